@@ -1,0 +1,17 @@
+"""The errors that sepset raises on purpose."""
+
+
+class SepsetError(Exception):
+    """Base of every error that sepset raises on purpose."""
+
+
+class InputError(SepsetError, ValueError):
+    """A mistake in data, a model or an argument. The message names the cause and the place."""
+
+
+class ImpossibleEvidence(SepsetError):
+    """The model gives the data probability zero, so nothing can be conditioned on it."""
+
+
+class TooLarge(SepsetError):
+    """The job needs more memory than it may use. Raised before anything is allocated."""

@@ -1,0 +1,73 @@
+"""The one way in which sepset compiles a function.
+
+Kernels release the GIL and run on `sepset.core.threads`. They get no fast-math flags, because those
+assume that nothing is infinite, and log 0 = -inf is everywhere here.
+"""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+@cache
+def _source_digest() -> str:
+    package = Path(__file__).parent.parent
+    digest = hashlib.sha256()
+    for path in [Path(__file__), *sorted((package / "engines").rglob("*.py"))]:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+class _PackageCache(FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache watches only a kernel's own file, and would serve stale code after a callee
+    elsewhere or a flag here had changed. This one is keyed on all compiled source."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return (*super()._index_key(signature, codegen), _source_digest())
+
+
+def _compiled(function: _F, **options: bool) -> Any:
+    return numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+
+
+def _cached(dispatcher: Any, function: _F) -> _F:
+    # With no writable folder Numba raises; the kernel is then compiled anew in each process.
+    with suppress(RuntimeError):
+        dispatcher._cache = _PackageCache(function)
+    return cast(_F, dispatcher)
+
+
+def kernel(function: _F) -> _F:
+    """Compile on first use and keep on disk. A kernel cannot allocate, so it counts no references."""
+    return _cached(_compiled(function, _nrt=False), function)
+
+
+def allocating_kernel(function: _F) -> _F:
+    """A `kernel` that may create arrays."""
+    return _cached(_compiled(function), function)
+
+
+def _helper(dispatcher: Any) -> Any:
+    """Numba would compile a helper again for each constant that it is called with."""
+    if hasattr(dispatcher, "get_call_template"):
+        resolve = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(numba.types.unliteral, args)), kws)
+    return dispatcher
+
+
+def inline(function: _F) -> _F:
+    """A small helper that is merged into the kernels that call it. Python cannot call it."""
+    return cast(_F, _helper(_compiled(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)))
+
+
+def subroutine(function: _F) -> _F:
+    """A larger helper that kernels call and Python cannot."""
+    return cast(_F, _helper(_compiled(function, _nrt=False, no_cpython_wrapper=True)))

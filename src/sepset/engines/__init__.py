@@ -1,0 +1,1 @@
+"""Algorithms on integers and arrays. An engine knows no model, name or file."""
