@@ -15,3 +15,14 @@ class ImpossibleEvidence(SepsetError):
 
 class TooLarge(SepsetError):
     """The job needs more memory than it may use. Raised before anything is allocated."""
+
+
+class BadValue(InputError):
+    """An `InputError` at one step of flat data. Whoever knows where the data came from names the place."""
+
+    def __init__(self, step: int, cause: str, column: int | None = None) -> None:
+        super().__init__(step, cause, column)
+        self.step, self.cause, self.column = step, cause, column
+
+    def __str__(self) -> str:
+        return f"index {self.step}: {self.cause}"

@@ -5,6 +5,7 @@ assume that nothing is infinite, and log 0 = -inf is everywhere here.
 """
 
 import hashlib
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -32,6 +34,21 @@ class _PackageCache(FunctionCache):  # type: ignore[misc]
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         return (*super()._index_key(signature, codegen), _source_digest())
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Logs each compilation, so that the command can say why it pauses."""
+
+    def on_start(self, compilation: Any) -> None:
+        function = compilation.data["dispatcher"].py_func
+        if function.__module__.startswith("sepset."):
+            logging.getLogger(__name__).debug("compiling %s", function.__name__)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def _compiled(function: _F, **options: bool) -> Any:

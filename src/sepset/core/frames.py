@@ -1,0 +1,111 @@
+"""pandas, Polars and Arrow frames, in and out. Nothing is imported until a frame is met."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sepset.core.arrays import Array
+from sepset.core.errors import InputError
+from sepset.core.names import Name, choose, unknown
+
+KINDS = ("polars", "pandas", "pyarrow")
+
+
+def frame_kind(value: object) -> str | None:
+    """The library that a frame or a series comes from; None for anything else."""
+    libraries = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return next((library for library in libraries if library in KINDS), None)
+
+
+def find_column(name: Name, names: Sequence[Name]) -> Name:
+    """The column called `name`, in another letter case if that is the only match."""
+    if name in names:
+        return name
+    matches = [each for each in names if str(each).casefold() == str(name).strip().casefold()]
+    if len(matches) != 1:
+        raise InputError(unknown(name, names, "column"))
+    return matches[0]
+
+
+class Frame:
+    """The columns of a frame, of a series or of a dict of columns, as NumPy vectors."""
+
+    def __init__(self, table: Any) -> None:
+        self.kind = frame_kind(table)
+        self.is_series = False
+        self._table: Any = table
+        if self.kind is None and not isinstance(table, Mapping):
+            raise InputError(f"expected a pandas, Polars or Arrow table, not a {type(table).__name__}")
+        if self.kind is not None:
+            import narwhals as nw
+
+            self._table = nw.from_native(table, allow_series=True, pass_through=True)
+            if isinstance(self._table, nw.LazyFrame):
+                self._table = self._table.collect()
+            elif not isinstance(self._table, nw.DataFrame):
+                self.is_series = True
+                self._table = {getattr(table, "name", None) or "value": self._table}
+        self.names: list[Name] = list(self._table if isinstance(self._table, Mapping) else self._table.columns)
+
+    def __getitem__(self, name: Name) -> Array:
+        """A column. A blank is NaN among floats, NaT among dates and None among anything else."""
+        found = find_column(name, self.names)
+        column = self._table[found] if isinstance(self._table, Mapping) else self._table.get_column(found)
+        if not hasattr(column, "to_native"):
+            return as_array(column)
+        if column.dtype.is_float() or column.dtype.is_decimal():
+            import narwhals as nw
+
+            return np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
+        if not column.null_count() or column.dtype.is_temporal():
+            return np.asarray(column.to_numpy())
+        values = np.full(len(column), None, object)
+        values[~column.is_null().to_numpy()] = column.drop_nulls().to_list()
+        return values
+
+
+def as_array(values: Any) -> Array:
+    """Steps as an array. Text stays in objects, so that None and NaN among it survive."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.array(None), np.asarray(values.data, object))
+    if isinstance(values, np.ndarray):
+        return np.asarray(values)
+    if isinstance(values, str):
+        return np.frombuffer(values.encode("utf-32-le", "surrogatepass"), "<U1")
+    if isinstance(values, Mapping | set | frozenset) or not hasattr(values, "__iter__"):
+        raise InputError(f"expected a sequence of steps, not a {type(values).__name__}")
+    steps = values if isinstance(values, list | tuple) or hasattr(values, "__array__") else list(values)
+    if isinstance(steps, list | tuple) and steps and isinstance(steps[0], str):
+        return np.fromiter(steps, object, len(steps))
+    try:
+        array = np.array(steps)
+    except ValueError:
+        return np.fromiter(steps, object, len(steps))
+    return np.array(steps, object) if array.dtype.kind in "US" else array
+
+
+def side_by_side(columns: Sequence[Array]) -> Array:
+    """One column as it is; several as a (steps, columns) array, of objects unless all are numbers."""
+    if len(columns) == 1:
+        return columns[0]
+    if len({len(column) for column in columns}) > 1:
+        raise InputError(f"the columns differ in length: {[len(column) for column in columns]}")
+    numeric = all(column.dtype.kind in "biuf" for column in columns)
+    return np.stack(columns if numeric else [column.astype(object) for column in columns], axis=1)
+
+
+def make_frame(columns: Mapping[str, Any], kind: str = "polars") -> Any:
+    """A "polars", "pandas" or "pyarrow" frame of the given columns."""
+    import narwhals as nw
+
+    def plain(column: Any) -> Any:
+        if not isinstance(column, np.ndarray) or column.dtype != object:
+            return column
+        values = column.tolist()
+        kinds = set(map(type, values)) - {type(None)}
+        mixed = str in kinds and len(kinds) > 1
+        return [value if value is None else str(value) for value in values] if mixed else values
+
+    backend: Any = choose(kind, KINDS, "kind of frame")
+    return nw.from_dict({name: plain(column) for name, column in columns.items()}, backend=backend).to_native()

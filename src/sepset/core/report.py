@@ -1,0 +1,41 @@
+"""What a fit says about itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from sepset.core.frames import make_frame
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a fit tells its callback after each iteration."""
+
+    stage: str  # such as "start 3 of 10"
+    iteration: int
+    objective: float
+
+
+Callback: TypeAlias = Callable[[Progress], object] | None
+
+
+@dataclass(frozen=True)
+class FitReport:
+    """How a model was learned. Reaching the iteration cap is not convergence."""
+
+    log_likelihood: float  # of the training data, under the model that was returned
+    objective: float  # what was maximised: the log-likelihood, plus the log prior when there is smoothing
+    history: tuple[float, ...] = field(repr=False)  # the objective at the start and after each iteration
+    iterations: int
+    converged: bool
+    reason: str  # why the fit stopped
+    steps: int  # of training data
+    notes: tuple[str, ...] = ()  # whatever else a user should know, such as a state that was never used
+
+    def __str__(self) -> str:
+        verdict = "converged" if self.converged else "NOT converged"
+        return "\n".join([f"log-likelihood {self.log_likelihood:.4f}; {verdict}: {self.reason}", *self.notes])
+
+    def to_frame(self, kind: str = "polars") -> Any:
+        """The history, as a "polars", "pandas" or "pyarrow" frame."""
+        return make_frame({"iteration": list(range(len(self.history))), "objective": list(self.history)}, kind)

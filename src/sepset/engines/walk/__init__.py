@@ -1,0 +1,1 @@
+"""Solves and walks on a stochastic matrix: the engine of Markov chains and PageRank."""

@@ -1,0 +1,154 @@
+"""The emission protocol: score a block, sum its statistics, re-estimate, sample."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from sepset.core.arrays import Array, Floats, Ints
+from sepset.core.errors import BadValue, InputError
+from sepset.core.names import is_missing
+
+# A state with less expected weight than this has no data to be estimated from, and keeps its parameters.
+NO_WEIGHT = 1e-12
+_SORTED = 20_000
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """What an emission may need to know while it is re-estimated."""
+
+    resolution: Floats  # (D,): the smallest gap between two values of each column; 0 if it is constant
+    frozen: frozenset[str] = frozenset()  # parameters that must not change
+    smoothing: float = 0.0  # a count to add to each cell of a probability table
+
+    def narrowed(self, columns: Sequence[int]) -> Self:
+        return replace(self, resolution=self.resolution[list(columns)])
+
+
+class Emission(ABC):
+    """The law of one step's data, for each of K states. Instances never change.
+
+    A new emission sets `n_states`, and `n_columns` unless it is 1, and writes the four abstract methods. In
+    those, `x` is (steps, n_columns) floats. Steps that are wholly missing are left out; with several columns,
+    a blank cell is NaN. The other methods have defaults that work.
+    """
+
+    n_states: int
+    n_columns: int = 1
+    parameters: tuple[str, ...] = ()  # the names that `freeze` can hold
+
+    @abstractmethod
+    def log_density(self, x: Floats) -> Floats:
+        """log p(x_t | state k): (steps, K)."""
+
+    @abstractmethod
+    def statistics(self, x: Floats, weights: Floats) -> Floats:
+        """An array, of one fixed shape, that sums over steps. `weights` is P(state k at step t): (steps, K)."""
+
+    @abstractmethod
+    def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
+        """The emission that maximises the expected log density, given summed statistics."""
+
+    @abstractmethod
+    def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
+        """One draw from each of the given states: (steps, n_columns)."""
+
+    # Between the user's values and floats.
+
+    def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
+        """(steps, n_columns) values as floats, with NaN for blanks."""
+        return as_floats(values)
+
+    def decode(self, x: Floats) -> Array:
+        """The inverse of `encode`."""
+        return x
+
+    # The trellis's layout: x is (rows, n_columns, LANES); scores and weights are (rows, K, LANES).
+
+    def score_block(self, x: Floats, out: Floats) -> None:
+        """`log_density` on a block; a missing step scores 0."""
+        filled = ~np.isnan(x).all(axis=1)
+        steps = x.transpose(0, 2, 1)[filled]
+        scores = np.asarray(self.log_density(steps))
+        if scores.shape != (len(steps), self.n_states) or not (scores < np.inf).all():
+            raise InputError(f"{type(self).__name__}.log_density must give steps x states, with no NaN or +inf")
+        out[:] = 0
+        out.transpose(0, 2, 1)[filled] = scores
+
+    def add_block(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """Add a block's `statistics` to `total`."""
+        filled = ~np.isnan(x).all(axis=1)
+        total += self.statistics(x.transpose(0, 2, 1)[filled], weights.transpose(0, 2, 1)[filled])
+
+    def statistics_shape(self) -> tuple[int, ...]:
+        return np.shape(self.statistics(np.zeros((0, self.n_columns)), np.zeros((0, self.n_states))))
+
+    # For a fit from scratch, and for its report.
+
+    def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
+        """Points to cluster for a start, near one another where steps may share a state: (steps, any)."""
+        return x
+
+    def loosened(self) -> Self:
+        """A like emission with no parameter at 0, from where EM could never move it."""
+        return self
+
+    def in_order(self, order: Ints) -> Self | None:
+        """The emission with its states in this order; None if it cannot be reordered."""
+        return None
+
+    def locations(self) -> Floats:
+        """(K, any): states are sorted by the first column of this, then the second, and so on."""
+        return np.zeros((self.n_states, 1))
+
+    def log_prior(self, smoothing: float) -> float:
+        """The term that smoothing adds to EM's objective."""
+        return 0.0
+
+    def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
+        """Each (state, column) whose spread has shrunk to nothing; the column is None for a combination."""
+        return []
+
+
+def resolution(x: Floats) -> Floats:
+    """The smallest gap between two values of each column of (steps, D) data; 0 for a constant column.
+
+    Long columns are thinned, which can only widen the gap. Gaps at the level of rounding error are ignored.
+    """
+    gaps = np.zeros(x.shape[1])
+    for d, column in enumerate(x.T):
+        sample = column[:: len(column) // _SORTED + 1]
+        for values in (sample, column):  # The whole column only if the sample shows few values.
+            distinct = np.unique(values[~np.isnan(values)])
+            if len(distinct) > _SORTED // 100 or len(sample) == len(column):
+                break
+        apart = np.diff(distinct)
+        apart = apart[apart > 1e-14 * np.abs(distinct[1:])]
+        gaps[d] = apart.min() if len(apart) else 0.0
+    return gaps
+
+
+def as_floats(values: Array) -> Floats:
+    """(steps, columns) numbers as C-ordered floats. None is NaN; text and infinities are refused."""
+    if values.dtype.kind not in "biuf":
+        cells = values.astype(object) if values.dtype.kind in "OU" else values.astype(str).astype(object)
+        try:
+            values = cells.astype(np.float64)
+        except (TypeError, ValueError, OverflowError):
+            step, column = next(index for index, cell in np.ndenumerate(cells) if not _is_number(cell))
+            raise BadValue(step, f"{cells[step, column]!r} is not a number", column) from None
+    x = np.require(values, np.float64, ["C", "A", "W"])
+    if (infinite := np.isinf(x)).any():
+        step, column = np.argwhere(infinite)[0].tolist()
+        raise BadValue(step, f"the value is {x[step, column]}; it must be finite, or blank if unknown", column)
+    return x
+
+
+def _is_number(cell: object) -> bool:
+    try:
+        return is_missing(cell) or isinstance(float(cell), float)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return False

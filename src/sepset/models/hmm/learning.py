@@ -1,0 +1,139 @@
+"""What `HMM.fit` and `HMM.refit` do: check the request, pick the learner, and report on the result."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count as whole_numbers
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from sepset.core import names
+from sepset.core.arrays import Ints
+from sepset.core.checks import non_negative, whole_number
+from sepset.core.errors import BadValue, InputError
+from sepset.core.names import Name
+from sepset.core.report import FitReport
+from sepset.core.sequences import SEVERAL, Sequences
+from sepset.models.hmm.baum_welch import Run, Stopping, log_prior
+from sepset.models.hmm.counting import chain_counts, count
+from sepset.models.hmm.emissions.base import Emission, FitSettings
+from sepset.models.hmm.emissions.choice import EmissionChoice, default_kind
+from sepset.models.hmm.observations import Observations, Parameters, as_columns
+
+MAX_STATES = 4096
+_UNUSED = 1e-6  # expected steps
+
+
+def check_state_count(states: int) -> int:
+    if states > MAX_STATES:
+        raise InputError(f"{states:,} states are too many; the limit is {MAX_STATES:,}")
+    return states
+
+
+def check_stopping(max_iter: int, tol: float | None) -> Stopping:
+    return Stopping(whole_number(max_iter, "max_iter"), None if tol is None else non_negative(tol, "tol"))
+
+
+def check_frozen(freeze: str | Iterable[str], emissions: Emission) -> frozenset[str]:
+    choices = ("initial", "transitions", "emissions", *emissions.parameters)
+    given = [freeze] if isinstance(freeze, str) else freeze
+    return frozenset(names.choose(name, choices, "parameter to freeze") for name in given)
+
+
+def check_shape(data: Sequences, bare: bool, choice: EmissionChoice) -> None:
+    """Refuse no data, and a `bare` array whose rows are more likely sequences than steps."""
+    values = as_columns(data)
+    if not values.size:
+        raise InputError("there is no data to learn from")
+    if not bare or data.columns is not None or values.shape[1] == 1 or not isinstance(choice, str | None):
+        return
+    if values.shape[1] > len(values):
+        raise InputError(f"the data has shape {values.shape}: more columns than steps. {SEVERAL}")
+    if choice == "categorical" or (choice is None and all(default_kind(c) == "categorical" for c in values.T)):
+        raise InputError(f"the symbols have shape {values.shape}. {SEVERAL}; if they are columns, Sequences([x])")
+
+
+def states_and_labels(
+    data: Sequences, states: int | Iterable[Name] | None, labels: Any
+) -> tuple[tuple[Name, ...], Ints | None]:
+    """The names of the states, and each step's index among them (-1 if unlabelled) when there are labels."""
+    given: Sequence[Name] | None = None
+    if isinstance(states, Iterable) and not isinstance(states, str):
+        listed = list(states)
+        given = names.check_names(listed, whole_number(len(listed), "the number of states", 1), "state")
+    size = None if states is None or given else check_state_count(whole_number(states, "states", 1))
+    if labels is None:
+        return tuple(given or range(size or 2)), None
+    values = data.align(labels, "labels")
+    try:
+        if given is None:
+            given = _with_unlabelled(names.factorize(values, "label")[0], size)
+        indices = names.encode(values, given, "label")
+    except BadValue as error:
+        raise data.explain(error) from None
+    check_state_count(len(given))
+    return tuple(given), indices if (indices >= 0).any() else None
+
+
+def _with_unlabelled(seen: list[Name], size: int | None) -> Sequence[Name]:
+    if size is None:
+        if not seen:
+            raise InputError("every label is blank; give the number of states")
+        return seen
+    if len(seen) > size:
+        raise InputError(f"the labels name {len(seen):,} states ({names.listed(seen)}), but states is {size}")
+    if set(seen) <= set(range(size)):
+        return range(size)
+    return [*seen, *islice((n for n in whole_numbers() if n not in seen and str(n) not in seen), size - len(seen))]
+
+
+def by_counting(observed: Observations, labels: Ints, blank: Emission, settings: FitSettings) -> Run:
+    """The run of no iterations that fully labelled data needs."""
+    parameters = count(observed, labels, blank, settings)
+    log_likelihood = float(observed.trellis(parameters).log_partition().sum())
+    history = (log_likelihood + log_prior(parameters, settings.smoothing),)
+    first, pairs = chain_counts(observed, labels)
+    reason = "every step is labelled, so counting is exact"
+    return Run(parameters, log_likelihood, history, True, reason, first + pairs.sum(axis=0), pairs.sum(axis=1))
+
+
+def in_stable_order(run: Run) -> Run:
+    """The same run with its states sorted by where they emit, lowest first."""
+    initial, transitions, emissions = run.parameters
+    locations = emissions.locations()
+    spans = np.abs(locations).max(axis=0)
+    # Rounded, so that a column on which the states agree leaves the choice to the next.
+    order = np.lexsort(np.round(locations / np.where(spans > 0, spans, 1.0), 12).T[::-1])
+    if (moved := emissions.in_order(order)) is None:
+        return run
+    occupancy, departures = (None if each is None else each[order] for each in (run.occupancy, run.departures))
+    parameters = Parameters(initial[order], transitions[np.ix_(order, order)], moved)
+    return replace(run, parameters=parameters, occupancy=occupancy, departures=departures)
+
+
+def report(run: Run, data: Sequences, observed: Observations, settings: FitSettings, states: Sequence[Name]) -> FitReport:
+    notes = tuple(_notes(run, data.columns or range(observed.x.shape[1]), settings, states))
+    summary = len(run.history) - 1, run.converged, run.reason, observed.filled_steps
+    return FitReport(run.log_likelihood, run.history[-1], run.history, *summary, notes)
+
+
+def _notes(run: Run, columns: Sequence[Name], settings: FitSettings, states: Sequence[Name]) -> Iterator[str]:
+    for column in np.flatnonzero(settings.resolution == 0):
+        yield f"column {columns[column]!r} is constant, so it says nothing about the states"
+    if run.occupancy is None or run.departures is None:
+        return
+    unused = run.occupancy < _UNUSED
+    for state in np.flatnonzero(unused):
+        yield f"state {states[state]!r} is unused: no step is in it, so its parameters were not learned"
+    if "transitions" not in settings.frozen:
+        for state in np.flatnonzero(~unused & (run.departures < _UNUSED)):
+            yield f"state {states[state]!r} has no step after it, so its transitions were not learned"
+    if not settings.frozen & {"emissions", "variances", "covariances"}:
+        for k, d in run.parameters.emissions.collapsed(settings):
+            where = "a line or plane of its columns" if d is None else f"one value of column {columns[d]!r}"
+            if not unused[k]:
+                yield (
+                    f"state {states[k]!r} collapsed onto {where} (about {run.occupancy[k]:,.0f} of the steps), so its "
+                    "variance is held at a floor. Look for an outlier or repeated values, or try fewer states"
+                )

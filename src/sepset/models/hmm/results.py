@@ -1,0 +1,84 @@
+"""What an HMM returns."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sepset.core import names
+from sepset.core.arrays import Array, Ints
+from sepset.core.frames import make_frame
+from sepset.core.names import Name
+from sepset.core.sequences import Sequences
+from sepset.models.shown import Shown
+
+if TYPE_CHECKING:
+    from sepset.models.hmm.model import HMM
+
+
+@dataclass(frozen=True, eq=False)
+class Path(Shown):
+    """A state for every step."""
+
+    kind = "hmm"
+
+    states: Any  # names: an array, or a Sequences if the data was one
+    log_score: float  # log P(path, data), summed over sequences
+    method: str
+    model: "HMM" = field(repr=False)
+    data: Sequences = field(repr=False)
+    indices: Ints = field(repr=False)  # into `model.states`, sequence by sequence
+    _log_likelihood: Callable[[], float] = field(repr=False)
+
+    @cached_property
+    def log_posterior(self) -> float:
+        """log P(path | data)."""
+        return min(self.log_score - self._log_likelihood(), 0.0)
+
+    @property
+    def possible(self) -> bool:
+        """False when the likeliest states, taken one by one, need a transition that the model forbids."""
+        return self.log_score > -np.inf
+
+    def runs(self) -> tuple[Ints, Ints]:
+        """The first and the last step, in `indices`, of each stay in a state."""
+        opens = np.ones(len(self.indices) + 1, bool)
+        opens[1:-1] = self.indices[1:] != self.indices[:-1]
+        opens[self.data.offsets] = True
+        edges = np.flatnonzero(opens)
+        return edges[:-1], edges[1:] - 1
+
+    def segments(self, kind: str = "polars") -> Any:
+        """A frame of the stays: sequence (if several), start and end (both included, from 0), and state."""
+        first, last = self.runs()
+        owner = np.searchsorted(self.data.offsets, first, "right") - 1
+        columns = {"sequence": names.decode(owner, self.data.names)} if len(self.data) > 1 else {}
+        columns |= {"start": first - self.data.offsets[owner], "end": last - self.data.offsets[owner]}
+        return make_frame(columns | {"state": names.decode(self.indices[first], self.model.states)}, kind)
+
+    def to_frame(self, kind: str = "polars") -> Any:
+        """One row a step, in the source table's row order when there is one."""
+        states = self.data.like(names.decode(self.indices, self.model.states)).values
+        return make_frame(self.data.index_columns() | {"state": states}, kind)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Simulated data and the states behind it. It unpacks: `values, states = hmm.sample(100)`."""
+
+    values: Any  # an array, or a Sequences if several were asked for
+    states: Any
+    columns: tuple[Name, ...] = field(repr=False)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.values, self.states))
+
+    def to_frame(self, kind: str = "polars") -> Any:
+        """One row a step: sequence (if several), step, the values, and the state."""
+        states = self.states if isinstance(self.states, Sequences) else Sequences([self.states])
+        values: Array = self.values.steps if isinstance(self.values, Sequences) else self.values
+        data = dict(zip(map(str, self.columns), values.reshape(len(values), -1).T, strict=True))
+        before = {names.unused(name, data): column for name, column in states.index_columns().items()}
+        return make_frame(before | data | {names.unused("state", data): states.steps}, kind)
