@@ -40,6 +40,8 @@ class Sequences:
     columns: tuple[Name, ...] | None = None
     by: tuple[Name, ...] = ()  # the columns that told the sequences apart
     order: Name | None = None  # the column that sorted the steps
+    times: Array | None = None  # for each of `steps`, its number or date, where that is known
+    time_name: Name | None = None
     _names: tuple[Name, ...] | None = None
     _positions: Ints | None = None  # for each row of the source table, its place in `steps`
     _lines: Ints | None = None  # for each row of the source table, its line in a file
@@ -109,6 +111,7 @@ class Sequences:
         values, self.lengths = self.steps, np.bincount(owner, advance).astype(np.int64)
         if self.lengths.sum() == len(rows):
             self.steps = values[rows]
+            self.times, self.time_name = None if times is None else times[rows], self.order
         else:
             blank = np.nan if values.dtype.kind in "biuf" else None
             self.steps = np.full((self.lengths.sum(), *values.shape[1:]), blank)
@@ -186,7 +189,7 @@ class Sequences:
     def place(self, step: int) -> str:
         """Where entry `step` of `steps` came from, in words."""
         sequence = int(np.searchsorted(self.offsets, step, "right")) - 1
-        rows = [] if self._positions is None else np.flatnonzero(self._positions == step)
+        rows = [] if self._positions is None else np.flatnonzero(self._positions == step).tolist()
         if len(rows):
             return f"row {rows[0]}" if self._lines is None else f"line {self._lines[rows[0]]}"
         index = f"index {step - self.offsets[sequence]}"
@@ -291,7 +294,9 @@ def _owners(frame: Frame, by: Sequence[Name], rows: int) -> tuple[tuple[Name, ..
 def _whole_steps(gaps: Array, step: float | timedelta, rows: Ints) -> Ints:
     dated = gaps.dtype.kind == "m"
     if dated != isinstance(step, timedelta | np.timedelta64) or not step > step * 0:  # type: ignore[operator]
-        raise InputError(f"step is {step!r}; for these times it must be a positive {'timedelta' if dated else 'number'}")
+        raise InputError(
+            f"step is {step!r}; for these times it must be a positive {'timedelta' if dated else 'number'}"
+        )
     ratios = gaps / (np.timedelta64(step) if dated else step)  # type: ignore[arg-type]
     counts = np.rint(ratios)
     if (off := (np.abs(ratios - counts) > 1e-6) | (counts < 1)).any():

@@ -55,7 +55,7 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
     """LLVM operands for a call. Numbers are spread over the lanes; an array and the indices after it
     become the address of that row of lanes."""
-    operands = []
+    operands: list[Any] = []
     for position, (kind, value) in enumerate(zip(signature.args, values, strict=True)):
         if isinstance(kind, types.Array):
             given = zip(values[position + 1 :], signature.args[position + 1 :], strict=True)

@@ -38,7 +38,7 @@ def make_links(log_transitions: Floats) -> tuple[Links, float]:
     shift = largest if largest > -np.inf else 0.0
     log_weights = np.subtract(log_transitions, shift, order="C")
     weights = np.exp(log_weights)
-    allowed = log_weights.T > -np.inf
+    allowed = -np.inf < log_weights.T
     sources = allowed.nonzero()[1].astype(np.int64)
     panels = _panels(weights), _panels(weights.T), _panels(log_weights)
     return Links(log_weights, *panels, sources, offsets_of(allowed.sum(axis=1))), shift

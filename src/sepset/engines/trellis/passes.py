@@ -106,9 +106,7 @@ def filter_pass(links: Links, block: Block, scores: Floats, ends: Boundaries, wo
 
 
 @kernel
-def max_pass(
-    links: Links, block: Block, scores: Floats, ends: Boundaries, work: Workspace, log_score: Floats
-) -> None:
+def max_pass(links: Links, block: Block, scores: Floats, ends: Boundaries, work: Workspace, log_score: Floats) -> None:
     """Write each piece's best score, and its best path in place of the scores of state 0."""
     for group in range(len(block.lengths)):
         rows, lengths = scores[block.bounds[group] : block.bounds[group + 1]], load(block.lengths, group)

@@ -23,9 +23,7 @@ _ROUNDING = 4e-15
 
 
 @subroutine
-def _carry(
-    links: Links, scores: Floats, lengths: Lanes, start: int, stop: int, work: Workspace, best: bool
-) -> Lanes:
+def _carry(links: Links, scores: Floats, lengths: Lanes, start: int, stop: int, work: Workspace, best: bool) -> Lanes:
     if best:
         gain = maximise(links, scores, lengths, start, stop, work)
     else:

@@ -99,7 +99,12 @@ class Trellis:
     def marginals(self) -> tuple[Floats, Floats]:
         """gamma, (steps, K), and log Z."""
         gamma = np.empty((self.layout.steps, self.states))
-        return gamma, self.smooth(lambda block, packed: unpack(packed, block, gamma))
+
+        def receive(block: Block, packed: Floats) -> None:
+            totals = packed.sum(axis=1, keepdims=True)  # Rounding drifts along a piece, and could pass 1.
+            unpack(np.divide(packed, totals, out=packed, where=totals > 0), block, gamma)
+
+        return gamma, self.smooth(receive)
 
     def pair_marginals(self) -> tuple[Floats, Floats]:
         """xi_t(i, j) = P(y_t = i, y_{t+1} = j) for all but each sequence's last step, and log Z.

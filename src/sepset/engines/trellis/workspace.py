@@ -55,7 +55,7 @@ class Scratch:
         wide, free = free[: (3 * rows + 3) * width].reshape(-1, width, LANES), free[(3 * rows + 3) * width :]
         by_row = wide[: 3 * rows].reshape(3, rows, width, LANES)
         flags = free[rows : 2 * rows].reshape(-1)
-        workspace = Workspace(by_row[0], by_row[1], by_row[2], free[:rows], flags, *wide[-3:], free[-1:])
+        workspace = Workspace._make([*by_row, free[:rows], flags, *wide[-3:], free[-1:]])
         return scores.reshape(block_rows, states, LANES), workspace
 
     def __exit__(self, *error: object) -> None:

@@ -85,7 +85,10 @@ def _with_unlabelled(seen: list[Name], size: int | None) -> Sequence[Name]:
         raise InputError(f"the labels name {len(seen):,} states ({names.listed(seen)}), but states is {size}")
     if set(seen) <= set(range(size)):
         return range(size)
-    return [*seen, *islice((n for n in whole_numbers() if n not in seen and str(n) not in seen), size - len(seen))]
+    return [
+        *seen,
+        *islice((n for n in whole_numbers() if n not in seen and str(n) not in seen), size - len(seen)),
+    ]
 
 
 def by_counting(observed: Observations, labels: Ints, blank: Emission, settings: FitSettings) -> Run:
@@ -112,22 +115,24 @@ def in_stable_order(run: Run) -> Run:
     return replace(run, parameters=parameters, occupancy=occupancy, departures=departures)
 
 
-def report(run: Run, data: Sequences, observed: Observations, settings: FitSettings, states: Sequence[Name]) -> FitReport:
+def report(
+    run: Run, data: Sequences, observed: Observations, settings: FitSettings, states: Sequence[Name]
+) -> FitReport:
     notes = tuple(_notes(run, data.columns or range(observed.x.shape[1]), settings, states))
     summary = len(run.history) - 1, run.converged, run.reason, observed.filled_steps
     return FitReport(run.log_likelihood, run.history[-1], run.history, *summary, notes)
 
 
 def _notes(run: Run, columns: Sequence[Name], settings: FitSettings, states: Sequence[Name]) -> Iterator[str]:
-    for column in np.flatnonzero(settings.resolution == 0):
+    for column in np.flatnonzero(settings.resolution == 0).tolist():
         yield f"column {columns[column]!r} is constant, so it says nothing about the states"
     if run.occupancy is None or run.departures is None:
         return
     unused = run.occupancy < _UNUSED
-    for state in np.flatnonzero(unused):
+    for state in np.flatnonzero(unused).tolist():
         yield f"state {states[state]!r} is unused: no step is in it, so its parameters were not learned"
     if "transitions" not in settings.frozen:
-        for state in np.flatnonzero(~unused & (run.departures < _UNUSED)):
+        for state in np.flatnonzero(~unused & (run.departures < _UNUSED)).tolist():
             yield f"state {states[state]!r} has no step after it, so its transitions were not learned"
     if not settings.frozen & {"emissions", "variances", "covariances"}:
         for k, d in run.parameters.emissions.collapsed(settings):

@@ -48,15 +48,20 @@ class HMM(Immutable, Shown):
     ) -> None:
         if not isinstance(emissions, Emission):
             raise InputError("emissions must be a Categorical, a Gaussian, a Poisson or another Emission")
-        initial, transitions = checks.as_numbers(initial, "initial", [1]), checks.as_numbers(transitions, "transitions", [2])
+        initial, transitions = (
+            checks.as_numbers(initial, "initial", [1]),
+            checks.as_numbers(transitions, "transitions", [2]),
+        )
         count = learning.check_state_count(len(initial))
         if transitions.shape != (count, count) or emissions.n_states != count:
             raise InputError(
                 f"initial has {counted(count, 'state')}, so transitions must be {count} x {count} and the emissions "
-                f"must have {count}; they are {transitions.shape[0]} x {transitions.shape[1]} and have {emissions.n_states}"
+                f"must have {count}; they have shape {transitions.shape} and {emissions.n_states}"
             )
         if source is not None and len(source.columns) != emissions.n_columns:
-            raise InputError(f"{counted(len(source.columns), 'column')} named, but the emissions take {emissions.n_columns}")
+            raise InputError(
+                f"{counted(len(source.columns), 'column')} named, but the emissions take {emissions.n_columns}"
+            )
         self.states = names.check_names(states, count, "state")
         self.initial = checks.as_distributions(initial, "initial")
         self.transitions = checks.as_distributions(transitions, "transitions", lambda i: f", row {self.states[i]!r},")
@@ -168,8 +173,8 @@ class HMM(Immutable, Shown):
         path = sample_paths(self.initial, starts, targets.copy(), self.transitions[rows, targets], lengths, rng)
         values = self.emissions.decode(self.emissions.sample(path, rng))
         parts = values[:, 0] if values.shape[1] == 1 else values, names.decode(path, self.states)
-        values, states = (Sequences(part, lengths) if many else part for part in parts)
-        return Sample(values, states, self.columns)
+        drawn, states = (Sequences(part, lengths) if many else part for part in parts)
+        return Sample(drawn, states, self.columns)
 
     # Learning.
 
@@ -199,13 +204,20 @@ class HMM(Immutable, Shown):
         """
         data = as_sequences(x)
         learning.check_shape(data, not isinstance(x, Sequences), emissions)
-        stopping, restarts = learning.check_stopping(max_iter, tol), checks.whole_number(restarts, "restarts", 1)
+        stopping, restarts = (
+            learning.check_stopping(max_iter, tol),
+            checks.whole_number(restarts, "restarts", 1),
+        )
         state_names, pinned = learning.states_and_labels(data, states, labels)
         values = as_columns(data)
         if pinned is None and len(values) < len(state_names):
-            raise InputError(f"{counted(len(state_names), 'state')} cannot be learned from {counted(len(values), 'step')}")
+            raise InputError(
+                f"{counted(len(state_names), 'state')} cannot be learned from {counted(len(values), 'step')}"
+            )
         try:
-            blank = blank_emission(emissions, covariance, len(state_names), values, data.columns or range(values.shape[1]))
+            blank = blank_emission(
+                emissions, covariance, len(state_names), values, data.columns or range(values.shape[1])
+            )
         except BadValue as error:
             raise data.explain(error) from None
         observed = Observations.encode(data, blank, labels=pinned)
@@ -239,7 +251,10 @@ class HMM(Immutable, Shown):
         `freeze` holds any of "initial", "transitions" and "emissions", or an emission's own parameters, such
         as "means". With `tol=None`, exactly `max_iter` iterations are run.
         """
-        stopping, frozen = learning.check_stopping(max_iter, tol), learning.check_frozen(freeze, self.emissions)
+        stopping, frozen = (
+            learning.check_stopping(max_iter, tol),
+            learning.check_frozen(freeze, self.emissions),
+        )
         data, observed = self._observe(x, unknown, labels)
         if not len(observed.x):
             raise InputError("there is no data to learn from")

@@ -47,7 +47,9 @@ class Observations:
         if values.shape[1] != emissions.n_columns:
             found = f"shape {data.steps.shape}" if data.columns is None else f"the columns {list(data.columns)}"
             advice = f". {SEVERAL}" if data.columns is None and len(data) == 1 and data.steps.ndim > 1 else ""
-            raise InputError(f"the model takes {counted(emissions.n_columns, 'column')}, but the data has {found}{advice}")
+            raise InputError(
+                f"the model takes {counted(emissions.n_columns, 'column')}, but the data has {found}{advice}"
+            )
         try:
             return cls(emissions.encode(values, skip_unknown), data.lengths, emissions.n_states, labels)
         except BadValue as error:
@@ -97,6 +99,5 @@ class Observations:
         what = f"emit {values[0] if len(values) == 1 else values!r}"
         if self.labels is not None and self.labels[step] >= 0:
             what += " and agree with its label"
-        raise ImpossibleEvidence(
-            f"the model gives this data probability zero: at {data.place(step)}, no state that can be reached can {what}"
-        )
+        cause = f"at {data.place(step)}, no state that can be reached can {what}"
+        raise ImpossibleEvidence(f"the model gives this data probability zero: {cause}")

@@ -49,7 +49,10 @@ def search(
 
 
 def _loosened(parameters: Parameters, share: float) -> Parameters:
-    initial, transitions = tables.loosened(parameters.initial, 0.9), tables.loosened(parameters.transitions, share)
+    initial, transitions = (
+        tables.loosened(parameters.initial, 0.9),
+        tables.loosened(parameters.transitions, share),
+    )
     return Parameters(initial, transitions, parameters.emissions.loosened())
 
 

@@ -20,4 +20,4 @@ def log_prior(table: Floats, smoothing: float) -> float:
 
 def loosened(table: Floats, share: float) -> Floats:
     """`table` with `share` of each row spread evenly."""
-    return (1 - share) * table + share / table.shape[-1]
+    return np.asarray((1 - share) * table + share / table.shape[-1])

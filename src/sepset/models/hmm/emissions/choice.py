@@ -39,7 +39,10 @@ def _kinds(choice: EmissionChoice, values: Array, columns: Sequence[Name]) -> li
         given = list(choice) if isinstance(choice, list | tuple) else [choice] * len(columns)  # type: ignore[list-item]
     if len(given) != len(columns):
         raise InputError(f"{counted(len(given), 'kind')} of emission given for {counted(len(columns), 'column')}")
-    return [choose(str(kind).lower(), KINDS, "emission") if kind else default_kind(values[:, d]) for d, kind in enumerate(given)]
+    return [
+        choose(str(kind).lower(), KINDS, "emission") if kind else default_kind(values[:, d])
+        for d, kind in enumerate(given)
+    ]
 
 
 def blank_emission(

@@ -57,7 +57,7 @@ def scatter(x: Floats, weights: Floats, means: Floats, covariances: Floats) -> F
 def least_eigenvalues(covariances: Floats, variances: Floats) -> Floats:
     """The least eigenvalue of each covariance, in units of the given (K, D) or (D,) variances."""
     spreads = np.sqrt(variances)
-    return np.linalg.eigvalsh(covariances / spreads[..., :, None] / spreads[..., None, :])[:, 0]
+    return np.asarray(np.linalg.eigvalsh(covariances / spreads[..., :, None] / spreads[..., None, :])[:, 0], np.float64)
 
 
 def floored(covariances: Floats, floors: Floats) -> Floats:

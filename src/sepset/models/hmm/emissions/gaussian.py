@@ -97,7 +97,10 @@ class Gaussian(Immutable, Emission):
     def statistics(self, x: Floats, weights: Floats) -> Floats:
         if self.covariance != "diagonal":
             return covariance.scatter(x, weights, self._means, self._stack)
-        deviations, cells = np.nan_to_num(x[:, None] - self._means), weights[:, :, None] * ~np.isnan(x[:, None])
+        deviations, cells = (
+            np.nan_to_num(x[:, None] - self._means),
+            weights[:, :, None] * ~np.isnan(x[:, None]),
+        )
         return np.stack([(cells * deviations**power).sum(axis=0) for power in range(3)])
 
     def statistics_shape(self) -> tuple[int, ...]:

@@ -1,0 +1,5 @@
+"""`python -m sepset`."""
+
+from sepset.cli.main import run
+
+run()

@@ -1,0 +1,62 @@
+"""The verbs, and how the command ends: a user's mistake is one message and exit status 2."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import sepset
+from sepset.cli import decode, fit_hmm, sample, score, show
+from sepset.core.errors import SepsetError
+
+_PLAIN = {"help_option_names": ["-h", "--help"]}
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=_PLAIN)
+fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Learn a model from data.")
+fit.command("hmm")(fit_hmm.command)
+app.add_typer(fit, name="fit")
+for _verb in (show, score, decode, sample):
+    app.command(_verb.__name__.rpartition(".")[2])(_verb.command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sepset {sepset.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Probabilistic graphical models. A model file knows its kind, so the verbs are the same for all."""
+
+
+class _CompileNotice(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        self.setLevel(logging.ERROR)
+        print("Compiling for this processor; later runs start at once.", file=sys.stderr)
+
+
+def run(arguments: list[str] | None = None) -> None:
+    compiler, notice = logging.getLogger("sepset.core.jit"), _CompileNotice()
+    compiler.setLevel(logging.DEBUG)
+    compiler.addHandler(notice)
+    try:
+        try:
+            app(arguments, prog_name="sepset")
+        finally:
+            compiler.removeHandler(notice)
+            sys.stdout.flush()
+    except (SepsetError, MemoryError) as error:
+        from sepset.views.document import printable
+
+        print(
+            f"sepset: {printable(error) if isinstance(error, SepsetError) else 'out of memory'}",
+            file=sys.stderr,
+        )
+        sys.exit(2)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits.
+        sys.exit(1)

@@ -1,0 +1,52 @@
+"""`sepset score`."""
+
+from sepset.cli import options
+
+
+def command(
+    model: options.Model,
+    data: options.Data,
+    output: options.Output = None,
+    columns: options.Columns = None,
+    by: options.By = None,
+    order: options.Order = None,
+    unknown: options.Unknown = "error",
+    json: options.Json = False,
+    lines: options.Lines = False,
+    header: options.Header = None,
+    missing: options.Missing = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Print the log-likelihood of data, in all and by sequence."""
+    from sepset.cli import console, series, show
+    from sepset.core import names
+    from sepset.core.frames import make_frame
+    from sepset.formats import files
+    from sepset.formats.tables import writer
+    from sepset.formats.tables.reader import Reading
+    from sepset.views.document import Document, rows_table
+
+    console.check_outputs([model, data], (output, writer.check_extension))
+    loaded = show.load(model, "score", "hmm")
+    with files.about(data):
+        asked = series.selection(columns, by, order, lines)
+        sequences = series.read_for(loaded, data, asked, Reading(encoding, missing, header)).data
+        scores = loaded.log_likelihoods(sequences, unknown=unknown)
+    each = {"sequence": list(sequences.names), "steps": sequences.lengths, "log_likelihood": scores}
+    total, steps = float(scores.sum()), len(sequences.steps)
+    if output is not None:
+        writer.write_table(make_frame(each), output)
+    if output == "-":
+        return
+    if json:
+        rows = [dict(zip(each, row, strict=True)) for row in zip(*each.values(), strict=True)]
+        console.print_json({"log_likelihood": total, "steps": steps, "rows": rows})
+        return
+    document = Document().add(
+        f"Log-likelihood {total:.4f} on {names.counted(steps, 'step')}: {total / steps:.6g} a step."
+    )
+    if total == float("-inf"):
+        document.add("The model gives this data probability zero. `sepset decode` names the step.")
+    if len(sequences) > 1:
+        document.add(rows_table("By sequence", list(each), list(each.values())))
+    console.print_document(document)

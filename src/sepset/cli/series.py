@@ -1,0 +1,34 @@
+"""Reading the sequences that a fitted model is asked about."""
+
+from dataclasses import replace
+
+from sepset.cli import console, options
+from sepset.formats.series.reader import read_series
+from sepset.formats.series.selection import NAMES, NUMBERS, Selection, Series
+from sepset.formats.tables.reader import Reading
+from sepset.models.hmm.emissions.categorical import Categorical
+from sepset.models.hmm.model import HMM
+from sepset.views.hmm.summary import parts
+
+
+def selection(columns: list[str] | None, by: list[str] | None, order: str | None, lines: bool) -> Selection:
+    return Selection(options.split(columns), options.split(by), order, lines=lines)
+
+
+def read_for(model: HMM, path: str, asked: Selection, reading: Reading) -> Series:
+    """The data, with each column read as the model's emission for it needs."""
+    kinds, symbols = [NUMBERS] * len(model.columns), set()
+    for part, columns in parts(model.emissions, range(len(kinds))):
+        if isinstance(part, Categorical):
+            kinds[int(columns[0])] = NAMES
+            symbols |= set(part.symbols)
+    known = [str(name).casefold() for name in model.columns]
+    if sorted(known) == sorted(name.casefold() for name in asked.columns):
+        asked = replace(asked, columns=[str(name) for name in model.columns])  # The model's order, not the option's.
+    series = read_series(
+        path, replace(asked, kinds=kinds, symbols=symbols, width=len(kinds), source=model.source), reading
+    )
+    if series.data.columns is not None and model.source is not None and len(kinds) > 1:
+        series.data.columns = model.source.columns  # Other columns were chosen to stand for the model's.
+    console.remark(series.notes)
+    return series

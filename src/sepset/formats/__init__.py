@@ -1,0 +1,1 @@
+"""Files: models, tables, and the formats of other programs."""

@@ -1,0 +1,1 @@
+"""Sequences from a file: a table, plain values or FASTA."""

@@ -1,0 +1,76 @@
+"""A model as JSON or TOML text: a `format` number, a `kind`, and that kind's record."""
+
+import re
+import tomllib
+from importlib import import_module
+from typing import Any
+
+import msgspec
+import tomli_w
+
+from sepset.core.errors import InputError
+from sepset.core.names import choose
+from sepset.formats.stored.common import FORMAT
+
+KINDS = ("hmm",)
+_ROWS_SPELT_OUT = 10_000
+
+
+def parse(text: str, toml: bool) -> Any:
+    """The model in a text. Nothing in it is run."""
+    try:
+        fields = tomllib.loads(text) if toml else msgspec.json.decode(text)
+    except RecursionError:
+        raise InputError("the file is nested too deeply to be a model") from None
+    except ValueError as error:
+        raise InputError(f"this is not valid {'TOML' if toml else 'JSON'}: {_explained(str(error), text)}") from None
+    if not isinstance(fields, dict) or "kind" not in fields:
+        raise InputError(f"this is not a sepset model: it needs a `kind`, one of {', '.join(KINDS)}")
+    if (version := fields.pop("format", 1)) != FORMAT:
+        newer = "; it needs a newer sepset" if isinstance(version, int) and version > FORMAT else ""
+        raise InputError(f"the file has format {version!r}, and this release reads format {FORMAT}{newer}")
+    schema = import_module(f"{__package__}.{choose(str(fields.pop('kind')).lower(), KINDS, 'kind of model')}")
+    try:
+        return schema.read(msgspec.convert(fields, schema.ModelRecord))
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace("`$.", "`").replace("Object", "The model", 1)) from None
+    except RecursionError:
+        raise InputError("the file is nested too deeply to be a model") from None
+
+
+def _explained(message: str, text: str) -> str:
+    """A parser's message, with a line number, and the likely slip on that line."""
+    if byte := re.search(r"\(byte (\d+)\)", message):
+        before = text.encode()[: int(byte[1])].count(b"\n")
+        message = message.replace(byte[0], f"(at line {before + 1})").removeprefix("JSON is malformed: ")
+    number = re.search(r"at line (\d+)", message)
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    for pattern, advice in (
+        (r"[“”‘’]", "use straight quotes"),  # noqa: RUF001
+        (r"[\[,=:]\s*\d+\s*/\s*\d", 'put a fraction in quotes, as in "1/3"'),
+        (r"[\[,=:]\s*\.\d", "write 0.5, not .5"),
+    ):
+        if re.search(pattern, line):
+            return f"{message}; {advice}"
+    return message
+
+
+def fields_of(model: Any) -> dict[str, Any]:
+    record = import_module(f"{__package__}.{model.kind}").write(model)
+    return {"format": FORMAT, "kind": model.kind, **msgspec.to_builtins(record)}
+
+
+def render(model: Any, toml: bool) -> bytes:
+    fields = fields_of(model)
+    return tomli_w.dumps(fields).encode() if toml else _json(fields, b"") + b"\n"
+
+
+def _json(value: Any, indent: bytes) -> bytes:
+    """JSON with a line for each key and for each row of a matrix, which no formatter of whole files gives."""
+    inner = indent + b"  "
+    if isinstance(value, dict) and value:
+        lines = [msgspec.json.encode(key) + b": " + _json(each, inner) for key, each in value.items()]
+        return b"{\n" + inner + (b",\n" + inner).join(lines) + b"\n" + indent + b"}"
+    if isinstance(value, list) and value and isinstance(value[0], dict | list) and len(value) <= _ROWS_SPELT_OUT:
+        return b"[\n" + inner + (b",\n" + inner).join(_json(each, inner) for each in value) + b"\n" + indent + b"]"
+    return msgspec.json.format(msgspec.json.encode(value), indent=0)

@@ -1,0 +1,62 @@
+"""Telling the columns that hold data from those that only count, date or identify the rows."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from sepset.core.arrays import Floats
+from sepset.core.times import date_readings
+from sepset.formats.tables.table import Table
+
+_TIME_NAME = re.compile(
+    r"(^|[ _.-])(t|year|date|day|month|week|timestamp|datetime|epoch|step|frame|position)$|^time", re.I
+)
+_ID_NAME = re.compile(
+    r"(^|[ _.-])(?i:ids?|uuid|key|code)$|[a-z]I[dD]$|^(?i:subject|patient|user|session|participant|animal|sequence)s?$"
+)
+_FEW = 8  # With fewer rows than this, only a column's name can tell.
+
+
+def role(table: Table, name: str) -> str | None:
+    """One of "a row counter", "dates", "an identifier" or "empty"; None for a column of data."""
+    column, text = table.frame[name], table.text(name)
+    filled = text.drop_nulls()
+    if not len(filled):
+        return "empty"
+    if column.dtype.is_temporal():
+        return "dates"
+    if _ID_NAME.search(name):
+        return "an identifier"
+    if not table.is_numeric(name):
+        if date_readings(filled.head(1000)) or filled.str.contains(r"^\d{4}[ -]?[QWM]\d\d?$").all():
+            return "dates"
+        return "an identifier" if len(filled) >= _FEW and filled.n_unique() > 0.9 * len(filled) else None
+    if filled.str.contains(r"^\d+$").all() and filled.str.contains(r"^0\d\d").any():
+        return "an identifier"
+    numbers = filled.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+    return _counter(numbers, bool(_TIME_NAME.search(name)))
+
+
+def dates_rows(table: Table, name: str) -> bool:
+    """Whether a column's role is "dates". Most others are told from their first cells, and never read whole."""
+    first = table.frame[name].head(50).drop_nulls()
+    dated = first.dtype == pl.String and first.str.contains(r"\d[-/: ]\w|\d\.\d+\.").any()
+    return bool(dated or first.dtype.is_temporal() or _TIME_NAME.search(name)) and role(table, name) == "dates"
+
+
+def _counter(numbers: Floats, named_as_time: bool) -> str | None:
+    """Evenly spaced values, in any order and perhaps once for each sequence, count the rows."""
+    numbers = numbers[np.isfinite(numbers)]
+    distinct = np.unique(numbers)
+    if len(distinct) < 2:
+        return None
+    gaps, steps = np.diff(distinct), np.diff(numbers)
+    even = bool(np.ptp(gaps) <= 1e-3 * gaps[0])
+    in_step = np.mean(np.abs(np.abs(steps) - gaps[0]) <= 1e-3 * gaps[0])
+    rising = max(np.mean(steps > 0), np.mean(steps < 0))
+    if even and len(distinct) == len(numbers) and (len(numbers) >= _FEW or (in_step == 1 and len(numbers) > 2)):
+        return "dates" if named_as_time else "a row counter"
+    if named_as_time and (even or rising > 0.8 or np.mean(steps >= 0) > 0.95):
+        return "dates"
+    return "a row counter" if even and len(numbers) >= _FEW and min(in_step, rising) > 0.8 else None

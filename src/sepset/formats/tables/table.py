@@ -1,0 +1,86 @@
+"""A table read from a file: its cells as they were typed, and each row's line."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from sepset.core.arrays import Array, Floats, Ints
+from sepset.core.errors import BadValue, InputError
+from sepset.core.frames import Frame, find_column
+from sepset.core.names import Name, counted, listed
+from sepset.formats.tables import cells
+
+
+@dataclass
+class Table:
+    """Columns of text from a text file or a workbook; typed ones from Parquet. An empty cell is null."""
+
+    frame: pl.DataFrame
+    lines: Ints | None = None  # None where the file has no lines
+    headed: bool = True  # Without a header, columns are named "1", "2", ...
+    decimal_comma: bool | None = None  # how the file would mean 1,234; None if that cannot be told
+    missing: Sequence[str] | None = None  # the marks for a blank, in place of the usual ones
+    notes: list[str] = field(default_factory=list)  # each choice that was made in reading it
+
+    @property
+    def columns(self) -> list[str]:
+        return self.frame.columns
+
+    def find(self, name: Name) -> str:
+        """The column with this name, in any letter case."""
+        return str(find_column(str(name), self.columns))
+
+    def place(self, row: int) -> str:
+        return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
+
+    def text(self, name: str, keep: Collection[Name] = ()) -> pl.Series:
+        """A column as text, with null for blanks and their marks, except those in `keep`."""
+        column = self.frame[name]
+        if column.dtype.is_nested() or column.dtype == pl.Binary:
+            raise InputError(f"column {name!r} holds {column.dtype} values; each cell must be one number or name")
+        text = column.fill_nan(None).cast(pl.String) if column.dtype.is_float() else column.cast(pl.String)
+        marks = set(cells.BLANK_MARKS if self.missing is None else self.missing) - set(map(str, keep))
+        if self.missing is None and "NA" in text:
+            others = text.filter(~text.is_in(cells.BLANK_MARKS))
+            if len(others) and others.str.contains("^[A-Z]{2}$").all():  # Among EU and AS, it is a code too.
+                marks.discard("NA")
+        return cells.blanked(text, marks)
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether nine in ten of the filled cells are numbers."""
+        kind = self.frame[name].dtype
+        return kind.is_numeric() or (kind == pl.String and cells.numeric_share(self.text(name)) >= 0.9)
+
+    def numbers(self, name: str) -> Floats:
+        """A column as floats, with NaN for blanks. A stray word is an error with its line."""
+        if self.frame[name].dtype.is_numeric() and self.missing is None:
+            return self.frame[name].cast(pl.Float64).to_numpy(writable=True)
+        return self._placed(name, lambda: cells.as_numbers(self.text(name), self.decimal_comma))
+
+    def names(self, name: str, keep: Collection[Name] = ()) -> Array:
+        """A column as names, with None for blanks."""
+        text = self.text(name, keep)
+        if marked := text.null_count() - self.frame[name].null_count():
+            marks = self.frame[name].filter(text.is_null()).drop_nulls().unique().sort().to_list()
+            self.notes.append(f"column {name!r}: {listed(marks)} in {counted(marked, 'cell')} read as blank")
+        return cells.as_names(text)
+
+    def identifiers(self, name: str) -> Array:
+        """A column as names, in which only an empty cell is blank."""
+        return cells.as_names(self.text(name, keep=[*cells.BLANK_MARKS, *(self.missing or ())]))
+
+    def times(self, name: str) -> Array:
+        """A column to sort by: numbers, dates, or text that is still to be read as dates."""
+        if self.frame[name].dtype != pl.String:
+            return Frame(self.frame)[name]
+        text = self.text(name)
+        whole = not text.cast(pl.Int64, strict=False).has_nulls()  # Floats would merge nanosecond stamps.
+        return self.numbers(name) if self.is_numeric(name) and not whole else np.asarray(text.to_numpy())
+
+    def _placed(self, name: str, read: Callable[[], Floats]) -> Floats:
+        try:
+            return read()
+        except BadValue as error:
+            raise InputError(f"{self.place(error.step)}, column {name!r}: {error.cause}") from None

@@ -1,0 +1,91 @@
+"""Writing a table in the format that its file's extension names."""
+
+import io
+from collections.abc import Iterable
+
+import polars as pl
+
+from sepset.core.errors import InputError
+from sepset.core.names import unused
+from sepset.formats import files
+
+EXTENSIONS = (".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".xlsx")
+_EXCEL_ROWS = 1_048_575
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+# A signed number, or a sign alone, starts no formula.
+_HARMLESS = r"^[-+]([$€£¥]?[\d.,' ]+([eE][-+]?\d+)?\s?[%€]?|[-+]*|inf)$"
+
+
+def check_extension(path: files.FilePath) -> str:
+    """The extension of an output table. Standard output carries CSV."""
+    found = ".csv" if str(path) == "-" else files.extension(path)
+    if found not in EXTENSIONS:
+        raise InputError(f"{path}: a table's name must end in one of {', '.join(EXTENSIONS)}")
+    return found
+
+
+def beside(frame: pl.DataFrame, added: Iterable[pl.Series]) -> pl.DataFrame:
+    """`frame` and then `added`, whose columns are numbered where their names are taken."""
+    names = dict.fromkeys(frame.columns)
+    for column in added:
+        name = unused(column.name, names)
+        names[name], frame = None, frame.with_columns(column.alias(name))
+    return frame
+
+
+def write_table(frame: pl.DataFrame, path: files.FilePath) -> None:
+    """Write `frame`, whole or not at all."""
+    found = check_extension(path)
+    if found == ".xlsx" and len(frame) > _EXCEL_ROWS:
+        raise InputError(f"{path}: a sheet holds {_EXCEL_ROWS:,} rows, and there are {len(frame):,}; use .csv")
+    with files.writing(path) as stream:
+        if found in (".csv", ".tsv", ".txt"):
+            safe, separator = _as_text(frame), "," if found == ".csv" else "\t"
+            for start in range(0, max(len(safe), 1), 200_000):
+                rows = safe[start : start + 200_000]
+                blank = "NA" if frame.width == 1 else ""  # An empty line would be no row at all.
+                stream.write(rows.write_csv(separator=separator, include_header=not start, null_value=blank).encode())
+        elif found == ".xlsx":
+            stream.write(_workbook(frame))
+        elif found == ".parquet":
+            frame.write_parquet(buffer := io.BytesIO())
+            stream.write(buffer.getbuffer())
+        else:
+            stream.write((frame.write_json() + "\n" if found == ".json" else frame.write_ndjson()).encode())
+
+
+def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """An apostrophe before each cell or header that a spreadsheet would run as a formula."""
+
+    def guarded(text: pl.Series) -> pl.Series:
+        formula = (text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)).fill_null(False)
+        return ("'" + text).zip_with(formula, text).alias(text.name) if formula.any() else text
+
+    nested = [name for name, kind in frame.schema.items() if kind.is_nested() or kind == pl.Binary]
+    if nested:
+        raise InputError(f"column {nested[0]!r} holds lists or bytes, which text cannot; write .parquet")
+    texts = (column for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum))
+    frame = frame.with_columns(guarded(column.cast(pl.String)) for column in texts)
+    return frame.rename(dict(zip(frame.columns, guarded(pl.Series(frame.columns)), strict=True)))
+
+
+def _workbook(frame: pl.DataFrame) -> bytes:
+    import xlsxwriter
+
+    options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
+    options |= {"in_memory": True, "remove_timezone": True}
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
+        sheet = book.add_worksheet()
+        # `write` would take "{=...}" for an array formula whatever the options say.
+        sheet.add_write_handler(str, lambda sheet, row, column, *cell: sheet.write_string(row, column, *cell))
+        sheet.write_row(0, 0, frame.columns)
+        for index, column in enumerate(frame):
+            sheet.write_column(1, index, _numbers_if_plain(column).to_list())
+    return buffer.getvalue()
+
+
+def _numbers_if_plain(column: pl.Series) -> pl.Series:
+    """Input columns are carried as typed. In a workbook, those that are plain numbers become numbers again."""
+    plain = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?$"
+    return column.cast(pl.Float64) if column.dtype == pl.String and column.str.contains(plain).all() else column

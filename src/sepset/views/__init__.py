@@ -1,0 +1,1 @@
+"""How models and results are shown: summaries and plots. Each kind of model has a package here."""

@@ -1,0 +1,168 @@
+"""A page of headings, sentences and tables, kept apart from how it is printed. All its text is plain."""
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from rich.cells import cell_len
+
+GAP = "…"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelt out, so that a name cannot steer a terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
+
+
+def number(value: float) -> str:
+    """Six significant digits."""
+    return f"{value:.0f}" if 1e6 <= abs(value) < 1e9 else f"{value + 0.0:.6g}"
+
+
+def probability(value: float) -> str:
+    """Four decimals. Only an exact 0 prints as 0, and only an exact 1 as 1."""
+    return number(value) if value in (0, 1) else f"{value:.1e}" if value < 0.001 else f"{value:.4f}"
+
+
+class Probability(float):
+    """A number that a table prints as a probability."""
+
+
+def probabilities(values: Iterable[float]) -> list[Probability]:
+    return [Probability(value) for value in values]
+
+
+def ends(count: int, most: int) -> list[int | None]:
+    """All of range(count), or `most` from its two ends with None between."""
+    return list(range(count)) if count <= most else [*range(most - most // 3), None, *range(count - most // 3, count)]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[object]
+    rows: Sequence[Sequence[object]]
+
+    def cells(self) -> list[list[str]]:
+        """The header and the rows, as text."""
+
+        def cell(value: object) -> str:
+            if isinstance(value, float):
+                return "" if np.isnan(value) else (probability if isinstance(value, Probability) else number)(value)
+            return "" if value is None else printable(value)
+
+        return [[cell(value) for value in row] for row in (self.header, *self.rows)]
+
+    def numeric(self) -> list[bool]:
+        """For each column, whether it is set flush right."""
+        return [
+            d > 0 and any(isinstance(row[d], int | float | np.number) for row in self.rows)
+            for d in range(len(self.header))
+        ]
+
+
+def matrix_table(
+    title: str,
+    rows: Sequence[object],
+    columns: Sequence[object],
+    values: Any,
+    most: tuple[int, int] = (30, 12),
+) -> Table:
+    """A matrix with named rows and columns. Of a large one, the corners."""
+    shown_rows, shown_columns = ends(len(rows), 30), ends(len(columns), 12)
+    if None in shown_rows or None in shown_columns:
+        title += f" (part of {len(rows):,} x {len(columns):,})"
+    body = [
+        [
+            GAP if i is None else rows[i],
+            *(GAP if i is None or j is None else kind(values[i, j]) for j in shown_columns),
+        ]
+        for i in shown_rows
+    ]
+    return Table(title, ["", *(GAP if j is None else columns[j] for j in shown_columns)], body)
+
+
+def rows_table(title: str, header: Sequence[object], columns: Sequence[Any], most: int = 30) -> Table:
+    """A table given by its columns. Of a long one, the two ends."""
+    shown = ends(len(columns[0]), most)
+    if None in shown:
+        title += f" ({most} of {len(columns[0]):,} rows)"
+    return Table(title, header, [[GAP if i is None else column[i] for column in columns] for i in shown])
+
+
+Block = Heading | Paragraph | Table
+
+
+@dataclass
+class Document:
+    blocks: list[Block] = field(default_factory=list)
+
+    def add(self, *blocks: Block | str) -> Self:
+        return self.extend(blocks)
+
+    def extend(self, blocks: Iterable[Block | str]) -> Self:
+        self.blocks += [Paragraph(block) if isinstance(block, str) else block for block in blocks]
+        return self
+
+    def lines(self) -> list[tuple[str, bool]]:
+        """Each line for a terminal, and whether it is bold."""
+        lines: list[tuple[str, bool]] = []
+        for before, block in zip([None, *self.blocks], self.blocks, strict=False):
+            if before is not None and (not isinstance(block, Paragraph) or isinstance(before, Table)):
+                lines.append(("", False))
+            if isinstance(block, Table):
+                lines += [(printable(block.title).strip(), True)] if block.title else []
+                lines += [(line, False) for line in _aligned(block)]
+            else:
+                lines.append((printable(block.text), isinstance(block, Heading)))
+        return lines
+
+    def text(self) -> str:
+        return "\n".join(line for line, _ in self.lines())
+
+    def html(self) -> str:
+        return '<div class="sepset tex2jax_ignore mathjax_ignore">\n' + "\n".join(map(_html, self.blocks)) + "\n</div>"
+
+
+def _aligned(table: Table) -> list[str]:
+    cells, right = table.cells(), table.numeric()
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def padded(text: str, width: int, flush_right: bool) -> str:
+        gap = " " * (width - cell_len(text))  # A Chinese character is two columns wide.
+        return gap + text if flush_right else text + gap
+
+    return [("  " + "  ".join(map(padded, row, widths, right))).rstrip() for row in cells if any(row)]
+
+
+def _html(block: Block) -> str:
+    if not isinstance(block, Table):
+        tag = "h4" if isinstance(block, Heading) else "p"
+        return f"<{tag}>{html.escape(block.text)}</{tag}>"
+    sides = ["right" if numeric else "left" for numeric in block.numeric()]
+
+    def row(cells: list[str], tag: str) -> str:
+        parts = (
+            f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
+            for cell, side in zip(cells, sides, strict=True)
+        )
+        return f"<tr>{''.join(parts)}</tr>"
+
+    header, *body = block.cells()
+    caption = f'<caption style="text-align:left;caption-side:top">{html.escape(block.title)}</caption>'
+    rows = "".join(row(cells, "td") for cells in body)
+    return f"<table>{caption}<thead>{row(header, 'th')}</thead><tbody>{rows}</tbody></table>"
