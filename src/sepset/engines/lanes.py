@@ -26,25 +26,27 @@ LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 
 Lanes: TypeAlias = Floats
 Mask: TypeAlias = Bools
+Folded: TypeAlias = Floats  # A running sum over all lanes, in half as many: one register.
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _WORDS = ir.VectorType(ir.IntType(64), LANES)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
+_HALF = ir.VectorType(ir.DoubleType(), LANES // 2)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANES, _MASK = _VectorType("Lanes"), _VectorType("Mask")
+_LANES, _MASK, _FOLDED = _VectorType("Lanes"), _VectorType("Mask"), _VectorType("Folded")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector_type: Any) -> None:
-        super().__init__(manager, vector_type, _DOUBLES if vector_type == _LANES else _BITS)
+        super().__init__(manager, vector_type, {_LANES: _DOUBLES, _MASK: _BITS, _FOLDED: _HALF}[vector_type])
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -174,6 +176,24 @@ def _emit_sum(builder: Any, value: Any) -> Any:
 def lane_sum(value: Lanes) -> float:
     """The sum over the lanes."""
     return float(value.sum())
+
+
+@_lowered(_FOLDED, lambda builder: _HALF([0.0] * _HALF.count))
+def folded_zero() -> Folded:
+    return np.zeros(LANES // 2)
+
+
+def _emit_fold(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    for half in (range(_HALF.count), range(_HALF.count, LANES)):
+        product = _arithmetic("fmul")(builder, _shuffle(builder, a, list(half)), _shuffle(builder, b, list(half)))
+        total = _arithmetic("fadd")(builder, total, product)
+    return total
+
+
+@_lowered(_FOLDED, _emit_fold)
+def fold(total: Folded, a: Lanes, b: Lanes) -> Folded:
+    """`total` with a * b added, for when only the `lane_sum` is wanted."""
+    return np.asarray(total + (a * b).reshape(2, -1).sum(axis=0))
 
 
 def _emit_power_of_two(builder: Any, n: Any) -> Any:

@@ -80,7 +80,7 @@ def matrix_table(
     rows: Sequence[object],
     columns: Sequence[object],
     values: Any,
-    most: tuple[int, int] = (30, 12),
+    kind: type[float] = float,
 ) -> Table:
     """A matrix with named rows and columns. Of a large one, the corners."""
     shown_rows, shown_columns = ends(len(rows), 30), ends(len(columns), 12)

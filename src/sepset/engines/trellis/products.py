@@ -4,7 +4,7 @@ import math
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, subroutine
-from sepset.engines.lanes import lane_sum, load, maximum, spread, store
+from sepset.engines.lanes import fold, folded_zero, lane_sum, load, maximum, spread, store
 from sepset.engines.trellis.links import PANEL
 
 _ROWS_IN_CACHE = 64
@@ -48,15 +48,14 @@ def max_sum(panels: Floats, vector: Floats, out: Floats) -> None:
 
 @inline
 def _add_tile(left: Floats, right: Floats, i: int, j: int, start: int, stop: int, out: Floats) -> None:
-    s00 = s01 = s10 = s11 = spread(0.0)
-    s20, s21, s30, s31 = spread(0.0), spread(0.0), spread(0.0), spread(0.0)
+    s00 = s01 = s10 = s11 = s20 = s21 = s30 = s31 = folded_zero()
     for t in range(start, stop):
         y0, y1 = load(right, t + 1, j), load(right, t + 1, j + 1)
         x0, x1, x2, x3 = load(left, t, i), load(left, t, i + 1), load(left, t, i + 2), load(left, t, i + 3)
-        s00, s01 = s00 + x0 * y0, s01 + x0 * y1
-        s10, s11 = s10 + x1 * y0, s11 + x1 * y1
-        s20, s21 = s20 + x2 * y0, s21 + x2 * y1
-        s30, s31 = s30 + x3 * y0, s31 + x3 * y1
+        s00, s01 = fold(s00, x0, y0), fold(s01, x0, y1)
+        s10, s11 = fold(s10, x1, y0), fold(s11, x1, y1)
+        s20, s21 = fold(s20, x2, y0), fold(s21, x2, y1)
+        s30, s31 = fold(s30, x3, y0), fold(s31, x3, y1)
     out[i, j] += lane_sum(s00)
     out[i, j + 1] += lane_sum(s01)
     out[i + 1, j] += lane_sum(s10)

@@ -19,7 +19,7 @@ from sepset.models.hmm import tables
 from sepset.models.hmm.emissions.base import FitSettings
 from sepset.models.hmm.observations import Observations, Parameters
 
-_ROUNDING = 1e-9  # A fall of the objective by less than this for each step is rounding.
+_ROUNDING = 1e-7  # A fall of the objective by less than this for each step is rounding.
 
 
 @dataclass(frozen=True)

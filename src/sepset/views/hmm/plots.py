@@ -151,7 +151,7 @@ def _parameters(model: HMM) -> Plot:
     figure = Plot(11, max(4.0, 1.7 * len(columns)))
     grid = figure.add_gridspec(len(columns), 2, width_ratios=[1, 1.4])
     heat_map(
-        figure.add_subplot(grid[:, 0]),
+        figure.add_subplot(grid[:, 0], box_aspect=1),
         model.transitions,
         model.states,
         model.states,

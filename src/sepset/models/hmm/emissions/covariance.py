@@ -11,7 +11,7 @@ import numpy as np
 from sepset.core.arrays import Bools, Floats
 
 # The least eigenvalue of a fitted correlation matrix. Below it, rounding would swamp the likelihood.
-LEAST_EIGENVALUE = 1e-9
+LEAST_EIGENVALUE = 1e-8
 
 
 def whiten(covariances: Floats) -> tuple[Floats, Floats]:
@@ -60,15 +60,23 @@ def least_eigenvalues(covariances: Floats, variances: Floats) -> Floats:
     return np.asarray(np.linalg.eigvalsh(covariances / spreads[..., :, None] / spreads[..., None, :])[:, 0], np.float64)
 
 
-def floored(covariances: Floats, floors: Floats) -> Floats:
+def floored(covariances: Floats, floors: Floats, before: Floats) -> Floats:
     """The likeliest covariances that are at least diag(floors), given the sample's. Floors are (K, D).
 
     In units of the floors, that is to raise each eigenvalue to 1. Columns that are exact combinations of
-    others get LEAST_EIGENVALUE of their own variance as their floor.
+    others get LEAST_EIGENVALUE of their own variance as their floor. That floor moves between iterations, so
+    the covariance from `before` is kept where it is likelier, and EM still cannot fall.
     """
     variances = np.diagonal(covariances, axis1=1, axis2=2)
     units = np.sqrt(np.maximum(floors, LEAST_EIGENVALUE * variances))
     scale = units[:, :, None] * units[:, None, :]
     values, vectors = np.linalg.eigh(covariances / scale)
     raised = covariances + scale * ((vectors * np.maximum(1 - values, 0)[:, None, :]) @ vectors.transpose(0, 2, 1))
-    return np.asarray((raised + raised.transpose(0, 2, 1)) / 2)
+    raised = (raised + raised.transpose(0, 2, 1)) / 2
+
+    def misfit(candidate: Floats) -> Floats:
+        ratio = np.linalg.solve(candidate / scale, covariances / scale)
+        return np.asarray(np.linalg.slogdet(candidate / scale)[1] + np.trace(ratio, axis1=1, axis2=2))
+
+    worse = (values[:, 0] < 1) & (misfit(raised) > misfit(before))
+    return np.where(worse[:, None, None], before, raised)

@@ -142,8 +142,8 @@ class Gaussian(Immutable, Emission):
         centred = lower + np.tril(lower, -1).transpose(0, 2, 1) - first[:, :, None] * shift[:, None, :]
         if self.covariance == "shared":
             pooled = centred[used[:, 0]].sum(axis=0, keepdims=True) / max(mass[used].sum(), NO_WEIGHT)
-            return self._with(means, covariance.floored(pooled, floors[:1])[0] if used.any() else self.covariances)
-        fitted = covariance.floored(centred / mass[:, :, None], floors)
+            return self._with(means, covariance.floored(pooled, floors[:1], self._stack[:1])[0] if used.any() else self.covariances)
+        fitted = covariance.floored(centred / mass[:, :, None], floors, self._stack)
         return self._with(means, np.where(used[:, :, None], fitted, self.covariances))
 
     def _with(self, means: Floats, spreads: Floats) -> Self:
@@ -170,7 +170,7 @@ class Gaussian(Immutable, Emission):
         found: list[tuple[int, int | None]] = [(k, d) for k, d in np.argwhere(at_floor).tolist()]
         if self.covariance != "diagonal" and varied.sum() > 1:
             units = np.maximum(floors, covariance.LEAST_EIGENVALUE * self._variances)[:, varied]
-            flat = covariance.least_eigenvalues(self._stack[:, varied][:, :, varied], units) <= 1.001
+            flat = covariance.least_eigenvalues(self._stack[:, varied][:, :, varied], units) <= 2
             found += [(k, None) for k in np.flatnonzero(flat & ~at_floor.any(axis=1)).tolist()]
         return found
 

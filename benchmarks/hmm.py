@@ -1,0 +1,163 @@
+"""Baum-Welch and Viterbi, beside hmmlearn and dynamax."""
+
+import gzip
+import logging
+import os
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+import sepset as ss
+from benchmarks.harness import Timing, compared, data_file, duration, in_fresh_process, timed
+
+ITERATIONS = 10
+ALONE = bool(os.environ.get("SEPSET_NO_PEERS"))
+logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+
+Case = tuple[ss.HMM, ss.Sequences]
+
+
+def _chain(states: int, rng: np.random.Generator) -> tuple[Any, Any]:
+    return np.full(states, 1 / states), 0.7 * np.eye(states) + 0.3 * rng.dirichlet(np.ones(states), states)
+
+
+@cache
+def gaussian(states: int, columns: int, sequences: int, steps: int) -> Case:
+    rng = np.random.default_rng(0)
+    means = rng.normal(size=(states, columns)) * 2
+    data = ss.HMM(*_chain(states, rng), ss.Gaussian(means, 1.0)).sample([steps] * sequences, seed=0).values
+    return ss.HMM(*_chain(states, rng), ss.Gaussian(means + rng.normal(size=means.shape) / 2, 1.5)), data
+
+
+@cache
+def categorical(states: int, symbols: int, sequences: int, steps: int) -> Case:
+    rng = np.random.default_rng(0)
+    truth, start = (ss.HMM(*_chain(states, rng), ss.Categorical(rng.dirichlet(np.ones(symbols), states))) for _ in "ab")
+    return start, truth.sample([steps] * sequences, seed=0).values
+
+
+def genome() -> Case:
+    letters = gzip.decompress(data_file("series/NC_008253.fna.gz").read_bytes()).partition(b"\n")[2].replace(b"\n", b"")
+    codes = np.unique(np.frombuffer(letters, np.uint8), return_inverse=True)[1]
+    table = np.random.default_rng(0).dirichlet(np.full(4, 20), 4)
+    return ss.HMM(np.full(4, 0.25), 0.96 * np.eye(4) + 0.01, ss.Categorical(table)), ss.Sequences([codes])
+
+
+def left_to_right(states: int = 20, sequences: int = 200, steps: int = 2000) -> Case:
+    transitions = 0.99 * np.eye(states) + 0.01 * np.eye(states, k=1)
+    transitions[-1, -1] = 1
+    initial, means = np.eye(states)[0], 3.0 * np.arange(states)
+    data = ss.HMM(initial, transitions, ss.Gaussian(means, 1.0)).sample([steps] * sequences, seed=0).values
+    return ss.HMM(initial, transitions, ss.Gaussian(means + 0.5, 1.5)), data
+
+
+def _hmmlearn(model: ss.HMM, implementation: str) -> Any:
+    from hmmlearn import hmm
+
+    emissions, count = model.emissions, len(model.states)
+    common = {"n_iter": ITERATIONS, "tol": -np.inf, "init_params": "", "implementation": implementation}
+    if isinstance(emissions, ss.Gaussian):
+        peer = hmm.GaussianHMM(count, "diag", covars_prior=0, covars_weight=0, **common)
+        peer.means_, peer.covars_ = emissions.means.reshape(count, -1).copy(), emissions.variances.reshape(count, -1)
+    else:
+        assert isinstance(emissions, ss.Categorical)
+        peer = hmm.CategoricalHMM(count, **common)
+        peer.emissionprob_ = emissions.table.copy()
+    peer.startprob_, peer.transmat_ = model.initial.copy(), model.transitions.copy()
+    return peer
+
+
+def _dynamax(model: ss.HMM, data: ss.Sequences) -> Timing:
+    """Its EM step, compiled once. Its M-step has priors, so the answer compared is the first log-likelihood."""
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    from dynamax import hidden_markov_model as peers
+
+    emissions, count, array = model.emissions, len(model.states), jax.numpy.asarray
+    if isinstance(emissions, ss.Gaussian):
+        peer = peers.DiagonalGaussianHMM(count, emissions.n_columns)
+        own = {"emission_means": emissions.means, "emission_scale_diags": np.sqrt(emissions.variances)}
+        own = {name: value.reshape(count, -1) for name, value in own.items()}
+    else:
+        assert isinstance(emissions, ss.Categorical)
+        peer = peers.CategoricalHMM(count, 1, len(emissions.symbols))
+        own = {"emission_probs": emissions.table[:, None, :]}
+    given = own | {"initial_probs": model.initial, "transition_matrix": model.transitions}
+    start, properties = peer.initialize(**{name: array(value) for name, value in given.items()})
+    batch, state = (
+        array(data.steps.reshape(len(data), data.lengths[0], -1)),
+        peer.initialize_m_step_state(start, properties),
+    )
+
+    def iterate(parameters: Any, batch: Any) -> Any:
+        statistics, scores = jax.vmap(partial(peer.e_step, parameters))(batch, None)
+        return peer.m_step(parameters, properties, statistics, state)[0], scores.sum()
+
+    step = jax.jit(iterate)
+    once = timed(lambda: float(jax.block_until_ready(step(start, batch))[1]), least=3)
+    return once._replace(seconds=once.seconds * ITERATIONS)
+
+
+def baum_welch(case: Callable[[], Case], implementation: str = "scaling", dynamax: bool = True) -> str:
+    model, data = case()
+    ours = timed(lambda: model.refit(data, max_iter=ITERATIONS, tol=None).report)
+    if ALONE:
+        return duration(ours.seconds / ITERATIONS)
+    steps = data.steps.reshape(len(data.steps), -1)
+    peers = {"hmmlearn": timed(lambda: _hmmlearn(model, implementation).fit(steps, data.lengths), least=1)}
+    assert_allclose(ours.answer.history[:-1], list(peers["hmmlearn"].answer.monitor_.history), rtol=1e-9)
+    if dynamax:
+        peers["dynamax"] = _dynamax(model, data)
+        assert_allclose(ours.answer.history[0], peers["dynamax"].answer, rtol=1e-7)
+    return compared(ours, peers, ITERATIONS)
+
+
+def viterbi(case: Callable[[], Case]) -> str:
+    model, data = case()
+    ours = timed(lambda: model.decode(data))
+    if ALONE:
+        return duration(ours.seconds)
+    peer = timed(partial(_hmmlearn(model, "log").decode, data.steps.reshape(len(data.steps), -1), data.lengths))
+    assert_allclose(ours.answer.log_score, peer.answer[0], rtol=1e-11)
+    assert (ours.answer.indices == peer.answer[1]).mean() > 0.9999  # Paths that tie may differ.
+    return compared(ours, {"hmmlearn": peer})
+
+
+def genome_memory() -> str:
+    peak, printed = in_fresh_process(f"""
+        from sepset.cli.main import run
+        start = time.perf_counter()
+        try:
+            run(["fit", "hmm", {str(data_file("series/NC_008253.fna.gz"))!r}, "--states", "4", "--json"])
+        except SystemExit as end:
+            assert not end.code
+        print(time.perf_counter() - start)
+    """)
+    return f"peak {peak:.0f} MB; {duration(float(printed.split()[-1]))} for the whole default fit"
+
+
+def scaling(sequences: tuple[int, int], steps: tuple[int, int]) -> str:
+    cases = [gaussian(4, 1, *size) for size in zip(sequences, steps, strict=True)]
+    small, large = (timed(partial(model.refit, data, max_iter=ITERATIONS, tol=None)).seconds for model, data in cases)
+    return f"{large / small:.1f} times the time: {duration(small / ITERATIONS)}, then {duration(large / ITERATIONS)}"
+
+
+CASES: dict[str, Callable[[], Case]] = {
+    "Gaussian, 4 states, 1,000 x 500": partial(gaussian, 4, 1, 1000, 500),
+    "Gaussian, 16 states, 8 columns, 400 x 500": partial(gaussian, 16, 8, 400, 500),
+    "categorical, 64 states, 100 x 500": partial(categorical, 64, 100, 100, 500),
+    "categorical, 256 states, 64 x 200": partial(categorical, 256, 100, 64, 200),
+}
+ROWS: dict[str, Callable[[], str]] = {
+    **{f"Baum-Welch, {name}": partial(baum_welch, case) for name, case in CASES.items()},
+    "Baum-Welch, E. coli genome, 4 states": partial(baum_welch, genome, dynamax=False),
+    "Baum-Welch, left to right, 20 states, 200 x 2,000": partial(baum_welch, left_to_right, "log", dynamax=False),
+    **{f"Viterbi, {name}": partial(viterbi, case) for name, case in CASES.items()},
+    "fit hmm on the E. coli genome, 4 states": genome_memory,
+    "ten times the sequences, from 1,000 x 500": partial(scaling, (1000, 10_000), (500, 500)),
+    "ten times the length, from 1 x 500,000": partial(scaling, (1, 1), (500_000, 5_000_000)),
+}

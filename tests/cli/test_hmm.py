@@ -1,0 +1,97 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from pytest import approx
+
+
+def test_the_nile_changes_in_1899(sepset, examples):
+    fit = sepset("fit hmm", examples / "nile.csv", "--states low,high -o m.json --plot m.png")
+    assert "'volume' as Gaussian" in fit.out
+    assert "'year' (dates)" in fit.err
+    assert Path("m.png").read_bytes().startswith(b"\x89PNG")
+    stays = sepset("decode m.json", examples / "nile.csv", "--segments").out
+    assert stays.split() == ["start,end,state,steps", "1871,1898,high,28", "1899,1970,low,72"]
+    shown = sepset("show m.json --json --plot m.svg").json
+    assert shown["emissions"]["means"] == approx([850, 1097], abs=1)
+    assert sepset("score m.json", examples / "nile.csv", "--json").json["log_likelihood"] == approx(
+        shown["report"]["log_likelihood"]
+    )
+
+
+def test_the_geyser_has_three_regimes(sepset, public):
+    data = public("series/geyser.csv")
+    fitted = sepset("fit hmm", data, "--columns waiting --states 3 -o g.json --plot g.png --json").json
+    assert fitted["emissions"]["means"] == approx([55.30, 75.30, 84.93], abs=0.1)
+    assert sepset("decode g.json", data, "-o out.parquet").status == 0
+    assert pl.read_parquet("out.parquet").columns == ["rownames", "waiting", "duration", "state", "p_0", "p_1", "p_2"]
+
+
+def test_a_shuffled_table_decodes_in_its_own_row_order(sepset, examples):
+    sepset("sample", examples / "boxes.toml", "-n 60 --sequences 5 --seed 1 -o drawn.csv")
+    pl.read_csv("drawn.csv").sample(fraction=1, shuffle=True, seed=0).write_csv("shuffled.csv")
+    fit = "--by sequence --order step --labels state --smoothing 1 -o m.json --json"
+    assert sepset("fit hmm drawn.csv", fit).json == sepset("fit hmm shuffled.csv", fit).json
+    for name in ("drawn", "shuffled"):
+        assert sepset(f"decode m.json {name}.csv -o {name}.parquet").status == 0
+    drawn, shuffled = pl.read_parquet("drawn.parquet"), pl.read_parquet("shuffled.parquet")
+    assert shuffled["step"].to_list() == pl.read_csv("shuffled.csv", infer_schema=False)["step"].to_list()
+    assert shuffled.sort("sequence", "step").equals(drawn.sort("sequence", "step"))
+    assert len(sepset("score m.json drawn.csv --json").json["rows"]) == 5
+
+
+def test_standard_input_and_impossible_data(sepset, examples):
+    assert sepset("score", examples / "boxes.toml", "- --json", stdin="red white red").json["log_likelihood"] == approx(
+        -2.038545
+    )
+    Path("m.toml").write_text('kind="hmm"\ninitial=[1]\ntransitions=[[1]]\nemissions={kind="poisson",rates=[0]}')
+    assert sepset("score m.toml - --json", stdin="0\n1\n").json["log_likelihood"] == "-inf"
+    sepset("decode m.toml -", stdin="0\n1\n").refused("probability zero", "line 2")
+
+
+def test_each_column_gets_its_own_emission(sepset):
+    Path("d.csv").write_text("n,level,code\n" + "".join(f"{i * i % 5},{i * 37 % 11 / 4},{i % 2}\n" for i in range(40)))
+    out = sepset("fit hmm d.csv -c n,level,code --emissions N=poisson,code=categorical --restarts 1 -o m.json").out
+    assert "'n' as Poisson; 'level' as Gaussian; 'code' as Categorical" in out
+    again = sepset("fit hmm d.csv --start m.json --freeze emissions --json").json
+    assert again["emissions"] == sepset("show m.json --json").json["emissions"]
+
+
+@pytest.mark.parametrize(
+    ("command", "data", "words"),
+    [
+        ("fit hmm d.csv -o out.json --columns flw", "flow,x\n1,2\n3,4\n", ["d.csv", "'flw'", "'flow'"]),
+        ("fit hmm d.csv -o out.json", "flow\n1\ninf\n2\n", ["line 3", "'flow'", "inf"]),
+        ("fit hmm d.csv -o out.json", "", ["d.csv", "empty"]),
+        ("fit hmm none.csv -o out.json", "", ["none.csv", "No such file"]),
+        ("fit hmm d.csv -o out.json --plot out.bmp", "1\n2\n3", [".png"]),
+        ("fit hmm d.csv -o no/out.json", "1\n2\n3", ["no folder"]),
+        ("fit hmm d.csv -o out.json --states many", "1\n2\n3", ["--states"]),
+        ("decode m.toml d.csv -o out.csv", "ball\nred\nwhte\n", ["line 3", "'whte'", "did you mean 'white'"]),
+        ("decode m.toml d.csv -o d.csv", "ball\nred\n", ["would be overwritten"]),
+        ("decode d.csv m.toml -o out.csv", "ball\nred\n", ["model file"]),
+    ],
+)
+def test_a_mistake_is_one_message_and_no_output(sepset, examples, command, data, words):
+    shutil.copy(examples / "boxes.toml", "m.toml")
+    Path("d.csv").write_text(data)
+    sepset(command).refused(*words)
+    assert sorted(path.name for path in Path().iterdir()) == ["d.csv", "m.toml"]
+
+
+def test_names_stay_text(sepset):
+    pl.DataFrame({"s": ["\x1b[31m$a_{$", "[bold]b"] * 4, "x": [1, 5] * 4}).write_parquet("d.parquet")
+    shown = sepset("fit hmm d.parquet --labels s --plot p.svg")
+    assert shown.status == 0
+    assert "\x1b" not in shown.out
+    assert "[bold]b" in shown.out
+
+
+@pytest.mark.parametrize("words", [["--help"], ["fit", "hmm", "--help"]])
+def test_help_imports_nothing_heavy(words):
+    run = subprocess.run([sys.executable, "-X", "importtime", "-m", "sepset", *words], capture_output=True, text=True)
+    assert "Usage" in run.stdout
+    assert not [name for name in ("numba", "matplotlib", "polars", "numpy") if name in run.stderr]

@@ -1,0 +1,64 @@
+import io
+import json
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("SEPSET_DATA", ROOT.parent / "shared" / "data"))
+
+
+@pytest.fixture(scope="session")
+def public():
+    """The path of a public data file. The test is skipped where that is absent."""
+
+    def find(name):
+        if not (DATA / name).exists():
+            pytest.skip(f"the public data file {name} is absent; set SEPSET_DATA to its folder")
+        return DATA / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return ROOT / "examples"
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    def refused(self, *words):
+        """Assert exit status 2 and one message that holds all the words."""
+        messages = [line for line in self.err.splitlines() if line.startswith("sepset: ")]
+        assert (self.status, len(messages)) == (2, 1), self.err
+        assert all(word in messages[0] for word in words), messages[0]
+
+
+@pytest.fixture
+def sepset(capsys, monkeypatch, tmp_path):
+    """Run the command in an empty folder. Text is split at spaces; a path or a list's items are kept whole."""
+    from sepset.cli.main import run
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*parts, stdin=""):
+        lists = [
+            part.split() if isinstance(part, str) else part if isinstance(part, list) else [part] for part in parts
+        ]
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        with pytest.raises(SystemExit) as end:
+            run([str(word) for words in lists for word in words])
+        return Outcome(end.value.code or 0, *capsys.readouterr())
+
+    return call
