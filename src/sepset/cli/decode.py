@@ -10,22 +10,18 @@ from sepset.cli import options
 def command(
     model: options.Model,
     data: options.Data,
+    *,
     output: options.Output = None,
     method: Annotated[
         str,
         Option(metavar="NAME", help="viterbi: the likeliest path. posterior: the likeliest state at each step."),
     ] = "viterbi",
     segments: Annotated[bool, Option("--segments", help="One row for each stay in a state, not each step.")] = False,
-    columns: options.Columns = None,
-    by: options.By = None,
-    order: options.Order = None,
+    columns: options.Columns,
     unknown: options.Unknown = "error",
     plot: options.Plot = None,
     json: options.Json = False,
-    lines: options.Lines = False,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
+    file: options.File,
 ) -> None:
     """Give the hidden state of each row and each state's probability, beside the input's own columns."""
     import sepset as ss
@@ -33,16 +29,13 @@ def command(
     from sepset.core.names import choose
     from sepset.formats import files
     from sepset.formats.tables import writer
-    from sepset.formats.tables.reader import Reading
     from sepset.views.hmm import rows, summary
 
     console.check_outputs([model, data], (output, writer.check_extension), (plot, console.check_picture))
     choose(method, ("viterbi", "posterior"), "method")
     loaded = show.load(model, "decode", "hmm")
     with files.about(data):
-        found = series.read_for(
-            loaded, data, series.selection(columns, by, order, lines), Reading(encoding, missing, header)
-        )
+        found = series.read_for(loaded, data, columns.selection(), file.reading())
         path = loaded.decode(found.data, method, unknown=unknown)
     if not path.possible:
         console.remark([summary.verdict(path).rstrip(".")])

@@ -11,14 +11,13 @@ from sepset.core.errors import InputError
 
 def command(
     data: options.Data,
+    *,
     output: options.SavedModel = None,
     states: Annotated[
         str | None,
         Option("--states", "-k", metavar="N|A,B", help="How many states, or their names. Default: 2."),
     ] = None,
-    columns: options.Columns = None,
-    by: options.By = None,
-    order: options.Order = None,
+    columns: options.Columns,
     labels: Annotated[str | None, Option(metavar="COLUMN", help="Known states; blank where unknown.")] = None,
     emissions: Annotated[
         list[str] | None,
@@ -34,25 +33,21 @@ def command(
     seed: options.Seed = 0,
     plot: options.Plot = None,
     json: options.Json = False,
-    lines: options.Lines = False,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
+    file: options.File,
 ) -> None:
     """A hidden Markov model. Numbers are Gaussian and text is categorical, unless --emissions says otherwise."""
     import sepset as ss
     from sepset.cli import console, series, show
     from sepset.formats import files, models
     from sepset.formats.series.reader import read_series
-    from sepset.formats.tables.reader import Reading
 
     console.check_outputs([data], (output, models.check_extension), (plot, console.check_picture))
     if (start and (states or emissions)) or (freeze and not start):
         raise InputError("--start sets the states and the emissions itself, and --freeze needs it")
     kinds = _kinds(options.split(emissions))
     asked, reading = (
-        replace(series.selection(columns, by, order, lines), labels=labels),
-        Reading(encoding, missing, header),
+        replace(columns.selection(), labels=labels),
+        file.reading(),
     )
     first = None if start is None else show.load(start, "--start", "hmm")
     with files.about(data), console.progress() as callback:

@@ -9,15 +9,16 @@ import typer
 
 import sepset
 from sepset.cli import decode, fit_hmm, sample, score, show
+from sepset.cli.options import with_groups
 from sepset.core.errors import SepsetError
 
 _PLAIN = {"help_option_names": ["-h", "--help"]}
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=_PLAIN)
 fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Learn a model from data.")
-fit.command("hmm")(fit_hmm.command)
+fit.command("hmm")(with_groups(fit_hmm.command))
 app.add_typer(fit, name="fit")
 for _verb in (show, score, decode, sample):
-    app.command(_verb.__name__.rpartition(".")[2])(_verb.command)
+    app.command(_verb.__name__.rpartition(".")[2])(with_groups(_verb.command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,8 +1,16 @@
 """Arguments and options that mean the same in every verb."""
 
-from typing import Annotated
+import csv
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from sepset.formats.series.selection import Selection
+    from sepset.formats.tables.reader import Reading
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A model file.", show_default=False)]
 Data = Annotated[
@@ -14,29 +22,45 @@ Data = Annotated[
     ),
 ]
 
-Columns = Annotated[
-    list[str] | None,
-    Option(
-        "--columns",
-        "-c",
-        metavar="A,B",
-        help="The columns that hold the data. Default: all that look like data.",
-    ),
-]
-By = Annotated[list[str] | None, Option(metavar="COLUMN", help="One sequence for each value of this column.")]
-Order = Annotated[
-    str | None, Option(metavar="COLUMN", help="Sort the steps by this column; 'none' keeps the file's order.")
-]
-Lines = Annotated[bool, Option("--lines", help="Each line of the file is one sequence.")]
-Header = Annotated[
-    bool | None,
-    Option("--header/--no-header", help="Whether the first row names the columns.", show_default=False),
-]
-Missing = Annotated[
-    list[str] | None,
-    Option(metavar="MARK", help="What stands for a blank, in place of NA, N/A, NaN, NULL and ?."),
-]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding, if it is read wrongly.")]
+
+@dataclass(frozen=True)
+class Columns:
+    """Which columns of a table make the sequences."""
+
+    columns: Annotated[
+        list[str] | None, Option("--columns", "-c", metavar="A,B", help="The data. Default: all that look like data.")
+    ] = None
+    by: Annotated[list[str] | None, Option(metavar="COLUMN", help="One sequence for each value of this column.")] = None
+    order: Annotated[
+        str | None, Option(metavar="COLUMN", help="Sort by this column; 'none' keeps the file's order.")
+    ] = None
+    lines: Annotated[bool, Option("--lines", help="Each line of the file is one sequence.")] = False
+
+    def selection(self) -> "Selection":
+        from sepset.formats.series.selection import Selection
+
+        return Selection(split(self.columns), split(self.by), self.order, lines=self.lines)
+
+
+@dataclass(frozen=True)
+class File:
+    """How a data file is written, for where that cannot be told."""
+
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.", show_default=False)
+    ] = None
+    missing: Annotated[
+        list[str] | None, Option(metavar="MARK", help="What stands for a blank, in place of NA, N/A, NaN, NULL and ?.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark, '.' or ','.")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="The text encoding.")] = None
+
+    def reading(self) -> "Reading":
+        from sepset.formats.tables.reader import Reading
+
+        return Reading(self.encoding, self.missing, self.header, self.decimal)
+
+
 Unknown = Annotated[str, Option(metavar="error|missing", help="What to make of a symbol that the model does not know.")]
 
 SavedModel = Annotated[
@@ -53,7 +77,21 @@ Seed = Annotated[int, Option(metavar="N", help="The seed of the random numbers."
 
 def split(values: list[str] | None) -> list[str]:
     """The names in an option that may be repeated, and may list several with commas. Quotes keep a comma."""
-    import csv
-
     rows = csv.reader(values or [], skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """`command`, with each parameter that is a dataclass spelt out as that class's options."""
+    parameters = inspect.signature(command).parameters
+    groups = {name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)}
+    members = {name: inspect.signature(parameters[name].annotation).parameters for name in groups}
+    flat = [each for name, own in parameters.items() for each in members.get(name, {name: own}).values()]
+
+    def call(**given: Any) -> None:
+        built = {name: parameters[name].annotation(*map(given.pop, members[name])) for name in groups}
+        command(**given, **built)
+
+    call.__doc__, call.__annotations__ = command.__doc__, {each.name: each.annotation for each in flat}
+    vars(call)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])
+    return call

@@ -6,16 +6,12 @@ from sepset.cli import options
 def command(
     model: options.Model,
     data: options.Data,
+    *,
     output: options.Output = None,
-    columns: options.Columns = None,
-    by: options.By = None,
-    order: options.Order = None,
+    columns: options.Columns,
     unknown: options.Unknown = "error",
     json: options.Json = False,
-    lines: options.Lines = False,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
+    file: options.File,
 ) -> None:
     """Print the log-likelihood of data, in all and by sequence."""
     from sepset.cli import console, series, show
@@ -23,14 +19,13 @@ def command(
     from sepset.core.frames import make_frame
     from sepset.formats import files
     from sepset.formats.tables import writer
-    from sepset.formats.tables.reader import Reading
     from sepset.views.document import Document, rows_table
 
     console.check_outputs([model, data], (output, writer.check_extension))
     loaded = show.load(model, "score", "hmm")
     with files.about(data):
-        asked = series.selection(columns, by, order, lines)
-        sequences = series.read_for(loaded, data, asked, Reading(encoding, missing, header)).data
+        asked = columns.selection()
+        sequences = series.read_for(loaded, data, asked, file.reading()).data
         scores = loaded.log_likelihoods(sequences, unknown=unknown)
     each = {"sequence": list(sequences.names), "steps": sequences.lengths, "log_likelihood": scores}
     total, steps = float(scores.sum()), len(sequences.steps)

@@ -2,17 +2,13 @@
 
 from dataclasses import replace
 
-from sepset.cli import console, options
+from sepset.cli import console
 from sepset.formats.series.reader import read_series
 from sepset.formats.series.selection import NAMES, NUMBERS, Selection, Series
 from sepset.formats.tables.reader import Reading
 from sepset.models.hmm.emissions.categorical import Categorical
 from sepset.models.hmm.model import HMM
 from sepset.views.hmm.summary import parts
-
-
-def selection(columns: list[str] | None, by: list[str] | None, order: str | None, lines: bool) -> Selection:
-    return Selection(options.split(columns), options.split(by), order, lines=lines)
 
 
 def read_for(model: HMM, path: str, asked: Selection, reading: Reading) -> Series:

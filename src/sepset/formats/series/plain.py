@@ -6,7 +6,7 @@ import polars as pl
 from sepset.core.errors import InputError
 from sepset.formats.series.selection import Selection
 from sepset.formats.tables.delimited import Delimited
-from sepset.formats.tables.reader import Reading
+from sepset.formats.tables.reader import Reading, marks_of
 from sepset.formats.tables.table import Table
 
 
@@ -44,5 +44,4 @@ def from_lines(cut: Delimited, reading: Reading, skip_first: bool) -> Table:
     lines = np.repeat([line for line, _ in rows], [len(row) for _, row in rows])
     values = pl.Series([cell or None for _, row in rows for cell in row], dtype=pl.String)
     frame = pl.DataFrame({"line": lines, "value": values} if len(rows) > 1 else {"value": values})
-    decimal_comma = True if cut.separator == ";" else None
-    return Table(frame, lines, False, decimal_comma, reading.missing, notes)
+    return Table(frame, lines, False, marks_of(cut, reading), reading.missing, notes)

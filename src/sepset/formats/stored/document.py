@@ -33,7 +33,9 @@ def parse(text: str, toml: bool) -> Any:
     try:
         return schema.read(msgspec.convert(fields, schema.ModelRecord))
     except msgspec.ValidationError as error:
-        raise InputError(str(error).replace("`$.", "`").replace("Object", "The model", 1)) from None
+        raise InputError(
+            str(error).replace("`$.", "`").replace("Object missing", "missing").replace("Object contains ", "")
+        ) from None
     except RecursionError:
         raise InputError("the file is nested too deeply to be a model") from None
 

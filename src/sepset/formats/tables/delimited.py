@@ -57,10 +57,11 @@ class Delimited:
         """Each row that is not empty, with the line that it starts on."""
         lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", self.text))
         reader, line = csv.reader(lines, delimiter=self.separator, skipinitialspace=True), 1
+        quoted_blanks = '\n""\n' in self.text  # How a blank is saved in a file of one column.
         try:
             for row in reader:
                 stripped = [cell.strip() for cell in row]
-                if any(stripped) or row == [""]:
+                if any(stripped) or (row == [""] and quoted_blanks):
                     yield line, stripped
                 line = reader.line_num + 1
         except csv.Error as error:
@@ -100,7 +101,7 @@ class Delimited:
             yield (
                 line,
                 (["NA"] if row == [""] else row[:width]),
-            )  # "" alone on a line is how a blank is saved.
+            )
         if "\n" in row[-1] and self.text.count('"') % 2:
             raise InputError(f"line {line}: a quote is opened and never closed")
 

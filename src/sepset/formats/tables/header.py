@@ -10,6 +10,7 @@ from sepset.formats.tables.cells import BLANK_MARKS
 _NUMBER = re.compile(r"[-+\u2212]?[$€£¥]?\s?((\d[\d.,' \xa0]*|[.,]\d+)([eE][-+]?\d+)?|inf|infinity)\s?[%€]?", re.I)
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
 _MOST_TITLE_ROWS = 30
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt", "合计", "总计")
 
 
 def _is_value(cell: str) -> bool:
@@ -41,6 +42,8 @@ def find_header(rows: Sequence[Sequence[str]], tabular: bool, expected: Collecti
 def _is_title(row: Sequence[str], below: Sequence[Sequence[str]], width: int, fullest: int, spaced: bool) -> bool:
     if len(below) < 2 or all(_is_value(cell) or not cell for cell in row):
         return False
+    if len(below[0]) == len(row) and all(cell[:1] in "([" for cell in below[0]):
+        return False  # The header, above its units.
     if fullest > 1 and _filled(row) == 1 and row[0] and (fullest > 2 or len(row) == 1 or not _is_value(below[0][-1])):
         return True
     if not any(map(_is_value, below[0])) and any(map(_is_value, below[-1])):
@@ -70,6 +73,24 @@ def _heads(row: Sequence[str], below: Sequence[Sequence[str]], tabular: bool, wi
         return False
     recurs = any(cell in column for cell, column in zip(row, columns, strict=True))
     return not recurs and all(word or not cell for word, cell in zip(words, row, strict=True))
+
+
+def _mostly_values(rows: Sequence[Sequence[str]]) -> list[bool]:
+    return [sum(map(_is_value, column)) * 2 > len(rows) for column in zip(*rows, strict=True)]
+
+
+def is_units(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether the row under the header has no value, and units above numbers: several, or one in brackets."""
+    above_numbers = [cell for cell, numeric in zip(row, _mostly_values(below), strict=True) if numeric]
+    units = [cell for cell in above_numbers if cell and cell not in BLANK_MARKS]
+    return not any(map(_is_value, row)) and (len(units) > 1 or any(cell[0] in "([" or cell == "-" for cell in units))
+
+
+def is_totals(row: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
+    """Whether the last row opens with a word such as Total, unlike any above it, and goes on with numbers."""
+    first, *rest = filter(None, row)
+    alone = not any(first in each for each in above)
+    return first.casefold().rstrip(":") in _TOTALS and alone and bool(rest) and all(map(_is_value, rest))
 
 
 def column_names(header: Sequence[str], width: int) -> list[str]:

@@ -10,10 +10,11 @@ import polars as pl
 
 from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
-from sepset.core.names import counted
+from sepset.core.names import choose, counted
 from sepset.formats import files
+from sepset.formats.tables.cells import Marks, decimal_mark
 from sepset.formats.tables.delimited import Delimited
-from sepset.formats.tables.header import column_names, find_header
+from sepset.formats.tables.header import column_names, find_header, is_totals, is_units
 from sepset.formats.tables.table import Table
 
 TABULAR = (".csv", ".tsv", ".tab")
@@ -27,6 +28,7 @@ class Reading:
     encoding: str | None = None
     missing: Sequence[str] | None = None
     header: bool | None = None
+    decimal: str | None = None
     expected: Collection[str] = ()  # column names that the caller is looking for
 
 
@@ -95,8 +97,15 @@ def from_text(text: Delimited, tabular: bool, reading: Reading) -> Table:
         if not (row_names and _has_row_names(body, text.separator)):
             width = max(used, min(width, len(header)))
     table = _tidy(*text.grid(first_line, width), header, reading)
-    table.decimal_comma = {";": True, ",": False}.get(text.separator)
+    table.marks = marks_of(text, reading)
     return table
+
+
+def marks_of(text: Delimited, reading: Reading) -> Marks:
+    if reading.decimal is not None:
+        return Marks(choose(reading.decimal, (".", ","), "decimal mark"), text.separator)
+    cells = pl.Series([cell for _, row in text.sample for cell in row[:1000]], dtype=pl.String)
+    return Marks(decimal_mark(cells), text.separator)
 
 
 def _has_row_names(rows: list[list[str]], separator: str) -> bool:
@@ -116,8 +125,17 @@ def _tidy(grid: pl.DataFrame, lines: Ints, header: list[str] | None, reading: Re
     if frame.is_empty() or all(column.null_count() == len(frame) for column in frame):
         raise InputError("the table has no rows")
     filled = np.flatnonzero(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy())
+    notes = []
+    if header is not None and len(filled) > 2:
+        top, bottom = (
+            [[cell or "" for cell in row] for row in frame[part].rows()] for part in (filled[:50], filled[-50:])
+        )
+        if is_units(top[0], top[1:]):
+            notes, filled = [f"skipped line {lines[filled[0]]}, a row of units"], filled[1:]
+        if is_totals(bottom[-1], bottom[:-1]):
+            notes, filled = [*notes, f"skipped line {lines[filled[-1]]}, a row of totals"], filled[:-1]
     table = Table(frame if len(filled) == len(frame) else frame[filled], lines[filled], header is not None)
-    table.missing = reading.missing
+    table.missing, table.notes = reading.missing, notes
     if frame.width == 1 and (skipped := int(lines[filled[-1]] - lines[filled[0]]) + 1 - len(filled)):
         table.notes.append(f"skipped {counted(skipped, 'empty line')}; write NA for a missing value")
     return table

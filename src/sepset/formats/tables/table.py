@@ -12,6 +12,8 @@ from sepset.core.frames import Frame, find_column
 from sepset.core.names import Name, counted, listed
 from sepset.formats.tables import cells
 
+_COMPARED = 10_000
+
 
 @dataclass
 class Table:
@@ -20,7 +22,7 @@ class Table:
     frame: pl.DataFrame
     lines: Ints | None = None  # None where the file has no lines
     headed: bool = True  # Without a header, columns are named "1", "2", ...
-    decimal_comma: bool | None = None  # how the file would mean 1,234; None if that cannot be told
+    marks: cells.Marks = field(default_factory=cells.Marks)
     missing: Sequence[str] | None = None  # the marks for a blank, in place of the usual ones
     notes: list[str] = field(default_factory=list)  # each choice that was made in reading it
 
@@ -51,13 +53,16 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether nine in ten of the filled cells are numbers."""
         kind = self.frame[name].dtype
-        return kind.is_numeric() or (kind == pl.String and cells.numeric_share(self.text(name)) >= 0.9)
+        share = cells.numeric_share(self.text(name)) if kind == pl.String else float(kind.is_numeric())
+        if 0.5 < share < 0.9:
+            self.notes.append(f"column {name!r} is taken as text, as only {share:.0%} of its cells are numbers")
+        return share >= 0.9
 
     def numbers(self, name: str) -> Floats:
         """A column as floats, with NaN for blanks. A stray word is an error with its line."""
         if self.frame[name].dtype.is_numeric() and self.missing is None:
             return self.frame[name].cast(pl.Float64).to_numpy(writable=True)
-        return self._placed(name, lambda: cells.as_numbers(self.text(name), self.decimal_comma))
+        return self._placed(name, lambda: cells.as_numbers(self.text(name), self.marks))
 
     def names(self, name: str, keep: Collection[Name] = ()) -> Array:
         """A column as names, with None for blanks."""
@@ -65,11 +70,17 @@ class Table:
         if marked := text.null_count() - self.frame[name].null_count():
             marks = self.frame[name].filter(text.is_null()).drop_nulls().unique().sort().to_list()
             self.notes.append(f"column {name!r}: {listed(marks)} in {counted(marked, 'cell')} read as blank")
-        return cells.as_names(text)
+        return self._names(name, text, keep)
 
     def identifiers(self, name: str) -> Array:
         """A column as names, in which only an empty cell is blank."""
-        return cells.as_names(self.text(name, keep=[*cells.BLANK_MARKS, *(self.missing or ())]))
+        return self._names(name, self.text(name, keep=[*cells.BLANK_MARKS, *(self.missing or ())]), ())
+
+    def _names(self, name: str, text: pl.Series, known: Collection[Name]) -> Array:
+        distinct = text.drop_nulls().unique(maintain_order=True)
+        if len(distinct) <= _COMPARED and (twins := cells.near_twins(distinct)) and not set(twins) <= set(known):
+            self.notes.append(f"column {name!r} has both {twins[0]!r} and {twins[1]!r}, which are kept apart")
+        return cells.as_names(text, known)
 
     def times(self, name: str) -> Array:
         """A column to sort by: numbers, dates, or text that is still to be read as dates."""

@@ -142,7 +142,9 @@ class Gaussian(Immutable, Emission):
         centred = lower + np.tril(lower, -1).transpose(0, 2, 1) - first[:, :, None] * shift[:, None, :]
         if self.covariance == "shared":
             pooled = centred[used[:, 0]].sum(axis=0, keepdims=True) / max(mass[used].sum(), NO_WEIGHT)
-            return self._with(means, covariance.floored(pooled, floors[:1], self._stack[:1])[0] if used.any() else self.covariances)
+            return self._with(
+                means, covariance.floored(pooled, floors[:1], self._stack[:1])[0] if used.any() else self.covariances
+            )
         fitted = covariance.floored(centred / mass[:, :, None], floors, self._stack)
         return self._with(means, np.where(used[:, :, None], fitted, self.covariances))
 
