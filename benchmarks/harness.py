@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 DATA = Path(os.environ.get("SEPSET_DATA", Path(__file__).parents[2] / "shared" / "data"))
+ALONE = bool(os.environ.get("SEPSET_NO_PEERS"))  # for tuning: time only our side
 
 
 class NoData(Exception):

@@ -2,7 +2,6 @@
 
 import gzip
 import logging
-import os
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -11,10 +10,9 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import sepset as ss
-from benchmarks.harness import Timing, compared, data_file, duration, in_fresh_process, timed
+from benchmarks.harness import ALONE, Timing, compared, data_file, duration, in_fresh_process, timed
 
 ITERATIONS = 10
-ALONE = bool(os.environ.get("SEPSET_NO_PEERS"))
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
 Case = tuple[ss.HMM, ss.Sequences]

@@ -72,7 +72,7 @@ def test_each_column_gets_its_own_emission(sepset):
         ("fit hmm d.csv -o out.json --states many", "1\n2\n3", ["--states"]),
         ("decode m.toml d.csv -o out.csv", "ball\nred\nwhte\n", ["line 3", "'whte'", "did you mean 'white'"]),
         ("decode m.toml d.csv -o d.csv", "ball\nred\n", ["would be overwritten"]),
-        ("decode d.csv m.toml -o out.csv", "ball\nred\n", ["model file"]),
+        ("decode d.csv m.toml -o out.csv", "ball\nred\n", ["d.csv", "must be square"]),
     ],
 )
 def test_a_mistake_is_one_message_and_no_output(sepset, examples, command, data, words):
@@ -95,3 +95,25 @@ def test_help_imports_nothing_heavy(words):
     run = subprocess.run([sys.executable, "-X", "importtime", "-m", "sepset", *words], capture_output=True, text=True)
     assert "Usage" in run.stdout
     assert not [name for name in ("numba", "matplotlib", "polars", "numpy") if name in run.stderr]
+
+
+def test_a_model_reads_a_table_as_it_was_fitted(sepset, examples):
+    import sepset as ss
+
+    table = ss.load(examples / "boxes.toml").sample([20] * 3, seed=0).to_frame().rename({"sequence": "patient"})
+    table = table.filter(pl.col("step") != 5).sample(fraction=1, shuffle=True, seed=0)
+    table.write_csv("d.csv")
+    fitted = sepset("fit hmm d.csv -c value --by patient --order step --step 1 -o m.json --json").json
+    model = ss.load("m.json")
+    assert model.log_likelihood(table) == approx(fitted["report"]["log_likelihood"])
+    sepset("decode m.json d.csv -o out.csv")
+    assert model.decode(table).states.tolist() == pl.read_csv("out.csv")["state_2"].to_list()
+    table.rename({"patient": "subject"}).write_csv("renamed.csv")
+    sepset("score m.json renamed.csv").refused("--by subject")
+
+
+def test_a_models_symbols_are_never_a_header_or_a_word(sepset, examples):
+    Path("d.csv").write_text("red\nwhite\nwhite\n")
+    assert sepset("score", examples / "boxes.toml", "d.csv --json").json["steps"] == 3
+    sepset("fit hmm - --emissions categorical -o m.json", stdin="0110100111")
+    assert [row["steps"] for row in sepset("score m.json - --json", stdin="011\n10\n").json["rows"]] == [3, 2]

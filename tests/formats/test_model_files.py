@@ -23,7 +23,7 @@ def test_fractions_and_integer_names(tmp_path):
         ("m.toml", TYPED.replace('"1/3"', "1/3"), "line 2.*fraction in quotes"),
         ("m.toml", TYPED.replace("1/3", "1/0"), r"initial\[0\] is '1/0'"),
         ("m.toml", TYPED.replace("[1, 0]", "[1]"), "row 0 has 1 entries and row 1 has 2"),
-        ("m.toml", TYPED.replace("rates", "rate"), "unknown field `rate`"),
+        ("m.toml", TYPED.replace("rates", "rate"), "unknown key 'rate' .did you mean 'rates'"),
         ("m.toml", TYPED.replace("hmm", "hm"), "did you mean 'hmm'"),
         ("m.toml", TYPED + "format = 99", "newer sepset"),
         ("m.json", '{"kind": "hmm",\n"initial": [1,,', "line 2"),

@@ -91,6 +91,7 @@ def test_what_is_written_reads_back(read, tmp_path, name):
         ("1.5 9\n2.5 7\n0.5 9\n", "x.txt", [[[1.5, 9], [2.5, 7], [0.5, 9]]]),
         ("a;b\n1.234;0,5\n963;2\n", "x.csv", [[[1234, 0.5], [963, 2]]]),
         ("a;b\n1.234;0.5\n963;2\n", "x.csv", [[[1.234, 0.5], [963, 2]]]),
+        ("HHTHT\nTTHHH\n", "x.txt", [list("HHTHT"), list("TTHHH")]),
         ("HHTH\n", "x.txt", [list("HHTH")]),
         (">one first\nACgt\nNA\n\n>two\nGG\n", "x.fa", [["A", "C", "G", "T", None, "A"], ["G", "G"]]),
         ("region\nEU\nNA\nEU\n", "x.csv", [["EU", "NA", "EU"]]),
@@ -140,3 +141,8 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     assert (tmp_path / "t.csv").read_text().split() == ["'=h", "'=1+1", "'@a", "-1.5", "'+x", "{=2}"]
     write_table(frame, tmp_path / "t.xlsx")
     assert b"<f" not in zipfile.ZipFile(tmp_path / "t.xlsx").read("xl/worksheets/sheet1.xml")
+
+
+def test_small_numbers_in_a_workbook_keep_their_digits(read, tmp_path):
+    write_table(pl.DataFrame({"amps": [1.1e-12, 1 / 3, 5.0]}), tmp_path / "t.xlsx")
+    assert lists(read((tmp_path / "t.xlsx").read_bytes(), "t.xlsx")) == [[1.1e-12, 1 / 3, 5]]

@@ -41,5 +41,5 @@ def command(
         console.remark([summary.verdict(path).rstrip(".")])
     frame = rows.stays(path, found) if segments else rows.steps(path, found)
     facts = {"log_score": path.log_score, "log_posterior": path.log_posterior} if json else None
-    console.print_rows(frame, output, json, facts)
     console.save_picture(plot, lambda: ss.plot(path))
+    console.print_rows(frame, output, json, facts)

@@ -15,7 +15,7 @@ def command(
     output: options.SavedModel = None,
     states: Annotated[
         str | None,
-        Option("--states", "-k", metavar="N|A,B", help="How many states, or their names. Default: 2."),
+        Option("--states", "-k", metavar="N|A,B", help="How many states, or names from lowest mean up. Default: 2."),
     ] = None,
     columns: options.Columns,
     labels: Annotated[str | None, Option(metavar="COLUMN", help="Known states; blank where unknown.")] = None,
@@ -42,8 +42,10 @@ def command(
     from sepset.formats.series.reader import read_series
 
     console.check_outputs([data], (output, models.check_extension), (plot, console.check_picture))
-    if (start and (states or emissions)) or (freeze and not start):
-        raise InputError("--start sets the states and the emissions itself, and --freeze needs it")
+    if start and (states or emissions or covariance != "diagonal"):
+        raise InputError("--start sets the states, the emissions and the covariance, so they cannot be given too")
+    if freeze and not start:
+        raise InputError("--freeze holds parameters of a model given with --start")
     kinds = _kinds(options.split(emissions))
     asked, reading = (
         replace(columns.selection(), labels=labels),
@@ -78,8 +80,7 @@ def command(
                 seed=seed,
                 callback=callback,
             )
-    show.finish_fit(model, output, json)
-    console.save_picture(plot, lambda: ss.plot(model, found.data))
+    show.finish_fit(model, output, json, plot, found.data)
 
 
 def _states(text: str | None) -> int | list[str] | None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import sepset
-from sepset.cli import decode, fit_hmm, sample, score, show
+from sepset.cli import decode, fit_chain, fit_hmm, forecast, rank, sample, score, show
 from sepset.cli.options import with_groups
 from sepset.core.errors import SepsetError
 
@@ -16,8 +16,9 @@ _PLAIN = {"help_option_names": ["-h", "--help"]}
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=_PLAIN)
 fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Learn a model from data.")
 fit.command("hmm")(with_groups(fit_hmm.command))
+fit.command("chain")(with_groups(fit_chain.command))
 app.add_typer(fit, name="fit")
-for _verb in (show, score, decode, sample):
+for _verb in (show, score, decode, forecast, sample, rank):
     app.command(_verb.__name__.rpartition(".")[2])(with_groups(_verb.command))
 
 

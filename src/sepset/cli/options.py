@@ -2,15 +2,21 @@
 
 import csv
 import inspect
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Container
 from dataclasses import dataclass, is_dataclass
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from sepset.core.errors import InputError
+
 if TYPE_CHECKING:
     from sepset.formats.series.selection import Selection
     from sepset.formats.tables.reader import Reading
+
+_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A model file.", show_default=False)]
 Data = Annotated[
@@ -21,6 +27,11 @@ Data = Annotated[
         show_default=False,
     ),
 ]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding.")]
+Orientation = Annotated[
+    str | None, Option(metavar="rows|columns", help="The file is a matrix, and these are where moves start.")
+]
+Start = Annotated[str | None, Option(metavar="STATE", help="A chain's first state, or a law such as a=0.3,b=0.7.")]
 
 
 @dataclass(frozen=True)
@@ -34,12 +45,16 @@ class Columns:
     order: Annotated[
         str | None, Option(metavar="COLUMN", help="Sort by this column; 'none' keeps the file's order.")
     ] = None
+    step: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="With --order, a step such as 1, 15min or 7d; a skipped one is missing."),
+    ] = None
     lines: Annotated[bool, Option("--lines", help="Each line of the file is one sequence.")] = False
 
     def selection(self) -> "Selection":
         from sepset.formats.series.selection import Selection
 
-        return Selection(split(self.columns), split(self.by), self.order, lines=self.lines)
+        return Selection(split(self.columns), split(self.by), self.order, _step(self.step), lines=self.lines)
 
 
 @dataclass(frozen=True)
@@ -53,7 +68,7 @@ class File:
         list[str] | None, Option(metavar="MARK", help="What stands for a blank, in place of NA, N/A, NaN, NULL and ?.")
     ] = None
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark, '.' or ','.")] = None
-    encoding: Annotated[str | None, Option(metavar="NAME", help="The text encoding.")] = None
+    encoding: Encoding = None
 
     def reading(self) -> "Reading":
         from sepset.formats.tables.reader import Reading
@@ -75,10 +90,35 @@ Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the result: .png,
 Seed = Annotated[int, Option(metavar="N", help="The seed of the random numbers.")]
 
 
+def _step(text: str | None) -> float | timedelta | None:
+    if text is None:
+        return None
+    if not (size := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(ms|s|min|h|d|w|)", text.strip().lower())) or not float(
+        size[1]
+    ):
+        raise InputError(
+            f"--step is {text!r}; give a positive number, with ms, s, min, h, d or w if the times are dates"
+        )
+    return float(size[1]) * timedelta(seconds=_SECONDS[size[2]]) if size[2] else float(size[1])
+
+
 def split(values: list[str] | None) -> list[str]:
     """The names in an option that may be repeated, and may list several with commas. Quotes keep a comma."""
     rows = csv.reader(values or [], skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
+
+
+def weights(items: list[str], names: Container[object] = ()) -> dict[str, float]:
+    """NAME=NUMBER pairs. A name alone weighs 1, and so does one of `names` that holds an equals sign."""
+    found = {}
+    for item in items:
+        pair = None if item in names else re.fullmatch(r"(.+?)\s*=\s*(-?\d*\.?\d+(?:e-?\d+)?)(?:/([1-9]\d*))?", item)
+        found[pair[1] if pair else item] = float(pair[2]) / float(pair[3] or 1) if pair else 1.0
+    return found
+
+
+def law(text: str | None) -> str | dict[str, float] | None:
+    return weights(split([text])) if text and "=" in text else text
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -13,16 +13,26 @@ def command(
     count: Annotated[int, Option("--steps", "-n", metavar="N", min=1, help="The length of each sequence.")] = 100,
     sequences: Annotated[int, Option(metavar="N", min=1, max=100_000_000, help="How many sequences.")] = 1,
     seed: Annotated[int | None, Option(metavar="N", help="Give a seed to get the same sample again.")] = None,
+    start: options.Start = None,
     plot: options.Plot = None,
     json: options.Json = False,
 ) -> None:
     """Simulate data from a model."""
     import sepset as ss
     from sepset.cli import console, show
+    from sepset.core.frames import make_frame
     from sepset.formats.tables import writer
 
     console.check_outputs([model], (output, writer.check_extension), (plot, console.check_picture))
-    loaded = show.load(model, "sample", "hmm")
-    drawn = loaded.sample(count if sequences == 1 else [count] * sequences, seed)
-    console.print_rows(drawn.to_frame(), output, json)
-    console.save_picture(plot, lambda: ss.plot(loaded, drawn.values))
+    loaded = show.load(model, "sample", "hmm", "chain")
+    if start is not None:
+        show.require(loaded, model, "--start", "chain")
+    if loaded.kind == "chain":
+        values = loaded.sample([count] * sequences, seed, start=options.law(start))
+        column = {str(loaded.source.columns[0]) if loaded.source else "value": values.steps}
+        frame = make_frame(values.index_columns(column, loaded.source) | column)
+    else:
+        drawn = loaded.sample([count] * sequences, seed)
+        values, frame = drawn.values, drawn.to_frame()
+    console.save_picture(plot, lambda: ss.plot(loaded, values))
+    console.print_rows(frame, output, json)

@@ -22,7 +22,7 @@ def command(
     from sepset.views.document import Document, rows_table
 
     console.check_outputs([model, data], (output, writer.check_extension))
-    loaded = show.load(model, "score", "hmm")
+    loaded = show.load(model, "score", "hmm", "chain")
     with files.about(data):
         asked = columns.selection()
         sequences = series.read_for(loaded, data, asked, file.reading()).data
@@ -41,7 +41,10 @@ def command(
         f"Log-likelihood {total:.4f} on {names.counted(steps, 'step')}: {total / steps:.6g} a step."
     )
     if total == float("-inf"):
-        document.add("The model gives this data probability zero. `sepset decode` names the step.")
+        hint = (
+            "`sepset decode` names the step" if loaded.kind == "hmm" else "Fit with --smoothing to allow unseen moves"
+        )
+        document.add(f"The model gives this data probability zero. {hint}.")
     if len(sequences) > 1:
         document.add(rows_table("By sequence", list(each), list(each.values())))
     console.print_document(document)

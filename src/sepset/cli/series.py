@@ -1,6 +1,7 @@
 """Reading the sequences that a fitted model is asked about."""
 
 from dataclasses import replace
+from typing import Any
 
 from sepset.cli import console
 from sepset.formats.series.reader import read_series
@@ -11,8 +12,18 @@ from sepset.models.hmm.model import HMM
 from sepset.views.hmm.summary import parts
 
 
-def read_for(model: HMM, path: str, asked: Selection, reading: Reading) -> Series:
-    """The data, with each column read as the model's emission for it needs."""
+def read_for(model: Any, path: str, asked: Selection, reading: Reading) -> Series:
+    """The data for an HMM or a chain, with each column read as the model needs."""
+    if model.kind == "chain":
+        wanted = replace(asked, kinds=[NAMES], symbols=set(model.symbols), width=1, ties="keep", single=True)
+        series = read_series(path, replace(wanted, source=model.source), reading)
+    else:
+        series = _for_hmm(model, path, asked, reading)
+    console.remark(series.notes)
+    return series
+
+
+def _for_hmm(model: HMM, path: str, asked: Selection, reading: Reading) -> Series:
     kinds, symbols = [NUMBERS] * len(model.columns), set()
     for part, columns in parts(model.emissions, range(len(kinds))):
         if isinstance(part, Categorical):
@@ -26,5 +37,4 @@ def read_for(model: HMM, path: str, asked: Selection, reading: Reading) -> Serie
     )
     if series.data.columns is not None and model.source is not None and len(kinds) > 1:
         series.data.columns = model.source.columns  # Other columns were chosen to stand for the model's.
-    console.remark(series.notes)
     return series

@@ -1,51 +1,85 @@
 """`sepset show`, and the loading and printing of models that other verbs share."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NamedTuple
+
+from typer import Argument, Option
 
 from sepset.cli import options
 from sepset.core.errors import InputError
 
 
-def command(model: options.Model, plot: options.Plot = None, json: options.Json = False) -> None:
+class Extra(NamedTuple):
+    """More to say about a model: for JSON, and for people."""
+
+    facts: Mapping[str, Any]
+    blocks: Sequence[Any]
+
+
+def command(
+    model: Annotated[str, Argument(metavar="MODEL", help="A model file, or a chain's matrix from a spreadsheet.")],
+    to: Annotated[
+        list[str] | None, Option(metavar="A,B", help="For a chain: the chance of reaching these, and the mean time.")
+    ] = None,
+    orientation: options.Orientation = None,
+    plot: options.Plot = None,
+    json: options.Json = False,
+    encoding: options.Encoding = None,
+) -> None:
     """Print a model's parameters and what follows from them."""
     import sepset as ss
     from sepset.cli import console
 
     console.check_outputs([model], (plot, console.check_picture))
-    loaded = ss.load(model)
-    print_model(loaded, json)
+    loaded, extra = ss.load(model, orientation=orientation, encoding=encoding), None
+    if targets := options.split(to):
+        from sepset.views.chain.summary import hitting
+
+        require(loaded, model, "--to", "chain")
+        chances, times = loaded.hitting_probabilities(targets), loaded.hitting_times(targets)
+        extra = Extra(
+            {"hitting_probabilities": chances, "hitting_times": times}, [hitting(loaded, targets, chances, times)]
+        )
     console.save_picture(plot, lambda: ss.plot(loaded))
+    print_model(loaded, json, extra)
+
+
+def require(model: Any, path: str, verb: str, *kinds: str) -> None:
+    if model.kind not in kinds:
+        raise InputError(f"{path} holds a model of kind {model.kind}, and {verb} takes {' or '.join(kinds)}")
 
 
 def load(path: str, verb: str, *kinds: str) -> Any:
     """The model in a file, if it is of one of `kinds`."""
     import sepset as ss
 
-    model = ss.load(path)
-    if model.kind not in kinds:
-        raise InputError(f"{path} holds a model of kind {model.kind}, and {verb} takes {' or '.join(kinds)}")
+    require(model := ss.load(path), path, verb, *kinds)
     return model
 
 
-def print_model(model: Any, as_json: bool) -> None:
+def print_model(model: Any, as_json: bool, extra: Extra | None = None) -> None:
     from sepset.cli import console
     from sepset.formats.stored.document import fields_of
     from sepset.views import dispatch
 
+    facts, blocks = extra or ({}, [])
     if as_json:
-        console.print_json(fields_of(model) | dispatch.facts(model))
+        console.print_json(fields_of(model) | dispatch.facts(model) | dict(facts))
     else:
-        console.print_document(dispatch.summary(model))
+        console.print_document(dispatch.summary(model).extend(blocks))
 
 
-def finish_fit(model: Any, output: str | None, as_json: bool) -> None:
+def finish_fit(
+    model: Any, output: str | None, as_json: bool, plot: str | None, data: Any = None, extra: Extra | None = None
+) -> None:
     """Save a model that was just learned, and show it."""
     import sepset as ss
     from sepset.cli import console
 
     if output is not None:
         ss.save(model, output)
+    console.save_picture(plot, lambda: ss.plot(model, data))
     if output != "-":
-        print_model(model, as_json)
+        print_model(model, as_json, extra)
     if output is None and not as_json:
         console.remark(["the model was not saved; pass -o FILE to keep it"])

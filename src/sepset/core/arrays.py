@@ -25,7 +25,7 @@ def log_of(weights: Floats) -> Floats:
         return np.log(weights)
 
 
-def offsets_of(lengths: Ints) -> Ints:
+def offsets_of(lengths: Ints | Bools) -> Ints:
     """Where each run starts in a flat array, and then the total: (2, 3) -> (0, 2, 5)."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])

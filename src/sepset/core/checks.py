@@ -1,12 +1,12 @@
 """Checks on the numbers that users give: arrays, probability tables, counts and sizes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from sepset.core.arrays import Floats, frozen
+from sepset.core.arrays import Floats, Ints, frozen
 from sepset.core.errors import InputError, TooLarge
 
 MAX_MEMORY = 4e9  # for the working of an exact query, unless the user allows more
@@ -52,9 +52,38 @@ def as_distributions(array: Floats, what: str, row_name: Callable[[int], str] | 
         raise InputError(f"{what}{name(row)} holds {rows[row, column]:g}; a probability cannot be negative")
 
     def transposed() -> bool:
-        return array.ndim == 2 and bool(np.abs(array.sum(axis=0) - 1).max() <= ROUNDED_SUM)
+        return array.ndim == 2 and columns_sum_to_one(array)
 
     return frozen((rows / row_scales(rows.sum(axis=1), what, name, transposed)[:, None]).reshape(array.shape))
+
+
+def as_matrix(values: Any, what: str) -> Any:
+    """A read-only square matrix of finite numbers: dense, or in compressed rows if it came sparse."""
+    if hasattr(values, "tocsr"):
+        from scipy import sparse
+
+        matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        if not np.isfinite(matrix.data).all():
+            raise InputError(f"{what} holds {matrix.data[~np.isfinite(matrix.data)][0]}; it must be finite")
+    else:
+        matrix = as_numbers(values, what, [2])
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
+        raise InputError(f"{what} must be a square matrix, but the shape is {matrix.shape}")
+    return matrix
+
+
+def refuse_negative(matrix: Any, what: str, names: Sequence[object]) -> None:
+    if matrix.min() < 0:
+        row, column = (int(axis[0]) for axis in (matrix < 0).nonzero())
+        raise InputError(
+            f"{what} from {names[row]!r} to {names[column]!r} is {matrix[row, column]:g}; it cannot be negative"
+        )
+
+
+def columns_sum_to_one(matrix: Any) -> bool:
+    return bool(np.abs(matrix.sum(axis=0) - 1).max() <= ROUNDED_SUM)
 
 
 def whole_number(value: object, what: str, least: int = 0) -> int:
@@ -73,9 +102,29 @@ def non_negative(value: object, what: str) -> float:
     return float(value)
 
 
+def as_law(given: Any, index: Callable[[object], int], size: int, what: str) -> Floats:
+    """A law over `size` names from one name, a dict of name to probability, or a vector."""
+    if isinstance(given, Mapping) or not np.ndim(given):
+        law = np.zeros(size)
+        for name, weight in (given if isinstance(given, Mapping) else {given: 1}).items():
+            law[index(name)] += as_numbers(weight, what, [0])
+        given = law
+    vector = as_numbers(given, what, [1])
+    if len(vector) != size:
+        raise InputError(f"{what} has {len(vector):,} probabilities, and needs {size:,}")
+    return as_distributions(vector, what)
+
+
 def generator(seed: int | None) -> np.random.Generator:
     """Random numbers from a user's seed, or fresh ones with None."""
     return np.random.default_rng(seed if seed is None else whole_number(seed, "seed"))
+
+
+def sample_lengths(steps: int | Sequence[int], cells: int) -> Ints:
+    """The lengths of the sequences to draw, if `cells` numbers for each step fit in memory."""
+    given = [whole_number(n, "steps", 1) for n in (steps if isinstance(steps, Iterable) else [steps])]
+    check_memory(8 * cells * sum(given), f"a sample of {sum(given):,} steps", MAX_RESULT)
+    return np.array(given, np.int64)
 
 
 def check_memory(size: float, what: str, limit: float = MAX_MEMORY, advice: str = "") -> None:

@@ -17,6 +17,10 @@ class TooLarge(SepsetError):
     """The job needs more memory than it may use. Raised before anything is allocated."""
 
 
+class CannotSolve(SepsetError):
+    """A solve could not reach its accuracy. No guess is returned in its place."""
+
+
 class BadValue(InputError):
     """An `InputError` at one step of flat data. Whoever knows where the data came from names the place."""
 

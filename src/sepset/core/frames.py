@@ -7,7 +7,7 @@ import numpy as np
 
 from sepset.core.arrays import Array
 from sepset.core.errors import InputError
-from sepset.core.names import Name, choose, unknown
+from sepset.core.names import Name, choose, listed, unknown
 
 KINDS = ("polars", "pandas", "pyarrow")
 
@@ -83,6 +83,33 @@ def as_array(values: Any) -> Array:
     except ValueError:
         return np.fromiter(steps, object, len(steps))
     return np.array(steps, object) if array.dtype.kind in "US" else array
+
+
+def as_vector(values: Any) -> Array:
+    """A list, an array or a series of a frame, as an array."""
+    if frame_kind(values) and (frame := Frame(values)).is_series:
+        return frame[frame.names[0]]
+    return as_array(values)
+
+
+def labelled_matrix(values: Any) -> tuple[Any, list[Name] | None]:
+    """A square frame's numbers and the names of its columns; anything else as it is.
+
+    If a pandas index or a first column names the rows, they are put in the order of the columns.
+    """
+    if not frame_kind(values):
+        return values, None
+    frame = Frame(values)
+    names, labels = frame.names, list(getattr(values, "index", ()))
+    if len(names) == len(frame[names[0]]) + 1:
+        names, labels = names[1:], frame[names[0]].tolist()
+    matrix = np.stack([frame[name] for name in names], axis=1)
+    rows = {str(label): row for row, label in enumerate(labels)}
+    if rows.keys() == set(map(str, names)):
+        return matrix[[rows[str(name)] for name in names]], names
+    if labels != list(range(len(labels))):
+        raise InputError(f"the rows are named {listed(labels)}, but the columns {listed(names)}")
+    return matrix, names
 
 
 def side_by_side(columns: Sequence[Array]) -> Array:

@@ -3,7 +3,7 @@
 import difflib
 import itertools
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -73,6 +73,11 @@ def unused(name: str, taken: Container[str]) -> str:
     return next(each for each in itertools.chain([name], numbered) if each not in taken)
 
 
+def skips_unknown(treatment: str) -> bool:
+    """Whether a name that the model does not know is to be taken as missing."""
+    return choose(treatment, ("error", "missing"), "treatment of unknown values") == "missing"
+
+
 def is_missing(value: object) -> bool:
     return value is None or (isinstance(value, float | np.floating) and bool(np.isnan(value)))
 
@@ -117,6 +122,21 @@ def _distinct(values: Array) -> tuple[list[Any], Ints]:
 def name_index(names: Sequence[Name]) -> dict[Name, int]:
     """Each name's position. 7 and "7" find each other where only one is a name: a file cannot tell them apart."""
     return {str(name): i for i, name in enumerate(names)} | {name: i for i, name in enumerate(names)}
+
+
+def position(name: object, index: Mapping[Name, int], names: Sequence[Name], what: str) -> int:
+    """Where one name is, given the `name_index` of `names`."""
+    checked = as_name(name, what)
+    if (found := index.get(checked, index.get(str(checked)))) is None:
+        raise InputError(unknown(checked, names, what))
+    return found
+
+
+def one_or_many(given: Any) -> list[Any]:
+    """None, one name or several, as a list."""
+    return (
+        [] if given is None else [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    )
 
 
 def encode(values: Array, names: Sequence[Name], what: str, skip_unknown: bool = False) -> Ints:

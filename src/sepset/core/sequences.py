@@ -1,8 +1,10 @@
 """Many sequences, held as one flat array."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import os
+import re
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Self
@@ -13,10 +15,11 @@ from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.core.checks import check_memory, whole_number
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, as_array, find_column, frame_kind, side_by_side
-from sepset.core.names import Name, check_names, counted, decode, factorize, unknown
+from sepset.core.names import Name, check_names, choose, counted, decode, factorize, one_or_many, unknown, unused
 from sepset.core.times import as_times
 
 SEVERAL = "If these are several sequences, wrap them: Sequences([first, second, ...])"
+_FILE_NAME = re.compile(r"\w\.(csv|tsv|txt|parquet|xlsx|fa|fasta|fna|gz)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Source:
     columns: tuple[Name, ...]
     by: tuple[Name, ...] = ()
     order: Name | None = None
+    step: float | timedelta | None = None
+    ties: str = "error"
 
 
 class Sequences:
@@ -38,8 +43,7 @@ class Sequences:
     steps: Array
     lengths: Ints
     columns: tuple[Name, ...] | None = None
-    by: tuple[Name, ...] = ()  # the columns that told the sequences apart
-    order: Name | None = None  # the column that sorted the steps
+    _arrangement = Source(())  # how the rows were grouped and sorted
     times: Array | None = None  # for each of `steps`, its number or date, where that is known
     time_name: Name | None = None
     _names: tuple[Name, ...] | None = None
@@ -64,44 +68,52 @@ class Sequences:
         by: Name | Sequence[Name] | None = None,
         order: Name | None = None,
         step: float | timedelta | None = None,
+        ties: str = "error",
         lines: Ints | None = None,
     ) -> Self:
         """One sequence for each value of `by`, sorted by `order`, from a frame or a dict of columns.
 
         `columns` defaults to all the others. With `step`, a number or a timedelta, a skipped time becomes a
-        missing step. `lines` gives each row's line in a file, for messages.
+        missing step. Two rows of a sequence with one time are an error, or with `ties="keep"` stay in the
+        table's order. `lines` gives each row's line in a file, for messages.
         """
         frame = Frame(table)
-        by_names = tuple(find_column(name, frame.names) for name in _one_or_many(by))
+        by_names = tuple(find_column(name, frame.names) for name in one_or_many(by))
         order = None if order is None else find_column(order, frame.names)
         rest = [name for name in frame.names if name not in (*by_names, order)]
-        chosen = tuple(find_column(name, frame.names) for name in _one_or_many(columns) or rest)
+        chosen = tuple(find_column(name, frame.names) for name in one_or_many(columns) or rest)
         if not chosen:
             raise InputError("the table has no column left to use as data")
         values = side_by_side([frame[name] for name in chosen])
         self = cls(values, [len(values)])
-        self.columns, self.by, self.order, self._lines = chosen, by_names, order, lines
+        self.columns, self._lines = chosen, lines
+        self._arrangement = Source((), by_names, order, step, choose(ties, ("error", "keep"), "treatment of ties"))
         self._positions = np.arange(len(values))
         if step is not None and order is None:
             raise InputError("a step size needs a column to order by")
         if len(values) and (by_names or order is not None):
             try:
-                self._arrange(frame, step)
+                self._arrange(frame)
             except BadValue as error:
                 raise self.explain(error) from None
         return self
 
-    def _arrange(self, frame: Frame, step: float | timedelta | None) -> None:
-        names, owner = _owners(frame, self.by, len(self.steps))
-        times = None if self.order is None else as_times(frame[self.order], self.order)
+    def _arrange(self, frame: Frame) -> None:
+        _, by, order, step, ties = vars(self._arrangement).values()
+        names, owner = _owners(frame, by, len(self.steps))
+        times = None if order is None else as_times(frame[order], order)
         rows = np.lexsort([owner] if times is None else [times, owner])
         owner, advance = owner[rows], np.ones(len(rows), np.int64)
         if times is not None:
             within, gaps = owner[1:] == owner[:-1], np.diff(times[rows])
-            if (repeated := within & (gaps == gaps.dtype.type(0))).any():
+            if ties == "error" and (repeated := within & (gaps == gaps.dtype.type(0))).any():
                 first, second = rows[int(np.argmax(repeated)) :][:2].tolist()
-                cause = f"{self.order!r} is {frame[self.order or 0][second]} both here and at {self.place(first)}"
-                fix = ", in one sequence" if self.by else "; if there are several sequences, say what they are `by`"
+                cause = f"{order!r} is {frame[order][second]} both here and at {self.place(first)}"
+                fix = (
+                    ", in one sequence"
+                    if by
+                    else "; if there are several sequences, name the column that tells them apart (--by)"
+                )
                 raise BadValue(second, cause + fix)
             if step is not None:
                 advance[1:][within] = _whole_steps(gaps[within], step, rows[1:][within])
@@ -111,7 +123,7 @@ class Sequences:
         values, self.lengths = self.steps, np.bincount(owner, advance).astype(np.int64)
         if self.lengths.sum() == len(rows):
             self.steps = values[rows]
-            self.times, self.time_name = None if times is None else times[rows], self.order
+            self.times, self.time_name = None if times is None else times[rows], order
         else:
             blank = np.nan if values.dtype.kind in "biuf" else None
             self.steps = np.full((self.lengths.sum(), *values.shape[1:]), blank)
@@ -130,7 +142,7 @@ class Sequences:
 
     @property
     def source(self) -> Source | None:
-        return None if self.columns is None else Source(self.columns, self.by, self.order)
+        return None if self.columns is None else replace(self._arrangement, columns=self.columns)
 
     @cached_property
     def offsets(self) -> Ints:
@@ -158,12 +170,16 @@ class Sequences:
         result.steps, result.columns = steps, columns
         return result
 
-    def index_columns(self) -> dict[str, Array]:
-        """For each of `values`, its "sequence" (if there are several) and its "step" in it, from 0."""
+    def index_columns(self, taken: Container[str] = (), source: Source | None = None) -> dict[str, Array]:
+        """For each of `values`, its "sequence" (if there are several) and its "step" in it, from 0.
+
+        The sequence takes the name of `source`'s one `by` column, so that its model reads the table back.
+        """
         owner = np.repeat(np.arange(len(self)), self.lengths)
-        columns = {"sequence": decode(owner, self.names)} if len(self) > 1 else {}
-        columns["step"] = np.arange(len(owner)) - self.offsets[owner]
-        return {name: self.like(column).values for name, column in columns.items()}
+        by = str(source.by[0]) if source and len(source.by) == 1 else "sequence"
+        columns = {by: decode(owner, self.names)} if len(self) > 1 else {}
+        columns[unused("step", columns)] = np.arange(len(owner)) - self.offsets[owner]
+        return {unused(name, taken): self.like(column).values for name, column in columns.items()}
 
     def align(self, other: Any, what: str) -> Array:
         """A second value for each step, such as labels, sequence by sequence. Flat ones follow `values`."""
@@ -175,6 +191,8 @@ class Sequences:
                 sizes = f"{counted(int(self.lengths[i]), 'step')} and {other.lengths[i]:,} {what}"
                 raise InputError(f"sequence {self.names[i]!r} has {sizes}")
             flat, positions = other.steps, None
+        elif isinstance(other, str) and len(other) != len(self.steps):
+            raise InputError(f"the {what} must be a value for each step, such as table[{other!r}], not a name")
         else:
             flat, positions = _steps(other)[0], self._positions
         expected = len(self.steps if positions is None else positions)
@@ -203,22 +221,32 @@ class Sequences:
         return InputError(f"{self.place(error.step)}{column}: {error.cause}")
 
 
-def as_sequences(data: Any, columns: Sequence[Name] | None = None) -> Sequences:
-    """`data` itself if it is a `Sequences`, else as one sequence. Named data is narrowed to `columns`."""
+def as_sequences(data: Any, source: Source | None = None) -> Sequences:
+    """`data` itself if it is a `Sequences`, else as one sequence.
+
+    A table is read as `source` says, if that is given: by its columns, and its `by` and `order` where it has them.
+    """
     if isinstance(data, Sequences):
-        if columns is None or data.columns is None or data.columns == tuple(columns):
+        columns = None if source is None else source.columns
+        if columns is None or data.columns in (None, columns) or len(columns) == 1 == len(data.columns or ()):
             return data
-        if len(columns) == 1 == len(data.columns):
-            return data  # One column can only mean one thing, whatever it is called.
-        picked = [data.columns.index(find_column(name, data.columns)) for name in columns]
-        return data.like(data.steps[:, picked], tuple(data.columns[index] for index in picked))
-    if frame_kind(data) or isinstance(data, dict):
-        frame = Frame(data)
-        if not frame.is_series:
-            lone = columns is not None and len(columns) == 1 == len(frame.names)
-            return Sequences.from_table(data, None if lone else columns)
+        picked = [(data.columns or ()).index(find_column(name, data.columns or ())) for name in columns]
+        return data.like(data.steps[:, picked], columns)
+    if isinstance(data, os.PathLike) or (isinstance(data, str) and _FILE_NAME.search(data)):
+        raise InputError(f"{str(data)!r} is a file's name; read it into a table first")
+    if (frame_kind(data) or isinstance(data, dict)) and not (frame := Frame(data)).is_series:
+        if source is None:
+            return Sequences.from_table(data)
+        by = source.by if set(source.by) <= set(frame.names) else ()
+        order, step = (source.order, source.step) if source.order in frame.names else (None, None)
+        return Sequences.from_table(data, source.columns, by=by, order=order, step=step, ties=source.ties)
     steps = _steps(data)[0]
     return Sequences(steps, [len(steps)])
+
+
+def as_given(given: Any, data: Sequences, steps: Array) -> Any:
+    """A result for each of `data.steps`, in the form and the row order in which the data was given."""
+    return data.like(steps) if isinstance(given, Sequences) else data.like(steps).values
 
 
 def refuse_nested(data: Sequences) -> None:
@@ -227,10 +255,6 @@ def refuse_nested(data: Sequences) -> None:
     lists = steps.dtype == object and steps.size and isinstance(steps.flat[0], list | tuple | np.ndarray)
     if steps.ndim > 2 or lists or (steps.dtype == object and steps.size and frame_kind(steps.flat[0])):
         raise InputError(f"the steps are themselves lists. {SEVERAL}")
-
-
-def _one_or_many(names: Name | Sequence[Name] | None) -> list[Name]:
-    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
 
 
 def _steps(values: Any) -> tuple[Array, tuple[Name, ...] | None]:

@@ -8,6 +8,7 @@ from sepset.formats.files import FilePath
 from sepset.formats.stored import document
 
 EXTENSIONS = (".json", ".toml")
+_MATRICES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 
 
 def check_extension(path: FilePath) -> str:
@@ -18,10 +19,22 @@ def check_extension(path: FilePath) -> str:
     return found
 
 
-def load(path: FilePath, *, encoding: str | None = None) -> Any:
-    """The model in a file. Loading runs no code."""
+def load(path: FilePath, *, orientation: str | None = None, encoding: str | None = None) -> Any:
+    """The model in a file. Loading runs no code.
+
+    A spreadsheet's matrix is a Markov chain; `orientation="columns"` says that its columns are the "from" states.
+    """
+    if files.extension(path) in _MATRICES:
+        from sepset.formats.matrix import read_matrix
+        from sepset.formats.tables.reader import Reading
+        from sepset.models.chain.model import MarkovChain
+
+        with files.about(path):
+            return MarkovChain(*read_matrix(path, Reading(encoding)), orientation=orientation or "rows")
     found = check_extension(path)
     with files.about(path):
+        if orientation is not None:
+            raise InputError("an orientation is for a matrix from a spreadsheet; a model file has its own key for it")
         return document.parse(files.read_text(path, encoding), found == ".toml")
 
 

@@ -11,7 +11,7 @@ from sepset.views.document import Document
 def _view(subject: object, module: str) -> Any:
     if not isinstance(subject, Shown):
         raise InputError(f"a {type(subject).__name__} cannot be shown; give a model or one of its results")
-    return import_module(f"sepset.views.{subject.kind}.{module}")
+    return import_module(f"sepset.views.{subject.kind.replace('-', '_')}.{module}")
 
 
 def summary(subject: object) -> Document:

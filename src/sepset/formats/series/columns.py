@@ -1,47 +1,83 @@
 """Sequences from the columns of a table: which hold the data, which group the rows, and which sort them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from sepset.core.arrays import Array
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
-from sepset.core.names import counted, listed
-from sepset.core.sequences import Sequences
+from sepset.core.names import Name, counted, listed, one_or_many
+from sepset.core.sequences import Sequences, Source
 from sepset.core.times import as_times
 from sepset.formats.series.selection import NAMES, NUMBERS, Selection, Series
-from sepset.formats.tables.roles import dates_rows, role
+from sepset.formats.tables.roles import COUNTER, IDENTIFIER, dates_rows, role
 from sepset.formats.tables.table import Table
 
-FILE_ORDER = "none"
+NO_COLUMN = "none"
 
 
 def from_table(table: Table, selection: Selection) -> Series:
-    by, order = _arrangement(table, selection)
+    source, (by, order) = selection.source, _arrangement(table, selection)
     labels = None if selection.labels is None else table.find(selection.labels)
     others = [name for name in table.columns if name not in (*by, order, labels)]
-    columns = [table.find(name) for name in selection.columns] or _default_columns(table, others, selection, bool(by))
+    columns = [table.find(name) for name in selection.columns] or _default_columns(table, others, selection)
     if reused := [name for name in columns if name not in others or columns.count(name) > 1]:
         raise InputError(f"column {reused[0]!r} is given twice; a column has one use")
+    if selection.single and len(columns) > 1:
+        raise InputError(f"a chain takes one column of states, and there are {listed(columns)}; choose with --columns")
     if selection.width not in (None, len(columns)):
         raise InputError(
             f"the model takes {counted(selection.width or 0, 'column')}, and the data has {listed(columns)}; "
             "choose with --columns, or pass --lines if each line is a sequence"
         )
+    if not selection.by and not by and (source.by if source else not selection.columns):
+        _refuse_stacked(table, [name for name in others if name not in columns])
     values = {name: table.identifiers(name) for name in by} | ({order: table.times(order)} if order else {})
     kinds = _kinds(table, columns, selection.kinds)
     for name, kind in zip(columns, kinds, strict=True):
         values[name] = table.names(name, selection.symbols) if kind == NAMES else table.numbers(name)
-    data = Sequences.from_table(values, columns, by=by, order=order, lines=table.lines)
+    step = selection.step or (source.step if source and order == source.order else None)
+    data = Sequences.from_table(values, columns, by=by, order=order, step=step, ties=selection.ties, lines=table.lines)
     if order is None and selection.order is None and table.headed:
-        order = _timeline(table, data, [name for name in others if name not in columns])
+        spare = [name for name in others if name not in columns]
+        lost = source is not None and source.order is not None  # Then a renamed counter may be the order.
+        order = _timeline(
+            table,
+            data,
+            [n for n in spare if dates_rows(table, n) or (lost and role(table, n) == COUNTER)],
+            0.5 if selection.ties == "keep" else 0.0,
+        )
+    if data.times is not None:
+        table.notes += _spacing(data, data.times)
     return Series(data, lambda: table.frame, kinds, None if labels is None else table.names(labels), table.notes, order)
 
 
-def _timeline(table: Table, data: Sequences, spare: list[str]) -> str | None:
+def _refuse_stacked(table: Table, spare: list[str]) -> None:
+    for name in spare:
+        if 1 < table.frame[name].n_unique() <= len(table.frame) / 2 and role(table, name) == IDENTIFIER:
+            raise InputError(
+                f"column {name!r} looks as if it tells several sequences apart. Pass --by {name}, "
+                f"or --by {NO_COLUMN} to take all rows as one sequence"
+            )
+
+
+def _spacing(data: Sequences, times: Array) -> Iterator[str]:
+    gaps = np.delete(np.diff(times), data.offsets[1:-1] - 1).astype(float)
+    if tied := int((gaps == 0).sum()):
+        yield f"{counted(tied, 'row')} with the same {data.time_name!r} as the one before, kept in the file's order"
+    elif (
+        len(gaps) > 3
+        and np.mean(gaps == (usual := np.median(gaps))) > 0.5
+        and (wide := int((gaps > 4.5 * usual).sum()))
+    ):
+        yield f"{counted(wide, 'long gap')} in {data.time_name!r} taken as one step each; see --step"
+
+
+def _timeline(table: Table, data: Sequences, spare: list[str], most_ties: float) -> str | None:
     """A spare column of dates that the rows follow. If they follow none, they may be shuffled or newest first."""
     unsorted = []
-    for name in (name for name in spare if dates_rows(table, name)):
+    for name in spare:
         try:
             times = data.align(as_times(table.times(name), name), "times")
         except InputError:
@@ -52,53 +88,59 @@ def _timeline(table: Table, data: Sequences, spare: list[str]) -> str | None:
             data.times, data.time_name = times, name
             return name
         ranked = times[np.lexsort([times, owner])]
-        if not (within & (ranked[1:] == ranked[:-1])).any():
+        if (within & (ranked[1:] == ranked[:-1])).mean() <= most_ties:
             unsorted.append(
                 f"at {data.place(int(np.argmax(back)) + 1)}, {name!r} goes back in time. Pass --order {name}"
             )
         elif times.dtype.kind == "M":
             table.notes.append(f"{name!r} repeats and goes back in time; if there are several sequences, pass --by")
     if unsorted:
-        raise InputError(f"{unsorted[0]} to sort the rows, or --order {FILE_ORDER} to take them as they stand")
+        raise InputError(f"{unsorted[0]} to sort the rows, or --order {NO_COLUMN} to take them as they stand")
     return None
 
 
 def _arrangement(table: Table, selection: Selection) -> tuple[list[str], str | None]:
     """The columns that group and sort the rows: as given, or else as the model was learned, where they exist."""
-    by = [table.find(name) for name in selection.by]
-    as_filed = selection.order == FILE_ORDER and FILE_ORDER not in table.columns
-    order = None if as_filed or selection.order is None else table.find(selection.order)
-    if (source := selection.source) is not None:
-        present = {name.casefold() for name in table.columns}
-        if not by and source.by and present >= {str(name).casefold() for name in source.by}:
-            by = [table.find(name) for name in source.by]
-            table.notes.append(f"one sequence for each {listed(by)}, as when the model was fitted")
-        if selection.order is None and source.order is not None and str(source.order).casefold() in present:
-            order = table.find(source.order)
-            table.notes.append(f"sorted by {order!r}, as when the model was fitted")
-    return by, order
+
+    def given(name: str) -> list[str]:
+        return [] if name == NO_COLUMN and name not in table.columns else [table.find(name)]
+
+    present, source = {name.casefold() for name in table.columns}, selection.source or Source(())
+
+    def remembered(names: Sequence[Name], use: str) -> list[str]:
+        if present >= {str(name).casefold() for name in names}:
+            table.notes += [f"{use} {listed(names)}, as when the model was fitted"] if names else []
+            return [table.find(name) for name in names]
+        table.notes.append(f"not {use} {listed(names)} as when the model was fitted, since there is no such column")
+        return []
+
+    if selection.by:
+        by = [column for name in selection.by for column in given(name)]
+    elif selection.width and table.columns[:2] == ["sequence", "step"]:  # As `sample` writes them.
+        by = ["sequence"]
+    else:
+        by = remembered(source.by, "split by")
+    order = given(selection.order) if selection.order else remembered(one_or_many(source.order), "sorted by")
+    return by, order[0] if order else None
 
 
-def _default_columns(table: Table, others: list[str], selection: Selection, grouped: bool) -> list[str]:
+def _default_columns(table: Table, others: list[str], selection: Selection) -> list[str]:
     wanted = [str(name) for name in selection.source.columns] if selection.source and table.headed else []
     present = {name.casefold() for name in others}
     if wanted and (len(others) > 1 or wanted[0].casefold() in present):
         return [table.find(name) for name in wanted]
     if len(others) == 1:
+        table.notes += [f"took {others[0]!r} for the model's {wanted[0]!r}"] if wanted else []
         return others
     if selection.width == 1 and "value" in others:
         return ["value"]
     if (numbered := [f"value_{d + 1}" for d in range(selection.width or 0)]) and set(numbered) <= set(others):
         return numbered
     roles = {name: role(table, name) for name in others}
+    if selection.single and any(not why and not table.is_numeric(name) for name, why in roles.items()):
+        roles = {name: why or ("numbers" if table.is_numeric(name) else None) for name, why in roles.items()}
     if left_out := [f"{name!r} ({why})" for name, why in roles.items() if why]:
         table.notes.append(f"left out {', '.join(left_out)}; choose with --columns")
-    for name, why in roles.items():
-        if why == "an identifier" and not grouped and 1 < table.frame[name].n_unique() <= len(table.frame) / 2:
-            raise InputError(
-                f"column {name!r} looks as if it tells several sequences apart. Pass --by {name}, or name "
-                "the data with --columns to take all rows as one sequence"
-            )
     if not (columns := [name for name, why in roles.items() if not why]):
         raise InputError(f"no column looks like data: {', '.join(left_out) or 'none is left'}. Choose with --columns")
     return columns

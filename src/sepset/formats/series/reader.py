@@ -5,7 +5,7 @@ from dataclasses import replace
 from sepset.core.errors import InputError
 from sepset.formats import fasta, files
 from sepset.formats.series.columns import from_table
-from sepset.formats.series.plain import from_lines, lines_are_sequences
+from sepset.formats.series.plain import from_lines, lines_are_sequences, lines_are_spelt
 from sepset.formats.series.selection import NAMES, Selection, Series
 from sepset.formats.tables import reader
 from sepset.formats.tables.delimited import Delimited
@@ -15,7 +15,11 @@ from sepset.formats.tables.reader import Reading
 def read_series(path: files.FilePath, selection: Selection, reading: Reading) -> Series:
     named = [*selection.columns, *selection.by, selection.order, selection.labels]
     remembered = selection.source.columns if selection.source else ()
-    reading = replace(reading, expected=[str(name) for name in (*named, *remembered) if name is not None])
+    reading = replace(
+        reading,
+        expected=[str(name) for name in (*named, *remembered) if name is not None],
+        values=set(map(str, selection.symbols)),
+    )
     content = files.read_bytes(path)
     if (table := reader.from_binary(content, reading)) is not None:
         return from_table(table, selection)
@@ -25,9 +29,11 @@ def read_series(path: files.FilePath, selection: Selection, reading: Reading) ->
         return _from_fasta(text, selection, any(named))
     tabular = files.extension(path) in reader.TABULAR
     cut = Delimited.sniff(text, spaces=not tabular)
-    header, _ = reader.locate_header(cut.sample, tabular, reading, cut.spaced)
-    if selection.lines or (header is None and not any(named) and lines_are_sequences(cut, selection)):
-        table = from_lines(cut, reading, bool(reading.header))
+    lone_word = [len(row) for _, row in cut.sample] == [1]
+    header = None if lone_word else reader.locate_header(cut.sample, tabular, reading, cut.spaced)[0]
+    spelt = not (any(named) or reading.header) and lines_are_spelt(cut, selection)
+    if spelt or selection.lines or (header is None and not any(named) and lines_are_sequences(cut, selection)):
+        table = from_lines(cut, reading, spelt)
         by = ["line"] if "line" in table.columns else []
         series = from_table(table, replace(selection, columns=["value"], by=by, source=None))
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import polars as pl
 
@@ -19,12 +20,15 @@ class Selection:
     columns: Sequence[str] = ()
     by: Sequence[str] = ()
     order: str | None = None
+    step: float | timedelta | None = None
+    ties: str = "error"
     labels: str | None = None
     lines: bool = False  # each line is a sequence
     # The kind of emission: one for all columns, one for each, or by name. All but NAMES are read as numbers.
     kinds: Sequence[str] | Mapping[str, str] = ()
     symbols: Collection[Name] = ()  # names that are never a mark for a blank
     width: int | None = None  # how many columns the model takes
+    single: bool = False  # whether there must be one column, of names
     source: Source | None = None  # the columns that the model was learned from: the defaults
 
 

@@ -1,7 +1,8 @@
 """The parts of the schema that all kinds of model share."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from datetime import timedelta
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -69,16 +70,20 @@ class SourceRecord(Record, kw_only=True):
     columns: list[Name]
     by: list[Name] = []
     order: Name | None = None
+    step: float | timedelta | None = None
+    ties: Literal["error", "keep"] = "error"
 
 
 def write_source(source: Source | None) -> SourceRecord | None:
-    return (
-        None if source is None else SourceRecord(columns=list(source.columns), by=list(source.by), order=source.order)
-    )
+    return None if source is None else msgspec.convert(vars(source), SourceRecord)
 
 
 def read_source(record: SourceRecord | None) -> Source | None:
-    return None if record is None else Source(tuple(record.columns), tuple(record.by), record.order)
+    return (
+        None
+        if record is None
+        else Source(tuple(record.columns), tuple(record.by), record.order, record.step, record.ties)
+    )
 
 
 class ReportRecord(Record, kw_only=True):

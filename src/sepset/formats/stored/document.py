@@ -9,11 +9,15 @@ import msgspec
 import tomli_w
 
 from sepset.core.errors import InputError
-from sepset.core.names import choose
+from sepset.core.names import choose, unknown
 from sepset.formats.stored.common import FORMAT
 
-KINDS = ("hmm",)
+KINDS = ("hmm", "chain", "birth-death")
 _ROWS_SPELT_OUT = 10_000
+
+
+def _schema(kind: str) -> Any:
+    return import_module(f"{__package__}.{kind.replace('-', '_')}")
 
 
 def parse(text: str, toml: bool) -> Any:
@@ -29,15 +33,24 @@ def parse(text: str, toml: bool) -> Any:
     if (version := fields.pop("format", 1)) != FORMAT:
         newer = "; it needs a newer sepset" if isinstance(version, int) and version > FORMAT else ""
         raise InputError(f"the file has format {version!r}, and this release reads format {FORMAT}{newer}")
-    schema = import_module(f"{__package__}.{choose(str(fields.pop('kind')).lower(), KINDS, 'kind of model')}")
+    schema = _schema(choose(str(fields.pop("kind")).lower(), KINDS, "kind of model"))
     try:
         return schema.read(msgspec.convert(fields, schema.ModelRecord))
     except msgspec.ValidationError as error:
-        raise InputError(
-            str(error).replace("`$.", "`").replace("Object missing", "missing").replace("Object contains ", "")
-        ) from None
+        raise InputError(_reworded(str(error), schema)) from None
     except RecursionError:
         raise InputError("the file is nested too deeply to be a model") from None
+
+
+def _reworded(message: str, schema: Any) -> str:
+    if stray := re.match(r"Object contains unknown field `(.*?)`( - at .*)?$", message):
+        records = (
+            each for each in vars(schema).values() if isinstance(each, type) and issubclass(each, msgspec.Struct)
+        )
+        top = schema.ModelRecord
+        keys = [key for record in records if (record is top) != bool(stray[2]) for key in record.__struct_fields__]
+        message = unknown(stray[1], list(dict.fromkeys(keys)), "key") + (stray[2] or "")
+    return message.replace("`$.", "`").replace("Object missing required field", "missing key")
 
 
 def _explained(message: str, text: str) -> str:
@@ -58,7 +71,7 @@ def _explained(message: str, text: str) -> str:
 
 
 def fields_of(model: Any) -> dict[str, Any]:
-    record = import_module(f"{__package__}.{model.kind}").write(model)
+    record = _schema(model.kind).write(model)
     return {"format": FORMAT, "kind": model.kind, **msgspec.to_builtins(record)}
 
 

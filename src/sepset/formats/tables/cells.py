@@ -11,7 +11,7 @@ from sepset.core.arrays import Array, Floats
 from sepset.core.errors import BadValue
 
 BLANK_MARKS = ("NA", "N/A", "n/a", "NaN", "nan", "#N/A", "NULL", "null", "?")
-_NO_NUMBER = (".", "-", "--", "na")  # Blank in a column of numbers only.
+_NO_NUMBER = (".", "na")  # Blank in a column of numbers only. A dash is not, since in accounts it means 0.
 _GAPS = r"[ \u{a0}\u{202f}'\u{2019}]"
 _EXPONENT = r"([eE][-+]?\d+)?$"
 _SPELLINGS = {  # by decimal mark; the other mark may group thousands
@@ -70,7 +70,7 @@ def _parsed(text: pl.Series, marks: Marks) -> pl.Series:
 
 def numeric_share(text: pl.Series) -> float:
     """The share of the filled cells that are numbers, in a sample; 1 if none is filled."""
-    filled = blanked(text, _NO_NUMBER).drop_nulls()
+    filled = blanked(text, [*_NO_NUMBER, "-", "--"]).drop_nulls()
     if not len(filled):
         return float(text.null_count() == len(text))
     filled = filled.gather_every(len(filled) // _SAMPLE + 1)
@@ -83,7 +83,7 @@ def as_numbers(text: pl.Series, marks: Marks) -> Floats:
     numbers = _parsed(text, marks)
     if numbers.null_count() > text.null_count():
         row = int((numbers.is_null() & text.is_not_null()).arg_max() or 0)
-        raise BadValue(row, f"{text[row]!r} is not a number; mend it, or leave it blank if it is unknown")
+        raise BadValue(row, f"{text[row]!r} is not a number; mend it, or if it means a blank, say so with --missing")
     return numbers.to_numpy(writable=True)
 
 

@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,8 @@ from sepset.formats.tables.header import column_names, find_header, is_totals, i
 from sepset.formats.tables.table import Table
 
 TABULAR = (".csv", ".tsv", ".tab")
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_READINGS: tuple[Literal["string", "float"], ...] = ("string", "float")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Reading:
     header: bool | None = None
     decimal: str | None = None
     expected: Collection[str] = ()  # column names that the caller is looking for
+    values: Collection[str] = ()  # names that are data, so no header
 
 
 def read_table(path: files.FilePath, reading: Reading) -> Table:
@@ -50,24 +53,39 @@ def from_binary(data: bytes, reading: Reading) -> Table | None:
         if frame.is_empty():
             raise InputError("the table has no rows")
         return Table(frame, missing=reading.missing)
-    return _from_workbook(data, reading) if data.startswith(_WORKBOOKS) else None
+    return _from_workbook(data, reading) if data.startswith(WORKBOOKS) else None
 
 
-def _from_workbook(data: bytes, reading: Reading) -> Table:
+def read_sheet(data: bytes, notes: list[str]) -> pl.DataFrame:
+    """The cells of a workbook's first sheet, as text."""
     import fastexcel
 
     try:
         book = fastexcel.read_excel(data)
-        grid = book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        text, numbers = (
+            book.load_sheet(0, header_row=None, skip_rows=0, dtypes=kind).to_polars() for kind in _READINGS
+        )
     except fastexcel.FastExcelError as error:
         raise InputError(f"this is not a readable Excel workbook ({str(error).splitlines()[0]})") from None
-    cells = [(line, [(cell or "").strip() for cell in row]) for line, row in enumerate(grid.head(200).rows(), 1)]
-    sample = [(line, row) for line, row in cells if any(row)]
-    header, first_line = locate_header(sample, True, reading, False)
-    table = _tidy(grid[first_line - 1 :], np.arange(first_line, len(grid) + 1), header, reading)
     if len(book.sheet_names) > 1:
-        table.notes.append(f"read {book.sheet_names[0]!r}, the first of {len(book.sheet_names)} sheets")
+        notes.append(f"read {book.sheet_names[0]!r}, the first of {len(book.sheet_names)} sheets")
+    return pl.DataFrame([_unrounded(*columns) for columns in zip(text, numbers, strict=True)])
+
+
+def _from_workbook(data: bytes, reading: Reading) -> Table:
+    notes: list[str] = []
+    grid = read_sheet(data, notes)
+    cells = [(line, [(cell or "").strip() for cell in row]) for line, row in enumerate(grid.head(200).rows(), 1)]
+    header, first_line = locate_header([(line, row) for line, row in cells if any(row)], True, reading, False)
+    table = _tidy(grid[first_line - 1 :], np.arange(first_line, len(grid) + 1), header, reading)
+    table.notes += notes
     return table
+
+
+def _unrounded(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """As text, fastexcel rounds a number to nine decimals."""
+    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
 
 
 def locate_header(
@@ -80,7 +98,7 @@ def locate_header(
         None if reading.header is False else find_header([row for _, row in sample], tabular, reading.expected, spaced)
     )
     index = 0 if found is None and reading.header else found
-    if index is None:
+    if index is None or (reading.header is None and all(cell in reading.values for cell in sample[index][1])):
         return None, sample[0][0]
     if index + 1 == len(sample):
         raise InputError("the table has a header and no rows")
@@ -136,6 +154,13 @@ def _tidy(grid: pl.DataFrame, lines: Ints, header: list[str] | None, reading: Re
             notes, filled = [*notes, f"skipped line {lines[filled[-1]]}, a row of totals"], filled[:-1]
     table = Table(frame if len(filled) == len(frame) else frame[filled], lines[filled], header is not None)
     table.missing, table.notes = reading.missing, notes
+    if (
+        frame.width == 1
+        and header
+        and not table.is_numeric(frame.columns[0])
+        and frame.columns[0] not in reading.expected
+    ):
+        table.notes.append(f"took {frame.columns[0]!r} for the column's name; pass --no-header if it is a value")
     if frame.width == 1 and (skipped := int(lines[filled[-1]] - lines[filled[0]]) + 1 - len(filled)):
         table.notes.append(f"skipped {counted(skipped, 'empty line')}; write NA for a missing value")
     return table

@@ -9,11 +9,13 @@ from sepset.core.arrays import Floats
 from sepset.core.times import date_readings
 from sepset.formats.tables.table import Table
 
+COUNTER, IDENTIFIER = "a row counter", "an identifier"
 _TIME_NAME = re.compile(
     r"(^|[ _.-])(t|year|date|day|month|week|timestamp|datetime|epoch|step|frame|position)$|^time", re.I
 )
 _ID_NAME = re.compile(
-    r"(^|[ _.-])(?i:ids?|uuid|key|code)$|[a-z]I[dD]$|^(?i:subject|patient|user|session|participant|animal|sequence)s?$"
+    r"(^|[ _.-])(?i:ids?|uuid|key|code)$|[a-z]I[dD]$|^"
+    r"(?i:subject|patient|user|session|participant|animal|sequence|visitor|customer|who)s?$"
 )
 _FEW = 8  # With fewer rows than this, only a column's name can tell.
 
@@ -27,13 +29,13 @@ def role(table: Table, name: str) -> str | None:
     if column.dtype.is_temporal():
         return "dates"
     if _ID_NAME.search(name):
-        return "an identifier"
+        return IDENTIFIER
     if not table.is_numeric(name):
         if date_readings(filled.head(1000)) or filled.str.contains(r"^\d{4}[ -]?[QWM]\d\d?$").all():
             return "dates"
-        return "an identifier" if len(filled) >= _FEW and filled.n_unique() > 0.9 * len(filled) else None
+        return IDENTIFIER if len(filled) >= _FEW and filled.n_unique() > 0.9 * len(filled) else None
     if filled.str.contains(r"^\d+$").all() and filled.str.contains(r"^0\d\d").any():
-        return "an identifier"
+        return IDENTIFIER
     numbers = filled.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().to_numpy()
     return _counter(numbers, bool(_TIME_NAME.search(name)))
 
@@ -56,7 +58,7 @@ def _counter(numbers: Floats, named_as_time: bool) -> str | None:
     in_step = np.mean(np.abs(np.abs(steps) - gaps[0]) <= 1e-3 * gaps[0])
     rising = max(np.mean(steps > 0), np.mean(steps < 0))
     if even and len(distinct) == len(numbers) and (len(numbers) >= _FEW or (in_step == 1 and len(numbers) > 2)):
-        return "dates" if named_as_time else "a row counter"
+        return "dates" if named_as_time else COUNTER
     if named_as_time and (even or rising > 0.8 or np.mean(steps >= 0) > 0.95):
         return "dates"
-    return "a row counter" if even and len(numbers) >= _FEW and min(in_step, rising) > 0.8 else None
+    return COUNTER if even and len(numbers) >= _FEW and min(in_step, rising) > 0.8 else None

@@ -76,6 +76,14 @@ class Table:
         """A column as names, in which only an empty cell is blank."""
         return self._names(name, self.text(name, keep=[*cells.BLANK_MARKS, *(self.missing or ())]), ())
 
+    def joint_identifiers(self, first: str, second: str) -> tuple[Array, Array]:
+        """Two columns of `identifiers` from one set, so that both are integers or neither is."""
+        if all(self.frame[name].dtype.is_integer() and not self.frame[name].has_nulls() for name in (first, second)):
+            return self.frame[first].cast(pl.Int64).to_numpy(), self.frame[second].cast(pl.Int64).to_numpy()
+        marks = [*cells.BLANK_MARKS, *(self.missing or ())]
+        both = self._names(first, pl.concat(self.text(name, marks) for name in (first, second)), ())
+        return both[: len(self.frame)], both[len(self.frame) :]
+
     def _names(self, name: str, text: pl.Series, known: Collection[Name]) -> Array:
         distinct = text.drop_nulls().unique(maintain_order=True)
         if len(distinct) <= _COMPARED and (twins := cells.near_twins(distinct)) and not set(twins) <= set(known):

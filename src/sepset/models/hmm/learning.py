@@ -115,10 +115,23 @@ def in_stable_order(run: Run) -> Run:
     return replace(run, parameters=parameters, occupancy=occupancy, departures=departures)
 
 
+def scratch_notes(data: Sequences, observed: Observations, states: Sequence[Name]) -> Iterator[str]:
+    if observed.labels is None and tuple(states) != tuple(range(len(states))):
+        yield "names go to the states from the lowest mean up (or the least spread, if the means are alike)"
+    for name, column in zip(data.columns or (), observed.x.T, strict=False):
+        if len(column) > 8 and column[1] != column[0] and (np.diff(column[:1000]) == column[1] - column[0]).all():
+            yield f"column {name!r} only counts the rows, yet was modelled as data; leave it out"
+
+
 def report(
-    run: Run, data: Sequences, observed: Observations, settings: FitSettings, states: Sequence[Name]
+    run: Run,
+    data: Sequences,
+    observed: Observations,
+    settings: FitSettings,
+    states: Sequence[Name],
+    more: Iterable[str] = (),
 ) -> FitReport:
-    notes = tuple(_notes(run, data.columns or range(observed.x.shape[1]), settings, states))
+    notes = (*_notes(run, data.columns or range(observed.x.shape[1]), settings, states), *more)
     summary = len(run.history) - 1, run.converged, run.reason, observed.filled_steps
     return FitReport(run.log_likelihood, run.history[-1], run.history, *summary, notes)
 

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import Array, Floats, Ints, offsets_of
+from sepset.core.arrays import Floats, offsets_of
 from sepset.core.errors import BadValue, InputError
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
-from sepset.core.sequences import Sequences, Source, as_sequences
+from sepset.core.sequences import Sequences, Source, as_given, as_sequences
 from sepset.engines.walk.sampling import sample_paths
 from sepset.models.hmm import learning, recursions
 from sepset.models.hmm.baum_welch import baum_welch
@@ -79,8 +79,8 @@ class HMM(Immutable, Shown):
         return plain if self.source is None else self.source.columns
 
     def _observe(self, x: Any, unknown: str, labels: Any = None) -> tuple[Sequences, Observations]:
-        data = as_sequences(x, None if self.source is None else self.source.columns)
-        skip = names.choose(unknown, ("error", "missing"), "treatment of unknown symbols") == "missing"
+        data = as_sequences(x, self.source)
+        skip = names.skips_unknown(unknown)
         pinned = None if labels is None else learning.states_and_labels(data, self.states, labels)[1]
         return data, Observations.encode(data, self.emissions, skip, pinned)
 
@@ -112,13 +112,13 @@ class HMM(Immutable, Shown):
         """log alpha_t(k) = log P(x_0..x_t, z_t = k)."""
         data, observed = self._observe(x, unknown)
         self._check_size(data, 2 * len(self.states), "alpha")
-        return _as_given(x, data, recursions.log_forward(observed, self._parameters))
+        return as_given(x, data, recursions.log_forward(observed, self._parameters))
 
     def log_backward(self, x: Any, *, unknown: str = "error") -> Any:
         """log beta_t(k) = log P(x_{t+1}.. | z_t = k)."""
         data, observed = self._observe(x, unknown)
         self._check_size(data, 3 * len(self.states), "beta")
-        return _as_given(x, data, recursions.log_backward(observed, self._parameters))
+        return as_given(x, data, recursions.log_backward(observed, self._parameters))
 
     def filter(self, x: Any, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_t)."""
@@ -126,7 +126,7 @@ class HMM(Immutable, Shown):
         self._check_size(data, len(self.states), "filtered probabilities")
         laws, gains = observed.trellis(self._parameters).log_filter()
         self._possible(gains, data, observed)
-        return _as_given(x, data, np.exp(laws, out=laws))
+        return as_given(x, data, np.exp(laws, out=laws))
 
     def smooth(self, x: Any, *, unknown: str = "error") -> Any:
         """gamma_t(k) = P(z_t = k | all of x)."""
@@ -134,7 +134,7 @@ class HMM(Immutable, Shown):
         self._check_size(data, len(self.states), "state probabilities")
         gamma, log_z = observed.trellis(self._parameters).marginals()
         self._possible(log_z, data, observed)
-        return _as_given(x, data, gamma)
+        return as_given(x, data, gamma)
 
     def pair_marginals(self, x: Any, *, unknown: str = "error") -> Any:
         """xi_t(i, j) = P(z_t = i, z_{t+1} = j | all of x): (steps - 1, K, K) for each sequence."""
@@ -142,7 +142,11 @@ class HMM(Immutable, Shown):
         self._check_size(data, len(self.states) * (len(self.states) + 4), "pair marginals")
         xi, log_z = observed.trellis(self._parameters).pair_marginals()
         self._possible(log_z, data, observed)
-        return Sequences(xi, np.maximum(data.lengths - 1, 0), names=data.names) if isinstance(x, Sequences) else xi
+        return (
+            Sequences(xi, np.maximum(data.lengths - 1, 0), names=data.names)
+            if isinstance(x, Sequences) or len(data) > 1
+            else xi
+        )
 
     def decode(self, x: Any, method: str = "viterbi", *, unknown: str = "error") -> Path:
         """The likeliest path ("viterbi"), or the likeliest state at each step ("posterior").
@@ -157,24 +161,21 @@ class HMM(Immutable, Shown):
         if method == "posterior":
             pinned = Observations(observed.x, data.lengths, len(self.states), indices)
             scores = pinned.trellis(self._parameters).log_partition()
-        states = _as_given(x, data, names.decode(indices, self.states))
+        states = as_given(x, data, names.decode(indices, self.states))
         later = partial(self.log_likelihood, data, unknown=unknown)
         return Path(states, float(scores.sum()), method, self, data, indices, later)
 
     def sample(self, steps: int | Sequence[int], seed: int | None = None) -> Sample:
         """Simulate one sequence of `steps` steps, or one for each length in a list."""
         many = isinstance(steps, Iterable)
-        given = [checks.whole_number(n, "steps", 1) for n in (steps if isinstance(steps, Iterable) else [steps])]
-        size = 8 * sum(given) * (3 * self.emissions.n_columns + 2)
-        checks.check_memory(size, f"a sample of {counted(sum(given), 'step')}", checks.MAX_RESULT)
-        lengths: Ints = np.array(given, np.int64)
+        lengths = checks.sample_lengths(steps, 3 * self.emissions.n_columns + 2)
         rng, (rows, targets) = checks.generator(seed), np.nonzero(self.transitions)
         starts = offsets_of(np.bincount(rows))
         path = sample_paths(self.initial, starts, targets.copy(), self.transitions[rows, targets], lengths, rng)
         values = self.emissions.decode(self.emissions.sample(path, rng))
         parts = values[:, 0] if values.shape[1] == 1 else values, names.decode(path, self.states)
         drawn, states = (Sequences(part, lengths) if many else part for part in parts)
-        return Sample(drawn, states, self.columns)
+        return Sample(drawn, states, self.source or Source(self.columns))
 
     # Learning.
 
@@ -231,7 +232,8 @@ class HMM(Immutable, Shown):
             run = learning.in_stable_order(run) if pinned is None else run
         if not run.log_likelihood > -np.inf:
             observed.raise_impossible(run.parameters, data)
-        report = learning.report(run, data, observed, settings, state_names)
+        notes = learning.scratch_notes(data, observed, state_names)
+        report = learning.report(run, data, observed, settings, state_names, notes)
         return cls(*run.parameters, state_names, source=data.source, report=report)
 
     def refit(
@@ -264,7 +266,3 @@ class HMM(Immutable, Shown):
             observed.raise_impossible(run.parameters, data)
         report = learning.report(run, data, observed, settings, self.states)
         return type(self)(*run.parameters, self.states, source=data.source or self.source, report=report)
-
-
-def _as_given(x: Any, data: Sequences, steps: Array) -> Any:
-    return data.like(steps) if isinstance(x, Sequences) else steps

@@ -10,8 +10,7 @@ import numpy as np
 from sepset.core import names
 from sepset.core.arrays import Array, Ints
 from sepset.core.frames import make_frame
-from sepset.core.names import Name
-from sepset.core.sequences import Sequences
+from sepset.core.sequences import Sequences, Source
 from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
@@ -70,7 +69,7 @@ class Sample:
 
     values: Any  # an array, or a Sequences if several were asked for
     states: Any
-    columns: tuple[Name, ...] = field(repr=False)
+    source: Source = field(repr=False)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.values, self.states))
@@ -79,6 +78,7 @@ class Sample:
         """One row a step: sequence (if several), step, the values, and the state."""
         states = self.states if isinstance(self.states, Sequences) else Sequences([self.states])
         values: Array = self.values.steps if isinstance(self.values, Sequences) else self.values
-        data = dict(zip(map(str, self.columns), values.reshape(len(values), -1).T, strict=True))
-        before = {names.unused(name, data): column for name, column in states.index_columns().items()}
-        return make_frame(before | data | {names.unused("state", data): states.steps}, kind)
+        data = dict(zip(map(str, self.source.columns), values.reshape(len(values), -1).T, strict=True))
+        return make_frame(
+            states.index_columns(data, self.source) | data | {names.unused("state", data): states.steps}, kind
+        )

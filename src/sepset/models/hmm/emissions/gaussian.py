@@ -164,7 +164,9 @@ class Gaussian(Immutable, Emission):
         return self._with(self.means[order], spreads if self.covariance == "shared" else spreads[order])
 
     def locations(self) -> Floats:
-        return np.column_stack([self._means, self._variances])
+        # Means that are alike, as with calm and wild markets, would sort the states by chance.
+        apart = np.ptp(self._means, axis=0) > 0.5 * np.sqrt(self._variances.min(axis=0))
+        return np.column_stack([self._means[:, apart], self._variances, self._means])
 
     def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
         floors, varied = variance_floors(settings.resolution), settings.resolution > 0

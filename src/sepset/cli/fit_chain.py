@@ -1,0 +1,41 @@
+"""`sepset fit chain`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from typer import Option
+
+from sepset.cli import options
+
+
+def command(
+    data: options.Data,
+    *,
+    output: options.SavedModel = None,
+    columns: options.Columns,
+    absorbing: Annotated[list[str] | None, Option(metavar="A,B", help="States that are never left.")] = None,
+    end: Annotated[
+        str | None, Option(metavar="NAME", help="A state to put after each sequence that just stops.")
+    ] = None,
+    memory: Annotated[int, Option(metavar="N", help="The chain's order: how many past steps matter.")] = 1,
+    smoothing: Annotated[float, Option(metavar="COUNT", help="Add this to every count.")] = 0.0,
+    plot: options.Plot = None,
+    json: options.Json = False,
+    file: options.File,
+) -> None:
+    """A Markov chain, from sequences of states or a table of events."""
+    import sepset as ss
+    from sepset.cli import console, show
+    from sepset.formats import files, models
+    from sepset.formats.series.reader import read_series
+    from sepset.formats.series.selection import NAMES
+    from sepset.views.document import Paragraph
+
+    console.check_outputs([data], (output, models.check_extension), (plot, console.check_picture))
+    with files.about(data):
+        found = read_series(data, replace(columns.selection(), kinds=[NAMES], ties="keep", single=True), file.reading())
+        console.remark(found.notes)
+        model = ss.MarkovChain.fit(found.data, options.split(absorbing), order=memory, smoothing=smoothing, end=end)
+    test = ss.MarkovChain.test_order(found.data, memory)
+    extra = show.Extra({"order_test": vars(test)}, [Paragraph(f"Test of order: {test}.")])
+    show.finish_fit(model, output, json, plot, extra=extra)

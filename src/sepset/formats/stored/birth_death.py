@@ -1,0 +1,17 @@
+"""The stored form of a birth-death chain."""
+
+from sepset.formats.stored.common import Number, Record, Vector, read_numbers
+from sepset.models.chain.birth_death import BirthDeath
+
+
+class ModelRecord(Record, kw_only=True):
+    up: Vector | Number
+    down: Vector | Number | None = None
+
+
+def write(model: BirthDeath) -> ModelRecord:
+    return ModelRecord(up=model.up.tolist(), down=model.down.tolist())
+
+
+def read(record: ModelRecord) -> BirthDeath:
+    return BirthDeath(read_numbers(record.up, "up"), None if record.down is None else read_numbers(record.down, "down"))

@@ -1,0 +1,123 @@
+"""What a Markov chain returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sepset.core import names
+from sepset.core.arrays import Array, Floats
+from sepset.core.frames import make_frame
+from sepset.core.names import Name
+from sepset.models.shown import Shown
+
+
+@dataclass(frozen=True)
+class CommunicatingClass:
+    """States that can each reach the others."""
+
+    states: tuple[Name, ...]
+    recurrent: bool  # whether it can never be left
+    period: int | None  # the greatest common divisor of the lengths of its cycles; None if it has none
+
+    @property
+    def absorbing(self) -> bool:
+        return self.recurrent and len(self.states) == 1
+
+
+@dataclass(frozen=True, eq=False)
+class Absorption(Shown):
+    """Where the chain ends up from each state, and how long that takes. An end is a recurrent class."""
+
+    kind = "chain"
+
+    states: tuple[Name, ...]
+    ends: tuple[tuple[Name, ...], ...]
+    probabilities: Floats  # (states, ends)
+    times: Floats  # (states,): the mean steps until any end is reached
+    times_by_end: Floats  # (states, ends): the mean steps, given that end; NaN where it cannot be reached
+
+    def end_names(self) -> list[str]:
+        return [
+            str(end[0]) if len(end) == 1 else f"{{{end[0]}, {end[1]}{', …' * (len(end) > 2)}}}" for end in self.ends
+        ]
+
+    def to_frame(self, kind: str = "polars") -> Any:
+        """A row for each state and each end that it can reach."""
+        state, end = np.nonzero(self.probabilities)
+        columns = {"state": names.decode(state, self.states), "end": names.decode(end, self.end_names())}
+        return make_frame(
+            columns | {"probability": self.probabilities[state, end], "steps": self.times_by_end[state, end]}, kind
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Mixing:
+    """How fast a chain forgets where it started."""
+
+    eigenvalues: Array  # the leading ones, by modulus
+    gap: float | None  # 1 - |second eigenvalue|; None if that is positive but lost in rounding
+    steps: int | None  # until every start is within `distance` of the limit; None past 2,000 states or 1e60 steps
+    distance: float  # in total variation
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast(Shown):
+    """The law of each of the next steps."""
+
+    kind = "chain"
+
+    states: tuple[Name, ...]
+    probabilities: Floats  # (steps, states): row t is t + 1 steps ahead
+    now: Floats = field(repr=False)
+
+    def to_frame(self, kind: str = "polars") -> Any:
+        columns = {f"p_{state}": column for state, column in zip(self.states, self.probabilities.T, strict=True)}
+        return make_frame({"step": np.arange(1, len(self.probabilities) + 1)} | columns, kind)
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals(Shown):
+    """Wilson's confidence interval for the probability of each move."""
+
+    kind = "chain"
+
+    level: float
+    sources: Array
+    targets: Array
+    counts: Array
+    estimates: Floats  # count / the count of all moves from that state, with no smoothing
+    low: Floats
+    high: Floats
+
+    def columns(self) -> dict[str, Array]:
+        moves = {"from": self.sources, "to": self.targets, "count": self.counts}
+        return moves | {"probability": self.estimates, "low": self.low, "high": self.high}
+
+    def to_frame(self, kind: str = "polars") -> Any:
+        return make_frame(self.columns(), kind)
+
+
+@dataclass(frozen=True)
+class OrderTest:
+    """Anderson and Goodman's chi-square test of whether one more step of the past tells anything more."""
+
+    order: int
+    statistic: float
+    degrees_of_freedom: int
+    p_value: float
+    sparse: bool  # whether over a fifth of the expected counts are under 5, which makes the p-value rough
+
+    @property
+    def enough(self) -> bool:
+        """Whether the order stands at the 5% level."""
+        return self.p_value >= 0.05
+
+    def __str__(self) -> str:
+        if not self.degrees_of_freedom:
+            return f"the data cannot tell order {self.order} from order {self.order + 1}"
+        verdict = f"no sign that order {self.order} is too low" if self.enough else f"order {self.order} is not enough"
+        figures = (
+            f"chi-square {self.statistic:.1f} on {self.degrees_of_freedom:,} degrees of freedom, p = {self.p_value:.2g}"
+        )
+        return f"{verdict} ({figures}{'; counts are thin, so p is rough' * self.sparse})"

@@ -1,0 +1,75 @@
+"""A stochastic matrix with its classes: what every question about a chain starts from."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sepset.core.arrays import Bools, Floats, Ints
+from sepset.engines.graphs.classes import Classes, classify, potential, reachable
+from sepset.engines.walk.solve import part, stationary_law
+
+_BALANCE = 1e-9  # the relative difference at which two flows count as equal
+
+
+class Structure:
+    """`matrix` is dense, or in compressed rows. Each fact is worked out when it is first needed, and kept."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix, self.size = matrix, int(matrix.shape[0])
+
+    @cached_property
+    def rows(self) -> Any:
+        return sparse.csr_array(self.matrix)
+
+    @cached_property
+    def columns(self) -> Any:
+        return self.rows.T.tocsr()
+
+    @cached_property
+    def classes(self) -> Classes:
+        if not sparse.issparse(self.matrix) and self.matrix.all():
+            depths = np.minimum(np.arange(self.size), 1)
+            return Classes(np.zeros(self.size, np.int64), np.ones(1, bool), np.ones(1, np.int64), depths)
+        return classify(self.rows)
+
+    @cached_property
+    def recurrent(self) -> Bools:
+        return self.classes.closed[self.classes.of]
+
+    @cached_property
+    def ends(self) -> Ints:
+        """The numbers of the recurrent classes."""
+        return np.flatnonzero(self.classes.closed)
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        """The states of each class."""
+        return np.split(np.argsort(self.classes.of, kind="stable"), np.cumsum(np.bincount(self.classes.of))[:-1])
+
+    @cached_property
+    def laws(self) -> Floats:
+        """Each recurrent state's stationary probability within its own class; 0 for a transient one."""
+        if len(self.classes.closed) == 1:
+            return stationary_law(self.matrix) if self.size > 1 else np.ones(1)
+        laws = self.recurrent.astype(float)
+        for end in self.ends[np.bincount(self.classes.of)[self.ends] > 1].tolist():
+            inside = self.classes.of == end
+            laws[inside] = stationary_law(part(self.matrix, inside, inside))
+        return laws
+
+    def reaching(self, targets: Bools, barred: Bools | None = None) -> Bools:
+        """The states from which a target can be reached, without entering a barred state."""
+        return reachable(self.columns, targets, barred)
+
+    @cached_property
+    def is_reversible(self) -> bool:
+        """Kolmogorov's test, in logs, so that it needs no stationary law and nothing underflows."""
+        rows, columns = self.rows, self.columns
+        if not (np.array_equal(rows.indptr, columns.indptr) and np.array_equal(rows.indices, columns.indices)):
+            return False
+        steps = np.log(rows.data) - np.log(columns.data)
+        heights = potential(rows, self.classes, steps)
+        rises = heights[rows.indices] - np.repeat(heights, np.diff(rows.indptr))
+        return bool(np.abs(rises - steps).max() <= _BALANCE + 1e-13 * np.abs(heights).max())

@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import polars as pl
+from pytest import approx
+
+import sepset as ss
+
+LOG = """user,time,page,seconds
+b,2024-03-01 10:00:09,cart,3
+a,2024-03-01 10:00:01,visit,8
+b,2024-03-01 10:00:00,visit,9
+a,2024-03-01 10:00:09,cart,0
+a,2024-03-01 10:00:09,buy,1
+c,2024-03-02 09:00:00,visit,4
+b,2024-03-01 10:01:00,buy,2
+"""
+
+
+def test_a_click_log_says_where_people_end(sepset):
+    Path("log.csv").write_text(LOG)
+    sepset("fit chain log.csv").refused("--by user")
+    sepset("fit chain log.csv --by user").refused("--order time")
+    assert "1 of 3 sequences stop outside" in sepset("fit chain log.csv --by user --order time").out
+    fitted = sepset(
+        "fit chain log.csv --by user --order time --absorbing buy --end left -o m.json --plot m.png --json"
+    ).json
+    visit = fitted["states"].index("visit")
+    assert fitted["absorption"]["probabilities"][visit] == approx([2 / 3, 1 / 3])
+    assert fitted["absorption"]["times_by_end"][visit] == approx([2, 1])
+    assert sepset("show m.json --to cart --json").json["hitting_probabilities"][visit] == approx(2 / 3)
+    assert sepset("score m.json log.csv --json").json["rows"][0]["log_likelihood"] == approx(-0.405465)
+    assert [row["p_buy"] for row in sepset("forecast m.json log.csv -n 2 --json").json["rows"]] == approx(
+        [1, 1, 1, 1, 0, 2 / 3]
+    )
+    sepset("sample m.json -n 4 --sequences 50 --seed 0 -o s.csv")
+    assert len(sepset("score m.json s.csv --json").json["rows"]) == 50
+
+
+def test_a_matrix_is_classified_in_words(sepset, examples):
+    shown = sepset("show", examples / "weather.csv").out
+    assert "It is ergodic" in shown and "It is reversible" in shown and "0.6667" in shown
+    Path("t.csv").write_text("0.8,0.4\n0.2,0.6\n")
+    sepset("show t.csv").refused("transposed", "orientation")
+    assert sepset("show t.csv --orientation columns --json").json["stationary"] == [approx([2 / 3, 1 / 3])]
+    assert "null recurrent" in sepset("show", examples / "walk.toml", "--plot w.svg").out
+    ahead = sepset("forecast", examples / "weather.csv", "--start sun=1/2,rain=0.5 --plot f.png --json").json["rows"]
+    assert (len(ahead), ahead[0]["p_sun"]) == (10, approx(0.6))
+
+
+def test_rank(sepset, examples):
+    pages = examples / "four-pages.txt"
+    assert "0.368151" in sepset("rank", pages, "--plot r.png -o r.csv").out
+    assert pl.read_csv("r.csv")["node"].to_list() == [1, 3, 4, 2]
+    assert sepset("rank", pages, "--damping 0 --personalize 2=3,4 --top 1 --json").json["rows"] == [
+        {"rank": 1, "node": 2, "score": 0.75}
+    ]
+    sepset("rank", pages, "--personalize 9").refused("unknown node 9")
+    Path("m.csv").write_text("0,0,1,1/2\n1/3,0,0,0\n1/3,1/2,0,1/2\n1/3,1/2,0,0\n")
+    sepset("rank m.csv").refused("--orientation")
+    assert sepset("rank m.csv --orientation columns --damping 1 --json").json["rows"][0]["score"] == approx(12 / 31)
+
+
+def test_names_stay_text_in_a_drawing():
+    from xml.etree import ElementTree
+
+    names = ["<b>x</b>", "a\\Nb\\", 'q" & &amp;', "天气"]
+    svg = ElementTree.fromstring(ss.plot(ss.MarkovChain([[0.25] * 4] * 4, names)).render("svg"))
+    assert set(names) <= {element.text for element in svg.iter()}

@@ -1,0 +1,124 @@
+"""Every solver path, held to exact fractions or to closed forms in relative terms."""
+
+import math
+
+import exact
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import sepset as ss
+from sepset.engines.walk import dense, iteration, solve
+
+
+@pytest.mark.parametrize("path", ["dense", "dense in blocks", "sparse", "sparse in rounds"])
+def test_random_chains_match_exact_fractions(path, monkeypatch):
+    if path == "dense in blocks":
+        monkeypatch.setattr(dense, "_BLOCK", 2)
+    if path == "sparse in rounds":
+        monkeypatch.setattr(solve, "_SMALL", 1)
+        monkeypatch.setattr(solve, "_iterated", lambda *_: (None, np.inf))
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        size = int(rng.integers(1, 8))
+        true = exact.random_chain(rng, size, rng.choice([0.1, 0.3, 0.9]))
+        chain = ss.MarkovChain(sparse.csr_array(true.astype(float)) if "sparse" in path else true.astype(float))
+        walks = [np.linalg.matrix_power((true > 0).astype(float), n) > 0 for n in range(2 * size * size + 1)]
+        reach = np.any(walks, axis=0)
+        recurrent = (reach <= reach.T).all(axis=1)
+        laws = iter(chain.stationary_distributions())
+        for found in chain.classes():
+            first, members = found.states[0], list(found.states)
+            assert members == np.flatnonzero(reach[first] & reach[:, first]).tolist()
+            assert (found.period or 0) == math.gcd(*(n for n, walk in enumerate(walks) if walk[first, first]))
+            assert found.recurrent == recurrent[first]
+            if found.recurrent:
+                assert_allclose(
+                    next(laws)[members], exact.stationary(true[np.ix_(members, members)]).astype(float), rtol=1e-13
+                )
+
+        def within(inside, b, true=true):
+            return exact.solve(exact.identity(inside.sum()) - true[np.ix_(inside, inside)], b)
+
+        before = reach[:, 0] & (np.arange(size) > 0)
+        chances = exact.identity(size)[0]
+        chances[before] = within(before, true[before, 0])
+        assert_allclose(chain.hitting_probabilities([0]), chances.astype(float), rtol=1e-13)
+        times, sure = np.where(np.arange(size), np.inf, 0), before & (chances == 1)
+        times[sure] = within(sure, [1] * sure.sum())
+        assert_allclose(chain.hitting_times([0]), times, rtol=1e-13)
+        steps = within(~recurrent, [1] * (~recurrent).sum()).astype(float)
+        assert_allclose(chain.absorption().times[~recurrent], steps, rtol=1e-13)
+        assert_allclose(chain.expected_visits()[np.ix_(~recurrent, ~recurrent)].sum(axis=1), steps, rtol=1e-13)
+        if chain.is_irreducible:
+            flows = exact.stationary(true)[:, None] * true
+            assert chain.is_reversible == (flows == flows.T).all()
+            backwards = (flows.T / flows.sum(axis=1)[:, None]).astype(float)
+            assert_allclose(sparse.csr_array(chain.reversed().transitions).toarray(), backwards, rtol=1e-13)
+
+
+def line(ups):
+    """A walk that goes up with `ups[n]` and else down."""
+    matrix = sparse.diags_array([1 - ups[1:], ups[:-1]], offsets=[-1, 1]).tolil()
+    matrix[0, 0], matrix[-1, -1] = 1 - ups[0], ups[-1]
+    return matrix.tocsr()
+
+
+@pytest.mark.parametrize("size", [1500, 50_000])
+@pytest.mark.parametrize("up", [0.25, 0.75])
+def test_a_law_that_spans_more_than_a_double(size, up):
+    matrix = line(np.full(size, up))
+    law = ss.MarkovChain(matrix if size > 2000 else matrix.toarray()).stationary()
+    assert_allclose((law if up < 0.5 else law[::-1])[:500], 2 / 3 * 3.0 ** -np.arange(500), rtol=1e-11)
+
+
+@pytest.mark.parametrize("size", [1600, 8000])
+def test_two_wells_beyond_range_are_refused(size):
+    matrix = line(np.where(np.arange(size) < size // 2, 0.1, 0.9))
+    with pytest.raises(ss.CannotSolve, match="range"):
+        ss.MarkovChain(matrix if size > 2000 else matrix.toarray()).stationary()
+
+
+def cube(side, up):
+    """Three independent queues, one of which moves at each step. Too tangled for cheap elimination."""
+    queue, same = line(np.full(side, up)), sparse.eye_array(side)
+    pair = sparse.kron(queue, same) + sparse.kron(same, queue)
+    law = (up / (1 - up)) ** np.arange(side)
+    return (sparse.kron(pair, same) + sparse.kron(sparse.kron(same, same), queue)) / 3, np.kron(
+        np.kron(law, law), law
+    ) / law.sum() ** 3
+
+
+@pytest.mark.parametrize("up", [0.5, 0.1, 0.9])
+def test_iteration_keeps_rare_states_accurate(up, monkeypatch):
+    monkeypatch.setattr(solve, "_LARGE", 0)  # No falling back on elimination.
+    matrix, law = cube(22, up)
+    assert_allclose(ss.MarkovChain(matrix).stationary(), law, rtol=1e-9)
+
+
+def test_the_bound_of_iteration_holds():
+    rng = np.random.default_rng(1)
+    for leak in (1e-2, 1e-6, 1e-9, 1e-18):
+        moves = rng.random((60, 60)) * (rng.random((60, 60)) < 0.2) * (1 - np.eye(60))
+        leaks, b = leak * rng.random(60), rng.random(60) * (rng.random(60) < 0.1)
+        x, bound = iteration.iterate(sparse.csr_array(moves), leaks + moves.sum(axis=1), b)
+        assert np.abs(x / dense.solve_dense(moves, leaks, b, False) - 1).max() <= bound
+        assert (bound < 1e-6) == (leak > 1e-7)
+
+
+def test_rarely_joined_tangles_are_eliminated_or_refused(monkeypatch):
+    half, law = cube(14, 0.5)
+    matrix = sparse.block_diag([half, half]).tolil()
+    matrix[0, len(law)], matrix[len(law), 0] = 1e-18, 2e-18
+    assert_allclose(ss.MarkovChain(matrix).stationary(), np.append(2 * law, law) / 3, rtol=1e-11)
+    monkeypatch.setattr(solve, "_LARGE", 100)
+    with pytest.raises(ss.CannotSolve, match="rare moves"):
+        ss.MarkovChain(matrix).stationary()
+
+
+def test_leading_eigenvalues_of_a_large_chain():
+    queue = np.sort(np.linalg.eigvalsh(line(np.full(14, 0.5)).toarray()))
+    assert ss.MarkovChain((cube(14, 0.5)[0] + sparse.eye_array(14**3)) / 2).mixing().gap == pytest.approx(
+        (1 - queue[-2]) / 6
+    )
