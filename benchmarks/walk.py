@@ -49,7 +49,7 @@ def _peers(path: Path) -> dict[str, tuple[Callable[[], Any], Callable[[Any], Any
     import networkit
 
     def by_networkit(graph: Any) -> Any:
-        sinks = networkit.centrality.SinkHandling.DISTRIBUTE_SINKS
+        sinks = networkit.centrality.SinkHandling.DistributeSinks
         ranker = networkit.centrality.PageRank(graph, 0.85, 1e-10, distributeSinks=sinks)
         ranker.norm = networkit.centrality.Norm.L1_NORM
         return ranker.run().scores()

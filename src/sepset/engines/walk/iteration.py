@@ -93,7 +93,10 @@ def _refine(moves: Any, diagonal: Floats, b: Floats) -> tuple[Floats, float]:
         before, worst = worst, np.abs(residual).max() if settled else np.inf
         if settled and ((np.abs(residual) <= noise + _EPSILON).all() or worst > before / 4):
             return x, _bound(scaled, np.abs(residual) + noise)
-        if (correction := scaled.solve(residual, 1e-9) if residual.any() else residual) is None:
+        needed = (
+            np.clip(np.linalg.norm(noise) / (np.linalg.norm(residual) + 1e-300) / 30, 1e-9, 1e-3) if settled else 1e-9
+        )
+        if (correction := scaled.solve(residual, float(needed)) if residual.any() else residual) is None:
             break
         x = np.maximum(x + units * correction, 0)
         # An entry that is lost in this round's error is looked at more closely in the next.

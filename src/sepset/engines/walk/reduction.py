@@ -56,11 +56,11 @@ def _independent(starts: Ints, targets: Ints, candidates: Ints) -> Bools:
     return taken
 
 
-def cheapest(moves: Any, thrifty: bool) -> tuple[Bools, int]:
-    """States to take out, and the most entries that this adds. If `thrifty`, only those that add few."""
+def cheapest(moves: Any) -> tuple[Bools, int]:
+    """States to take out, and the most entries that this adds."""
     outs, ins = np.diff(moves.indptr).astype(np.int64), np.bincount(moves.indices, minlength=moves.shape[0])
     fill = outs * ins - outs - ins
-    candidates = np.flatnonzero(fill <= (8 if thrifty else max(8, np.quantile(fill, 0.3))))
+    candidates = np.flatnonzero(fill <= max(8, 2 * np.quantile(fill, 0.3)))
     by_cost = candidates[np.argsort(fill[candidates], kind="stable")]
     taken = _independent(moves.indptr.astype(np.int64), moves.indices.astype(np.int64), by_cost)
     return taken, int(fill[taken].sum())

@@ -22,7 +22,7 @@ from sepset.engines.walk.reduction import Round, System, cheapest, eliminate, wi
 ACCURACY = 1e-6  # the largest relative error of an iterated solve
 _SMALL = 2500  # states that are eliminated as a dense matrix at once,
 _LARGE = 12_000  # and when iteration has failed
-_MOST_ENTRIES = 30_000_000
+_MOST_ENTRIES = 20_000_000
 _MOST_WORK = 600_000_000  # entries, summed over rounds
 _OUT_OF_RANGE = "the chain is held in some states for over 1e280 steps, which is past the range of double precision"
 
@@ -54,27 +54,30 @@ def _rounding(eliminations: int) -> float:
     return (4 * eliminations + 16) * 2.0**-53
 
 
-def _reduce(system: System, left: bool, rounds: list[Round], size: int, thrifty: bool) -> System:
+def _reduce(system: System, left: bool, rounds: list[Round], most_entries: float, least_share: float) -> System:
+    """Run rounds while each takes out `least_share` of the states, and the matrix keeps to `most_entries`."""
     work = 0
-    while len(system.leaks) > size and work < _MOST_WORK and np.isfinite(system.leaks).all():
-        taken, added = cheapest(system.moves, thrifty)
-        if taken.mean() < (0.05 if thrifty else 0.001) or (added > 0 and system.moves.nnz + added > _MOST_ENTRIES):
+    while len(system.leaks) > _SMALL and work < _MOST_WORK and np.isfinite(system.leaks).all():
+        taken, added = cheapest(system.moves)
+        if taken.mean() < least_share or added > 6 * most_entries:  # Many of the added entries coincide.
             break
-        system, done = eliminate(system, taken, left)
+        reduced, done = eliminate(system, taken, left)
+        if reduced.moves.nnz > most_entries:
+            break
+        system, work = reduced, work + reduced.moves.nnz
         rounds.append(done)
-        work += system.moves.nnz
     return system
 
 
 def _solve_sparse(system: System, left: bool) -> tuple[Floats, float]:
     rounds: list[Round] = []
-    system, x, error = _reduce(system, left, rounds, _SMALL, True), None, np.inf
+    system, x, error = _reduce(system, left, rounds, 1.25 * system.moves.nnz, 0.01), None, np.inf
     if not (np.isfinite(system.leaks).all() and np.isfinite(system.b).all()):
         raise CannotSolve(_OUT_OF_RANGE)
     if len(system.leaks) > _SMALL and (len(system.leaks) > _LARGE or system.b.shape[1] < 50):
         x, error = _iterated(system, left)
     if x is None:
-        system = _reduce(system, left, rounds, _SMALL, False)
+        system = _reduce(system, left, rounds, _MOST_ENTRIES, 0.001)
         if len(system.leaks) > _LARGE:
             raise CannotSolve(
                 f"this chain is too tangled to eliminate, and iteration could not prove an accuracy of {ACCURACY:g}; "

@@ -16,7 +16,7 @@ def summary(chain: BirthDeath) -> Document:
     consequence = {
         "positive recurrent": f"it comes back to 0 for certain, after {number(chain.return_time())} steps on average",
         "null recurrent": "it comes back to 0 for certain, but the mean wait is infinite",
-        "transient": f"it drifts away for good, and comes back to 0 with probability {number(chain.return_probability())}",
+        "transient": f"it drifts away, and comes back to 0 with probability {number(chain.return_probability())}",
     }[chain.classification]
     states = [*range(len(chain.up) - 1), f"{len(chain.up) - 1} on"]
     document = Document().add(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sepset.views.figures import Plot
 
 _STATES = 40
-_MOVES = 120
+_MOVES = 80
 _LABELLED = 60
 _LINES = 10
 
@@ -34,6 +34,8 @@ def diagram(chain: MarkovChain) -> Drawing:
     for _ in range(20):
         law, visits = law @ chain.transitions, visits + law
     shown = np.sort(np.argsort(-visits, kind="stable")[:_STATES])
+    if chain.initial is not None:  # Graphviz lays out from the first node on, so the likeliest start goes left.
+        shown = shown[np.argsort(-chain.initial[shown], kind="stable")]
     moves = inner.rows[shown][:, shown].tocoo()
     kept = np.sort(np.argsort(-moves.data, kind="stable")[:_MOVES])
     captions = ["Each colour is a class. Dashed: transient. Double ring: absorbing."] * (not chain.is_irreducible)
