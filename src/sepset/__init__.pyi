@@ -10,6 +10,10 @@ from .core.sequences import Source as Source
 from .formats.edges import read_edges as read_edges
 from .formats.models import load as load
 from .formats.models import save as save
+from .formats.networks.uai import load_evidence as load_evidence
+from .formats.networks.uai import save_evidence as save_evidence
+from .models.bayesnet.cpt import CPT as CPT
+from .models.bayesnet.model import BayesNet as BayesNet
 from .models.chain.birth_death import BirthDeath as BirthDeath
 from .models.chain.model import MarkovChain as MarkovChain
 from .models.hmm.emissions.base import Emission as Emission

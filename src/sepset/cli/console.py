@@ -1,6 +1,7 @@
 """What a verb prints and writes. Results go to standard output, and remarks to standard error."""
 
 import io
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -85,12 +86,26 @@ def check_picture(path: str) -> str:
     return found
 
 
+@contextmanager
+def _quiet_libraries() -> Iterator[None]:
+    """Graphviz's own copy of Fontconfig complains, on descriptor 2, of settings meant for the system's newer one."""
+    kept = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
 def save_picture(path: str | None, draw: Callable[[], Any]) -> None:
     if path is None:
         return
-    with warnings.catch_warnings(record=True) as caught:
+    picture = draw()
+    with warnings.catch_warnings(record=True) as caught, _quiet_libraries():
         warnings.simplefilter("always")
-        draw().savefig(buffer := io.BytesIO(), format=check_picture(path)[1:])
+        picture.savefig(buffer := io.BytesIO(), format=check_picture(path)[1:])
     if any("Glyph" in str(warning.message) for warning in caught):
         remark(["some letters have no installed font, and show as boxes; for Chinese, install Noto Sans CJK"])
     with files.writing(path) as stream:

@@ -1,6 +1,7 @@
 """`sepset fit chain`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -31,7 +32,9 @@ def command(
     from sepset.formats.series.selection import NAMES
     from sepset.views.document import Paragraph
 
-    console.check_outputs([data], (output, models.check_extension), (plot, console.check_picture))
+    console.check_outputs(
+        [data], (output, partial(models.check_extension, kind="chain")), (plot, console.check_picture)
+    )
     with files.about(data):
         found = read_series(data, replace(columns.selection(), kinds=[NAMES], ties="keep", single=True), file.reading())
         console.remark(found.notes)

@@ -1,6 +1,7 @@
 """`sepset fit hmm`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -41,7 +42,7 @@ def command(
     from sepset.formats import files, models
     from sepset.formats.series.reader import read_series
 
-    console.check_outputs([data], (output, models.check_extension), (plot, console.check_picture))
+    console.check_outputs([data], (output, partial(models.check_extension, kind="hmm")), (plot, console.check_picture))
     if start and (states or emissions or covariance != "diagonal"):
         raise InputError("--start sets the states, the emissions and the covariance, so they cannot be given too")
     if freeze and not start:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import sepset
-from sepset.cli import decode, fit_chain, fit_hmm, forecast, rank, sample, score, show
+from sepset.cli import convert, decode, fit_chain, fit_hmm, forecast, query, rank, sample, score, show
 from sepset.cli.options import with_groups
 from sepset.core.errors import SepsetError
 
@@ -18,7 +18,7 @@ fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Learn a mod
 fit.command("hmm")(with_groups(fit_hmm.command))
 fit.command("chain")(with_groups(fit_chain.command))
 app.add_typer(fit, name="fit")
-for _verb in (show, score, decode, forecast, sample, rank):
+for _verb in (show, score, decode, query, forecast, sample, convert, rank):
     app.command(_verb.__name__.rpartition(".")[2])(with_groups(_verb.command))
 
 

@@ -31,6 +31,7 @@ Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding.
 Orientation = Annotated[
     str | None, Option(metavar="rows|columns", help="The file is a matrix, and these are where moves start.")
 ]
+MaxMemory = Annotated[float, Option(metavar="GB", help="The most that an exact answer may take.")]
 Start = Annotated[str | None, Option(metavar="STATE", help="A chain's first state, or a law such as a=0.3,b=0.7.")]
 
 
@@ -88,6 +89,21 @@ Output = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the result: .png, .svg or .pdf.")]
 Seed = Annotated[int, Option(metavar="N", help="The seed of the random numbers.")]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What is known about a network or a field."""
+
+    evidence: Annotated[
+        list[str] | None,
+        Option("--evidence", "-e", metavar="VARIABLE=STATE", help="What was observed; repeat it for more."),
+    ] = None
+    likelihood: Annotated[
+        list[str] | None, Option(metavar="VARIABLE=W,W", help="Uncertain evidence: a weight for each state.")
+    ] = None
+    do: Annotated[list[str] | None, Option(metavar="VARIABLE=STATE", help="What is set by intervention.")] = None
+    evidence_file: Annotated[str | None, Option(metavar="FILE", help="Evidence in the UAI format.")] = None
 
 
 def _step(text: str | None) -> float | timedelta | None:

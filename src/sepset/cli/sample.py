@@ -9,11 +9,15 @@ from sepset.cli import options
 
 def command(
     model: options.Model,
+    *,
     output: options.Output = None,
-    count: Annotated[int, Option("--steps", "-n", metavar="N", min=1, help="The length of each sequence.")] = 100,
+    count: Annotated[
+        int, Option("--count", "--steps", "-n", metavar="N", min=1, help="Steps in each sequence, or rows.")
+    ] = 100,
     sequences: Annotated[int, Option(metavar="N", min=1, max=100_000_000, help="How many sequences.")] = 1,
     seed: Annotated[int | None, Option(metavar="N", help="Give a seed to get the same sample again.")] = None,
     start: options.Start = None,
+    known: options.Findings,
     plot: options.Plot = None,
     json: options.Json = False,
 ) -> None:
@@ -24,9 +28,21 @@ def command(
     from sepset.formats.tables import writer
 
     console.check_outputs([model], (output, writer.check_extension), (plot, console.check_picture))
-    loaded = show.load(model, "sample", "hmm", "chain")
+    loaded = show.load(model, "sample", "hmm", "chain", "bayesnet")
     if start is not None:
         show.require(loaded, model, "--start", "chain")
+    if sequences > 1:
+        show.require(loaded, model, "--sequences", "hmm", "chain")
+    if known != options.Findings():
+        show.require(loaded, model, "evidence", "bayesnet")
+    if loaded.kind == "bayesnet":
+        from sepset.cli import findings
+
+        arguments = findings.known(loaded, known)
+        frame = loaded.sample(count, seed, **arguments)
+        console.save_picture(plot, lambda: ss.plot(loaded.marginals(**arguments)))
+        console.print_rows(frame, output, json)
+        return
     if loaded.kind == "chain":
         values = loaded.sample([count] * sequences, seed, start=options.law(start))
         column = {str(loaded.source.columns[0]) if loaded.source else "value": values.steps}

@@ -1,6 +1,15 @@
 """`sepset score`."""
 
+from typing import Any
+
 from sepset.cli import options
+from sepset.core.errors import InputError
+
+_HINTS = {
+    "hmm": "`sepset decode` names the step",
+    "chain": "Fit with --smoothing to allow moves that were never seen",
+    "bayesnet": "`sepset query --rows` names the cells that conflict",
+}
 
 
 def command(
@@ -13,7 +22,7 @@ def command(
     json: options.Json = False,
     file: options.File,
 ) -> None:
-    """Print the log-likelihood of data, in all and by sequence."""
+    """Print the log-likelihood of data, in all and by sequence or row."""
     from sepset.cli import console, series, show
     from sepset.core import names
     from sepset.core.frames import make_frame
@@ -22,29 +31,44 @@ def command(
     from sepset.views.document import Document, rows_table
 
     console.check_outputs([model, data], (output, writer.check_extension))
-    loaded = show.load(model, "score", "hmm", "chain")
-    with files.about(data):
-        asked = columns.selection()
-        sequences = series.read_for(loaded, data, asked, file.reading()).data
-        scores = loaded.log_likelihoods(sequences, unknown=unknown)
-    each = {"sequence": list(sequences.names), "steps": sequences.lengths, "log_likelihood": scores}
-    total, steps = float(scores.sum()), len(sequences.steps)
+    loaded = show.load(model, "score", "hmm", "chain", "bayesnet")
+    each: dict[str, Any]
+    if loaded.kind == "bayesnet":
+        from sepset.cli import findings
+
+        if columns != options.Columns():
+            raise InputError(
+                "a network scores each row by the columns that name its variables; no others can be chosen"
+            )
+        with findings.cases(loaded, data, file.reading()) as (table, cases):
+            scores = loaded.log_likelihoods(cases, unknown=unknown)
+        each = {"row": range(len(scores))} if table.lines is None else {"line": table.lines}
+        unit, steps, rows = "row", len(scores), table.frame
+    else:
+        with files.about(data):
+            sequences = series.read_for(loaded, data, columns.selection(), file.reading()).data
+            scores = loaded.log_likelihoods(sequences, unknown=unknown)
+        each = {"sequence": list(sequences.names), "steps": sequences.lengths}
+        unit, steps, rows = "step", len(sequences.steps), make_frame(each)
+    each["log_likelihood"], total = scores, float(scores.sum())
     if output is not None:
-        writer.write_table(make_frame(each), output)
+        writer.write_table(writer.beside(rows, make_frame({"log_likelihood": scores})), output)
     if output == "-":
         return
     if json:
-        rows = [dict(zip(each, row, strict=True)) for row in zip(*each.values(), strict=True)]
-        console.print_json({"log_likelihood": total, "steps": steps, "rows": rows})
+        records = [dict(zip(each, row, strict=True)) for row in zip(*each.values(), strict=True)]
+        console.print_json(
+            {"log_likelihood": total, f"{unit}_count" if unit == "row" else "steps": steps, "rows": records}
+        )
         return
     document = Document().add(
-        f"Log-likelihood {total:.4f} on {names.counted(steps, 'step')}: {total / steps:.6g} a step."
+        f"Log-likelihood {total:.4f} on {names.counted(steps, unit)}: {total / steps:.6g} a {unit}."
     )
     if total == float("-inf"):
-        hint = (
-            "`sepset decode` names the step" if loaded.kind == "hmm" else "Fit with --smoothing to allow unseen moves"
+        first = next(iter(each))
+        document.add(
+            f"The model gives probability zero to {first} {each[first][int(scores.argmin())]}. {_HINTS[loaded.kind]}."
         )
-        document.add(f"The model gives this data probability zero. {hint}.")
-    if len(sequences) > 1:
-        document.add(rows_table("By sequence", list(each), list(each.values())))
+    if len(scores) > 1:
+        document.add(rows_table("By row" if unit == "row" else "By sequence", list(each), list(each.values())))
     console.print_document(document)

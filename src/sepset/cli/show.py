@@ -21,6 +21,7 @@ def command(
     to: Annotated[
         list[str] | None, Option(metavar="A,B", help="For a chain: the chance of reaching these, and the mean time.")
     ] = None,
+    table: Annotated[list[str] | None, Option(metavar="VARIABLE", help="For a network: print only this table.")] = None,
     orientation: options.Orientation = None,
     plot: options.Plot = None,
     json: options.Json = False,
@@ -41,7 +42,14 @@ def command(
             {"hitting_probabilities": chances, "hitting_times": times}, [hitting(loaded, targets, chances, times)]
         )
     console.save_picture(plot, lambda: ss.plot(loaded))
-    print_model(loaded, json, extra)
+    if table and not json:
+        from sepset.views.bayesnet import summary
+        from sepset.views.document import Document
+
+        require(loaded, model, "--table", "bayesnet")
+        console.print_document(Document().extend(summary.table(loaded, name, None) for name in options.split(table)))
+    else:
+        print_model(loaded, json, extra)
 
 
 def require(model: Any, path: str, verb: str, *kinds: str) -> None:

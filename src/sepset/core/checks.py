@@ -102,6 +102,13 @@ def non_negative(value: object, what: str) -> float:
     return float(value)
 
 
+def positive(value: object, what: str) -> float:
+    """`value`, if it is a number above 0."""
+    if not isinstance(value, int | float | np.integer | np.floating) or not value > 0:
+        raise InputError(f"{what} is {value!r}; it must be a number above 0")
+    return float(value)
+
+
 def as_law(given: Any, index: Callable[[object], int], size: int, what: str) -> Floats:
     """A law over `size` names from one name, a dict of name to probability, or a vector."""
     if isinstance(given, Mapping) or not np.ndim(given):
@@ -127,8 +134,13 @@ def sample_lengths(steps: int | Sequence[int], cells: int) -> Ints:
     return np.array(given, np.int64)
 
 
+def in_bytes(size: float) -> str:
+    scale, unit = (1e9, "GB") if size >= 1e9 else (1e6, "MB") if size >= 1e6 else (1e3, "kB")
+    return f"{size / scale:,.0f} {unit}" if 100 <= size / scale < 1e9 else f"{size / scale:.3g} {unit}"
+
+
 def check_memory(size: float, what: str, limit: float = MAX_MEMORY, advice: str = "") -> None:
     """Refuse a result of `size` bytes that is over the limit."""
     if size > limit:
-        needs = f"{what} would take {size / 1e9:,.3g} GB, and the limit is {limit / 1e9:,.3g} GB"
+        needs = f"{what} would take {in_bytes(size)}, and the limit is {in_bytes(limit)}"
         raise TooLarge(f"{needs}. {advice}" if advice else needs)

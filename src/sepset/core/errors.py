@@ -30,3 +30,7 @@ class BadValue(InputError):
 
     def __str__(self) -> str:
         return f"index {self.step}: {self.cause}"
+
+
+class ImpossibleRow(BadValue, ImpossibleEvidence):
+    """`ImpossibleEvidence` in one row of a table."""

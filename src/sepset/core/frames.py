@@ -7,7 +7,7 @@ import numpy as np
 
 from sepset.core.arrays import Array
 from sepset.core.errors import InputError
-from sepset.core.names import Name, choose, listed, unknown
+from sepset.core.names import Name, choose, distinct_values, is_missing, listed, unknown
 
 KINDS = ("polars", "pandas", "pyarrow")
 
@@ -47,6 +47,44 @@ class Frame:
                 self.is_series = True
                 self._table = {getattr(table, "name", None) or "value": self._table}
         self.names: list[Name] = list(self._table if isinstance(self._table, Mapping) else self._table.columns)
+
+    @property
+    def height(self) -> int:
+        lengths = (
+            {len(column) for column in self._table.values()} if isinstance(self._table, Mapping) else {len(self._table)}
+        )
+        if len(lengths) > 1:
+            raise InputError(f"the columns differ in length: {sorted(lengths)}")
+        return max(lengths, default=0)
+
+    def factorized(self, name: Name, likely: Sequence[Name] = ()) -> tuple[list[Any], Array]:
+        """Values that cover a column, and each row's index among them; -1 for a blank. `likely` are tried first.
+
+        Each library's own hashing is used, so no Python object is made for a cell.
+        """
+        column = None if isinstance(self._table, Mapping) else self._table.get_column(name).to_native()
+        if column is not None and self.kind == "pandas":
+            codes, distinct = column.factorize()
+            return list(distinct.tolist()), codes
+        if (
+            column is not None
+            and self.kind == "polars"
+            and not column.dtype.is_numeric()
+            and not column.dtype.is_nested()
+        ):
+            import polars as pl
+
+            text, distinct = column.cast(pl.String), list(likely)
+            hopeful = column.dtype != pl.Boolean and distinct and all(isinstance(each, str) for each in distinct)
+            codes = text.cast(pl.Enum(distinct), strict=False) if hopeful else None
+            if codes is None or codes.null_count() > text.null_count():
+                found = column.drop_nulls().unique(maintain_order=True)
+                distinct, codes = found.to_list(), text.cast(pl.Enum(found.cast(pl.String)))
+            numbers = codes.to_physical().to_numpy()
+            return distinct, np.nan_to_num(numbers, nan=-1).astype(np.int32) if codes.has_nulls() else numbers
+        values, codes = distinct_values(self[name])
+        filled = np.array([not is_missing(value) for value in values], bool)
+        return [value for value in values if not is_missing(value)], np.where(filled, np.cumsum(filled) - 1, -1)[codes]
 
     def __getitem__(self, name: Name) -> Array:
         """A column. A blank is NaN among floats, NaT among dates and None among anything else."""

@@ -1,5 +1,11 @@
 """Models are checked once, when they are built. This keeps them as they were checked."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
 
 class Immutable:
     """Each attribute can be set once."""
@@ -8,3 +14,22 @@ class Immutable:
         if name in vars(self):
             raise AttributeError(f"a {type(self).__name__} cannot be changed; build a new one")
         super().__setattr__(name, value)
+
+
+class FrozenDict(Mapping[_Key, _Value]):
+    """A dict that cannot be changed. Unlike a mapping proxy, it pickles."""
+
+    def __init__(self, items: Iterable[tuple[_Key, _Value]]) -> None:
+        self._items = dict(items)
+
+    def __getitem__(self, key: _Key) -> _Value:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[_Key]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return repr(self._items)

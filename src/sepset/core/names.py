@@ -93,7 +93,7 @@ def factorize(values: Array, what: str) -> tuple[list[Name], Ints]:
         present = np.zeros(int(steps.max()) + 1, bool)
         present[steps] = True
         return [lowest + step for step in np.flatnonzero(present).tolist()], (np.cumsum(present) - 1)[steps]
-    distinct, codes = _distinct(values)
+    distinct, codes = distinct_values(values)
     names: list[Name | None] = []
     for code, value in enumerate(distinct):
         # NumPy writes a NaN among strings as "nan".
@@ -107,7 +107,8 @@ def factorize(values: Array, what: str) -> tuple[list[Name], Ints]:
     return found, np.array([index.get(name, -1) for name in names], np.int64)[codes]
 
 
-def _distinct(values: Array) -> tuple[list[Any], Ints]:
+def distinct_values(values: Array) -> tuple[list[Any], Ints]:
+    """The distinct entries of a vector, and each entry's index among them."""
     if values.dtype.kind in "biuf":
         distinct, codes = np.unique(values, return_inverse=True)
         return distinct.tolist(), codes

@@ -1,5 +1,6 @@
 """`load` and `save`: a model to and from the format that its file's extension names."""
 
+from importlib import import_module
 from typing import Any
 
 from sepset.core.errors import InputError
@@ -7,16 +8,32 @@ from sepset.formats import files
 from sepset.formats.files import FilePath
 from sepset.formats.stored import document
 
-EXTENSIONS = (".json", ".toml")
+_OWN = (".json", ".toml")
+_NETWORKS = {
+    ".bif": "bif",
+    ".xmlbif": "xmlbif",
+    ".bifxml": "xmlbif",
+    ".xml": "xmlbif",
+    ".net": "hugin",
+    ".xdsl": "xdsl",
+    ".uai": "uai",
+}
 _MATRICES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 
 
-def check_extension(path: FilePath) -> str:
-    """The extension of a model file. A standard stream carries JSON."""
+def check_extension(path: FilePath, kind: str = "bayesnet") -> str:
+    """The extension of a file that can hold a model of this kind. A standard stream carries JSON."""
     found = ".json" if str(path) == "-" else files.extension(path)
-    if found not in EXTENSIONS:
-        raise InputError(f"{path}: a model file's name must end in {' or '.join(EXTENSIONS)}, with .gz if gzipped")
+    choices = (*_OWN, *{"bayesnet": tuple(_NETWORKS)}.get(kind, ()))
+    if found not in choices:
+        raise InputError(
+            f"{path}: the name of this model's file must end in one of {', '.join(choices)}; .gz may follow"
+        )
     return found
+
+
+def _network_format(extension: str) -> Any:
+    return import_module(f"sepset.formats.networks.{_NETWORKS[extension]}")
 
 
 def load(path: FilePath, *, orientation: str | None = None, encoding: str | None = None) -> Any:
@@ -35,13 +52,28 @@ def load(path: FilePath, *, orientation: str | None = None, encoding: str | None
     with files.about(path):
         if orientation is not None:
             raise InputError("an orientation is for a matrix from a spreadsheet; a model file has its own key for it")
+        if found in _NETWORKS:
+            return _network_format(found).read(files.read_bytes(path), encoding)
         return document.parse(files.read_text(path, encoding), found == ".toml")
 
 
-def save(model: Any, path: FilePath) -> None:
-    """Write a model, whole or not at all. It loads back bit for bit."""
+def save(model: Any, path: FilePath, *, rename: bool = False) -> list[str]:
+    """Write a model, whole or not at all. It loads back bit for bit.
+
+    A name that another program's format cannot hold is an error, unless `rename` allows a new one. Each such change
+    is returned, in words.
+    """
     if getattr(model, "kind", None) not in document.KINDS or not hasattr(model, "report"):
         raise InputError(f"save takes a model and then a path, and a {type(model).__name__} is not a model")
-    data = document.render(model, check_extension(path) == ".toml")
+    changes: list[str] = []
+    if (found := check_extension(path, model.kind)) in _NETWORKS:
+        from sepset.formats.networks.naming import conform
+
+        form = _network_format(found)
+        model, changes = conform(model, form.NAME, form.VARIABLES, form.STATES, rename)
+        data = form.write(model).encode()
+    else:
+        data = document.render(model, found == ".toml")
     with files.writing(path) as stream:
         stream.write(data)
+    return changes

@@ -6,17 +6,22 @@ G shrinks L1 distances by d, so |G x - x*| <= d |G x - x| / (1 - d) for any x th
 reported, with an allowance for rounding. The x comes from Gauss-Seidel sweeps, sped up by Anderson's mixing.
 """
 
+from functools import cached_property, partial
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, kernel
+from sepset.core.threads import parallel_map
+from sepset.engines.walk.anderson import Mixer
 from sepset.engines.walk.inlinks import Inlinks
 
 _EPSILON = 2.0**-53
 _RUN = 1024  # links summed before they join a row's total, which bounds rounding in a hub
-_MEMORY = 5
+_THREADED = 2_000_000  # links
+_STAGES, _PARTS = 6, 8
 _PATIENCE = 100  # sweeps in which the change must halve
 
 
@@ -49,24 +54,52 @@ def _inflow(links: Inlinks, shares: Floats, node: int) -> float:
 
 
 @kernel
-def _sweep(links: Inlinks, spread: Floats, stay: Floats, v: Floats, x: Floats, shares: Floats, new: Floats) -> None:
-    """One Gauss-Seidel sweep from x into `new`, rescaled to sum to 1. Self-loops are solved for."""
-    jump = total = 0.0
+def _share_out(links: Inlinks, spread: Floats, x: Floats, shares: Floats) -> float:
+    """Write what each node sends along a link of weight 1, and return the mass that jumps."""
+    jump = 0.0
     for i in range(len(x)):
         shares[i] = x[i] * spread[i]
         jump += x[i] - shares[i] * links.out[i]
-    for j in range(len(x)):
-        new[j] = (_inflow(links, shares, j) + jump * v[j]) * stay[j]
-        shares[j] = new[j] * spread[j]
-        total += new[j]
-    for j in range(len(x)):
-        new[j] *= 1 / total
+    return jump
 
 
 @kernel
-def _pull(links: Inlinks, shares: Floats, new: Floats) -> None:
-    for j in range(len(new)):
-        new[j] = _inflow(links, shares, j) + shares[j] * links.loops[j]
+def _relax(
+    links: Inlinks,
+    spread: Floats,
+    stay: Floats,
+    v: Floats,
+    jump: float,
+    shares: Floats,
+    new: Floats,
+    rows: tuple[int, int],
+) -> None:
+    """Solve some rows, self-loops and all. Unless `spread` is empty, each result is used by the rows after it."""
+    for j in range(*rows):
+        new[j] = (_inflow(links, shares, j) + jump * v[j]) * stay[j]
+        if len(spread):
+            shares[j] = new[j] * spread[j]
+
+
+@kernel
+def _measure(links: Inlinks, x: Floats, new: Floats) -> tuple[float, float]:
+    """|new - x| in L1, and the mean number of roundings behind a unit of `new`."""
+    residual = depth = 0.0
+    for j in range(len(x)):
+        degree = links.starts[j + 1] - links.starts[j]
+        residual, depth = residual + abs(new[j] - x[j]), depth + new[j] * (min(degree, _RUN) + degree // _RUN)
+    return residual, depth
+
+
+def _stages(links: Inlinks) -> list[list[tuple[int, int]]]:
+    """Runs of rows with like work. Those of one stage do not see each other's results, so threads can share them."""
+    if len(links.sources) < _THREADED:
+        return [[(0, len(links.nodes))]]
+    work = links.starts + 4 * np.arange(len(links.starts))
+    runs = list(
+        pairwise(np.searchsorted(work, np.arange(_STAGES * _PARTS + 1) * work[-1] // (_STAGES * _PARTS)).tolist())
+    )
+    return [runs[start : start + _PARTS] for start in range(0, len(runs), _PARTS)]
 
 
 class Surfer:
@@ -74,19 +107,37 @@ class Surfer:
 
     def __init__(self, links: Inlinks, damping: float, v: Floats) -> None:
         self.links, self.damping, self.v = links, damping, v
-        self._spread = np.divide(damping, links.out, out=np.zeros(len(v)), where=links.out > 0)
+        self._spread = damping / np.where(links.out > 0, links.out, np.inf)
+        self._stages = _stages(links)
+
+    @cached_property
+    def _stay(self) -> Floats:
+        return np.asarray(1 / (1 - self._spread * self.links.loops))
 
     def step(self, x: Floats) -> Floats:
         """G x."""
-        _pull(self.links, x * self._spread, new := np.empty(len(x)))
-        jump = (1 - self.damping) + self.damping * x[self.links.out == 0].sum()
-        return np.asarray(new + jump * self.v)
+        shares, new, ones = x * self._spread, np.empty(len(x)), np.ones(len(x))
+        jump = (1 - self.damping) + self.damping * float((x * (self.links.out == 0)).sum())
+        parallel_map(
+            partial(_relax, self.links, np.zeros(0), ones, self.v, jump, shares, new), list(chain(*self._stages))
+        )
+        return np.asarray(new + shares * self.links.loops)
+
+    def _sweep(self, x: Floats, shares: Floats, new: Floats) -> None:
+        """One Gauss-Seidel sweep from x into `new`."""
+        jump = _share_out(self.links, self._spread, x, shares)
+        for runs in self._stages:
+            spread = self._spread if len(runs) == 1 else np.zeros(0)
+            parallel_map(partial(_relax, self.links, spread, self._stay, self.v, jump, shares, new), runs)
+            if len(runs) > 1:
+                done = slice(runs[0][0], runs[-1][1])
+                np.multiply(new[done], self._spread[done], out=shares[done])
 
     def check(self, x: Floats, sweeps: int, advance: bool) -> Solution:
         """x, or G x if `advance`, with its bound."""
         new = self.step(x)
-        residual, degrees = float(np.abs(new - x).sum()), np.diff(self.links.starts)
-        rounding = _EPSILON * (12 + float(new @ (np.minimum(degrees, _RUN) + degrees // _RUN)))
+        residual, depth = _measure(self.links, x, new)
+        rounding = _EPSILON * (12 + depth)
         error = residual * (self.damping if advance else 1) + rounding
         return Solution(
             new if advance else x, error / (1 - self.damping) if self.damping < 1 else np.inf, residual, sweeps
@@ -94,12 +145,13 @@ class Surfer:
 
     def converge(self, tol: float) -> Solution:
         """Sweep until the bound is under `tol`, or progress stalls."""
-        size, stay = len(self.v), 1 / (1 - self._spread * self.links.loops)
-        x, shares, mixer = self.v.copy(), np.empty(size), _Anderson(size)
+        size = len(self.v)
+        shares, mixer = np.empty(size), Mixer(self.v)
+        x = mixer.point
         goal, best, best_at, sweeps = tol * (1 - self.damping) / max(self.damping, 0.5), np.inf, 0, 0
         while True:
-            _sweep(self.links, self._spread, stay, self.v, x, shares, new := mixer.slot())
-            x, change = mixer.mix(x)
+            self._sweep(x, shares, new := mixer.slot())
+            change = mixer.mix()
             sweeps += 1
             if change < best / 2:
                 best, best_at = change, sweeps
@@ -109,27 +161,3 @@ class Surfer:
                 if stalled or solution.error_bound <= tol:
                     return solution
                 goal = min(goal, change) / 2
-
-
-class _Anderson:
-    """The mix of the last few images g(x), with weights that sum to 1, whose residuals g(x) - x nearly cancel."""
-
-    def __init__(self, size: int) -> None:
-        self._images, self._residuals = np.empty((2, _MEMORY, size))
-        self._products, self._count = np.zeros((_MEMORY, _MEMORY)), 0
-
-    def slot(self) -> Floats:
-        """Where the next image is to be written."""
-        return np.asarray(self._images[self._count % _MEMORY])
-
-    def mix(self, x: Floats) -> tuple[Floats, float]:
-        """The next point, and the L1 size of the residual at x."""
-        newest, held = self._count % _MEMORY, min(self._count + 1, _MEMORY)
-        self._count += 1
-        residual = np.subtract(self._images[newest], x, out=self._residuals[newest])
-        self._products[:held, newest] = self._products[newest, :held] = self._residuals[:held] @ residual
-        change = float(np.abs(residual, out=x).sum())
-        norms = np.sqrt(np.diagonal(self._products)[:held]) + 1e-150
-        cosines = self._products[:held, :held] / norms / norms[:, None] + 1e-12 * np.eye(held)
-        weights = np.linalg.solve(cosines, norms.min() / norms) * (norms.min() / norms)
-        return np.matmul(weights / weights.sum(), self._images[:held], out=x), change

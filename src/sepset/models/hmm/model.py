@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from sepset.models.hmm.observations import Observations, Parameters, as_columns
 from sepset.models.hmm.restarts import search
 from sepset.models.hmm.results import Path, Sample
 from sepset.models.shown import Shown
+
+if TYPE_CHECKING:
+    from sepset.models.bayesnet.model import BayesNet
 
 
 class HMM(Immutable, Shown):
@@ -176,6 +179,12 @@ class HMM(Immutable, Shown):
         parts = values[:, 0] if values.shape[1] == 1 else values, names.decode(path, self.states)
         drawn, states = (Sequences(part, lengths) if many else part for part in parts)
         return Sample(drawn, states, self.source or Source(self.columns))
+
+    def to_bayesnet(self, steps: int) -> "BayesNet":
+        """The model unrolled, with variables "state_0", "symbol_0", "state_1", ... Emissions must be categorical."""
+        from sepset.models.hmm.unrolling import unroll
+
+        return unroll(self, steps)
 
     # Learning.
 

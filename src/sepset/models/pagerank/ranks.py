@@ -73,7 +73,7 @@ def pagerank(
     graph = graph if isinstance(graph, LinkGraph) else LinkGraph(graph, orientation=orientation)
     damping, tol, links = check_damping(damping), checks.non_negative(tol, "tol"), graph._links
     landing = graph.teleport(personalization)
-    surfer = Surfer(links, damping, landing[links.nodes])
+    surfer = Surfer(links, damping, landing if personalization is None else landing[links.nodes])
     if iterations is not None:
         x = surfer.v
         for _ in range(checks.whole_number(iterations, "iterations")):

@@ -1,0 +1,1 @@
+"""The network formats of other programs. Each module has `read(data, encoding)` and `write(model)`."""

@@ -1,0 +1,175 @@
+"""The Bayesian network: P(x) is the product over variables of P(x_v | its parents)."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sepset.core import names
+from sepset.core.arrays import Array, Bools, Floats, Ints, log_of
+from sepset.core.checks import MAX_MEMORY
+from sepset.core.errors import ImpossibleRow, InputError
+from sepset.core.immutable import FrozenDict
+from sepset.core.names import Name, counted
+from sepset.core.report import FitReport
+from sepset.engines.factors import ancestral
+from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
+from sepset.models.bayesnet import cases
+from sepset.models.bayesnet.cpt import CPT
+from sepset.models.bayesnet.dag import DAG
+from sepset.models.factored.evidence import Evidence
+from sepset.models.factored.model import FactorModel
+from sepset.models.factored.variables import Variables
+
+
+class Independence(NamedTuple):
+    """`variable` is independent of `others`, given `given`."""
+
+    variable: Name
+    others: tuple[Name, ...]
+    given: tuple[Name, ...]
+
+    def __str__(self) -> str:
+        condition = f" | {', '.join(map(str, self.given))}" if self.given else ""
+        return f"{self.variable} ⊥ {', '.join(map(str, self.others))}{condition}"
+
+
+class BayesNet(FactorModel):
+    """A `CPT` for each variable, in any order. In a query, `do` sets variables by intervention: it cuts the arrows
+    into them, so it says nothing about their causes."""
+
+    kind = "bayesnet"
+
+    def __init__(self, cpts: Iterable[CPT], *, name: str | None = None, report: FitReport | None = None) -> None:
+        tables = list(cpts)
+        if not tables or not all(isinstance(cpt, CPT) for cpt in tables):
+            raise InputError("a network needs a list of one CPT or more")
+        order = names.check_names([cpt.name for cpt in tables], len(tables), "variable")
+        self.cpts, self.name, self.report = FrozenDict(zip(order, tables, strict=True)), name, report
+        self.variables = Variables(
+            order, [cpt.states for cpt in tables], {cpt.name: cpt.label for cpt in tables if cpt.label}
+        )
+        index = {variable: v for v, variable in enumerate(order)}
+        for cpt in tables:
+            for parent, size in zip(cpt.parents, cpt.table.shape, strict=False):
+                if parent not in index:
+                    raise InputError(f"for {cpt.name!r}, {names.unknown(parent, order, 'parent')}")
+                if size != len(self.cpts[parent].states):
+                    has = f"has {size} entries along its axis for {parent!r}"
+                    raise InputError(
+                        f"the table of {cpt.name!r} {has}, which has {counted(len(self.cpts[parent].states), 'state')}"
+                    )
+        self._dag = DAG([[index[parent] for parent in cpt.parents] for cpt in tables], order)
+        scopes = make_scopes(self.variables.cards, [[*parents, v] for v, parents in enumerate(self._dag.parents)])
+        values = np.concatenate([cpt.table.reshape(-1) for cpt in tables])
+        self._graph = FactorGraph(scopes, make_tables(scopes, log_of(values), values))
+
+    def __repr__(self) -> str:
+        return f"<BayesNet: {counted(len(self.variables), 'variable')}, {counted(len(self.edges), 'edge')}>"
+
+    def _relevant(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
+        """The table of a variable with no wanted descendant sums to 1, and is dropped."""
+        present = wanted.copy()
+        if not wanted.all():
+            present[list(self._dag.ancestors(np.flatnonzero(wanted).tolist(), set(forced)))] = True
+        active = present.copy()
+        active[list(forced)] = False
+        return active, present
+
+    def _log_normaliser(self, max_memory: float) -> float:
+        return 0.0
+
+    def _draw(self, count: int, rng: np.random.Generator, evidence: Evidence, max_memory: float) -> Ints:
+        """With no evidence, parents first, which needs no junction tree."""
+        fixed = evidence.fixed(len(self.variables))
+        if evidence:
+            return super()._draw(count, rng, evidence, max_memory)
+        order = np.array([v for v in self._dag.order if fixed[v] < 0], np.int64)
+        return ancestral.draw(self._graph, order, fixed, count, rng)[0]
+
+    def _links(self) -> list[tuple[int, int]]:
+        return [(parent, child) for child, parents in enumerate(self._dag.parents) for parent in parents]
+
+    # Structure.
+
+    def _named(self, variables: Iterable[int]) -> tuple[Name, ...]:
+        return tuple(self.variables.names[v] for v in variables)
+
+    @cached_property
+    def edges(self) -> tuple[tuple[Name, Name], ...]:
+        """Each (parent, child)."""
+        return tuple((parent, cpt.name) for cpt in self.cpts.values() for parent in cpt.parents)
+
+    @property
+    def free_parameters(self) -> int:
+        return sum(cpt.free_parameters for cpt in self.cpts.values())
+
+    @property
+    def joint_parameters(self) -> int:
+        """The free parameters of the full joint table."""
+        return math.prod(map(len, self.variables.states)) - 1
+
+    def factorization(self) -> str:
+        """Such as "P(rain) P(wet | rain)", parents first."""
+        return " ".join(self.cpts[name].term for name in self._named(self._dag.order))
+
+    def open_path(self, a: Any, b: Any, given: Any = ()) -> tuple[Name, ...] | None:
+        """A shortest path between two variables or sets that `given` does not block; None if there is none."""
+        path = self._dag.open_path(*self.variables.disjoint(a, b, given))
+        return None if path is None else self._named(path)
+
+    def d_separated(self, a: Any, b: Any, given: Any = ()) -> bool:
+        """Whether the graph makes `a` and `b` independent, given `given`. `open_path` shows why not."""
+        return self.open_path(a, b, given) is None
+
+    def markov_blanket(self, variable: Name) -> tuple[Name, ...]:
+        """Its parents, its children and their other parents."""
+        return self._named(self._dag.blanket(self.variables.position(variable)))
+
+    def moral_graph(self) -> tuple[tuple[Name, ...], ...]:
+        """The undirected edges that join each variable to its parents, and those to one another."""
+        return tuple(map(self._named, self._dag.moral_edges()))
+
+    def independences(self) -> list[Independence]:
+        """Each variable is independent of its other non-descendants, given its parents. All that the graph implies
+        follows from these."""
+        found = []
+        for v, parents in enumerate(self._dag.parents):
+            if others := sorted(set(range(len(self.variables))) - self._dag.descendants([v]) - set(parents)):
+                found.append(Independence(self.variables.names[v], self._named(others), self._named(parents)))
+        return found
+
+    # Tables of cases. A blank is unobserved, and a column that names no variable is ignored.
+
+    def log_likelihoods(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Floats:
+        """log P of each row; -inf where it is impossible."""
+        return cases.log_joints(
+            self._junction, self.variables.encode(table, names.skips_unknown(unknown)), (), max_memory
+        )[:, 0]
+
+    def log_likelihood(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> float:
+        """`log_likelihoods`, summed."""
+        return float(self.log_likelihoods(table, unknown=unknown, max_memory=max_memory).sum())
+
+    def predict_proba(
+        self, table: Any, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY
+    ) -> Floats:
+        """P(variable | the rest of the row): (rows, states). The variable's own column is not used."""
+        target = self.variables.position(variable)
+        codes = self.variables.encode(table, names.skips_unknown(unknown), [target])
+        logs = cases.log_joints(self._junction, codes, [target], max_memory)
+        self._possible(largest := logs.max(axis=1), codes, max_memory)
+        weights = np.exp(logs - largest[:, None])
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+    def predict(self, table: Any, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Array:
+        """The likeliest state of `variable` in each row."""
+        best = self.predict_proba(table, variable, unknown=unknown, max_memory=max_memory).argmax(axis=1)
+        return names.decode(best, self.variables[variable])
+
+    def _possible(self, logs: Floats, codes: Array, max_memory: float) -> None:
+        if (logs == -np.inf).any():
+            row = int(logs.argmin())
+            raise ImpossibleRow(row, str(self._impossible(cases.row_evidence(codes[row]), max_memory)))

@@ -1,0 +1,1 @@
+"""What Bayesian networks and random fields share: named variables, evidence, and the queries on them."""

@@ -1,0 +1,193 @@
+"""The queries that every product of tables answers."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from sepset.core import checks, names
+from sepset.core.arrays import Bools, Floats, Ints
+from sepset.core.checks import MAX_MEMORY
+from sepset.core.errors import ImpossibleEvidence, InputError, TooLarge
+from sepset.core.frames import make_frame
+from sepset.core.immutable import Immutable
+from sepset.engines.factors.exact import Propagation
+from sepset.engines.factors.graph import FactorGraph
+from sepset.models.factored.evidence import Evidence
+from sepset.models.factored.junction import Junction, Question
+from sepset.models.factored.results import Assignment, Cost, Joint, Marginals
+from sepset.models.factored.variables import Variables
+from sepset.models.shown import Shown
+
+_EXPLAINED_CELLS = 3e8  # The search for the findings that conflict stops after this much work.
+
+
+class FactorModel(Immutable, Shown):
+    """P(x) is in proportion to a product of tables.
+
+    `evidence` maps variables to their states, and `likelihoods` to a weight for each state. An exact query costs
+    time in proportion to the cells of its junction tree, and raises `TooLarge` before it allocates if its messages
+    would take over `max_memory` bytes.
+    """
+
+    variables: Variables
+    _graph: FactorGraph
+
+    def _relevant(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
+        """The factors and the variables that bear on the wanted variables."""
+        return np.ones(len(self._graph.scopes.offsets), bool), np.ones(len(wanted), bool)
+
+    def _links(self) -> list[tuple[int, int]]:
+        """The edges of the graph, by number."""
+        raise NotImplementedError
+
+    def _log_normaliser(self, max_memory: float) -> float:
+        """log Z with no evidence."""
+        return self._junction.run(Question(), Evidence({}, {}, {}), max_memory).log_z
+
+    def _evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
+        return Evidence.parse(self.variables, evidence, likelihoods, do)
+
+    @cached_property
+    def _junction(self) -> Junction:
+        return Junction(self._graph, self._relevant)
+
+    def _run(self, question: Question, evidence: Evidence, max_memory: float) -> Propagation:
+        run = self._junction.run(question, evidence, checks.positive(max_memory, "max_memory"))
+        if run.log_z == -np.inf:
+            raise self._impossible(evidence, max_memory)
+        return run
+
+    def _impossible(self, evidence: Evidence, max_memory: float) -> ImpossibleEvidence:
+        """Name findings that conflict, none of which can be spared: each is dropped in turn, if the rest still do."""
+        spent = 0.0
+        for variable in [*evidence.observed, *evidence.likelihoods]:
+            observed, soft = (
+                {v: x for v, x in each.items() if v != variable} for each in (evidence.observed, evidence.likelihoods)
+            )
+            fewer = Evidence(observed, soft, evidence.forced)  # type: ignore[arg-type]
+            try:
+                spent += self._junction.plan(Question(), fewer, max_memory)[0].cells.sum() + 1000 * len(self.variables)
+            except TooLarge:
+                continue
+            if spent > _EXPLAINED_CELLS:
+                break
+            if self._junction.run(Question(), fewer, max_memory).log_z == -np.inf:
+                evidence = fewer
+        if not evidence:
+            return ImpossibleEvidence("the model gives every assignment a weight of zero")
+        return ImpossibleEvidence(
+            f"the evidence has probability zero: the model rules out {evidence.describe(self.variables)}"
+        )
+
+    def _log_partition(self, evidence: Evidence, max_memory: float) -> float:
+        return self._junction.run(Question(), evidence, max_memory).log_z
+
+    def marginals(
+        self,
+        variables: Any = None,
+        evidence: Any = None,
+        likelihoods: Any = None,
+        do: Any = None,
+        method: str = "exact",
+        *,
+        max_memory: float = MAX_MEMORY,
+    ) -> Marginals:
+        """P(variable | evidence) for each of `variables`; by default, all."""
+        known = self._evidence(evidence, likelihoods, do)
+        asked = None if variables is None else self.variables.positions(variables)
+        names.choose(method, ("exact",), "method")
+        run = self._run(Question(asked), known, max_memory)
+        laws = self._normalised(run.marginals(), known)
+        whole = partial(self._log_normaliser, max_memory)
+        return Marginals(self, known, range(len(self.variables)) if asked is None else asked, run.log_z, whole, laws)
+
+    def _normalised(self, weights: Floats, evidence: Evidence) -> Floats:
+        """Each variable's weights as a law, with certainty for one that is known."""
+        cards, first = self.variables.cards, self.variables.first_state[:-1]
+        fixed = np.where(cards == 1, 0, evidence.fixed(len(cards)))
+        weights[(first + fixed)[fixed >= 0]] = 1
+        return np.asarray(weights / np.repeat(np.maximum(np.add.reduceat(weights, first), 1e-300), cards))
+
+    def joint(
+        self,
+        variables: Any,
+        evidence: Any = None,
+        likelihoods: Any = None,
+        do: Any = None,
+        *,
+        max_memory: float = MAX_MEMORY,
+    ) -> Joint:
+        """P(variables | evidence), as one table."""
+        known, asked = self._evidence(evidence, likelihoods, do), self.variables.positions(variables)
+        if not 0 < len(asked) <= 60:
+            raise InputError("a joint takes from 1 to 60 variables")
+        cards = self.variables.cards
+        checks.check_memory(
+            24 * cards[asked].prod(dtype=float), f"a table over these {len(asked)} variables", max_memory
+        )
+        run, table = self._run(Question(kept=asked), known, max_memory), np.zeros(cards[asked])
+        weights, fixed = np.exp(run.log_table()), np.where(cards == 1, 0, known.fixed(len(cards)))
+        free: Any = tuple(slice(None) if fixed[v] < 0 else fixed[v] for v in asked)
+        table[free] = (weights / weights.sum()).reshape(table[free].shape)
+        return Joint(
+            self,
+            known,
+            asked,
+            run.log_z + float(np.log(weights.sum())),
+            partial(self._log_normaliser, max_memory),
+            table,
+        )
+
+    def most_probable(
+        self,
+        variables: Any = None,
+        evidence: Any = None,
+        likelihoods: Any = None,
+        do: Any = None,
+        method: str = "exact",
+        *,
+        max_memory: float = MAX_MEMORY,
+    ) -> Assignment:
+        """The likeliest states of `variables` together, with the others summed out. By default, of all that are not
+        known: the most probable explanation."""
+        known = self._evidence(evidence, likelihoods, do)
+        free: Ints = np.flatnonzero(known.fixed(len(self.variables)) < 0)
+        asked = free.tolist() if variables is None else self.variables.positions(variables)
+        names.choose(method, ("exact",), "method")
+        run = self._run(Question(maximised=asked), known, max_memory)
+        return Assignment(self, known, asked, run.best(), run.log_z, partial(self._log_partition, known, max_memory))
+
+    def log_evidence(
+        self, evidence: Any = None, likelihoods: Any = None, do: Any = None, *, max_memory: float = MAX_MEMORY
+    ) -> float:
+        """log P(evidence); -inf if it is impossible."""
+        known = self._evidence(evidence, likelihoods, do)
+        return self._log_partition(known, max_memory) - self._log_normaliser(max_memory) if known else 0.0
+
+    def sample(
+        self,
+        count: int,
+        seed: int | None = None,
+        evidence: Any = None,
+        likelihoods: Any = None,
+        do: Any = None,
+        *,
+        kind: str = "polars",
+        max_memory: float = MAX_MEMORY,
+    ) -> Any:
+        """Independent, exact draws given the evidence, as a frame with a column for each variable."""
+        rows, known = checks.whole_number(count, "count", 1), self._evidence(evidence, likelihoods, do)
+        checks.check_memory(32 * rows * len(self.variables), f"a sample of {rows:,} rows", checks.MAX_RESULT)
+        return make_frame(self.variables.decode(self._draw(rows, checks.generator(seed), known, max_memory)), kind)
+
+    def _draw(self, count: int, rng: np.random.Generator, evidence: Evidence, max_memory: float) -> Ints:
+        return self._run(Question(None), evidence, max_memory).sample(count, rng)
+
+    def cost(self, evidence: Any = None) -> Cost:
+        """What all the marginals would take, given these findings. Nothing large is allocated."""
+        plan = self._junction.plan(Question(None), self._evidence(evidence, None, None), np.inf)[0]
+        cliques = sorted(plan.cliques(), key=lambda clique: -self.variables.cards[clique].prod(dtype=float))
+        named = tuple(tuple(self.variables.names[v] for v in sorted(clique)) for clique in cliques)
+        return Cost(float(plan.cells.sum()), plan.memory, named)

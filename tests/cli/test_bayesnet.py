@@ -1,0 +1,76 @@
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from pytest import approx
+
+import sepset as ss
+
+
+@pytest.fixture(autouse=True)
+def season(sepset, examples):
+    shutil.copy(examples / "season.toml", "n.toml")
+    return ss.load("n.toml")
+
+
+def test_posteriors_joints_and_the_best_explanation(sepset, season):
+    evidence = {"Congestion": "yes", "Season": "spring"}
+    asked = sepset("query n.toml flu -e congestion=yes,Season=spring --json --plot p.png -o p.csv").json
+    assert asked["marginals"] == {"Flu": approx(season.marginals(evidence=evidence)["Flu"])}
+    assert pl.read_csv("p.csv").shape == (2, 3)
+    assert sepset("query n.toml Season --do Flu=yes --json").json["marginals"]["Season"]["winter"] == approx(0.25)
+    assert (
+        len(sepset("query n.toml Flu Hayfever --joint --likelihood Congestion=1,9 --json --plot j.svg").json["rows"])
+        == 4
+    )
+    best = sepset("query n.toml --best -e Congestion=yes -e Season=spring --json --plot b.pdf").json
+    assert best["assignment"] == {"Flu": "no", "Hayfever": "yes", "MusclePain": "no"}
+
+
+def test_independence(sepset):
+    assert "are independent" in sepset("query n.toml --independent Flu Hayfever --given Season").out
+    assert (
+        "Flu -> Congestion <- Hayfever"
+        in sepset("query n.toml --independent Flu Hayfever --given Season,Congestion").out
+    )
+
+
+def test_rows_scores_and_samples(sepset, season):
+    Path("cases.csv").write_text("who;congestion;MusclePain\n007;yes;\n008;NA;no\n")
+    rows = sepset("query n.toml Flu --rows cases.csv --json").json["rows"]
+    assert (rows[0]["who"], rows[0]["p_Flu_yes"]) == (
+        "007",
+        approx(season.marginals("Flu", {"Congestion": "yes"})["Flu"]["yes"]),
+    )
+    assert sepset("score n.toml cases.csv --json").json["rows"][1]["log_likelihood"] == approx(
+        season.log_evidence({"MusclePain": "no"})
+    )
+    sepset("sample n.toml -n 50 -e Flu=yes --seed 0 -o s.parquet")
+    assert pl.read_parquet("s.parquet")["Flu"].to_list() == ["yes"] * 50
+    Path("cases.csv").write_text("Congestion,Season\nyes,winter\nyes,wnter\n")
+    sepset("query n.toml Flu --rows cases.csv").refused("cases.csv", "line 3", "did you mean 'winter'")
+
+
+def test_convert(sepset, season):
+    assert sepset("convert n.toml n.bif.gz").status == 0
+    assert "17 free parameters" in sepset("show n.bif.gz --plot n.png").out
+    sepset("convert n.toml n.uai").refused("cannot hold", "--rename")
+    assert "'Flu' becomes 1" in sepset("convert n.toml n.uai --rename -e Flu=yes").err
+    laws = sepset("query n.uai 0 --evidence-file n.uai.evid --json").json["marginals"]["0"]
+    assert list(laws.values()) == approx(season.marginals(evidence={"Flu": "yes"}).vector("Season"))
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("query n.toml Hayfevr", ["did you mean 'Hayfever'"]),
+        ("query n.toml -e Season=wintr", ["did you mean 'winter'"]),
+        ("query n.toml -e Season", ["VARIABLE=STATE"]),
+        ("query n.toml -e Flu=yes -e Flu=no", ["both"]),
+        ("query n.toml --max-memory 1e-9", ["limit"]),
+        ("decode n.toml n.toml", ["bayesnet"]),
+    ],
+)
+def test_mistakes(sepset, command, words):
+    sepset(command).refused(*words)
