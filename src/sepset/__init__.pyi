@@ -16,6 +16,7 @@ from .models.bayesnet.cpt import CPT as CPT
 from .models.bayesnet.model import BayesNet as BayesNet
 from .models.chain.birth_death import BirthDeath as BirthDeath
 from .models.chain.model import MarkovChain as MarkovChain
+from .models.crf.model import CRF as CRF
 from .models.hmm.emissions.base import Emission as Emission
 from .models.hmm.emissions.base import FitSettings as FitSettings
 from .models.hmm.emissions.categorical import Categorical as Categorical
@@ -25,6 +26,8 @@ from .models.hmm.emissions.poisson import Poisson as Poisson
 from .models.hmm.model import HMM as HMM
 from .models.pagerank.graph import LinkGraph as LinkGraph
 from .models.pagerank.ranks import pagerank as pagerank
+from .models.tagging.segmenter import Segmenter as Segmenter
+from .models.tagging.tagger import Tagger as Tagger
 from .views.dispatch import plot as plot
 
 __version__: str

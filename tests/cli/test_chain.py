@@ -66,3 +66,18 @@ def test_names_stay_text_in_a_drawing():
     names = ["<b>x</b>", "a\\Nb\\", 'q" & &amp;', "天气"]
     svg = ElementTree.fromstring(ss.plot(ss.MarkovChain([[0.25] * 4] * 4, names)).render("svg"))
     assert set(names) <= {element.text for element in svg.iter()}
+
+
+def test_logs_in_other_shapes(sepset):
+    def counts(text, options=""):
+        Path("d.csv").write_text(text)
+        fitted = sepset("fit chain d.csv --json", options).json
+        return fitted["states"], fitted["counts"]
+
+    expected = ["a", "b c"], [[1, 2], [0, 0]]
+    assert counts("path\na > a > b c\na -> b c\n") == expected
+    assert counts("id,jan,feb,mar\n1,a,a,b c\n2,a,b c,\n", "--lines -c jan,feb,mar") == expected
+    Path("d.csv").write_text("ts,page\n1700000300,buy\n1700000100,home\n1700000250,cart\n")
+    sepset("fit chain d.csv").refused("--order ts")
+    Path("d.csv").write_text("from,to,count\nsun,sun,8\nsun,rain,1\nsun,fog,1\n")
+    assert sepset("show d.csv --to rain --json").json["times_given_hit"] == [None, 0, approx(5)]

@@ -33,6 +33,7 @@ def saved(tmp_path):
         ("Source,Target\nNew York,NA\n", {("New York", "NA"): 1}),
         ("to;from;count\na;b;1,5\nc;a;2\n", {("b", "a"): 1.5, ("a", "c"): 2}),
         (",source,target,year\n0,007,7,2001\n1,7,a,2002\n", {("007", "7"): 1, ("7", "a"): 1}),
+        ("A -> B\nB -> C\n", {("A", "B"): 1, ("B", "C"): 1}),
         ("u,v\n1,2\n", {(1, 2): 1}),
         ("a b 2\nb c 0.5\n", {("a", "b"): 2, ("b", "c"): 0.5}),
     ],

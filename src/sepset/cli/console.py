@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 PICTURES = (".png", ".svg", ".pdf")
 
 
+def is_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
 def remark(notes: Iterable[str]) -> None:
     for note in dict.fromkeys(notes):
         print(printable(sentence(note)), file=sys.stderr)
@@ -62,7 +66,7 @@ def print_rows(frame: "pl.DataFrame", output: str | None, as_json: bool, facts: 
         write_table(frame, output)
     if as_json and output != "-":
         print_json((facts or {}) | ({} if output else {"rows": msgspec.Raw(frame.write_json())}))
-    elif output is None and sys.stdout.isatty():
+    elif output is None and is_terminal():
         table = rows_table("", frame.columns, frame.get_columns(), 40)
         print_document(Document().add(table, *(["Write all rows with -o FILE."] if len(frame) > 40 else [])))
     elif output is None:
@@ -130,6 +134,9 @@ def progress() -> Iterator[Callback]:
         task = display.add_task("starting", total=None)
 
         def show(step: Progress) -> None:
-            display.update(task, description=f"{step.stage}, iteration {step.iteration}: {step.objective:.4f}")
+            held_out = "" if step.held_out is None else f", held out {step.held_out:.1f}"
+            display.update(
+                task, description=f"{step.stage}, iteration {step.iteration}: {step.objective:.4f}{held_out}"
+            )
 
         yield show

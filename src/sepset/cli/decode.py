@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from sepset.cli import options
+from sepset.core.errors import InputError
 
 
 def command(
@@ -21,19 +22,28 @@ def command(
     unknown: options.Unknown = "error",
     plot: options.Plot = None,
     json: options.Json = False,
+    text: options.Text,
     file: options.File,
 ) -> None:
-    """Give the hidden state of each row and each state's probability, beside the input's own columns."""
+    """Give the hidden states, the tags or the words, beside the input's own columns."""
     import sepset as ss
-    from sepset.cli import console, series, show
+    from sepset.cli import console, series, show, texts
     from sepset.core.names import choose
     from sepset.formats import files
     from sepset.formats.tables import writer
     from sepset.views.hmm import rows, summary
 
+    loaded = show.load(model, "decode", "hmm", *texts.KINDS)
+    if loaded.kind != "hmm":
+        if plot or segments or method != "viterbi" or columns != options.Columns():
+            raise InputError(
+                f"--plot, --segments, --method and the choice of columns are for an HMM, not a {loaded.kind}"
+            )
+        console.check_outputs([model, data], (output, texts.check_output))
+        texts.decode(loaded, data, text, file.encoding, output, json)
+        return
     console.check_outputs([model, data], (output, writer.check_extension), (plot, console.check_picture))
     choose(method, ("viterbi", "posterior"), "method")
-    loaded = show.load(model, "decode", "hmm")
     with files.about(data):
         found = series.read_for(loaded, data, columns.selection(), file.reading())
         path = loaded.decode(found.data, method, unknown=unknown)

@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 
 import sepset
-from sepset.cli import convert, decode, fit_chain, fit_hmm, forecast, query, rank, sample, score, show
+from sepset.cli import (
+    convert,
+    decode,
+    evaluate,
+    fit_chain,
+    fit_hmm,
+    fit_text,
+    forecast,
+    query,
+    rank,
+    sample,
+    score,
+    show,
+)
 from sepset.cli.options import with_groups
 from sepset.core.errors import SepsetError
 
@@ -17,8 +30,10 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions
 fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Learn a model from data.")
 fit.command("hmm")(with_groups(fit_hmm.command))
 fit.command("chain")(with_groups(fit_chain.command))
+fit.command("tagger")(with_groups(fit_text.tagger))
+fit.command("segmenter")(with_groups(fit_text.segmenter))
 app.add_typer(fit, name="fit")
-for _verb in (show, score, decode, query, forecast, sample, convert, rank):
+for _verb in (show, score, decode, query, forecast, sample, evaluate, convert, rank):
     app.command(_verb.__name__.rpartition(".")[2])(with_groups(_verb.command))
 
 

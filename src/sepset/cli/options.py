@@ -106,6 +106,16 @@ class Findings:
     evidence_file: Annotated[str | None, Option(metavar="FILE", help="Evidence in the UAI format.")] = None
 
 
+@dataclass(frozen=True)
+class Text:
+    """How a file of text is laid out, for where that cannot be told."""
+
+    format: Annotated[
+        str | None, Option(metavar="FORM", help="For text: conllu, columns, slashed, words, text or crfsuite.")
+    ] = None
+    tag_column: Annotated[str | None, Option(metavar="N|NAME", help="For text: such as 3, or xpos in CoNLL-U.")] = None
+
+
 def _step(text: str | None) -> float | timedelta | None:
     if text is None:
         return None

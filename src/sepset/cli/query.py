@@ -31,10 +31,8 @@ def command(
     file: options.File,
 ) -> None:
     """Ask a network for posteriors, the best explanation, or independence."""
-    import sepset as ss
     from sepset.cli import console, findings, show
     from sepset.formats.tables import writer
-    from sepset.views import dispatch
 
     console.check_outputs(
         [model, rows, known.evidence_file], (output, writer.check_extension), (plot, console.check_picture)
@@ -47,6 +45,8 @@ def command(
     asked = [
         each for name in variables or [] for each in ([name] if name in loaded.variables else options.split([name]))
     ]
+    if strays := [name for name in asked if "=" in name and name not in loaded.variables]:
+        raise InputError(f"each finding needs its own -e: write -e {strays[0]}")
     arguments = findings.known(loaded, known)
     if independent:
         if asked or plot or output or arguments["likelihoods"] or arguments["do"]:
@@ -54,7 +54,7 @@ def command(
         _independence(loaded, independent, [*options.split(given), *arguments["evidence"]], json)
     elif rows:
         if not asked or plot or any(arguments.values()):
-            raise InputError("--rows takes the variables to predict; its evidence is the table, and it draws no plot")
+            raise InputError("--rows needs the variables to predict, and takes no -e, --likelihood, --do or --plot")
         with findings.cases(loaded, rows, file.reading()) as (table, cases):
             added = [
                 column for name in asked for column in _predictions(loaded, cases, name, unknown, max_memory * 1e9)
@@ -63,13 +63,7 @@ def command(
     else:
         ask = loaded.joint if joint else loaded.most_probable if best else loaded.marginals
         answer = ask(asked or None, **arguments, max_memory=max_memory * 1e9)
-        console.save_picture(plot, lambda: ss.plot(answer))
-        if output is not None:
-            writer.write_table(answer.to_frame(), output)
-        if output != "-" and json:
-            console.print_json(dispatch.facts(answer))
-        elif output != "-":
-            console.print_document(dispatch.summary(answer))
+        show.finish_answer(answer, output, json, plot)
 
 
 def _independence(model: Any, sides: tuple[str, str], given: list[str], as_json: bool) -> None:

@@ -37,10 +37,13 @@ def command(
         from sepset.views.chain.summary import hitting
 
         require(loaded, model, "--to", "chain")
-        chances, times = loaded.hitting_probabilities(targets), loaded.hitting_times(targets)
-        extra = Extra(
-            {"hitting_probabilities": chances, "hitting_times": times}, [hitting(loaded, targets, chances, times)]
-        )
+        chances, times = loaded.hitting_probabilities(targets), loaded.hitting_times(targets, given_hit=True)
+        facts = {
+            "hitting_probabilities": chances,
+            "hitting_times": loaded.hitting_times(targets),
+            "times_given_hit": times,
+        }
+        extra = Extra(facts, [hitting(loaded, targets, chances, times)])
     console.save_picture(plot, lambda: ss.plot(loaded))
     if table and not json:
         from sepset.views.bayesnet import summary
@@ -72,7 +75,9 @@ def print_model(model: Any, as_json: bool, extra: Extra | None = None) -> None:
 
     facts, blocks = extra or ({}, [])
     if as_json:
-        console.print_json(fields_of(model) | dispatch.facts(model) | dict(facts))
+        # The weights of a model of text are far too many to print; its file has them.
+        fields = {"kind": model.kind} if model.kind in ("crf", "tagger", "segmenter") else fields_of(model)
+        console.print_json(fields | dispatch.facts(model) | dict(facts))
     else:
         console.print_document(dispatch.summary(model).extend(blocks))
 
@@ -91,3 +96,18 @@ def finish_fit(
         print_model(model, as_json, extra)
     if output is None and not as_json:
         console.remark(["the model was not saved; pass -o FILE to keep it"])
+
+
+def finish_answer(answer: Any, output: str | None, as_json: bool, plot: str | None) -> None:
+    """Draw, write and print a result."""
+    from sepset.cli import console
+    from sepset.formats.tables.writer import write_table
+    from sepset.views import dispatch
+
+    console.save_picture(plot, lambda: dispatch.plot(answer))
+    if output is not None:
+        write_table(answer.to_frame(), output)
+    if output != "-" and as_json:
+        console.print_json(dispatch.facts(answer))
+    elif output != "-":
+        console.print_document(dispatch.summary(answer))

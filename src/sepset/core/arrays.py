@@ -30,3 +30,10 @@ def offsets_of(lengths: Ints | Bools) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def aligned(cells: int) -> Floats:
+    """Uninitialised memory that starts on a cache line."""
+    raw = np.empty(cells + 8)
+    skip = -raw.ctypes.data % 64 // 8
+    return raw[skip : skip + cells]

@@ -111,9 +111,10 @@ def positive(value: object, what: str) -> float:
 
 def as_law(given: Any, index: Callable[[object], int], size: int, what: str) -> Floats:
     """A law over `size` names from one name, a dict of name to probability, or a vector."""
-    if isinstance(given, Mapping) or not np.ndim(given):
+    labelled = hasattr(given, "items") and (isinstance(given, Mapping) or list(given.keys()) != list(range(size)))
+    if labelled or not np.ndim(given):
         law = np.zeros(size)
-        for name, weight in (given if isinstance(given, Mapping) else {given: 1}).items():
+        for name, weight in (given if labelled else {given: 1}).items():
             law[index(name)] += as_numbers(weight, what, [0])
         given = law
     vector = as_numbers(given, what, [1])

@@ -103,8 +103,28 @@ class Frame:
         return values
 
 
+class SparseRows:
+    """A SciPy sparse matrix as steps, one a row."""
+
+    ndim, dtype = 2, np.dtype(np.float64)
+
+    def __init__(self, *matrices: Any) -> None:
+        from scipy import sparse
+
+        self.matrix = sparse.vstack([sparse.csr_array(each, dtype=np.float64) for each in matrices], format="csr")
+        self.shape = self.matrix.shape
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __getitem__(self, rows: slice) -> Any:
+        return self.matrix[rows]
+
+
 def as_array(values: Any) -> Array:
     """Steps as an array. Text stays in objects, so that None and NaN among it survive."""
+    if hasattr(values, "tocsr") or isinstance(values, SparseRows):
+        return values if isinstance(values, SparseRows) else SparseRows(values)  # type: ignore[return-value]
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.array(None), np.asarray(values.data, object))
     if isinstance(values, np.ndarray):
@@ -114,8 +134,10 @@ def as_array(values: Any) -> Array:
     if isinstance(values, Mapping | set | frozenset) or not hasattr(values, "__iter__"):
         raise InputError(f"expected a sequence of steps, not a {type(values).__name__}")
     steps = values if isinstance(values, list | tuple) or hasattr(values, "__array__") else list(values)
-    if isinstance(steps, list | tuple) and steps and isinstance(steps[0], str):
+    if isinstance(steps, list | tuple) and steps and isinstance(steps[0], str | dict):
         return np.fromiter(steps, object, len(steps))
+    if isinstance(steps, list) and steps and isinstance(steps[0], list) and steps[0] and isinstance(steps[0][0], str):
+        return np.array(steps, object)
     try:
         array = np.array(steps)
     except ValueError:
@@ -130,10 +152,25 @@ def as_vector(values: Any) -> Array:
     return as_array(values)
 
 
-def labelled_matrix(values: Any) -> tuple[Any, list[Name] | None]:
+def in_order(values: Any, names: Sequence[Name]) -> Any:
+    """A dict, or a pandas series or any frame that is labelled with just these names, as numbers in their order.
+
+    Anything else comes back as it is.
+    """
+    if not isinstance(values, Mapping) and frame_kind(values) is None:
+        return values
+    keyed = values if isinstance(values, Mapping) or hasattr(values, "keys") else Frame(values)
+    labels = {str(label): label for label in (keyed.names if isinstance(keyed, Frame) else keyed.keys())}
+    if labels.keys() != set(map(str, names)):
+        return values
+    return np.stack([np.asarray(keyed[labels[str(name)]]) for name in names], axis=-1)
+
+
+def labelled_matrix(values: Any, wanted: Sequence[Name] | None) -> tuple[Any, list[Name] | None]:
     """A square frame's numbers and the names of its columns; anything else as it is.
 
-    If a pandas index or a first column names the rows, they are put in the order of the columns.
+    If a pandas index or a first column names the rows, they are put in the order of the columns. That is the
+    order of `wanted`, where those are the same names.
     """
     if not frame_kind(values):
         return values, None
@@ -141,6 +178,12 @@ def labelled_matrix(values: Any) -> tuple[Any, list[Name] | None]:
     names, labels = frame.names, list(getattr(values, "index", ()))
     if len(names) == len(frame[names[0]]) + 1:
         names, labels = names[1:], frame[names[0]].tolist()
+    spelt, plain = {str(name): name for name in names}, labels == list(range(len(labels)))
+    if wanted is not None and spelt.keys() == set(map(str, wanted)):
+        labels, names = (
+            list(names) if plain and set(map(str, labels)) != spelt.keys() else labels,
+            [spelt[str(name)] for name in wanted],
+        )
     matrix = np.stack([frame[name] for name in names], axis=1)
     rows = {str(label): row for row, label in enumerate(labels)}
     if rows.keys() == set(map(str, names)):

@@ -14,6 +14,7 @@ class Progress:
     stage: str  # such as "start 3 of 10"
     iteration: int
     objective: float
+    held_out: float | None = None  # the log-likelihood of a held-out set, if one is followed
 
 
 Callback: TypeAlias = Callable[[Progress], object] | None
@@ -24,13 +25,14 @@ class FitReport:
     """How a model was learned. Reaching the iteration cap is not convergence."""
 
     log_likelihood: float  # of the training data, under the model that was returned
-    objective: float  # what was maximised: the log-likelihood, plus the log prior when there is smoothing
+    objective: float  # for EM, the log-likelihood plus any log prior; for a CRF, the penalties less the log-likelihood
     history: tuple[float, ...] = field(repr=False)  # the objective at the start and after each iteration
     iterations: int
     converged: bool
     reason: str  # why the fit stopped
     steps: int  # of training data
     notes: tuple[str, ...] = ()  # whatever else a user should know, such as a state that was never used
+    held_out: tuple[float, ...] = field(default=(), repr=False)  # a held-out set's log-likelihood, beside `history`
 
     def __str__(self) -> str:
         verdict = "converged" if self.converged else "NOT converged"
@@ -38,4 +40,5 @@ class FitReport:
 
     def to_frame(self, kind: str = "polars") -> Any:
         """The history, as a "polars", "pandas" or "pyarrow" frame."""
-        return make_frame({"iteration": list(range(len(self.history))), "objective": list(self.history)}, kind)
+        columns = {"iteration": list(range(len(self.history))), "objective": list(self.history)}
+        return make_frame(columns | ({"held_out": list(self.held_out)} if self.held_out else {}), kind)

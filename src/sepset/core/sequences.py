@@ -14,7 +14,7 @@ import numpy as np
 from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.core.checks import check_memory, whole_number
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame, as_array, find_column, frame_kind, side_by_side
+from sepset.core.frames import Frame, SparseRows, as_array, find_column, frame_kind, side_by_side
 from sepset.core.names import Name, check_names, choose, counted, decode, factorize, one_or_many, unknown, unused
 from sepset.core.times import as_times
 
@@ -252,6 +252,8 @@ def as_given(given: Any, data: Sequences, steps: Array) -> Any:
 def refuse_nested(data: Sequences) -> None:
     """Refuse steps that are themselves sequences: several were given where one was expected."""
     steps = data.steps
+    if isinstance(steps, SparseRows):
+        raise InputError("only a CRF takes a sparse matrix as its steps")
     lists = steps.dtype == object and steps.size and isinstance(steps.flat[0], list | tuple | np.ndarray)
     if steps.ndim > 2 or lists or (steps.dtype == object and steps.size and frame_kind(steps.flat[0])):
         raise InputError(f"the steps are themselves lists. {SEVERAL}")
@@ -278,11 +280,20 @@ def _concatenate(sequences: Any) -> tuple[Array, Ints, tuple[Name, ...] | None]:
     if not filled:
         return np.zeros(0), lengths, None
     _, first, names = filled[0]
+    arrays = [steps for _, steps, _ in filled]
+    if (
+        names is None
+        and len({steps.shape[1:] for steps in arrays}) > 1
+        and any(steps.dtype == object for steps in arrays)
+    ):
+        # Lists of features, which in some sequences happen to be of one length.
+        return np.fromiter((step for steps in arrays for step in steps.tolist()), object, lengths.sum()), lengths, None
     for index, steps, columns in filled:
         if steps.shape[1:] != first.shape[1:] or columns != names:
             found, wanted = columns or steps.shape[1:], names or first.shape[1:]
             raise InputError(f"sequence {index} has columns {found}, and those before it have {wanted}")
-    arrays = [steps for _, steps, _ in filled]
+    if all(isinstance(steps, SparseRows) for steps in arrays):
+        return as_array(SparseRows(*(steps[:] for steps in arrays))), lengths, None
     mixed = len({steps.dtype.kind in "biuf" for steps in arrays}) > 1
     return np.concatenate(arrays, dtype=object if mixed else None), lengths, names
 

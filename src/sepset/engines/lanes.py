@@ -136,6 +136,20 @@ def store(value: Lanes | float, array: Floats, *index: int) -> None:
     array[index] = value
 
 
+def _emit_prefetch(builder: Any, address: Any) -> None:
+    word, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+    signature = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    for line in range(LANES // 8):
+        place = builder.gep(builder.bitcast(address, pointer), [word(64 * line)])
+        builder.call(function, [place, word(0), word(3), word(1)])
+
+
+@_lowered(types.none, _emit_prefetch)
+def prefetch(array: Floats, *index: int) -> None:
+    """Start bringing the lanes at `array[index]` into cache."""
+
+
 @_lowered(_LANES, ir.IRBuilder.select)
 def where(mask: Mask, if_true: Lanes | float, if_false: Lanes | float) -> Lanes:
     """Choose lane by lane. What is not chosen may be anything, NaN included."""

@@ -23,7 +23,7 @@ _TARGET = re.compile(
     r"(link|node|page)?[ _]?(target|dst|dest|destination|to|end|cited|followee)[ _]?(node|page|url)?[ _]?(id)?", re.I
 )
 _PAIR = re.compile(r"(node|vertex|id|page|v)[ _]?[12ab]", re.I)
-_WEIGHT = re.compile(r"weights?|w|counts?|n|value|clicks|strength|amount|freq(uency)?", re.I)
+_WEIGHT = re.compile(r"weights?|w|counts?|n|value|clicks|strength|amount|freq(uency)?|p|prob(ability)?", re.I)
 _COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[#%][^\r\n]*\r?\n|\r?\n)*")
 _PLAIN_HEADER = re.compile(rb"(?i)(source|src|from)[,;\t ](target|dst|to)\r?\n")
 
@@ -127,6 +127,11 @@ def _integer_pairs(data: bytes, start: int) -> Ints | None:
     return pairs[:, :lines] if lines > 0 else None
 
 
+def names_ends(header: list[str]) -> bool:
+    """Whether a header names a source and a target."""
+    return any(map(_SOURCE.fullmatch, header)) and any(map(_TARGET.fullmatch, header))
+
+
 def _text_table(text: str, asked: EdgeColumns, reading: Reading) -> Table:
     # A hashtag can be a node, so further down only a mark with a space after it opens a comment.
     text = re.sub(r"(?m)^[#%](?: .*)?$", "", text) if "# " in text or "% " in text else text
@@ -143,6 +148,8 @@ def _text_table(text: str, asked: EdgeColumns, reading: Reading) -> Table:
     table = reader.from_text(cut, True, reading)
     if not table.headed or reading.header or named or any(not name.isdecimal() and name != "none" for name in given):
         return table
+    if table.columns[0] == "0" or re.fullmatch(r"0?\.\d+|\d+/\d+", table.columns[0]):  # A fraction is no name.
+        return reader.from_text(cut, True, replace(reading, header=False))
     if any(map(table.is_numeric, table.columns)):
         return table
     # Words above words: a link, if either is a node further down.
@@ -177,6 +184,10 @@ def _refuse_other_shapes(table: Table, asked: EdgeColumns) -> None:
     rows, width = table.frame.shape
     if asked.source or asked.target:
         return
+    if width > 2 and table.frame[:, 1].cast(str).is_in(["-", "--", "<-", "<->", "\u2013"]).all():
+        raise InputError(
+            "the second column only joins the names; pass --source 1 --target 3, and --undirected if links go both ways"
+        )
     first = table.frame[:, 0].cast(str).to_list() if rows <= width else []
     plain = not table.headed and rows == width and all(map(table.is_numeric, table.columns))
     if (

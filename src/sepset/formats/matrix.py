@@ -5,13 +5,16 @@ from collections import Counter
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from sepset.core.arrays import Floats
 from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name, counted, listed
 from sepset.formats import files
+from sepset.formats.edges import EdgeColumns, names_ends, read_graph
 from sepset.formats.tables import cells, reader
 from sepset.formats.tables.delimited import Delimited
+from sepset.models.chain.model import MarkovChain
 
 _NUMBER = re.compile(r"[-+\u2212]?[\d.,]+([eE][-+]?\d+)?\s?(%|/\s?[\d.,]+)?|[-\u2013]?")
 _TOTALS = ("total", "sum", "row sum", "合计")
@@ -19,8 +22,24 @@ _TOTALS = ("total", "sum", "row sum", "合计")
 _Rows = list[tuple[int, list[str]]]
 
 
+def read_chain(path: files.FilePath, orientation: str | None, reading: reader.Reading) -> MarkovChain:
+    """From a matrix, or a table of from, to and a count or probability. In that, a state never left absorbs."""
+    with files.about(path):
+        rows = _rows(path, reading)
+        if not any(names_ends(row) for _, row in rows[:3]):
+            return MarkovChain(*as_matrix(rows), orientation=orientation or "rows")
+    graph = read_graph(path, EdgeColumns(), False, reading, [])
+    links = graph.link_matrix()
+    matrix = links + sparse.diags_array((np.diff(links.indptr) == 0).astype(float))
+    return MarkovChain(matrix if len(graph.nodes) > 1000 else matrix.toarray(), graph.nodes)
+
+
 def read_matrix(path: files.FilePath, reading: reader.Reading) -> tuple[Floats, list[Name] | None]:
     """The numbers and the names. Fractions and percentages are numbers, and a blank or a dash is 0."""
+    return as_matrix(_rows(path, reading))
+
+
+def _rows(path: files.FilePath, reading: reader.Reading) -> _Rows:
     data = files.read_bytes(path)
     if data.startswith(reader.WORKBOOKS):
         grid = reader.read_sheet(data, [])
@@ -28,7 +47,7 @@ def read_matrix(path: files.FilePath, reading: reader.Reading) -> tuple[Floats, 
     else:
         text = re.sub(r"(?m)^[ \t]*\[+|\]+,?[ \t]*$", "", files.decode_text(data, reading.encoding))
         rows = list(Delimited.sniff(text, spaces=True).rows())
-    return as_matrix([(line, row) for line, row in rows if any(row)])
+    return [(line, row) for line, row in rows if any(row)]
 
 
 def as_matrix(rows: _Rows) -> tuple[Floats, list[Name] | None]:

@@ -42,12 +42,10 @@ def load(path: FilePath, *, orientation: str | None = None, encoding: str | None
     A spreadsheet's matrix is a Markov chain; `orientation="columns"` says that its columns are the "from" states.
     """
     if files.extension(path) in _MATRICES:
-        from sepset.formats.matrix import read_matrix
+        from sepset.formats.matrix import read_chain
         from sepset.formats.tables.reader import Reading
-        from sepset.models.chain.model import MarkovChain
 
-        with files.about(path):
-            return MarkovChain(*read_matrix(path, Reading(encoding)), orientation=orientation or "rows")
+        return read_chain(path, orientation, Reading(encoding))
     found = check_extension(path)
     with files.about(path):
         if orientation is not None:

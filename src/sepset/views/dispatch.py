@@ -7,11 +7,13 @@ from sepset.core.errors import InputError
 from sepset.models.shown import Shown
 from sepset.views.document import Document
 
+_PACKAGES = {"birth-death": "birth_death", "tagger": "crf", "segmenter": "crf"}
+
 
 def _view(subject: object, module: str) -> Any:
     if not isinstance(subject, Shown):
         raise InputError(f"a {type(subject).__name__} cannot be shown; give a model or one of its results")
-    return import_module(f"sepset.views.{subject.kind.replace('-', '_')}.{module}")
+    return import_module(f"sepset.views.{_PACKAGES.get(subject.kind, subject.kind)}.{module}")
 
 
 def summary(subject: object) -> Document:

@@ -74,15 +74,20 @@ def label(name: object, most: int = 28) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def heat_map(panel: Axes, shares: Floats, rows: Sequence[object], columns: Sequence[object], title: str) -> None:
-    """Numbers from 0 to 1 as shades. Where they fit, the names and the numbers are written too."""
-    image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=max(shares.max(), 1e-9), aspect="auto")
+def name_axes(panel: Axes, rows: Sequence[object], columns: Sequence[object], title: str) -> None:
+    """Name a matrix's rows and columns, where they fit."""
     panel.set_title(title)
     if len(rows) <= _MOST_TICKS:
         panel.set_yticks(range(len(rows)), [label(name, 16) for name in rows])
     if len(columns) <= _MOST_TICKS:
         names = [label(name, 16) for name in columns]
-        panel.set_xticks(range(len(columns)), names, rotation=90 if sum(map(len, names)) > 45 else 0)
+        panel.set_xticks(range(len(columns)), names, rotation=90 if sum(map(len, names)) > 30 else 0)
+
+
+def heat_map(panel: Axes, shares: Floats, rows: Sequence[object], columns: Sequence[object], title: str) -> None:
+    """Numbers from 0 to 1 as shades. Where they fit, the names and the numbers are written too."""
+    image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=max(shares.max(), 1e-9), aspect="auto")
+    name_axes(panel, rows, columns, title)
     if max(shares.shape) > _MOST_WRITTEN:
         panel.figure.colorbar(image, ax=panel)
         return

@@ -5,7 +5,7 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import allocating_kernel
 from sepset.engines.factors.graph import FactorGraph, Scopes, Tables
-from sepset.engines.factors.passes import pick
+from sepset.engines.weights import pick
 
 
 @allocating_kernel

@@ -28,6 +28,7 @@ from sepset.engines.factors.bucket import (
 )
 from sepset.engines.factors.graph import Scopes, Tables
 from sepset.engines.factors.plan import Tree
+from sepset.engines.weights import pick
 
 BEFORE, WORK, AFTER = 1, 2, 4  # The stages of a bucket. Threads may share its work, in parts.
 _DEEPEST = 660.0  # exp(-660) leaves room for a division by a sum of many cells.
@@ -223,21 +224,3 @@ def choose(scopes: Scopes, tables: Tables, tree: Tree, state: State, uniforms: F
                     value = source[place + x * strides[0]]
                     weights[x] = weights[x] + value if logs else weights[x] * value
             out[row, tree.own[b]] = pick(weights[: tree.cards[b]], logs, uniforms[row, b] if len(uniforms) else -1.0)
-
-
-@subroutine
-def pick(weights: Floats, logs: bool, uniform: float) -> int:
-    """A draw by `weights`, or by their exponentials; the first best if `uniform` is negative. Spoils `weights`."""
-    best, total = 0, 0.0
-    for x in range(len(weights)):
-        best = x if weights[x] > weights[best] else best
-    if uniform < 0:
-        return best
-    largest = weights[best]
-    for x in range(len(weights)):
-        total += math.exp(weights[x] - largest) if logs else weights[x]
-        weights[x] = total
-    for x in range(len(weights)):
-        if weights[x] > uniform * total:
-            return x
-    return best

@@ -2,6 +2,5 @@
 
 from sepset.engines.trellis.layout import Block, Layout, pack, unpack
 from sepset.engines.trellis.trellis import Expectations, Trellis
-from sepset.engines.trellis.workspace import aligned
 
-__all__ = ["Block", "Expectations", "Layout", "Trellis", "aligned", "pack", "unpack"]
+__all__ = ["Block", "Expectations", "Layout", "Trellis", "pack", "unpack"]

@@ -122,7 +122,7 @@ def pack(values: Floats, block: Block, out: Floats) -> None:
             for lane in range(LANES):
                 first, length = block.positions[group, lane], int(block.lengths[group, lane])
                 ghost = int(block.ghosts[group, lane])
-                for column in range(values.shape[1]):
+                for column in range(out.shape[1]):
                     for t in range(start, min(start + 64, rows)):
                         real = ghost <= t < length
                         out[top + t, column, lane] = values[first + t, column] if real else math.nan
@@ -137,5 +137,5 @@ def unpack(packed: Floats, block: Block, out: Array) -> None:
             for lane in range(LANES):
                 first, length = block.positions[group, lane], int(block.lengths[group, lane])
                 for t in range(max(start, int(block.ghosts[group, lane])), min(start + 64, length)):
-                    for column in range(out.shape[1]):
+                    for column in range(min(out.shape[1], packed.shape[1])):
                         out[first + t, column] = packed[top + t, column, lane]

@@ -3,9 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
-import numpy as np
-
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Floats, aligned
 from sepset.engines.lanes import LANES
 from sepset.engines.trellis.links import padded
 
@@ -25,13 +23,6 @@ class Workspace(NamedTuple):
     current: Floats  # (S, LANES)
     spare: Floats  # (S, LANES)
     totals: Floats  # (1, LANES)
-
-
-def aligned(cells: int) -> Floats:
-    """Uninitialised memory that starts on a cache line."""
-    raw = np.empty(cells + 8)
-    skip = -raw.ctypes.data % 64 // 8
-    return raw[skip : skip + cells]
 
 
 class Scratch:

@@ -1,5 +1,6 @@
 """GeNIe's XDSL. The child changes fastest, and the first parent slowest. Variables are named by their ids."""
 
+import re
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -22,6 +23,11 @@ def read(data: bytes, encoding: str | None) -> BayesNet:
         raise InputError("an XDSL file needs <nodes> inside <smile>")
     if root.find("dynamic") is not None:
         raise InputError("this is a dynamic network; in GeNIe, unroll it first")
+    writer = "".join(each.get("app", "") for each in root.iter("genie"))
+    if re.match(r"aGrUM ([0-2]\.|3\.[0-3]\.)", writer) and any(
+        len((each.text or "").split()) > 1 for each in root.iter("parents")
+    ):
+        raise InputError(f"{writer} wrote this file, and orders the parents unlike GeNIe; save it from there as BIF")
     draft.name = root.get("id")
     for node in nodes:
         if node.tag not in ("cpt", "deterministic", "noisymax"):

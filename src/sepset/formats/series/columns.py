@@ -1,13 +1,15 @@
 """Sequences from the columns of a table: which hold the data, which group the rows, and which sort them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from sepset.core.arrays import Array
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
-from sepset.core.names import Name, counted, listed, one_or_many
+from sepset.core.names import Name, counted, listed, one_or_many, unused
 from sepset.core.sequences import Sequences, Source
 from sepset.core.times import as_times
 from sepset.formats.series.selection import NAMES, NUMBERS, Selection, Series
@@ -24,8 +26,13 @@ def from_table(table: Table, selection: Selection) -> Series:
     columns = [table.find(name) for name in selection.columns] or _default_columns(table, others, selection)
     if reused := [name for name in columns if name not in others or columns.count(name) > 1]:
         raise InputError(f"column {reused[0]!r} is given twice; a column has one use")
+    if selection.single and len(table.frame) == len(others) - 1 and table.frame[others[0]].to_list() == others[1:]:
+        raise InputError("this is a matrix, not a record of steps; `sepset show` takes it as it is")
     if selection.single and len(columns) > 1:
-        raise InputError(f"a chain takes one column of states, and there are {listed(columns)}; choose with --columns")
+        raise InputError(
+            f"a chain takes one column of states, and there are {listed(columns)}. Choose one with --columns, or pass "
+            "--lines if each row is a sequence. `sepset show` takes a table of from, to and count as it is"
+        )
     if selection.width not in (None, len(columns)):
         raise InputError(
             f"the model takes {counted(selection.width or 0, 'column')}, and the data has {listed(columns)}; "
@@ -51,6 +58,24 @@ def from_table(table: Table, selection: Selection) -> Series:
     if data.times is not None:
         table.notes += _spacing(data, data.times)
     return Series(data, lambda: table.frame, kinds, None if labels is None else table.names(labels), table.notes, order)
+
+
+def from_wide(table: Table, selection: Selection) -> Series:
+    """A sequence on each row, with a step in each column."""
+    by = [table.find(name) for name in selection.by]
+    others = [name for name in table.columns if name not in by]
+    steps = [table.find(name) for name in selection.columns] or _default_columns(table, others, Selection())
+    rows, key = np.repeat(np.arange(len(table.frame)), len(steps)), by or [unused("row", table.columns)]
+    cells = (
+        pl.DataFrame([table.frame[name].cast(pl.String) for name in steps]).select(pl.concat_list(pl.all())).to_series()
+    )
+    long = (table.frame[by][rows] if by else pl.DataFrame({key[0]: rows})).with_columns(
+        step=pl.Series(steps * len(table.frame)), value=cells.explode()
+    )
+    melted = replace(table, frame=long, lines=None if table.lines is None else table.lines[rows], headed=False)
+    series = from_table(melted, replace(selection, columns=["value"], by=key, source=None))
+    series.data.columns = None
+    return series
 
 
 def _refuse_stacked(table: Table, spare: list[str]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sepset.core.errors import InputError
 from sepset.formats import fasta, files
-from sepset.formats.series.columns import from_table
+from sepset.formats.series.columns import from_table, from_wide
 from sepset.formats.series.plain import from_lines, lines_are_sequences, lines_are_spelt
 from sepset.formats.series.selection import NAMES, Selection, Series
 from sepset.formats.tables import reader
@@ -22,13 +22,22 @@ def read_series(path: files.FilePath, selection: Selection, reading: Reading) ->
     )
     content = files.read_bytes(path)
     if (table := reader.from_binary(content, reading)) is not None:
-        return from_table(table, selection)
+        return from_wide(table, selection) if selection.lines else from_table(table, selection)
     text = files.decode_text(content, reading.encoding)
     del content
     if fasta.is_fasta(text):
         return _from_fasta(text, selection, any(named))
     tabular = files.extension(path) in reader.TABULAR
     cut = Delimited.sniff(text, spaces=not tabular)
+    if cut.arrows:  # Paths, perhaps under a name for their column.
+        first, *rest = (row for _, row in cut.sample)
+        headed = tabular and len(first) == 1 and not any(first[0] in row for row in rest)
+        reading, selection = (
+            replace(reading, header=headed or reading.header),
+            replace(selection, lines=True, columns=()),
+        )
+    elif selection.lines and (selection.columns or reading.header):
+        return from_wide(reader.from_text(cut, tabular, reading), selection)
     lone_word = [len(row) for _, row in cut.sample] == [1]
     header = None if lone_word else reader.locate_header(cut.sample, tabular, reading, cut.spaced)[0]
     spelt = not (any(named) or reading.header) and lines_are_spelt(cut, selection)

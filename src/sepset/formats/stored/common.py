@@ -95,12 +95,15 @@ class ReportRecord(Record, kw_only=True):
     steps: int
     notes: list[str] = []
     history: Vector
+    held_out: Vector = []
 
 
 def write_report(report: FitReport | None) -> ReportRecord | None:
     if report is None:
         return None
-    numbers = {name: write_numbers(getattr(report, name)) for name in ("log_likelihood", "objective", "history")}
+    numbers = {
+        name: write_numbers(getattr(report, name)) for name in ("log_likelihood", "objective", "history", "held_out")
+    }
     return msgspec.convert(vars(report) | numbers, ReportRecord)
 
 
@@ -111,4 +114,11 @@ def read_report(record: ReportRecord | None) -> FitReport | None:
         [record.log_likelihood, record.objective, *record.history], "the report"
     ).tolist()
     outcome = record.iterations, record.converged, record.reason, record.steps
-    return FitReport(log_likelihood, objective, tuple(history), *outcome, tuple(record.notes))
+    return FitReport(
+        log_likelihood,
+        objective,
+        tuple(history),
+        *outcome,
+        tuple(record.notes),
+        tuple(read_numbers(record.held_out, "the report").tolist()),
+    )

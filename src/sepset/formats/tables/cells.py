@@ -113,6 +113,10 @@ def near_twins(names: Iterable[str]) -> tuple[str, str] | None:
     seen: dict[str, str] = {}
     for name in map(same_look, names):
         key = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
-        if len(key) > 2 and seen.setdefault(key, name) != name:
+        if (
+            len(key) > 1
+            and not (len(key) == 2 and name.isalpha() and name[0].lower() == name[1].lower())
+            and seen.setdefault(key, name) != name
+        ):
             return seen[key], name
     return None

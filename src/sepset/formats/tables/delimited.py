@@ -20,6 +20,7 @@ MAX_COLUMNS = 100_000
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 20_000
 _SEPARATORS = [",", ";", "\t", "|"]
+_ARROW = re.compile(r" ?(?:--?>|=>|→| > ) ?")
 _DECIMAL = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|NA|NaN|\?")
 
 
@@ -30,6 +31,7 @@ class Delimited:
     text: str
     separator: str
     spaced: bool = False
+    arrows: bool = False  # whether it was arrows, as in "home > cart"
 
     @classmethod
     def sniff(cls, text: str, spaces: bool) -> "Delimited":
@@ -44,6 +46,8 @@ class Delimited:
             return cls(text, ";")
         if separator := _sniffed(lines):
             return cls(text, separator)
+        if sum(_ARROW.search(line) is not None for line in lines) * 2 >= len(lines) > 0:
+            return cls(_ARROW.sub("\t", text), "\t", spaced=True, arrows=True)
         widths = {len(line.split()) for line in lines}
         if max(widths, default=1) == 1 or not (spaces or len(widths) == 1 or _numbers_in_columns(lines)):
             return cls(text, "\t")

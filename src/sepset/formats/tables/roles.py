@@ -13,6 +13,7 @@ COUNTER, IDENTIFIER = "a row counter", "an identifier"
 _TIME_NAME = re.compile(
     r"(^|[ _.-])(t|year|date|day|month|week|timestamp|datetime|epoch|step|frame|position)$|^time", re.I
 )
+_STAMP_NAME = re.compile(r"(^|[ _.-])(ts|timestamp|datetime|epoch|date)$|_at$|^(event|unix)[ _]?time", re.I)
 _ID_NAME = re.compile(
     r"(^|[ _.-])(?i:ids?|uuid|key|code)$|[a-z]I[dD]$|^"
     r"(?i:subject|patient|user|session|participant|animal|sequence|visitor|customer|who)s?$"
@@ -30,6 +31,8 @@ def role(table: Table, name: str) -> str | None:
         return "dates"
     if _ID_NAME.search(name):
         return IDENTIFIER
+    if _STAMP_NAME.search(name) and table.is_numeric(name):
+        return "dates"
     if not table.is_numeric(name):
         if date_readings(filled.head(1000)) or filled.str.contains(r"^\d{4}[ -]?[QWM]\d\d?$").all():
             return "dates"
@@ -44,7 +47,10 @@ def dates_rows(table: Table, name: str) -> bool:
     """Whether a column's role is "dates". Most others are told from their first cells, and never read whole."""
     first = table.frame[name].head(50).drop_nulls()
     dated = first.dtype == pl.String and first.str.contains(r"\d[-/: ]\w|\d\.\d+\.").any()
-    return bool(dated or first.dtype.is_temporal() or _TIME_NAME.search(name)) and role(table, name) == "dates"
+    return (
+        bool(dated or first.dtype.is_temporal() or _TIME_NAME.search(name) or _STAMP_NAME.search(name))
+        and role(table, name) == "dates"
+    )
 
 
 def _counter(numbers: Floats, named_as_time: bool) -> str | None:
@@ -59,6 +65,6 @@ def _counter(numbers: Floats, named_as_time: bool) -> str | None:
     rising = max(np.mean(steps > 0), np.mean(steps < 0))
     if even and len(distinct) == len(numbers) and (len(numbers) >= _FEW or (in_step == 1 and len(numbers) > 2)):
         return "dates" if named_as_time else COUNTER
-    if named_as_time and (even or rising > 0.8 or np.mean(steps >= 0) > 0.95):
+    if named_as_time and (even or distinct[0] > 1e8 or rising > 0.8 or np.mean(steps >= 0) > 0.95):
         return "dates"
     return COUNTER if even and len(numbers) >= _FEW and min(in_step, rising) > 0.8 else None

@@ -9,6 +9,7 @@ import numpy as np
 from sepset.core import checks, names
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError, TooLarge
+from sepset.core.frames import frame_kind, in_order
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
 from sepset.models.factored.variables import check_states
@@ -27,11 +28,17 @@ def check_size(name: Name, shape: Sequence[int]) -> int:
     return math.prod(shape)
 
 
+def _is_on(state: Name) -> bool:
+    return str(state).casefold() in ("yes", "y", "true", "t", "present", "on", "positive", "1")
+
+
 class CPT(Immutable):
     """P(name | parents). `table` has an axis for each parent, in order, and the variable's own axis last.
 
     `label` is a name for display, which need not be unique. `parent_states` only serves to name a bad row.
     """
+
+    _switches: tuple[Name, ...] = ()  # the parents that `noisy_or` took to be off in their first state
 
     def __init__(
         self,
@@ -48,12 +55,15 @@ class CPT(Immutable):
         given = names.one_or_many(parents)
         self.parents = names.check_names(given, len(given), f"parent of {self.name!r}")
         what = f"the table of {self.name!r}"
-        numbers = checks.as_numbers(table, what)
+        numbers = checks.as_numbers(in_order(table, self.states), what)
         if numbers.ndim != len(given) + 1 or numbers.shape[-1] != len(self.states) or not numbers.size:
             axes = "".join(f"one axis for {parent!r}, " for parent in self.parents)
             raise InputError(
                 f"{what} has shape {numbers.shape}; it needs {axes}a last axis of {len(self.states)}, for its states"
             )
+
+        labelled = frame_kind(table) == "pandas" and numbers.ndim == 2 and list(table.index) != list(range(len(table)))
+        self._row_labels = list(map(str, table.index)) if labelled else None
 
         def row_name(row: int) -> str:
             places = np.unravel_index(row, numbers.shape[:-1]) if given else ()
@@ -79,7 +89,7 @@ class CPT(Immutable):
 
     @classmethod
     def noisy_or(cls, name: Name, states: Iterable[Name], causes: Mapping[Name, Any], leak: float = 0.0) -> Self:
-        """A variable that is off (its first state) unless a cause turns it on.
+        """A variable that is off unless a cause turns it on. Off is its first state, unless that is named like "yes".
 
         `causes` gives each parent's chance of doing so alone: one number for a parent whose first state is off and
         second on, or one for each of its states. `leak` is the chance that something else does.
@@ -87,7 +97,24 @@ class CPT(Immutable):
         chances = {parent: checks.as_numbers(p, f"the chance for {parent!r}", [0, 1]) for parent, p in causes.items()}
         rows = {parent: p if p.ndim else np.append(0.0, p) for parent, p in chances.items()}
         laws = {parent: np.column_stack([1 - p, p]) for parent, p in rows.items()}
-        return cls.noisy_max(name, states, laws, [1 - checks.non_negative(leak, "leak"), leak])
+        own = check_states(name, states)
+        table = cls.noisy_max(name, own, laws, [1 - checks.non_negative(leak, "leak"), leak]).table
+        cpt = cls(name, own, table[..., ::-1] if _is_on(own[0]) else table, list(causes))
+        cpt._switches = tuple(parent for parent, p in chances.items() if not p.ndim)
+        return cpt
+
+    def check_parent(self, axis: int, states: Sequence[Name]) -> None:
+        """Refuse a parent whose states are not those that the table was made for."""
+        parent, size = self.parents[axis], self.table.shape[axis]
+        if size != len(states):
+            has = f"has {size} entries along its axis for {parent!r}"
+            raise InputError(f"the table of {self.name!r} {has}, which has {names.counted(len(states), 'state')}")
+        if self._row_labels not in (None, list(map(str, states))):
+            raise InputError(f"the rows of the table of {self.name!r} must be {names.listed(states)}, as in {parent!r}")
+        if parent in self._switches and _is_on(states[0]):
+            raise InputError(
+                f"the first state of {parent!r} is {states[0]!r}, so give noisy_or a chance for each: [p, 0]"
+            )
 
     @classmethod
     def noisy_max(cls, name: Name, states: Iterable[Name], causes: Mapping[Name, Any], leak: Any = None) -> Self:

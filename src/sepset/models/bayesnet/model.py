@@ -53,14 +53,10 @@ class BayesNet(FactorModel):
         )
         index = {variable: v for v, variable in enumerate(order)}
         for cpt in tables:
-            for parent, size in zip(cpt.parents, cpt.table.shape, strict=False):
+            for axis, parent in enumerate(cpt.parents):
                 if parent not in index:
                     raise InputError(f"for {cpt.name!r}, {names.unknown(parent, order, 'parent')}")
-                if size != len(self.cpts[parent].states):
-                    has = f"has {size} entries along its axis for {parent!r}"
-                    raise InputError(
-                        f"the table of {cpt.name!r} {has}, which has {counted(len(self.cpts[parent].states), 'state')}"
-                    )
+                cpt.check_parent(axis, self.cpts[parent].states)
         self._dag = DAG([[index[parent] for parent in cpt.parents] for cpt in tables], order)
         scopes = make_scopes(self.variables.cards, [[*parents, v] for v, parents in enumerate(self._dag.parents)])
         values = np.concatenate([cpt.table.reshape(-1) for cpt in tables])

@@ -212,9 +212,12 @@ class MarkovChain(Immutable, Shown):
             raise InputError(f"{self.states[both.argmax()]!r} is both a target and to be avoided")
         return passage.hitting_probabilities(self._chain, wanted, barred)
 
-    def hitting_times(self, targets: Any) -> Floats:
-        """The mean steps to reach a target; 0 on the targets, and infinite where that may never happen."""
-        return passage.hitting_times(self._chain, self._targets(targets))
+    def hitting_times(self, targets: Any, *, given_hit: bool = False) -> Floats:
+        """The mean steps to reach a target; 0 on the targets, and infinite where that may never happen.
+
+        With `given_hit`, the mean over the paths that do reach one; NaN where none does.
+        """
+        return (passage.times_given_hit if given_hit else passage.hitting_times)(self._chain, self._targets(targets))
 
     def return_times(self) -> Floats:
         """The mean steps to come back, 1 / pi; infinite for a transient state."""

@@ -30,6 +30,14 @@ def hitting_times(chain: Structure, targets: Bools) -> Floats:
     return times
 
 
+def times_given_hit(chain: Structure, targets: Bools) -> Floats:
+    """N h / h, for h the hitting probabilities; NaN where that is 0."""
+    chances = hitting_probabilities(chain, targets, np.zeros(chain.size, bool))
+    times, on_the_way = np.where(targets, 0.0, np.nan), (chances > 0) & ~targets
+    times[on_the_way] = solve_within(chain.matrix, on_the_way, chances[on_the_way]) / chances[on_the_way]
+    return times
+
+
 def transient_visits(chain: Structure, laws: Floats) -> Floats:
     """The expected visits to each transient state, from each of (any, states) laws; 0 for recurrent states."""
     visits, transient = np.zeros(laws.shape), ~chain.recurrent

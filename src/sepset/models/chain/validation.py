@@ -22,7 +22,7 @@ def oriented(matrix: Any, orientation: str) -> Any:
 
 
 def stochastic(transitions: Any, states: Iterable[Name] | None, orientation: str) -> tuple[Any, tuple[Name, ...]]:
-    transitions, labels = labelled_matrix(transitions)
+    transitions, labels = labelled_matrix(transitions, states := None if states is None else list(states))
     matrix = oriented(checks.as_matrix(transitions, "transitions"), orientation)
     checked = names.check_names(labels if states is None else states, matrix.shape[0], "state")
     checks.refuse_negative(matrix, "the probability", checked)

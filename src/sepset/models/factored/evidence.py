@@ -9,6 +9,7 @@ import numpy as np
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints, log_of
 from sepset.core.errors import InputError
+from sepset.core.frames import in_order
 from sepset.engines.factors.graph import FactorGraph, make_graph
 from sepset.models.factored.variables import Variables
 
@@ -74,6 +75,7 @@ def _by_number(variables: Variables, given: Any) -> dict[int, Any]:
 def _likelihood(variables: Variables, variable: int, given: Any) -> Floats:
     """A weight for each state, as a list or a dict."""
     what, states = f"the likelihood of {variables.names[variable]!r}", variables.states[variable]
+    given = in_order(given, states)
     if isinstance(given, Mapping):
         by_state = {variables.state(variable, state): weight for state, weight in given.items()}
         given = [by_state[state] for state in sorted(by_state)]

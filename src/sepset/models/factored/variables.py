@@ -89,6 +89,8 @@ class Variables(Mapping[Name, Sequence[Name]]):
 
     def positions(self, given: Any) -> list[int]:
         """Of one variable or several."""
+        if isinstance(given, dict):
+            raise InputError("expected variables, not a dict; findings are passed as evidence={...}")
         found = [self.position(name) for name in names.one_or_many(given)]
         if len(set(found)) < len(found):
             raise InputError(f"{self.names[Counter(found).most_common(1)[0][0]]!r} is named twice")

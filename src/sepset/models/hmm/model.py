@@ -9,6 +9,7 @@ import numpy as np
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, offsets_of
 from sepset.core.errors import BadValue, InputError
+from sepset.core.frames import in_order, labelled_matrix
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
@@ -51,10 +52,10 @@ class HMM(Immutable, Shown):
     ) -> None:
         if not isinstance(emissions, Emission):
             raise InputError("emissions must be a Categorical, a Gaussian, a Poisson or another Emission")
-        initial, transitions = (
-            checks.as_numbers(initial, "initial", [1]),
-            checks.as_numbers(transitions, "transitions", [2]),
-        )
+        transitions, labels = labelled_matrix(transitions, given := None if states is None else list(states))
+        states = given or labels
+        initial = checks.as_numbers(in_order(initial, states or ()), "initial", [1])
+        transitions = checks.as_numbers(transitions, "transitions", [2])
         count = learning.check_state_count(len(initial))
         if transitions.shape != (count, count) or emissions.n_states != count:
             raise InputError(

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints, log_of
+from sepset.core.arrays import Array, Floats, Ints, aligned, log_of
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.names import counted
 from sepset.core.sequences import SEVERAL, Sequences, refuse_nested
 from sepset.core.threads import parallel_map
 from sepset.engines.lanes import LANES
-from sepset.engines.trellis import Layout, Trellis, aligned, pack
+from sepset.engines.trellis import Layout, Trellis, pack
 from sepset.models.hmm.emissions.base import Emission
 
 

@@ -167,7 +167,7 @@ def _from_networkx(graph: Any, given: list[Name] | None) -> _Edges:
 def _from_matrix(values: Any, given: list[Name] | None, orientation: str | None) -> _Edges:
     from scipy import sparse
 
-    values, labels = labelled_matrix(values)
+    values, labels = labelled_matrix(values, given)
     pairs = (
         isinstance(values, list) and values and all(isinstance(each, tuple) and len(each) in (2, 3) for each in values)
     )

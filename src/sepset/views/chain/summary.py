@@ -137,7 +137,7 @@ def _absorption(found: Absorption, states: Any, chain: MarkovChain | None) -> It
 
 def hitting(chain: MarkovChain, targets: list[str], chances: Floats, times: Floats) -> Table:
     columns = [chain.states, probabilities(chances), times]
-    return rows_table(f"Reaching {' or '.join(targets)}", ["from", "probability", "mean steps"], columns)
+    return rows_table(f"Reaching {' or '.join(targets)}", ["from", "probability", "mean steps, if reached"], columns)
 
 
 def _attempt(solve: Callable[[], _T]) -> _T | dict[str, str]:

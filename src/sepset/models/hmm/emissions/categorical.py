@@ -11,6 +11,7 @@ from sepset.core import names
 from sepset.core.arrays import Array, Floats, Ints, frozen, log_of
 from sepset.core.checks import as_distributions, as_numbers
 from sepset.core.errors import BadValue
+from sepset.core.frames import Frame, frame_kind, in_order
 from sepset.core.immutable import Immutable
 from sepset.engines.densities import categorical
 from sepset.models.hmm import tables
@@ -25,7 +26,8 @@ class Categorical(Immutable, Emission):
     parameters = ("table",)
 
     def __init__(self, table: Any, symbols: Iterable[names.Name] | None = None) -> None:
-        self.table = as_distributions(as_numbers(table, "table", [2]), "the emission table")
+        symbols = (Frame(table).names if frame_kind(table) else None) if symbols is None else list(symbols)
+        self.table = as_distributions(as_numbers(in_order(table, symbols or ()), "table", [2]), "the emission table")
         self.symbols = names.check_names(symbols, self.table.shape[1], "symbol")
         self.n_states = len(self.table)
 

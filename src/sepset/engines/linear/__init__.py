@@ -1,0 +1,1 @@
+"""Scores that are linear in sparse features, and their gradients."""

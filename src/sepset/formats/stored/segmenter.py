@@ -1,0 +1,20 @@
+"""The stored form of a segmenter."""
+
+from sepset.formats.stored import labeller
+from sepset.formats.stored.common import Record
+from sepset.models.tagging.lexicon import VIEWS
+from sepset.models.tagging.segmenter import Segmenter
+
+
+class ModelRecord(Record, kw_only=True):
+    whole_runs: bool
+    words: list[str]
+    model: labeller.CRFRecord | labeller.HMMRecord
+
+
+def write(model: Segmenter) -> ModelRecord:
+    return ModelRecord(whole_runs=model.whole_runs, words=sorted(model.words), model=labeller.write(model._model))
+
+
+def read(record: ModelRecord) -> Segmenter:
+    return Segmenter(labeller.read(record.model, VIEWS), record.words, record.whole_runs)

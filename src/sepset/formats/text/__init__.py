@@ -1,0 +1,1 @@
+"""Tagged, segmented and plain text."""

@@ -1,0 +1,190 @@
+"""Training a linear-chain CRF. It minimises
+
+    - sum over sequences of log P(y | x)  +  c1 |w|_1  +  c2 |w|^2,
+
+as CRFsuite does. The gradient is the features' expected counts less their observed ones. Where some labels are
+missing, the observed counts are expectations too, with the known labels held.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.core import checks
+from sepset.core.arrays import Bools, Floats, Ints, offsets_of
+from sepset.core.errors import InputError
+from sepset.core.report import Callback, FitReport, Progress
+from sepset.core.threads import parallel_map, thread_count
+from sepset.engines.linear.design import Rows
+from sepset.engines.optimiser import minimise
+from sepset.models.crf.schemes import Rules
+from sepset.models.crf.weights import Batch, Weights, pairs_of, pinned
+
+_SHARD_CELLS = 1 << 17  # steps x labels
+
+
+class Examples(NamedTuple):
+    rows: Rows
+    lengths: Ints
+    labels: Ints  # -1 where unknown
+
+
+@dataclass(frozen=True)
+class Settings:
+    c1: float
+    c2: float
+    max_iter: int
+    tol: float
+    callback: Callback = None
+
+    def __post_init__(self) -> None:
+        for name in ("c1", "c2", "tol"):
+            checks.non_negative(getattr(self, name), name)
+        checks.whole_number(self.max_iter, "max_iter")
+
+
+class _Shard:
+    """Sequences whose scores fit in cache."""
+
+    def __init__(self, examples: Examples, chosen: Ints, offsets: Ints, weights: Weights) -> None:
+        lengths = examples.lengths[chosen]
+        steps = np.arange(lengths.sum()) + np.repeat(offsets[chosen] - offsets_of(lengths)[:-1], lengths)
+        self.batch: Batch = weights.batch(examples.rows.take(steps), lengths)
+        self.labels, self.whole = examples.labels[steps], bool((examples.labels[steps] >= 0).all())
+        self._linked = np.delete(np.arange(len(steps)), offsets_of(lengths)[:-1])
+
+    def loss(self, weights: Weights, totals: tuple[Floats, Floats, Floats] | None) -> float:
+        """-log P(labels | features). Its gradient is added to `totals`: both dense parts, and all the weights."""
+        lattice = weights.lattice(self.batch)
+        if totals is None:
+            held = lattice.score(self.labels) if self.whole else pinned(lattice, self.labels).log_partition()
+            return float((lattice.log_partition() - held).sum())
+        log_z, gamma, xi = lattice.expectations()
+        if self.whole:
+            held, moves = lattice.score(self.labels), (self.labels[self._linked - 1], self.labels[self._linked])
+            gamma[np.arange(len(gamma)), self.labels] -= 1
+            if xi.ndim == 3:
+                xi[self._linked, *moves] -= 1
+            else:
+                xi -= np.bincount(moves[0] * len(xi) + moves[1], minlength=xi.size).reshape(xi.shape)
+        else:
+            held, held_gamma, held_xi = pinned(lattice, self.labels).expectations()
+            gamma, xi = gamma - held_gamma, xi - held_xi
+        states, moves_part, transitions = weights.parts(totals[2])
+        self.batch.states.add_gradient(gamma, totals[0], states)
+        transitions += xi if xi.ndim == 2 else xi.sum(axis=0)
+        if self.batch.moves is not None:
+            slopes = np.pad(xi.reshape(len(xi), -1), ((0, 0), (0, weights.moves.width - weights.moves.count)))
+            self.batch.moves.add_gradient(slopes, totals[1], moves_part)
+        return float((log_z - held).sum())
+
+
+class Loss:
+    """The summed -log P(y | x) as a function of the weights. Each thread sums its own shards' gradients."""
+
+    def __init__(self, examples: Examples, blank: Weights) -> None:
+        offsets, self._blank = offsets_of(examples.lengths), blank
+        unknown = np.diff(offsets_of(examples.labels < 0)[offsets])
+        # Sequences of like length fill the vector lanes, and those with no label say nothing.
+        order = np.lexsort([examples.lengths, unknown > 0])
+        order = order[(unknown < examples.lengths)[order]]
+        cells = np.cumsum(examples.lengths[order]) * (blank.states.count + blank.moves.count * bool(len(blank.moves)))
+        size = max(_SHARD_CELLS, 1024 * blank.states.count)
+        cuts = np.flatnonzero((np.diff(cells // size) > 0) | np.diff(unknown[order] > 0)) + 1
+        self._shards = parallel_map(
+            lambda chosen: _Shard(examples, chosen, offsets, blank), np.split(order, cuts) if len(order) else []
+        )
+        threads = range(min(thread_count(), len(self._shards)))
+        self._totals = [(blank.states.blank(), blank.moves.blank(), np.zeros(len(blank.values))) for _ in threads]
+
+    def alone(self, values: Floats) -> float:
+        weights = replace(self._blank, values=values)
+        return sum(parallel_map(lambda shard: shard.loss(weights, None), self._shards))
+
+    def __call__(self, values: Floats, gradient: Floats) -> float:
+        weights = replace(self._blank, values=values)
+        weights.lay_out()
+
+        def run(thread: int) -> float:
+            dense_states, dense_moves, total = self._totals[thread]
+            for each in self._totals[thread]:
+                each.fill(0)
+            loss = sum(
+                shard.loss(weights, (dense_states, dense_moves, total))
+                for shard in self._shards[thread :: len(self._totals)]
+            )
+            states, moves, _ = weights.parts(total)
+            weights.states.from_dense(dense_states, states)
+            weights.moves.from_dense(dense_moves, moves)
+            return loss
+
+        loss = sum(parallel_map(run, range(len(self._totals))))
+        gradient[:] = self._totals[0][2]
+        for totals in self._totals[1:]:
+            gradient += totals[2]
+        return loss
+
+
+def _seen(rows: Rows, labels: Ints, count: int, chosen: Bools | None) -> tuple[Ints, Floats, Floats]:
+    """The sorted keys of the pairs seen, how often each was, and its attribute's mean square value."""
+    own = np.repeat(labels, np.diff(rows.starts))
+    kept = own >= 0 if chosen is None else (own >= 0) & chosen[rows.columns]
+    keys, counts = np.unique(rows.columns[kept].astype(np.int64) * count + own[kept], return_counts=True)
+    if not len(rows.values):
+        return keys, counts.astype(float), np.ones(len(keys))
+    squares = np.bincount(rows.columns, rows.values**2) / np.maximum(np.bincount(rows.columns), 1)
+    return keys, counts.astype(float), squares[keys // count]
+
+
+def lay_out(examples: Examples, attributes: int, rules: Rules, on_moves: Bools, c2: float) -> tuple[Weights, Floats]:
+    """Zero weights for the pairs seen, and each one's scale: about 1 / sqrt(the objective's curvature along it).
+
+    A pair seen n times curves the loss by far less than n once the model fits, and sqrt(n) does well on text.
+    """
+    count, (rows, lengths, labels) = len(rules.first), examples
+    before = np.roll(labels, 1)
+    before[offsets_of(lengths)[:-1][lengths > 0]] = -1
+    moves = np.where((before >= 0) & (labels >= 0), before * count + labels, -1)
+    nothing = np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
+    parts = _seen(rows, labels, count, None), _seen(rows, moves, count**2, on_moves) if on_moves.any() else nothing
+    counts = np.concatenate([parts[0][1], parts[1][1], np.bincount(moves[moves >= 0], minlength=count**2)])
+    squares = np.concatenate([parts[0][2], parts[1][2], np.ones(count**2)])
+    blank = Weights(
+        pairs_of(parts[0][0], attributes, count),
+        pairs_of(parts[1][0], attributes, count**2),
+        np.zeros(len(counts)),
+        rules,
+    )
+    return blank, 1 / np.sqrt(0.1 * np.maximum(counts, 1) ** 0.5 * np.maximum(squares, 1e-200) + 2 * c2)
+
+
+def train(
+    examples: Examples,
+    attributes: int,
+    rules: Rules,
+    on_moves: Bools,
+    settings: Settings,
+    held_out: Examples | None,
+    notes: list[str],
+) -> tuple[Weights, FitReport]:
+    if not (examples.labels >= 0).any():
+        raise InputError("there is no labelled step to learn from")
+    blank, scales = lay_out(examples, attributes, rules, on_moves, settings.c2)
+    loss, check = Loss(examples, blank), None if held_out is None else Loss(held_out, blank)
+    if not np.isfinite(loss.alone(blank.values)):
+        raise InputError("some training labels need a forbidden transition")
+    followed: list[float] = []
+
+    def watch(iteration: int, objective: float, values: Floats) -> None:
+        followed.extend([] if check is None else [-check.alone(values)])
+        if settings.callback is not None:
+            settings.callback(Progress("training", iteration, objective, followed[-1] if followed else None))
+
+    found = minimise(loss, scales, float(settings.c1), float(settings.c2), settings.max_iter, settings.tol, watch)
+    if unlabelled := int((examples.labels < 0).sum()):
+        notes = [*notes, f"{unlabelled:,} of {len(examples.labels):,} steps have no label, and were summed over"]
+    outcome = len(found.history) - 1, found.converged, found.reason, len(examples.labels)
+    return replace(blank, values=found.weights), FitReport(
+        -found.loss, found.history[-1], found.history, *outcome, tuple(notes), tuple(followed)
+    )

@@ -1,0 +1,1 @@
+"""Tagging and segmenting text, with a CRF or an HMM."""

@@ -1,0 +1,66 @@
+"""A tag for each word: parts of speech, or entities."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from sepset.core import names
+from sepset.core.arrays import Array
+from sepset.core.report import Callback
+from sepset.models.crf.training import Settings
+from sepset.models.evaluation import Evaluation, evaluate
+from sepset.models.tagging import dictionary
+from sepset.models.tagging.discriminative import FeatureFunction, TextCRF
+from sepset.models.tagging.generative import TextHMM
+from sepset.models.tagging.labeller import Labeller, learn
+from sepset.models.tagging.templates import WORD_TEMPLATES
+from sepset.models.tagging.text import Text
+
+
+class Tagger(Labeller):
+    """Sentences are lists of words, and come in a list. BIO and BMES tags are never put in an illegal order."""
+
+    kind = "tagger"
+
+    def __init__(self, model: TextCRF | TextHMM, entries: Mapping[str, str]) -> None:
+        super().__init__(model)
+        self._entries = dict(entries)
+
+    @classmethod
+    def fit(
+        cls,
+        sentences: Any,
+        tags: Any,
+        model: str = "crf",
+        *,
+        features: FeatureFunction | None = None,
+        c1: float = 0.1,
+        c2: float = 0.1,
+        held_out: tuple[Any, Any] | None = None,
+        max_iter: int = 1000,
+        tol: float = 1e-3,
+        callback: Callback = None,
+    ) -> Self:
+        """Learn a "crf" or an "hmm". A tag of None is unknown.
+
+        `features(words, i)` gives a list of strings or a dict, which is added to the built-in features. The other
+        options are those of `CRF.fit`.
+        """
+        text, check, settings = Text(sentences), None, Settings(c1, c2, max_iter, tol, callback)
+        flat = text.flat_tags(tags)
+        entries, extra = dictionary.learn(text, flat) if model == "crf" else ({}, {})
+        if held_out is not None:
+            check = (other := Text(held_out[0])), other.flat_tags(held_out[1]), dictionary.view(other, entries)
+        return cls(learn(model, (text, flat, extra), check, WORD_TEMPLATES, features, settings), entries)
+
+    def _tags(self, text: Text) -> Array:
+        return names.decode(self._best(text, dictionary.view(text, self._entries)), self.labels)
+
+    def tag(self, sentences: Any) -> list[list[Any]]:
+        """The likeliest tags of each sentence."""
+        text = Text(sentences)
+        return text.split(self._tags(text))
+
+    def evaluate(self, sentences: Any, tags: Any) -> Evaluation:
+        """Accuracy, and precision, recall and F1 by label: of whole spans, if the tags mark spans."""
+        text = Text(sentences)
+        return evaluate(text.flat_tags(tags), self._tags(text), text.offsets, self.labels)
