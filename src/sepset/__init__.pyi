@@ -16,6 +16,8 @@ from .models.bayesnet.cpt import CPT as CPT
 from .models.bayesnet.model import BayesNet as BayesNet
 from .models.chain.birth_death import BirthDeath as BirthDeath
 from .models.chain.model import MarkovChain as MarkovChain
+from .models.crf.graph import FeatureGraph as FeatureGraph
+from .models.crf.graph import GraphCRF as GraphCRF
 from .models.crf.model import CRF as CRF
 from .models.hmm.emissions.base import Emission as Emission
 from .models.hmm.emissions.base import FitSettings as FitSettings
@@ -24,6 +26,9 @@ from .models.hmm.emissions.gaussian import Gaussian as Gaussian
 from .models.hmm.emissions.independent import Independent as Independent
 from .models.hmm.emissions.poisson import Poisson as Poisson
 from .models.hmm.model import HMM as HMM
+from .models.mrf.factor import Factor as Factor
+from .models.mrf.markov import JointTable as JointTable
+from .models.mrf.model import MRF as MRF
 from .models.pagerank.graph import LinkGraph as LinkGraph
 from .models.pagerank.ranks import pagerank as pagerank
 from .models.tagging.segmenter import Segmenter as Segmenter

@@ -69,8 +69,54 @@ def test_convert(sepset, season):
         ("query n.toml -e Season", ["VARIABLE=STATE"]),
         ("query n.toml -e Flu=yes -e Flu=no", ["both"]),
         ("query n.toml --max-memory 1e-9", ["limit"]),
-        ("decode n.toml n.toml", ["bayesnet"]),
+        ("forecast n.toml", ["bayesnet"]),
     ],
 )
 def test_mistakes(sepset, command, words):
     sepset(command).refused(*words)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "least"),
+    [
+        ("vote.arff", "Class", 0.93),
+        ("soybean.arff", "class", 0.9),
+        ("agaricus-lepiota.data.gz", "1", 0.995),
+        ("TitanicSurvival.csv", "survived", 0.76),
+    ],
+)
+def test_public_tables_go_to_a_drawing_and_predictions(sepset, public, name, target, least):
+    data = public(f"tables/{name}")
+    assert sepset("fit bayesnet", data, "-o net.json --plot net.svg").status == 0
+    assert sepset("fit naive-bayes", data, "--tree -o tan.json --target", target).status == 0
+    found = sepset("evaluate tan.json", data, "--json --plot calibration.png -o rows.csv").json
+    assert found["folds"] == 10 and found["accuracy"] > least
+
+
+def test_learning_filling_and_updating(sepset):
+    rows = [f"{n};{'None' if n % 2 else 'pill'};{n % 2 * 10 + n % 7},5" for n in range(1, 61)]
+    Path("t.csv").write_text("\n".join(["id;drug;dose", *rows, "61;;12,5", "62;pill;?"]))
+    fitted = sepset("fit bayesnet t.csv -o n.json --bins dose=2 --require drug:dose --json").json
+    assert [(each["name"], each["states"]) for each in fitted["variables"]] == [
+        ("drug", ["None", "pill"]),
+        ("dose", ["<8", ">=8"]),
+    ]
+    assert [line.split(",")[:2] for line in sepset("decode n.json t.csv -o -").out.splitlines()[-2:]] == [
+        ["61", "None"],
+        ["62", "pill"],
+    ]
+    assert '"3,5"' in sepset("decode n.json t.csv").out.splitlines()[-1]
+    assert sepset("query n.json drug -e dose=13.5 --json").json["marginals"]["drug"]["None"] > 0.95
+    assert sepset("fit bayesnet t.csv --update n.json --json").json["variables"][0]["experience"] == pytest.approx(125)
+    assert "no longer take numbers" in sepset("convert n.json n.xmlbif").err
+    sepset("evaluate n.json t.csv").refused("target")
+    sepset("fit bayesnet t.csv --edges drug").refused("PARENT:CHILD")
+
+
+def test_arff(sepset):
+    head = "%\n@RELATION\tr\n@attribute 'the kind' {a, 'b, c', NA}\n@attribute day date\n@attribute n real\n@data\n"
+    Path("t.arff").write_text(head + "a, 2020-01-01, 1\n'b, c',2020-01-02,?\n% none\n")
+    found = sepset("fit bayesnet t.arff --json").json["variables"]
+    assert [(each["name"], each["states"]) for each in found] == [("the kind", ["a", "b, c", "NA"]), ("n", [1])]
+    Path("t.arff").write_text(head + "50%, 2020-01-01, 1\n")
+    sepset("fit bayesnet t.arff").refused("50%", "line 7")

@@ -36,7 +36,7 @@ def command(
         show.require(loaded, model, "--steps", "hmm")
         loaded = loaded.to_bayesnet(steps)
     if evidence:
-        show.require(loaded, model, "--evidence", "bayesnet")
+        show.require(loaded, model, "--evidence", "bayesnet", "mrf")
         loaded._evidence(found := findings.states(loaded, evidence), None, None)
     console.remark(ss.save(loaded, target, rename=rename))
     if evidence:

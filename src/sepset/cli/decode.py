@@ -25,7 +25,7 @@ def command(
     text: options.Text,
     file: options.File,
 ) -> None:
-    """Give the hidden states, the tags or the words, beside the input's own columns."""
+    """Give the hidden states, the tags, the words or the blanks filled, beside the input's own columns."""
     import sepset as ss
     from sepset.cli import console, series, show, texts
     from sepset.core.names import choose
@@ -33,12 +33,16 @@ def command(
     from sepset.formats.tables import writer
     from sepset.views.hmm import rows, summary
 
-    loaded = show.load(model, "decode", "hmm", *texts.KINDS)
+    loaded = show.load(model, "decode", "hmm", "bayesnet", *texts.KINDS)
+    if loaded.kind != "hmm" and (plot or segments or method != "viterbi" or columns != options.Columns()):
+        raise InputError(f"--plot, --segments, --method and the choice of columns are for an HMM, not a {loaded.kind}")
+    if loaded.kind == "bayesnet":
+        from sepset.cli import findings
+
+        console.check_outputs([model, data], (output, writer.check_extension))
+        console.print_rows(findings.filled(loaded, data, file.reading(), unknown), output, json)
+        return
     if loaded.kind != "hmm":
-        if plot or segments or method != "viterbi" or columns != options.Columns():
-            raise InputError(
-                f"--plot, --segments, --method and the choice of columns are for an HMM, not a {loaded.kind}"
-            )
         console.check_outputs([model, data], (output, texts.check_output))
         texts.decode(loaded, data, text, file.encoding, output, json)
         return

@@ -9,13 +9,17 @@ from typing import Any
 import polars as pl
 
 from sepset.cli import console, options
+from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
-from sepset.core.names import listed
+from sepset.core.frames import make_frame
+from sepset.core.names import listed, skips_unknown
 from sepset.formats import files
 from sepset.formats.networks.uai import load_evidence
 from sepset.formats.tables.reader import Reading, read_table
 from sepset.formats.tables.table import Table
+from sepset.formats.tables.writer import beside
 from sepset.models.factored.model import FactorModel
+from sepset.models.factored.variables import Variables
 
 
 def _pair(model: FactorModel, item: str) -> tuple[Any, str]:
@@ -55,18 +59,65 @@ def known(model: FactorModel, given: options.Findings) -> dict[str, Any]:
 
 
 @contextmanager
-def cases(model: FactorModel, path: str, reading: Reading) -> Iterator[tuple[Table, pl.DataFrame]]:
-    """A file's table, and its columns that name variables, with null for blanks. An error in a row gets its line."""
+def by_line(table: Table) -> Iterator[None]:
+    """Give an error in a row its line."""
+    try:
+        yield
+    except BadValue as error:
+        kind = ImpossibleEvidence if isinstance(error, ImpossibleEvidence) else InputError
+        raise kind(f"{table.place(error.step)}: {error.cause}") from None
+
+
+@contextmanager
+def cases(model: FactorModel, path: str, reading: Reading, weights: Any = None) -> Iterator[tuple[Table, pl.DataFrame]]:
+    """A file's table, and its columns that name variables or the `weights`, with null for blanks."""
+    variables = model.variables
     with files.about(path):
-        table = read_table(
-            path, replace(reading, expected=[*map(str, model.variables.names), *model.variables.labels.values()])
-        )
-        columns = model.variables.match_columns(table.columns)
-        if unused := [name for name in table.columns if name not in columns.values()]:
+        expected, missing = [*map(str, variables.names), *variables.labels.values()], [*map(str, variables.missing)]
+        table = read_table(path, replace(reading, expected=expected, missing=reading.missing or missing or None))
+        columns = variables.match_columns(table.columns)
+        found = [
+            table.values(str(name), variables.states[v], _is_measured(variables, v)) for v, name in columns.items()
+        ]
+        found += [table.values(weights)] if weights in table.columns else []
+        if unused := [name for name in table.columns if name not in (*columns.values(), weights)]:
             table.notes.append(f"ignored the columns that name no variable: {listed(unused)}")
         console.remark(table.notes)
-        try:
-            yield table, pl.DataFrame([table.text(str(name), model.variables.states[v]) for v, name in columns.items()])
-        except BadValue as error:
-            kind = ImpossibleEvidence if isinstance(error, ImpossibleEvidence) else InputError
-            raise kind(f"{table.place(error.step)}: {error.cause}") from None
+        with by_line(table):
+            yield table, pl.DataFrame(found)
+
+
+def _is_measured(variables: Variables, v: int) -> bool:
+    return variables.names[v] in variables.bins or all(isinstance(state, int) for state in variables.states[v])
+
+
+def filled(model: Any, path: str, reading: Reading, unknown: str) -> pl.DataFrame:
+    """A file's table as it was typed, with its blanks filled and their probabilities beside it."""
+    from sepset.models.bayesnet.filling import fillings
+
+    with cases(model, path, reading) as (table, values):
+        frame, added, columns = table.frame, [], model.variables.match_columns(table.columns)
+        for each in fillings(model, model.variables.encode(values, skips_unknown(unknown)), MAX_MEMORY):
+            new = pl.Series(str(each.variable), make_frame({"new": each.values})["new"])
+            if (column := columns.get(model.variables.position(each.variable))) is None:
+                added.append(new)
+            else:
+                old = frame[str(column)]
+                if not (old.dtype.is_numeric() and new.dtype.is_numeric()):
+                    old, new = old.cast(pl.String), _typed(new, table.marks.decimal)
+                frame = frame.with_columns(pl.when(pl.Series(each.blank)).then(new).otherwise(old).alias(old.name))
+            added.append(pl.Series(f"p_{each.variable}", each.probabilities))
+    return beside(frame, added)
+
+
+def _typed(values: pl.Series, decimal: str | None) -> pl.Series:
+    text = values.cast(pl.String)
+    return (
+        text.str.strip_suffix(".0").str.replace(".", decimal or ".", literal=True) if values.dtype.is_float() else text
+    )
+
+
+def predicted(name: Any, states: Any, laws: Any) -> list[pl.Series]:
+    """Each row's likeliest state, and then each state's probability."""
+    likeliest = pl.Series(f"predicted_{name}", list(map(str, states))).gather(laws.argmax(axis=1))
+    return [likeliest, *(pl.Series(f"p_{name}_{state}", law) for state, law in zip(states, laws.T, strict=True))]

@@ -14,6 +14,7 @@ from sepset.cli import (
     evaluate,
     fit_chain,
     fit_hmm,
+    fit_network,
     fit_text,
     forecast,
     query,
@@ -30,6 +31,8 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions
 fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Learn a model from data.")
 fit.command("hmm")(with_groups(fit_hmm.command))
 fit.command("chain")(with_groups(fit_chain.command))
+fit.command("bayesnet")(with_groups(fit_network.bayesnet))
+fit.command("naive-bayes")(with_groups(fit_network.naive_bayes))
 fit.command("tagger")(with_groups(fit_text.tagger))
 fit.command("segmenter")(with_groups(fit_text.segmenter))
 app.add_typer(fit, name="fit")

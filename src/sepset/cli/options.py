@@ -23,7 +23,7 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="CSV, TSV, Parquet, Excel, plain values or FASTA, gzipped or not; - for standard input.",
+        help="CSV, TSV, Parquet, Excel, ARFF, plain values or FASTA, gzipped or not; - for standard input.",
         show_default=False,
     ),
 ]
@@ -31,7 +31,6 @@ Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding.
 Orientation = Annotated[
     str | None, Option(metavar="rows|columns", help="The file is a matrix, and these are where moves start.")
 ]
-MaxMemory = Annotated[float, Option(metavar="GB", help="The most that an exact answer may take.")]
 Start = Annotated[str | None, Option(metavar="STATE", help="A chain's first state, or a law such as a=0.3,b=0.7.")]
 
 
@@ -104,6 +103,30 @@ class Findings:
     ] = None
     do: Annotated[list[str] | None, Option(metavar="VARIABLE=STATE", help="What is set by intervention.")] = None
     evidence_file: Annotated[str | None, Option(metavar="FILE", help="Evidence in the UAI format.")] = None
+
+
+@dataclass(frozen=True)
+class Method:
+    """How a query is answered. Each approximate method takes some of the settings."""
+
+    method: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="exact; bp, meanfield, gibbs, weighting; minibucket; search, mplp, graphcut, expansion.",
+        ),
+    ] = "exact"
+    max_memory: Annotated[float, Option(metavar="GB", help="The most that an answer may take.")] = 4.0
+    max_iter: Annotated[int | None, Option(metavar="N", help="For bp, meanfield, mplp and expansion.")] = None
+    damping: Annotated[float | None, Option(metavar="SHARE", help="For bp.")] = None
+    samples: Annotated[int | None, Option(metavar="N", help="For gibbs, in each chain, and for weighting.")] = None
+    moves: Annotated[int | None, Option(metavar="N", help="For search.")] = None
+    seed: Annotated[int | None, Option(metavar="N", help="For the methods that draw at random.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None} | {
+            "max_memory": self.max_memory * 1e9
+        }
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """`sepset query`."""
 
+import math
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -17,6 +18,7 @@ def command(
     known: options.Findings,
     joint: Annotated[bool, Option("--joint", help="One table over the variables together.")] = False,
     best: Annotated[bool, Option("--best", help="Their likeliest states together: the best explanation.")] = False,
+    log_z: Annotated[bool, Option("--log-z", help="Only log Z; for a network, log P(evidence).")] = False,
     independent: Annotated[
         tuple[str, str] | None,
         Option(metavar="A B", help="Whether the graph makes these independent; each may be a list."),
@@ -24,24 +26,37 @@ def command(
     given: Annotated[list[str] | None, Option(metavar="C,D", help="With --independent, what is known.")] = None,
     rows: Annotated[str | None, Option(metavar="TABLE", help="Predict the variables for each row of a table.")] = None,
     unknown: options.Unknown = "error",
-    max_memory: options.MaxMemory = 4.0,
+    how: options.Method,
     output: options.Output = None,
     plot: options.Plot = None,
     json: options.Json = False,
     file: options.File,
 ) -> None:
-    """Ask a network for posteriors, the best explanation, or independence."""
+    """Ask a network or a field for posteriors, the best explanation, log Z or independence.
+
+    -o also takes a name that ends in .PR, .MAR or .MAP, for the UAI competition's result files.
+    """
     from sepset.cli import console, findings, show
+    from sepset.formats import files
+    from sepset.formats.networks.uai import save_result
     from sepset.formats.tables import writer
 
+    task = {".pr": "log_z", ".mar": "marginals", ".map": "best"}.get(files.extension(output or ""))
     console.check_outputs(
-        [model, rows, known.evidence_file], (output, writer.check_extension), (plot, console.check_picture)
+        [model, rows, known.evidence_file],
+        (output, str if task else writer.check_extension),
+        (plot, console.check_picture),
     )
-    if sum(map(bool, (joint, best, independent, rows))) > 1:
-        raise InputError("choose one of --joint, --best, --independent and --rows")
+    best, log_z = best or task == "best", log_z or task == "log_z"
+    if sum(map(bool, (joint, best, log_z, independent, rows, task == "marginals"))) > 1 or (task and variables):
+        raise InputError(
+            "choose one of --joint, --best, --log-z, --independent and --rows; a UAI result is of all variables"
+        )
+    if (joint or rows or independent) and how != options.Method(max_memory=how.max_memory):
+        raise InputError("--joint, --rows and --independent are exact, and take no --method")
     if given and not independent:
         raise InputError("--given goes with --independent; give evidence as -e VARIABLE=STATE")
-    loaded = show.load(model, "query", "bayesnet")
+    loaded = show.load(model, "query", "bayesnet", "mrf")
     asked = [
         each for name in variables or [] for each in ([name] if name in loaded.variables else options.split([name]))
     ]
@@ -53,17 +68,48 @@ def command(
             raise InputError("--independent takes only --given, -e and --json")
         _independence(loaded, independent, [*options.split(given), *arguments["evidence"]], json)
     elif rows:
+        show.require(loaded, model, "--rows", "bayesnet")
         if not asked or plot or any(arguments.values()):
             raise InputError("--rows needs the variables to predict, and takes no -e, --likelihood, --do or --plot")
         with findings.cases(loaded, rows, file.reading()) as (table, cases):
             added = [
-                column for name in asked for column in _predictions(loaded, cases, name, unknown, max_memory * 1e9)
+                column for name in asked for column in _predictions(loaded, cases, name, unknown, how.max_memory * 1e9)
             ]
         console.print_rows(writer.beside(table.frame, added), output, json)
+    elif log_z:
+        if asked or plot or (output and not task):
+            raise InputError("--log-z is one number, so it takes no variables or --plot, and -o only for a .PR file")
+        _log_z(loaded, arguments, how, output, json)
+    elif joint:
+        show.finish_answer(loaded.joint(asked, **arguments, max_memory=how.max_memory * 1e9), output, json, plot)
     else:
-        ask = loaded.joint if joint else loaded.most_probable if best else loaded.marginals
-        answer = ask(asked or None, **arguments, max_memory=max_memory * 1e9)
-        show.finish_answer(answer, output, json, plot)
+        answer = (loaded.most_probable if best else loaded.marginals)(asked or None, **arguments, **how.keywords())
+        if task and output:
+            save_result(answer, output)
+        show.finish_answer(answer, None if task else output, json, plot)
+
+
+def _log_z(model: Any, known: dict[str, Any], how: options.Method, output: str | None, as_json: bool) -> None:
+    from sepset.cli import console
+    from sepset.formats.networks.uai import save_result
+    from sepset.views.document import Document
+    from sepset.views.factored.summary import trust
+
+    keywords = how.keywords()
+    found = model._estimate(
+        model._evidence(*known.values()), keywords.pop("method"), keywords.pop("max_memory"), keywords
+    )
+    if output is not None:
+        save_result(found, output)
+    if as_json:
+        console.print_json(
+            {"log_partition": float(found), "exact": found.exact, "converged": found.converged, **found.diagnostics}
+        )
+    else:
+        name = "log Z" if model.kind == "mrf" else "log P(evidence)"
+        console.print_document(
+            Document().add(f"{name} = {found:.6f}; to base 10, {found / math.log(10):.6f}.", *trust(found))
+        )
 
 
 def _independence(model: Any, sides: tuple[str, str], given: list[str], as_json: bool) -> None:
@@ -79,9 +125,9 @@ def _independence(model: Any, sides: tuple[str, str], given: list[str], as_json:
 
 
 def _predictions(model: Any, cases: Any, variable: str, unknown: str, max_memory: float) -> list[Any]:
-    import polars as pl
+    from sepset.cli import findings
 
-    name, states = model.variables.names[model.variables.position(variable)], model.variables[variable]
-    laws = model.predict_proba(cases, name, unknown=unknown, max_memory=max_memory)
-    likeliest = pl.Series(f"predicted_{name}", list(map(str, states))).gather(laws.argmax(axis=1))
-    return [likeliest, *(pl.Series(f"p_{name}_{state}", law) for state, law in zip(states, laws.T, strict=True))]
+    name = model.variables.names[model.variables.position(variable)]
+    return findings.predicted(
+        name, model.variables[name], model.predict_proba(cases, name, unknown=unknown, max_memory=max_memory)
+    )

@@ -18,6 +18,7 @@ def command(
     seed: Annotated[int | None, Option(metavar="N", help="Give a seed to get the same sample again.")] = None,
     start: options.Start = None,
     known: options.Findings,
+    method: Annotated[str, Option(metavar="exact|gibbs", help="For a network or a field.")] = "exact",
     plot: options.Plot = None,
     json: options.Json = False,
 ) -> None:
@@ -25,22 +26,30 @@ def command(
     import sepset as ss
     from sepset.cli import console, show
     from sepset.core.frames import make_frame
+    from sepset.core.names import choose
     from sepset.formats.tables import writer
 
     console.check_outputs([model], (output, writer.check_extension), (plot, console.check_picture))
-    loaded = show.load(model, "sample", "hmm", "chain", "bayesnet")
+    loaded = show.load(model, "sample", "hmm", "chain", "bayesnet", "mrf")
     if start is not None:
         show.require(loaded, model, "--start", "chain")
     if sequences > 1:
         show.require(loaded, model, "--sequences", "hmm", "chain")
-    if known != options.Findings():
-        show.require(loaded, model, "evidence", "bayesnet")
-    if loaded.kind == "bayesnet":
+    if known != options.Findings() or method != "exact":
+        show.require(loaded, model, "evidence or a method", "bayesnet", "mrf")
+    if loaded.kind in ("bayesnet", "mrf"):
         from sepset.cli import findings
 
         arguments = findings.known(loaded, known)
-        frame = loaded.sample(count, seed, **arguments)
-        console.save_picture(plot, lambda: ss.plot(loaded.marginals(**arguments)))
+        if choose(method, ("exact", "gibbs"), "method") == "gibbs":
+            from sepset.views.factored.summary import trust
+
+            draws = loaded.gibbs(count, seed, **arguments)
+            console.remark(line.rstrip(".") for line in trust(draws))
+            frame = draws.to_frame()
+        else:
+            frame, draws = loaded.sample(count, seed, **arguments), None
+        console.save_picture(plot, lambda: ss.plot(loaded.marginals(**arguments) if draws is None else draws))
         console.print_rows(frame, output, json)
         return
     if loaded.kind == "chain":

@@ -90,7 +90,7 @@ def finish_fit(
     from sepset.cli import console
 
     if output is not None:
-        ss.save(model, output)
+        console.remark(ss.save(model, output))
     console.save_picture(plot, lambda: ss.plot(model, data))
     if output != "-":
         print_model(model, as_json, extra)
@@ -98,15 +98,15 @@ def finish_fit(
         console.remark(["the model was not saved; pass -o FILE to keep it"])
 
 
-def finish_answer(answer: Any, output: str | None, as_json: bool, plot: str | None) -> None:
-    """Draw, write and print a result."""
+def finish_answer(answer: Any, output: str | None, as_json: bool, plot: str | None, rows: Any = None) -> None:
+    """Draw, write and print a result. `rows` are written in place of its own."""
     from sepset.cli import console
     from sepset.formats.tables.writer import write_table
     from sepset.views import dispatch
 
     console.save_picture(plot, lambda: dispatch.plot(answer))
     if output is not None:
-        write_table(answer.to_frame(), output)
+        write_table(answer.to_frame() if rows is None else rows, output)
     if output != "-" and as_json:
         console.print_json(dispatch.facts(answer))
     elif output != "-":

@@ -37,3 +37,21 @@ def aligned(cells: int) -> Floats:
     raw = np.empty(cells + 8)
     skip = -raw.ctypes.data % 64 // 8
     return raw[skip : skip + cells]
+
+
+def distinct_rows(codes: Array) -> tuple[Ints, Ints]:
+    """One row of each kind in a matrix of small integers from -1 up, in sorted order, and each row's kind.
+
+    Columns are packed into one number a row, as `np.unique` along an axis is many times slower.
+    """
+    keys, span = np.zeros(len(codes), np.int64), 1
+    for column, largest in zip(codes.T, codes.max(axis=0, initial=0).tolist(), strict=True):
+        if span * (largest + 2) >= 2**63:
+            keys, span = np.unique(keys, return_inverse=True)[1], len(keys)
+        keys *= largest + 2
+        keys += column
+        span *= largest + 2
+    kinds = np.unique(keys, return_inverse=True)[1]
+    chosen = np.empty(kinds.max(initial=-1) + 1, np.int64)
+    chosen[kinds] = np.arange(len(kinds))
+    return chosen, kinds

@@ -1,6 +1,7 @@
 """pandas, Polars and Arrow frames, in and out. Nothing is imported until a frame is met."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ class Frame:
     def __init__(self, table: Any) -> None:
         self.kind = frame_kind(table)
         self.is_series = False
+        self._factors: dict[Name, tuple[list[Any], Array]] = {}
         self._table: Any = table
         if self.kind is None and not isinstance(table, Mapping):
             raise InputError(f"expected a pandas, Polars or Arrow table, not a {type(table).__name__}")
@@ -62,6 +64,12 @@ class Frame:
 
         Each library's own hashing is used, so no Python object is made for a cell.
         """
+        if name not in self._factors:
+            values, codes = self._factorize(name, likely)
+            self._factors[name] = values, codes.astype(np.min_scalar_type(-len(values) - 1))
+        return self._factors[name]
+
+    def _factorize(self, name: Name, likely: Sequence[Name]) -> tuple[list[Any], Array]:
         column = None if isinstance(self._table, Mapping) else self._table.get_column(name).to_native()
         if column is not None and self.kind == "pandas":
             codes, distinct = column.factorize()
@@ -74,17 +82,44 @@ class Frame:
         ):
             import polars as pl
 
-            text, distinct = column.cast(pl.String), list(likely)
-            hopeful = column.dtype != pl.Boolean and distinct and all(isinstance(each, str) for each in distinct)
-            codes = text.cast(pl.Enum(distinct), strict=False) if hopeful else None
+            text = column.cast(pl.String) if column.dtype != pl.Enum else column
+            # Looking a cell up among a few likely values takes a third of the time of finding all the values.
+            first = column.head(1000).drop_nulls().unique(maintain_order=True)
+            distinct = list(dict.fromkeys([*first, *(each for each in likely if isinstance(each, str))]))
+            named = column.dtype in (pl.String, pl.Enum, pl.Categorical)
+            codes = text.cast(pl.Enum(distinct), strict=False) if named else None
             if codes is None or codes.null_count() > text.null_count():
                 found = column.drop_nulls().unique(maintain_order=True)
                 distinct, codes = found.to_list(), text.cast(pl.Enum(found.cast(pl.String)))
-            numbers = codes.to_physical().to_numpy()
-            return distinct, np.nan_to_num(numbers, nan=-1).astype(np.int32) if codes.has_nulls() else numbers
+            return distinct, codes.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
         values, codes = distinct_values(self[name])
         filled = np.array([not is_missing(value) for value in values], bool)
-        return [value for value in values if not is_missing(value)], np.where(filled, np.cumsum(filled) - 1, -1)[codes]
+        return list(compress(values, filled)), np.where(filled, np.cumsum(filled) - 1, -1)[codes]
+
+    def categories(self, name: Name) -> list[Any] | None:
+        """The values that a pandas Categorical or a Polars Enum declares."""
+        column = self._table[name]
+        declared = getattr(
+            getattr(column.to_native() if hasattr(column, "to_native") else column, "dtype", None), "categories", None
+        )
+        return declared.to_list() if declared is not None and hasattr(declared, "to_list") else None
+
+    def take(self, rows: Array) -> Any:
+        """Some rows, as a table of the same kind."""
+        if isinstance(self._table, Mapping):
+            return {name: self[name][rows] for name in self.names}
+        return self._table[rows].to_native()
+
+    def with_columns(self, columns: Mapping[Name, Array]) -> Any:
+        """The table with columns replaced or added. A dict of columns comes back as a Polars frame."""
+        if isinstance(self._table, Mapping):
+            return make_frame(
+                {str(name): each for name, each in ({n: self[n] for n in self.names} | dict(columns)).items()}
+            )
+        import narwhals as nw
+
+        new = nw.from_native(make_frame({str(d): each for d, each in enumerate(columns.values())}, self.kind or ""))
+        return self._table.with_columns(new[str(d)].alias(name) for d, name in enumerate(columns)).to_native()
 
     def __getitem__(self, name: Name) -> Array:
         """A column. A blank is NaN among floats, NaT among dates and None among anything else."""

@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import re
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -13,6 +14,10 @@ from sepset.core.errors import BadValue, InputError
 
 Name: TypeAlias = str | int
 
+ID_NAME = re.compile(  # of a column that tells things apart, and measures nothing
+    r"(^|[ _.-])(?i:ids?|uuid|key|code)$|[a-z]I[dD]$|^"
+    r"(?i:subject|patient|user|session|participant|animal|sequence|visitor|customer|who)s?$"
+)
 _LISTED = 12
 _LOOKUP_SPAN = 1 << 21
 

@@ -24,7 +24,7 @@ _MATRICES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 def check_extension(path: FilePath, kind: str = "bayesnet") -> str:
     """The extension of a file that can hold a model of this kind. A standard stream carries JSON."""
     found = ".json" if str(path) == "-" else files.extension(path)
-    choices = (*_OWN, *{"bayesnet": tuple(_NETWORKS)}.get(kind, ()))
+    choices = (*_OWN, *{"bayesnet": tuple(_NETWORKS), "mrf": (".uai",)}.get(kind, ()))
     if found not in choices:
         raise InputError(
             f"{path}: the name of this model's file must end in one of {', '.join(choices)}; .gz may follow"
@@ -67,9 +67,10 @@ def save(model: Any, path: FilePath, *, rename: bool = False) -> list[str]:
     if (found := check_extension(path, model.kind)) in _NETWORKS:
         from sepset.formats.networks.naming import conform
 
-        form = _network_format(found)
+        form, binned = _network_format(found), model.variables.bins
         model, changes = conform(model, form.NAME, form.VARIABLES, form.STATES, rename)
         data = form.write(model).encode()
+        changes += [f"the bins of {name!r} are kept as names only, and no longer take numbers" for name in binned]
     else:
         data = document.render(model, found == ".toml")
     with files.writing(path) as stream:

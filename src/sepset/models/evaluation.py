@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Ints
+from sepset.core.arrays import Array, Floats, Ints, log_of
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name
@@ -72,6 +72,65 @@ class Evaluation(Shown):
         return make_frame(self.columns(), kind)
 
 
+@dataclass(frozen=True, eq=False)
+class Predictions(Evaluation):
+    """An evaluation of probabilities. The accuracy and the log loss are by the rows' weights."""
+
+    target: Name
+    folds: int  # 0 if the model was used as it stood
+    true: Ints = field(repr=False)  # into `labels`; -1 where blank
+    probabilities: Floats = field(repr=False)  # rows x labels
+    weights: Floats = field(repr=False)  # 0 where the true label is blank
+
+    @classmethod
+    def of(cls, labels: Sequence[Name], true: Ints, laws: Floats, weights: Floats, target: Name, folds: int) -> Self:
+        confusion = _confusion(true, laws.argmax(axis=1), len(labels))
+        return cls(
+            tuple(labels),
+            confusion,
+            _tallies(labels, confusion),
+            False,
+            target,
+            folds,
+            true,
+            laws,
+            weights * (true >= 0),
+        )
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.average(self.probabilities.argmax(axis=1) == self.true, weights=self.weights))
+
+    @property
+    def baseline(self) -> float:
+        """The accuracy of always guessing the commonest label."""
+        return float(np.bincount(self.true + 1, self.weights).max() / self.weights.sum())
+
+    @property
+    def log_loss(self) -> float:
+        """The mean of -log P(the true label)."""
+        (rows,) = np.nonzero(self.weights)
+        return float(-np.average(log_of(self.probabilities[rows, self.true[rows]]), weights=self.weights[rows]))
+
+    def calibration(self, bins: int = 10) -> tuple[Floats, Floats, Floats]:
+        """For each tenth of the scale that holds any: the mean probability given, the share that came true, and the
+        rows. With two labels that is of the second, and with more, of the likeliest."""
+        chosen = self.probabilities.argmax(axis=1) if len(self.labels) != 2 else np.ones(len(self.true), np.int64)
+        given = self.probabilities[np.arange(len(chosen)), chosen]
+        place = np.minimum((given * bins).astype(np.int64), bins - 1)
+        said, right, rows = (np.bincount(place, self.weights * each) for each in (given, chosen == self.true, 1))
+        return said[rows > 0] / rows[rows > 0], right[rows > 0] / rows[rows > 0], rows[rows > 0].astype(float)
+
+
+def _confusion(actual: Ints, guessed: Ints, count: int) -> Ints:
+    return np.bincount((actual * count + guessed)[actual >= 0], minlength=count**2).reshape(count, count)
+
+
+def _tallies(labels: Sequence[Name], confusion: Ints) -> dict[Name, Tally]:
+    counts = np.column_stack([confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)]).tolist()
+    return {label: Tally(*each) for label, each in zip(labels, counts, strict=True) if any(each)}
+
+
 def _span_tallies(
     true: Collection[tuple[int, int, str]], predicted: Collection[tuple[int, int, str]]
 ) -> dict[Name, Tally]:
@@ -85,19 +144,9 @@ def evaluate(true: Array, predicted: Array, offsets: Ints | None, known: Sequenc
     actual, guessed = codes[: len(true)], codes[len(true) : 2 * len(true)]
     if not (seen := actual >= 0).any():
         raise InputError("there is no true label to compare with")
-    confusion = np.bincount(actual[seen] * len(labels) + guessed[seen], minlength=len(labels) ** 2).reshape(
-        len(labels), -1
-    )
+    confusion = _confusion(actual, guessed, len(labels))
     if offsets is not None and seen.all() and (scheme := scheme_of(labels)) is not None:
         return Evaluation(
             tuple(labels), confusion, _span_tallies(scheme.spans(actual, offsets), scheme.spans(guessed, offsets)), True
         )
-    tallies = zip(
-        confusion.diagonal().tolist(), confusion.sum(axis=0).tolist(), confusion.sum(axis=1).tolist(), strict=True
-    )
-    return Evaluation(
-        tuple(labels),
-        confusion,
-        {label: Tally(*each) for label, each in zip(labels, tallies, strict=True) if any(each)},
-        False,
-    )
+    return Evaluation(tuple(labels), confusion, _tallies(labels, confusion), False)

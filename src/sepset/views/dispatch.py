@@ -12,7 +12,7 @@ _PACKAGES = {"birth-death": "birth_death", "tagger": "crf", "segmenter": "crf"}
 
 def _view(subject: object, module: str) -> Any:
     if not isinstance(subject, Shown):
-        raise InputError(f"a {type(subject).__name__} cannot be shown; give a model or one of its results")
+        raise InputError(f"a {type(subject).__name__} has no summary or plot; give another model, or a result")
     return import_module(f"sepset.views.{_PACKAGES.get(subject.kind, subject.kind)}.{module}")
 
 

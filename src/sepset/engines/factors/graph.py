@@ -41,8 +41,9 @@ class FactorGraph(NamedTuple):
 
     def log_table(self, factor: int) -> Floats:
         """One factor, with an axis for each of its variables."""
-        shape, start = self.scopes.cards[self.scopes.of(factor)], self.scopes.offsets[factor]
-        return np.asarray(self.tables.logs[start : start + shape.prod()].reshape(shape) + self.tables.shifts[factor])
+        own, logs = slice(*self.scopes.first[factor : factor + 2]), self.tables.logs[self.scopes.offsets[factor] :]
+        shape, strides = self.scopes.cards[self.scopes.variables[own]], self.scopes.strides[own] * logs.itemsize
+        return np.asarray(np.lib.stride_tricks.as_strided(logs, shape, strides) + self.tables.shifts[factor])
 
     def log_scores(self, assignments: Ints) -> Floats:
         """The log of the product, for each row of (any, V) states."""
@@ -82,6 +83,23 @@ def make_scopes(cards: Ints, scopes: Sequence[Sequence[int]]) -> Scopes:
     first = offsets_of(np.array([len(scope) for scope in scopes], np.int64))
     return Scopes(
         cards, first, variables, np.array(strides, np.int64), offsets_of(np.array(sizes, np.int64))[:-1].copy()
+    )
+
+
+def pairwise_scopes(size: int, count: int, edges: Ints, shared: bool) -> Scopes:
+    """A factor on each of `size` variables with `count` states, and then on each edge. Those may share one table."""
+    pairs = np.arange(len(edges))
+    first, variables = (
+        np.append(np.arange(size + 1), size + 2 * pairs + 2),
+        np.append(np.arange(size), edges.astype(np.int64)),
+    )
+    strides = np.append(np.ones(size, np.int64), np.tile([count, 1], len(edges)))
+    return Scopes(
+        np.full(size, count),
+        first,
+        variables,
+        strides,
+        np.append(np.arange(size), size + pairs * count * (not shared)) * count,
     )
 
 

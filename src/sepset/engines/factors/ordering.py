@@ -124,8 +124,10 @@ def _trial(
     )
     order, first, found = np.empty(size, np.int64), np.zeros(size + 1, np.int64), np.empty(room, np.int64)
     for variable in range(size):
-        graph.alive[variable], best[size + variable], best[variable] = roles[variable] != ABSENT, variable, variable
+        graph.alive[variable], best[size + variable] = roles[variable] != ABSENT, variable
         graph.log_sizes[variable] = log_cards[variable] = math.log(cards[variable])
+    for node in range(size - 1, 0, -1):  # A node may only name a variable below it, or it would miss its changes.
+        best[node] = best[2 * node]
     for factor in range(len(active)):
         for i in range(scopes.first[factor], scopes.first[factor + 1] if active[factor] else 0):
             for j in range(scopes.first[factor], i):
@@ -167,7 +169,9 @@ def _trial(
     return order[:done], first[: done + 1], found[: first[done]], cells, graph.used[1], 0
 
 
-def find_order(scopes: Scopes, active: Bools, roles: Ints, cap: float, uses: float = 1.0) -> Elimination:
+def find_order(
+    scopes: Scopes, active: Bools, roles: Ints, cap: float, uses: float = 1.0, most_work: float = 4e8
+) -> Elimination:
     """The cheapest order found in which no table has over `cap` cells. More `uses` pay for a longer search.
 
     Work is counted, not timed, so the same question always gets the same order.
@@ -179,8 +183,8 @@ def find_order(scopes: Scopes, active: Bools, roles: Ints, cap: float, uses: flo
     tried: list[tuple[float, int]] = []
     while (
         best is None
-        or spent < (min(best.cells * uses / 8, 4e8) if best.within_cap else 3e7)
-        or (not best.within_cap and trials < 4)
+        or spent < (min(best.cells * uses / 8, most_work) if best.within_cap else min(3e7 * uses, most_work))
+        or (not best.within_cap and trials < 4 and spent < 2e7 * uses)
     ):
         if trials < len(rules):
             rule = rules[trials]

@@ -133,10 +133,12 @@ def make_plan(scopes: Scopes, active: Bools, roles: Ints, kept: Ints, max_memory
 
     Raises `TooLarge`, with nothing large allocated, if the messages would take over `max_memory` bytes.
     """
-    found: Elimination = find_order(scopes, active, roles, min(max(max_memory, 1e9) * 1e3, 1e15), uses)
+    # A small model is followed far past the limit, to say what it needs. A large one would take too long to.
+    reach = max(max_memory, 1e9) * 1e3 if len(roles) < 20_000 else min(max_memory, 1e11) * scopes.cards.max() / 8
+    found: Elimination = find_order(scopes, active, roles, min(max(reach, 1e6), 1e15), uses)
     result = float(np.prod(scopes.cards[kept], dtype=float)) if len(kept) else 1.0
     if not found.within_cap or result > 1e15:
-        least = 8 * max(result, found.cells / scopes.cards.max())
+        least = max(8 * result, 8 * found.cells / scopes.cards.max(), min(max_memory, 1e11))
         raise TooLarge(f"the exact answer would take over {in_bytes(least)}, and the limit is {in_bytes(max_memory)}")
     assert (roles[kept] == KEEP).all()
     tree, cells = _build(scopes, active, roles, found.order, found.first, found.neighbours, kept)

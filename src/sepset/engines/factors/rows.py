@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, offsets_of
-from sepset.core.jit import allocating_kernel, inline
+from sepset.core.jit import allocating_kernel, inline, subroutine
 from sepset.core.threads import parallel_map
 from sepset.engines.factors.graph import FactorGraph, Scopes
 from sepset.engines.factors.plan import Plan, Tree
@@ -29,8 +29,12 @@ class _Cells(NamedTuple):
     potentials: Floats  # the product of the bucket's factors
 
 
+def places(plan: Plan) -> float:
+    return float(plan.cells @ (np.diff(plan.tree.first_operand) + 1))
+
+
 def fits(plan: Plan) -> bool:
-    return bool(plan.cells @ (np.diff(plan.tree.first_operand) + 1) <= MOST_PLACES)
+    return places(plan) <= MOST_PLACES
 
 
 @allocating_kernel
@@ -55,6 +59,21 @@ def _allowed(seen: Floats, variable: int, x: int) -> Lanes:
     return where(code < 0.0, 1.0, where(code == x, 1.0, 0.0))
 
 
+@subroutine
+def _draw(tree: Tree, cells: _Cells, first_state: Ints, products: Floats, uniforms: Floats, out: Array) -> None:
+    """Complete one row from its lane of the buckets' products, roots first."""
+    for b in range(len(tree.own) - 2, -1, -1):
+        size, at, mass = tree.first_cell[b + 1] - tree.first_cell[b], 0, 0.0
+        for variable in tree.axes[tree.first_axis[b] : tree.first_axis[b + 1]]:
+            at = at * (first_state[variable + 1] - first_state[variable]) + out[variable]
+        for x in range(tree.cards[b]):
+            mass += products[cells.first[b] + x * size + at]
+        mass, x = mass * uniforms[b], 0
+        while x + 1 < tree.cards[b] and mass >= products[cells.first[b] + x * size + at]:
+            mass, x = mass - products[cells.first[b] + x * size + at], x + 1
+        out[tree.own[b]] = x
+
+
 @allocating_kernel
 def _propagate(
     tree: Tree,
@@ -66,9 +85,11 @@ def _propagate(
     roots: Floats,
     marginals: Floats,
     sums: Floats,
+    uniforms: Floats,
+    drawn: Array,
 ) -> None:
     """Fill `roots`, (rows, cells of the last message). Unless they are empty, fill `marginals`, (rows, states),
-    and add each cell's posterior, by `weights`, to `sums`, (cells, LANES)."""
+    and add each cell's posterior, by `weights`, to `sums`, (cells, LANES), and fill `drawn` from `uniforms`."""
     products, seen = np.empty((len(cells.potentials), LANES)), np.empty((codes.shape[1], LANES))
     up, down = np.empty((tree.first_cell[-1], LANES)), np.empty((tree.first_cell[-1], LANES))
     lanes, last = np.empty((1, LANES)), tree.first_cell[-2]
@@ -96,6 +117,8 @@ def _propagate(
         for lane in range(count):
             for i in range(roots.shape[1]):
                 roots[top + lane, i] = up[last + i, lane]
+            for draw in range(drawn.shape[1]):
+                _draw(tree, cells, first_state, products[:, lane], uniforms[top + lane, draw], drawn[top + lane, draw])
         if not (len(marginals) or len(sums)):
             continue
         down[:] = 0.0
@@ -128,10 +151,16 @@ class RowResults(NamedTuple):
     roots: Floats  # (rows, states of the kept variables): P(those states, the row's evidence)
     marginals: Floats  # (rows, all states), if asked for
     counts: Floats  # laid out as the tables are: the expected counts of the rows that are not faint, if asked for
+    drawn: Array  # (rows, draws, V)
 
 
 def propagate_rows(
-    graph: FactorGraph, plan: Plan, codes: Array, marginals: bool = False, weights: Floats | None = None
+    graph: FactorGraph,
+    plan: Plan,
+    codes: Array,
+    marginals: bool = False,
+    weights: Floats | None = None,
+    uniforms: Floats | None = None,
 ) -> RowResults:
     """`codes` is (rows, V) int16, with -1 for a blank. `weights` asks for counts. Cost: O(rows x cells)."""
     tree, sizes, factors = plan.tree, plan.cells.astype(np.int64), len(graph.scopes.offsets)
@@ -140,23 +169,36 @@ def propagate_rows(
     _list_places(graph.scopes, graph.tables.values, tree, cells)
     first_state, total = offsets_of(graph.scopes.cards), len(cells.potentials)
     roots, laws = np.empty((len(codes), sizes[-1])), np.zeros((len(codes) * marginals, first_state[-1]))
+    numbers = np.zeros((len(codes), 0, 0)) if uniforms is None else uniforms
+    drawn = np.zeros(numbers.shape, np.int16)
     step = LANES * max(_SHARD // total // LANES, 8, len(codes) // (64 * LANES) if weights is not None else 0)
     step = min(step, LANES * max(len(codes) // (8 * LANES), 32))
 
     def shard(start: int) -> Floats:
         rows, sums = slice(start, start + step), np.zeros((total * (weights is not None), LANES))
         by = np.ones(len(codes[rows])) if weights is None else weights[rows]
-        _propagate(tree, cells, factors, codes[rows], by, first_state, roots[rows], laws[rows], sums)
+        _propagate(
+            tree,
+            cells,
+            factors,
+            codes[rows],
+            by,
+            first_state,
+            roots[rows],
+            laws[rows],
+            sums,
+            numbers[rows],
+            drawn[rows],
+        )
         return np.asarray(sums.sum(axis=1))
 
     sums = sum(parallel_map(shard, range(0, len(codes), step)), np.zeros(total * (weights is not None)))
     if weights is None:
-        return RowResults(roots, laws, np.zeros(0))
+        return RowResults(roots, laws, np.zeros(0), drawn)
     lengths = np.diff(first_place)
     cell = np.arange(first_place[-1]) + np.repeat(
         np.repeat(cells.first[:-1], np.diff(tree.first_operand)) - first_place[:-1], lengths
     )
     of_factor = np.repeat(tree.operands < factors, lengths)
-    return RowResults(
-        roots, laws, np.bincount(cells.places[of_factor], sums[cell[of_factor]], len(graph.tables.values)).astype(float)
-    )
+    counts = np.bincount(cells.places[of_factor], sums[cell[of_factor]], len(graph.tables.values)).astype(float)
+    return RowResults(roots, laws, counts, drawn)

@@ -11,9 +11,11 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, aligned, offsets_of
 from sepset.core.jit import allocating_kernel, inline
+from sepset.core.threads import parallel_map
 from sepset.engines.lanes import LANES, load, prefetch, spread, store
 
 _AHEAD = 16  # entries
+_PART = 9000  # steps for one thread at a time
 
 
 class Rows(NamedTuple):
@@ -69,7 +71,7 @@ class Pairs:
 def _split(rows: Rows, first: Ints, dense_rows: Ints) -> tuple[Rows, Rows]:
     steps, valued = len(rows.starts) - 1, len(rows.values) > 0
     wide = narrow = 0
-    for attribute in rows.columns:
+    for attribute in rows.columns[rows.starts[0] : rows.starts[-1]]:
         wide += dense_rows[attribute] >= 0
         narrow += (dense_rows[attribute] < 0) * (first[attribute + 1] - first[attribute])
     dense = Rows(np.zeros(steps + 1, np.int64), np.empty(wide, np.uint32), np.empty(wide * valued))
@@ -140,15 +142,28 @@ class Design:
     """Some steps' features, laid out for `pairs`. Scores are (steps, pairs.width), with the spare columns at 0."""
 
     def __init__(self, rows: Rows, pairs: Pairs) -> None:
-        dense, listed = _split(rows, pairs.first, pairs.dense_rows)
-        steps = np.arange(len(rows.starts) - 1, dtype=np.uint32)
-        cells = np.repeat(steps * np.uint32(pairs.width), np.diff(listed.starts)) + pairs.labels[listed.columns]
-        self._parts, self._shape = (dense, listed, cells), (len(steps), *pairs.dense_shape[1:])
+        steps = len(rows.starts) - 1
+        self._shape = steps, *pairs.dense_shape[1:]
+
+        def lay_out(start: int) -> tuple[slice, tuple[Rows, Rows, Array]]:
+            dense, listed = _split(
+                rows._replace(starts=rows.starts[start : start + _PART + 1]), pairs.first, pairs.dense_rows
+            )
+            tops = np.arange(len(listed.starts) - 1, dtype=np.uint32) * np.uint32(pairs.width)
+            return slice(start, start + _PART), (
+                dense,
+                listed,
+                np.repeat(tops, np.diff(listed.starts)) + pairs.labels[listed.columns],
+            )
+
+        self._parts = parallel_map(lay_out, range(0, steps, _PART))
 
     def scores(self, dense: Floats, weights: Floats) -> Floats:
-        _score(*self._parts, dense, weights, out := np.empty(self._shape))
+        out = np.empty(self._shape)
+        parallel_map(lambda part: _score(*part[1], dense, weights, out[part[0]]), self._parts)
         return out.reshape(len(out), self._shape[1] * LANES)
 
     def add_gradient(self, slopes: Floats, dense: Floats, weights: Floats) -> None:
         """Add x' slopes, given the slope of a loss in each score."""
-        _add_gradient(*self._parts, slopes.reshape(self._shape), dense, weights)
+        for steps, part in self._parts:
+            _add_gradient(*part, slopes.reshape(self._shape)[steps], dense, weights)

@@ -31,9 +31,12 @@ class Lattice:
             return self._trellis().log_partition()
         return paths.smooth_paths(*self._plain(), np.empty(self.scores.shape), np.zeros((0, 0, 0)))
 
-    def expectations(self) -> tuple[Floats, Floats, Floats]:
-        """log Z; gamma, shaped as the scores; and xi, shaped as the moves, so summed if they are shared."""
-        gamma = np.zeros(self.scores.shape)
+    def expectations(self, overwrite: bool = False) -> tuple[Floats, Floats, Floats]:
+        """log Z; gamma, shaped as the scores; and xi, shaped as the moves, so summed if they are shared.
+
+        With `overwrite`, gamma takes the place of the scores, and spare columns stay as they were.
+        """
+        gamma = self.scores if overwrite else np.zeros(self.scores.shape)
         if self.moves.ndim == 3:
             return paths.smooth_paths(*self._plain(), gamma, xi := np.zeros(self.moves.shape)), gamma, xi
         sums = self._trellis().expectations(

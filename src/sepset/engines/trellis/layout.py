@@ -122,10 +122,14 @@ def pack(values: Floats, block: Block, out: Floats) -> None:
             for lane in range(LANES):
                 first, length = block.positions[group, lane], int(block.lengths[group, lane])
                 ghost = int(block.ghosts[group, lane])
-                for column in range(out.shape[1]):
-                    for t in range(start, min(start + 64, rows)):
-                        real = ghost <= t < length
-                        out[top + t, column, lane] = values[first + t, column] if real else math.nan
+                for t in range(start, min(start + 64, rows)):
+                    if ghost <= t < length:
+                        row = values[first + t]
+                        for column in range(out.shape[1]):
+                            out[top + t, column, lane] = row[column]
+                    else:
+                        for column in range(out.shape[1]):
+                            out[top + t, column, lane] = math.nan
 
 
 @kernel

@@ -1,7 +1,8 @@
 """A graph laid out for PageRank's sweeps: each node's incoming links, with 32-bit sources.
 
 Nodes are renumbered by falling in-degree. The scores that are read most then lie together in cache, and rows of one
-length follow one another, so that the processor predicts where each ends.
+length follow one another, so that the processor predicts where each ends. Within a row the sources rise, so that a
+long one reads memory in order.
 """
 
 from typing import Any, NamedTuple
@@ -43,28 +44,45 @@ def _count(sources: Ints, targets: Ints, weights: Floats, degrees: Ints, loops: 
         if sources[edge] == targets[edge]:
             loops[sources[edge]] += weight
         else:
-            degrees[targets[edge]] += 1
+            degrees[0, targets[edge]] += 1
+            degrees[1, sources[edge]] += 1
 
 
 @kernel
-def _place(sources: Ints, targets: Ints, weights: Floats, ranks: Array, free: Ints, links: Inlinks) -> None:
-    for edge in range(len(sources)):
-        if sources[edge] != targets[edge]:
+def _deal(
+    keys: Array, values: Array, weights: Floats, ranks: Array, free: Ints, out: Array, out_weights: Floats
+) -> None:
+    """Put the rank of each link's value in the next free place of its key. Self-loops are left out."""
+    for edge in range(len(keys)):
+        if keys[edge] != values[edge]:
+            slot = free[keys[edge]]
+            free[keys[edge]], out[slot] = slot + 1, ranks[values[edge]]
+            if len(weights):
+                out_weights[slot] = weights[edge]
+
+
+@kernel
+def _turn(starts: Ints, targets: Array, weights: Floats, free: Ints, links: Inlinks) -> None:
+    """From each node's links out to each node's links in, which so come in the order of their sources."""
+    for source in range(len(starts) - 1):
+        for edge in range(starts[source], starts[source + 1]):
             slot = free[targets[edge]]
-            free[targets[edge]] = slot + 1
-            links.sources[slot] = ranks[sources[edge]]
+            free[targets[edge]], links.sources[slot] = slot + 1, source
             if len(weights):
                 links.weights[slot] = weights[edge]
 
 
 def build(sources: Ints, targets: Ints, weights: Floats, size: int) -> Inlinks:
-    """From an edge list over nodes 0 .. size - 1; `weights` is empty if all are 1. Cost: two passes."""
-    degrees, loops, out = np.zeros(size, np.int64), np.zeros(size), np.zeros(size)
+    """From an edge list over nodes 0 .. size - 1; `weights` is empty if all are 1. Cost: three passes."""
+    degrees, loops, out = np.zeros((2, size), np.int64), np.zeros(size), np.zeros(size)
     _count(sources, targets, weights, degrees, loops, out)
-    nodes = np.argsort(-np.minimum(degrees, 30_000).astype(np.int16), kind="stable")
-    ranks, starts = np.empty(size, np.uint32), offsets_of(degrees[nodes])
+    nodes = np.argsort(-np.minimum(degrees[0], 30_000).astype(np.int16), kind="stable")
+    ranks, (starts, out_starts) = np.empty(size, np.uint32), (offsets_of(each[nodes]) for each in degrees)
     ranks[nodes] = np.arange(size)
-    room = np.empty(starts[-1], np.uint32), np.empty(starts[-1] if len(weights) else 0)
-    links = Inlinks(nodes, starts, *room, loops[nodes], out[nodes])
-    _place(sources, targets, weights, ranks, starts[ranks], links)
+    outgoing, incoming = (
+        (np.empty(starts[-1], np.uint32), np.empty(starts[-1] * bool(len(weights)))) for _ in range(2)
+    )
+    _deal(sources, targets, weights, ranks, out_starts[ranks], *outgoing)
+    links = Inlinks(nodes, starts, *incoming, loops[nodes], out[nodes])
+    _turn(out_starts, *outgoing, starts.copy(), links)
     return links

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from sepset.core.errors import InputError
 from sepset.core.names import Name, unused
@@ -45,13 +46,13 @@ def _fitted(given: Sequence[Name], rule: Rule) -> list[Name]:
     return found
 
 
-def conform(model: BayesNet, form: str, variables: Rule, states: Rule, rename: bool) -> tuple[BayesNet, list[str]]:
+def conform(model: Any, form: str, variables: Rule, states: Rule, rename: bool) -> tuple[Any, list[str]]:
     """The network with names that `form` can hold, and each change in words."""
-    new_names = dict(zip(model.cpts, _fitted(list(model.cpts), variables), strict=True))
+    new_names = dict(zip(model.variables, _fitted(list(model.variables), variables), strict=True))
     changes = [f"the variable {old!r} becomes {new!r}" for old, new in new_names.items() if str(old) != str(new)]
-    new_states = {name: _fitted(cpt.states, states) for name, cpt in model.cpts.items()}
-    for name, cpt in model.cpts.items():
-        pairs = zip(cpt.states, new_states[name], strict=True)
+    new_states = {name: _fitted(own, states) for name, own in model.variables.items()}
+    for name, own in model.variables.items():
+        pairs = zip(own, new_states[name], strict=True)
         changes += [f"the state {old!r} of {name!r} becomes {new!r}" for old, new in pairs if str(old) != str(new)]
     if not changes:
         return model, []
@@ -61,6 +62,8 @@ def conform(model: BayesNet, form: str, variables: Rule, states: Rule, rename: b
         raise InputError(
             f"{form} cannot hold the name of {first}{more}. Use another format, or allow new names with --rename"
         )
+    if variables is numbered:  # Such a format writes no name at all.
+        return model, changes
     cpts = [
         CPT(
             new_names[name],

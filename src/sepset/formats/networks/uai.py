@@ -15,7 +15,10 @@ from sepset.formats.networks import naming
 from sepset.formats.networks.draft import numbers, spell
 from sepset.models.bayesnet.cpt import CPT, check_size
 from sepset.models.bayesnet.model import BayesNet
+from sepset.models.factored.results import Assignment, Marginals
 from sepset.models.factored.variables import MAX_STATES
+from sepset.models.mrf.factor import Factor
+from sepset.models.mrf.model import MRF
 
 NAME, VARIABLES, STATES = "UAI", naming.numbered, naming.numbered
 
@@ -62,7 +65,9 @@ def read(data: bytes, encoding: str | None) -> Any:
         tables.append(found.take(cells, f"table {factor}").reshape(shape))
     if found.at < len(found.values):
         raise InputError(f"{len(found.values) - found.at:,} numbers follow the last table")
-    return _network(cards, scopes, tables)
+    if kind.upper() == "BAYES":
+        return _network(cards, scopes, tables)
+    return MRF({v: range(card) for v, card in enumerate(cards)}, map(Factor, scopes, tables))
 
 
 def _network(cards: list[int], scopes: list[list[int]], tables: list[Floats]) -> BayesNet:
@@ -78,15 +83,21 @@ def _network(cards: list[int], scopes: list[list[int]], tables: list[Floats]) ->
     return BayesNet(cpts[v] for v in range(len(cards)))
 
 
-def write(model: BayesNet) -> str:
-    scopes = model._graph.scopes
-    lines = ["BAYES", str(len(scopes.cards)), " ".join(map(str, scopes.cards.tolist())), str(len(scopes.offsets))]
+def _values(factor: Factor) -> Floats:
+    if factor.in_logs and (np.abs(factor.log_values[factor.log_values > -np.inf]) > 700).any():
+        raise InputError(f"UAI holds plain values, and those of {factor} are past the range of a double; use .json")
+    return factor.values
+
+
+def write(model: BayesNet | MRF) -> str:
+    scopes, kind = model._graph.scopes, "MARKOV" if isinstance(model, MRF) else "BAYES"
+    lines = [kind, str(len(scopes.cards)), " ".join(map(str, scopes.cards.tolist())), str(len(scopes.offsets))]
     lines += [
         " ".join(map(str, [len(scope), *scope]))
         for scope in (scopes.of(f).tolist() for f in range(len(scopes.offsets)))
     ]
-    for cpt in model.cpts.values():
-        lines += ["", str(cpt.table.size), *map(spell, cpt.table.reshape(-1, cpt.table.shape[-1]))]
+    for table in map(_values, model.factors) if isinstance(model, MRF) else (cpt.table for cpt in model.cpts.values()):
+        lines += ["", str(table.size), *map(spell, table.reshape(-1, table.shape[-1] if table.ndim else 1))]
     return "\n".join(lines) + "\n"
 
 
@@ -116,3 +127,16 @@ def save_evidence(evidence: Mapping[Name, Name], model: Any, path: files.FilePat
     )
     with files.writing(path) as stream:
         stream.write(" ".join(map(str, [len(pairs), *np.ravel(pairs).tolist()])).encode() + b"\n")
+
+
+def save_result(answer: Marginals | Assignment | float, path: files.FilePath) -> None:
+    """Write the competition's MAR, MAP or PR file. The last holds log Z to base 10."""
+    if isinstance(answer, float):
+        text = f"PR\n{float(answer / np.log(10))!r}"
+    elif isinstance(answer, Assignment):
+        text = "MAP\n" + " ".join(map(str, [len(answer.indices), *answer.indices.tolist()]))
+    else:
+        laws = np.split(answer.probabilities, answer.model.variables.first_state[1:-1])
+        text = f"MAR\n{len(laws)} " + " ".join(f"{len(law)} {spell(law)}" for law in laws)
+    with files.writing(path) as stream:
+        stream.write(text.encode() + b"\n")

@@ -7,7 +7,7 @@ from sepset.formats import fasta, files
 from sepset.formats.series.columns import from_table, from_wide
 from sepset.formats.series.plain import from_lines, lines_are_sequences, lines_are_spelt
 from sepset.formats.series.selection import NAMES, Selection, Series
-from sepset.formats.tables import reader
+from sepset.formats.tables import arff, reader
 from sepset.formats.tables.delimited import Delimited
 from sepset.formats.tables.reader import Reading
 
@@ -25,6 +25,8 @@ def read_series(path: files.FilePath, selection: Selection, reading: Reading) ->
         return from_wide(table, selection) if selection.lines else from_table(table, selection)
     text = files.decode_text(content, reading.encoding)
     del content
+    if arff.is_arff(text):
+        return from_table(arff.read(text, reading.missing), selection)
     if fasta.is_fasta(text):
         return _from_fasta(text, selection, any(named))
     tabular = files.extension(path) in reader.TABULAR

@@ -3,11 +3,15 @@
 import math
 from typing import Any
 
+import msgspec
+
 from sepset.core.names import Name
 from sepset.formats.stored import common
 from sepset.formats.stored.common import Record, read_numbers
 from sepset.models.bayesnet.cpt import CPT
+from sepset.models.bayesnet.learning.recipe import Learned
 from sepset.models.bayesnet.model import BayesNet
+from sepset.models.factored.bins import Bins
 
 
 class VariableRecord(Record, kw_only=True):
@@ -16,22 +20,38 @@ class VariableRecord(Record, kw_only=True):
     states: list[Name]
     parents: list[Name] = []
     table: list[Any]
+    bins: Bins | None = None
+    experience: Any = None
 
 
 class ModelRecord(Record, kw_only=True):
     name: str | None = None
     variables: list[VariableRecord]
+    missing: list[Name | float] = []
+    learned: dict[str, Any] | None = None
     report: common.ReportRecord | None = None
 
 
 def write(model: BayesNet) -> ModelRecord:
     variables = [
         VariableRecord(
-            name=cpt.name, label=cpt.label, states=list(cpt.states), parents=list(cpt.parents), table=cpt.table.tolist()
+            name=cpt.name,
+            label=cpt.label,
+            states=list(cpt.states),
+            parents=list(cpt.parents),
+            table=cpt.table.tolist(),
+            bins=cpt.bins,
+            experience=None if cpt.experience is None else cpt.experience.tolist(),
         )
         for cpt in model.cpts.values()
     ]
-    return ModelRecord(name=model.name, variables=variables, report=common.write_report(model.report))
+    return ModelRecord(
+        name=model.name,
+        variables=variables,
+        missing=list(model.variables.missing),
+        learned=_write_learned(model.learned),
+        report=common.write_report(model.report),
+    )
 
 
 def read(record: ModelRecord) -> BayesNet:
@@ -51,7 +71,30 @@ def read(record: ModelRecord) -> BayesNet:
                 table,
                 each.parents,
                 label=each.label,
+                bins=each.bins,
+                experience=each.experience,
                 parent_states=above if table.shape == shape else None,
             )
         )
-    return BayesNet(cpts, name=record.name, report=common.read_report(record.report))
+    return BayesNet(
+        cpts,
+        name=record.name,
+        missing=record.missing,
+        learned=_read_learned(record.learned),
+        report=common.read_report(record.report),
+    )
+
+
+def _write_learned(learned: Learned | None) -> dict[str, Any] | None:
+    """TOML has no None, so an option that is None is left out."""
+    if learned is None:
+        return None
+    fields = msgspec.to_builtins(learned)
+    fields["recipe"] = {key: value for key, value in fields["recipe"].items() if value is not None}
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _read_learned(fields: dict[str, Any] | None) -> Learned | None:
+    if fields is not None and isinstance(fields.get("recipe"), dict):
+        fields = fields | {"recipe": {"tol": None, "seed": None} | fields["recipe"]}
+    return msgspec.convert(fields, Learned | None)

@@ -1,4 +1,4 @@
-"""Reading a table from delimited text, Parquet or an Excel workbook."""
+"""Reading a table from delimited text, ARFF, Parquet or an Excel workbook."""
 
 import io
 from collections import Counter
@@ -13,6 +13,7 @@ from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
 from sepset.core.names import choose, counted
 from sepset.formats import files
+from sepset.formats.tables import arff
 from sepset.formats.tables.cells import Marks, decimal_mark
 from sepset.formats.tables.delimited import Delimited
 from sepset.formats.tables.header import column_names, find_header, is_totals, is_units
@@ -39,8 +40,13 @@ def read_table(path: files.FilePath, reading: Reading) -> Table:
     data = files.read_bytes(path)
     if (table := from_binary(data, reading)) is not None:
         return table
-    tabular = files.extension(path) in TABULAR
-    return from_text(Delimited.sniff(files.decode_text(data, reading.encoding), not tabular), True, reading)
+    text, tabular = files.decode_text(data, reading.encoding), files.extension(path) in TABULAR
+    del data
+    return (
+        arff.read(text, reading.missing)
+        if arff.is_arff(text)
+        else from_text(Delimited.sniff(text, not tabular), True, reading)
+    )
 
 
 def from_binary(data: bytes, reading: Reading) -> Table | None:

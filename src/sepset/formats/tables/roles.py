@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from sepset.core.arrays import Floats
+from sepset.core.names import ID_NAME
 from sepset.core.times import date_readings
 from sepset.formats.tables.table import Table
 
@@ -14,10 +15,6 @@ _TIME_NAME = re.compile(
     r"(^|[ _.-])(t|year|date|day|month|week|timestamp|datetime|epoch|step|frame|position)$|^time", re.I
 )
 _STAMP_NAME = re.compile(r"(^|[ _.-])(ts|timestamp|datetime|epoch|date)$|_at$|^(event|unix)[ _]?time", re.I)
-_ID_NAME = re.compile(
-    r"(^|[ _.-])(?i:ids?|uuid|key|code)$|[a-z]I[dD]$|^"
-    r"(?i:subject|patient|user|session|participant|animal|sequence|visitor|customer|who)s?$"
-)
 _FEW = 8  # With fewer rows than this, only a column's name can tell.
 
 
@@ -29,7 +26,7 @@ def role(table: Table, name: str) -> str | None:
         return "empty"
     if column.dtype.is_temporal():
         return "dates"
-    if _ID_NAME.search(name):
+    if ID_NAME.search(name):
         return IDENTIFIER
     if _STAMP_NAME.search(name) and table.is_numeric(name):
         return "dates"

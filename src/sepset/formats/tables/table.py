@@ -44,6 +44,8 @@ class Table:
             raise InputError(f"column {name!r} holds {column.dtype} values; each cell must be one number or name")
         text = column.fill_nan(None).cast(pl.String) if column.dtype.is_float() else column.cast(pl.String)
         marks = set(cells.BLANK_MARKS if self.missing is None else self.missing) - set(map(str, keep))
+        if column.dtype == pl.Enum and self.missing is None:  # The file has declared each of these a value.
+            return text
         if self.missing is None and "NA" in text:
             others = text.filter(~text.is_in(cells.BLANK_MARKS))
             if len(others) and others.str.contains("^[A-Z]{2}$").all():  # Among EU and AS, it is a code too.
@@ -66,11 +68,26 @@ class Table:
 
     def names(self, name: str, keep: Collection[Name] = ()) -> Array:
         """A column as names, with None for blanks."""
+        return self._names(name, self._noted(name, keep), keep)
+
+    def _noted(self, name: str, keep: Collection[Name]) -> pl.Series:
         text = self.text(name, keep)
         if marked := text.null_count() - self.frame[name].null_count():
             marks = self.frame[name].filter(text.is_null()).drop_nulls().unique().sort().to_list()
             self.notes.append(f"column {name!r}: {listed(marks)} in {counted(marked, 'cell')} read as blank")
-        return self._names(name, text, keep)
+        return text
+
+    def values(self, name: str, keep: Collection[Name] = (), measured: bool = True) -> pl.Series:
+        """A column as compactly as a model can take it: `numbers`, where it may be `measured`, or else `names`."""
+        if (kind := self.frame[name].dtype) == pl.Enum or kind.is_temporal():
+            return self.frame[name]
+        text = self._noted(name, keep)
+        distinct = text.drop_nulls().unique(maintain_order=True)
+        found = self._names(name, distinct, keep).tolist()
+        plain = all(isinstance(each, int) for each in found)
+        if not plain and measured and not distinct.str.contains(r"^0\d+$").any() and self.is_numeric(name):
+            return pl.Series(name, self.numbers(name), nan_to_null=True)
+        return text.replace_strict(distinct, found, return_dtype=pl.Int64 if plain else pl.Categorical)
 
     def identifiers(self, name: str) -> Array:
         """A column as names, in which only an empty cell is blank."""

@@ -12,6 +12,7 @@ from sepset.core.errors import InputError, TooLarge
 from sepset.core.frames import frame_kind, in_order
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
+from sepset.models.factored.bins import Bins
 from sepset.models.factored.variables import check_states
 
 MAX_CELLS = 100_000_000  # in all the tables of a model
@@ -35,7 +36,8 @@ def _is_on(state: Name) -> bool:
 class CPT(Immutable):
     """P(name | parents). `table` has an axis for each parent, in order, and the variable's own axis last.
 
-    `label` is a name for display, which need not be unique. `parent_states` only serves to name a bad row.
+    `label` is a name for display, which need not be unique. `parent_states` only serves to name a bad row. A learned
+    table has `experience`, the number of cases behind each row, prior included; a numeric column's has `bins`.
     """
 
     _switches: tuple[Name, ...] = ()  # the parents that `noisy_or` took to be off in their first state
@@ -49,6 +51,8 @@ class CPT(Immutable):
         *,
         label: str | None = None,
         parent_states: Sequence[Sequence[Name]] | None = None,
+        bins: Bins | None = None,
+        experience: Any = None,
     ) -> None:
         self.name, self.label = names.as_name(name, "variable"), label or None
         self.states = check_states(self.name, states)
@@ -74,6 +78,14 @@ class CPT(Immutable):
             ) + "," * bool(given)
 
         self.table = checks.as_distributions(numbers, what, row_name)
+        self.bins = bins
+        self.experience = (
+            None if experience is None else checks.as_numbers(experience, f"the experience of {self.name!r}")
+        )
+        if bins is not None and len(bins.medians) != len(self.states):
+            raise InputError(f"{self.name!r} has {len(bins.medians)} bins and {len(self.states)} states")
+        if self.experience is not None and (self.experience.shape != numbers.shape[:-1] or self.experience.min() < 0):
+            raise InputError(f"the experience of {self.name!r} must be a count for each row of its table")
 
     def __repr__(self) -> str:
         return f"<CPT: {self.term}, {names.counted(len(self.states), 'state')}>"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,17 +11,24 @@ from sepset.core import names
 from sepset.core.arrays import Array, Bools, Floats, Ints, log_of
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import ImpossibleRow, InputError
+from sepset.core.frames import Frame
 from sepset.core.immutable import FrozenDict
 from sepset.core.names import Name, counted
-from sepset.core.report import FitReport
+from sepset.core.report import Callback, FitReport
+from sepset.core.stopping import Stopping
 from sepset.engines.factors import ancestral
 from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
 from sepset.models.bayesnet import cases
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.dag import DAG
+from sepset.models.bayesnet.learning.recipe import Learned, Recipe, blank_marks
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.model import FactorModel
 from sepset.models.factored.variables import Variables
+
+if TYPE_CHECKING:
+    from sepset.models.evaluation import Predictions
+    from sepset.models.mrf.model import MRF
 
 
 class Independence(NamedTuple):
@@ -42,15 +49,23 @@ class BayesNet(FactorModel):
 
     kind = "bayesnet"
 
-    def __init__(self, cpts: Iterable[CPT], *, name: str | None = None, report: FitReport | None = None) -> None:
+    def __init__(
+        self,
+        cpts: Iterable[CPT],
+        *,
+        name: str | None = None,
+        missing: Any = (),
+        learned: Learned | None = None,
+        report: FitReport | None = None,
+    ) -> None:
         tables = list(cpts)
         if not tables or not all(isinstance(cpt, CPT) for cpt in tables):
             raise InputError("a network needs a list of one CPT or more")
         order = names.check_names([cpt.name for cpt in tables], len(tables), "variable")
         self.cpts, self.name, self.report = FrozenDict(zip(order, tables, strict=True)), name, report
-        self.variables = Variables(
-            order, [cpt.states for cpt in tables], {cpt.name: cpt.label for cpt in tables if cpt.label}
-        )
+        labels, bins = ({c.name: getattr(c, key) for c in tables if getattr(c, key)} for key in ("label", "bins"))
+        self.variables = Variables(order, [cpt.states for cpt in tables], labels, bins, blank_marks(missing))
+        self.learned = learned
         index = {variable: v for v, variable in enumerate(order)}
         for cpt in tables:
             for axis, parent in enumerate(cpt.parents):
@@ -85,13 +100,22 @@ class BayesNet(FactorModel):
         order = np.array([v for v in self._dag.order if fixed[v] < 0], np.int64)
         return ancestral.draw(self._graph, order, fixed, count, rng)[0]
 
+    def _approximate_normaliser(self, method: str, max_memory: float, options: dict[str, Any]) -> float:
+        return 0.0
+
+    def _parents_first(self) -> list[int]:
+        return self._dag.order
+
+    def to_mrf(self) -> "MRF":
+        """The same law as a random field on the moral graph."""
+        from sepset.models.mrf.model import MRF
+
+        return MRF.from_bayesnet(self)
+
     def _links(self) -> list[tuple[int, int]]:
         return [(parent, child) for child, parents in enumerate(self._dag.parents) for parent in parents]
 
     # Structure.
-
-    def _named(self, variables: Iterable[int]) -> tuple[Name, ...]:
-        return tuple(self.variables.names[v] for v in variables)
 
     @cached_property
     def edges(self) -> tuple[tuple[Name, Name], ...]:
@@ -127,6 +151,15 @@ class BayesNet(FactorModel):
     def moral_graph(self) -> tuple[tuple[Name, ...], ...]:
         """The undirected edges that join each variable to its parents, and those to one another."""
         return tuple(map(self._named, self._dag.moral_edges()))
+
+    def undirected_edges(self) -> tuple[tuple[Name, Name], ...]:
+        """The edges that point the other way in some graph with the same independences, so that no data can tell
+        their direction. With the other edges, they are the equivalence class."""
+        from sepset.engines.structure.equivalence import undirected
+        from sepset.models.bayesnet.learning.structure import as_arcs
+
+        pairs = undirected(as_arcs(self.variables, self.edges))
+        return tuple((self.variables.names[a], self.variables.names[b]) for a, b in pairs)
 
     def independences(self) -> list[Independence]:
         """Each variable is independent of its other non-descendants, given its parents. All that the graph implies
@@ -165,7 +198,98 @@ class BayesNet(FactorModel):
         best = self.predict_proba(table, variable, unknown=unknown, max_memory=max_memory).argmax(axis=1)
         return names.decode(best, self.variables[variable])
 
+    def fill(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Any:
+        """The table with each blank given its own likeliest state, and that state's probability in a column `p_NAME`.
+
+        A variable with no column is added. A blank among numbers that were cut into bins gets its bin's median.
+        """
+        from sepset.models.bayesnet.filling import fillings
+
+        frame, new = Frame(table), dict[Name, Array]()
+        columns = self.variables.match_columns(frame.names)
+        for each in fillings(self, self.variables.encode(table, names.skips_unknown(unknown)), max_memory):
+            if (column := columns.get(self.variables.position(each.variable))) is None:
+                new[each.variable] = each.values
+            else:
+                new[column] = np.where(each.blank, each.values.astype(object), frame[column].astype(object))
+            new[names.unused(f"p_{each.variable}", {*map(str, [*frame.names, *new])})] = each.probabilities
+        return frame.with_columns(new)
+
+    def evaluate(
+        self,
+        table: Any,
+        target: Name | None = None,
+        *,
+        folds: int | None = None,
+        seed: int | None = 0,
+        unknown: str = "error",
+        callback: Callback = None,
+    ) -> "Predictions":
+        """Accuracy, log loss and calibration in predicting `target` from the rest of each row.
+
+        With `folds`, each part of the table is predicted by a network learned from the rest as this one was. By
+        default there are ten on the table that this network was learned from, and on any other it is used as it is.
+        """
+        from sepset.models.bayesnet.validation import evaluate
+
+        return evaluate(self, table, target, folds, seed, unknown, callback)
+
     def _possible(self, logs: Floats, codes: Array, max_memory: float) -> None:
         if (logs == -np.inf).any():
             row = int(logs.argmin())
             raise ImpossibleRow(row, str(self._impossible(cases.row_evidence(codes[row]), max_memory)))
+
+    # Learning.
+
+    @classmethod
+    def fit(
+        cls, table: Any, edges: Any = None, *, weights: Any = None, callback: Callback = None, **options: Any
+    ) -> "BayesNet":
+        """Learn a network from a table, blanks and all. `edges` are (parent, child) pairs; None learns them too.
+
+        The structure: `method` ("hill-climbing", "pc", "chow-liu", or with a `target`, "naive-bayes" or "tan"),
+        `score` ("bic" or "bdeu"), `required`, `forbidden`, `tiers`, `max_parents`, `tabu`, `restarts`, `alpha` and
+        `bootstrap`. The tables: `smoothing` or `prior_size`, `hidden`, `max_iter` and `tol`. The data: `columns`,
+        `states`, `bins`, `missing`, and `weights`, a column's name or a number for each row. And `seed`.
+        """
+        from sepset.models.bayesnet.learning.fitting import fit
+
+        column = weights if isinstance(weights, str | int) else None
+        return fit(table, Recipe.of(options | {"edges": edges, "weights": column}), weights, callback)
+
+    def refit(
+        self,
+        table: Any,
+        *,
+        freeze: Any = (),
+        smoothing: float | None = None,
+        prior_size: float | None = None,
+        weights: Any = None,
+        max_iter: int = Recipe.max_iter,
+        tol: float | None = Recipe.tol,
+        unknown: str = "error",
+        callback: Callback = None,
+    ) -> "BayesNet":
+        """Learn the tables anew, by EM from these. Zeros stay zero, and so stay the tables of the variables in
+        `freeze`. A variable with no column is hidden."""
+        from sepset.models.bayesnet.learning.fitting import refit
+
+        recipe, skip = Recipe.of({"smoothing": smoothing, "prior_size": prior_size}), names.skips_unknown(unknown)
+        prior, stopping = (recipe.smoothing, recipe.prior_size), Stopping.checked(max_iter, tol)
+        return refit(self, table, prior, weights, freeze, stopping, skip, callback)
+
+    def update(
+        self,
+        table: Any,
+        *,
+        freeze: Any = (),
+        prior_size: float | None = None,
+        weights: Any = None,
+        unknown: str = "error",
+        callback: Callback = None,
+    ) -> "BayesNet":
+        """Add more rows to what the tables were learned from. With `prior_size`, they count as that many rows."""
+        from sepset.models.bayesnet.learning.fitting import experience, refit
+
+        stopping, skip = Stopping(Recipe.max_iter, Recipe.tol), names.skips_unknown(unknown)
+        return refit(self, table, experience(self, prior_size), weights, freeze, stopping, skip, callback)

@@ -4,8 +4,9 @@ A step's features are a list of strings, each with value 1; a dict; or a dense o
 number is the key's value, and a string makes the attribute (key, string), so no two spellings can merge.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -90,10 +91,15 @@ def encode(data: Sequences, index: dict[Attribute, int], grow: bool) -> Rows:
 
 
 def look_up(names: list[Any], index: dict[Attribute, int], grow: bool) -> Ints:
-    if grow:
-        new = [name for name in dict.fromkeys(names) if name not in index]
-        index.update(zip(new, range(len(index), len(index) + len(new)), strict=True))
-    return np.fromiter(map(index.get, names, repeat(-1)), np.int64, len(names))
+    """Each name's number; -1 for a new one, unless `grow` adds it."""
+    if not grow:
+        return np.fromiter(map(index.get, names, repeat(-1)), np.int64, len(names))
+    if index:
+        return np.fromiter((index.setdefault(name, len(index)) for name in names), np.int64, len(names))
+    growing: dict[Attribute, int] = defaultdict(count().__next__)  # The same with no Python step for each name.
+    numbers = np.fromiter(map(growing.__getitem__, names), np.int64, len(names))
+    index.update(growing)
+    return numbers
 
 
 def as_rows(counts: Ints, attributes: Array, values: Floats) -> Rows:
@@ -121,3 +127,13 @@ def side_by_side(first: Rows, second: Rows) -> Rows:
         np.append(first.columns, second.columns)[order].astype(np.int64),
         values[order],
     )
+
+
+def stacked(parts: list[Rows]) -> Rows:
+    """The steps of each in turn."""
+    values = np.concatenate([each.values if len(each.values) else np.ones(len(each.columns)) for each in parts])
+    counts, columns = (
+        np.concatenate([np.diff(each.starts) for each in parts]),
+        np.concatenate([each.columns for each in parts]),
+    )
+    return as_rows(counts, columns.astype(np.int64), values)

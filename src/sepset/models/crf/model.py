@@ -168,7 +168,7 @@ class CRF(LinearChain):
             other = names.encode(held_out[1].align(held_out[2], "labels"), known, "label", skip_unknown=True)
             wrong = rules.broken(other, held_out[1].offsets)
             check = Examples(held_out[0], held_out[1].lengths, np.where(wrong | np.roll(wrong, -1), -1, other))
-        weights, report = train(Examples(rows, data.lengths, path), len(index), rules, chosen, settings, check, notes)
+        weights, report = train(Examples(rows, data.lengths, path), rules, chosen, settings, check, notes)
         return cls(known, *_without_zeros(list(index), weights), report)
 
     def evaluate(self, x: Any, y: Any) -> Evaluation:

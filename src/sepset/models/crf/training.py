@@ -6,7 +6,9 @@ as CRFsuite does. The gradient is the features' expected counts less their obser
 missing, the observed counts are expectations too, with the known labels held.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ from sepset.models.crf.schemes import Rules
 from sepset.models.crf.weights import Batch, Weights, pairs_of, pinned
 
 _SHARD_CELLS = 1 << 17  # steps x labels
+_Totals = tuple[Floats, Floats, Floats]  # the dense rows of states and of moves, and all the weights
 
 
 class Examples(NamedTuple):
@@ -54,30 +57,37 @@ class _Shard:
         self.labels, self.whole = examples.labels[steps], bool((examples.labels[steps] >= 0).all())
         self._linked = np.delete(np.arange(len(steps)), offsets_of(lengths)[:-1])
 
-    def loss(self, weights: Weights, totals: tuple[Floats, Floats, Floats] | None) -> float:
-        """-log P(labels | features). Its gradient is added to `totals`: both dense parts, and all the weights."""
+    def loss(self, weights: Weights) -> float:
+        """-log P(labels | features)."""
         lattice = weights.lattice(self.batch)
-        if totals is None:
-            held = lattice.score(self.labels) if self.whole else pinned(lattice, self.labels).log_partition()
-            return float((lattice.log_partition() - held).sum())
-        log_z, gamma, xi = lattice.expectations()
+        held = lattice.score(self.labels) if self.whole else pinned(lattice, self.labels).log_partition()
+        return float((lattice.log_partition() - held).sum())
+
+    def expect(self, weights: Weights, totals: _Totals) -> float:
+        """Add the expected counts, and return log Z. If some labels are missing, each less that given the others."""
+        lattice = weights.lattice(self.batch)
+        held = None if self.whole else pinned(lattice, self.labels).expectations()
+        found = lattice.expectations(overwrite=True)
+        log_z, gamma, xi = found if held is None else (a - b for a, b in zip(found, held, strict=True))
+        self._add(weights, gamma, xi, totals)
+        return float(log_z.sum())
+
+    def observe(self, weights: Weights, totals: _Totals) -> float:
+        """Add the observed counts, if every label is known. No weight changes those."""
         if self.whole:
-            held, moves = lattice.score(self.labels), (self.labels[self._linked - 1], self.labels[self._linked])
-            gamma[np.arange(len(gamma)), self.labels] -= 1
-            if xi.ndim == 3:
-                xi[self._linked, *moves] -= 1
-            else:
-                xi -= np.bincount(moves[0] * len(xi) + moves[1], minlength=xi.size).reshape(xi.shape)
-        else:
-            held, held_gamma, held_xi = pinned(lattice, self.labels).expectations()
-            gamma, xi = gamma - held_gamma, xi - held_xi
-        states, moves_part, transitions = weights.parts(totals[2])
+            count, moves = weights.states.count, (self.labels[self._linked - 1], self.labels[self._linked])
+            xi = np.zeros((count, count) if self.batch.moves is None else (len(self.labels), count, count))
+            np.add.at(xi, moves if xi.ndim == 2 else (self._linked, *moves), 1)
+            self._add(weights, (self.labels[:, None] == np.arange(weights.states.width)).astype(float), xi, totals)
+        return 0.0
+
+    def _add(self, weights: Weights, gamma: Floats, xi: Floats, totals: _Totals) -> None:
+        states, moves, transitions = weights.parts(totals[2])
         self.batch.states.add_gradient(gamma, totals[0], states)
         transitions += xi if xi.ndim == 2 else xi.sum(axis=0)
         if self.batch.moves is not None:
             slopes = np.pad(xi.reshape(len(xi), -1), ((0, 0), (0, weights.moves.width - weights.moves.count)))
-            self.batch.moves.add_gradient(slopes, totals[1], moves_part)
-        return float((log_z - held).sum())
+            self.batch.moves.add_gradient(slopes, totals[1], moves)
 
 
 class Loss:
@@ -99,31 +109,36 @@ class Loss:
         self._totals = [(blank.states.blank(), blank.moves.blank(), np.zeros(len(blank.values))) for _ in threads]
 
     def alone(self, values: Floats) -> float:
+        """The loss, with no gradient."""
         weights = replace(self._blank, values=values)
-        return sum(parallel_map(lambda shard: shard.loss(weights, None), self._shards))
+        return sum(parallel_map(lambda shard: shard.loss(weights), self._shards))
+
+    def _sum(self, job: Callable[[_Shard, Weights, _Totals], float], weights: Weights, out: Floats) -> float:
+        def run(thread: int) -> float:
+            totals = self._totals[thread]
+            for each in totals:
+                each.fill(0)
+            value = sum(job(shard, weights, totals) for shard in self._shards[thread :: len(self._totals)])
+            states, moves, _ = weights.parts(totals[2])
+            weights.states.from_dense(totals[0], states)
+            weights.moves.from_dense(totals[1], moves)
+            return value
+
+        value = sum(parallel_map(run, range(len(self._totals))))
+        for totals in self._totals:
+            out += totals[2]
+        return value
+
+    @cached_property
+    def _observed(self) -> Floats:
+        self._sum(_Shard.observe, self._blank, counts := np.zeros(len(self._blank.values)))
+        return counts
 
     def __call__(self, values: Floats, gradient: Floats) -> float:
         weights = replace(self._blank, values=values)
         weights.lay_out()
-
-        def run(thread: int) -> float:
-            dense_states, dense_moves, total = self._totals[thread]
-            for each in self._totals[thread]:
-                each.fill(0)
-            loss = sum(
-                shard.loss(weights, (dense_states, dense_moves, total))
-                for shard in self._shards[thread :: len(self._totals)]
-            )
-            states, moves, _ = weights.parts(total)
-            weights.states.from_dense(dense_states, states)
-            weights.moves.from_dense(dense_moves, moves)
-            return loss
-
-        loss = sum(parallel_map(run, range(len(self._totals))))
-        gradient[:] = self._totals[0][2]
-        for totals in self._totals[1:]:
-            gradient += totals[2]
-        return loss
+        np.negative(self._observed, out=gradient)
+        return self._sum(_Shard.expect, weights, gradient) - float(np.einsum("w,w", values, self._observed))
 
 
 def _seen(rows: Rows, labels: Ints, count: int, chosen: Bools | None) -> tuple[Ints, Floats, Floats]:
@@ -137,31 +152,34 @@ def _seen(rows: Rows, labels: Ints, count: int, chosen: Bools | None) -> tuple[I
     return keys, counts.astype(float), squares[keys // count]
 
 
-def lay_out(examples: Examples, attributes: int, rules: Rules, on_moves: Bools, c2: float) -> tuple[Weights, Floats]:
+def weigh(
+    steps: tuple[Rows, Ints], moves: tuple[Rows, Ints], on_moves: Bools, rules: Rules, c2: float
+) -> tuple[Weights, Floats]:
     """Zero weights for the pairs seen, and each one's scale: about 1 / sqrt(the objective's curvature along it).
 
-    A pair seen n times curves the loss by far less than n once the model fits, and sqrt(n) does well on text.
+    `steps` and `moves` are features with their labels, and `on_moves` marks the attributes that moves may use. A
+    pair seen n times curves the loss by far less than n once the model fits, and sqrt(n) does well on text.
     """
-    count, (rows, lengths, labels) = len(rules.first), examples
+    count, nothing = len(rules.first), (np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
+    parts = _seen(*steps, count, None), _seen(*moves, count**2, on_moves) if on_moves.any() else nothing
+    counts = np.concatenate([parts[0][1], parts[1][1], np.bincount(moves[1][moves[1] >= 0], minlength=count**2)])
+    squares = np.concatenate([parts[0][2], parts[1][2], np.ones(count**2)])
+    pairs = pairs_of(parts[0][0], len(on_moves), count), pairs_of(parts[1][0], len(on_moves), count**2)
+    curvatures = 0.1 * np.sqrt(np.maximum(counts, 1)) * np.maximum(squares, 1e-200) + 2 * c2
+    return Weights(*pairs, np.zeros(len(counts)), rules), 1 / np.sqrt(curvatures)
+
+
+def lay_out(examples: Examples, rules: Rules, on_moves: Bools, c2: float) -> tuple[Weights, Floats]:
+    """`weigh`, where each move has the features of the step that it enters."""
+    rows, lengths, labels = examples
     before = np.roll(labels, 1)
     before[offsets_of(lengths)[:-1][lengths > 0]] = -1
-    moves = np.where((before >= 0) & (labels >= 0), before * count + labels, -1)
-    nothing = np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
-    parts = _seen(rows, labels, count, None), _seen(rows, moves, count**2, on_moves) if on_moves.any() else nothing
-    counts = np.concatenate([parts[0][1], parts[1][1], np.bincount(moves[moves >= 0], minlength=count**2)])
-    squares = np.concatenate([parts[0][2], parts[1][2], np.ones(count**2)])
-    blank = Weights(
-        pairs_of(parts[0][0], attributes, count),
-        pairs_of(parts[1][0], attributes, count**2),
-        np.zeros(len(counts)),
-        rules,
-    )
-    return blank, 1 / np.sqrt(0.1 * np.maximum(counts, 1) ** 0.5 * np.maximum(squares, 1e-200) + 2 * c2)
+    moves = np.where((before >= 0) & (labels >= 0), before * len(rules.first) + labels, -1)
+    return weigh((rows, labels), (rows, moves), on_moves, rules, c2)
 
 
 def train(
     examples: Examples,
-    attributes: int,
     rules: Rules,
     on_moves: Bools,
     settings: Settings,
@@ -170,7 +188,7 @@ def train(
 ) -> tuple[Weights, FitReport]:
     if not (examples.labels >= 0).any():
         raise InputError("there is no labelled step to learn from")
-    blank, scales = lay_out(examples, attributes, rules, on_moves, settings.c2)
+    blank, scales = lay_out(examples, rules, on_moves, settings.c2)
     loss, check = Loss(examples, blank), None if held_out is None else Loss(held_out, blank)
     if not np.isfinite(loss.alone(blank.values)):
         raise InputError("some training labels need a forbidden transition")

@@ -11,7 +11,7 @@ from sepset.core.arrays import Floats, Ints, log_of
 from sepset.core.errors import InputError
 from sepset.core.frames import in_order
 from sepset.engines.factors.graph import FactorGraph, make_graph
-from sepset.models.factored.variables import Variables
+from sepset.models.factored.variables import Variables, is_marked
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,13 @@ def _by_number(variables: Variables, given: Any) -> dict[int, Any]:
         raise InputError(f"evidence is a dict from variable to state, not a {type(given).__name__}")
     pairs = list(given.items())
     numbers = variables.positions([name for name, _ in pairs])
-    return {v: value for v, (_, value) in zip(numbers, pairs, strict=True) if not names.is_missing(value)}
+    return {v: value for v, (_, value) in zip(numbers, pairs, strict=True) if not _is_blank(variables, value)}
+
+
+def _is_blank(variables: Variables, value: Any) -> bool:
+    return names.is_missing(value) or bool(
+        variables.missing and not np.ndim(value) and value.__hash__ and is_marked([value], variables.missing)[0]
+    )
 
 
 def _likelihood(variables: Variables, variable: int, given: Any) -> Floats:

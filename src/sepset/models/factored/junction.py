@@ -15,7 +15,10 @@ from sepset.engines.factors.plan import Plan, make_plan
 from sepset.models.factored.evidence import Evidence
 
 _PLANS_KEPT = 64
-_ADVICE = "Observe more, ask about fewer variables, or raise max_memory"
+_ADVICE = (
+    "Raise max_memory, or choose an approximate method: bp, gibbs, meanfield or weighting for marginals; "
+    "minibucket for a bound on log Z; search, mplp, graphcut or expansion for the best assignment"
+)
 
 
 class Question(NamedTuple):

@@ -1,24 +1,29 @@
 """The queries that every product of tables answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sepset.core import checks, names
+from sepset.core import checks
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import ImpossibleEvidence, InputError, TooLarge
 from sepset.core.frames import make_frame
 from sepset.core.immutable import Immutable
+from sepset.core.names import Name
 from sepset.engines.factors.exact import Propagation
 from sepset.engines.factors.graph import FactorGraph
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.junction import Junction, Question
-from sepset.models.factored.results import Assignment, Cost, Joint, Marginals
+from sepset.models.factored.problem import Problem
+from sepset.models.factored.results import Assignment, Cost, Draws, Estimate, Joint, Marginals
 from sepset.models.factored.variables import Variables
 from sepset.models.shown import Shown
+
+if TYPE_CHECKING:
+    from sepset.engines.approximate.cuts import Pairwise
 
 _EXPLAINED_CELLS = 3e8  # The search for the findings that conflict stops after this much work.
 
@@ -41,6 +46,16 @@ class FactorModel(Immutable, Shown):
     def _links(self) -> list[tuple[int, int]]:
         """The edges of the graph, by number."""
         raise NotImplementedError
+
+    def _named(self, variables: Iterable[int]) -> tuple[Name, ...]:
+        return tuple(self.variables.names[v] for v in variables)
+
+    def _pairwise(self) -> "Pairwise | None":
+        """The model as graph cuts take it, where that can be had without building its factor graph."""
+        return None
+
+    def _parents_first(self) -> list[int]:
+        raise InputError("likelihood weighting draws parents first, so it is for Bayesian networks only")
 
     def _log_normaliser(self, max_memory: float) -> float:
         """log Z with no evidence."""
@@ -76,10 +91,13 @@ class FactorModel(Immutable, Shown):
             if self._junction.run(Question(), fewer, max_memory).log_z == -np.inf:
                 evidence = fewer
         if not evidence:
-            return ImpossibleEvidence("the model gives every assignment a weight of zero")
+            return self._all_zero(max_memory)
         return ImpossibleEvidence(
             f"the evidence has probability zero: the model rules out {evidence.describe(self.variables)}"
         )
+
+    def _all_zero(self, max_memory: float) -> ImpossibleEvidence:
+        return ImpossibleEvidence("the model gives every assignment a weight of zero")
 
     def _log_partition(self, evidence: Evidence, max_memory: float) -> float:
         return self._junction.run(Question(), evidence, max_memory).log_z
@@ -93,15 +111,40 @@ class FactorModel(Immutable, Shown):
         method: str = "exact",
         *,
         max_memory: float = MAX_MEMORY,
+        **options: Any,
     ) -> Marginals:
-        """P(variable | evidence) for each of `variables`; by default, all."""
+        """P(variable | evidence) for each of `variables`; by default, all.
+
+        `method` may also be "bp", "meanfield", "gibbs" or, for a network, "weighting", each with its `options`.
+        """
         known = self._evidence(evidence, likelihoods, do)
         asked = None if variables is None else self.variables.positions(variables)
-        names.choose(method, ("exact",), "method")
-        run = self._run(Question(asked), known, max_memory)
-        laws = self._normalised(run.marginals(), known)
-        whole = partial(self._log_normaliser, max_memory)
-        return Marginals(self, known, range(len(self.variables)) if asked is None else asked, run.log_z, whole, laws)
+        shown = range(len(self.variables)) if asked is None else asked
+        if _is_exact(method, options):
+            run, whole = self._run(Question(asked), known, max_memory), partial(self._log_normaliser, max_memory)
+            return Marginals(self, known, shown, run.log_z, whole, self._normalised(run.marginals(), known))
+        from sepset.models.factored import summing
+
+        problem = Problem(self, known, asked, max_memory)
+        found = problem.solve(summing.FOR_MARGINALS, method, options)
+        whole = partial(self._approximate_normaliser, method, max_memory, options)
+        laws = self._normalised(problem.all_laws(found.laws), known)
+        return Marginals(self, known, shown, found.log_value, whole, laws, **found.standing(method))
+
+    def _estimate(self, evidence: Evidence, method: str, max_memory: float, options: dict[str, Any]) -> Estimate:
+        """log Z, given the evidence."""
+        if _is_exact(method, options):
+            return Estimate(self._log_partition(evidence, max_memory))
+        from sepset.models.factored import summing
+
+        try:
+            found = Problem(self, evidence, (), max_memory).solve(summing.FOR_LOG_Z, method, options)
+        except ImpossibleEvidence:
+            return Estimate(-np.inf)
+        return Estimate(found.log_value or 0.0, **found.standing(method))
+
+    def _approximate_normaliser(self, method: str, max_memory: float, options: dict[str, Any]) -> float:
+        return self._estimate(Evidence({}, {}, {}), method, max_memory, options)
 
     def _normalised(self, weights: Floats, evidence: Evidence) -> Floats:
         """Each variable's weights as a law, with certainty for one that is known."""
@@ -149,22 +192,82 @@ class FactorModel(Immutable, Shown):
         method: str = "exact",
         *,
         max_memory: float = MAX_MEMORY,
+        **options: Any,
     ) -> Assignment:
         """The likeliest states of `variables` together, with the others summed out. By default, of all that are not
-        known: the most probable explanation."""
+        known: the most probable explanation.
+
+        For that, `method` may also be "search", "mplp", "minibucket", "graphcut" or "expansion".
+        """
         known = self._evidence(evidence, likelihoods, do)
-        free: Ints = np.flatnonzero(known.fixed(len(self.variables)) < 0)
-        asked = free.tolist() if variables is None else self.variables.positions(variables)
-        names.choose(method, ("exact",), "method")
-        run = self._run(Question(maximised=asked), known, max_memory)
-        return Assignment(self, known, asked, run.best(), run.log_z, partial(self._log_partition, known, max_memory))
+        fixed, later = known.fixed(len(self.variables)), partial(self._log_partition, known, max_memory)
+        free = np.flatnonzero(fixed < 0).tolist() if fixed.max() >= 0 else range(len(fixed))
+        asked = free if variables is None else self.variables.positions(variables)
+        if _is_exact(method, options):
+            run = self._run(Question(maximised=asked), known, max_memory)
+            return Assignment(self, known, asked, run.best(), run.log_z, later)
+        from sepset.models.factored import maximising
+
+        if variables is not None and not set(free) <= set(asked):
+            raise InputError("only the exact method can sum some variables out; ask about all of them")
+        found = Problem(self, known, None, max_memory).solve(maximising.METHODS, method, options)
+        states = np.where(fixed < 0, found.states, fixed)
+        return Assignment(self, known, asked, states, found.log_value or 0.0, later, **found.standing(method))
 
     def log_evidence(
-        self, evidence: Any = None, likelihoods: Any = None, do: Any = None, *, max_memory: float = MAX_MEMORY
-    ) -> float:
-        """log P(evidence); -inf if it is impossible."""
+        self,
+        evidence: Any = None,
+        likelihoods: Any = None,
+        do: Any = None,
+        method: str = "exact",
+        *,
+        max_memory: float = MAX_MEMORY,
+        **options: Any,
+    ) -> Estimate:
+        """log P(evidence); -inf if it is impossible. `method` may also be "bp", "meanfield", "minibucket" or, for a
+        network, "weighting"."""
         known = self._evidence(evidence, likelihoods, do)
-        return self._log_partition(known, max_memory) - self._log_normaliser(max_memory) if known else 0.0
+        part, whole = (
+            self._estimate(each, method, max_memory, options) for each in (known, Evidence({}, {}, known.forced))
+        )
+        if whole == -np.inf:
+            raise self._all_zero(max_memory)
+        # The difference of two bounds is no bound.
+        diagnostics = {
+            key: value for key, value in part.diagnostics.items() if key != "log_partition_is" or self.kind != "mrf"
+        }
+        return Estimate(
+            part - whole,
+            part.exact and (whole.exact or self.kind != "mrf"),
+            part.converged and whole.converged,
+            diagnostics,
+        )
+
+    def gibbs(
+        self,
+        count: int,
+        seed: int | None = None,
+        evidence: Any = None,
+        likelihoods: Any = None,
+        do: Any = None,
+        *,
+        thin: int = 10,
+        chains: int = 4,
+    ) -> Draws:
+        """Approximate draws, for a model too large for `sample`: one for every `thin` sweeps of each chain."""
+        from sepset.models.factored import summing
+
+        known, kept = (
+            self._evidence(evidence, likelihoods, do),
+            -(-checks.whole_number(count, "count", 1) // checks.whole_number(chains, "chains", 2)),
+        )
+        problem = Problem(self, known, None, MAX_MEMORY)
+        found = summing.run_gibbs(problem, max(kept * checks.whole_number(thin, "thin", 1), 200), chains, seed, kept)
+        laws, drawn = (
+            self._normalised(problem.all_laws(found.laws), known),
+            np.where(problem.held < 0, found.states[:count], problem.held),
+        )
+        return Draws(self, known, range(len(self.variables)), None, float, laws, drawn, **found.standing("gibbs"))
 
     def sample(
         self,
@@ -191,3 +294,9 @@ class FactorModel(Immutable, Shown):
         cliques = sorted(plan.cliques(), key=lambda clique: -self.variables.cards[clique].prod(dtype=float))
         named = tuple(tuple(self.variables.names[v] for v in sorted(clique)) for clique in cliques)
         return Cost(float(plan.cells.sum()), plan.memory, named)
+
+
+def _is_exact(method: str, options: dict[str, Any]) -> bool:
+    if method == "exact" and options:
+        raise InputError(f"the exact method has no option {next(iter(options))!r}")
+    return method == "exact"

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Floats, Ints
+from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name
@@ -17,6 +17,21 @@ from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
     from sepset.models.factored.model import FactorModel
+
+
+class Estimate(float):
+    """A log probability or a log Z, which says whether it is exact. `diagnostics` says so if it is a bound."""
+
+    exact: bool
+    converged: bool
+    diagnostics: Mapping[str, Any]
+
+    def __new__(
+        cls, value: float, exact: bool = True, converged: bool = True, diagnostics: Mapping[str, Any] | None = None
+    ) -> Self:
+        self = super().__new__(cls, value)
+        self.exact, self.converged, self.diagnostics = exact, converged, diagnostics or {}
+        return self
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +49,12 @@ class Answer(Shown):
 
     def __repr__(self) -> str:
         return str(self)
+
+    def _shape(self) -> tuple[int, ...]:
+        variables, known = self.model.variables, self.evidence.observed.keys() | self.evidence.forced.keys()
+        if len(self.asked) < len(variables) and len(known.union(self.asked)) < len(variables):
+            raise InputError("an array needs an answer about every variable")
+        return getattr(variables, "shape", (len(variables),))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +83,13 @@ class Marginals(Posterior, Mapping[Name, dict[Name, float]]):
         if (v := variables.position(variable)) not in self.asked:
             raise InputError(f"{variable!r} was not among the variables asked for")
         return self.probabilities[variables.first_state[v] : variables.first_state[v + 1]]
+
+    @property
+    def array(self) -> Floats:
+        """Variables x states, if all have as many; for a grid, height x width x labels."""
+        if np.ptp(self.model.variables.cards):
+            raise InputError("the variables differ in their numbers of states, so they make no array")
+        return self.probabilities.reshape(*self._shape(), -1)
 
     def __getitem__(self, variable: Name) -> dict[Name, float]:
         weights = self.vector(variable).tolist()
@@ -124,6 +152,14 @@ class Assignment(Answer):
         variables = self.model.variables
         return {variables.names[v]: variables.states[v][self.indices[v]] for v in self.asked}
 
+    @property
+    def array(self) -> Array:
+        """Every variable's state, the evidence included; for a grid, height x width."""
+        states, shape = self.model.variables.states, self._shape()
+        if hasattr(self.model.variables, "shape"):
+            return names.decode(self.indices, states[0]).reshape(shape)
+        return np.array([own[index] for own, index in zip(states, self.indices, strict=True)], object)
+
     @cached_property
     def log_posterior(self) -> float:
         """log P(assignment | evidence), which takes an exact sum."""
@@ -132,6 +168,17 @@ class Assignment(Answer):
     def to_frame(self, kind: str = "polars") -> Any:
         columns = {"variable": list(self.assignment), "state": list(self.assignment.values())}
         return make_frame({name: np.array(column, object) for name, column in columns.items()}, kind)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Draws(Marginals):
+    """Draws from Gibbs chains, with the marginals that they estimate and how well they mixed."""
+
+    indices: Ints  # (draws, V)
+
+    def to_frame(self, kind: str = "polars") -> Any:
+        """A row for each draw, and a column for each variable."""
+        return make_frame(self.model.variables.decode(self.indices), kind)
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,20 @@
 """Named variables with named states, and the numbers that the engine knows them by."""
 
 import difflib
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Ints, offsets_of
+from sepset.core.arrays import Array, Bools, Ints, offsets_of
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame
 from sepset.core.names import Name, listed
+from sepset.models.factored.bins import Bins
 
 MAX_STATES = 32_000
 
@@ -29,6 +31,20 @@ def check_states(variable: Name, states: Any) -> tuple[Name, ...]:
         raise InputError(f"in {variable!r}, {error}") from None
 
 
+def as_number(value: Any) -> float:
+    """A number, or text that spells one; else NaN."""
+    try:
+        return math.nan if isinstance(value, bool | np.bool_) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def is_marked(values: Sequence[Any], marks: Collection[Any]) -> Bools:
+    """Which values stand for a blank: empty text, and `marks`, among which -999 and "-999" are alike."""
+    wanted = {"", *marks, *map(str, marks), *map(as_number, marks)}
+    return np.fromiter((value in wanted for value in values), bool, len(values))
+
+
 def _loosely(names_: Sequence[Name]) -> dict[str, int]:
     """Positions by lower-case text, for the names that this leaves distinct."""
     keys = [str(name).strip().casefold() for name in names_]
@@ -39,10 +55,23 @@ def _loosely(names_: Sequence[Name]) -> dict[str, int]:
 class Variables(Mapping[Name, Sequence[Name]]):
     """Each variable's states, by name. A name in another letter case, or a label that is unique, finds it too."""
 
+    bins: Mapping[Name, Bins] = {}  # A number given for one of these variables stands for its bin.
+    missing: Sequence[Any] = ()  # values that stand for a blank in a table
+
     def __init__(
-        self, order: Sequence[Name], states: Sequence[Sequence[Name]], labels: Mapping[Name, str] | None = None
+        self,
+        order: Sequence[Name],
+        states: Sequence[Sequence[Name]],
+        labels: Mapping[Name, str] | None = None,
+        bins: Mapping[Name, Bins] | None = None,
+        missing: Sequence[Any] = (),
     ) -> None:
-        self.names, self.states, self.labels = order, states, labels or {}
+        self.names, self.states, self.labels, self.bins, self.missing = order, states, labels or {}, bins or {}, missing
+
+    def reordered(self, order: Ints) -> "Variables":
+        return Variables(
+            [self.names[v] for v in order], [self.states[v] for v in order], self.labels, self.bins, self.missing
+        )
 
     def __len__(self) -> int:
         return len(self.names)
@@ -109,6 +138,8 @@ class Variables(Mapping[Name, Sequence[Name]]):
             return _loosely(states).get(str(value).casefold(), states.index(int(value)) if value in states else None)
         if value in states:
             return states.index(value)
+        if (bins := self.bins.get(self.names[variable])) is not None and math.isfinite(as_number(value)):
+            return int(bins.place(as_number(value)))
         whole = isinstance(value, float | np.floating) and float(value).is_integer()
         loose = _loosely(states)
         return loose.get(str(value).strip().casefold(), loose.get(str(int(value))) if whole else None)
@@ -140,18 +171,35 @@ class Variables(Mapping[Name, Sequence[Name]]):
     def encode(self, table: Any, skip_unknown: bool = False, ignored: Sequence[int] = ()) -> Array:
         """A table as (rows, V) int16 states, with -1 for a blank or a variable with no column."""
         frame = Frame(table)
-        columns = self.match_columns(frame.names)
+        columns = {v: column for v, column in self.match_columns(frame.names).items() if v not in ignored}
+        return self.encode_columns(frame, columns, skip_unknown)
+
+    def encode_columns(self, frame: Frame, columns: Mapping[int, Name], skipped: bool | Bools) -> Array:
+        """`skipped` says in which rows an unknown value is taken for a blank."""
         codes = np.full((len(self), frame.height), -1, np.int16)
         for variable, column in columns.items():
-            if variable not in ignored:
-                values, which = frame.factorized(column, self.states[variable])
-                found = [self.find_state(variable, value) for value in values]
-                if None in found and not skip_unknown:
-                    stray = found.index(None)
-                    cause = names.unknown(values[stray], self.states[variable], "state")
-                    raise BadValue(int(np.argmax(which == stray)), f"in column {column!r}, {cause}")
-                codes[variable] = np.array([*(-1 if state is None else state for state in found), -1], np.int16)[which]
-        return np.ascontiguousarray(codes.T)
+            values, which = frame.factorized(column, self.states[variable])
+            found = np.append(self._find_states(variable, values), -1).astype(np.int16)
+            codes[variable] = found[which]
+            if found.min() < -1 and (strays := (codes[variable] < -1) & ~np.asarray(skipped)).any():
+                cause = names.unknown(values[which[strays.argmax()]], self.states[variable], "state")
+                raise BadValue(
+                    int(strays.argmax()), f"in column {column!r}, {cause}. Or have unknown values taken as missing"
+                )
+        return np.ascontiguousarray(np.maximum(codes, -1, out=codes).T)
+
+    def _find_states(self, variable: int, values: Sequence[Any]) -> Ints:
+        """-1 for a mark for a blank, and -2 for a value that is no state."""
+        found, index = np.full(len(values), -2), {state: x for x, state in enumerate(self.states[variable])}
+        if (bins := self.bins.get(self.names[variable])) is not None:
+            numbers = np.array([as_number(value) for value in values])
+            found = np.where(np.isfinite(numbers), bins.place(numbers), found)
+        found[is_marked(values, self.missing) & np.array([value not in index for value in values], bool)] = -1
+        for place in np.flatnonzero(found == -2).tolist():
+            value = values[place]
+            state = index[value] if type(value) is not bool and value in index else self.find_state(variable, value)
+            found[place] = -2 if state is None else state
+        return found
 
     def decode(self, codes: Array) -> dict[str, Array]:
         """(rows, V) states as named columns."""

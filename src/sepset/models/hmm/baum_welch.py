@@ -9,23 +9,13 @@ The update reads only sums over the data. An iteration costs O(steps K^2), and n
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from sepset.core.arrays import Floats
-from sepset.core.names import counted
 from sepset.core.report import Callback, Progress
+from sepset.core.stopping import Stopping
 from sepset.engines.trellis import Expectations
 from sepset.models.hmm import tables
 from sepset.models.hmm.emissions.base import FitSettings
 from sepset.models.hmm.observations import Observations, Parameters
-
-_ROUNDING = 1e-7  # A fall of the objective by less than this for each step is rounding.
-
-
-@dataclass(frozen=True)
-class Stopping:
-    max_iter: int
-    tol: float | None  # the least gain for each step of data; None never stops early
 
 
 @dataclass(frozen=True)
@@ -89,25 +79,9 @@ def baum_welch(
         history.append(log_likelihood + log_prior(parameters, settings.smoothing))
         if callback is not None:
             callback(Progress(stage, len(history) - 1, history[-1]))
-        if (verdict := _verdict(history, observed, stopping)) is not None or sums is None:
+        if (verdict := stopping.verdict(history, observed.filled_steps)) is not None or sums is None:
             break
         parameters = maximise(parameters, sums, settings)
     assert verdict is not None
     usage = (None, None) if sums is None else (sums.first + sums.pairs.sum(axis=0), sums.pairs.sum(axis=1))
     return Run(parameters, log_likelihood, tuple(history), *verdict, *usage)
-
-
-def _verdict(history: list[float], observed: Observations, stopping: Stopping) -> tuple[bool, str] | None:
-    """Whether the run converged and why it stops; None to go on."""
-    iterations = len(history) - 1
-    if not history[-1] > -np.inf:
-        return False, "the data is impossible"
-    if iterations and stopping.tol is not None:
-        gain = (history[-1] - history[-2]) / max(observed.filled_steps, 1)
-        if gain < -max(stopping.tol, _ROUNDING):
-            return False, f"the objective fell by {-gain:.2g} a step at iteration {iterations:,}"
-        if gain <= stopping.tol:
-            return True, f"the gain fell to {stopping.tol:g} a step after {counted(iterations, 'iteration')}"
-    if iterations == stopping.max_iter:
-        return False, f"stopped at the limit of {counted(iterations, 'iteration')}"
-    return None

@@ -10,12 +10,12 @@ import numpy as np
 
 from sepset.core import names
 from sepset.core.arrays import Ints
-from sepset.core.checks import non_negative, whole_number
+from sepset.core.checks import whole_number
 from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.sequences import SEVERAL, Sequences
-from sepset.models.hmm.baum_welch import Run, Stopping, log_prior
+from sepset.models.hmm.baum_welch import Run, log_prior
 from sepset.models.hmm.counting import chain_counts, count
 from sepset.models.hmm.emissions.base import Emission, FitSettings
 from sepset.models.hmm.emissions.choice import EmissionChoice, default_kind
@@ -29,10 +29,6 @@ def check_state_count(states: int) -> int:
     if states > MAX_STATES:
         raise InputError(f"{states:,} states are too many; the limit is {MAX_STATES:,}")
     return states
-
-
-def check_stopping(max_iter: int, tol: float | None) -> Stopping:
-    return Stopping(whole_number(max_iter, "max_iter"), None if tol is None else non_negative(tol, "tol"))
 
 
 def check_frozen(freeze: str | Iterable[str], emissions: Emission) -> frozenset[str]:

@@ -14,6 +14,7 @@ from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import Sequences, Source, as_given, as_sequences
+from sepset.core.stopping import Stopping
 from sepset.engines.walk.sampling import sample_paths
 from sepset.models.hmm import learning, recursions
 from sepset.models.hmm.baum_welch import baum_welch
@@ -216,7 +217,7 @@ class HMM(Immutable, Shown):
         data = as_sequences(x)
         learning.check_shape(data, not isinstance(x, Sequences), emissions)
         stopping, restarts = (
-            learning.check_stopping(max_iter, tol),
+            Stopping.checked(max_iter, tol),
             checks.whole_number(restarts, "restarts", 1),
         )
         state_names, pinned = learning.states_and_labels(data, states, labels)
@@ -264,7 +265,7 @@ class HMM(Immutable, Shown):
         as "means". With `tol=None`, exactly `max_iter` iterations are run.
         """
         stopping, frozen = (
-            learning.check_stopping(max_iter, tol),
+            Stopping.checked(max_iter, tol),
             learning.check_frozen(freeze, self.emissions),
         )
         data, observed = self._observe(x, unknown, labels)

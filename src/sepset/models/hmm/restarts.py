@@ -9,8 +9,9 @@ import numpy as np
 
 from sepset.core.arrays import Ints
 from sepset.core.report import Callback
+from sepset.core.stopping import Stopping
 from sepset.models.hmm import tables
-from sepset.models.hmm.baum_welch import Run, Stopping, baum_welch
+from sepset.models.hmm.baum_welch import Run, baum_welch
 from sepset.models.hmm.counting import count
 from sepset.models.hmm.emissions.base import Emission, FitSettings
 from sepset.models.hmm.observations import Observations, Parameters

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import repeat
 
 import numpy as np
 
@@ -20,14 +21,14 @@ def _entry(counts: Mapping[object, int]) -> str:
 
 
 def view(text: Text, entries: Mapping[str, str]) -> dict[str, Column]:
-    values, codes = as_column([entries.get(word.lower(), "?") for word in text.types])
+    values, codes = as_column(list(map(entries.get, text.lower[0], repeat("?"))))
     return {VIEW: (values, codes[text.tokens])}
 
 
 def learn(text: Text, tags: Array) -> tuple[dict[str, str], dict[str, Column]]:
     """The dictionary, and the view for training. There each sentence sees only the other folds, or the model would
     learn that the dictionary is never wrong."""
-    lower, codes = as_column([word.lower() for word in text.types])
+    lower, codes = as_column(text.lower[0])
     folds = np.repeat(np.arange(len(text.lengths)) % _FOLDS, text.lengths)
     keys, which = np.unique(codes[text.tokens] * _FOLDS + folds, return_inverse=True)
     totals: dict[int, Counter[object]] = defaultdict(Counter)

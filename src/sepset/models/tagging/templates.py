@@ -7,6 +7,7 @@ model relies on these definitions, so a view must never change what it computes;
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,10 @@ _VIEWS: dict[str, Callable[[str], str]] = {
     "word": str,
     "shape": shape,
     "pattern": lambda word: word[:6].translate(CLASSES),
-    "length": lambda word: str(min(len(word), 12)),
     "letter": lambda word: unicodedata.normalize("NFKC", word),
     "bias": lambda word: "1",
 }
+_LENGTHS = np.array(list(map(str, range(13))), object)
 _EDGE = "\n"  # a view's value past the edge of a sentence
 _MOST_PARTS = 3
 _PART = re.compile(r"([a-z]+\d?)(?:\[([-+]\d)\])?")
@@ -72,35 +73,39 @@ LETTER_TEMPLATES = (
 def parse(template: str, extra: Sequence[str]) -> list[tuple[str, int]]:
     parts = [_PART.fullmatch(part) for part in template.split(" ")]
     if len(parts) > _MOST_PARTS or not all(
-        part and (part[1] in _VIEWS or part[1] in _AFFIXES or part[1] in ("lower", *extra)) for part in parts
+        part and (part[1] in _VIEWS or part[1] in _AFFIXES or part[1] in ("lower", "length", *extra)) for part in parts
     ):
         raise InputError(f"{template!r} is not a feature template that this release knows")
     return [(part[1], int(part[2] or 0)) for part in parts if part]
 
 
 def as_column(values: list[str]) -> Column:
-    distinct = dict.fromkeys(values)
-    index = dict(zip(distinct, range(len(distinct)), strict=True))
-    return list(distinct), np.fromiter(map(index.__getitem__, values), np.int64, len(values))
+    codes = look_up(values, index := dict[Any, int](), True)
+    return list(index), codes
 
 
-def _view(name: str, text: Text, lower: list[str]) -> list[str]:
+def _view(name: str, text: Text) -> list[str]:
     """For each distinct word."""
+    lower, sizes = text.lower
     if name in _AFFIXES:
-        cut, least = _AFFIXES[name], int(name[-1])
-        return [word[cut] if len(word) >= least else "" for word in lower]
+        values = list(map(itemgetter(_AFFIXES[name]), lower))
+        for short in np.flatnonzero(sizes < int(name[-1])).tolist():
+            values[short] = ""
+        return values
+    if name == "length":
+        return list(_LENGTHS[np.minimum(np.fromiter(map(len, text.types), int), len(_LENGTHS) - 1)])
     return lower if name == "lower" else text.types if name == "word" else list(map(_VIEWS[name], text.types))
 
 
 def collect(text: Text, templates: Sequence[str], index: dict[Attribute, int], extra: Mapping[str, Column]) -> Rows:
     """The attributes of a training text, named like "suffix2=ly", which are added to `index`."""
-    lower, views = [word.lower() for word in text.types], dict(extra)
+    views = dict(extra)
     found = np.empty((len(templates), len(text.tokens)), np.int32)
     for row, template in zip(found, templates, strict=True):
         columns = []
         for name, offset in parse(template, list(extra)):
             if name not in views:
-                values, codes = as_column(_view(name, text, lower))
+                values, codes = as_column(_view(name, text))
                 views[name] = values, codes[text.tokens]
             values, codes = views[name]
             columns.append((np.array([*values, _EDGE], object), text.shifted(codes, offset, len(values))))
@@ -139,9 +144,9 @@ class Matcher:
         self._table = KeyTable(np.concatenate(keys), np.array(numbers, np.int64))
 
     def __call__(self, text: Text, extra: Mapping[str, Column]) -> Rows:
-        lower, views = [word.lower() for word in text.types], {}
+        views = {}
         for name, known in self._values.items():
-            values, codes = extra[name] if name in extra else (_view(name, text, lower), text.tokens)
+            values, codes = extra[name] if name in extra else (_view(name, text), text.tokens)
             views[name] = look_up(values, known, False)[codes]
         needed = list(dict.fromkeys(part for parts in self._parts for part in parts))
         columns = np.zeros((len(needed) + 1, len(text.tokens)), np.int32)

@@ -13,6 +13,7 @@ from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.core.errors import InputError
 from sepset.core.names import counted
 from sepset.core.sequences import Sequences
+from sepset.models.crf.features import look_up
 
 _REPEATS = re.compile(r"(.)\1+", re.DOTALL)
 
@@ -38,17 +39,21 @@ class Text:
         if not all(issubclass(kind, str) for kind in set(map(type, words))):
             step = next(t for t, word in enumerate(words) if not isinstance(word, str))
             raise InputError(f"{self.frame.place(step)}: a word is a string, not {words[step]!r}")
-        distinct = dict.fromkeys(words)
-        index = dict(zip(distinct, range(len(distinct)), strict=True))
+        self.tokens = look_up(words, distinct := dict[Any, int](), True)
         # A space parts the values in a feature's name, so one inside a word is made unbreakable.
         self.types = [
             (word if word.isascii() else unicodedata.normalize("NFC", word)).replace(" ", "\xa0") for word in distinct
         ]
-        self.tokens = np.fromiter(map(index.__getitem__, words), np.int64, len(words))
 
     @cached_property
     def frame(self) -> Sequences:
         return Sequences(np.arange(self.offsets[-1]), self.lengths, names=range(len(self.lengths)))
+
+    @cached_property
+    def lower(self) -> tuple[list[str], Ints]:
+        """Each type in lower case, and the length of that."""
+        words = list(map(str.lower, self.types))
+        return words, np.fromiter(map(len, words), np.int64, len(words))
 
     @cached_property
     def _room(self) -> tuple[Ints, Ints]:
@@ -99,4 +104,6 @@ def shape(word: str) -> str:
             return "x"
         if word[1:].islower():
             return "Xx"
+        if word.isupper():
+            return "X"
     return _REPEATS.sub(r"\1", word.translate(CLASSES))[:8]

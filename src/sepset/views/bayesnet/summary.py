@@ -1,11 +1,12 @@
 """A network's structure, the cost of querying it, and its tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise, product
 from typing import Any
 
 from sepset.core.names import Name, counted, listed
+from sepset.models.bayesnet.learning.recipe import CLASSIFIERS
 from sepset.models.bayesnet.model import BayesNet
 from sepset.views import report
 from sepset.views.document import GAP, Document, Heading, Table, probabilities, rows_table
@@ -31,6 +32,7 @@ def summary(net: BayesNet) -> Document:
         *cost(net)[0],
     )
     cpts = list(net.cpts.values())
+    document.extend(_structure(net))
     columns = [
         [shown_name(net, v) for v in range(size)],
         [_plain(cpt.parents) for cpt in cpts],
@@ -41,7 +43,28 @@ def summary(net: BayesNet) -> Document:
         return document.add("`sepset show MODEL --table VARIABLE` prints a table.")
     document.add(Heading("Factorisation"), net.factorization()).extend(table(net, name) for name in net.variables)
     independences = net.independences()
-    return document.add(Heading("Independences"), *map(str, independences)) if independences else document
+    if net.learned or not independences:
+        return document
+    return document.add(Heading("Independences"), *map(str, independences))
+
+
+def _structure(net: BayesNet) -> Iterator[str | Table]:
+    """How the graph was found, and how far to trust each edge."""
+    if (learned := net.learned) is None or learned.score is None or learned.recipe.method in CLASSIFIERS:
+        return
+    recipe = learned.recipe
+    yield f"The structure was found by {recipe.method}; its {recipe.score.upper()} score is {learned.score:.2f}."
+    if learned.undirected:
+        yield f"The data cannot tell the direction of {counted(len(learned.undirected), 'edge')}, shown as --."
+    columns: dict[str, Any] = {
+        "edge": [f"{a} {'--' if (a, b) in learned.undirected else '->'} {b}" for a, b in net.edges]
+    }
+    if learned.recipe.bootstrap:
+        columns[f"share of {learned.recipe.bootstrap:,} resamples"] = probabilities(
+            learned.strength(*e) for e in net.edges
+        )
+    if net.edges:
+        yield rows_table("", list(columns), list(columns.values()), 100)
 
 
 def _plain(names: Sequence[Name]) -> str:
@@ -63,6 +86,8 @@ def table(net: BayesNet, variable: Name, most: int | None = _ROWS) -> Table:
 
 def arrows(net: BayesNet, path: Sequence[Name]) -> str:
     """Such as "a -> b <- c"."""
+    if net.kind == "mrf":
+        return " - ".join(map(str, path))
     return str(path[0]) + "".join(f" {'->' if a in net.cpts[b].parents else '<-'} {b}" for a, b in pairwise(path))
 
 

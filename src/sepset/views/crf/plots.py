@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import LogFormatter
 
 from sepset.core.errors import InputError
 from sepset.models.crf.model import CRF
@@ -32,4 +33,6 @@ def plot(model: object, data: Any) -> Plot:
                 panels[1].semilogy(values, color=colour, label=name if len(values) else None)
             panels[1].set(xlabel="iteration", title="Training")
             panels[1].legend()
+            panels[1].yaxis.set_major_formatter("{x:,g}")  # The usual labels of a log scale are formulas.
+            panels[1].yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
     return figure

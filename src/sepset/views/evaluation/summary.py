@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sepset.models.evaluation import Evaluation
+from sepset.models.evaluation import Evaluation, Predictions
 from sepset.views.document import Document, probabilities, rows_table
 
 
@@ -14,6 +14,8 @@ def facts(found: Evaluation) -> dict[str, Any]:
         "labels": found.labels,
         "confusion": found.confusion,
     }
+    if isinstance(found, Predictions):
+        overall = {name: getattr(found, name) for name in ("log_loss", "baseline", "target", "folds")}
     return {"accuracy": found.accuracy} | overall | detail
 
 
@@ -22,6 +24,14 @@ def summary(found: Evaluation) -> Document:
         Document().add(f"Accuracy {found.accuracy:.2%} on {int(found.confusion.sum()):,} labels."),
         found.overall,
     )
+    if isinstance(found, Predictions):
+        how = (
+            f"by {found.folds}-fold cross-validation: each row by a network learned without it"
+            if found.folds
+            else "by the model as it stands"
+        )
+        document = Document().add(f"Predicting {found.target!r} {how}.", *document.blocks)
+        document.add(f"Always guessing the commonest would give {found.baseline:.2%}. Log loss {found.log_loss:.4f}.")
     if found.spans:
         scores = f"precision {overall.precision:.2%}, recall {overall.recall:.2%}, F1 {overall.f1:.2%}"
         document.add(f"Of {overall.true:,} whole spans: {scores}.")

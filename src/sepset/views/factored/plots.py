@@ -10,19 +10,25 @@ from sepset.core.errors import InputError, TooLarge
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.model import FactorModel
 from sepset.models.factored.results import Answer, Assignment, Joint, Marginals
+from sepset.models.mrf.grid import Grid
 from sepset.views.colours import colours, tint
 from sepset.views.drawing import Drawing, markup
 from sepset.views.factored.summary import given
 
 MOST_NODES = 150
+_DRAWN_PIXELS = 25
 _STATES = 8
 _BAR = 60  # points
 FREE, OBSERVED, _, FORCED = colours(4)
 
 
-def plot(answer: Answer, data: Any) -> Drawing:
+def plot(answer: Answer, data: Any) -> Any:
+    if isinstance(answer.model, Grid) and len(answer.model.variables) > _DRAWN_PIXELS:
+        from sepset.views.factored import images
+
+        return images.plot(answer, answer.model)
     title = ("The likeliest states" if isinstance(answer, Assignment) else "Probabilities") + given(answer)
-    return draw(answer.model, title, answer.evidence, answer)
+    return draw(answer.model, title + " (approximate)" * (not answer.exact), answer.evidence, answer)
 
 
 def _law(answer: Answer | None, v: int) -> Floats | None:
@@ -34,10 +40,12 @@ def _law(answer: Answer | None, v: int) -> Floats | None:
     return None
 
 
-def plot_model(model: FactorModel, evidence: Any) -> Drawing:
+def plot_model(model: FactorModel, evidence: Any) -> Any:
     """With each variable's marginal, unless that is too much work."""
     if evidence is not None and not hasattr(evidence, "items"):
         raise InputError("to plot a network or a field, give evidence as a dict, or nothing")
+    if isinstance(model, Grid) and len(model.variables) > _DRAWN_PIXELS:
+        return plot(Answer(model, model._evidence(evidence, None, None), ()), None)
     try:
         return plot(model.marginals(evidence=evidence, max_memory=1e9), None)
     except TooLarge:
@@ -64,16 +72,34 @@ def draw(model: FactorModel, title: str, evidence: Evidence, answer: Answer | No
             edges, [*(asked if len(asked) < MOST_NODES else ()), *list(evidence.observed)[:10]] or [0]
         )
         lines.append(f"Shown: {len(shown)} of {size:,} variables")
-    drawing = Drawing("<br/>".join(lines), directed, "dot", nodesep="0.25", ranksep="0.4", fontsize="14")
+    if getattr(getattr(model, "learned", None), "undirected", None):
+        lines.append('<font point-size="11">The data cannot tell the direction of a line with no arrow</font>')
+    drawing = Drawing(
+        "<br/>".join(lines),
+        directed,
+        "dot" if directed else "neato",
+        **({} if directed else {"mode": "sgd", "overlap": "scale", "splines": "true", "sep": "+14"}),
+        nodesep="0.25",
+        ranksep="0.4",
+        fontsize="14",
+    )
     for v in shown:
         choice = int(answer.indices[v]) if isinstance(answer, Assignment) and v in asked else None
         drawing.node(v, _node(model, v, evidence, _law(answer, v), choice), shape="plain", style="")
     for source, target in edges:
         if source in shown and target in shown:
-            drawing.edge(
-                source, target, **({"style": "dotted", "color": "#bbbbbb"} if target in evidence.forced else {})
-            )
+            cut = {"style": "dotted", "color": "#bbbbbb"} if target in evidence.forced else {}
+            drawing.edge(source, target, **_learned_style(model, source, target) | cut)
     return drawing
+
+
+def _learned_style(model: FactorModel, source: int, target: int) -> dict[str, Any]:
+    learned, edge = getattr(model, "learned", None), model._named([source, target])
+    style: dict[str, Any] = {"dir": "none"} if learned and edge in learned.undirected else {}
+    if learned and learned.recipe.bootstrap:
+        strength = learned.strength(*edge)
+        style |= {"label": f" {strength:.0%}", "penwidth": 0.4 + 2.2 * strength**2}
+    return style
 
 
 def _node(model: FactorModel, v: int, evidence: Evidence, law: Floats | None, choice: int | None) -> str:

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from sepset.core.checks import in_bytes
 from sepset.core.errors import TooLarge
 from sepset.core.names import counted, listed
 from sepset.models.factored.model import FactorModel
-from sepset.models.factored.results import Answer, Assignment, Joint, Marginals, Posterior
+from sepset.models.factored.results import Answer, Assignment, Estimate, Joint, Marginals, Posterior
+from sepset.models.mrf.grid import Grid
 from sepset.views.document import GAP, Document, Heading, Probability, Table, ends, number, probabilities, rows_table
 
 _VARIABLES = 200
@@ -37,14 +40,20 @@ def chance(log_probability: float) -> str:
 def summary(answer: Answer) -> Document:
     model = answer.model
     if isinstance(answer, Assignment):
-        columns = [[shown_name(model, v) for v in answer.asked[:100_000]], [str(s) for s in answer.assignment.values()]]
-        document = Document().add(Heading(f"The likeliest states{given(answer)}"), *_score(answer))
+        document = Document().add(
+            Heading(f"The {'likeliest states' if answer.exact else 'best states found'}{given(answer)}"),
+            *_score(answer),
+        )
+        if isinstance(model, Grid) and len(answer.asked) > _VARIABLES:
+            counts = np.bincount(answer.indices, minlength=len(model.variables.states[0]))
+            return document.add(rows_table("", ["label", "pixels"], [model.variables.states[0], counts]))
+        columns = [[shown_name(model, v) for v in answer.asked], [str(s) for s in answer.assignment.values()]]
         return document.add(rows_table("", ["variable", "state"], columns, _VARIABLES))
     assert isinstance(answer, Posterior)
     document = Document().add(
         Heading(f"{'Joint probabilities' if isinstance(answer, Joint) else 'Probabilities'}{given(answer)}")
     )
-    document.add(_standing(answer))
+    document.add(*trust(answer), *_totals(answer))
     if isinstance(answer, Joint):
         *names, last = answer.columns().items()
         cells = [*([str(state) for state in column] for _, column in names), probabilities(last[1])]
@@ -53,19 +62,40 @@ def summary(answer: Answer) -> Document:
     return document.add(Table("", ["variable", "state", "probability", ""], list(_rows(answer))))
 
 
-def _standing(answer: Posterior) -> str:
+def trust(answer: Answer | Estimate) -> list[str]:
+    """Whether it is exact; and if not, whether it converged, and its diagnostics."""
+    found = dict(answer.diagnostics)
+    method, stuck, bound = (found.pop(key, None) for key in ("method", "not_mixing", "log_partition_is"))
+    if answer.exact:
+        return [f"Exact{f', by {method}' if method else ''}."]
+    figures = "; ".join(f"{key.replace('_', ' ')} {number(value)}" for key, value in found.items())
+    verdict = "" if method == "minibucket" else "converged; " if answer.converged else "NOT converged; "
+    lines = [f"Approximate, by {method}: {verdict}{figures}."]
+    return lines + [f"Do not trust it: {stuck}."] * bool(stuck) + [f"The log is {bound}."] * bool(bound)
+
+
+def _totals(answer: Posterior) -> list[str]:
+    about = "=" if answer.exact else "≈"
+    if answer.model.kind == "mrf":
+        return [] if answer.log_partition is None else [f"log Z {about} {answer.log_partition:.6f}."]
     log = answer.log_evidence
-    return "Exact." + (
-        f" P(evidence) = {chance(log)}; its log is {log:.6f}." if answer.evidence and log is not None else ""
-    )
+    return [f"P(evidence) {about} {chance(log)}; its log is {log:.6f}."] if answer.evidence and log is not None else []
+
+
+def _log_posterior(best: Assignment) -> float | None:
+    """It takes an exact sum, which an approximate method was chosen to avoid."""
+    try:
+        return None if best.diagnostics else best.log_posterior
+    except TooLarge:
+        return None
 
 
 def _score(best: Assignment) -> Iterator[str]:
-    yield f"Exact. The log of its probability, with the evidence, is {best.log_score:.6f}."
-    try:
-        yield f"Given the evidence, its probability is {chance(best.log_posterior)}."
-    except TooLarge:
-        return
+    yield from trust(best)
+    what = "weight" if best.model.kind == "mrf" else "probability, with the evidence,"
+    yield f"The log of its {what} is {best.log_score:.6f}."
+    if (log := _log_posterior(best)) is not None:
+        yield f"Given the evidence, its probability is {chance(log)}."
 
 
 def _rows(answer: Marginals) -> Iterator[list[object]]:
@@ -93,7 +123,7 @@ def cost(model: FactorModel) -> tuple[list[str], dict[str, object]]:
     try:
         found = model.cost()
     except TooLarge:
-        return ["Exact inference with nothing observed is out of reach: a clique would have over 1e15 cells."], {}
+        return ["Exact inference with nothing observed is out of reach; use an approximate method."], {}
     size = in_bytes(found.memory)
     cliques = f"{counted(len(found.cliques), 'clique')} of width {found.width}"
     lines = [f"Exact inference: {cliques}, {found.cells:,.0f} cells, {size}."]
@@ -107,10 +137,12 @@ def facts(answer: Answer) -> dict[str, object]:
         return found | {
             "assignment": answer.assignment,
             "log_score": answer.log_score,
-            "log_posterior": answer.log_posterior,
+            "log_posterior": _log_posterior(answer),
         }
     assert isinstance(answer, Posterior)
-    found["log_evidence"] = answer.log_evidence
+    found |= (
+        {"log_partition": answer.log_partition} if answer.model.kind == "mrf" else {"log_evidence": answer.log_evidence}
+    )
     if isinstance(answer, Joint):
         return found | {"rows": answer.to_frame().to_dicts()}
     assert isinstance(answer, Marginals)

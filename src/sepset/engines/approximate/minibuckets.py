@@ -1,0 +1,109 @@
+"""Weighted mini-buckets (Liu and Ihler): an upper bound on log Z, or on the best score, from small tables.
+
+A bucket whose table would be too large is split, and its variable is eliminated from each part alone. By Holder's
+inequality, n parts each summed with power n bound the true sum; so do their maxima the true maximum. First the parts
+are made to agree on the variables that they share, which tightens the bound and changes no assignment's weight.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.core.arrays import Floats, Ints
+from sepset.engines.factors.graph import FactorGraph
+
+_Scope = tuple[int, ...]  # places in the order of elimination, rising
+
+
+class Bound(NamedTuple):
+    log_value: float
+    exact: bool  # whether no bucket was split
+    cells: int  # the limit on one table
+    states: Ints  # when maximising, the assignment that the tables point to
+
+
+def _parts(scopes: list[_Scope], cards: list[int], limit: int) -> list[tuple[_Scope, list[int]]]:
+    """The largest first, each into the first part where it fits."""
+    parts: list[tuple[set[int], list[int]]] = []
+    for index in sorted(range(len(scopes)), key=lambda index: -len(scopes[index])):
+        fitting = (
+            part
+            for part in parts
+            if part[0] >= set(scopes[index]) or math.prod(cards[p] for p in part[0].union(scopes[index])) <= limit
+        )
+        if (part := next(fitting, None)) is None:
+            parts.append(part := (set(), []))
+        part[0].update(scopes[index])
+        part[1].append(index)
+    return [(tuple(sorted(scope)), members) for scope, members in parts]
+
+
+def _cells(scopes: list[_Scope], cards: list[int], limit: int) -> int:
+    """In all the tables, under this limit on one."""
+    buckets: list[list[_Scope]] = [[] for _ in range(len(cards) + 1)]
+    for scope in scopes:
+        buckets[scope[0] if scope else -1].append(scope)
+    total = 0
+    for bucket in buckets[:-1]:
+        for scope, _ in _parts(bucket, cards, limit):
+            total += math.prod(cards[p] for p in scope)
+            buckets[scope[1] if len(scope) > 1 else -1].append(scope[1:])
+    return total
+
+
+def _reduced(table: Floats, axes: tuple[int, ...], weight: float) -> Floats:
+    """weight log sum exp(table / weight); at weight 0, the maximum. The axes stay, with size 1."""
+    largest = table.max(axis=axes, keepdims=True)
+    if not weight:
+        return np.asarray(largest)
+    shift = np.where(largest > -np.inf, largest, 0)
+    with np.errstate(divide="ignore"):
+        return np.asarray(shift + weight * np.log(np.exp((table - shift) / weight).sum(axis=axes, keepdims=True)))
+
+
+def _messages(
+    bucket: list[tuple[_Scope, Floats]], cards: list[int], limit: int, maximise: bool
+) -> Iterator[tuple[_Scope, Floats]]:
+    parts, tables = _parts([scope for scope, _ in bucket], cards, limit), []
+    for scope, members in parts:
+        tables.append(np.zeros([cards[p] for p in scope]))
+        for own, table in (bucket[index] for index in members):
+            tables[-1] += table.reshape([cards[p] if p in own else 1 for p in scope])
+    weight = 0.0 if maximise else 1 / len(parts)
+    if len(parts) > 1:
+        shared = set.intersection(*(set(scope) for scope, _ in parts))
+        apart = [tuple(axis for axis, p in enumerate(scope) if p not in shared) for scope, _ in parts]
+        beliefs = [_reduced(table, axes, weight) for table, axes in zip(tables, apart, strict=True)]
+        agreed = sum(belief.reshape(-1) for belief in beliefs) / len(parts)
+        for table, belief in zip(tables, beliefs, strict=True):
+            table += np.reshape(agreed, belief.shape) - np.where(belief > -np.inf, belief, 0)
+    for (scope, _), table in zip(parts, tables, strict=True):
+        yield scope[1:], _reduced(table, (0,), weight)[0]
+
+
+def bound(graph: FactorGraph, order: Ints, maximise: bool, limit: int, budget: float) -> Bound:
+    """With tables of up to `limit` cells, or smaller if all of them together would pass `budget` cells."""
+    place, cards = np.argsort(order), graph.scopes.cards[order].tolist()
+    buckets: list[list[tuple[_Scope, Floats]]] = [[] for _ in range(len(order) + 1)]
+    for factor in range(len(graph.scopes.offsets)):
+        places = place[graph.scopes.of(factor)]
+        buckets[places.min() if len(places) else -1].append(
+            (tuple(sorted(places.tolist())), graph.log_table(factor).transpose(np.argsort(places)))
+        )
+    while limit > 1 and (cells := _cells([scope for bucket in buckets for scope, _ in bucket], cards, limit)) > budget:
+        limit = int(limit * max(min(budget / cells, 0.5), 1 / 64))
+    exact, states = True, np.zeros(len(order), np.int64)
+    for p, bucket in enumerate(buckets[:-1]):
+        messages = list(_messages(bucket or [((p,), np.zeros(cards[p]))], cards, limit, maximise))
+        exact = exact and len(messages) == 1
+        for scope, table in messages:
+            buckets[scope[0] if scope else -1].append((scope, table))
+        if not maximise:
+            bucket.clear()
+    for p in reversed(range(len(order) if maximise else 0)):
+        states[p] = np.argmax(
+            sum((table[:, *states[list(scope[1:])]] for scope, table in buckets[p]), np.zeros(cards[p]))
+        )
+    return Bound(float(sum(table for _, table in buckets[-1])), exact, limit, states[place])

@@ -1,0 +1,1 @@
+"""Finding a directed graph that explains a table of complete, weighted rows."""

@@ -1,0 +1,41 @@
+"""Weka's ARFF. A nominal attribute keeps the values that it declares, seen or not."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from sepset.core.errors import InputError
+from sepset.formats.tables.table import Table
+
+_DATE = re.compile(r"""(?im)^([ \t]*@attribute[ \t]+(?:'[^'\n]*'|"[^"\n]*"|\S+)[ \t]+)date\b.*""")
+_TAB = re.compile(r"(?im)^[ \t]*(@relation|@attribute)[ \t]+")
+
+
+def is_arff(text: str) -> bool:
+    return re.match(r"(?i)(?:[ \t]*+(?:%[^\n]*+)?\n)*+[ \t]*@relation\s", text) is not None
+
+
+def read(text: str, missing: Sequence[str] | None) -> Table:
+    import arff
+
+    try:
+        # Weka allows dates, and a tab after a keyword; liac-arff takes neither.
+        found = arff.loads(_TAB.sub(r"\1 ", _DATE.sub(r"\1string", text)))
+    except (arff.ArffException, ValueError, IndexError, OverflowError) as error:
+        # Its own wording of a bad row fails on a percent sign.
+        raise InputError(f"this is not valid ARFF: {_worded(error)}") from None
+    if not found["data"]:
+        raise InputError("the table has no rows")
+    columns = []
+    for (name, kind), cells in zip(found["attributes"], zip(*found["data"], strict=True), strict=True):
+        if isinstance(kind, list):
+            declared = [value for value in dict.fromkeys(kind) if value is not None and value not in (missing or ())]
+            columns.append(pl.Series(name, cells, pl.String).cast(pl.Enum(declared), strict=False))
+        else:
+            columns.append(pl.Series(name, cells, pl.String if kind == "STRING" else pl.Float64, strict=False))
+    return Table(pl.DataFrame(columns), missing=missing)
+
+
+def _worded(error: Exception) -> str:
+    return str(getattr(error, "message", error)).replace("%d", str(getattr(error, "line", "?")))

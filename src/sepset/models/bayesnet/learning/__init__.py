@@ -1,0 +1,1 @@
+"""Learning a network from a table: its columns, its structure and its tables."""

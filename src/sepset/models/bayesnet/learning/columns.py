@@ -1,0 +1,144 @@
+"""From a table's columns to variables: which to leave out, which to cut into bins, and what states the rest have."""
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sepset.core import names
+from sepset.core.arrays import Array, Floats
+from sepset.core.errors import BadValue, InputError
+from sepset.core.frames import Frame, as_vector, find_column
+from sepset.core.names import Name, listed
+from sepset.models.bayesnet.learning.recipe import Recipe
+from sepset.models.factored.bins import Bins
+from sepset.models.factored.variables import Variables, as_number, check_states, is_marked
+
+FEW_NUMBERS = 12  # A column with no more whole numbers than this keeps them as its states.
+
+
+class Tally(NamedTuple):
+    """All that the choice for one column rests on."""
+
+    values: list[Any]  # distinct, and none blank
+    rows: Array  # how many hold each
+    weights: Floats
+    row_of: Callable[[int], int]  # the first row that holds one of the values
+    declared: list[Any] | None  # the states that the column's type lists
+
+
+def row_weights(frame: Frame, given: Any) -> Floats:
+    """From a column's name, a number for each row, or None."""
+    if given is None:
+        return np.ones(frame.height)
+    values = frame[given] if isinstance(given, str | int) else as_vector(given)
+    if values.shape != (frame.height,):
+        raise InputError(f"there are {names.counted(frame.height, 'row')}, and the weights have shape {values.shape}")
+    weights = values.astype(float) if values.dtype.kind in "biuf" else np.array([*map(as_number, values)], float)
+    if (wrong := ~np.isfinite(weights) | (weights < 0)).any():
+        raise BadValue(int(wrong.argmax()), f"the weight is {values[wrong.argmax()]}; it must be a number from 0 up")
+    if not weights.any():
+        raise InputError("every weight is zero")
+    return weights
+
+
+def tally(frame: Frame, name: Name, weights: Floats, marks: Collection[Any]) -> Tally:
+    values, which = frame.factorized(name)
+    places = which.astype(np.intp) + 1
+    rows = np.bincount(places if weights.all() else places[weights > 0], minlength=len(values) + 1)[1:]
+    mass = rows.astype(float) if (weights == 1).all() else np.bincount(places, weights, len(values) + 1)[1:]
+    kept = np.flatnonzero((rows > 0) & ~is_marked(values, marks))
+    declared = frame.categories(name)
+    declared = declared and [
+        each for each, blank in zip(declared, is_marked(declared, marks), strict=True) if not blank
+    ]
+    return Tally(
+        [values[index] for index in kept.tolist()],
+        rows[kept],
+        mass[kept].astype(float),
+        lambda n: int(np.argmax(which == kept[n])),
+        declared,
+    )
+
+
+def named_in(recipe: Recipe) -> set[Name]:
+    """Every variable that the user has named."""
+    groups = [*(recipe.edges or ()), *recipe.required, *recipe.tiers, recipe.columns or ()]
+    given = {name for group in groups for name in group} | {name for name, _ in (*recipe.states, *recipe.column_bins)}
+    return given | ({recipe.target} if recipe.target is not None else set())
+
+
+def chosen_columns(columns: list[Name], recipe: Recipe) -> list[Name]:
+    weights = None if recipe.weights is None else find_column(recipe.weights, columns)
+    wanted = (*(recipe.columns or columns), *([] if recipe.target is None else [recipe.target]))
+    return [name for name in dict.fromkeys(find_column(name, columns) for name in wanted) if name != weights]
+
+
+def make_variables(tallies: dict[Name, Tally], recipe: Recipe, notes: list[str]) -> Variables:
+    """The table's variables in its own order, and then the hidden ones."""
+    columns, hidden = list(tallies), dict(recipe.hidden)
+    if both := hidden.keys() & tallies.keys():
+        raise InputError(f"{listed(list(both))} cannot be hidden, as the table has such a column")
+    named = {find_column(name, columns) for name in named_in(recipe) - hidden.keys()}
+    given, cutting = ({find_column(n, columns): v for n, v in pairs} for pairs in (recipe.states, recipe.column_bins))
+    states: dict[Name, tuple[Name, ...]] = {}
+    bins, left_out = {}, []
+    for name, own in tallies.items():
+        wanted = cutting.get(name, recipe.bins)
+        declared, numbers = given.get(name, own.declared or None), None
+        if declared is None and wanted != 0:
+            numbers = _as_numbers(name, own, name in cutting, name == recipe.target)
+        if declared is None and name not in named and (reason := next(_reasons(name, own, numbers), None)):
+            left_out.append(f"{name!r} ({reason})")
+        elif numbers is not None and len(numbers):
+            distinct, which = np.unique(numbers, return_inverse=True)
+            bins[name] = Bins.fit(distinct, np.bincount(which, own.weights).astype(float), wanted)
+            states[name] = bins[name].states
+        else:
+            states[name] = check_states(name, _seen(name, own) if declared is None else declared)
+    if not states:
+        raise InputError(f"no column is left to learn from: {', '.join(left_out) or 'the table has none'}")
+    notes += [f"left out {', '.join(left_out)}; name a column in `columns` to keep it"] * bool(left_out)
+    notes += [f"cut into bins: {listed(list(bins))}"] * bool(bins)
+    states |= {name: tuple(range(count)) for name, count in hidden.items()}
+    return Variables(list(states), list(states.values()), bins=bins, missing=recipe.missing)
+
+
+def _seen(name: Name, own: Tally) -> list[Name]:
+    try:
+        return names.factorize(np.fromiter(own.values, object, len(own.values)), "state")[0]
+    except BadValue as error:
+        raise BadValue(own.row_of(error.step), f"in column {name!r}, {error.cause}") from None
+
+
+def _as_numbers(name: Name, own: Tally, forced: bool, is_target: bool) -> Floats | None:
+    """The values of a column that is to be cut into bins; else None."""
+    numbers = np.array([as_number(value) for value in own.values], float)
+    valid = np.isfinite(numbers)
+    whole = bool((numbers[valid] % 1 == 0).all())
+    if not forced:
+        typed = [value for value in own.values if isinstance(value, str)]
+        if own.rows[valid].sum() < 0.9 * own.rows.sum() or not valid.any():
+            return None
+        if (whole or len(typed) == len(valid)) and (len(valid) <= FEW_NUMBERS or is_target):
+            return None
+        if whole and (names.ID_NAME.search(str(name)) or any(len(text) > 1 and text[0] == "0" for text in typed)):
+            return None
+    if not valid.all():
+        stray = int(valid.argmin())
+        cause = f"{own.values[stray]!r} is not a finite number; mend it, or name it as a mark for a blank"
+        raise BadValue(own.row_of(stray), f"in column {name!r}, {cause}")
+    return numbers
+
+
+def _reasons(name: Name, own: Tally, numbers: Floats | None) -> Iterator[str]:
+    distinct, filled = len(own.values), own.rows.sum()
+    if not distinct:
+        yield "empty"
+    elif numbers is not None:
+        if distinct == filled > FEW_NUMBERS and (np.diff(np.sort(numbers)) == 1).mean() > 0.9:
+            yield "a row counter"
+    elif hasattr(own.values[0], "isoformat"):
+        yield "dates"
+    elif distinct > 1000 or distinct > max(20, filled / 3) or (filled >= 8 and distinct > 0.9 * filled):
+        yield f"identifiers or free text: {distinct:,} values in {filled:,.0f} rows"

@@ -1,0 +1,83 @@
+"""How well a network predicts one column: as it stands, or learned afresh in each fold of a cross-validation."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sepset.core import checks, names
+from sepset.core.arrays import Floats, Ints, distinct_rows
+from sepset.core.errors import BadValue, InputError
+from sepset.core.frames import Frame
+from sepset.core.names import Name
+from sepset.core.report import Callback, Progress
+from sepset.models.bayesnet.learning import columns, fitting
+from sepset.models.bayesnet.learning.cases import by_name
+from sepset.models.bayesnet.model import BayesNet
+from sepset.models.evaluation import Predictions
+
+FOLDS = 10
+
+
+def _learned_from(net: BayesNet, table: Any, weights: Floats) -> bool:
+    if net.report is None or net.report.steps != len(weights):
+        return False
+    logs = net.log_likelihoods(table, unknown="missing")[weights > 0]
+    return bool(np.isclose(logs @ weights[weights > 0], net.report.log_likelihood, rtol=1e-9))
+
+
+def _relearned(net: BayesNet, table: Any, weights: Floats, target: Name) -> BayesNet:
+    """On the rows that have weight. Bins and structure are found anew, or the held-out rows would have shaped them."""
+    if net.learned is None:
+        return net.refit(table, weights=weights, unknown="missing")
+    recipe, variables = net.learned.recipe, net.variables
+    kept = tuple(name for name in variables.names if name not in dict(recipe.hidden))
+    states = tuple((name, tuple(variables[name])) for name in kept if name not in variables.bins)
+    cuts = dict.fromkeys(variables.bins, recipe.bins) | dict(recipe.column_bins)
+    cuts |= {target: variables.bins[target].cuts} if target in variables.bins else {}
+    same = replace(recipe, columns=kept, states=states, column_bins=tuple(cuts.items()), bootstrap=0)
+    return fitting.fit(table, same, weights, None)
+
+
+def evaluate(
+    net: BayesNet,
+    table: Any,
+    target: Name | None,
+    folds: int | None,
+    seed: int | None,
+    unknown: str,
+    callback: Callback,
+) -> Predictions:
+    frame, recipe = Frame(table), net.learned.recipe if net.learned else None
+    if target is None and (target := recipe.target if recipe else None) is None:
+        raise InputError(f"name the `target` to predict: one of {names.listed(net.variables.names)}")
+    codes = net.variables.encode(table, names.skips_unknown(unknown))
+    true, name = codes[:, (v := net.variables.position(target))].astype(np.int64), net.variables.names[v]
+    if true.max(initial=-1) < 0:
+        raise InputError(f"the table has no value of {name!r} to compare with")
+    weights = columns.row_weights(frame, recipe.weights if recipe and recipe.weights in frame.names else None)
+    if folds is None:
+        folds = FOLDS * _learned_from(net, table, weights)
+    if checks.whole_number(folds, "folds") == 0:
+        return Predictions.of(
+            net.variables[name], true, net.predict_proba(table, name, unknown=unknown), weights, name, 0
+        )
+    folds, laws = min(checks.whole_number(folds, "folds", 2), len(true)), np.empty((len(true), net.variables.cards[v]))
+    dealt = _deal(true, distinct_rows(codes[:, by_name(net.variables.names)])[1], folds, checks.generator(seed))
+    for fold in range(folds):
+        if callback is not None:
+            callback(Progress(f"fold {fold + 1} of {folds}", 0, 0.0))
+        (held,), model = np.nonzero(dealt == fold), _relearned(net, table, weights * (dealt != fold), name)
+        try:
+            laws[held] = model.predict_proba(frame.take(held), name, unknown=unknown)
+        except BadValue as error:
+            raise type(error)(int(held[error.step]), error.cause) from None
+    return Predictions.of(net.variables[name], true, laws, weights, name, folds)
+
+
+def _deal(true: Ints, kinds: Ints, folds: int, rng: np.random.Generator) -> Ints:
+    """Each row's fold, with every class spread evenly over the folds."""
+    order = np.argsort(kinds, kind="stable")[rng.permutation(len(true))]
+    dealt = np.empty(len(true), np.int64)
+    dealt[order[np.argsort(true[order], kind="stable")]] = np.arange(len(true)) % folds
+    return dealt
