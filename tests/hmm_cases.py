@@ -6,6 +6,7 @@ from scipy import stats
 import sepset as ss
 
 KINDS = ["few symbols", "many symbols", "poisson", "gaussian", "diagonal", "full", "shared", "mixed"]
+KINDS += ["student-t", "gamma", "negative-binomial", "bernoulli", "von-mises", "mixture", "full mixture"]
 
 
 def random_emission(kind, states, rng):
@@ -24,6 +25,21 @@ def random_emission(kind, states, rng):
             return ss.Gaussian(means, rng.uniform(0.5, 2, means.shape))
         case "full" | "shared":
             return ss.Gaussian(means, covariances=covariances if kind == "full" else covariances[0])
+        case "student-t":
+            return ss.StudentT(means[:, :2] * 2, rng.uniform(0.5, 2, (states, 2)), rng.uniform(2, 9, (states, 2)))
+        case "gamma":
+            return ss.Gamma(np.exp(means[:, 0] / 2), rng.uniform(0.7, 9, states), rng.uniform(0.02, 0.2, states))
+        case "negative-binomial":
+            return ss.NegativeBinomial(np.exp(2 + means[:, :2] / 3), rng.uniform(1, 9, (states, 2)))
+        case "bernoulli":
+            return ss.Bernoulli(rng.uniform(0.05, 0.95, (states, 6)))
+        case "von-mises":
+            return ss.VonMises(rng.uniform(-3, 3, (states, 2)), rng.uniform(0.5, 9, (states, 2)))
+        case "mixture" | "full mixture":
+            weights, centres = rng.dirichlet([9, 9], states), np.stack([means * 2, means * 2 + 3], axis=1)
+            if kind == "mixture":
+                return ss.GaussianMixture(weights, centres, rng.uniform(0.5, 2, centres.shape))
+            return ss.GaussianMixture(weights, centres, covariances=np.stack([covariances, covariances / 2], axis=1))
     return ss.Independent([random_emission(part, states, rng) for part in ("gaussian", "few symbols", "poisson")])
 
 
@@ -36,6 +52,17 @@ def with_blanks(data, share, rng):
     steps = data.steps.astype(object)
     steps[rng.random(steps.shape) < share] = None
     return ss.Sequences(steps, data.lengths)
+
+
+BY_SCIPY = {
+    ss.StudentT: lambda x, mean, scale, dof: stats.t.logpdf(x, dof, mean, scale),
+    ss.Gamma: lambda x, mean, shape, zero: np.where(
+        x > 0, stats.gamma.logpdf(x, shape, 0, mean / shape) + np.log1p(-zero), np.log(zero)
+    ),
+    ss.NegativeBinomial: lambda x, mean, size: stats.nbinom.logpmf(x, size, size / (size + mean)),
+    ss.Bernoulli: stats.bernoulli.logpmf,
+    ss.VonMises: lambda x, mean, concentration: stats.vonmises.logpdf(x, concentration, mean),
+}
 
 
 def scipy_log_density(emission, row, state):
@@ -51,6 +78,14 @@ def scipy_log_density(emission, row, state):
         return np.log(emission.table[state, emission.symbols.index(row[0])])
     if isinstance(emission, ss.Poisson):
         return stats.poisson.logpmf(values, np.atleast_1d(emission.rates[state])[filled]).sum()
+    if isinstance(emission, ss.GaussianMixture):
+        parts = ss.Gaussian(emission.means[state], covariances=emission.covariances[state])
+        return np.logaddexp.reduce(
+            [np.log(w) + scipy_log_density(parts, row, m) for m, w in enumerate(emission.weights[state])]
+        )
+    if not isinstance(emission, ss.Gaussian):
+        p = [np.atleast_1d(each[state])[filled] for each in emission.arguments().values()]
+        return np.sum(BY_SCIPY[type(emission)](np.array(values, float), *p))
     covariance = emission.covariances if emission.covariance == "shared" else emission.covariances[state]
     mean = np.atleast_1d(emission.means[state])[filled]
     return stats.multivariate_normal.logpdf(values, mean, covariance[np.ix_(filled, filled)])

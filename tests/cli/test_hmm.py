@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 from pytest import approx
+
+import sepset as ss
 
 
 def test_the_nile_changes_in_1899(sepset, examples):
@@ -117,3 +120,60 @@ def test_a_models_symbols_are_never_a_header_or_a_word(sepset, examples):
     assert sepset("score", examples / "boxes.toml", "d.csv --json").json["steps"] == 3
     sepset("fit hmm - --emissions categorical -o m.json", stdin="0110100111")
     assert [row["steps"] for row in sepset("score m.json - --json", stdin="011\n10\n").json["rows"]] == [3, 2]
+
+
+@pytest.fixture
+def diary(sepset):
+    truth = ss.HMM(
+        [0.5, 0.5],
+        [[0.9, 0.1], [0.1, 0.9]],
+        ss.Independent([ss.Gamma([1, 6], 5), ss.Categorical([[0.9, 0.1], [0.2, 0.8]], ["ok", "=bad"])]),
+    )
+    frame = truth.sample([60] * 4, seed=0).to_frame().rename({"value_1": "pain", "value_2": "mood"})
+    frame.with_columns(rain=pl.col("step") % 3, arm=pl.col("sequence") % 2).write_csv("d.csv")
+    return "d.csv --by sequence --order step -c pain,mood --emissions pain=gamma"
+
+
+def test_choose_check_and_forecast(sepset, diary):
+    fitted = sepset(
+        "fit hmm", diary, "-k 1..3 --held-out d.csv --transition-covariates rain --intervals -o m.json --json"
+    ).json
+    assert len(fitted["states"]) == 2 and fitted["selection"][1]["held_out"] == pytest.approx(
+        fitted["report"]["log_likelihood"]
+    )
+    assert {"effects", "shapes", "table"} < {row["parameter"] for row in fitted["intervals"]}
+    assert sum(sepset("evaluate m.json d.csv --json --plot r.png -o r.csv").json["shares"]) == pytest.approx(1)
+    assert pl.read_csv("r.csv").columns[-2:] == ["residual_pain", "residual_mood"]
+    assert sepset("evaluate m.json d.csv --target state --json").json["accuracy"] > 0.95
+    rows = sepset("forecast m.json d.csv --json --plot f.png").json["rows"]
+    assert len(rows) == 40 and all(row["pain_low"] < row["pain_mean"] < row["pain_high"] for row in rows)
+    assert "draw_2" in sepset("decode m.json d.csv --draws 2").out
+    assert sepset("sample m.json -n 240 --covariates d.csv").status == 0
+    sepset("sample m.json").refused("covariates 'rain'")
+
+
+def test_a_classifier(sepset, diary):
+    assert sepset("fit hmm", diary, "--classes arm -o c.json").status == 0
+    assert [row["sequence"] for row in sepset("decode c.json d.csv --json").json["rows"]] == [0, 1, 2, 3]
+    assert sepset("evaluate c.json d.csv --target arm --json").json["labels"] == [0, 1]
+    sepset("fit hmm", diary, "--classes rain").refused("line 2", "has several")
+
+
+def test_a_stream_resumes_and_ends_as_the_smoother(sepset, diary):
+    sepset("fit hmm", diary, "-o m.json")
+    header, *lines = Path("d.csv").read_text().splitlines(keepends=True)
+    outs = [
+        sepset("decode m.json - --stream --lag 60 --resume s.json", stdin="".join([header, *part])).out
+        for part in (lines[:70], lines[70:])
+    ]
+    found, whole = pl.read_csv(outs[1].encode()), pl.read_csv(sepset("decode m.json d.csv").out.encode())[70:]
+    assert found["p_1"].to_list() == pytest.approx(whole["p_1"].to_list()) and "'=bad" in outs[0]
+    sepset("decode m.json - --stream", stdin="1,ok\nx,ok\n").refused("line 2", "'x' is not a number")
+
+
+def test_a_stream_answers_before_its_input_ends(examples):
+    command = [sys.executable, "-m", "sepset", "decode", str(examples / "boxes.toml"), "-", "--stream", "--json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        for colour in ("red", "white"):
+            print(colour, file=child.stdin, flush=True)
+            assert json.loads(child.stdout.readline())["value"] == colour

@@ -1,13 +1,51 @@
 """`sepset fit hmm`."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from sepset.cli import options
 from sepset.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Form:
+    """What kind of HMM to fit."""
+
+    emissions: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KIND",
+            help="gaussian, categorical, poisson, negative-binomial, bernoulli, student-t, gamma, von-mises "
+            "or mixture; COLUMN=KIND for one column.",
+        ),
+    ] = None
+    covariance: Annotated[str, Option(metavar="KIND", help="diagonal, full or shared.")] = "diagonal"
+    components: Annotated[int | None, Option(metavar="N", help="Mix this many Gaussians in each state.")] = None
+    covariates: Annotated[list[str] | None, Option(metavar="A,B", help="Columns that move the Gaussian means.")] = None
+    lags: Annotated[int, Option(metavar="N", help="Earlier values that move the Gaussian means.")] = 0
+    transition_covariates: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Columns that move the transitions.")
+    ] = None
+    pattern: Annotated[
+        str | None, Option(metavar="PATTERN", help="left-to-right, or the allowed moves by row, as in 110,011,101.")
+    ] = None
+    stationary: Annotated[bool, Option("--stationary", help="The first state follows the stationary law.")] = False
+
+    def keywords(self) -> dict[str, Any]:
+        rows = options.split([self.pattern]) if self.pattern and re.fullmatch("[01, ]+", self.pattern) else None
+        return {
+            "covariance": self.covariance,
+            "components": self.components,
+            "covariates": options.split(self.covariates),
+            "lags": self.lags,
+            "transition_covariates": options.split(self.transition_covariates),
+            "pattern": self.pattern if rows is None else [list(map(int, row.replace(" ", ""))) for row in rows],
+            "initial": "stationary" if self.stationary else "free",
+        }
 
 
 def command(
@@ -16,21 +54,32 @@ def command(
     output: options.SavedModel = None,
     states: Annotated[
         str | None,
-        Option("--states", "-k", metavar="N|A,B", help="How many states, or names from lowest mean up. Default: 2."),
+        Option(
+            "--states",
+            "-k",
+            metavar="N|M..N|A,B",
+            help="How many states; a range, to choose by BIC; or names from the lowest mean up. Default: 2.",
+        ),
     ] = None,
     columns: options.Columns,
     labels: Annotated[str | None, Option(metavar="COLUMN", help="Known states; blank where unknown.")] = None,
-    emissions: Annotated[
-        list[str] | None,
-        Option(metavar="KIND", help="gaussian, poisson or categorical; COLUMN=KIND for one column."),
+    classes: Annotated[str | None, Option(metavar="COLUMN", help="Each sequence's class: fit a classifier.")] = None,
+    form: Form,
+    held_out: Annotated[
+        str | None, Option(metavar="SHARE|FILE", help="Also score data that was not fitted, such as 0.2 of it.")
     ] = None,
-    covariance: Annotated[str, Option(metavar="KIND", help="diagonal, full or shared.")] = "diagonal",
-    smoothing: Annotated[float, Option(metavar="COUNT", help="Add this to every count in a probability table.")] = 0.0,
+    intervals: Annotated[bool, Option("--intervals", help="Give standard errors and 95% intervals.")] = False,
+    smoothing: Annotated[
+        float | None, Option(metavar="COUNT", help="Add this to every count in a probability table.")
+    ] = None,
     restarts: Annotated[int, Option(metavar="N", help="How many starts to try.")] = 10,
     max_iter: Annotated[int, Option(metavar="N", help="The most iterations.")] = 1000,
     tol: Annotated[float, Option(metavar="GAIN", help="Stop at this gain in log-likelihood a step.")] = 1e-8,
     start: Annotated[str | None, Option(metavar="MODEL", help="Start from this model; its zeros stay.")] = None,
     freeze: Annotated[list[str] | None, Option(metavar="NAME", help="With --start, parameters to hold.")] = None,
+    checkpoint: Annotated[
+        str | None, Option(metavar="FILE", help="Keep progress here; the same command resumes.")
+    ] = None,
     seed: options.Seed = 0,
     plot: options.Plot = None,
     json: options.Json = False,
@@ -41,63 +90,78 @@ def command(
     from sepset.cli import console, series, show
     from sepset.formats import files, models
     from sepset.formats.series.reader import read_series
+    from sepset.views import dispatch
 
     console.check_outputs([data], (output, partial(models.check_extension, kind="hmm")), (plot, console.check_picture))
-    if start and (states or emissions or covariance != "diagonal"):
-        raise InputError("--start sets the states, the emissions and the covariance, so they cannot be given too")
+    if start and (states or form != Form() or held_out or classes):
+        raise InputError("--start sets the states and the kind of model, so those cannot be given too")
     if freeze and not start:
         raise InputError("--freeze holds parameters of a model given with --start")
-    kinds = _kinds(options.split(emissions))
-    asked, reading = (
-        replace(columns.selection(), labels=labels),
-        file.reading(),
-    )
+    if classes and (labels or held_out or intervals or plot):
+        raise InputError(
+            "--classes takes no --labels, --held-out, --intervals or --plot; `evaluate` checks a classifier"
+        )
+    asked, reading = replace(columns.selection(), labels=labels or classes), file.reading()
     first = None if start is None else show.load(start, "--start", "hmm")
+    settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol} | (
+        {"smoothing": smoothing} if smoothing is not None else {}
+    )
+    settings["checkpoint"] = None if checkpoint is None else ss.Checkpoint(checkpoint)
     with files.about(data), console.progress() as callback:
         if first is not None:
             found = series.read_for(first, data, asked, reading)
             model = first.refit(
-                found.data,
-                labels=found.labels,
-                freeze=options.split(freeze),
-                smoothing=smoothing,
-                max_iter=max_iter,
-                tol=tol,
-                callback=callback,
+                found.data, labels=found.labels, freeze=options.split(freeze), callback=callback, **settings
             )
         else:
-            found = read_series(data, replace(asked, kinds=kinds), reading)
-            console.remark(found.notes)
-            model = ss.HMM.fit(
-                found.data,
-                _states(states),
-                labels=found.labels,
-                emissions=found.kinds,
-                covariance=covariance,
-                smoothing=smoothing,
-                restarts=restarts,
-                max_iter=max_iter,
-                tol=tol,
-                seed=seed,
-                callback=callback,
-            )
-    show.finish_fit(model, output, json, plot, found.data)
+            settings |= form.keywords() | {"restarts": restarts, "seed": seed, "callback": callback}
+            inputs = settings["covariates"] + settings["transition_covariates"]
+            asked = replace(asked, kinds=_kinds(options.split(form.emissions)), covariates=inputs)
+            console.remark((found := read_series(data, asked, reading)).notes)
+            settings["emissions"] = found.kinds
+            if classes:
+                model = ss.HMMClassifier.fit(
+                    found.data, found.data.like(found.data.align(found.labels, "classes")), _states(states), **settings
+                )
+            else:
+                other = _held_out(
+                    held_out, replace(asked, labels=None, kinds=found.kinds, source=found.data.source), reading
+                )
+                model = ss.HMM.fit(found.data, _states(states), labels=found.labels, held_out=other, **settings)
+    extra = None
+    if intervals:
+        table = model.intervals(found.data, labels=found.labels, freeze=options.split(freeze))
+        extra = show.Extra({"intervals": dispatch.facts(table)["rows"]}, dispatch.summary(table).blocks)
+    show.finish_fit(model, output, json, plot, found.data, extra)
 
 
-def _states(text: str | None) -> int | list[str] | None:
+def _held_out(given: str | None, asked: Any, reading: Any) -> Any:
+    from sepset.formats import files
+    from sepset.formats.series.reader import read_series
+
+    if given is None or re.fullmatch(r"\d*\.?\d+", given):
+        return given and float(given)
+    with files.about(given):
+        return read_series(
+            given, replace(asked, columns=asked.source.columns if asked.source else (), source=None), reading
+        ).data
+
+
+def _states(text: str | None) -> Any:
     if text is None or "," in text:
         return None if text is None else options.split([text])
-    if not text.strip().isdecimal():
-        raise InputError(f"--states is {text!r}; give a count such as 3, or names such as low,high")
-    return int(text)
+    if not (counts := re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:\.\.|-)\s*(\d{1,9})\s*)?", text)):
+        raise InputError(
+            f"--states is {text!r}; give a count such as 3, a range such as 2..5, or names such as low,high"
+        )
+    return range(int(counts[1]), int(counts[2]) + 1) if counts[2] else int(counts[1])
 
 
 def _kinds(given: list[str]) -> list[str] | dict[str, str]:
-    from sepset.core.names import choose
-    from sepset.models.hmm.emissions.choice import KINDS
+    from sepset.models.hmm.emissions.choice import kind_named
 
     pairs = [each.rpartition("=") for each in given]
-    kinds = [choose(kind.strip().lower(), KINDS, "emission") for _, _, kind in pairs]
+    kinds = [kind_named(kind) for _, _, kind in pairs]
     if len({bool(column) for column, _, _ in pairs}) > 1:
         raise InputError("in --emissions, name the column of every kind (count=poisson), or of none")
     return {pair[0]: kind for pair, kind in zip(pairs, kinds, strict=True)} if pairs and pairs[0][0] else kinds

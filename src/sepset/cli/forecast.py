@@ -1,6 +1,7 @@
 """`sepset forecast`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,6 +15,8 @@ def command(
     *,
     output: options.Output = None,
     steps: Annotated[int, Option("--steps", "-n", metavar="N", min=1, help="How far ahead.")] = 10,
+    level: Annotated[float, Option(metavar="SHARE", help="For an HMM: how much each interval covers.")] = 0.95,
+    covariates: options.Covariates = None,
     start: options.Start = None,
     columns: options.Columns,
     unknown: options.Unknown = "error",
@@ -30,16 +33,32 @@ def command(
     from sepset.formats.tables import writer
 
     console.check_outputs([model, data], (output, writer.check_extension), (plot, console.check_picture))
-    loaded = show.load(model, "forecast", "chain")
+    loaded = show.load(model, "forecast", "chain", "hmm")
+    if start is not None or covariates is not None:
+        show.require(loaded, model, *(("--start", "chain") if start is not None else ("--covariates", "hmm")))
+    settings: dict[str, Any] = {"steps": steps, "unknown": unknown, "start": options.law(start)}
+    if loaded.kind == "hmm":
+        settings = {
+            "steps": steps,
+            "unknown": unknown,
+            "level": level,
+            "covariates": series.covariates(loaded, covariates, file.reading()),
+        }
+        console.remark(
+            ["the covariates stay at their last values; see --covariates"] * bool(loaded.covariates and not covariates)
+        )
+    names: Sequence[Any] = [None]
     if data is None:
         if start is None and loaded.initial is None:
             raise InputError("the chain has no initial law; give --start STATE, or a file of the steps so far")
-        forecasts, names = [loaded.forecast(steps=steps, start=options.law(start))], [None]
+        forecasts = [loaded.forecast(**settings)]
     else:
         with files.about(data):
             sequences = series.read_for(loaded, data, columns.selection(), file.reading()).data
-            forecasts = [loaded.forecast(each, steps, start=start, unknown=unknown) for each in sequences]
-        names = list(sequences.names)  # type: ignore[arg-type]
+            loaded.log_likelihood(sequences, unknown=unknown)  # So that a bad value is named by its line.
+            each = [sequences] if len(sequences) == 1 else sequences
+            forecasts, names = [loaded.forecast(one, **settings) for one in each], sequences.names
+    console.remark(["means and intervals come from simulated paths"] * (not getattr(forecasts[0], "exact", True)))
     frame = pl.concat(each.to_frame() for each in forecasts)
     if len(names) > 1:
         frame = frame.insert_column(0, pl.Series("sequence", [name for name in names for _ in range(steps)]))

@@ -31,6 +31,7 @@ Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding.
 Orientation = Annotated[
     str | None, Option(metavar="rows|columns", help="The file is a matrix, and these are where moves start.")
 ]
+Covariates = Annotated[str | None, Option(metavar="FILE", help="For an HMM that has them: a row for each new step.")]
 Start = Annotated[str | None, Option(metavar="STATE", help="A chain's first state, or a law such as a=0.3,b=0.7.")]
 
 

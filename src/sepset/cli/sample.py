@@ -17,6 +17,7 @@ def command(
     sequences: Annotated[int, Option(metavar="N", min=1, max=100_000_000, help="How many sequences.")] = 1,
     seed: Annotated[int | None, Option(metavar="N", help="Give a seed to get the same sample again.")] = None,
     start: options.Start = None,
+    covariates: options.Covariates = None,
     known: options.Findings,
     method: Annotated[str, Option(metavar="exact|gibbs", help="For a network or a field.")] = "exact",
     plot: options.Plot = None,
@@ -33,6 +34,8 @@ def command(
     loaded = show.load(model, "sample", "hmm", "chain", "bayesnet", "mrf")
     if start is not None:
         show.require(loaded, model, "--start", "chain")
+    if covariates is not None:
+        show.require(loaded, model, "--covariates", "hmm")
     if sequences > 1:
         show.require(loaded, model, "--sequences", "hmm", "chain")
     if known != options.Findings() or method != "exact":
@@ -57,7 +60,10 @@ def command(
         column = {str(loaded.source.columns[0]) if loaded.source else "value": values.steps}
         frame = make_frame(values.index_columns(column, loaded.source) | column)
     else:
-        drawn = loaded.sample([count] * sequences, seed)
+        from sepset.cli import series
+
+        given = series.covariates(loaded, covariates, options.File().reading())
+        drawn = loaded.sample([count] * sequences, seed, covariates=given)
         values, frame = drawn.values, drawn.to_frame()
     console.save_picture(plot, lambda: ss.plot(loaded, values))
     console.print_rows(frame, output, json)

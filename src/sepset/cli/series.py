@@ -3,38 +3,60 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from sepset.cli import console
+from sepset.core.errors import InputError
+from sepset.core.frames import make_frame
+from sepset.core.sequences import Sequences
+from sepset.formats import files
 from sepset.formats.series.reader import read_series
 from sepset.formats.series.selection import NAMES, NUMBERS, Selection, Series
-from sepset.formats.tables.reader import Reading
+from sepset.formats.tables.reader import Reading, read_table
 from sepset.models.hmm.emissions.categorical import Categorical
 from sepset.models.hmm.model import HMM
-from sepset.views.hmm.summary import parts
 
 
 def read_for(model: Any, path: str, asked: Selection, reading: Reading) -> Series:
-    """The data for an HMM or a chain, with each column read as the model needs."""
+    """The data for a chain, an HMM or a classifier of HMMs, with each column read as the model needs."""
     if model.kind == "chain":
         wanted = replace(asked, kinds=[NAMES], symbols=set(model.symbols), width=1, ties="keep", single=True)
         series = read_series(path, replace(wanted, source=model.source), reading)
     else:
-        series = _for_hmm(model, path, asked, reading)
+        series = _for_hmm(model if model.kind == "hmm" else model.models[model.classes[0]], path, asked, reading)
     console.remark(series.notes)
     return series
 
 
 def _for_hmm(model: HMM, path: str, asked: Selection, reading: Reading) -> Series:
-    kinds, symbols = [NUMBERS] * len(model.columns), set()
-    for part, columns in parts(model.emissions, range(len(kinds))):
+    kinds, symbols = [NUMBERS] * len(wanted := (*model.columns, *model.covariates)), set()
+    for part, columns in model.emissions.leaves(range(len(model.columns))):
         if isinstance(part, Categorical):
             kinds[int(columns[0])] = NAMES
             symbols |= set(part.symbols)
-    known = [str(name).casefold() for name in model.columns]
+    known = [str(name).casefold() for name in wanted]
     if sorted(known) == sorted(name.casefold() for name in asked.columns):
-        asked = replace(asked, columns=[str(name) for name in model.columns])  # The model's order, not the option's.
+        asked = replace(asked, columns=[str(name) for name in wanted])  # The model's order, not the option's.
     series = read_series(
         path, replace(asked, kinds=kinds, symbols=symbols, width=len(kinds), source=model.source), reading
     )
     if series.data.columns is not None and model.source is not None and len(kinds) > 1:
         series.data.columns = model.source.columns  # Other columns were chosen to stand for the model's.
     return series
+
+
+def covariates(model: HMM, path: str | None, reading: Reading) -> Any:
+    """A file of the covariates alone."""
+    if path is None:
+        return None
+    if not model.covariates:
+        raise InputError("the model has no covariates")
+    with files.about(path):
+        table = read_table(path, replace(reading, expected=list(map(str, model.covariates))))
+        return {name: table.numbers(table.find(name)) for name in model.covariates}
+
+
+def named(data: Sequences) -> Any:
+    """A frame with a row for each sequence."""
+    by = data.source.by if data.source else ()
+    return make_frame({str(by[0]) if len(by) == 1 else "sequence": np.array(data.names, object)})

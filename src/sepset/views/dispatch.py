@@ -7,7 +7,7 @@ from sepset.core.errors import InputError
 from sepset.models.shown import Shown
 from sepset.views.document import Document
 
-_PACKAGES = {"birth-death": "birth_death", "tagger": "crf", "segmenter": "crf"}
+_PACKAGES = {"birth-death": "birth_death", "hmm-classifier": "hmm_classifier", "tagger": "crf", "segmenter": "crf"}
 
 
 def _view(subject: object, module: str) -> Any:

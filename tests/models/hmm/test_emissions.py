@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from hmm_cases import KINDS, random_hmm, scipy_log_density, with_blanks
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import sepset as ss
-from sepset.models.hmm.baum_welch import expect
+from sepset.models.hmm.emissions.choice import KINDS as NAMED
+from sepset.models.hmm.parameters import Chart
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -39,7 +41,7 @@ def test_compiled_blocks_match_the_plain_protocol(kind, blanks):
     observed = hmm._observe(data, "error")[1]
     filled = ~np.isnan(observed.x).all(axis=1)
     plain = hmm.emissions.statistics(observed.x[filled], hmm.smooth(data).steps[filled])
-    assert_allclose(expect(observed, hmm._parameters).statistics, plain, rtol=1e-9, atol=1e-9)
+    assert_allclose(observed.expect(hmm._parameters).statistics, plain, rtol=1e-9, atol=1e-9)
     for index in range(len(observed.layout.blocks)):
         block = observed.block(index)
         fast, slow = np.empty((2, len(block), 5, block.shape[2]))
@@ -64,13 +66,13 @@ def test_a_default_fit_recovers_the_model_from_its_samples(kind):
     rng = np.random.default_rng(3)
     truth = random_hmm(kind, 3, rng)
     train, test = (with_blanks(truth.sample([400] * 10, seed=seed).values, 0.05, rng) for seed in (0, 1))
-    choice = {"poisson": "poisson", "many symbols": "categorical"}.get(kind)
+    choice = {"many symbols": "categorical", "full mixture": "mixture"}.get(kind, kind if kind in NAMED else None)
     choice = ["gaussian", "categorical", "poisson", "poisson"] if kind == "mixed" else choice
     fitted = ss.HMM.fit(
         train,
         3,
         emissions=choice,
-        covariance=kind if kind in ("full", "shared") else "diagonal",
+        covariance=kind.split()[0] if kind in ("full", "shared", "full mixture") else "diagonal",
         smoothing=0.1,
         restarts=4,
     )
@@ -90,9 +92,54 @@ def test_a_model_comes_back_bit_for_bit(kind, name, tmp_path):
     assert back.log_forward(data).tobytes() == model.log_forward(data).tobytes()
 
 
+def test_em_ends_at_a_peak_whatever_is_frozen(kind):
+    truth = random_hmm(kind, 2, np.random.default_rng(6))
+    data = truth.sample(600, seed=0).values
+    for frozen in [(), *truth.emissions.parameters[:2]]:
+        fitted = truth.refit(data, freeze=frozen, tol=1e-12)
+        chart, before = Chart(fitted._parameters, [frozen, "initial"]), truth.emissions.estimates()
+        assert all(
+            (values == before[name][0]).all()
+            for name, (values, _) in fitted.emissions.estimates().items()
+            if name not in chart.parts
+        )
+        for move in np.random.default_rng(0).normal(size=(6, chart.size)) * 1e-4:
+            moved = [ss.HMM.of(chart.unpack(chart.pack(chart.centre) + each), None) for each in (move, -move)]
+            assert max(each.log_likelihood(data) for each in moved) < fitted.report.log_likelihood + 1e-7
+
+
+def test_residuals_are_normal_and_forecasts_cover(kind):
+    model = random_hmm(kind, 2, np.random.default_rng(7))
+    drawn = model.sample([2] * 4000, seed=0).values
+    for z in model.check(drawn).residuals.steps.T:
+        assert stats.kstest(z, "norm").pvalue > 1e-4
+    forecast, second = model.forecast(steps=2, level=0.8), drawn.steps[1::2].reshape(4000, -1)
+    for name, column in zip(model.columns, second.T, strict=True):
+        if name in forecast.symbols:
+            assert {s: p[1] for s, p in forecast.symbols[name].items()} == pytest.approx(
+                {s: np.mean(column == s) for s in forecast.symbols[name]}, abs=0.03
+            )
+            continue
+        (low, high), x = forecast.interval(name)[1], column.astype(float)
+        if kind == "von-mises":
+            x = (x - forecast.means[name][1] + np.pi) % (2 * np.pi) + forecast.means[name][1] - np.pi
+        else:
+            assert forecast.means[name][1] == pytest.approx(x.mean(), abs=4 * stats.sem(x))
+        assert max(np.mean(x < low), np.mean(x > high)) < 0.12 and min(np.mean(x <= low), np.mean(x >= high)) > 0.08
+
+
+def test_a_stream_is_the_filter(kind):
+    model = random_hmm(kind, 3, rng := np.random.default_rng(8))
+    x, live = with_blanks(model.sample([12], seed=0).values, 0.2, rng)[0], model.stream()
+    assert_allclose([live.update(row).probabilities for row in x], model.filter(ss.Sequences([x]))[0])
+    assert live.log_likelihood == pytest.approx(model.log_likelihood(x))
+
+
 def test_it_can_be_shown(kind):
     model = random_hmm(kind, 2, np.random.default_rng(5))
     assert "Transitions" in str(model)
     assert "<table>" in model._repr_html_()
-    for figure in (ss.plot(model), ss.plot(model, model.sample([30, 10], seed=0).values)):
+    data = model.sample([30, 10], seed=0).values
+    assert "Forecast" in str(model.forecast(data[0]))
+    for figure in (ss.plot(model), ss.plot(model, data)):
         assert figure._repr_png_().startswith(b"\x89PNG")

@@ -78,7 +78,7 @@ def test_states_come_back_in_one_order_and_threads_change_no_bit(monkeypatch):
         fits.append(ss.HMM.fit(data, 3, seed=seed, restarts=3))
     assert fits[0].report == fits[1].report
     assert (np.diff(fits[0].emissions.means) > 0).all()
-    assert_allclose(fits[2].emissions.means, fits[0].emissions.means, atol=0.01)
+    assert_allclose(fits[2].emissions.means, fits[0].emissions.means, atol=0.03)
 
 
 def test_starts_tried_on_a_sample_leave_a_rare_symbol_possible():

@@ -15,8 +15,10 @@ from sepset.engines.weights import log_sum, pick
 
 
 @subroutine
-def _forward(scores: Floats, moves: Floats, start: int, stop: int, alpha: Floats, terms: Floats) -> float:
-    """Write the log of each step's filtered law, and return log Z."""
+def _forward(
+    scores: Floats, moves: Floats, start: int, stop: int, alpha: Floats, terms: Floats, gains: Floats
+) -> float:
+    """Write the log of each step's filtered law, and unless `gains` is empty its share of log Z; return log Z."""
     log_z, states = 0.0, len(terms)
     for t in range(start, stop):
         for j in range(states):
@@ -29,6 +31,17 @@ def _forward(scores: Floats, moves: Floats, start: int, stop: int, alpha: Floats
         for j in range(states):
             alpha[t, j] -= gain
         log_z += gain
+        if len(gains):
+            gains[t] = gain
+    return log_z
+
+
+@allocating_kernel
+def filter_paths(scores: Floats, moves: Floats, offsets: Ints, laws: Floats, gains: Floats) -> Floats:
+    """Each sequence's log Z. Nothing is written from an impossible step on."""
+    log_z, terms = np.zeros(len(offsets) - 1), np.empty(moves.shape[1])
+    for sequence in range(len(log_z)):
+        log_z[sequence] = _forward(scores, moves, offsets[sequence], offsets[sequence + 1], laws, terms, gains)
     return log_z
 
 
@@ -39,7 +52,7 @@ def smooth_paths(scores: Floats, moves: Floats, offsets: Ints, gamma: Floats, xi
     log_z, terms = np.zeros(len(offsets) - 1), np.empty(moves.shape[1])
     for sequence in range(len(log_z)):
         start, stop = offsets[sequence], offsets[sequence + 1]
-        log_z[sequence] = _forward(scores, moves, start, stop, gamma, terms)
+        log_z[sequence] = _forward(scores, moves, start, stop, gamma, terms, terms[:0])
         if not len(xi) or stop == start or log_z[sequence] == -math.inf:
             continue
         for j in range(len(terms)):
@@ -64,7 +77,7 @@ def draw_paths(scores: Floats, moves: Floats, offsets: Ints, uniforms: Floats, p
     log_z, terms, alpha = np.zeros(len(offsets) - 1), np.empty(moves.shape[1]), np.empty(scores.shape)
     for sequence in range(len(log_z)):
         start, stop = offsets[sequence], offsets[sequence + 1]
-        log_z[sequence] = _forward(scores, moves, start, stop, alpha, terms)
+        log_z[sequence] = _forward(scores, moves, start, stop, alpha, terms, terms[:0])
         for draw in range(len(paths) if log_z[sequence] > -math.inf else 0):
             for t in range(stop - 1, start - 1, -1):
                 for i in range(len(terms)):

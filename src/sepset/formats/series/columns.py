@@ -22,9 +22,13 @@ NO_COLUMN = "none"
 def from_table(table: Table, selection: Selection) -> Series:
     source, (by, order) = selection.source, _arrangement(table, selection)
     labels = None if selection.labels is None else table.find(selection.labels)
-    others = [name for name in table.columns if name not in (*by, order, labels)]
-    columns = [table.find(name) for name in selection.columns] or _default_columns(table, others, selection)
-    if reused := [name for name in columns if name not in others or columns.count(name) > 1]:
+    covariates = list(dict.fromkeys(map(table.find, selection.covariates)))
+    others = [name for name in table.columns if name not in (*by, order, labels, *covariates)]
+    columns = [name for name in map(table.find, selection.columns) if name not in covariates]
+    columns = columns or _default_columns(table, others, selection)
+    kinds = _kinds(table, columns, selection.kinds) if selection.width in (None, len(columns)) else []
+    free = [*others, order] if selection.width else others  # A model may have the time among its covariates.
+    if reused := [name for name in columns if name not in free or columns.count(name) > 1]:
         raise InputError(f"column {reused[0]!r} is given twice; a column has one use")
     if selection.single and len(table.frame) == len(others) - 1 and table.frame[others[0]].to_list() == others[1:]:
         raise InputError("this is a matrix, not a record of steps; `sepset show` takes it as it is")
@@ -41,8 +45,8 @@ def from_table(table: Table, selection: Selection) -> Series:
     if not selection.by and not by and (source.by if source else not selection.columns):
         _refuse_stacked(table, [name for name in others if name not in columns])
     values = {name: table.identifiers(name) for name in by} | ({order: table.times(order)} if order else {})
-    kinds = _kinds(table, columns, selection.kinds)
-    for name, kind in zip(columns, kinds, strict=True):
+    columns += covariates
+    for name, kind in zip(columns, kinds + [NUMBERS] * len(covariates), strict=True):
         values[name] = table.names(name, selection.symbols) if kind == NAMES else table.numbers(name)
     step = selection.step or (source.step if source and order == source.order else None)
     data = Sequences.from_table(values, columns, by=by, order=order, step=step, ties=selection.ties, lines=table.lines)

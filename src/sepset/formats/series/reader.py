@@ -13,7 +13,7 @@ from sepset.formats.tables.reader import Reading
 
 
 def read_series(path: files.FilePath, selection: Selection, reading: Reading) -> Series:
-    named = [*selection.columns, *selection.by, selection.order, selection.labels]
+    named = [*selection.columns, *selection.by, selection.order, selection.labels, *selection.covariates]
     remembered = selection.source.columns if selection.source else ()
     reading = replace(
         reading,

@@ -23,6 +23,7 @@ class Selection:
     step: float | timedelta | None = None
     ties: str = "error"
     labels: str | None = None
+    covariates: Sequence[str] = ()  # numbers, taken after the columns
     lines: bool = False  # each line is a sequence
     # The kind of emission: one for all columns, one for each, or by name. All but NAMES are read as numbers.
     kinds: Sequence[str] | Mapping[str, str] = ()

@@ -12,7 +12,19 @@ from sepset.core.errors import InputError
 from sepset.core.names import choose, unknown
 from sepset.formats.stored.common import FORMAT
 
-KINDS = ("hmm", "chain", "birth-death", "bayesnet", "mrf", "crf", "graph-crf", "tagger", "segmenter")
+KINDS = (
+    "hmm",
+    "hmm-classifier",
+    "filter",
+    "chain",
+    "birth-death",
+    "bayesnet",
+    "mrf",
+    "crf",
+    "graph-crf",
+    "tagger",
+    "segmenter",
+)
 _ROWS_SPELT_OUT = 10_000
 
 

@@ -1,6 +1,8 @@
 """Writing a table in the format that its file's extension names."""
 
+import csv
 import io
+import re
 from collections.abc import Iterable
 
 import polars as pl
@@ -52,6 +54,16 @@ def write_table(frame: pl.DataFrame, path: files.FilePath) -> None:
             stream.write(buffer.getbuffer())
         else:
             stream.write((frame.write_json() + "\n" if found == ".json" else frame.write_ndjson()).encode())
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """One row, with its text kept from being run as `write_table` keeps it."""
+    safe = (
+        f"'{cell}" if isinstance(cell, str) and re.search(_FORMULA, cell) and not re.search(_HARMLESS, cell) else cell
+        for cell in cells
+    )
+    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(safe)
+    return line.getvalue()
 
 
 def _as_text(frame: pl.DataFrame) -> pl.DataFrame:

@@ -4,8 +4,9 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.models.hmm import tables
-from sepset.models.hmm.emissions.base import Emission, FitSettings
-from sepset.models.hmm.observations import Observations, Parameters
+from sepset.models.hmm.emissions.base import FitSettings
+from sepset.models.hmm.observations import Observations
+from sepset.models.hmm.parameters import Parameters
 
 
 def chain_counts(observed: Observations, states: Ints) -> tuple[Floats, Floats]:
@@ -19,9 +20,11 @@ def chain_counts(observed: Observations, states: Ints) -> tuple[Floats, Floats]:
     return np.bincount(first[first >= 0], minlength=count).astype(float), pairs.reshape(count, count).astype(float)
 
 
-def count(observed: Observations, states: Ints, blank: Emission, settings: FitSettings) -> Parameters:
-    """The likeliest parameters given each step's state. A row with no counts is uniform. Cost: O(steps K)."""
-    column, emissions = states.astype(np.float64)[:, None], blank
+def count(observed: Observations, states: Ints, blank: Parameters, settings: FitSettings) -> Parameters:
+    """The likeliest parameters given each step's state. A row with no counts stays as in `blank`, and so do its zeros.
+
+    Cost: O(steps K)."""
+    column, emissions = states.astype(np.float64)[:, None], blank.emissions
     # Moments are taken about the current means, so a second pass wins back what a far state lost to rounding.
     for _ in range(2):
         total = np.zeros(emissions.statistics_shape())
@@ -29,7 +32,7 @@ def count(observed: Observations, states: Ints, blank: Emission, settings: FitSe
             emissions.add_block(observed.block(index), observed.indicators(column, index).astype(float), total)
         emissions = emissions.reestimate(total, settings)
     initial, transitions = (
-        tables.from_counts(counts, np.full(counts.shape, 1 / observed.states), settings.smoothing)
-        for counts in chain_counts(observed, states)
+        tables.from_counts(counts * (even > 0), even, settings.smoothing)
+        for counts, even in zip(chain_counts(observed, states), blank[:2], strict=True)
     )
-    return Parameters(initial, transitions, emissions)
+    return blank._replace(initial=initial, emissions=emissions).replaced({"transitions": transitions})

@@ -1,4 +1,4 @@
-"""What `HMM.fit` and `HMM.refit` do: check the request, pick the learner, and report on the result."""
+"""Around a run of EM: checking the request, naming the states, and reporting on the result."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,16 +10,18 @@ import numpy as np
 
 from sepset.core import names
 from sepset.core.arrays import Ints
-from sepset.core.checks import whole_number
+from sepset.core.checks import non_negative, whole_number
 from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.sequences import SEVERAL, Sequences
 from sepset.models.hmm.baum_welch import Run, log_prior
 from sepset.models.hmm.counting import chain_counts, count
-from sepset.models.hmm.emissions.base import Emission, FitSettings
+from sepset.models.hmm.effects import TransitionEffects
+from sepset.models.hmm.emissions.base import Emission, FitSettings, resolution
 from sepset.models.hmm.emissions.choice import EmissionChoice, default_kind
-from sepset.models.hmm.observations import Observations, Parameters, as_columns
+from sepset.models.hmm.observations import Observations, as_columns, as_covariates
+from sepset.models.hmm.parameters import Parameters
 
 MAX_STATES = 4096
 _UNUSED = 1e-6  # expected steps
@@ -87,10 +89,15 @@ def _with_unlabelled(seen: list[Name], size: int | None) -> Sequence[Name]:
     ]
 
 
-def by_counting(observed: Observations, labels: Ints, blank: Emission, settings: FitSettings) -> Run:
+def settings_for(observed: Observations, smoothing: float, frozen: frozenset[str] = frozenset()) -> FitSettings:
+    reach = np.zeros(0) if observed.offsets is None else np.abs(observed.offsets).max(axis=0)
+    return FitSettings(resolution(observed.x), frozen, non_negative(smoothing, "smoothing"), reach)
+
+
+def by_counting(observed: Observations, labels: Ints, blank: Parameters, settings: FitSettings) -> Run:
     """The run of no iterations that fully labelled data needs."""
     parameters = count(observed, labels, blank, settings)
-    log_likelihood = float(observed.trellis(parameters).log_partition().sum())
+    log_likelihood = observed.log_likelihood(parameters)
     history = (log_likelihood + log_prior(parameters, settings.smoothing),)
     first, pairs = chain_counts(observed, labels)
     reason = "every step is labelled, so counting is exact"
@@ -99,7 +106,7 @@ def by_counting(observed: Observations, labels: Ints, blank: Emission, settings:
 
 def in_stable_order(run: Run) -> Run:
     """The same run with its states sorted by where they emit, lowest first."""
-    initial, transitions, emissions = run.parameters
+    initial, transitions, emissions, effects, stationary = run.parameters
     locations = emissions.locations()
     spans = np.abs(locations).max(axis=0)
     # Rounded, so that a column on which the states agree leaves the choice to the next.
@@ -107,14 +114,15 @@ def in_stable_order(run: Run) -> Run:
     if (moved := emissions.in_order(order)) is None:
         return run
     occupancy, departures = (None if each is None else each[order] for each in (run.occupancy, run.departures))
-    parameters = Parameters(initial[order], transitions[np.ix_(order, order)], moved)
+    effects = effects and TransitionEffects(effects.slopes[np.ix_(order, order)], effects.centre, effects.covariates)
+    parameters = Parameters(initial[order], transitions[np.ix_(order, order)], moved, effects, stationary)
     return replace(run, parameters=parameters, occupancy=occupancy, departures=departures)
 
 
-def scratch_notes(data: Sequences, observed: Observations, states: Sequence[Name]) -> Iterator[str]:
-    if observed.labels is None and tuple(states) != tuple(range(len(states))):
+def scratch_notes(data: Sequences, observed: Observations, states: Sequence[Name], ordered: bool) -> Iterator[str]:
+    if ordered and observed.labels is None and tuple(states) != tuple(range(len(states))):
         yield "names go to the states from the lowest mean up (or the least spread, if the means are alike)"
-    for name, column in zip(data.columns or (), observed.x.T, strict=False):
+    for name, column in zip(data.columns or (), observed.x.T[: observed.columns], strict=False):
         if len(column) > 8 and column[1] != column[0] and (np.diff(column[:1000]) == column[1] - column[0]).all():
             yield f"column {name!r} only counts the rows, yet was modelled as data; leave it out"
 
@@ -127,13 +135,26 @@ def report(
     states: Sequence[Name],
     more: Iterable[str] = (),
 ) -> FitReport:
-    notes = (*_notes(run, data.columns or range(observed.x.shape[1]), settings, states), *more)
+    columns = (data.columns or range(observed.columns))[: observed.columns]
+    notes = (*_notes(run, columns, settings, states), *_input_notes(run.parameters, data, observed), *more)
     summary = len(run.history) - 1, run.converged, run.reason, observed.filled_steps
     return FitReport(run.log_likelihood, run.history[-1], run.history, *summary, notes)
 
 
+def _input_notes(parameters: Parameters, data: Sequences, observed: Observations) -> Iterator[str]:
+    size, emissions = observed.columns, parameters.emissions
+    if emissions.width > size:
+        inputs = observed.x[:, size:][:, ~np.isnan(observed.x[:, size:]).all(axis=0)]
+        if lost := int((np.isnan(inputs).any(axis=1) & ~np.isnan(observed.x[:, :size]).all(axis=1)).sum()):
+            yield f"at {names.counted(lost, 'step')} a covariate or a lag is unknown, so the value counts as blank"
+    if parameters.effects:
+        given = as_covariates(as_columns(data), size)[:, list(parameters.effects.covariates)]
+        if blanks := int(np.isnan(given).sum()):
+            yield f"{names.counted(blanks, 'blank')} among the transitions' covariates took the value before"
+
+
 def _notes(run: Run, columns: Sequence[Name], settings: FitSettings, states: Sequence[Name]) -> Iterator[str]:
-    for column in np.flatnonzero(settings.resolution == 0).tolist():
+    for column in np.flatnonzero(settings.resolution[: len(columns)] == 0).tolist():
         yield f"column {columns[column]!r} is constant, so it says nothing about the states"
     if run.occupancy is None or run.departures is None:
         return

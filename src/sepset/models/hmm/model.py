@@ -1,38 +1,42 @@
 """The hidden Markov model: P(x, z) = initial(z_0) prod_t A(z_{t-1}, z_t) prod_t p(x_t | z_t)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import Floats, offsets_of
-from sepset.core.errors import BadValue, InputError
+from sepset.core.arrays import Floats, Ints
+from sepset.core.errors import InputError
 from sepset.core.frames import in_order, labelled_matrix
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import Sequences, Source, as_given, as_sequences
 from sepset.core.stopping import Stopping
-from sepset.engines.walk.sampling import sample_paths
-from sepset.models.hmm import learning, recursions
-from sepset.models.hmm.baum_welch import baum_welch
-from sepset.models.hmm.emissions.base import Emission, FitSettings, resolution
-from sepset.models.hmm.emissions.choice import EmissionChoice, blank_emission
-from sepset.models.hmm.observations import Observations, Parameters, as_columns
-from sepset.models.hmm.restarts import search
-from sepset.models.hmm.results import Path, Sample
+from sepset.models.hmm import fitting, learning, recursions, simulation
+from sepset.models.hmm.baum_welch import Journal, Learner
+from sepset.models.hmm.effects import TransitionEffects
+from sepset.models.hmm.emissions.base import Emission
+from sepset.models.hmm.observations import Observations
+from sepset.models.hmm.parameters import Parameters
+from sepset.models.hmm.results import Path, Sample, Selection
 from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
     from sepset.models.bayesnet.model import BayesNet
+    from sepset.models.hmm.checking import Check
+    from sepset.models.hmm.forecasting import Forecast
+    from sepset.models.hmm.intervals import Intervals
+    from sepset.models.hmm.streaming import Filter
 
 
 class HMM(Immutable, Shown):
     """A Markov chain over K hidden states, each with a law for what is seen.
 
-    `initial` is (K,). `transitions` is (K, K), with a row for each "from" state. Data is one sequence (a list,
+    `initial` is (K,), or "stationary". `transitions` is (K, K), with a row for each "from" state; `effects` make them
+    depend on covariates, which follow the modelled columns in the data. Data is one sequence (a list,
     an array, a string or a table) or a `Sequences`, and per-step results come back in the same form. None and
     NaN are missing; so is a symbol that the model does not know, with `unknown="missing"`.
 
@@ -48,46 +52,85 @@ class HMM(Immutable, Shown):
         emissions: Emission,
         states: Iterable[Name] | None = None,
         *,
+        effects: TransitionEffects | None = None,
         source: Source | None = None,
         report: FitReport | None = None,
+        selection: Selection | None = None,
     ) -> None:
         if not isinstance(emissions, Emission):
             raise InputError("emissions must be a Categorical, a Gaussian, a Poisson or another Emission")
         transitions, labels = labelled_matrix(transitions, given := None if states is None else list(states))
         states = given or labels
+        transitions, self.is_stationary = checks.as_numbers(transitions, "transitions", [2]), isinstance(initial, str)
+        if self.is_stationary:
+            from sepset.models.chain.model import MarkovChain
+
+            names.choose(initial, ("stationary",), "initial law")
+            initial = MarkovChain(transitions, states).stationary()
         initial = checks.as_numbers(in_order(initial, states or ()), "initial", [1])
-        transitions = checks.as_numbers(transitions, "transitions", [2])
         count = learning.check_state_count(len(initial))
         if transitions.shape != (count, count) or emissions.n_states != count:
             raise InputError(
                 f"initial has {counted(count, 'state')}, so transitions must be {count} x {count} and the emissions "
                 f"must have {count}; they have shape {transitions.shape} and {emissions.n_states}"
             )
-        if source is not None and len(source.columns) != emissions.n_columns:
-            raise InputError(
-                f"{counted(len(source.columns), 'column')} named, but the emissions take {emissions.n_columns}"
-            )
+        if effects is not None and (effects.slopes.shape[:2] != (count, count) or self.is_stationary):
+            raise InputError(f"effects need slopes for {count} x {count} transitions, and an initial law that is given")
         self.states = names.check_names(states, count, "state")
         self.initial = checks.as_distributions(initial, "initial")
         self.transitions = checks.as_distributions(transitions, "transitions", lambda i: f", row {self.states[i]!r},")
-        self.emissions, self.source, self.report = emissions, source, report
-        self._parameters = Parameters(self.initial, self.transitions, emissions)
+        self.emissions, self.effects, self.source, self.report, self.selection = (
+            emissions,
+            effects,
+            source,
+            report,
+            selection,
+        )
+        self._parameters = Parameters(self.initial, self.transitions, emissions, effects, self.is_stationary)
+        size, inputs = emissions.n_columns, self._parameters.n_covariates
+        if source is not None and len(source.columns) != size + inputs:
+            raise InputError(f"{counted(len(source.columns), 'column')} named, but the model takes {size + inputs}")
+        plain = ("value",) if size == 1 else tuple(f"value_{d + 1}" for d in range(size))
+        known = source.columns if source else (*plain, *(f"covariate_{c + 1}" for c in range(inputs)))
+        self.columns, self.covariates = known[:size], known[size:]
+
+    @classmethod
+    def of(
+        cls,
+        parameters: Parameters,
+        states: Any,
+        source: Source | None = None,
+        report: FitReport | None = None,
+        selection: Selection | None = None,
+    ) -> Self:
+        initial = "stationary" if parameters.stationary else parameters.initial
+        extras: dict[str, Any] = {"source": source, "report": report, "selection": selection}
+        return cls(initial, parameters.transitions, parameters.emissions, states, effects=parameters.effects, **extras)
+
+    @classmethod
+    def from_hmmlearn(cls, model: Any) -> Self:
+        """The same model as a fitted GaussianHMM, GMMHMM, CategoricalHMM or PoissonHMM."""
+        from sepset.models.hmm.converting import emissions_of
+
+        emissions = emissions_of(model)
+        return cls(model.startprob_, model.transmat_, emissions)
 
     def __repr__(self) -> str:
         return f"<HMM: {counted(len(self.states), 'state')}, {type(self.emissions).__name__} emissions>"
 
-    @property
-    def columns(self) -> tuple[Name, ...]:
-        """The names of the data's columns; "value", or "value_1", "value_2", ... if they have none."""
-        count = self.emissions.n_columns
-        plain = ("value",) if count == 1 else tuple(f"value_{d + 1}" for d in range(count))
-        return plain if self.source is None else self.source.columns
+    def transitions_at(self, covariates: Any) -> Floats:
+        """The matrix for a move into a step with these covariates: a row, or a dict by name."""
+        row = np.reshape(in_order(covariates, self.covariates), (1, -1))
+        if self.effects is None:
+            return self.transitions
+        offsets = self.effects.offsets(simulation.given_covariates(self, row, 1), np.zeros(1, np.int64))
+        return np.asarray(np.exp(self.effects.log_moves(self.transitions, offsets)[0]))
 
     def _observe(self, x: Any, unknown: str, labels: Any = None) -> tuple[Sequences, Observations]:
         data = as_sequences(x, self.source)
         skip = names.skips_unknown(unknown)
         pinned = None if labels is None else learning.states_and_labels(data, self.states, labels)[1]
-        return data, Observations.encode(data, self.emissions, skip, pinned)
+        return data, Observations.encode(data, self._parameters, skip, pinned)
 
     def _possible(self, log_z: Floats, data: Sequences, observed: Observations) -> None:
         if not (log_z > -np.inf).all():
@@ -128,10 +171,18 @@ class HMM(Immutable, Shown):
     def filter(self, x: Any, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_t)."""
         data, observed = self._observe(x, unknown)
+        return as_given(x, data, self._filtered(data, observed))
+
+    def _filtered(self, data: Sequences, observed: Observations) -> Floats:
         self._check_size(data, len(self.states), "filtered probabilities")
         laws, gains = observed.trellis(self._parameters).log_filter()
         self._possible(gains, data, observed)
-        return as_given(x, data, np.exp(laws, out=laws))
+        return np.exp(laws, out=laws)
+
+    def predicted(self, x: Any, *, unknown: str = "error") -> Any:
+        """P(z_t = k | x_0..x_{t-1})."""
+        data, observed = self._observe(x, unknown)
+        return as_given(x, data, observed.predicted(self._parameters, self._filtered(data, observed)))
 
     def smooth(self, x: Any, *, unknown: str = "error") -> Any:
         """gamma_t(k) = P(z_t = k | all of x)."""
@@ -164,23 +215,93 @@ class HMM(Immutable, Shown):
         indices, scores = trellis.best_path() if method == "viterbi" else trellis.likeliest_states()
         self._possible(scores, data, observed)
         if method == "posterior":
-            pinned = Observations(observed.x, data.lengths, len(self.states), indices)
-            scores = pinned.trellis(self._parameters).log_partition()
-        states = as_given(x, data, names.decode(indices, self.states))
-        later = partial(self.log_likelihood, data, unknown=unknown)
-        return Path(states, float(scores.sum()), method, self, data, indices, later)
+            scores = observed.pinned(indices).trellis(self._parameters).log_partition()
+        return self._path(x, data, indices, float(scores.sum()), method, unknown)
 
-    def sample(self, steps: int | Sequence[int], seed: int | None = None) -> Sample:
-        """Simulate one sequence of `steps` steps, or one for each length in a list."""
-        many = isinstance(steps, Iterable)
-        lengths = checks.sample_lengths(steps, 3 * self.emissions.n_columns + 2)
-        rng, (rows, targets) = checks.generator(seed), np.nonzero(self.transitions)
-        starts = offsets_of(np.bincount(rows))
-        path = sample_paths(self.initial, starts, targets.copy(), self.transitions[rows, targets], lengths, rng)
-        values = self.emissions.decode(self.emissions.sample(path, rng))
+    def _path(self, x: Any, data: Sequences, indices: Ints, score: float, method: str, unknown: str) -> Path:
+        later = partial(self.log_likelihood, data, unknown=unknown)
+        return Path(as_given(x, data, names.decode(indices, self.states)), score, method, self, data, indices, later)
+
+    def best_paths(self, x: Any, count: int, *, unknown: str = "error") -> list[Path]:
+        """The `count` likeliest paths through one sequence, best first; fewer if there are no more."""
+        data, observed = self._observe(x, unknown)
+        if len(data) != 1:
+            raise InputError("best_paths takes one sequence at a time")
+        paths, scores = observed.lattice(self._parameters).best_paths(checks.whole_number(count, "count", 1))
+        self._possible(scores[0], data, observed)
+        pairs = zip(paths, scores[:, 0].tolist(), strict=True)
+        return [self._path(x, data, path, score, "viterbi", unknown) for path, score in pairs if score > -np.inf]
+
+    def sample_paths(self, x: Any, count: int = 1, seed: int | None = None, *, unknown: str = "error") -> list[Path]:
+        """`count` paths drawn from P(path | x)."""
+        data, observed = self._observe(x, unknown)
+        lattice = observed.lattice(self._parameters)
+        paths, log_z = lattice.draw(checks.whole_number(count, "count", 1), checks.generator(seed))
+        self._possible(log_z, data, observed)
+        return [self._path(x, data, path, float(lattice.score(path).sum()), "drawn", unknown) for path in paths]
+
+    def sample(self, steps: int | Sequence[int], seed: int | None = None, *, covariates: Any = None) -> Sample:
+        """Simulate one sequence of `steps` steps, or one for each length in a list. A model with `covariates` needs a
+        row of them for each step, and they come back as the last columns."""
+        lengths, rng = checks.sample_lengths(steps, 3 * self.emissions.width + 2), checks.generator(seed)
+        inputs = simulation.given_covariates(self, covariates, int(lengths.sum()))
+        path = simulation.draw_states(self, lengths, inputs, rng)
+        values = self.emissions.decode(simulation.draw_values(self.emissions, path, lengths, inputs, rng))
+        values = np.hstack([values, inputs]) if self.covariates else values
         parts = values[:, 0] if values.shape[1] == 1 else values, names.decode(path, self.states)
-        drawn, states = (Sequences(part, lengths) if many else part for part in parts)
-        return Sample(drawn, states, self.source or Source(self.columns))
+        drawn, states = (Sequences(part, lengths) if isinstance(steps, Iterable) else part for part in parts)
+        return Sample(drawn, states, self.source or Source((*self.columns, *self.covariates)))
+
+    # Checking it, and using it.
+
+    def check(self, x: Any, seed: int | None = 0, *, unknown: str = "error") -> "Check":
+        """Pseudo-residuals and their tests, and each state's share of the time and mean stay."""
+        from sepset.models.hmm.checking import Check, residuals
+
+        data, observed = self._observe(x, unknown)
+        if not len(data.steps):
+            raise InputError("there is no data to check")
+        found, sums = (
+            residuals(self, observed, self._filtered(data, observed), checks.generator(seed)),
+            observed.expect(self._parameters),
+        )
+        shares = (sums.first + sums.pairs.sum(axis=0)) / len(found)
+        return Check(self.decode(data, unknown=unknown), sums.log_likelihood, shares, data.like(found, self.columns))
+
+    def intervals(
+        self, x: Any, level: float = 0.95, *, labels: Any = None, freeze: Any = (), unknown: str = "error"
+    ) -> "Intervals":
+        """Standard errors and confidence intervals. Give the data, `labels` and `freeze` that the fit had."""
+        from sepset.models.hmm.intervals import intervals
+
+        data, observed = self._observe(x, unknown, labels)
+        self._possible(observed.trellis(self._parameters).log_partition(), data, observed)
+        return intervals(self, observed, level, learning.check_frozen(freeze, self.emissions))
+
+    def forecast(
+        self,
+        x: Any = None,
+        steps: int = 10,
+        *,
+        level: float = 0.95,
+        covariates: Any = None,
+        seed: int | None = 0,
+        unknown: str = "error",
+    ) -> "Forecast":
+        """The law of the next steps of one sequence. Their `covariates`, unless given, stay at their last values."""
+        from sepset.models.hmm.forecasting import forecast
+
+        data, observed = self._observe([] if x is None else x, unknown)
+        if len(data) != 1:
+            raise InputError(f"forecast takes one sequence at a time, and there are {len(data):,}")
+        now = self._filtered(data, observed)[-1] if len(data.steps) else None
+        return forecast(self, data, observed, now, checks.whole_number(steps, "steps", 1), level, covariates, seed)
+
+    def stream(self, lag: int = 0, *, unknown: str = "error") -> "Filter":
+        """A filter that takes one step at a time. With a `lag`, it also smooths the step that many before."""
+        from sepset.models.hmm.streaming import Filter
+
+        return Filter(self, lag, unknown)
 
     def to_bayesnet(self, steps: int) -> "BayesNet":
         """The model unrolled, with variables "state_0", "symbol_0", "state_1", ... Emissions must be categorical."""
@@ -197,55 +318,28 @@ class HMM(Immutable, Shown):
         states: int | Iterable[Name] | None = None,
         *,
         labels: Any = None,
-        emissions: EmissionChoice = None,
-        covariance: str = "diagonal",
-        smoothing: float = 0.0,
-        restarts: int = 10,
-        max_iter: int = 1000,
-        tol: float | None = 1e-8,
-        seed: int | None = 0,
-        callback: Callback = None,
+        held_out: Any = None,
+        **options: Any,
     ) -> Self:
         """Learn a model: by counting if every step has a label, else by Baum-Welch from `restarts` starts.
 
-        `states` is a count or names; by default, the labels' names, or 2. Without labels, states come back
-        sorted by what they emit, lowest first. `emissions` is "gaussian", "poisson" or "categorical", or one of
-        those for each column, as a list or a dict; by default numbers are Gaussian and text is categorical.
-        `covariance` is "diagonal", "full" or "shared". `smoothing` is added to every count in a probability
-        table. EM stops when an iteration gains under `tol` in log-likelihood for each step.
+        `states` is a count, names, or a `range` of counts, of which the best by BIC is kept; by default, the labels'
+        names, or 2. Without labels, states come back sorted by what they emit, lowest first. `held_out` is other data,
+        or a share of this, to score each count on. The options:
+
+        - `emissions`: a kind, or one for each column as a list or a dict. By default numbers are "gaussian" and text
+          is "categorical". `covariance` is "diagonal", "full" or "shared". `components` makes a mixture.
+        - `covariates` and `lags` move Gaussian means, and `transition_covariates` the transitions.
+        - `pattern`: "left-to-right", or a matrix with 0 for each move that is ruled out. `initial="stationary"`.
+        - `smoothing` is added to every count in a probability table.
+        - `restarts`, `max_iter`, `tol` (the least gain in log-likelihood a step), `seed`, `callback`, `checkpoint`.
         """
-        data = as_sequences(x)
-        learning.check_shape(data, not isinstance(x, Sequences), emissions)
-        stopping, restarts = (
-            Stopping.checked(max_iter, tol),
-            checks.whole_number(restarts, "restarts", 1),
-        )
-        state_names, pinned = learning.states_and_labels(data, states, labels)
-        values = as_columns(data)
-        if pinned is None and len(values) < len(state_names):
-            raise InputError(
-                f"{counted(len(state_names), 'state')} cannot be learned from {counted(len(values), 'step')}"
-            )
-        try:
-            blank = blank_emission(
-                emissions, covariance, len(state_names), values, data.columns or range(values.shape[1])
-            )
-        except BadValue as error:
-            raise data.explain(error) from None
-        observed = Observations.encode(data, blank, labels=pinned)
-        settings = FitSettings(resolution(observed.x), smoothing=checks.non_negative(smoothing, "smoothing"))
-        if pinned is not None and pinned.min() >= 0:
-            run = learning.by_counting(observed, pinned, blank, settings)
-            if covariance != "diagonal" and np.isnan(observed.x).any():  # Blank cells are hidden too.
-                run = baum_welch(observed, run.parameters, settings, stopping, callback)
-        else:
-            run = search(observed, blank, settings, stopping, restarts, checks.generator(seed), callback)
-            run = learning.in_stable_order(run) if pinned is None else run
-        if not run.log_likelihood > -np.inf:
-            observed.raise_impossible(run.parameters, data)
-        notes = learning.scratch_notes(data, observed, state_names)
-        report = learning.report(run, data, observed, settings, state_names, notes)
-        return cls(*run.parameters, state_names, source=data.source, report=report)
+        fitter, data = fitting.fitter_for(**options), as_sequences(x)
+        learning.check_shape(data, not isinstance(x, Sequences), options.get("emissions"))
+        data, states = fitter.shape.arranged(data), list(states) if isinstance(states, Iterator) else states
+        with fitting.journalled(fitter.journal, data, labels, states, isinstance(held_out, float) and held_out, fitter):
+            fitted, selection = fitter.choose(data, states, labels, held_out)
+        return cls.of(fitted.parameters, fitted.states, data.source, fitted.report, selection)
 
     def refit(
         self,
@@ -258,11 +352,12 @@ class HMM(Immutable, Shown):
         tol: float | None = 1e-8,
         unknown: str = "error",
         callback: Callback = None,
+        checkpoint: Journal | None = None,
     ) -> Self:
         """Baum-Welch from this model. States keep their order and names, and zeros stay zero.
 
         `freeze` holds any of "initial", "transitions" and "emissions", or an emission's own parameters, such
-        as "means". With `tol=None`, exactly `max_iter` iterations are run.
+        as "means". With `tol=None`, exactly `max_iter` plain iterations are run.
         """
         stopping, frozen = (
             Stopping.checked(max_iter, tol),
@@ -271,9 +366,10 @@ class HMM(Immutable, Shown):
         data, observed = self._observe(x, unknown, labels)
         if not len(observed.x):
             raise InputError("there is no data to learn from")
-        settings = FitSettings(resolution(observed.x), frozen, checks.non_negative(smoothing, "smoothing"))
-        run = baum_welch(observed, self._parameters, settings, stopping, callback)
+        settings = learning.settings_for(observed, smoothing, frozen)
+        with fitting.journalled(checkpoint, data, labels, self._parameters.estimates(), settings, stopping):
+            run = Learner(settings, stopping, callback, checkpoint).run(observed, self._parameters)
         if not run.log_likelihood > -np.inf:
             observed.raise_impossible(run.parameters, data)
         report = learning.report(run, data, observed, settings, self.states)
-        return type(self)(*run.parameters, self.states, source=data.source or self.source, report=report)
+        return self.of(run.parameters, self.states, data.source or self.source, report)

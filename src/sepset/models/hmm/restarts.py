@@ -4,79 +4,94 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import Protocol
 
 import numpy as np
 
-from sepset.core.arrays import Ints
-from sepset.core.report import Callback
+from sepset.core.arrays import Ints, offsets_of
 from sepset.core.stopping import Stopping
-from sepset.models.hmm import tables
-from sepset.models.hmm.baum_welch import Run, baum_welch
+from sepset.models.hmm.baum_welch import Data, Learner, Run
 from sepset.models.hmm.counting import count
-from sepset.models.hmm.emissions.base import Emission, FitSettings
-from sepset.models.hmm.observations import Observations, Parameters
-from sepset.models.hmm.starts import guesses
+from sepset.models.hmm.observations import Observations
+from sepset.models.hmm.parameters import Parameters
+from sepset.models.hmm.starts import guesses, in_turn
 
 _TRIAL = Stopping(max_iter=150, tol=1e-6)
 _TRIAL_STEPS = 100_000
 _STRETCHES = 64
 
 
+class Sampled(Data, Protocol):
+    @property
+    def lengths(self) -> Ints: ...
+
+    def take(self, steps: Ints, opens: Ints) -> Observations: ...
+
+
 def search(
-    observed: Observations,
-    blank: Emission,
-    settings: FitSettings,
-    stopping: Stopping,
-    restarts: int,
-    rng: np.random.Generator,
-    callback: Callback,
-) -> Run:
-    """The best run. Its history is that of its own start, on all the data."""
-    trial = _sample(observed)
-    brief = Stopping(min(_TRIAL.max_iter, stopping.max_iter), max(_TRIAL.tol or 0, stopping.tol or 0))
+    data: Sampled, blank: Parameters, learner: Learner, restarts: int, rng: np.random.Generator, stage: str = ""
+) -> tuple[Run, int]:
+    """The best run, and how many of the starts reached its peak. Its history is on all the data."""
+    trial, settings, stopping = _sample(data, blank), learner.settings, learner.stopping
+    brief = replace(
+        learner, stopping=Stopping(min(_TRIAL.max_iter, stopping.max_iter), max(_TRIAL.tol or 0, stopping.tol or 0))
+    )
     best: tuple[float, Parameters, Run] | None = None
+    merits = []
     for number, states in enumerate(islice(_assignments(trial, blank, rng), restarts), 1):
-        start = _loosened(count(trial, states, blank, replace(settings, smoothing=0.0)), 0.1)
-        run = baum_welch(trial, start, settings, brief, callback, f"start {number} of {restarts}")
+        start = loosened(count(trial, states, blank, replace(settings, smoothing=0.0)), blank, 0.1)
+        run = brief.run(trial, start, f"{stage}start {number} of {restarts}")
         # A state that sits on one value gains likelihood from the floor alone, so it pays for its parameters.
         collapsed = {state for state, _ in run.parameters.emissions.collapsed(settings)}
-        merit = run.history[-1] - 2 * math.log(len(trial.x) + 1) * len(collapsed)
-        if best is None or merit > best[0] + 1e-4 * math.sqrt(len(trial.x)):
-            best = merit, start, run
+        merits.append(run.history[-1] - 2 * math.log(len(trial.x) + 1) * len(collapsed))
+        if best is None or merits[-1] > best[0] + 1e-4 * math.sqrt(len(trial.x)):
+            best = merits[-1], start, run
     assert best is not None
     # What the sample never showed must stay possible in the rest.
-    start = best[1] if trial is observed else _loosened(best[2].parameters, 1e-3)
-    return baum_welch(observed, start, settings, stopping, callback, "best start")
+    start = best[1] if len(trial.x) == data.lengths.sum() else loosened(best[2].parameters, blank, 1e-3)
+    reached = sum(merit >= best[0] - 0.05 - 2e-5 * len(trial.x) for merit in merits)
+    return learner.run(data, start, f"{stage}best start"), reached
 
 
-def _loosened(parameters: Parameters, share: float) -> Parameters:
-    initial, transitions = (
-        tables.loosened(parameters.initial, 0.9),
-        tables.loosened(parameters.transitions, share),
+def loosened(parameters: Parameters, blank: Parameters, share: float) -> Parameters:
+    """With no probability at 0 but those of `blank`."""
+    initial = 0.1 * parameters.initial + 0.9 * blank.initial
+    transitions = (1 - share) * parameters.transitions + share * blank.transitions
+    return parameters._replace(initial=initial, emissions=parameters.emissions.loosened()).replaced(
+        {"transitions": transitions}
     )
-    return Parameters(initial, transitions, parameters.emissions.loosened())
 
 
-def _sample(observed: Observations) -> Observations:
-    """All the data if it is small; else stretches spread evenly over it, each a sequence of its own."""
-    states, total = observed.states, len(observed.x)
+def _sample(data: Sampled, blank: Parameters) -> Observations:
+    """All the data if it is small; else stretches spread evenly over it, each a sequence of its own. Where not every
+    state can come first, they are whole sequences."""
+    states, total, offsets = len(blank.initial), int(data.lengths.sum()), offsets_of(data.lengths)
     wanted = max(200 * states, min(_TRIAL_STEPS, 30_000_000 // states**2))
-    if total <= 2 * wanted:
-        return observed
-    length = wanted // _STRETCHES
-    steps = (np.linspace(0, total - length, _STRETCHES).astype(np.int64)[:, None] + np.arange(length)).ravel()
-    if np.isnan(observed.x[steps]).all(axis=0).any():
-        return observed
-    opens = np.isin(steps, observed.layout.offsets)
-    opens[::length] = True
-    labels = None if observed.labels is None else observed.labels[steps]
-    return Observations(observed.x[steps], np.diff(np.flatnonzero(opens), append=len(steps)), states, labels)
+    if total > 2 * wanted:
+        firsts, lengths = (
+            np.linspace(0, total - wanted // _STRETCHES, _STRETCHES).astype(np.int64),
+            np.full(_STRETCHES, wanted // _STRETCHES),
+        )
+        if not blank.initial.all():
+            chosen = np.flatnonzero(data.lengths)[:: total // wanted]
+            firsts, lengths = offsets[chosen], data.lengths[chosen]
+        opens = offsets_of(lengths)[:-1]
+        trial = data.take(np.arange(lengths.sum()) + np.repeat(firsts - opens, lengths), opens)
+        if not (np.isnan(trial.x).all(axis=0).any() and isinstance(data, Observations)):
+            return trial
+    return data if isinstance(data, Observations) else data.take(np.arange(total), np.zeros(1, np.int64))
 
 
-def _assignments(observed: Observations, blank: Emission, rng: np.random.Generator) -> Iterator[Ints]:
+def _assignments(observed: Observations, blank: Parameters, rng: np.random.Generator) -> Iterator[Ints]:
     """Guesses at each step's state that agree with the labels, if there are any."""
-    labels, states = observed.labels, observed.states
-    free = guesses(blank.coordinates(observed.x, rng), states, rng)
+    labels, states, allowed = observed.labels, observed.states, blank.transitions > 0
+    free = guesses(blank.emissions.coordinates(observed.x, rng), states, rng)
+    if not allowed.all():
+        free = (
+            in_turn(free, observed.lengths, states, rng)
+            if not np.tril(allowed, -1).any()
+            else (rng.permutation(states)[guess] for guess in free)
+        )
     if labels is None:
         yield from free
         return

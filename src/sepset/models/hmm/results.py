@@ -82,3 +82,34 @@ class Sample:
         return make_frame(
             states.index_columns(data, self.source) | data | {names.unused("state", data): states.steps}, kind
         )
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One number of states that was tried."""
+
+    states: int
+    log_likelihood: float
+    parameters: int  # that were free
+    aic: float
+    bic: float
+    reached: int  # the starts that came to the best peak
+    restarts: int
+    converged: bool
+    collapsed: bool  # whether a state sits on one value; such a model is kept only if all do
+    held_out: float | None = None  # the log-likelihood of data that it was not fitted to
+
+
+@dataclass(frozen=True)
+class Selection(Shown):
+    kind = "hmm"
+
+    candidates: tuple[Candidate, ...]
+    chosen: int  # the number of states with the least BIC
+
+    def columns(self) -> dict[str, list[Any]]:
+        columns = {name: [getattr(each, name) for each in self.candidates] for name in vars(self.candidates[0])}
+        return {name: column for name, column in columns.items() if None not in column}
+
+    def to_frame(self, kind: str = "polars") -> Any:
+        return make_frame(self.columns(), kind)

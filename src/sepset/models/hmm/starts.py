@@ -89,3 +89,14 @@ def _clusters(points: Floats, states: int, rng: np.random.Generator) -> Ints:
         for d, column in enumerate(some.T):
             np.divide(np.bincount(members, column, states), sizes, out=centres[:, d], where=sizes > 0)
     return _nearest(points, centres)
+
+
+def in_turn(free: Iterator[Ints], lengths: Ints, states: int, rng: np.random.Generator) -> Iterator[Ints]:
+    """Guesses for states that come in order: each sequence cut evenly, and then by turns a free guess with its states
+    sorted by when they occur, and a random cut."""
+    age = (np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)) / np.repeat(lengths, lengths)
+    yield (age * states).astype(np.int64)
+    for guess in free:
+        when = np.bincount(guess, age, states) / np.maximum(np.bincount(guess, minlength=states), 1)
+        yield np.argsort(np.argsort(when, kind="stable"))[guess]
+        yield np.searchsorted(rng.dirichlet(np.full(states, 2.0)).cumsum()[:-1], age)

@@ -10,8 +10,8 @@ from sepset.models.hmm.model import HMM
 
 def unroll(model: HMM, steps: int) -> BayesNet:
     emissions = model.emissions
-    if not isinstance(emissions, Categorical):
-        raise InputError("only an HMM with categorical emissions can become a Bayesian network")
+    if not isinstance(emissions, Categorical) or model.effects:
+        raise InputError("only an HMM with categorical emissions and no covariates can become a Bayesian network")
     size = 32 * (model.transitions.size + emissions.table.size) + 4000
     check_memory(size * whole_number(steps, "steps", 1), f"a network of {steps:,} steps")
     cpts = []

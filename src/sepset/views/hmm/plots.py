@@ -11,13 +11,12 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.models.hmm.emissions.base import Emission
 from sepset.models.hmm.emissions.categorical import Categorical
-from sepset.models.hmm.emissions.gaussian import Gaussian
-from sepset.models.hmm.emissions.poisson import Poisson
+from sepset.models.hmm.emissions.marginal import Marginal
 from sepset.models.hmm.model import HMM
+from sepset.models.hmm.observations import as_columns
 from sepset.models.hmm.results import Path
 from sepset.views.colours import colours
 from sepset.views.figures import Plot, heat_map, label, style
-from sepset.views.hmm.summary import parts
 
 _PANELS = 6
 _NAMED = 20  # the most states in a legend, symbols on an axis, or sequences marked
@@ -26,8 +25,12 @@ _BINS = 1500
 _LINE_STYLES = ("-", "--", ":", "-.")
 
 
-def plot(subject: HMM | Path, data: Any) -> Plot:
+def plot(subject: Any, data: Any) -> Plot:
     with style():
+        if not isinstance(subject, HMM | Path):
+            from sepset.views.hmm import analyses
+
+            return analyses.plot(subject)
         if isinstance(subject, Path):
             return _series(subject)
         return _parameters(subject) if data is None else _series(subject.decode(data))
@@ -35,7 +38,7 @@ def plot(subject: HMM | Path, data: Any) -> Plot:
 
 def _by_column(model: HMM) -> list[tuple[int, Name, Emission, int]]:
     """Each column's index and name, its emission, and its index within that."""
-    found = parts(model.emissions, range(len(model.columns)))
+    found = model.emissions.leaves(range(len(model.columns)))
     columns = [(int(d), model.columns[int(d)], part, own) for part, each in found for own, d in enumerate(each)]
     return sorted(columns, key=lambda column: column[0])
 
@@ -54,7 +57,7 @@ def _series(path: Path) -> Plot:
     model, data = path.model, path.data
     if not len(path.indices):
         raise InputError("there are no steps to plot")
-    x = model.emissions.encode(data.steps.reshape(len(data.steps), -1), skip_unknown=True)
+    x = model.emissions.encode(as_columns(data)[:, : len(model.columns)], skip_unknown=True)
     dated = len(data) == 1 and data.times is not None
     times = data.times if dated and data.times is not None else np.arange(len(x))
     columns, palette = _by_column(model)[:_PANELS], np.array(colours(len(model.states)))
@@ -92,7 +95,9 @@ def _series(path: Path) -> Plot:
     return _finish(
         figure,
         model,
-        "The likeliest path" if path.method == "viterbi" else "The likeliest state at each step",
+        {"viterbi": "The likeliest path", "drawn": "A path drawn at random"}.get(
+            path.method, "The likeliest state at each step"
+        ),
     )
 
 
@@ -161,23 +166,27 @@ def _parameters(model: HMM) -> Plot:
         panel = figure.add_subplot(grid[row, 1])
         if isinstance(emission, Categorical):
             heat_map(panel, emission.table, model.states, emission.symbols, f"P({label(name)} | state)")
-        elif isinstance(emission, Gaussian | Poisson):
-            for (values, density), colour in zip(_densities(emission, d), colours(count), strict=True):
-                panel.plot(values, density, color=colour)
-                panel.fill_between(values, density, color=colour, alpha=0.2, linewidth=0)
-            panel.set(xlabel=label(name), ylabel="density" if isinstance(emission, Gaussian) else "probability")
-            panel.set_ylim(bottom=0)
+        elif type(emission).marginals is not Emission.marginals:
+            _densities(panel, emission.marginals(np.zeros((1, emission.width)))[d], count)
+            panel.set_xlabel(
+                label(name) + ", with its covariates and lags at 0" * (emission.width > emission.n_columns)
+            )
         else:
             panel.set_axis_off()
     return _finish(figure, model, "Hidden Markov model")
 
 
-def _densities(emission: Gaussian | Poisson, d: int) -> list[tuple[Floats, Floats]]:
-    z = np.linspace(-4, 4, 161)
-    if isinstance(emission, Gaussian):
-        means, variances = (each.reshape(emission.n_states, -1)[:, d] for each in (emission.means, emission.variances))
-        pairs = zip(means, variances, strict=True)
-        return [(mean + z * np.sqrt(v), np.exp(-z * z / 2) / np.sqrt(2 * np.pi * v)) for mean, v in pairs]
-    rates = emission.rates.reshape(emission.n_states, -1)[:, d]
-    counts = [np.unique(np.maximum(np.rint(rate + z * np.sqrt(rate + 0.5)), 0)) for rate in rates]
-    return [(n, np.exp(Poisson([rate]).log_density(n[:, None])[:, 0])) for rate, n in zip(rates, counts, strict=True)]
+def _densities(panel: Axes, law: Marginal, count: int) -> None:
+    # Points at each state's own quantiles too, or a narrow state would fall between them.
+    values = np.linspace(*law.span(0.002), 300)
+    if law.origin is None:
+        values = np.append(values, law.law.ppf(np.linspace(0.002, 0.998, 60).reshape(-1, 1, 1, 1)))
+    values = np.unique(np.rint(values) if law.discrete else values)
+    heights = np.nan_to_num(law.density(values), posinf=np.nan)
+    for density, colour in zip(heights.T, colours(count), strict=True):
+        panel.plot(
+            values, density, color=colour, marker="o" if law.discrete and len(values) < 40 else None, markersize=3
+        )
+        panel.fill_between(values, density, color=colour, alpha=0.2, linewidth=0)
+    panel.set_ylabel("probability" if law.discrete else "density")
+    panel.set_ylim(0, 1.05 * min(np.nanmax(heights), 3 * np.nanquantile(heights.max(axis=1), 0.9)))

@@ -40,3 +40,11 @@ def stays(path: Path, series: Series) -> pl.DataFrame:
         row_of = data.align(np.arange(len(times)), "rows")
         frame = frame.with_columns(start=times.gather(row_of[first]), end=times.gather(row_of[last]))
     return frame.with_columns(steps=last - first + 1)
+
+
+def alternatives(paths: Sequence[Path], prefix: str) -> list[pl.Series]:
+    """A column for each of several paths."""
+    return [
+        _named(f"{prefix}_{n}", each.model.states, each.data.like(each.indices).values)
+        for n, each in enumerate(paths, 1)
+    ]

@@ -1,19 +1,22 @@
 """The emission protocol: score a block, sum its statistics, re-estimate, sample."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import BadValue, InputError
 from sepset.core.names import is_missing
+from sepset.models.hmm.emissions.marginal import Marginal
 
 # A state with less expected weight than this has no data to be estimated from, and keeps its parameters.
 NO_WEIGHT = 1e-12
 _SORTED = 20_000
+# Where a parameter lives. A simplex sums to 1 along its last axis.
+Link: TypeAlias = Literal["real", "angle", "positive", "probability", "simplex", "covariance"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,9 @@ class FitSettings:
     resolution: Floats  # (D,): the smallest gap between two values of each column; 0 if it is constant
     frozen: frozenset[str] = frozenset()  # parameters that must not change
     smoothing: float = 0.0  # a count to add to each cell of a probability table
+    reach: Floats = field(
+        default_factory=lambda: np.zeros(0)
+    )  # how far the transitions' covariates go from their centre
 
     def narrowed(self, columns: Sequence[int]) -> Self:
         return replace(self, resolution=self.resolution[list(columns)])
@@ -39,6 +45,12 @@ class Emission(ABC):
     n_states: int
     n_columns: int = 1
     parameters: tuple[str, ...] = ()  # the names that `freeze` can hold
+    # An emission with inputs gets them in `x` after its own columns: the covariates, then those columns a step
+    # before, two steps before, and so on.
+    n_covariates: int = 0
+    lags: int = 0
+    closed_form: bool = True  # whether one `reestimate` reaches the best parameters for given weights
+    takes_any_number: ClassVar[bool] = False  # so that a stream can skip `encode`
 
     @abstractmethod
     def log_density(self, x: Floats) -> Floats:
@@ -56,6 +68,41 @@ class Emission(ABC):
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
         """One draw from each of the given states: (steps, n_columns)."""
 
+    def sample_given(self, states: Ints, x: Floats, rng: np.random.Generator) -> Floats:
+        """`sample`, for an emission with inputs."""
+        return self.sample(states, rng)
+
+    @property
+    def width(self) -> int:
+        """The columns of `x`."""
+        return self.n_columns * (1 + self.lags) + self.n_covariates
+
+    def leaves(self, columns: Sequence[Any]) -> Iterator[tuple["Emission", list[Any]]]:
+        """Each plain emission in this one, with its own of `columns`."""
+        yield self, list(columns)
+
+    # For residuals and forecasts; and for information criteria and intervals.
+
+    def marginals(self, x: Floats) -> list[Marginal]:
+        """Each column's own law."""
+        raise InputError(f"{type(self).__name__} has no `marginals` method, which residuals and forecasts need")
+
+    def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        """Each parameter, by the name of its argument to the constructor."""
+        return {}
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: values for name, (values, _) in self.estimates().items()}
+
+    def replaced(self, values: Mapping[str, Any]) -> Self:
+        return type(self)(**self.arguments() | dict(values))
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{name}={np.array2string(np.asarray(each), separator=', ')}" for name, each in self.arguments().items()
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
     # Between the user's values and floats.
 
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
@@ -70,7 +117,7 @@ class Emission(ABC):
 
     def score_block(self, x: Floats, out: Floats) -> None:
         """`log_density` on a block; a missing step scores 0."""
-        filled = ~np.isnan(x).all(axis=1)
+        filled = ~np.isnan(x[:, : self.n_columns]).all(axis=1)
         steps = x.transpose(0, 2, 1)[filled]
         scores = np.asarray(self.log_density(steps))
         if scores.shape != (len(steps), self.n_states) or not (scores < np.inf).all():
@@ -80,11 +127,11 @@ class Emission(ABC):
 
     def add_block(self, x: Floats, weights: Floats, total: Floats) -> None:
         """Add a block's `statistics` to `total`."""
-        filled = ~np.isnan(x).all(axis=1)
+        filled = ~np.isnan(x[:, : self.n_columns]).all(axis=1)
         total += self.statistics(x.transpose(0, 2, 1)[filled], weights.transpose(0, 2, 1)[filled])
 
     def statistics_shape(self) -> tuple[int, ...]:
-        return np.shape(self.statistics(np.zeros((0, self.n_columns)), np.zeros((0, self.n_states))))
+        return np.shape(self.statistics(np.zeros((0, self.width)), np.zeros((0, self.n_states))))
 
     # For a fit from scratch, and for its report.
 
@@ -98,7 +145,8 @@ class Emission(ABC):
 
     def in_order(self, order: Ints) -> Self | None:
         """The emission with its states in this order; None if it cannot be reordered."""
-        return None
+        by_state = {name: values[order] for name, (values, _) in self.estimates().items() if values.ndim}
+        return self.replaced(by_state) if by_state else None
 
     def locations(self) -> Floats:
         """(K, any): states are sorted by the first column of this, then the second, and so on."""

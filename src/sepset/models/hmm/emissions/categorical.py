@@ -1,7 +1,7 @@
 """Emissions over a finite set of symbols."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,9 +15,29 @@ from sepset.core.frames import Frame, frame_kind, in_order
 from sepset.core.immutable import Immutable
 from sepset.engines.densities import categorical
 from sepset.models.hmm import tables
-from sepset.models.hmm.emissions.base import Emission, FitSettings
+from sepset.models.hmm.emissions.base import Emission, FitSettings, Link
+from sepset.models.hmm.emissions.marginal import Marginal
 
 _DIRECTIONS = 12
+
+
+class _Table:
+    """As much of a SciPy distribution as a residual needs."""
+
+    def __init__(self, table: Floats) -> None:
+        self._at, self._up_to = table.T, np.vstack([table.T.cumsum(axis=0), np.zeros(len(table))])
+
+    def _rows(self, table: Floats, values: Floats) -> Floats:
+        return table[np.nan_to_num(values[:, 0, 0]).astype(np.int64)][:, :, None]
+
+    def pmf(self, values: Floats) -> Floats:
+        return self._rows(self._at, values)
+
+    def cdf(self, values: Floats) -> Floats:
+        return self._rows(self._up_to, values)
+
+    def sf(self, values: Floats) -> Floats:
+        return np.maximum(1 - self.cdf(values), 0)
 
 
 class Categorical(Immutable, Emission):
@@ -33,6 +53,19 @@ class Categorical(Immutable, Emission):
 
     def __repr__(self) -> str:
         return f"Categorical({np.array2string(self.table, separator=', ')}, symbols=[{names.listed(self.symbols)}])"
+
+    def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        return {"table": (self.table, "simplex")}
+
+    def arguments(self) -> dict[str, Any]:
+        return {"table": self.table, "symbols": self.symbols}
+
+    def replaced(self, values: Mapping[str, Any]) -> Self:
+        return self._with(values.get("table", self.table))
+
+    def marginals(self, x: Floats) -> list[Marginal]:
+        """The symbols as 0, 1, ..., in their order."""
+        return [Marginal(_Table(self.table))]
 
     def _with(self, table: Floats) -> Self:
         """These symbols with another table. Checking thousands of names again would outweigh an iteration."""
@@ -91,9 +124,6 @@ class Categorical(Immutable, Emission):
 
     def loosened(self) -> Self:
         return self._with(tables.loosened(0.9 * self.table + 0.1 * self.table.mean(axis=0), 1e-3))
-
-    def in_order(self, order: Ints) -> Self:
-        return self._with(self.table[order])
 
     def locations(self) -> Floats:
         return np.column_stack([self.table @ np.arange(len(self.symbols)), -self.table[:, :_DIRECTIONS]])

@@ -11,7 +11,8 @@ from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
 from sepset.engines.densities import gaussian
 from sepset.models.hmm.emissions import covariance
-from sepset.models.hmm.emissions.base import NO_WEIGHT, Emission, FitSettings
+from sepset.models.hmm.emissions.base import NO_WEIGHT, Emission, FitSettings, Link
+from sepset.models.hmm.emissions.marginal import Marginal
 
 COVARIANCES = ("diagonal", "full", "shared")
 
@@ -28,6 +29,7 @@ class Gaussian(Immutable, Emission):
     """
 
     parameters = ("means", "variances", "covariances")
+    takes_any_number = True
 
     def __init__(self, means: Any, variances: Any = None, covariances: Any = None) -> None:
         if (variances is None) == (covariances is None):
@@ -80,10 +82,15 @@ class Gaussian(Immutable, Emission):
     def _stack(self) -> Floats:
         return np.broadcast_to(self.covariances, (self.n_states, self.n_columns, self.n_columns))
 
-    def __repr__(self) -> str:
-        name = "variances" if self.covariance == "diagonal" else "covariances"
-        means, spreads = (np.array2string(each, separator=", ") for each in (self.means, getattr(self, name)))
-        return f"Gaussian({means}, {name}={spreads})"
+    def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        if self.covariance == "diagonal":
+            return {"means": (self.means, "real"), "variances": (self.variances, "positive")}
+        return {"means": (self.means, "real"), "covariances": (self.covariances, "covariance")}
+
+    def marginals(self, x: Floats) -> list[Marginal]:
+        from scipy.stats import norm
+
+        return [Marginal(norm(self._means[:, [d]], np.sqrt(self._variances[:, [d]]))) for d in range(self.n_columns)]
 
     @cached_property
     def _whitened(self) -> tuple[Floats, Floats]:
@@ -164,9 +171,7 @@ class Gaussian(Immutable, Emission):
         return self._with(self.means[order], spreads if self.covariance == "shared" else spreads[order])
 
     def locations(self) -> Floats:
-        # Means that are alike, as with calm and wild markets, would sort the states by chance.
-        apart = np.ptp(self._means, axis=0) > 0.5 * np.sqrt(self._variances.min(axis=0))
-        return np.column_stack([self._means[:, apart], self._variances, self._means])
+        return sorting_keys(self._means, self._variances)
 
     def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
         floors, varied = variance_floors(settings.resolution), settings.resolution > 0
@@ -177,6 +182,12 @@ class Gaussian(Immutable, Emission):
             flat = covariance.least_eigenvalues(self._stack[:, varied][:, :, varied], units) <= 2
             found += [(k, None) for k in np.flatnonzero(flat & ~at_floor.any(axis=1)).tolist()]
         return found
+
+
+def sorting_keys(means: Floats, variances: Floats) -> Floats:
+    """Means that are alike, as with calm and wild markets, would sort the states by chance."""
+    apart = np.ptp(means, axis=0) > 0.5 * np.sqrt(variances.min(axis=0))
+    return np.column_stack([means[:, apart], variances, means])
 
 
 def variance_floors(resolution: Floats) -> Floats:

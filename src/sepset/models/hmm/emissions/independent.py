@@ -1,16 +1,17 @@
 """Columns of different kinds, each with an emission of its own."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import BadValue, InputError
 from sepset.core.immutable import Immutable
-from sepset.models.hmm.emissions.base import Emission, FitSettings
+from sepset.models.hmm.emissions.base import Emission, FitSettings, Link
+from sepset.models.hmm.emissions.marginal import Marginal
 
 
 class Independent(Immutable, Emission):
@@ -29,12 +30,37 @@ class Independent(Immutable, Emission):
         if [len(each) for each in self.columns] != widths or used != list(range(self.n_columns)):
             raise InputError(f"the parts take {widths} columns, and must use each of 0 to {self.n_columns - 1} once")
         self.parameters = tuple(dict.fromkeys(name for part in parts for name in part.parameters))
+        self.n_covariates, self.lags = max(part.n_covariates for part in parts), max(part.lags for part in parts)
+        self.closed_form = all(part.closed_form for part in parts)
 
     def __repr__(self) -> str:
         return f"Independent({list(self.parts)}, columns={self.columns})"
 
     def _each(self) -> Iterator[tuple[Emission, list[int]]]:
-        return zip(self.parts, map(list, self.columns), strict=True)
+        """Each part, with its columns of `x`, inputs included."""
+        size = self.n_columns
+        for part, own in zip(self.parts, self.columns, strict=True):
+            earlier = (lag * size + self.n_covariates + d for lag in range(1, part.lags + 1) for d in own)
+            yield part, [*own, *range(size, size + part.n_covariates), *earlier]
+
+    def leaves(self, columns: Sequence[Any]) -> Iterator[tuple[Emission, list[Any]]]:
+        for part, own in zip(self.parts, self.columns, strict=True):
+            yield from part.leaves([columns[d] for d in own])
+
+    def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        """Each is named by its part's number too: "0.means"."""
+        return {f"{n}.{name}": each for n, part in enumerate(self.parts) for name, each in part.estimates().items()}
+
+    def replaced(self, values: Mapping[str, Any]) -> Self:
+        split = [(*key.split(".", 1), each) for key, each in values.items()]
+        own = [{name: each for number, name, each in split if number == str(n)} for n in range(len(self.parts))]
+        return type(self)(
+            [part.replaced(new) if new else part for part, new in zip(self.parts, own, strict=True)], self.columns
+        )
+
+    def marginals(self, x: Floats) -> list[Marginal]:
+        found = {d: law for part, own in self._each() for d, law in zip(own, part.marginals(x[:, own]), strict=False)}
+        return [found[d] for d in range(self.n_columns)]
 
     def _shares(self, statistics: Floats) -> Iterator[tuple[Emission, list[int], Floats]]:
         """Each part, with its columns and a view of its statistics."""
@@ -46,14 +72,14 @@ class Independent(Immutable, Emission):
     def log_density(self, x: Floats) -> Floats:
         scores = np.zeros((len(x), self.n_states))
         for part, columns in self._each():
-            filled = ~np.isnan(x[:, columns]).all(axis=1)
+            filled = ~np.isnan(x[:, columns[: part.n_columns]]).all(axis=1)
             scores[filled] += part.log_density(x[filled][:, columns])
         return scores
 
     def statistics(self, x: Floats, weights: Floats) -> Floats:
         total = np.zeros(self.statistics_shape())
         for part, columns, share in self._shares(total):
-            filled = ~np.isnan(x[:, columns]).all(axis=1)
+            filled = ~np.isnan(x[:, columns[: part.n_columns]]).all(axis=1)
             share += part.statistics(x[filled][:, columns], weights[filled])
         return total
 
@@ -65,14 +91,17 @@ class Independent(Immutable, Emission):
         return type(self)(parts, self.columns)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
-        x = np.empty((len(states), self.n_columns))
+        return self.sample_given(states, np.full((len(states), self.width), np.nan), rng)
+
+    def sample_given(self, states: Ints, x: Floats, rng: np.random.Generator) -> Floats:
+        drawn = np.empty((len(states), self.n_columns))
         for part, columns in self._each():
-            x[:, columns] = part.sample(states, rng)
-        return x
+            drawn[:, columns[: part.n_columns]] = part.sample_given(states, x[:, columns], rng)
+        return drawn
 
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
         x = np.empty(values.shape)
-        for part, columns in self._each():
+        for part, columns in self.leaves(range(self.n_columns)):
             try:
                 x[:, columns] = part.encode(values[:, columns], skip_unknown)
             except BadValue as error:
@@ -81,7 +110,7 @@ class Independent(Immutable, Emission):
 
     def decode(self, x: Floats) -> Array:
         values = np.empty(x.shape, object)
-        for part, columns in self._each():
+        for part, columns in self.leaves(range(self.n_columns)):
             values[:, columns] = part.decode(x[:, columns])
         return values
 

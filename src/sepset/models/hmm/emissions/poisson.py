@@ -10,7 +10,8 @@ from sepset.core.checks import as_numbers
 from sepset.core.errors import BadValue, InputError
 from sepset.core.immutable import Immutable
 from sepset.engines.densities import gaussian, poisson
-from sepset.models.hmm.emissions.base import NO_WEIGHT, Emission, FitSettings, as_floats
+from sepset.models.hmm.emissions.base import NO_WEIGHT, Emission, FitSettings, Link, as_floats
+from sepset.models.hmm.emissions.marginal import Marginal
 
 _LARGEST = 2.0**53
 
@@ -28,8 +29,13 @@ class Poisson(Immutable, Emission):
         self._rates = self.rates.reshape(len(self.rates), -1).copy()
         self.n_states, self.n_columns = self._rates.shape
 
-    def __repr__(self) -> str:
-        return f"Poisson({np.array2string(self.rates, separator=', ')})"
+    def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        return {"rates": (self.rates, "positive")}
+
+    def marginals(self, x: Floats) -> list[Marginal]:
+        from scipy import stats
+
+        return [Marginal(stats.poisson(rates[:, None])) for rates in self._rates.T]
 
     @cached_property
     def _log_rates(self) -> Floats:
@@ -76,9 +82,6 @@ class Poisson(Immutable, Emission):
 
     def loosened(self) -> Self:
         return type(self)(np.maximum(self.rates, 0.05))
-
-    def in_order(self, order: Ints) -> Self:
-        return type(self)(self.rates[order])
 
     def locations(self) -> Floats:
         return self._rates

@@ -1,0 +1,87 @@
+"""`sepset decode --stream`: a line out for each line in, as it arrives."""
+
+import signal
+import sys
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from sepset.cli import options
+from sepset.core.errors import InputError, SepsetError
+
+
+@dataclass(frozen=True)
+class Live:
+    stream: Annotated[bool, Option("--stream", help="Answer each line as it arrives, from the past alone.")] = False
+    lag: Annotated[int, Option(metavar="N", min=0, help="With --stream, answer N lines late, and so better.")] = 0
+    resume: Annotated[
+        str | None, Option(metavar="FILE", help="With --stream, go on from this file, and save to it.")
+    ] = None
+
+
+def _filter(path: str, live: Live, unknown: str) -> Any:
+    from sepset.cli import console, show
+    from sepset.formats import models
+    from sepset.formats.stored.document import fields_of
+
+    model = show.load(path, "--stream", "hmm")
+    console.check_outputs([path], (live.resume, lambda name: models.check_extension(name, "filter")))
+    if live.resume is None or not Path(live.resume).exists():
+        return model.stream(live.lag, unknown=unknown)
+    found = show.load(live.resume, "--resume", "filter")
+    if fields_of(found.model) != fields_of(model) or (found.lag, found.unknown) != (live.lag, unknown):
+        raise InputError(f"{live.resume} is of another model, --lag or --unknown; remove it, or choose another name")
+    return found
+
+
+def run(
+    path: str, data: str, live: Live, columns: options.Columns, unknown: str, as_json: bool, file: options.File
+) -> None:
+    import sepset as ss
+    from sepset.cli import console
+    from sepset.core.names import unused
+    from sepset.formats import files
+    from sepset.formats.series.arriving import arriving_rows
+    from sepset.formats.tables.writer import csv_line
+
+    if columns.order or columns.step or columns.lines:
+        raise InputError("--stream takes the lines as they come, so it has no --order, --step or --lines")
+    tracker, waiting, headed = _filter(path, live, unknown), defaultdict[Any, deque[dict[str, Any]]](deque), as_json
+    states = tracker.model.states
+
+    def answer(key: Any, law: Any) -> None:
+        nonlocal headed
+        row = waiting[key].popleft()
+        added = {"state": states[law.argmax()]} | {
+            f"p_{state}": p for state, p in zip(states, law.tolist(), strict=True)
+        }
+        row |= {unused(name, row): value for name, value in added.items()}
+        if not headed:
+            headed = sys.stdout.write(csv_line(row)) > 0
+        if as_json:
+            console.print_json(row)
+        else:
+            sys.stdout.write(csv_line(row.values()))
+        sys.stdout.flush()
+
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # A service is stopped so, and must still save.
+    try:
+        with files.about(data):
+            for line, cells, key, values in arriving_rows(data, tracker.model, columns.selection(), file.reading()):
+                try:
+                    step = tracker.update(values, key)
+                except SepsetError as error:
+                    raise type(error)(f"line {line}: {error}") from None
+                waiting[key].append(cells | {unused("surprise", cells): step.surprise})
+                if len(waiting[key]) > live.lag:
+                    answer(key, step.lagged)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        if live.resume is not None:
+            ss.save(tracker, live.resume)
+        for key, rows in waiting.items():
+            for law in tracker.pending(key)[-len(rows) :] if rows else ():
+                answer(key, law)

@@ -1,0 +1,25 @@
+"""The stored form of a classifier of sequences."""
+
+from sepset.core.names import Name, check_names
+from sepset.formats.stored import hmm
+from sepset.formats.stored.common import Record, Vector, read_numbers
+from sepset.models.hmm.classifier import HMMClassifier
+
+
+class ModelRecord(Record, kw_only=True):
+    classes: list[Name]
+    priors: Vector
+    models: list[hmm.ModelRecord]
+
+
+def write(model: HMMClassifier) -> ModelRecord:
+    return ModelRecord(
+        classes=list(model.classes), priors=model.priors.tolist(), models=list(map(hmm.write, model.models.values()))
+    )
+
+
+def read(record: ModelRecord) -> HMMClassifier:
+    classes = check_names(record.classes, len(record.models), "class")
+    return HMMClassifier(
+        dict(zip(classes, map(hmm.read, record.models), strict=True)), read_numbers(record.priors, "priors")
+    )
