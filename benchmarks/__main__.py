@@ -6,7 +6,7 @@ import subprocess
 import sys
 from importlib import import_module
 
-SUITES = ("hmm", "analysis", "walk", "bayesnet", "learning", "crf", "mrf", "startup")
+SUITES = ("hmm", "analysis", "walk", "bayesnet", "learning", "crf", "mrf", "explorer", "startup")
 
 
 def main(suite: str | None = None, word: str = "") -> None:

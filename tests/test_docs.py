@@ -13,7 +13,9 @@ PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, sepset, examples):
+def test_examples_run_and_links_lead_somewhere(page, sepset, examples, monkeypatch):
+    monkeypatch.setattr("socketserver.BaseServer.serve_forever", lambda server: None)
+    monkeypatch.setattr("webbrowser.open", lambda address: None)
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "example"}
     Path("examples").symlink_to(examples)
     for language, code in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", text):

@@ -44,5 +44,6 @@ from .models.pagerank.ranks import pagerank as pagerank
 from .models.tagging.segmenter import Segmenter as Segmenter
 from .models.tagging.tagger import Tagger as Tagger
 from .views.dispatch import plot as plot
+from .views.explain.explanation import explain as explain
 
 __version__: str

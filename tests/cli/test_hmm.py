@@ -97,7 +97,7 @@ def test_names_stay_text(sepset):
 def test_help_imports_nothing_heavy(words):
     run = subprocess.run([sys.executable, "-X", "importtime", "-m", "sepset", *words], capture_output=True, text=True)
     assert "Usage" in run.stdout
-    assert not [name for name in ("numba", "matplotlib", "polars", "numpy") if name in run.stderr]
+    assert not {"numba", "matplotlib", "polars", "numpy"} & set(run.stderr.split())
 
 
 def test_a_model_reads_a_table_as_it_was_fitted(sepset, examples):

@@ -310,3 +310,8 @@ def test_the_horse_comes_back(public):
     assert (grid.most_probable(method="graphcut").array == clean).mean() > 0.99
     with pytest.raises(ss.TooLarge, match="graphcut"):
         grid.most_probable()
+
+
+def test_chains_do_not_agree_on_one_of_two_mirrored_modes():
+    for seed, coupling in itertools.product(range(8), (1.0, -1.0)):
+        assert not ss.MRF.ising(np.zeros((8, 8)), coupling).marginals(method="gibbs", samples=300, seed=seed).converged

@@ -56,8 +56,7 @@ def command(
     if columns != options.Columns() or (target is not None and loaded.kind != "bayesnet"):
         raise InputError(f"a {loaded.kind} finds its own columns")
     if loaded.kind == "bayesnet":
-        weights = loaded.learned and loaded.learned.recipe.weights
-        with findings.cases(loaded, data, file.reading(), weights) as (table, cases), console.progress() as callback:
+        with findings.cases(loaded, data, file.reading()) as (table, cases), console.progress() as callback:
             found = loaded.evaluate(cases, target, folds=folds, seed=seed, unknown=unknown, callback=callback)
         rows = writer.beside(table.frame, findings.predicted(found.target, found.labels, found.probabilities))
         show.finish_answer(found, output, json, plot, rows)
@@ -83,6 +82,8 @@ def _sequences(model: Any, found: Any, seed: int, unknown: str) -> tuple[Any, An
         return check, beside(found.rows(), (pl.Series(*each, nan_to_null=True) for each in check.columns().items()))
     true = found.data.align(found.labels, "labels")
     if model.kind == "hmm":
+        if not {str(label) for label in set(true.tolist())} & set(map(str, model.states)):
+            raise InputError(f"no label names a state; the states are {', '.join(map(repr, model.states))}")
         return evaluate(true, model.decode(found.data, unknown=unknown).states.steps, None, model.states), None
     result = model.evaluate(found.data, found.data.like(true), unknown=unknown)
     return result, beside(series.named(found.data), findings.predicted("class", model.classes, result.probabilities))

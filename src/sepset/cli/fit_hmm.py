@@ -119,6 +119,10 @@ def command(
             asked = replace(asked, kinds=_kinds(options.split(form.emissions)), covariates=inputs)
             console.remark((found := read_series(data, asked, reading)).notes)
             settings["emissions"] = found.kinds
+            if states and re.fullmatch(r"\d+(,\d+)+", states):
+                console.remark(
+                    [f"{states} are taken as names; to compare numbers of states, write a range such as 2..4"]
+                )
             if classes:
                 model = ss.HMMClassifier.fit(
                     found.data, found.data.like(found.data.align(found.labels, "classes")), _states(states), **settings

@@ -12,6 +12,8 @@ from sepset.cli import (
     convert,
     decode,
     evaluate,
+    explain,
+    explore,
     fit_chain,
     fit_hmm,
     fit_network,
@@ -36,7 +38,7 @@ fit.command("naive-bayes")(with_groups(fit_network.naive_bayes))
 fit.command("tagger")(with_groups(fit_text.tagger))
 fit.command("segmenter")(with_groups(fit_text.segmenter))
 app.add_typer(fit, name="fit")
-for _verb in (show, score, decode, query, forecast, sample, evaluate, convert, rank):
+for _verb in (show, score, decode, query, forecast, sample, evaluate, explain, explore, convert, rank):
     app.command(_verb.__name__.rpartition(".")[2])(with_groups(_verb.command))
 
 

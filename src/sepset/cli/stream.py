@@ -47,10 +47,20 @@ def run(
     from sepset.formats.series.arriving import arriving_rows
     from sepset.formats.tables.writer import csv_line
 
-    if columns.order or columns.step or columns.lines:
+    if columns.order not in (None, "none") or columns.step or columns.lines:
         raise InputError("--stream takes the lines as they come, so it has no --order, --step or --lines")
     tracker, waiting, headed = _filter(path, live, unknown), defaultdict[Any, deque[dict[str, Any]]](deque), as_json
-    states = tracker.model.states
+    states, source = tracker.model.states, tracker.model.source
+    if source and source.step and not columns.order:
+        raise InputError(
+            f"the model counts a skipped {source.order!r} as a missing step, and a stream does not read "
+            "times. Send a row of blanks for each, and pass --order none"
+        )
+    console.remark(
+        [f"lines are taken as they come, not sorted by {source.order!r}"]
+        if source and source.order and not columns.order
+        else []
+    )
 
     def answer(key: Any, law: Any) -> None:
         nonlocal headed

@@ -1,5 +1,8 @@
 """The errors that sepset raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SepsetError(Exception):
     """Base of every error that sepset raises on purpose."""
@@ -34,3 +37,14 @@ class BadValue(InputError):
 
 class ImpossibleRow(BadValue, ImpossibleEvidence):
     """`ImpossibleEvidence` in one row of a table."""
+
+
+@contextmanager
+def needs_extra(extra: str, what: str) -> Iterator[None]:
+    """Around the import of something optional."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SepsetError(
+            f"{what} needs {error.name}; install sepset with its extra: pip install 'sepset[{extra}]'"
+        ) from None

@@ -73,7 +73,7 @@ class Frame:
         column = None if isinstance(self._table, Mapping) else self._table.get_column(name).to_native()
         if column is not None and self.kind == "pandas":
             codes, distinct = column.factorize()
-            return list(distinct.tolist()), codes
+            return _with_ranges_spelt(distinct.tolist()), codes
         if (
             column is not None
             and self.kind == "polars"
@@ -102,7 +102,7 @@ class Frame:
         declared = getattr(
             getattr(column.to_native() if hasattr(column, "to_native") else column, "dtype", None), "categories", None
         )
-        return declared.to_list() if declared is not None and hasattr(declared, "to_list") else None
+        return _with_ranges_spelt(declared.to_list()) if declared is not None and hasattr(declared, "to_list") else None
 
     def take(self, rows: Array) -> Any:
         """Some rows, as a table of the same kind."""
@@ -136,6 +136,11 @@ class Frame:
         values = np.full(len(column), None, object)
         values[~column.is_null().to_numpy()] = column.drop_nulls().to_list()
         return values
+
+
+def _with_ranges_spelt(values: list[Any]) -> list[Any]:
+    """pandas's `cut` makes intervals, which are named as they print."""
+    return list(map(str, values)) if values and type(values[0]).__name__ == "Interval" else values
 
 
 class SparseRows:

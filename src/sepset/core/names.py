@@ -84,7 +84,9 @@ def skips_unknown(treatment: str) -> bool:
 
 
 def is_missing(value: object) -> bool:
-    return value is None or (isinstance(value, float | np.floating) and bool(np.isnan(value)))
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
+    return value is None or type(value).__name__ == "NAType"
 
 
 def factorize(values: Array, what: str) -> tuple[list[Name], Ints]:

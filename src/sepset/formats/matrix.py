@@ -34,6 +34,13 @@ def read_chain(path: files.FilePath, orientation: str | None, reading: reader.Re
     return MarkovChain(matrix if len(graph.nodes) > 1000 else matrix.toarray(), graph.nodes)
 
 
+def is_edge_list(path: files.FilePath, reading: reader.Reading) -> bool:
+    """Whether a table has two columns and too many rows to be a matrix."""
+    with files.about(path):
+        rows = _rows(path, reading)
+    return len(rows) > 3 and all(len(row) == 2 for _, row in rows[-3:])
+
+
 def read_matrix(path: files.FilePath, reading: reader.Reading) -> tuple[Floats, list[Name] | None]:
     """The numbers and the names. Fractions and percentages are numbers, and a blank or a dash is 0."""
     return as_matrix(_rows(path, reading))

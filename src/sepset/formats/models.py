@@ -18,7 +18,7 @@ _NETWORKS = {
     ".xdsl": "xdsl",
     ".uai": "uai",
 }
-_MATRICES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
+MATRICES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 
 
 def check_extension(path: FilePath, kind: str = "bayesnet") -> str:
@@ -41,7 +41,7 @@ def load(path: FilePath, *, orientation: str | None = None, encoding: str | None
 
     A spreadsheet's matrix is a Markov chain; `orientation="columns"` says that its columns are the "from" states.
     """
-    if files.extension(path) in _MATRICES:
+    if files.extension(path) in MATRICES:
         from sepset.formats.matrix import read_chain
         from sepset.formats.tables.reader import Reading
 

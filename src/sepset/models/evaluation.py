@@ -74,7 +74,8 @@ class Evaluation(Shown):
 
 @dataclass(frozen=True, eq=False)
 class Predictions(Evaluation):
-    """An evaluation of probabilities. The accuracy and the log loss are by the rows' weights."""
+    """An evaluation of probabilities. The accuracy and the log loss are by the rows' weights, and so are the
+    counts if those are whole numbers."""
 
     target: Name
     folds: int  # 0 if the model was used as it stood
@@ -84,7 +85,7 @@ class Predictions(Evaluation):
 
     @classmethod
     def of(cls, labels: Sequence[Name], true: Ints, laws: Floats, weights: Floats, target: Name, folds: int) -> Self:
-        confusion = _confusion(true, laws.argmax(axis=1), len(labels))
+        confusion = _confusion(true, laws.argmax(axis=1), len(labels), weights if (weights % 1 == 0).all() else None)
         return cls(
             tuple(labels),
             confusion,
@@ -122,8 +123,9 @@ class Predictions(Evaluation):
         return said[rows > 0] / rows[rows > 0], right[rows > 0] / rows[rows > 0], rows[rows > 0].astype(float)
 
 
-def _confusion(actual: Ints, guessed: Ints, count: int) -> Ints:
-    return np.bincount((actual * count + guessed)[actual >= 0], minlength=count**2).reshape(count, count)
+def _confusion(actual: Ints, guessed: Ints, count: int, cases: Floats | None = None) -> Ints:
+    cells = np.where(actual >= 0, actual * count + guessed, count**2)
+    return np.bincount(cells, cases, count**2 + 1)[:-1].astype(np.int64).reshape(count, count)
 
 
 def _tallies(labels: Sequence[Name], confusion: Ints) -> dict[Name, Tally]:

@@ -1,6 +1,7 @@
 """A page of headings, sentences and tables, kept apart from how it is printed. All its text is plain."""
 
 import html
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 from rich.cells import cell_len
+
+from sepset.views.formula import Formula
 
 GAP = "…"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -28,12 +31,28 @@ def probability(value: float) -> str:
     return number(value) if value in (0, 1) else f"{value:.1e}" if value < 0.001 else f"{value:.4f}"
 
 
+class Log(float):
+    """A logarithm that prints as the number that it stands for, even where a double cannot hold that."""
+
+    def __str__(self) -> str:
+        if not 700 < abs(self) < math.inf:
+            return number(math.exp(self))
+        exponent, fraction = divmod(self / math.log(10) + 2e-7, 1)
+        return f"{10 ** (fraction - 2e-7):.6g}e{exponent:+.0f}"
+
+
 class Probability(float):
     """A number that a table prints as a probability."""
 
 
 def probabilities(values: Iterable[float]) -> list[Probability]:
     return [Probability(value) for value in values]
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, float) and not isinstance(value, Log):
+        return "" if np.isnan(value) else (probability if isinstance(value, Probability) else number)(value)
+    return "" if value is None else printable(value)
 
 
 def ends(count: int, most: int) -> list[int | None]:
@@ -59,13 +78,7 @@ class Table:
 
     def cells(self) -> list[list[str]]:
         """The header and the rows, as text."""
-
-        def cell(value: object) -> str:
-            if isinstance(value, float):
-                return "" if np.isnan(value) else (probability if isinstance(value, Probability) else number)(value)
-            return "" if value is None else printable(value)
-
-        return [[cell(value) for value in row] for row in (self.header, *self.rows)]
+        return [[cell_text(value) for value in row] for row in (self.header, *self.rows)]
 
     def numeric(self) -> list[bool]:
         """For each column, whether it is set flush right."""
@@ -104,7 +117,7 @@ def rows_table(title: str, header: Sequence[object], columns: Sequence[Any], mos
     return Table(title, header, [[GAP if i is None else column[i] for column in columns] for i in shown])
 
 
-Block = Heading | Paragraph | Table
+Block = Heading | Paragraph | Formula | Table
 
 
 @dataclass
@@ -122,11 +135,13 @@ class Document:
         """Each line for a terminal, and whether it is bold."""
         lines: list[tuple[str, bool]] = []
         for before, block in zip([None, *self.blocks], self.blocks, strict=False):
-            if before is not None and (not isinstance(block, Paragraph) or isinstance(before, Table)):
+            if before is not None and (not isinstance(block, Paragraph | Formula) or isinstance(before, Table)):
                 lines.append(("", False))
             if isinstance(block, Table):
                 lines += [(printable(block.title).strip(), True)] if block.title else []
                 lines += [(line, False) for line in _aligned(block)]
+            elif isinstance(block, Formula):
+                lines.append((f"  {block.text()}", False))
             else:
                 lines.append((printable(block.text), isinstance(block, Heading)))
         return lines
@@ -150,6 +165,8 @@ def _aligned(table: Table) -> list[str]:
 
 
 def _html(block: Block) -> str:
+    if isinstance(block, Formula):
+        return f'<p style="font-family:Cambria,Georgia,serif;font-size:1.1em;margin-left:2em">{block.html()}</p>'
     if not isinstance(block, Table):
         tag = "h4" if isinstance(block, Heading) else "p"
         return f"<{tag}>{html.escape(block.text)}</{tag}>"

@@ -204,3 +204,18 @@ def test_cross_validation_never_sees_its_own_rows():
     assert seen.log_loss == approx(-np.log(net.predict_proba(noise, "y")[np.arange(120), noise["y"]]).mean())
     said, right, rows = NET.evaluate(NET.sample(20_000, seed=0), "c").calibration()
     assert said == approx(right, abs=0.04) and rows.sum() == 20_000
+
+
+def test_a_table_of_counts_is_its_cases():
+    cases = NET.sample(3000, seed=0)
+    counts = cases.group_by(cases.columns).len("n")
+    plain, weighted = ss.BayesNet.fit(cases), ss.BayesNet.fit(counts, weights="n")
+    assert weighted.evaluate(counts, "c").log_loss == approx(plain.evaluate(cases, "c").log_loss, abs=0.01)
+    assert (weighted.evaluate(counts, "c", folds=0).confusion == plain.evaluate(cases, "c", folds=0).confusion).all()
+    assert weighted.update(counts).cpts["a"].experience == approx(plain.update(cases).cpts["a"].experience)
+
+
+def test_truths_and_pandas_intervals():
+    table = pl.DataFrame({"b": [True, False, None, True]})
+    assert ss.BayesNet.fit(table).fill(table)["b"].to_list() == [True, False, True, True]
+    assert ss.BayesNet.fit(pd.DataFrame({"x": pd.cut([1, 5], [0, 2, 9])})).variables["x"] == ("(0, 2]", "(2, 9]")

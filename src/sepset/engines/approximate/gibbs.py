@@ -53,9 +53,15 @@ def advance(local: Local, states: Ints, heats: Floats, rng: np.random.Generator)
     return sums
 
 
-def run_chains(local: Local, starts: list[Ints], sweeps: int, kept: int, rng: np.random.Generator) -> Run:
+def run_chains(
+    graph: FactorGraph, local: Local, starts: list[Ints], sweeps: int, kept: int, rng: np.random.Generator
+) -> Run:
     """From possible assignments. A quarter as many sweeps again come first, and are dropped. `kept` draws are taken
-    from each chain, evenly spaced."""
+    from each chain, evenly spaced.
+
+    Chains from random starts can all fall into one of two mirrored modes, and then agree on a wrong answer. So every
+    second chain starts from where the one before has settled, with each variable moved on to its next state.
+    """
     size, generators = -(-sweeps // BATCHES), rng.spawn(len(starts))
     total, chains = size * BATCHES, range(len(starts))
     halves, squares = np.zeros((len(starts), 2, local.first_state[-1])), np.zeros((len(starts), local.first_state[-1]))
@@ -73,7 +79,13 @@ def run_chains(local: Local, starts: list[Ints], sweeps: int, kept: int, rng: np
         halves[chain, 2 * number // BATCHES] += mean * 2 / BATCHES
         squares[chain] += mean**2 / BATCHES
 
-    parallel_map(lambda chain: advance(local, starts[chain], np.ones(total // 4), generators[chain]), chains)
+    def settle(chain: int) -> None:
+        if chain % 2 and graph.log_scores((moved := (starts[chain - 1] + 1) % local.scopes.cards)[None])[0] > -np.inf:
+            starts[chain] = moved
+        advance(local, starts[chain], np.ones(total // 4), generators[chain])
+
+    for half in (chains[::2], chains[1::2]):
+        parallel_map(settle, half)
     for number in range(BATCHES):
         parallel_map(lambda chain, number=number: batch(chain, number), chains)  # type: ignore[misc]
     means = halves.reshape(2 * len(starts), -1)

@@ -38,6 +38,15 @@ class Propagation:
         table = self._state.messages[self._plan.tree.first_cell[-2] :]
         return table if self._state.stored_in_logs[-1] else log_of(table)
 
+    def log_messages(self) -> list[Floats]:
+        """Each bucket's message, flat and with no scale taken out."""
+        tree, state, shifts = self._plan.tree, self._state, self._graph.tables.shifts
+        scales, found = np.append(shifts, state.scales), []
+        for b, stored in enumerate(np.split(state.messages, tree.first_cell[1:-1])):
+            scales[len(shifts) + b] += scales[tree.operands[tree.first_operand[b] : tree.first_operand[b + 1]]].sum()
+            found.append((stored if state.stored_in_logs[b] else log_of(stored)) + scales[len(shifts) + b])
+        return found
+
     def marginals(self, counts: Floats = _NOTHING) -> Floats:
         """Each summed variable's marginal, end to end, with zeros for the absent. Uses the messages up.
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
-from sepset.core.jit import allocating_kernel, subroutine
+from sepset.core.jit import allocating_kernel, kernel, subroutine
 from sepset.engines.weights import log_sum, pick
 
 
@@ -128,3 +128,18 @@ def best_paths(scores: Floats, moves: Floats, offsets: Ints, paths: Ints) -> Flo
             for t in range(steps - 1, -1, -1):
                 paths[rank, start + t], place = place // count, back[t, place // count, place % count]
     return totals
+
+
+@kernel
+def trace_maxima(scores: Floats, moves: Floats, delta: Floats, psi: Ints, path: Ints) -> None:
+    """Viterbi on one sequence, keeping what the lanes do not: each state's best score, and its best predecessor."""
+    for t in range(len(scores)):
+        for j in range(scores.shape[1]):
+            best = -math.inf if t else 0.0
+            for i in range(scores.shape[1] if t else 0):
+                if delta[t - 1, i] + moves[min(t, len(moves) - 1), i, j] > best:
+                    best, psi[t, j] = delta[t - 1, i] + moves[min(t, len(moves) - 1), i, j], i
+            delta[t, j] = best + scores[t, j]
+    path[-1] = pick(delta[-1], True, -1.0)
+    for t in range(len(scores) - 1, 0, -1):
+        path[t - 1] = psi[t, path[t]]

@@ -160,6 +160,7 @@ def _tidy(grid: pl.DataFrame, lines: Ints, header: list[str] | None, reading: Re
             notes, filled = [*notes, f"skipped line {lines[filled[-1]]}, a row of totals"], filled[:-1]
     table = Table(frame if len(filled) == len(frame) else frame[filled], lines[filled], header is not None)
     table.missing, table.notes = reading.missing, notes
+    table.check_marks()
     if (
         frame.width == 1
         and header

@@ -26,6 +26,11 @@ class Table:
     missing: Sequence[str] | None = None  # the marks for a blank, in place of the usual ones
     notes: list[str] = field(default_factory=list)  # each choice that was made in reading it
 
+    def check_marks(self) -> None:
+        for name, _, mark in (each.rpartition("=") for each in self.missing or ()):
+            if name and name.casefold() in map(str.casefold, self.columns):
+                raise InputError(f"a mark for a blank holds in every column; write --missing {mark}")
+
     @property
     def columns(self) -> list[str]:
         return self.frame.columns
@@ -57,7 +62,9 @@ class Table:
         kind = self.frame[name].dtype
         share = cells.numeric_share(self.text(name)) if kind == pl.String else float(kind.is_numeric())
         if 0.5 < share < 0.9:
-            self.notes.append(f"column {name!r} is taken as text, as only {share:.0%} of its cells are numbers")
+            word = self.text(name).filter(~self.text(name).str.contains(r"^[-+\d.,]+$")).mode().sort().head(1)
+            advice = f"; if {word[0]!r} means a blank, say so with --missing" if len(word) else ""
+            self.notes.append(f"column {name!r} is taken as text, as only {share:.0%} of its cells are numbers{advice}")
         return share >= 0.9
 
     def numbers(self, name: str) -> Floats:

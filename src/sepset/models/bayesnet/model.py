@@ -211,7 +211,9 @@ class BayesNet(FactorModel):
             if (column := columns.get(self.variables.position(each.variable))) is None:
                 new[each.variable] = each.values
             else:
-                new[column] = np.where(each.blank, each.values.astype(object), frame[column].astype(object))
+                old = frame[column].astype(object)
+                truths = not each.blank.all() and isinstance(old[each.blank.argmin()], bool)
+                new[column] = np.where(each.blank, each.values.astype(bool if truths else object).astype(object), old)
             new[names.unused(f"p_{each.variable}", {*map(str, [*frame.names, *new])})] = each.probabilities
         return frame.with_columns(new)
 

@@ -55,23 +55,30 @@ def evaluate(
     true, name = codes[:, (v := net.variables.position(target))].astype(np.int64), net.variables.names[v]
     if true.max(initial=-1) < 0:
         raise InputError(f"the table has no value of {name!r} to compare with")
-    weights = columns.row_weights(frame, recipe.weights if recipe and recipe.weights in frame.names else None)
+    weights = columns.row_weights(frame, fitting.remembered_weights(net, frame))
     if folds is None:
         folds = FOLDS * _learned_from(net, table, weights)
     if checks.whole_number(folds, "folds") == 0:
         return Predictions.of(
             net.variables[name], true, net.predict_proba(table, name, unknown=unknown), weights, name, 0
         )
-    folds, laws = min(checks.whole_number(folds, "folds", 2), len(true)), np.empty((len(true), net.variables.cards[v]))
-    dealt = _deal(true, distinct_rows(codes[:, by_name(net.variables.names)])[1], folds, checks.generator(seed))
-    for fold in range(folds):
+    rng, laws = checks.generator(seed), np.zeros((len(true), net.variables.cards[v]))
+    folds = min(checks.whole_number(folds, "folds", 2), max(len(true), int(weights.sum())))
+    checks.check_memory(16 * folds * len(true), f"{folds:,} folds")
+    kinds = distinct_rows(codes[:, by_name(net.variables.names)])[1]
+    shares = (_deal(true, kinds, folds, rng)[:, None] == np.arange(folds)).astype(float)
+    if weights.max() > 1 and (weights % 1 == 0).all():  # Counts of cases: held out whole, a cell would never be seen.
+        counts, order = np.maximum(weights, 1).astype(np.int64), np.argsort(kinds, kind="stable")
+        shares[order] = rng.multinomial(counts[order], np.full(folds, 1 / folds)) / counts[order, None]
+    for fold, share in enumerate(shares.T):
         if callback is not None:
             callback(Progress(f"fold {fold + 1} of {folds}", 0, 0.0))
-        (held,), model = np.nonzero(dealt == fold), _relearned(net, table, weights * (dealt != fold), name)
-        try:
-            laws[held] = model.predict_proba(frame.take(held), name, unknown=unknown)
-        except BadValue as error:
-            raise type(error)(int(held[error.step]), error.cause) from None
+        if len(held := np.flatnonzero(share)):
+            model = _relearned(net, table, weights * (1 - share), name)
+            try:
+                laws[held] += share[held, None] * model.predict_proba(frame.take(held), name, unknown=unknown)
+            except BadValue as error:
+                raise type(error)(int(held[error.step]), error.cause) from None
     return Predictions.of(net.variables[name], true, laws, weights, name, folds)
 
 

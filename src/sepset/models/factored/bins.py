@@ -20,8 +20,10 @@ class Bins:
 
     def __post_init__(self) -> None:
         cuts = checks.as_numbers(self.cuts, "the cuts")
-        if (np.diff(cuts) <= 0).any() or len(checks.as_numbers(self.medians, "the medians")) != len(cuts) + 1:
-            raise InputError(f"the cuts {list(self.cuts)} must rise, and each bin needs a median")
+        if (np.diff(cuts) <= 0).any():
+            raise InputError(f"the cuts {list(self.cuts)} must rise")
+        if len(checks.as_numbers(self.medians, "the medians")) != len(cuts) + 1:
+            raise InputError(f"the cuts {list(self.cuts)} make {len(cuts) + 1} bins, and each needs a median")
 
     @property
     def states(self) -> tuple[str, ...]:

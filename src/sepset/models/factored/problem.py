@@ -109,6 +109,7 @@ class Problem:
             for name, each in inspect.signature(run).parameters.items()
             if each.default is not each.empty
         }
+        checked = dict(options)
         for name, value in options.items():
             if name not in defaults:
                 raise InputError(
@@ -117,6 +118,6 @@ class Problem:
             if isinstance(defaults[name], float):
                 checks.non_negative(value, name)
             elif name != "seed":
-                checks.whole_number(value, name, 1)
-        found: Found = run(self, **options)
+                checked[name] = checks.whole_number(value, name, 1)
+        found: Found = run(self, **checked)
         return found

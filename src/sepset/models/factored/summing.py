@@ -58,7 +58,9 @@ def run_gibbs(problem: Problem, samples: int, chains: int, seed: int | None, kep
         if beliefs.log_z == -np.inf:
             raise problem.impossible()
         possible = beliefs.marginals > 0
-    run = sampler.run_chains(local, [possible_start(problem, rng) for _ in range(chains)], samples, kept, rng)
+    run = sampler.run_chains(
+        problem.graph, local, [possible_start(problem, rng) for _ in range(chains)], samples, kept, rng
+    )
     diagnostics: dict[str, object] = {
         "r_hat": run.r_hat,
         "effective_samples": run.effective_size,

@@ -184,7 +184,8 @@ class Variables(Mapping[Name, Sequence[Name]]):
             if found.min() < -1 and (strays := (codes[variable] < -1) & ~np.asarray(skipped)).any():
                 cause = names.unknown(values[which[strays.argmax()]], self.states[variable], "state")
                 raise BadValue(
-                    int(strays.argmax()), f"in column {column!r}, {cause}. Or have unknown values taken as missing"
+                    int(strays.argmax()),
+                    f"in column {column!r}, {cause}. Declare it when fitting, or take unknown values as missing",
                 )
         return np.ascontiguousarray(np.maximum(codes, -1, out=codes).T)
 

@@ -23,6 +23,8 @@ def sequence_classes(data: Sequences, given: Any) -> Array:
     """From a class for each sequence; or for each step, as in a column of the source table."""
     if not isinstance(given, Sequences) and len(flat := as_vector(given)) == len(data) and len(data) < len(data.values):
         return flat
+    if not isinstance(given, Sequences) and len(as_vector(given)) != len(data.values):
+        raise InputError(f"there are {names.counted(len(data), 'sequence')}, and classes for {len(as_vector(given)):,}")
     flat, owner = data.align(given, "classes"), np.repeat(np.arange(len(data)), data.lengths)
     seen, codes = names.factorize(flat, "class")
     found = np.full(len(data), -1)

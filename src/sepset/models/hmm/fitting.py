@@ -70,7 +70,7 @@ class Fitter:
     ) -> tuple[Fitted, Selection]:
         """`survey` has the steps that settle the kind of model, if those are more than the data's."""
         if isinstance(states, range) and (labels is not None or not len(states) or min(states) < 1):
-            raise InputError("a range of states needs numbers from 1 up, and no labels")
+            raise InputError("a range of states must rise, from 1 or more, and takes no labels")
         counts = [learning.check_state_count(count) for count in states] if isinstance(states, range) else [states]
         fits = [
             self.fit(data, count, labels, held_out, survey, stage + f"{count} states, " * (len(counts) > 1))

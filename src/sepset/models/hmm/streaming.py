@@ -65,7 +65,7 @@ class Filter:
         )
         self._names, self._room = (*model.columns, *model.covariates), np.empty((2, count))
         self._x, self._scores = (aligned(size * LANES).reshape(1, size, LANES) for size in (emissions.width, count))
-        self._x[:] = np.nan
+        self._x[:], self._by = np.nan, model.source.by if model.source else ()
         self._plain = all(part.takes_any_number for part, _ in emissions.leaves(model.columns))
         self._encoded: dict[tuple[Any, ...], list[float]] = {}
 
@@ -87,8 +87,10 @@ class Filter:
         return Track(0, 0.0, np.zeros((self.lag + 1, count)), moves, earlier, offsets)
 
     def _row(self, value: Any) -> tuple[Any, ...]:
-        if value is None or isinstance(value, str | float | int | np.generic):
-            row = (value,) * (len(self._names) if value is None else 1)
+        if isinstance(value, str | float | int | np.generic):
+            row: tuple[Any, ...] = (value,)
+        elif names.is_missing(value):
+            row = (None,) * len(self._names)
         elif isinstance(value, Mapping) or hasattr(value, "keys"):
             row = tuple(value[name if name in value else find_column(name, list(value.keys()))] for name in self._names)
         else:
@@ -114,7 +116,10 @@ class Filter:
 
     def update(self, value: Any, key: Name | None = None) -> Step:
         """Take in one step: a value, a row or a dict by column; None is a missing step. Each `key` is a sequence of
-        its own. After an error, the filter is as it was."""
+        its own; a dict that has the column by which the model's table was split is keyed by that. Steps are taken as
+        they come, whatever their times. After an error, the filter is as it was."""
+        if key is None and self._by and hasattr(value, "keys") and all(name in value for name in self._by):
+            key = "/".join(str(value[name]) for name in self._by)
         model, track, x = self.model, self.tracks.get(key) or self.new_track(), self._x
         row, moves, offsets = self._encode(self._row(value), track.steps), self._moves, track.offsets
         x[0, :, 0] = (

@@ -112,7 +112,6 @@ def ising(field: Any, coupling: float) -> Grid:
 
 
 def potts(log_unary: Any, strength: float) -> Grid:
-    unary = as_table(log_unary, "log_unary")
-    return Grid(
-        unary, checks.as_numbers(strength, "strength", [0]) * (np.eye(unary.shape[-1] if unary.ndim else 0) - 1)
-    )
+    if (unary := as_table(log_unary, "log_unary")).ndim != 3:
+        raise InputError(f"log_unary must be height x width x labels, but its shape is {unary.shape}")
+    return Grid(unary, checks.as_numbers(strength, "strength", [0]) * (np.eye(unary.shape[-1]) - 1))

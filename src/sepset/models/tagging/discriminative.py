@@ -54,10 +54,16 @@ class TextCRF:
     def matcher(self) -> built_in.Matcher:
         return built_in.Matcher(self.templates, self.crf.attributes, self.extra)
 
+    @property
+    def states(self) -> tuple[Name, ...]:
+        return self.labels
+
     def lattice(self, text: Text, extra: Mapping[str, built_in.Column]) -> Lattice:
+        return self.crf._score_rows(self.rows(text, extra), text.lengths)
+
+    def rows(self, text: Text, extra: Mapping[str, built_in.Column]) -> Rows:
         if self.needs_features and self.features is None:
             raise InputError(
                 "this model was trained with features of your own; in Python, give them back by with_features"
             )
-        rows = with_own(self.matcher(text, extra), text, self.features, lambda: self.crf._index, False)
-        return self.crf._score_rows(rows, text.lengths)
+        return with_own(self.matcher(text, extra), text, self.features, lambda: self.crf._index, False)

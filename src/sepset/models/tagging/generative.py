@@ -99,6 +99,11 @@ class TextHMM:
         model.report = FitReport(score, score, (score,), 0, True, "counting is exact", len(path), tuple(notes))
         return model
 
+    @property
+    def states(self) -> tuple[Name, ...]:
+        own = zip(self._owners.tolist(), self.tags[len(self.labels) :].tolist(), strict=True)
+        return *self.labels, *(f"{self.words[word]}/{self.labels[tag]}" for word, tag in own)
+
     @cached_property
     def _prior(self) -> Floats:
         totals = self.counts[self.own :].sum(axis=0) + 0.5

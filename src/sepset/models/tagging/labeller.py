@@ -13,6 +13,7 @@ from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
 from sepset.core.report import FitReport
+from sepset.engines.trellis.lattice import Lattice
 from sepset.models.crf import schemes
 from sepset.models.crf.features import Attribute
 from sepset.models.crf.model import CRF, check_labels
@@ -88,15 +89,22 @@ class Labeller(Immutable, Shown):
         vars(result)["_model"] = replace(self._model, features=features)
         return result
 
-    def _best(self, text: Text, extra: Mapping[str, Column], barred: Bools | None = None) -> Ints:
-        """Each step's label. `barred` is (steps, labels)."""
-        lattice = self._model.lattice(text, extra)
-        tags = self._model.tags if isinstance(self._model, TextHMM) else np.arange(len(self.labels))
+    @property
+    def _tags_of_states(self) -> Ints:
+        return self._model.tags if isinstance(self._model, TextHMM) else np.arange(len(self.labels))
+
+    def _lattice(self, text: Text, extra: Mapping[str, Column], barred: Bools | None) -> Lattice:
+        """`barred` is (steps, labels)."""
+        lattice, tags = self._model.lattice(text, extra), self._tags_of_states
         if barred is not None:
             lattice.scores[:, : len(tags)][barred[:, tags]] = -np.inf
-        paths, scores = lattice.best_paths()
+        return lattice
+
+    def _best(self, text: Text, extra: Mapping[str, Column], barred: Bools | None) -> Ints:
+        """Each step's label."""
+        paths, scores = self._lattice(text, extra, barred).best_paths()
         if not (scores > -np.inf).all():
             raise ImpossibleEvidence(
                 f"no legal sequence of this model's labels fits sentence {int(scores[0].argmin())}"
             )
-        return np.asarray(tags[paths[0]])
+        return np.asarray(self._tags_of_states[paths[0]])

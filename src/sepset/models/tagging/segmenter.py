@@ -91,6 +91,11 @@ class Segmenter(Labeller):
         )
 
     def _label(self, pieces: list[str]) -> tuple[Text, Ints]:
+        prepared = self._prepared(pieces)
+        return prepared[0], self._best(*prepared)
+
+    def _prepared(self, pieces: list[str]) -> tuple[Text, Any, Any]:
+        """The letters, their views, and the labels that each may not take."""
         text = Text(list(map(list, pieces)))
         marks = np.array(
             [
@@ -103,7 +108,7 @@ class Segmenter(Labeller):
         joiners = np.array([letter == "\u200d" for letter in text.types], bool)
         glued = marks[text.tokens] | np.roll(joiners[text.tokens], 1) | (_inside_runs(pieces) & self.whole_runs)
         glued[text.offsets[:-1][text.lengths > 0]] = False
-        return text, self._best(text, lexicon.views(pieces, [self.words]), glued[:, None] & _OPENS)
+        return text, lexicon.views(pieces, [self.words]), glued[:, None] & _OPENS
 
     def segment(self, text: str | Iterable[str]) -> Any:
         """The words of a text; or, given a list of texts, a list of those."""

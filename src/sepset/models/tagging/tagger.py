@@ -12,7 +12,7 @@ from sepset.models.tagging import dictionary
 from sepset.models.tagging.discriminative import FeatureFunction, TextCRF
 from sepset.models.tagging.generative import TextHMM
 from sepset.models.tagging.labeller import Labeller, learn
-from sepset.models.tagging.templates import WORD_TEMPLATES
+from sepset.models.tagging.templates import WORD_TEMPLATES, Column
 from sepset.models.tagging.text import Text
 
 
@@ -52,15 +52,19 @@ class Tagger(Labeller):
             check = (other := Text(held_out[0])), other.flat_tags(held_out[1]), dictionary.view(other, entries)
         return cls(learn(model, (text, flat, extra), check, WORD_TEMPLATES, features, settings), entries)
 
-    def _tags(self, text: Text) -> Array:
-        return names.decode(self._best(text, dictionary.view(text, self._entries)), self.labels)
+    def _prepared(self, sentences: Any) -> tuple[Text, Mapping[str, Column], None]:
+        return (text := Text(sentences)), dictionary.view(text, self._entries), None
+
+    def _tags(self, sentences: Any) -> tuple[Text, Array]:
+        prepared = self._prepared(sentences)
+        return prepared[0], names.decode(self._best(*prepared), self.labels)
 
     def tag(self, sentences: Any) -> list[list[Any]]:
         """The likeliest tags of each sentence."""
-        text = Text(sentences)
-        return text.split(self._tags(text))
+        text, found = self._tags(sentences)
+        return text.split(found)
 
     def evaluate(self, sentences: Any, tags: Any) -> Evaluation:
         """Accuracy, and precision, recall and F1 by label: of whole spans, if the tags mark spans."""
-        text = Text(sentences)
-        return evaluate(text.flat_tags(tags), self._tags(text), text.offsets, self.labels)
+        text, found = self._tags(sentences)
+        return evaluate(text.flat_tags(tags), found, text.offsets, self.labels)

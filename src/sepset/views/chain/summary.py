@@ -40,14 +40,14 @@ def summary(subject: MarkovChain | Absorption | Forecast | Intervals) -> Documen
         return Document().add(_intervals(subject))
     order = f" of order {subject.order} over {counted(len(subject.symbols), 'symbol')}," if subject.order > 1 else ""
     document = Document().add(Heading(f"Markov chain{order} with {counted(len(subject.states), 'state')}"))
-    document.extend([*report.describe(subject.report), *_in_words(subject), *_moves(subject)])
+    document.extend([*report.describe(subject.report), *in_words(subject), *_moves(subject)])
     try:
         return document.extend(_long_run(subject))
     except (CannotSolve, TooLarge) as error:
         return document.add(f"The long run is not shown: {error}.")
 
 
-def _in_words(chain: MarkovChain) -> Iterator[Block | str]:
+def in_words(chain: MarkovChain) -> Iterator[Block | str]:
     found = chain._chain.classes
     if chain.is_ergodic:
         power = chain.first_positive_power() if len(chain.states) <= _ANALYSED else None

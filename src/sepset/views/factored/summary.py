@@ -1,6 +1,5 @@
 """An answer, or the cost of one, in words and tables."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +10,18 @@ from sepset.core.names import counted, listed
 from sepset.models.factored.model import FactorModel
 from sepset.models.factored.results import Answer, Assignment, Estimate, Joint, Marginals, Posterior
 from sepset.models.mrf.grid import Grid
-from sepset.views.document import GAP, Document, Heading, Probability, Table, ends, number, probabilities, rows_table
+from sepset.views.document import (
+    GAP,
+    Document,
+    Heading,
+    Log,
+    Probability,
+    Table,
+    ends,
+    number,
+    probabilities,
+    rows_table,
+)
 
 _VARIABLES = 200
 _BAR = 20
@@ -27,14 +37,6 @@ def shown_name(model: FactorModel, variable: int) -> str:
 def given(answer: Answer) -> str:
     findings = answer.evidence.describe(answer.model.variables)
     return f" given {findings}" if findings else ""
-
-
-def chance(log_probability: float) -> str:
-    """A probability from its log, even where a double cannot hold it."""
-    if log_probability > -700 or log_probability == -math.inf:
-        return number(math.exp(min(log_probability, 700)))
-    exponent, fraction = divmod(log_probability / math.log(10), 1)
-    return f"{10**fraction:.5f}e{exponent:.0f}"
 
 
 def summary(answer: Answer) -> Document:
@@ -79,7 +81,7 @@ def _totals(answer: Posterior) -> list[str]:
     if answer.model.kind == "mrf":
         return [] if answer.log_partition is None else [f"log Z {about} {answer.log_partition:.6f}."]
     log = answer.log_evidence
-    return [f"P(evidence) {about} {chance(log)}; its log is {log:.6f}."] if answer.evidence and log is not None else []
+    return [f"P(evidence) {about} {Log(log)}; its log is {log:.6f}."] if answer.evidence and log is not None else []
 
 
 def _log_posterior(best: Assignment) -> float | None:
@@ -95,7 +97,7 @@ def _score(best: Assignment) -> Iterator[str]:
     what = "weight" if best.model.kind == "mrf" else "probability, with the evidence,"
     yield f"The log of its {what} is {best.log_score:.6f}."
     if (log := _log_posterior(best)) is not None:
-        yield f"Given the evidence, its probability is {chance(log)}."
+        yield f"Given the evidence, its probability is {Log(log)}."
 
 
 def _rows(answer: Marginals) -> Iterator[list[object]]:

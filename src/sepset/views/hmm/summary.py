@@ -134,13 +134,16 @@ def _model(model: HMM) -> Document:
             document.add(
                 matrix_table(f"Change in the log odds of each move, for a unit of {name}", states, states, slopes)
             )
-    for part, columns in each:
-        document.extend(
-            _emission(part, columns, states)
-            if not isinstance(part, Regression)
-            else [_regression(model, part, columns[0])]
+    return document.extend(emission_tables(model))
+
+
+def emission_tables(model: HMM) -> Iterator[Block | str]:
+    for part, columns in model.emissions.leaves(model.columns):
+        yield from (
+            [_regression(model, part, columns[0])]
+            if isinstance(part, Regression)
+            else _emission(part, columns, model.states)
         )
-    return document
 
 
 def _regression(model: HMM, part: Regression, column: Name) -> Block:

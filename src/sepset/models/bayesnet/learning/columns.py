@@ -118,7 +118,8 @@ def _as_numbers(name: Name, own: Tally, forced: bool, is_target: bool) -> Floats
     whole = bool((numbers[valid] % 1 == 0).all())
     if not forced:
         typed = [value for value in own.values if isinstance(value, str)]
-        if own.rows[valid].sum() < 0.9 * own.rows.sum() or not valid.any():
+        measured = any(isinstance(value, float) and value % 1 > 0 for value in own.values)  # It can be no state.
+        if not measured and (own.rows[valid].sum() < 0.9 * own.rows.sum() or not valid.any()):
             return None
         if (whole or len(typed) == len(valid)) and (len(valid) <= FEW_NUMBERS or is_target):
             return None

@@ -80,7 +80,9 @@ def refit(
         raise InputError("there is no data to learn from")
     codes, frozen = variables.encode(table, skip_unknown), np.zeros(len(variables), bool)
     frozen[variables.positions(freeze)] = True
-    cases = Cases.of(codes, by_row := columns.row_weights(frame, weights))
+    cases = Cases.of(
+        codes, by_row := columns.row_weights(frame, remembered_weights(net, frame) if weights is None else weights)
+    )
     families = Families(variables.cards, net._dag.parents, variables.names)
     counts = (families.prior(*prior) if isinstance(prior, tuple) else prior) * (old > 0)
     direct, rows, partial = (counter := Counter(cases, families.scopes)).survey()
@@ -96,6 +98,14 @@ def refit(
     return BayesNet(
         cpts, name=net.name, missing=variables.missing, learned=net.learned, report=_report(run, frame.height, notes)
     )
+
+
+def remembered_weights(net: BayesNet, frame: Frame) -> Name | None:
+    """The column that weighed the rows when the network was learned, if this table has it too."""
+    wanted = (
+        str(net.learned.recipe.weights).casefold() if net.learned and net.learned.recipe.weights is not None else None
+    )
+    return next((name for name in frame.names if str(name).casefold() == wanted), None)
 
 
 def experience(net: BayesNet, prior_size: float | None) -> Floats:

@@ -105,6 +105,8 @@ def _bins(given: Any) -> int | tuple[float, ...]:
 
 
 def blank_marks(given: Any, what: str = "missing") -> tuple[Name | float, ...]:
+    if isinstance(given, Mapping):
+        raise InputError("marks for a blank hold in every column; give a list of them, not a dict")
     marks = [mark for mark in names.one_or_many(given) if not names.is_missing(mark)]
     return tuple(float(mark) if isinstance(mark, float) else names.as_name(mark, "mark for a blank") for mark in marks)
 

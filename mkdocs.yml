@@ -1,0 +1,35 @@
+site_name: sepset
+site_dir: build/manual
+use_directory_urls: false
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+hooks: [docs/commands.py]
+exclude_docs: |
+  *.py
+  __pycache__/
+validation:
+  anchors: warn
+markdown_extensions: [pymdownx.superfences, pymdownx.highlight, {toc: {permalink: true}}]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options: {show_root_heading: true, show_root_full_path: false, show_source: false, heading_level: 3, inherited_members: true, merge_init_into_class: true, members_order: source, filters: ["!^_"]}
+nav:
+  - index.md
+  - Guides:
+      - chains.md
+      - pagerank.md
+      - hmm.md
+      - analysis.md
+      - bayesian-networks.md
+      - learning-networks.md
+      - random-fields.md
+      - tagging.md
+      - explaining.md
+      - from-hmmlearn.md
+  - Reference: [api.md, commands.md, data-files.md, model-files.md, limits.md, speed.md, architecture.md]

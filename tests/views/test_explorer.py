@@ -1,0 +1,116 @@
+import http.client
+import shutil
+import threading
+from contextlib import contextmanager
+
+import pytest
+from factor_cases import binary
+
+import sepset as ss
+from sepset.views.explorer.server import make_server
+
+
+@contextmanager
+def served(model, data=None):
+    with make_server(model, data, "model") as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (program := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("no Chromium is on the path")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@contextmanager
+def opened(browser, model, data=None):
+    """A page that must make no request elsewhere, and meet no error."""
+    with served(model, data) as server, browser.new_page() as page:
+        address, faults = f"http://127.0.0.1:{server.server_port}/", []
+        page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.goto(address)
+        yield page
+        assert not faults
+
+
+def shows(page, selector, text):
+    from playwright.sync_api import expect
+
+    expect(page.locator(selector)).to_contain_text(text)
+
+
+def test_a_network_by_mouse_and_keyboard(browser, examples):
+    net = ss.load(examples / "season.toml")
+    with opened(browser, net) as page:
+        page.click('[aria-label="Congestion"] >> text=yes')
+        shows(page, '[aria-label="Flu"]', f"{net.marginals(evidence={'Congestion': 'yes'})['Flu']['yes']:.1%}")
+        page.keyboard.press("Shift+Tab")
+        page.keyboard.press("Enter")
+        shows(page, ".finding", "Congestion=no")
+        page.click("#best")
+        best = net.most_probable(evidence={"Congestion": "no"})
+        shows(page, "#status", f"{2.718281828459045**best.log_posterior:.6g}")
+        assert page.inner_text('[aria-label="Season"] .best span') == best.assignment["Season"]
+
+
+def test_impossible_evidence_is_explained_and_names_stay_text(browser):
+    name = '<img src=x onerror="console.log(1)">'
+    with opened(browser, ss.BayesNet([binary(name, 0.5), binary("copy", [0, 1], [name])]).to_mrf(), {name: 1}) as page:
+        page.click('[aria-label="copy"] button >> nth=0')
+        shows(page, "#fault", f"rules out {name}=1, copy=0")
+        assert page.locator("img").count() == 0 and page.locator(".finding").count() == 1
+
+
+def test_a_trellis_is_typed_loaded_and_stepped_through(browser, examples):
+    with opened(browser, ss.load(examples / "boxes.toml")) as page:
+        page.fill("#text", "red white red")
+        page.click("#show")
+        shows(page, "#status", "P(O) = 0.130218")
+        page.check("#forward")
+        shows(page, ".formula >> nth=0", "0.2 × 0.5 = 0.1")
+        page.click("#after")
+        shows(page, ".formula >> nth=0", "× 0.5 = 0.077")
+        page.set_input_files("#file", {"name": "x.csv", "mimeType": "text/csv", "buffer": b"value\nred\n"})
+        shows(page, "#status", "P(O) = 0.54.")
+        page.fill("#text", "red blue")
+        page.click("#show")
+        shows(page, "#fault", "unknown symbol 'blue'")
+    with opened(browser, ss.Tagger.fit([["<a>", "dog"]] * 2, [["<i>", "N"]] * 2), "<a> dog") as page:
+        shows(page, ".formula >> nth=0", "<i>")
+        assert page.locator("line.best").count() == 1
+
+
+def test_a_chain_under_the_slider(browser, examples):
+    with opened(browser, ss.load(examples / "weather.csv")) as page:
+        page.focus('[name="steps"]')
+        page.keyboard.press("ArrowRight")
+        page.keyboard.press("ArrowRight")
+        shows(page, '[aria-label="sun"]', "72.0%")
+        page.select_option('[name="start"]', label="rain")
+        shows(page, '[aria-label="sun"]', "56.0%")
+
+
+def test_the_server_answers_only_its_own_address_with_its_own_files(examples):
+    with served(ss.load(examples / "season.toml")) as server:
+
+        def status(path="/", method="GET", body=None, **headers):
+            link = http.client.HTTPConnection(*server.server_address)
+            link.request(method, path, body, {"Content-Type": "application/x-www-form-urlencoded", **headers})
+            return link.getresponse().status
+
+        assert server.server_address[0] == "127.0.0.1"
+        assert status() == status("/page.css") == status("/htmx.js") == 200
+        assert status(Host="example.org") == status(Host="localhost:1") == 403
+        assert status("/", "POST", "click=0:0", Origin="http://example.org") == status(Origin="null") == 403
+        assert status("/../pyproject.toml") == status("/base.html") == status("/page.css/../server.py") == 404
+        assert status("/", "POST", "click=99:0") == 400
