@@ -11,7 +11,7 @@ demo: .venv/installed-base
 	@echo; echo "The plot is in build/nile.png."
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -rs -n 2
+	$(BIN)/pytest -q -rs -n 2 --dist loadgroup
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
@@ -20,7 +20,7 @@ lint: .venv/installed-lint
 	$(BIN)/lint-imports
 
 docs: .venv/installed-docs
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(SUITE)

@@ -2,16 +2,15 @@ site_name: sepset
 site_dir: build/manual
 use_directory_urls: false
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
+  name: readthedocs
+  highlightjs: false
 hooks: [docs/commands.py]
 exclude_docs: |
   *.py
   __pycache__/
 validation:
   anchors: warn
-markdown_extensions: [pymdownx.superfences, pymdownx.highlight, {toc: {permalink: true}}]
+markdown_extensions: [{toc: {permalink: true}}]
 plugins:
   - search
   - mkdocstrings:
@@ -31,5 +30,6 @@ nav:
       - random-fields.md
       - tagging.md
       - explaining.md
+      - large-data.md
       - from-hmmlearn.md
   - Reference: [api.md, commands.md, data-files.md, model-files.md, limits.md, speed.md, architecture.md]

@@ -25,6 +25,8 @@ def command(
     live: Live,
     columns: options.Columns,
     unknown: options.Unknown = "error",
+    scheduler: options.Scheduler = None,
+    device: options.Device = "cpu",
     plot: options.Plot = None,
     json: options.Json = False,
     text: options.Text,
@@ -32,7 +34,7 @@ def command(
 ) -> None:
     """Give the hidden states, the tags, the words or the blanks filled, beside the input's own columns."""
     import sepset as ss
-    from sepset.cli import console, findings, series, show, stream, texts
+    from sepset.cli import console, findings, folders, series, show, stream, texts
     from sepset.core.names import choose
     from sepset.formats import files
     from sepset.formats.tables import writer
@@ -43,6 +45,8 @@ def command(
             raise InputError(
                 "--lag and --resume go with --stream, which prints as it goes, and has only the past to go on"
             )
+        if scheduler or device != "cpu":
+            raise InputError("--stream takes one step at a time, on this machine's cpu")
         stream.run(model, data, live, columns, unknown, json, file)
         return
     loaded = show.load(model, "decode", "hmm", "hmm-classifier", "bayesnet", *texts.KINDS)
@@ -50,6 +54,17 @@ def command(
         show.require(loaded, model, "each of --plot, --segments, --method, --best and --draws", "hmm")
     if columns != options.Columns():
         show.require(loaded, model, "a choice of columns", "hmm", "hmm-classifier")
+    settings = {"unknown": unknown} | show.on_device(loaded, model, device)
+    if folders.wanted(data, scheduler):
+        show.require(loaded, model, "a folder", "hmm", "bayesnet")
+        folders.refuse(plot=plot, segments=segments, best=best, draws=draws, json=json)
+        if output is None:
+            raise InputError("a folder is decoded into a new folder; name it with -o")
+        with folders.for_model(data, scheduler, file, columns.selection()) as whole:
+            whole.decode(loaded, output, **settings, **({"method": method} if loaded.kind == "hmm" else {}))
+        return
+    if device != "cpu" and (best or draws):
+        raise InputError("--best and --draws run on the cpu alone")
     if loaded.kind == "bayesnet":
         console.check_outputs([model, data], (output, writer.check_extension))
         console.print_rows(findings.filled(loaded, data, file.reading(), unknown), output, json)
@@ -66,7 +81,7 @@ def command(
             predictions = findings.predicted("class", loaded.classes, loaded.predict_proba(found.data, unknown=unknown))
             console.print_rows(writer.beside(series.named(found.data), predictions), output, json)
             return
-        path = loaded.decode(found.data, method, unknown=unknown)
+        path = loaded.decode(found.data, method, **settings)
         ranked = [] if best is None else loaded.best_paths(found.data, best, unknown=unknown)
         drawn = [] if draws is None else loaded.sample_paths(found.data, draws, seed, unknown=unknown)
     if segments and (ranked or drawn):

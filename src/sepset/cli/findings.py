@@ -11,7 +11,7 @@ import polars as pl
 from sepset.cli import console, options
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
-from sepset.core.frames import Frame, make_frame
+from sepset.core.frames import make_frame
 from sepset.core.names import listed, skips_unknown
 from sepset.formats import files
 from sepset.formats.networks.uai import load_evidence
@@ -81,7 +81,7 @@ def cases(model: FactorModel, path: str, reading: Reading, weights: Any = None) 
         elif getattr(model, "learned", None):
             from sepset.models.bayesnet.learning.fitting import remembered_weights
 
-            weights = remembered_weights(model, Frame(table.frame))  # type: ignore[arg-type]
+            weights = remembered_weights(model, table.columns)  # type: ignore[arg-type]
         found = [
             table.values(str(name), variables.states[v], _is_measured(variables, v)) for v, name in columns.items()
         ]

@@ -20,13 +20,14 @@ def command(
     ] = None,
     memory: Annotated[int, Option(metavar="N", help="The chain's order: how many past steps matter.")] = 1,
     smoothing: Annotated[float, Option(metavar="COUNT", help="Add this to every count.")] = 0.0,
+    scheduler: options.Scheduler = None,
     plot: options.Plot = None,
     json: options.Json = False,
     file: options.File,
 ) -> None:
     """A Markov chain, from sequences of states or a table of events."""
     import sepset as ss
-    from sepset.cli import console, show
+    from sepset.cli import console, folders, show
     from sepset.formats import files, models
     from sepset.formats.series.reader import read_series
     from sepset.formats.series.selection import NAMES
@@ -35,10 +36,15 @@ def command(
     console.check_outputs(
         [data], (output, partial(models.check_extension, kind="chain")), (plot, console.check_picture)
     )
+    asked = replace(columns.selection(), kinds=[NAMES], ties="keep", single=True)
+    fit = partial(ss.MarkovChain.fit, absorbing=options.split(absorbing), order=memory, smoothing=smoothing, end=end)
+    if folders.wanted(data, scheduler):
+        with folders.series(data, scheduler, file, asked) as found:
+            show.finish_fit(fit(found.data), output, json, plot)
+        return
     with files.about(data):
-        found = read_series(data, replace(columns.selection(), kinds=[NAMES], ties="keep", single=True), file.reading())
-        console.remark(found.notes)
-        model = ss.MarkovChain.fit(found.data, options.split(absorbing), order=memory, smoothing=smoothing, end=end)
+        console.remark((found := read_series(data, asked, file.reading())).notes)
+        model = fit(found.data)
     test = ss.MarkovChain.test_order(found.data, memory)
     extra = show.Extra({"order_test": vars(test)}, [Paragraph(f"Test of order: {test}.")])
     show.finish_fit(model, output, json, plot, extra=extra)

@@ -1,14 +1,18 @@
 """`sepset fit hmm`."""
 
 import re
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from sepset.cli import options
 from sepset.core.errors import InputError
+
+if TYPE_CHECKING:
+    from sepset.formats.series.selection import Selection, Series
 
 
 @dataclass(frozen=True)
@@ -81,14 +85,17 @@ def command(
         str | None, Option(metavar="FILE", help="Keep progress here; the same command resumes.")
     ] = None,
     seed: options.Seed = 0,
+    scheduler: options.Scheduler = None,
+    device: options.Device = "cpu",
     plot: options.Plot = None,
     json: options.Json = False,
     file: options.File,
 ) -> None:
     """A hidden Markov model. Numbers are Gaussian and text is categorical, unless --emissions says otherwise."""
     import sepset as ss
-    from sepset.cli import console, series, show
+    from sepset.cli import console, folders, series, show
     from sepset.formats import files, models
+    from sepset.formats.series import for_model
     from sepset.formats.series.reader import read_series
     from sepset.views import dispatch
 
@@ -103,13 +110,22 @@ def command(
         )
     asked, reading = replace(columns.selection(), labels=labels or classes), file.reading()
     first = None if start is None else show.load(start, "--start", "hmm")
-    settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol} | (
+    settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "device": device} | (
         {"smoothing": smoothing} if smoothing is not None else {}
     )
     settings["checkpoint"] = None if checkpoint is None else ss.Checkpoint(checkpoint)
-    with files.about(data), console.progress() as callback:
+    if spread := folders.wanted(data, scheduler):
+        folders.refuse(classes=classes, intervals=intervals, plot=plot)
+    with ExitStack() as stack, nullcontext() if spread else files.about(data), console.progress() as callback:
+
+        def read(selection: "Selection") -> "Series":
+            if spread:
+                return stack.enter_context(folders.series(data, scheduler, file, selection))
+            console.remark((found := read_series(data, selection, reading)).notes)
+            return found
+
         if first is not None:
-            found = series.read_for(first, data, asked, reading)
+            found = read(for_model.selection(first, asked)) if spread else series.read_for(first, data, asked, reading)
             model = first.refit(
                 found.data, labels=found.labels, freeze=options.split(freeze), callback=callback, **settings
             )
@@ -117,8 +133,7 @@ def command(
             settings |= form.keywords() | {"restarts": restarts, "seed": seed, "callback": callback}
             inputs = settings["covariates"] + settings["transition_covariates"]
             asked = replace(asked, kinds=_kinds(options.split(form.emissions)), covariates=inputs)
-            console.remark((found := read_series(data, asked, reading)).notes)
-            settings["emissions"] = found.kinds
+            settings["emissions"] = (found := read(asked)).kinds
             if states and re.fullmatch(r"\d+(,\d+)+", states):
                 console.remark(
                     [f"{states} are taken as names; to compare numbers of states, write a range such as 2..4"]
@@ -128,9 +143,8 @@ def command(
                     found.data, found.data.like(found.data.align(found.labels, "classes")), _states(states), **settings
                 )
             else:
-                other = _held_out(
-                    held_out, replace(asked, labels=None, kinds=found.kinds, source=found.data.source), reading
-                )
+                source = found.data.stretches().source if spread else found.data.source  # type: ignore[attr-defined]
+                other = _held_out(held_out, replace(asked, labels=None, kinds=found.kinds, source=source), reading)
                 model = ss.HMM.fit(found.data, _states(states), labels=found.labels, held_out=other, **settings)
     extra = None
     if intervals:

@@ -1,6 +1,7 @@
 """`sepset fit bayesnet` and `sepset fit naive-bayes`."""
 
 import re
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Annotated, Any
@@ -99,19 +100,20 @@ def bayesnet(
     freeze: Annotated[list[str] | None, Option(metavar="VARIABLE", help="With either, tables to hold.")] = None,
     unknown: options.Unknown = "error",
     seed: options.Seed = 0,
+    scheduler: options.Scheduler = None,
     plot: options.Plot = None,
     json: options.Json = False,
     file: options.File,
 ) -> None:
     """A Bayesian network, from a table of cases. Blanks are summed over, and numbers are cut into bins."""
-    from sepset.cli import console, findings, show
+    from sepset.cli import console, findings, folders, show
     from sepset.formats import models
 
     console.check_outputs([data], (output, models.check_extension), (plot, console.check_picture))
     if (first := start or update) is None:
         if freeze:
             raise InputError("--freeze holds tables of a network given with --start or --update")
-        model = _fit(data, file, structure.keywords() | tables.keywords() | {"target": target, "seed": seed})
+        model = _fit(data, scheduler, file, structure.keywords() | tables.keywords() | {"target": target, "seed": seed})
     else:
         settings = tables.keywords()
         idle = settings.keys() & {"columns", "bins", *(("smoothing", "max_iter") if update else ())}
@@ -120,7 +122,11 @@ def bayesnet(
                 "--start and --update each keep a network's variables and graph, and take no options for those"
             )
         old = show.load(first, "--start or --update", "bayesnet")
-        with findings.cases(old, data, file.reading(), tables.weights) as (_, cases), console.progress() as callback:
+        with ExitStack() as stack, console.progress() as callback:
+            if folders.wanted(data, scheduler):
+                cases = stack.enter_context(folders.table(data, scheduler, file))
+            else:
+                cases = stack.enter_context(findings.cases(old, data, file.reading(), tables.weights))[1]
             learn = old.refit if start else old.update
             model = learn(cases, freeze=options.split(freeze), unknown=unknown, callback=callback, **settings)
     show.finish_fit(model, output, json, plot)
@@ -133,6 +139,7 @@ def naive_bayes(
     target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict. Default: the last.")] = None,
     tree: Annotated[bool, Option("--tree", help="Tree-augmented: each column may depend on one other too.")] = False,
     tables: Tables,
+    scheduler: options.Scheduler = None,
     plot: options.Plot = None,
     json: options.Json = False,
     file: options.File,
@@ -142,20 +149,27 @@ def naive_bayes(
     from sepset.formats import models
 
     console.check_outputs([data], (output, models.check_extension), (plot, console.check_picture))
-    model = _fit(data, file, tables.keywords() | {"target": target, "method": "tan" if tree else "naive-bayes"})
+    model = _fit(
+        data, scheduler, file, tables.keywords() | {"target": target, "method": "tan" if tree else "naive-bayes"}
+    )
     show.finish_fit(model, output, json, plot)
 
 
-def _fit(path: str, file: options.File, keywords: dict[str, Any]) -> Any:
+def _fit(path: str, scheduler: str | None, file: options.File, keywords: dict[str, Any]) -> Any:
     import polars as pl
 
     import sepset as ss
-    from sepset.cli import console, findings
+    from sepset.cli import console, findings, folders
     from sepset.formats import files
     from sepset.formats.tables.reader import read_table
     from sepset.formats.tables.roles import dates_rows
     from sepset.models.bayesnet.learning.recipe import CLASSIFIERS
 
+    if folders.wanted(path, scheduler):
+        with folders.table(path, scheduler, file) as whole, console.progress() as callback:
+            if keywords["target"] is None and keywords.get("method") in CLASSIFIERS:
+                raise InputError("name the column to predict with --target")
+            return ss.BayesNet.fit(whole, callback=callback, **keywords)
     with files.about(path):
         named = [name for name in (keywords["target"], keywords.get("weights"), *keywords.get("columns", ())) if name]
         table = read_table(path, replace(file.reading(), expected=named))

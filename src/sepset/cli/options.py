@@ -23,7 +23,10 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="CSV, TSV, Parquet, Excel, ARFF, plain values or FASTA, gzipped or not; - for standard input.",
+        help=(
+            "CSV, TSV, Parquet, Excel, ARFF, plain values or FASTA, gzipped or not; a folder of Parquet; - for "
+            "standard input."
+        ),
         show_default=False,
     ),
 ]
@@ -87,6 +90,10 @@ Output = Annotated[
     Option("--output", "-o", metavar="FILE", help="Write a table: .csv, .tsv, .parquet, .xlsx, .json or .jsonl."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, to work on a folder of Parquet files.")
+]
+Device = Annotated[str, Option(metavar="cpu|cuda", help="Where an HMM's passes run.")]
 Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the result: .png, .svg or .pdf.")]
 Seed = Annotated[int, Option(metavar="N", help="The seed of the random numbers.")]
 

@@ -19,19 +19,30 @@ def command(
     output: options.Output = None,
     columns: options.Columns,
     unknown: options.Unknown = "error",
+    scheduler: options.Scheduler = None,
+    device: options.Device = "cpu",
     json: options.Json = False,
     file: options.File,
 ) -> None:
     """Print the log-likelihood of data, in all and by sequence or row."""
-    from sepset.cli import console, series, show
+    from sepset.cli import console, folders, series, show
     from sepset.core import names
     from sepset.core.frames import make_frame
     from sepset.formats import files
     from sepset.formats.tables import writer
     from sepset.views.document import Document, rows_table
 
-    console.check_outputs([model, data], (output, writer.check_extension))
     loaded = show.load(model, "score", "hmm", "chain", "bayesnet")
+    settings = {"unknown": unknown} | show.on_device(loaded, model, device)
+    if folders.wanted(data, scheduler):
+        with folders.for_model(data, scheduler, file, columns.selection()) as whole:
+            total = whole.score(loaded, output, **settings)
+        if json:
+            console.print_json({"log_likelihood": total})
+        else:
+            console.print_document(Document().add(f"Log-likelihood {total:.4f}."))
+        return
+    console.check_outputs([model, data], (output, writer.check_extension))
     each: dict[str, Any]
     if loaded.kind == "bayesnet":
         from sepset.cli import findings
@@ -47,7 +58,7 @@ def command(
     else:
         with files.about(data):
             sequences = series.read_for(loaded, data, columns.selection(), file.reading()).data
-            scores = loaded.log_likelihoods(sequences, unknown=unknown)
+            scores = loaded.log_likelihoods(sequences, **settings)
         each = {"sequence": list(sequences.names), "steps": sequences.lengths}
         unit, steps, rows = "step", len(sequences.steps), make_frame(each)
     each["log_likelihood"], total = scores, float(scores.sum())

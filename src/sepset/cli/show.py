@@ -82,6 +82,14 @@ def print_model(model: Any, as_json: bool, extra: Extra | None = None) -> None:
         console.print_document(dispatch.summary(model).extend(blocks))
 
 
+def on_device(model: Any, path: str, device: str) -> dict[str, Any]:
+    """The keyword for a query, which only an HMM takes."""
+    if device == "cpu":
+        return {}
+    require(model, path, "--device", "hmm")
+    return {"device": device}
+
+
 def finish_fit(
     model: Any, output: str | None, as_json: bool, plot: str | None, data: Any = None, extra: Extra | None = None
 ) -> None:

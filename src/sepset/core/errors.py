@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 
 class SepsetError(Exception):
@@ -40,9 +41,11 @@ class ImpossibleRow(BadValue, ImpossibleEvidence):
 
 
 @contextmanager
-def needs_extra(extra: str, what: str) -> Iterator[None]:
-    """Around the import of something optional."""
+def needs_extra(extra: str, what: str, *modules: str) -> Iterator[None]:
+    """Around the import of something optional, which may also need `modules`."""
     try:
+        for name in modules:
+            import_module(name)
         yield
     except ModuleNotFoundError as error:
         raise SepsetError(

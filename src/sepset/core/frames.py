@@ -19,6 +19,13 @@ def frame_kind(value: object) -> str | None:
     return next((library for library in libraries if library in KINDS), None)
 
 
+def refuse_spread(value: object) -> None:
+    if hasattr(type(value), "to_delayed") or hasattr(type(value), "stretches"):
+        raise InputError(
+            "a table in parts goes to a fit as a sepset.dask.Partitioned, which has its own score and decode"
+        )
+
+
 def find_column(name: Name, names: Sequence[Name]) -> Name:
     """The column called `name`, in another letter case if that is the only match."""
     if name in names:
@@ -38,6 +45,7 @@ class Frame:
         self._factors: dict[Name, tuple[list[Any], Array]] = {}
         self._table: Any = table
         if self.kind is None and not isinstance(table, Mapping):
+            refuse_spread(table)
             raise InputError(f"expected a pandas, Polars or Arrow table, not a {type(table).__name__}")
         if self.kind is not None:
             import narwhals as nw
@@ -49,6 +57,9 @@ class Frame:
                 self.is_series = True
                 self._table = {getattr(table, "name", None) or "value": self._table}
         self.names: list[Name] = list(self._table if isinstance(self._table, Mapping) else self._table.columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Frame, (self._table if isinstance(self._table, Mapping) else self._table.to_native(),)
 
     @property
     def height(self) -> int:

@@ -89,6 +89,10 @@ def is_missing(value: object) -> bool:
     return value is None or type(value).__name__ == "NAType"
 
 
+def sorted_names(names: Iterable[Name]) -> list[Name]:
+    return sorted(names, key=lambda name: (isinstance(name, str), name))
+
+
 def factorize(values: Array, what: str) -> tuple[list[Name], Ints]:
     """The distinct names in a vector, sorted, and each entry's index among them; -1 where it is missing."""
     if values.dtype == "<U1" and len(values):
@@ -109,7 +113,7 @@ def factorize(values: Array, what: str) -> tuple[list[Name], Ints]:
             names.append(None if blank else as_name(value, what))
         except InputError as error:
             raise BadValue(int(np.argmax(codes == code)), str(error)) from None
-    found = sorted({name for name in names if name is not None}, key=lambda name: (isinstance(name, str), name))
+    found = sorted_names({name for name in names if name is not None})
     index: dict[Name | None, int] = {name: rank for rank, name in enumerate(found)}
     return found, np.array([index.get(name, -1) for name in names], np.int64)[codes]
 

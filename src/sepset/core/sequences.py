@@ -3,7 +3,8 @@
 import copy
 import os
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
@@ -14,7 +15,7 @@ import numpy as np
 from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.core.checks import check_memory, whole_number
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame, SparseRows, as_array, find_column, frame_kind, side_by_side
+from sepset.core.frames import Frame, SparseRows, as_array, find_column, frame_kind, refuse_spread, side_by_side
 from sepset.core.names import Name, check_names, choose, counted, decode, factorize, one_or_many, unknown, unused
 from sepset.core.times import as_times
 
@@ -48,7 +49,7 @@ class Sequences:
     time_name: Name | None = None
     _names: tuple[Name, ...] | None = None
     _positions: Ints | None = None  # for each row of the source table, its place in `steps`
-    _lines: Ints | None = None  # for each row of the source table, its line in a file
+    _lines: Ints | Callable[[int], str] | None = None  # for each row of the source table, its line or its place
 
     def __init__(self, values: Any, lengths: Any = None, *, names: Sequence[Name] | None = None) -> None:
         if lengths is None:
@@ -69,7 +70,7 @@ class Sequences:
         order: Name | None = None,
         step: float | timedelta | None = None,
         ties: str = "error",
-        lines: Ints | None = None,
+        lines: Ints | Callable[[int], str] | None = None,
     ) -> Self:
         """One sequence for each value of `by`, sorted by `order`, from a frame or a dict of columns.
 
@@ -208,10 +209,25 @@ class Sequences:
         """Where entry `step` of `steps` came from, in words."""
         sequence = int(np.searchsorted(self.offsets, step, "right")) - 1
         rows = [] if self._positions is None else np.flatnonzero(self._positions == step).tolist()
-        if len(rows):
+        if callable(self._lines) and (rows or self._positions is None):
+            return self._lines(rows[0] if rows else step)
+        if len(rows) and not callable(self._lines):
             return f"row {rows[0]}" if self._lines is None else f"line {self._lines[rows[0]]}"
         index = f"index {step - self.offsets[sequence]}"
         return index if len(self) == 1 and self._names is None else f"{index} of sequence {self.names[sequence]!r}"
+
+    def slimmed(self, place: Callable[[int], str]) -> Self:
+        """With no memory of the source table but `place`, which says where each of `steps` came from."""
+        result = copy.copy(self)
+        result._positions, result._lines, result.times, result.time_name = None, place, None, None
+        return result
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except BadValue as error:
+            raise self.explain(error) from None
 
     def explain(self, error: BadValue) -> InputError:
         """`error` with its place and its column named."""
@@ -232,6 +248,7 @@ def as_sequences(data: Any, source: Source | None = None) -> Sequences:
             return data
         picked = [(data.columns or ()).index(find_column(name, data.columns or ())) for name in columns]
         return data.like(data.steps[:, picked], columns)
+    refuse_spread(data)
     if isinstance(data, os.PathLike) or (isinstance(data, str) and _FILE_NAME.search(data)):
         raise InputError(f"{str(data)!r} is a file's name; read it into a table first")
     if (frame_kind(data) or isinstance(data, dict)) and not (frame := Frame(data)).is_series:

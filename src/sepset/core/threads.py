@@ -5,8 +5,10 @@ Work is cut by the data and results come back in order, so no sum depends on the
 
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -16,8 +18,22 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
+_alone = ContextVar("alone", default=False)
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
 def thread_count() -> int:
     """`SEPSET_THREADS` if it is set, else the number of cores that this process may use."""
+    if _alone.get():
+        return 1
     setting = os.environ.get("SEPSET_THREADS")
     if not setting:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

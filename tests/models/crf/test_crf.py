@@ -155,7 +155,8 @@ def test_gradients_match_finite_differences(labels, varying, unlabelled):
     index, data = {}, S(x)
     path = np.array([int(label[1:]) if rng.random() >= unlabelled else -1 for own in y for label in own])
     examples = training.Examples(features.encode(data, index, True), data.lengths, path)
-    blank, _ = training.lay_out(examples, schemes.Rules.free(labels), (rng.random(len(index)) < 0.3) & varying, 1.0)
+    seen = training.survey_chain(examples, (rng.random(len(index)) < 0.3) & varying, labels)
+    blank, _ = training.weigh(seen, schemes.Rules.free(labels), 1.0)
     loss, w, gradient = training.Loss(examples, blank), rng.normal(size=len(blank.values)), np.empty(len(blank.values))
     assert loss(w, gradient) == approx(loss.alone(w))
     for direction in rng.normal(size=(5, len(w))) * 1e-6:

@@ -12,15 +12,20 @@ from sepset.models.hmm.model import HMM
 
 def read_for(model: Any, path: str, asked: Selection, reading: Reading) -> Series:
     """The data for a chain, an HMM or a classifier of HMMs, with each column read as the model needs."""
-    if model.kind == "chain":
-        wanted = replace(asked, kinds=[NAMES], symbols=set(model.symbols), width=1, ties="keep", single=True)
-        series = read_series(path, replace(wanted, source=model.source), reading)
-    else:
-        series = _for_hmm(model if model.kind == "hmm" else model.models[model.classes[0]], path, asked, reading)
+    series = read_series(path, wanted := selection(model, asked), reading)
+    if series.data.columns is not None and wanted.source is not None and wanted.width != 1:
+        series.data.columns = wanted.source.columns  # Other columns were chosen to stand for the model's.
     return series
 
 
-def _for_hmm(model: HMM, path: str, asked: Selection, reading: Reading) -> Series:
+def selection(model: Any, asked: Selection) -> Selection:
+    if model.kind != "chain":
+        return _for_hmm(model if model.kind == "hmm" else model.models[model.classes[0]], asked)
+    symbols = set(model.symbols)
+    return replace(asked, kinds=[NAMES], symbols=symbols, width=1, ties="keep", single=True, source=model.source)
+
+
+def _for_hmm(model: HMM, asked: Selection) -> Selection:
     kinds, symbols = [NUMBERS] * len(wanted := (*model.columns, *model.covariates)), set()
     for part, columns in model.emissions.leaves(range(len(model.columns))):
         if isinstance(part, Categorical):
@@ -29,9 +34,4 @@ def _for_hmm(model: HMM, path: str, asked: Selection, reading: Reading) -> Serie
     known = [str(name).casefold() for name in wanted]
     if sorted(known) == sorted(name.casefold() for name in asked.columns):
         asked = replace(asked, columns=[str(name) for name in wanted])  # The model's order, not the option's.
-    series = read_series(
-        path, replace(asked, kinds=kinds, symbols=symbols, width=len(kinds), source=model.source), reading
-    )
-    if series.data.columns is not None and model.source is not None and len(kinds) > 1:
-        series.data.columns = model.source.columns  # Other columns were chosen to stand for the model's.
-    return series
+    return replace(asked, kinds=kinds, symbols=symbols, width=len(kinds), source=model.source)

@@ -55,7 +55,7 @@ def evaluate(
     true, name = codes[:, (v := net.variables.position(target))].astype(np.int64), net.variables.names[v]
     if true.max(initial=-1) < 0:
         raise InputError(f"the table has no value of {name!r} to compare with")
-    weights = columns.row_weights(frame, fitting.remembered_weights(net, frame))
+    weights = columns.row_weights(frame, fitting.remembered_weights(net, frame.names))
     if folds is None:
         folds = FOLDS * _learned_from(net, table, weights)
     if checks.whole_number(folds, "folds") == 0:

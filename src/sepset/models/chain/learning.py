@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from sepset.core import names
-from sepset.core.arrays import Array, Bools, Floats, Ints, offsets_of
+from sepset.core.arrays import Array, Bools, Floats, Ints, distinct_rows, offsets_of
 from sepset.core.checks import check_memory
 from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name, counted, listed
 from sepset.core.sequences import SEVERAL, Sequences, refuse_nested
+from sepset.core.shards import Stretch
 from sepset.models.chain.histories import Runs, find_runs
 from sepset.models.chain.results import OrderTest
 
@@ -62,6 +63,17 @@ def encode(data: Sequences, symbols: Sequence[Name] | None, skip_unknown: bool =
     return Text(tuple(symbols), codes, data.offsets)
 
 
+def symbols_in(stretch: Stretch) -> set[Name]:
+    return set(encode(stretch.data, None).symbols)
+
+
+def tally_stretch(
+    stretch: Stretch, symbols: tuple[Name, ...], end: Name | None, stops: list[int], order: int, compact: bool
+) -> "Tally":
+    text = encode(stretch.data, symbols)
+    return tally(text if end is None else text.ended(end, stops), order, compact)
+
+
 class Learned(NamedTuple):
     transitions: Any
     counts: Any
@@ -71,40 +83,88 @@ class Learned(NamedTuple):
     notes: list[str]
 
 
-def learn(text: Text, named: Bools, order: int, smoothing: float) -> Learned:
+class Tally(NamedTuple):
+    """What counting needs of some sequences. Those of two shards add up."""
+
+    texts: list[tuple[Text, Ints | None]]  # each with the times that the move out of each step was made; None for once
+    opening: Ints  # how many sequences open with each symbol
+    closing: Ints  # and close with each; last, with a blank
+    steps: int
+    blanks: int
+
+
+def tally(text: Text, order: int, compact: bool) -> Tally:
+    """With `compact`, each distinct run of `order` + 1 steps is kept once, with a count on its last move."""
+    codes, count = text.codes, len(text.symbols)
+    ends = (
+        np.bincount(codes[at[text.filled]] % (count + 1), minlength=count + 1)
+        for at in (text.offsets[:-1], text.offsets[1:] - 1)
+    )
+    own: tuple[Text, Ints | None] = text, None
+    if compact:
+        last = np.flatnonzero(text.linked) + 1
+        age = last - np.repeat(text.offsets[:-1], np.diff(text.offsets))[last]
+        windows = np.column_stack(
+            [np.where(age >= back, codes[np.maximum(last - back, 0)], -1) for back in range(order, -1, -1)]
+        )
+        chosen, kinds = distinct_rows(windows)
+        times = np.zeros((len(chosen), order + 1), np.int64)
+        times[:, -2] = np.bincount(kinds)
+        own = (
+            Text(text.symbols, windows[chosen].reshape(-1), np.arange(len(chosen) + 1) * (order + 1)),
+            times.reshape(-1),
+        )
+    return Tally([own], next(ends)[:-1], next(ends), int((codes >= 0).sum()), int((codes < 0).sum()))
+
+
+def _joined(texts: list[tuple[Text, Any]]) -> tuple[Text, Array]:
+    if texts[0][1] is None:
+        return texts[0][0], np.broadcast_to(1, len(texts[0][0].codes))
+    lengths = np.concatenate([np.diff(text.offsets) for text, _ in texts])
+    text = Text(texts[0][0].symbols, np.concatenate([text.codes for text, _ in texts]), offsets_of(lengths))
+    return text, np.concatenate([times for _, times in texts])
+
+
+def learn(seen: Tally, named: Bools, order: int, smoothing: float) -> Learned:
     """`named` marks the symbols that the user declares absorbing."""
-    codes, count, linked, notes = text.codes, len(text.symbols), text.linked, []
+    text, times = _joined(seen.texts)
+    codes, count, linked, notes, times = text.codes, len(text.symbols), text.linked, [], times[:-1]
     if not linked.any():
         raise InputError("no step is followed by another, so there is no move to learn from")
-    if blanks := int((codes < 0).sum()):
-        notes.append(f"{counted(blanks, 'step')} missing; the moves into and out of a missing step were not counted")
-    if dropped := int((linked & named[codes[:-1]] & (codes[:-1] != codes[1:])).sum()):
+    if seen.blanks:
+        notes.append(
+            f"{counted(seen.blanks, 'step')} missing; the moves into and out of a missing step were not counted"
+        )
+    if dropped := int(times[linked & named[codes[:-1]] & (codes[:-1] != codes[1:])].sum()):
         notes.append(f"{counted(dropped, 'move')} out of the states named as absorbing left out")
     linked &= ~named[codes[:-1]]
-    closing = codes[text.offsets[1:][text.filled] - 1]
     never_left = np.bincount(codes[:-1][linked], minlength=count) == 0
-    absorbing = named | (never_left & (np.bincount(closing[closing >= 0], minlength=count) > 1))
-    notes += _notes(text.symbols, absorbing & ~named, never_left & ~absorbing, absorbing, closing)
+    absorbing = named | (never_left & (seen.closing[:-1] > 1))
+    notes += _notes(text.symbols, absorbing & ~named, never_left & ~absorbing, absorbing, seen.closing)
 
     runs, ending = find_runs(codes, linked, count, order, absorbing)
+    linked &= times > 0
     moves = [np.flatnonzero(linked & (states[:-1] >= 0)) for states in ending]
     sources = np.concatenate([states[steps] for states, steps in zip(ending, moves, strict=True)])
-    counts = _tally(sources, codes[np.concatenate(moves) + 1], (len(runs.last), count))
+    counts = _tally(sources, codes[np.concatenate(moves) + 1], (len(runs.last), count), times[np.concatenate(moves)])
     by_symbol = _rows(counts, runs, absorbing, smoothing)
-    opening = codes[text.offsets[:-1][text.filled]]
-    first = np.bincount(opening[opening >= 0], minlength=count) + smoothing
+    first = seen.opening + smoothing
     initial = np.pad(first / first.sum(), (0, len(runs.last) - count)) if first.any() else None
 
-    used = _tally(np.max(ending, axis=0)[:-1][linked], codes[1:][linked], counts.shape).tocoo()
+    used = _tally(np.max(ending, axis=0)[:-1][linked], codes[1:][linked], counts.shape, times[linked]).tocoo()
     log_likelihood = float(used.data @ np.log(by_symbol[used.row, used.col])) if used.nnz else 0.0
-    log_likelihood += 0.0 if initial is None else float(np.log(initial[opening[opening >= 0]]).sum())
+    log_likelihood += (
+        0.0 if initial is None else float(seen.opening @ np.log(np.where(seen.opening, initial[:count], 1)))
+    )
     return Learned(_by_state(by_symbol, runs), _by_state(counts, runs), initial, runs, log_likelihood, notes)
 
 
-def _tally(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
+def _tally(rows: Ints, columns: Ints, shape: tuple[int, int], times: Ints) -> Any:
     if shape[0] * shape[1] <= len(rows):
-        return sparse.csr_array(np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape))
-    return sparse.csr_array((np.ones(len(rows), np.int64), (rows, columns)), shape)
+        return sparse.csr_array(
+            np.bincount(rows * shape[1] + columns, times, shape[0] * shape[1]).astype(np.int64).reshape(shape)
+        )
+    return sparse.csr_array((times, (rows, columns)), shape)
 
 
 def _notes(symbols: Sequence[Name], inferred: Bools, unknown: Bools, absorbing: Bools, closing: Ints) -> list[str]:
@@ -116,9 +176,9 @@ def _notes(symbols: Sequence[Name], inferred: Bools, unknown: Bools, absorbing: 
         notes.append(f"never left, and last in several sequences, so taken as absorbing: {those(inferred)}")
     if unknown.any():
         notes.append(f"never left, so given the overall frequencies of next states: {those(unknown)}")
-    if absorbing.any() and (open_ended := int((~absorbing[closing] | (closing < 0)).sum())):
+    if absorbing.any() and (open_ended := int(closing[np.append(~absorbing, True)].sum())):
         notes.append(
-            f"{open_ended:,} of {len(closing):,} sequences stop outside an absorbing state, and count as unfinished. "
+            f"{open_ended:,} of {closing.sum():,} sequences stop outside an absorbing state, and count as unfinished. "
             "If stopping is an outcome, name it with --end"
         )
     return notes
@@ -168,7 +228,7 @@ def test_order(text: Text, order: int) -> OrderTest:
     codes, count, linked = text.codes, len(text.symbols), text.linked
     runs, ending = find_runs(codes, linked, count, order + 1, np.zeros(count, bool))
     steps = np.flatnonzero(linked & (ending[-1][:-1] >= 0))
-    cells = _tally(ending[-1][steps], codes[steps + 1], (len(runs.last), count)).tocoo()
+    cells = _tally(ending[-1][steps], codes[steps + 1], (len(runs.last), count), np.ones(len(steps), np.int64)).tocoo()
     middle, size = runs.suffix[cells.row], len(runs.last)
     columns, column = np.unique(middle * count + cells.col, return_inverse=True)
     in_table, in_row, in_column = (np.bincount(index, cells.data) for index in (middle, cells.row, column))

@@ -14,6 +14,7 @@ from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import FitReport
 from sepset.core.sequences import Sequences, Source, as_sequences
+from sepset.core.shards import Spread, Stretches
 from sepset.engines.walk import powers
 from sepset.engines.walk.sampling import sample_paths
 from sepset.models.chain import learning, long_run, passage, paths, validation
@@ -264,17 +265,21 @@ class MarkovChain(Immutable, Shown):
         sequence that stops outside `absorbing`, for where stopping is itself an outcome.
         `states` sets the states and their order.
         """
-        data, given = as_sequences(sequences), None if states is None else list(states)
-        text = learning.encode(data, None if given is None else names.check_names(given, len(given), "state"))
-        index, chosen = names.name_index(text.symbols), names.one_or_many(absorbing)
-        stops = [names.position(state, index, text.symbols, "state") for state in chosen]
-        if end is not None and len(text.codes):
-            text = text.ended(names.as_name(end, "state"), stops)
-            stops.append(text.symbols.index(end))
-        named = np.isin(np.arange(len(text.symbols) + 1), stops)[:-1]
-        fitted = learning.learn(text, named, _check_order(order), checks.non_negative(smoothing, "smoothing"))
-        runs = fitted.runs.spelt(text.symbols) if order > 1 else None
-        score, steps = fitted.log_likelihood, int((text.codes >= 0).sum())
+        data = Stretches.of(sequences)
+        given = list(states) if states is not None else names.sorted_names(data.shards.sum(learning.symbols_in))
+        known, end = names.check_names(given, len(given), "state"), None if end is None else names.as_name(end, "state")
+        stops = [
+            names.position(state, names.name_index(known), known, "state") for state in names.one_or_many(absorbing)
+        ]
+        if not data.lengths.any():
+            raise InputError("no step is followed by another, so there is no move to learn from")
+        seen = data.shards.sum(
+            learning.tally_stretch, known, end, stops, order := _check_order(order), isinstance(sequences, Spread)
+        )
+        text = seen.texts[0][0]
+        named = np.isin(np.arange(len(text.symbols)), [*stops, *([] if end is None else [text.symbols.index(end)])])
+        fitted = learning.learn(seen, named, order, checks.non_negative(smoothing, "smoothing"))
+        runs, score, steps = fitted.runs.spelt(text.symbols) if order > 1 else None, fitted.log_likelihood, seen.steps
         report = FitReport(score, score, (score,), 0, True, "counting is exact", steps, tuple(fitted.notes))
         state_names = text.symbols if runs is None else validation.history_names(runs)
         extras = {"histories": runs, "counts": fitted.counts, "source": data.source, "report": report}

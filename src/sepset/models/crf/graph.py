@@ -22,7 +22,7 @@ from sepset.models.crf import features
 from sepset.models.crf.features import Attribute
 from sepset.models.crf.model import check_labels
 from sepset.models.crf.schemes import Rules
-from sepset.models.crf.training import Settings, weigh
+from sepset.models.crf.training import Settings, survey, weigh
 from sepset.models.crf.weights import Weights
 from sepset.models.factored.results import Assignment, Marginals
 from sepset.models.mrf.grid import AlikeVariables
@@ -163,9 +163,8 @@ class GraphCRF(Immutable):
         moves, rows = np.where((a >= 0) & (b >= 0), a * count + b, -1), encoded.edge_rows
         if not directed:  # One weight serves both orders.
             moves = np.where(moves >= 0, np.minimum(a, b) * count + np.maximum(a, b), -1)
-        blank, scales = weigh(
-            (encoded.nodes, path), (rows, moves), np.ones(len(index), bool), Rules.free(count), settings.c2
-        )
+        seen = survey((encoded.nodes, path), (rows, moves), np.ones(len(index), bool), count)
+        blank, scales = weigh(seen, Rules.free(count), settings.c2)
         tables = _Tables(encoded, blank, directed)
         slopes = np.empty(tables.size * count + len(moves) * count**2)
         fitness = Likelihood(tables.scopes, len(slopes), path[None], np.ones(1), method, MAX_MEMORY)

@@ -8,15 +8,17 @@ import numpy as np
 
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints, frozen, offsets_of
-from sepset.core.errors import BadValue, InputError
+from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import Sequences, as_sequences
+from sepset.core.shards import Shards, Stretches
 from sepset.engines.linear.design import Pairs, Rows
 from sepset.engines.trellis.lattice import Lattice
-from sepset.models.crf import features, schemes
-from sepset.models.crf.chain import LinearChain, allowed_moves, label_indices
+from sepset.models.crf import features
+from sepset.models.crf.chain import LinearChain
+from sepset.models.crf.examples import Featured, examples_of, featured, labels_in
 from sepset.models.crf.features import Attribute
 from sepset.models.crf.functions import FunctionCRF, Weighted
 from sepset.models.crf.schemes import Rules
@@ -99,7 +101,7 @@ class CRF(LinearChain):
     def fit(
         cls,
         x: Any,
-        y: Any,
+        y: Any = None,
         c1: float = 0.0,
         c2: float = 1.0,
         *,
@@ -118,22 +120,22 @@ class CRF(LinearChain):
         seen. BIO and BMES labels are never put in an illegal order, unless `scheme` is False. `held_out` is an (x, y)
         whose log-likelihood the report follows.
         """
-        data, index = as_sequences(x), dict[Attribute, int]()
-        rows, settings = features.encode(data, index, grow=True), Settings(c1, c2, max_iter, tol, callback)
+        data, index = Stretches.of(x, y), dict[Attribute, int]()
+        if not data.labelled:
+            raise InputError("a CRF is trained on labels; give `y`, or name their column in a Partitioned table")
+        shards, settings = featured(data.shards, index), Settings(c1, c2, max_iter, tol, callback)
         other = None if held_out is None else as_sequences(held_out[0])
         check = (
             None
             if other is None or held_out is None
             else (features.encode(other, index, grow=False), other, held_out[1])
         )
-        return cls._fit(rows, data, y, index, settings, check, transition_attributes, forbidden, scheme)
+        return cls._fit(shards, index, settings, check, transition_attributes, forbidden, scheme)
 
     @classmethod
     def _fit(
         cls,
-        rows: Rows,
-        data: Sequences,
-        y: Any,
+        shards: Shards[Featured],
         index: dict[Attribute, int],
         settings: Settings,
         held_out: tuple[Rows, Sequences, Any] | None,
@@ -142,20 +144,9 @@ class CRF(LinearChain):
         scheme: bool = True,
         labels: tuple[Name, ...] | None = None,
     ) -> Self:
-        try:
-            found = labels or names.factorize(data.align(y, "labels"), "label")[0]
-        except BadValue as error:
-            raise data.explain(error) from None
-        if not found:
+        if not (found := labels or names.sorted_names(shards.sum(labels_in))):
             raise InputError("there is no labelled step to learn from")
-        known = check_labels(found)
-        path = label_indices(data, y, known)
-        rules, path, notes = (
-            schemes.recognise(known, path, data.offsets) if scheme else (Rules.free(len(known)), path, [])
-        )
-        rules = rules._replace(moves=rules.moves & allowed_moves(known, forbidden))
-        if (wrong := rules.broken(path, data.offsets)).any():
-            raise data.explain(BadValue(int(wrong.argmax()), "this label comes by a forbidden transition"))
+        examples, rules, notes = examples_of(shards, known := check_labels(found), forbidden, scheme)
         chosen = np.zeros(len(index), bool)
         if callable(on_moves):
             chosen[:] = [bool(on_moves(attribute)) for attribute in index]
@@ -168,7 +159,7 @@ class CRF(LinearChain):
             other = names.encode(held_out[1].align(held_out[2], "labels"), known, "label", skip_unknown=True)
             wrong = rules.broken(other, held_out[1].offsets)
             check = Examples(held_out[0], held_out[1].lengths, np.where(wrong | np.roll(wrong, -1), -1, other))
-        weights, report = train(Examples(rows, data.lengths, path), rules, chosen, settings, check, notes)
+        weights, report = train(examples, rules, chosen, settings, check, notes)
         return cls(known, *_without_zeros(list(index), weights), report)
 
     def evaluate(self, x: Any, y: Any) -> Evaluation:

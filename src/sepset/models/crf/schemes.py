@@ -77,25 +77,35 @@ def scheme_of(labels: Sequence[Name]) -> Scheme | None:
     return Scheme("BMES", roles, kinds) if {"B", "E"} <= set(roles) else None
 
 
-def recognise(labels: Sequence[Name], path: Ints, offsets: Ints) -> tuple[Rules, Ints, list[str]]:
-    """The rules that training labels follow, the labels with slips mended or blanked, and notes on both.
+def slips(labels: Sequence[Name], path: Ints, offsets: Ints) -> tuple[int, int]:
+    """How many training labels break the scheme that they seem to follow, and how many open a span. They add up."""
+    if (scheme := scheme_of(labels)) is None:
+        return 1, 0
+    opening = np.isin(np.array(scheme.roles)[path], ["B", "S"]) & (path >= 0)
+    return int(scheme.rules.broken(path, offsets).sum()), int(opening.sum())
 
-    Labels that break a scheme at most of their spans follow another convention, and get no rules.
-    """
-    scheme, free = scheme_of(labels), (Rules.free(len(labels)), path, list[str]())
-    if scheme is None:
-        return free
-    rules, opening = scheme.rules, np.isin(np.array(scheme.roles)[path], ["B", "S"]) & (path >= 0)
-    wrong = rules.broken(path, offsets)
-    if wrong.sum() > opening.sum() / 2:
-        return free
-    notes, path = [f"the labels follow the {scheme.name} scheme, so no output will break it"], path.copy()
-    if wrong.any() and scheme.name == "BIO":
-        known = list(zip(scheme.roles, scheme.kinds, strict=True))
-        begins = np.array([known.index(("B", kind)) if ("B", kind) in known else -1 for kind in scheme.kinds])
-        path[wrong] = begins[path[wrong]]
-        notes.append(f"{counted(int(wrong.sum()), 'training label')} opened a span with I, and read as B")
-    elif wrong.any():
-        path[wrong | np.append(wrong[1:], False)] = -1
-        notes.append(f"{counted(int(wrong.sum()), 'training label')} broke the scheme, and read as unknown")
-    return rules, path, notes
+
+def followed(labels: Sequence[Name], wrong: int, spans: int) -> tuple[Scheme | None, list[str]]:
+    """The scheme, and notes on it. Labels that break one at most of their spans follow another convention."""
+    if wrong > spans / 2 or (scheme := scheme_of(labels)) is None:
+        return None, []
+    fate = "opened a span with I, and read as B" if scheme.name == "BIO" else "broke the scheme, and read as unknown"
+    notes = [f"the labels follow the {scheme.name} scheme, so no output will break it"]
+    return scheme, notes + [f"{counted(wrong, 'training label')} {fate}"] * bool(wrong)
+
+
+def mended(scheme: Scheme | None, path: Ints, offsets: Ints) -> Ints:
+    """With slips put right, or blanked."""
+    if scheme is None or not (wrong := scheme.rules.broken(path, offsets)).any():
+        return path
+    if scheme.name != "BIO":
+        return np.where(wrong | np.append(wrong[1:], False), -1, path)
+    known = list(zip(scheme.roles, scheme.kinds, strict=True))
+    begins = np.array([known.index(("B", kind)) if ("B", kind) in known else -1 for kind in scheme.kinds])
+    return np.where(wrong, begins[path], path)
+
+
+def recognise(labels: Sequence[Name], path: Ints, offsets: Ints) -> tuple[Rules, Ints, list[str]]:
+    """The rules that training labels follow, the labels `mended`, and notes on both."""
+    scheme, notes = followed(labels, *slips(labels, path, offsets))
+    return scheme.rules if scheme else Rules.free(len(labels)), mended(scheme, path, offsets), notes

@@ -17,6 +17,7 @@ from sepset.core import checks
 from sepset.core.arrays import Bools, Floats, Ints, offsets_of
 from sepset.core.errors import InputError
 from sepset.core.report import Callback, FitReport, Progress
+from sepset.core.shards import Shards
 from sepset.core.threads import parallel_map, thread_count
 from sepset.engines.linear.design import Rows
 from sepset.engines.optimiser import minimise
@@ -141,57 +142,85 @@ class Loss:
         return self._sum(_Shard.expect, weights, gradient) - float(np.einsum("w,w", values, self._observed))
 
 
-def _seen(rows: Rows, labels: Ints, count: int, chosen: Bools | None) -> tuple[Ints, Floats, Floats]:
-    """The sorted keys of the pairs seen, how often each was, and its attribute's mean square value."""
+class Seen(NamedTuple):
+    """What decides the weights and their scales. Those of two shards add up."""
+
+    states: list[tuple[Ints, Ints]]  # the sorted keys of the pairs seen, and how often each was
+    moves: list[tuple[Ints, Ints]]
+    transitions: Ints
+    squares: Floats  # of each attribute: the sum of its squared values, and their number; for states, then moves
+
+
+def _pairs(rows: Rows, labels: Ints, count: int, chosen: Bools | None) -> tuple[Ints, Ints]:
+    if chosen is not None and not chosen.any():
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
     own = np.repeat(labels, np.diff(rows.starts))
     kept = own >= 0 if chosen is None else (own >= 0) & chosen[rows.columns]
-    keys, counts = np.unique(rows.columns[kept].astype(np.int64) * count + own[kept], return_counts=True)
-    if not len(rows.values):
-        return keys, counts.astype(float), np.ones(len(keys))
-    squares = np.bincount(rows.columns, rows.values**2) / np.maximum(np.bincount(rows.columns), 1)
-    return keys, counts.astype(float), squares[keys // count]
+    return np.unique(rows.columns[kept].astype(np.int64) * count + own[kept], return_counts=True)
 
 
-def weigh(
-    steps: tuple[Rows, Ints], moves: tuple[Rows, Ints], on_moves: Bools, rules: Rules, c2: float
-) -> tuple[Weights, Floats]:
+def survey(steps: tuple[Rows, Ints], moves: tuple[Rows, Ints], on_moves: Bools, count: int) -> Seen:
+    """`steps` and `moves` are features with their labels, and `on_moves` marks the attributes that moves may use."""
+    squares = np.zeros((2, 2, len(on_moves)))
+    for own, (rows, _) in zip(squares, (steps, moves)[: 1 + on_moves.any()], strict=False):
+        own[1] = np.bincount(rows.columns, minlength=len(on_moves))
+        own[0] = np.bincount(rows.columns, rows.values**2, len(on_moves)) if len(rows.values) else own[1]
+    transitions = np.bincount(moves[1][moves[1] >= 0], minlength=count**2)
+    return Seen([_pairs(*steps, count, None)], [_pairs(*moves, count**2, on_moves)], transitions, squares)
+
+
+def weigh(seen: Seen, rules: Rules, c2: float) -> tuple[Weights, Floats]:
     """Zero weights for the pairs seen, and each one's scale: about 1 / sqrt(the objective's curvature along it).
 
-    `steps` and `moves` are features with their labels, and `on_moves` marks the attributes that moves may use. A
-    pair seen n times curves the loss by far less than n once the model fits, and sqrt(n) does well on text.
+    A pair seen n times curves the loss by far less than n once the model fits, and sqrt(n) does well on text.
     """
-    count, nothing = len(rules.first), (np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
-    parts = _seen(*steps, count, None), _seen(*moves, count**2, on_moves) if on_moves.any() else nothing
-    counts = np.concatenate([parts[0][1], parts[1][1], np.bincount(moves[1][moves[1] >= 0], minlength=count**2)])
-    squares = np.concatenate([parts[0][2], parts[1][2], np.ones(count**2)])
-    pairs = pairs_of(parts[0][0], len(on_moves), count), pairs_of(parts[1][0], len(on_moves), count**2)
-    curvatures = 0.1 * np.sqrt(np.maximum(counts, 1)) * np.maximum(squares, 1e-200) + 2 * c2
-    return Weights(*pairs, np.zeros(len(counts)), rules), 1 / np.sqrt(curvatures)
+    count, pairs, curvatures = len(rules.first), [], []
+    for parts, (squares, entries), labels in zip(seen[:2], seen.squares, (count, count**2), strict=True):
+        keys, which = np.unique(np.concatenate([keys for keys, _ in parts]), return_inverse=True)
+        times = np.bincount(which, np.concatenate([times for _, times in parts]))
+        pairs.append(pairs_of(keys, len(squares), labels))
+        curvatures.append(np.sqrt(times) * np.maximum(squares / np.maximum(entries, 1), 1e-200)[keys // labels])
+    scales = 1 / np.sqrt(0.1 * np.concatenate([*curvatures, np.sqrt(np.maximum(seen.transitions, 1))]) + 2 * c2)
+    return Weights(pairs[0], pairs[1], np.zeros(len(scales)), rules), scales
 
 
-def lay_out(examples: Examples, rules: Rules, on_moves: Bools, c2: float) -> tuple[Weights, Floats]:
-    """`weigh`, where each move has the features of the step that it enters."""
+def survey_chain(examples: Examples, on_moves: Bools, count: int) -> Seen:
+    """`survey`, where each move has the features of the step that it enters."""
     rows, lengths, labels = examples
     before = np.roll(labels, 1)
     before[offsets_of(lengths)[:-1][lengths > 0]] = -1
-    moves = np.where((before >= 0) & (labels >= 0), before * len(rules.first) + labels, -1)
-    return weigh((rows, labels), (rows, moves), on_moves, rules, c2)
+    moves = np.where((before >= 0) & (labels >= 0), before * count + labels, -1)
+    return survey((rows, labels), (rows, moves), on_moves, count)
+
+
+def _sizes(examples: Examples) -> tuple[int, int]:
+    return len(examples.labels), int((examples.labels < 0).sum())
+
+
+def _with_gradient(loss: Loss, values: Floats) -> tuple[float, Floats]:
+    return loss(values, gradient := np.empty(len(values))), gradient
 
 
 def train(
-    examples: Examples,
+    examples: Shards[Examples],
     rules: Rules,
     on_moves: Bools,
     settings: Settings,
     held_out: Examples | None,
     notes: list[str],
 ) -> tuple[Weights, FitReport]:
-    if not (examples.labels >= 0).any():
+    steps, unlabelled = examples.sum(_sizes)
+    if unlabelled == steps:
         raise InputError("there is no labelled step to learn from")
-    blank, scales = lay_out(examples, rules, on_moves, settings.c2)
-    loss, check = Loss(examples, blank), None if held_out is None else Loss(held_out, blank)
-    if not np.isfinite(loss.alone(blank.values)):
+    blank, scales = weigh(examples.sum(survey_chain, on_moves, len(rules.first)), rules, settings.c2)
+    losses, check = examples.map(Loss, blank), None if held_out is None else Loss(held_out, blank)
+    if not np.isfinite(losses.sum(Loss.alone, blank.values)):
         raise InputError("some training labels need a forbidden transition")
+
+    def loss(values: Floats, gradient: Floats) -> float:
+        value, gradient[:] = losses.sum(_with_gradient, values)
+        return value
+
     followed: list[float] = []
 
     def watch(iteration: int, objective: float, values: Floats) -> None:
@@ -200,9 +229,9 @@ def train(
             settings.callback(Progress("training", iteration, objective, followed[-1] if followed else None))
 
     found = minimise(loss, scales, float(settings.c1), float(settings.c2), settings.max_iter, settings.tol, watch)
-    if unlabelled := int((examples.labels < 0).sum()):
-        notes = [*notes, f"{unlabelled:,} of {len(examples.labels):,} steps have no label, and were summed over"]
-    outcome = len(found.history) - 1, found.converged, found.reason, len(examples.labels)
+    if unlabelled:
+        notes = [*notes, f"{unlabelled:,} of {steps:,} steps have no label, and were summed over"]
+    outcome = len(found.history) - 1, found.converged, found.reason, steps
     return replace(blank, values=found.weights), FitReport(
         -found.loss, found.history[-1], found.history, *outcome, tuple(notes), tuple(followed)
     )

@@ -15,7 +15,6 @@ from sepset.core.sequences import Sequences, as_sequences
 from sepset.models.evaluation import Predictions
 from sepset.models.hmm.fitting import fitter_for, journalled
 from sepset.models.hmm.model import HMM
-from sepset.models.hmm.observations import as_columns
 from sepset.models.shown import Shown
 
 
@@ -59,24 +58,19 @@ class HMMClassifier(Immutable, Shown):
         """`classes` has one for each sequence or each step. The options are those of `HMM.fit`; `smoothing` keeps
         what a class never showed from ruling it out. The priors are the classes' shares of the sequences."""
         fitter = fitter_for(smoothing=smoothing, **options)
-        data = fitter.shape.arranged(as_sequences(x))
+        data = as_sequences(x)
+        whole = fitter.training(data)
         found, codes = names.factorize(sequence_classes(data, classes), "class")
         if not len(codes) or codes.min() < 0:
             raise InputError(
                 f"sequence {data.names[codes.argmin()]!r} has no class" if len(codes) else "there is no data"
             )
-        models = {}
-        with journalled(fitter.journal, data, None, codes, states, fitter):
+        models, survey = {}, whole.survey(fitter.shape)  # Of all the classes, so that they share their symbols.
+        with journalled(fitter.journal, whole, codes, states, fitter):
             for number, name in enumerate(found):
-                fitted, selection = fitter.choose(
-                    _part(data, np.flatnonzero(codes == number)),
-                    states,
-                    None,
-                    None,
-                    as_columns(data),
-                    f"class {name}, ",
-                )
-                models[name] = HMM.of(fitted.parameters, fitted.states, data.source, fitted.report, selection)
+                own = fitter.training(_part(data, np.flatnonzero(codes == number)))
+                fitted, selection = fitter.choose(own, survey, states, stage=f"class {name}, ")
+                models[name] = HMM.of(fitted.parameters, fitted.states, own.source, fitted.report, selection)
         return cls(models, np.bincount(codes) / len(codes))
 
     def log_likelihoods(self, x: Any, *, unknown: str = "error") -> Floats:

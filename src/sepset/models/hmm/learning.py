@@ -4,24 +4,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count as whole_numbers
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Ints
-from sepset.core.checks import non_negative, whole_number
-from sepset.core.errors import BadValue, InputError
+from sepset.core.checks import whole_number
+from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import FitReport
-from sepset.core.sequences import SEVERAL, Sequences
+from sepset.core.sequences import SEVERAL, Sequences, Source
 from sepset.models.hmm.baum_welch import Run, log_prior
-from sepset.models.hmm.counting import chain_counts, count
+from sepset.models.hmm.counting import count
 from sepset.models.hmm.effects import TransitionEffects
-from sepset.models.hmm.emissions.base import Emission, FitSettings, resolution
+from sepset.models.hmm.emissions.base import Emission, FitSettings
 from sepset.models.hmm.emissions.choice import EmissionChoice, default_kind
-from sepset.models.hmm.observations import Observations, as_columns, as_covariates
+from sepset.models.hmm.observations import as_columns
 from sepset.models.hmm.parameters import Parameters
+from sepset.models.hmm.training import Observed
 
 MAX_STATES = 4096
 _UNUSED = 1e-6  # expected steps
@@ -52,26 +51,17 @@ def check_shape(data: Sequences, bare: bool, choice: EmissionChoice) -> None:
         raise InputError(f"the symbols have shape {values.shape}. {SEVERAL}; if they are columns, Sequences([x])")
 
 
-def states_and_labels(
-    data: Sequences, states: int | Iterable[Name] | None, labels: Any
-) -> tuple[tuple[Name, ...], Ints | None]:
-    """The names of the states, and each step's index among them (-1 if unlabelled) when there are labels."""
-    given: Sequence[Name] | None = None
+def state_names(states: int | Iterable[Name] | None, labels: list[Name] | None) -> tuple[Name, ...]:
+    """From what was asked for, and the labels that occur."""
     if isinstance(states, Iterable) and not isinstance(states, str):
         listed = list(states)
-        given = names.check_names(listed, whole_number(len(listed), "the number of states", 1), "state")
-    size = None if states is None or given else check_state_count(whole_number(states, "states", 1))
-    if labels is None:
-        return tuple(given or range(size or 2)), None
-    values = data.align(labels, "labels")
-    try:
-        if given is None:
-            given = _with_unlabelled(names.factorize(values, "label")[0], size)
-        indices = names.encode(values, given, "label")
-    except BadValue as error:
-        raise data.explain(error) from None
-    check_state_count(len(given))
-    return tuple(given), indices if (indices >= 0).any() else None
+        return names.check_names(
+            listed, check_state_count(whole_number(len(listed), "the number of states", 1)), "state"
+        )
+    size = None if states is None else check_state_count(whole_number(states, "states", 1))
+    found = tuple(range(size or 2) if labels is None else _with_unlabelled(labels, size))
+    check_state_count(len(found))
+    return found
 
 
 def _with_unlabelled(seen: list[Name], size: int | None) -> Sequence[Name]:
@@ -89,19 +79,13 @@ def _with_unlabelled(seen: list[Name], size: int | None) -> Sequence[Name]:
     ]
 
 
-def settings_for(observed: Observations, smoothing: float, frozen: frozenset[str] = frozenset()) -> FitSettings:
-    reach = np.zeros(0) if observed.offsets is None else np.abs(observed.offsets).max(axis=0)
-    return FitSettings(resolution(observed.x), frozen, non_negative(smoothing, "smoothing"), reach)
-
-
-def by_counting(observed: Observations, labels: Ints, blank: Parameters, settings: FitSettings) -> Run:
+def by_counting(observed: Observed, blank: Parameters, settings: FitSettings) -> Run:
     """The run of no iterations that fully labelled data needs."""
-    parameters = count(observed, labels, blank, settings)
+    parameters, sums = count(observed.tally, blank, settings)
     log_likelihood = observed.log_likelihood(parameters)
     history = (log_likelihood + log_prior(parameters, settings.smoothing),)
-    first, pairs = chain_counts(observed, labels)
-    reason = "every step is labelled, so counting is exact"
-    return Run(parameters, log_likelihood, history, True, reason, first + pairs.sum(axis=0), pairs.sum(axis=1))
+    usage = sums.first + sums.pairs.sum(axis=0), sums.pairs.sum(axis=1)
+    return Run(parameters, log_likelihood, history, True, "every step is labelled, so counting is exact", *usage)
 
 
 def in_stable_order(run: Run) -> Run:
@@ -119,38 +103,38 @@ def in_stable_order(run: Run) -> Run:
     return replace(run, parameters=parameters, occupancy=occupancy, departures=departures)
 
 
-def scratch_notes(data: Sequences, observed: Observations, states: Sequence[Name], ordered: bool) -> Iterator[str]:
-    if ordered and observed.labels is None and tuple(states) != tuple(range(len(states))):
+def scratch_notes(source: Source | None, observed: Observed, states: Sequence[Name], ordered: bool) -> Iterator[str]:
+    if ordered and not observed.counts.labelled and tuple(states) != tuple(range(len(states))):
         yield "names go to the states from the lowest mean up (or the least spread, if the means are alike)"
-    for name, column in zip(data.columns or (), observed.x.T[: observed.columns], strict=False):
-        if len(column) > 8 and column[1] != column[0] and (np.diff(column[:1000]) == column[1] - column[0]).all():
+    first = observed.take(np.arange(min(observed.lengths.sum(), 1000)), np.zeros(1, np.int64))
+    for name, column in zip(source.columns if source else (), first.x.T[: first.columns], strict=False):
+        if len(column) > 8 and column[1] != column[0] and (np.diff(column) == column[1] - column[0]).all():
             yield f"column {name!r} only counts the rows, yet was modelled as data; leave it out"
 
 
 def report(
     run: Run,
-    data: Sequences,
-    observed: Observations,
+    source: Source | None,
+    observed: Observed,
     settings: FitSettings,
     states: Sequence[Name],
     more: Iterable[str] = (),
 ) -> FitReport:
-    columns = (data.columns or range(observed.columns))[: observed.columns]
-    notes = (*_notes(run, columns, settings, states), *_input_notes(run.parameters, data, observed), *more)
-    summary = len(run.history) - 1, run.converged, run.reason, observed.filled_steps
-    return FitReport(run.log_likelihood, run.history[-1], run.history, *summary, notes)
-
-
-def _input_notes(parameters: Parameters, data: Sequences, observed: Observations) -> Iterator[str]:
-    size, emissions = observed.columns, parameters.emissions
-    if emissions.width > size:
-        inputs = observed.x[:, size:][:, ~np.isnan(observed.x[:, size:]).all(axis=0)]
-        if lost := int((np.isnan(inputs).any(axis=1) & ~np.isnan(observed.x[:, :size]).all(axis=1)).sum()):
-            yield f"at {names.counted(lost, 'step')} a covariate or a lag is unknown, so the value counts as blank"
-    if parameters.effects:
-        given = as_covariates(as_columns(data), size)[:, list(parameters.effects.covariates)]
-        if blanks := int(np.isnan(given).sum()):
-            yield f"{names.counted(blanks, 'blank')} among the transitions' covariates took the value before"
+    """Raises if the data is impossible."""
+    if not run.log_likelihood > -np.inf:
+        observed.raise_impossible(run.parameters)
+    size, counts = run.parameters.emissions.n_columns, observed.counts
+    notes = list(_notes(run, source.columns[:size] if source else range(size), settings, states))
+    if counts.lost:
+        notes.append(
+            f"at {names.counted(counts.lost, 'step')} a covariate or a lag is unknown, so the value counts as blank"
+        )
+    if counts.carried:
+        notes.append(
+            f"{names.counted(counts.carried, 'blank')} among the covariates; transitions take the value before"
+        )
+    summary = len(run.history) - 1, run.converged, run.reason, counts.filled
+    return FitReport(run.log_likelihood, run.history[-1], run.history, *summary, (*notes, *more))
 
 
 def _notes(run: Run, columns: Sequence[Name], settings: FitSettings, states: Sequence[Name]) -> Iterator[str]:

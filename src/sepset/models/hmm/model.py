@@ -14,14 +14,16 @@ from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import Sequences, Source, as_given, as_sequences
+from sepset.core.shards import Spread, Stretches
 from sepset.core.stopping import Stopping
 from sepset.models.hmm import fitting, learning, recursions, simulation
 from sepset.models.hmm.baum_welch import Journal, Learner
 from sepset.models.hmm.effects import TransitionEffects
 from sepset.models.hmm.emissions.base import Emission
-from sepset.models.hmm.observations import Observations
+from sepset.models.hmm.observations import Observations, observations_on
 from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.results import Path, Sample, Selection
+from sepset.models.hmm.training import Training
 from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
@@ -126,11 +128,11 @@ class HMM(Immutable, Shown):
         offsets = self.effects.offsets(simulation.given_covariates(self, row, 1), np.zeros(1, np.int64))
         return np.asarray(np.exp(self.effects.log_moves(self.transitions, offsets)[0]))
 
-    def _observe(self, x: Any, unknown: str, labels: Any = None) -> tuple[Sequences, Observations]:
+    def _observe(self, x: Any, unknown: str, labels: Any = None, device: str = "cpu") -> tuple[Sequences, Observations]:
         data = as_sequences(x, self.source)
-        skip = names.skips_unknown(unknown)
-        pinned = None if labels is None else learning.states_and_labels(data, self.states, labels)[1]
-        return data, Observations.encode(data, self._parameters, skip, pinned)
+        with data.explaining():
+            pinned = None if labels is None else names.encode(data.align(labels, "labels"), self.states, "label")
+        return data, observations_on(device).encode(data, self._parameters, names.skips_unknown(unknown), pinned)
 
     def _possible(self, log_z: Floats, data: Sequences, observed: Observations) -> None:
         if not (log_z > -np.inf).all():
@@ -142,13 +144,13 @@ class HMM(Immutable, Shown):
 
     # Scores.
 
-    def log_likelihoods(self, x: Any, *, unknown: str = "error") -> Floats:
+    def log_likelihoods(self, x: Any, *, unknown: str = "error", device: str = "cpu") -> Floats:
         """log P(x) of each sequence; -inf where it is impossible."""
-        return self._observe(x, unknown)[1].trellis(self._parameters).log_partition()
+        return self._observe(x, unknown, None, device)[1].trellis(self._parameters).log_partition()
 
-    def log_likelihood(self, x: Any, *, unknown: str = "error") -> float:
+    def log_likelihood(self, x: Any, *, unknown: str = "error", device: str = "cpu") -> float:
         """log P(x), summed over sequences."""
-        return float(self.log_likelihoods(x, unknown=unknown).sum())
+        return float(self.log_likelihoods(x, unknown=unknown, device=device).sum())
 
     def log_joint(self, x: Any, states: Any, *, unknown: str = "error") -> float:
         """log P(x, the given path). A step whose state is None is summed over."""
@@ -184,9 +186,9 @@ class HMM(Immutable, Shown):
         data, observed = self._observe(x, unknown)
         return as_given(x, data, observed.predicted(self._parameters, self._filtered(data, observed)))
 
-    def smooth(self, x: Any, *, unknown: str = "error") -> Any:
+    def smooth(self, x: Any, *, unknown: str = "error", device: str = "cpu") -> Any:
         """gamma_t(k) = P(z_t = k | all of x)."""
-        data, observed = self._observe(x, unknown)
+        data, observed = self._observe(x, unknown, None, device)
         self._check_size(data, len(self.states), "state probabilities")
         gamma, log_z = observed.trellis(self._parameters).marginals()
         self._possible(log_z, data, observed)
@@ -204,22 +206,24 @@ class HMM(Immutable, Shown):
             else xi
         )
 
-    def decode(self, x: Any, method: str = "viterbi", *, unknown: str = "error") -> Path:
+    def decode(self, x: Any, method: str = "viterbi", *, unknown: str = "error", device: str = "cpu") -> Path:
         """The likeliest path ("viterbi"), or the likeliest state at each step ("posterior").
 
         The second may join states that the model never joins; `path.possible` then is False.
         """
         names.choose(method, ("viterbi", "posterior"), "method")
-        data, observed = self._observe(x, unknown)
+        data, observed = self._observe(x, unknown, None, device)
         trellis = observed.trellis(self._parameters)
         indices, scores = trellis.best_path() if method == "viterbi" else trellis.likeliest_states()
         self._possible(scores, data, observed)
         if method == "posterior":
             scores = observed.pinned(indices).trellis(self._parameters).log_partition()
-        return self._path(x, data, indices, float(scores.sum()), method, unknown)
+        return self._path(x, data, indices, float(scores.sum()), method, unknown, device)
 
-    def _path(self, x: Any, data: Sequences, indices: Ints, score: float, method: str, unknown: str) -> Path:
-        later = partial(self.log_likelihood, data, unknown=unknown)
+    def _path(
+        self, x: Any, data: Sequences, indices: Ints, score: float, method: str, unknown: str, device: str = "cpu"
+    ) -> Path:
+        later = partial(self.log_likelihood, data, unknown=unknown, device=device)
         return Path(as_given(x, data, names.decode(indices, self.states)), score, method, self, data, indices, later)
 
     def best_paths(self, x: Any, count: int, *, unknown: str = "error") -> list[Path]:
@@ -333,12 +337,15 @@ class HMM(Immutable, Shown):
         - `pattern`: "left-to-right", or a matrix with 0 for each move that is ruled out. `initial="stationary"`.
         - `smoothing` is added to every count in a probability table.
         - `restarts`, `max_iter`, `tol` (the least gain in log-likelihood a step), `seed`, `callback`, `checkpoint`.
+        - `device`: "cpu" or "cuda".
         """
-        fitter, data = fitting.fitter_for(**options), as_sequences(x)
-        learning.check_shape(data, not isinstance(x, Sequences), options.get("emissions"))
-        data, states = fitter.shape.arranged(data), list(states) if isinstance(states, Iterator) else states
-        with fitting.journalled(fitter.journal, data, labels, states, isinstance(held_out, float) and held_out, fitter):
-            fitted, selection = fitter.choose(data, states, labels, held_out)
+        if not isinstance(x, Spread):
+            learning.check_shape(found := as_sequences(x), not isinstance(x, Sequences), options.get("emissions"))
+            x = found
+        fitter, states = fitting.fitter_for(**options), list(states) if isinstance(states, Iterator) else states
+        data = fitter.training(x, labels)
+        with fitting.journalled(fitter.journal, data, states, isinstance(held_out, float) and held_out, fitter):
+            fitted, selection = fitter.choose(data, data.survey(fitter.shape), states, held_out)
         return cls.of(fitted.parameters, fitted.states, data.source, fitted.report, selection)
 
     def refit(
@@ -353,6 +360,7 @@ class HMM(Immutable, Shown):
         unknown: str = "error",
         callback: Callback = None,
         checkpoint: Journal | None = None,
+        device: str = "cpu",
     ) -> Self:
         """Baum-Welch from this model. States keep their order and names, and zeros stay zero.
 
@@ -363,13 +371,11 @@ class HMM(Immutable, Shown):
             Stopping.checked(max_iter, tol),
             learning.check_frozen(freeze, self.emissions),
         )
-        data, observed = self._observe(x, unknown, labels)
-        if not len(observed.x):
+        if not (data := Training(Stretches.of(x, labels, self.source), device)).steps:
             raise InputError("there is no data to learn from")
-        settings = learning.settings_for(observed, smoothing, frozen)
-        with fitting.journalled(checkpoint, data, labels, self._parameters.estimates(), settings, stopping):
+        observed = data.observe(self._parameters, self.states, names.skips_unknown(unknown))
+        settings = observed.settings(checks.non_negative(smoothing, "smoothing"), frozen)
+        with fitting.journalled(checkpoint, data, self._parameters.estimates(), settings, stopping):
             run = Learner(settings, stopping, callback, checkpoint).run(observed, self._parameters)
-        if not run.log_likelihood > -np.inf:
-            observed.raise_impossible(run.parameters, data)
-        report = learning.report(run, data, observed, settings, self.states)
+        report = learning.report(run, data.source, observed, settings, self.states)
         return self.of(run.parameters, self.states, data.source or self.source, report)

@@ -7,8 +7,8 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, aligned, log_of
 from sepset.core.checks import MAX_RESULT, check_memory
-from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
-from sepset.core.names import counted
+from sepset.core.errors import BadValue, ImpossibleEvidence, InputError, needs_extra
+from sepset.core.names import choose, counted
 from sepset.core.sequences import SEVERAL, Sequences, refuse_nested
 from sepset.core.threads import parallel_map
 from sepset.engines.lanes import LANES
@@ -16,7 +16,7 @@ from sepset.engines.trellis import Layout, Trellis, pack, unpack
 from sepset.engines.trellis.lattice import Lattice
 from sepset.engines.trellis.varying import Varying
 from sepset.models.hmm.effects import curvature
-from sepset.models.hmm.emissions.base import as_floats
+from sepset.models.hmm.emissions.base import Emission, as_floats
 from sepset.models.hmm.parameters import Parameters
 
 
@@ -97,23 +97,17 @@ class Observations:
         )
         return cls(x, data.lengths, emissions.n_states, size, labels, offsets)
 
-    def take(self, steps: Ints, opens: Ints) -> "Observations":
-        """Some steps, in order. A sequence opens wherever one did, and at each of the places `opens` among them."""
-        edges = np.union1d(opens, np.flatnonzero(np.isin(steps, self.starts)))
-        labels = None if self.labels is None else self.labels[steps]
-        offsets = None if self.offsets is None else self.offsets[steps]
-        return Observations(
-            self.x[steps], np.diff(edges, append=len(steps)), self.states, self.columns, labels, offsets
-        )
-
-    def pinned(self, labels: Ints | None) -> "Observations":
-        return Observations(self.x, self.lengths, self.states, self.columns, labels, self.offsets)
+    def pinned(self, labels: Ints | None) -> Self:
+        return type(self)(self.x, self.lengths, self.states, self.columns, labels, self.offsets)
 
     @cached_property
     def filled_steps(self) -> int:
         """The steps that hold at least one value or a label."""
         blank = np.isnan(self.x[:, : self.columns]).all(axis=1)
         return len(self.x) - int((blank if self.labels is None else blank & (self.labels < 0)).sum())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": None}
 
     def keep_blocks(self) -> None:
         """Pack all blocks once, for a caller that will pass over them many times."""
@@ -192,6 +186,17 @@ class Observations:
         bends = curvature(lattice.moves, self.offsets, xi)
         return Sums(float(log_z.sum()), gamma[self.starts].sum(axis=0), xi.sum(axis=0), total, bends)
 
+    def tally(self, emissions: Emission) -> Sums:
+        """What the E-step would give if each step's label were certain. One of -1 is skipped. Cost: O(steps K)."""
+        assert self.labels is not None
+        states, count, total = self.labels, self.states, np.zeros(emissions.statistics_shape())
+        for index in range(len(self.layout.blocks)):
+            emissions.add_block(self.block(index), self.indicators(self._label_column, index).astype(float), total)
+        first, linked = states[self.starts], (states[:-1] >= 0) & (states[1:] >= 0)
+        linked[self.starts[1:] - 1] = False
+        pairs = np.bincount((states[:-1] * count + states[1:])[linked], minlength=count * count).reshape(count, count)
+        return Sums(0.0, np.bincount(first[first >= 0], minlength=count).astype(float), pairs.astype(float), total)
+
     def predicted(self, parameters: Parameters, filtered: Floats) -> Floats:
         """P(state | the steps before), from the filtered laws."""
         moves = np.exp(self.log_moves(parameters))
@@ -201,10 +206,20 @@ class Observations:
 
     def raise_impossible(self, parameters: Parameters, data: Sequences) -> NoReturn:
         """Name the first step that no path can reach and emit."""
-        step = int(np.argmax(~(self.trellis(parameters).log_filter()[1] > -np.inf)))
+        step = int(np.argmax(~(Observations.trellis(self, parameters).log_filter()[1] > -np.inf)))
         values = as_columns(data)[step, : self.columns].tolist()
         what = f"emit {values[0] if len(values) == 1 else values!r}"
         if self.labels is not None and self.labels[step] >= 0:
             what += " and agree with its label"
         cause = f"at {data.place(step)}, no state that can be reached can {what}"
         raise ImpossibleEvidence(f"the model gives this data probability zero: {cause}")
+
+
+def observations_on(device: str) -> type[Observations]:
+    if choose(device, ("cpu", "cuda"), "device") == "cpu":
+        return Observations
+    with needs_extra("cuda", "the card", "numba_cuda"):
+        from sepset.engines.cuda.card import require_card
+        from sepset.models.hmm.on_card import CardObservations
+    require_card()
+    return CardObservations

@@ -4,32 +4,26 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Protocol
 
 import numpy as np
 
 from sepset.core.arrays import Ints, offsets_of
 from sepset.core.stopping import Stopping
-from sepset.models.hmm.baum_welch import Data, Learner, Run
+from sepset.models.hmm.baum_welch import Learner, Run
 from sepset.models.hmm.counting import count
 from sepset.models.hmm.observations import Observations
 from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.starts import guesses, in_turn
+from sepset.models.hmm.training import Observed
 
 _TRIAL = Stopping(max_iter=150, tol=1e-6)
 _TRIAL_STEPS = 100_000
 _STRETCHES = 64
-
-
-class Sampled(Data, Protocol):
-    @property
-    def lengths(self) -> Ints: ...
-
-    def take(self, steps: Ints, opens: Ints) -> Observations: ...
+_MOST_HELD = 10_000_000  # steps that may serve as the sample, where a smaller one misses a column
 
 
 def search(
-    data: Sampled, blank: Parameters, learner: Learner, restarts: int, rng: np.random.Generator, stage: str = ""
+    data: Observed, blank: Parameters, learner: Learner, restarts: int, rng: np.random.Generator, stage: str = ""
 ) -> tuple[Run, int]:
     """The best run, and how many of the starts reached its peak. Its history is on all the data."""
     trial, settings, stopping = _sample(data, blank), learner.settings, learner.stopping
@@ -39,7 +33,7 @@ def search(
     best: tuple[float, Parameters, Run] | None = None
     merits = []
     for number, states in enumerate(islice(_assignments(trial, blank, rng), restarts), 1):
-        start = loosened(count(trial, states, blank, replace(settings, smoothing=0.0)), blank, 0.1)
+        start = loosened(count(trial.pinned(states).tally, blank, replace(settings, smoothing=0.0))[0], blank, 0.1)
         run = brief.run(trial, start, f"{stage}start {number} of {restarts}")
         # A state that sits on one value gains likelihood from the floor alone, so it pays for its parameters.
         collapsed = {state for state, _ in run.parameters.emissions.collapsed(settings)}
@@ -62,7 +56,7 @@ def loosened(parameters: Parameters, blank: Parameters, share: float) -> Paramet
     )
 
 
-def _sample(data: Sampled, blank: Parameters) -> Observations:
+def _sample(data: Observed, blank: Parameters) -> Observations:
     """All the data if it is small; else stretches spread evenly over it, each a sequence of its own. Where not every
     state can come first, they are whole sequences."""
     states, total, offsets = len(blank.initial), int(data.lengths.sum()), offsets_of(data.lengths)
@@ -77,9 +71,9 @@ def _sample(data: Sampled, blank: Parameters) -> Observations:
             firsts, lengths = offsets[chosen], data.lengths[chosen]
         opens = offsets_of(lengths)[:-1]
         trial = data.take(np.arange(lengths.sum()) + np.repeat(firsts - opens, lengths), opens)
-        if not (np.isnan(trial.x).all(axis=0).any() and isinstance(data, Observations)):
+        if not np.isnan(trial.x).all(axis=0).any() or total > _MOST_HELD:
             return trial
-    return data if isinstance(data, Observations) else data.take(np.arange(total), np.zeros(1, np.int64))
+    return data.take(np.arange(total), np.zeros(1, np.int64))
 
 
 def _assignments(observed: Observations, blank: Parameters, rng: np.random.Generator) -> Iterator[Ints]:

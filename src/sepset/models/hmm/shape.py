@@ -11,7 +11,8 @@ from sepset.core.arrays import Array, Floats
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import Name, counted
-from sepset.core.sequences import Sequences
+from sepset.core.sequences import Source
+from sepset.core.shards import Stretch, Stretches
 from sepset.models.hmm.effects import TransitionEffects
 from sepset.models.hmm.emissions.choice import Choice
 from sepset.models.hmm.observations import as_covariates
@@ -31,10 +32,18 @@ class Shape:
             find_column(name, columns) for name in self.transition_covariates
         ]
 
-    def arranged(self, data: Sequences) -> Sequences:
+    def modelled(self, columns: Sequence[Name]) -> int:
+        return len(columns) - len({name for group in self._inputs(columns) for name in group})
+
+    def arranged(self, data: Stretches) -> Stretches:
         """With the covariates last."""
         if not (self.covariates or self.transition_covariates):
             return data
+        shards = data.shards.map(self._arranged)
+        return data._replace(shards=shards, source=shards.gather(_source)[0])
+
+    def _arranged(self, stretch: Stretch) -> Stretch:
+        data = stretch.data
         columns = data.columns or tuple(range(data.steps.shape[1] if data.steps.ndim > 1 else 1))
         inputs = {name for group in self._inputs(columns) for name in group}
         order = sorted(range(len(columns)), key=lambda d: columns[d] in inputs)
@@ -42,12 +51,11 @@ class Shape:
             raise InputError("every column is a covariate, which leaves none to model")
         if data.columns is None and order != sorted(order):
             raise InputError("in an array, the covariates must be the last columns")
-        return data.like(data.steps[:, order], data.columns and tuple(columns[d] for d in order))
+        return stretch._replace(data=data.like(data.steps[:, order], data.columns and tuple(columns[d] for d in order)))
 
     def blank(self, states: int, values: Array, columns: Sequence[Name]) -> Parameters:
         """For `arranged` (steps, columns) values: even over all that the pattern allows, and alike in every state."""
-        groups = self._inputs(columns)
-        size = len(columns) - len({*groups[0], *groups[1]})
+        groups, size = self._inputs(columns), self.modelled(columns)
         own, moving = (tuple(dict.fromkeys(columns.index(name) - size for name in group)) for group in groups)
         covariates = as_covariates(values, size)
         for name, column in zip(columns[size:], covariates.T, strict=True):
@@ -89,3 +97,7 @@ def _connected(allowed: Floats) -> bool:
     from scipy.sparse.csgraph import connected_components
 
     return bool(connected_components(allowed, connection="strong")[0] == 1)
+
+
+def _source(stretch: Stretch) -> Source | None:
+    return stretch.data.source

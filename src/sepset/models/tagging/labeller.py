@@ -13,8 +13,10 @@ from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
 from sepset.core.report import FitReport
+from sepset.core.shards import InMemory
 from sepset.engines.trellis.lattice import Lattice
 from sepset.models.crf import schemes
+from sepset.models.crf.examples import Featured
 from sepset.models.crf.features import Attribute
 from sepset.models.crf.model import CRF, check_labels
 from sepset.models.crf.training import Settings
@@ -54,7 +56,7 @@ def learn(
     if held_out is not None:
         other = Matcher(templates, list(index), list(extra))(held_out[0], held_out[2])
         check = with_own(other, held_out[0], features, lambda: index, False), held_out[0].frame, held_out[1]
-    crf = CRF._fit(rows, text.frame, tags, index, settings, check, labels=known)
+    crf = CRF._fit(InMemory(Featured(rows, text.frame, tags)), index, settings, check, labels=known)
     return TextCRF(crf, tuple(templates), tuple(extra), features is not None, features)
 
 

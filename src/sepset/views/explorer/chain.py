@@ -36,7 +36,7 @@ class ChainPage:
             whole(form, "start", size * (chain.initial is not None), size - (chain.initial is None)),
         )
         law = chain.distribution(steps, None if start == size else chain.states[start]).tolist()
-        limit = chain.limit(None if start == size else chain.states[start], average=True).tolist()
+        limit = chain.limit(chain.initial if start == size else chain.states[start], average=True).tolist()
         parts = zip(chain.states, self._layout.corners, law, limit, strict=True)
         return {
             "layout": self._layout,

@@ -26,7 +26,7 @@ class Cases(NamedTuple):
 
     @property
     def whole(self) -> Array:
-        return np.asarray(self.codes.min(axis=1) >= 0)
+        return np.asarray(self.codes.min(axis=1, initial=0) >= 0)
 
 
 def family_counts(cases: Cases, scopes: Scopes) -> Floats:

@@ -1,6 +1,6 @@
 """From a table's columns to variables: which to leave out, which to cut into bins, and what states the rest have."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from sepset.core.frames import Frame, as_vector, find_column
 from sepset.core.names import Name, listed
 from sepset.models.bayesnet.learning.recipe import Recipe
 from sepset.models.factored.bins import Bins
-from sepset.models.factored.variables import Variables, as_number, check_states, is_marked
+from sepset.models.factored.variables import MAX_STATES, Variables, as_number, check_states, is_marked
 
 FEW_NUMBERS = 12  # A column with no more whole numbers than this keeps them as its states.
 
@@ -23,8 +23,41 @@ class Tally(NamedTuple):
     values: list[Any]  # distinct, and none blank
     rows: Array  # how many hold each
     weights: Floats
-    row_of: Callable[[int], int]  # the first row that holds one of the values
     declared: list[Any] | None  # the states that the column's type lists
+    counter: bool  # whether the values only number the rows
+
+    def thinned(self) -> "Tally":
+        """Small enough to send. Of very many numbers, each run stands as its last; of names, some are enough to tell
+        that they are no states."""
+        if len(self.values) <= MAX_STATES:
+            return self
+        numbers = np.array([as_number(value) for value in self.values])
+        order, strays = np.argsort(numbers)[: np.isfinite(numbers).sum()], np.flatnonzero(~np.isfinite(numbers))
+        starts = np.arange(0, len(order), len(order) // MAX_STATES + 1)
+        kept = np.append(order[np.append(starts[1:], len(order))[: len(starts)] - 1], strays[: MAX_STATES + 1])
+        rows, weights = (
+            np.append(np.add.reduceat(each[order], starts) if len(order) else [], each[strays[: MAX_STATES + 1]])
+            for each in self[1:3]
+        )
+        return Tally([self.values[index] for index in kept.tolist()], rows, weights, self.declared, self.counter)
+
+
+def merged(parts: list[Tally]) -> Tally:
+    if len(parts) == 1:
+        return parts[0]
+    values, which = names.distinct_values(
+        np.array([None, *(value for part in parts for value in part.values)], object)[1:]
+    )
+    rows, weights = (
+        np.bincount(which, np.concatenate([part[d] for part in parts]), len(values)).astype(float) for d in (1, 2)
+    )
+    return Tally(
+        values, rows, weights, parts[0].declared, all(part.counter for part in parts) and len(values) == len(which)
+    )
+
+
+class BadCell(InputError):
+    """A column's value is wrong, wherever it stands. The arguments are the column, the value and the cause."""
 
 
 def row_weights(frame: Frame, given: Any) -> Floats:
@@ -37,8 +70,6 @@ def row_weights(frame: Frame, given: Any) -> Floats:
     weights = values.astype(float) if values.dtype.kind in "biuf" else np.array([*map(as_number, values)], float)
     if (wrong := ~np.isfinite(weights) | (weights < 0)).any():
         raise BadValue(int(wrong.argmax()), f"the weight is {values[wrong.argmax()]}; it must be a number from 0 up")
-    if not weights.any():
-        raise InputError("every weight is zero")
     return weights
 
 
@@ -52,12 +83,10 @@ def tally(frame: Frame, name: Name, weights: Floats, marks: Collection[Any]) -> 
     declared = declared and [
         each for each, blank in zip(declared, is_marked(declared, marks), strict=True) if not blank
     ]
+    values = [values[index] for index in kept.tolist()]
+    once = len(values) == rows[kept].sum() > FEW_NUMBERS and all(isinstance(value, int | float) for value in values)
     return Tally(
-        [values[index] for index in kept.tolist()],
-        rows[kept],
-        mass[kept].astype(float),
-        lambda n: int(np.argmax(which == kept[n])),
-        declared,
+        values, rows[kept], mass[kept].astype(float), declared, once and (np.diff(np.sort(values)) == 1).mean() > 0.9
     )
 
 
@@ -108,7 +137,7 @@ def _seen(name: Name, own: Tally) -> list[Name]:
     try:
         return names.factorize(np.fromiter(own.values, object, len(own.values)), "state")[0]
     except BadValue as error:
-        raise BadValue(own.row_of(error.step), f"in column {name!r}, {error.cause}") from None
+        raise BadCell(name, own.values[error.step], error.cause) from None
 
 
 def _as_numbers(name: Name, own: Tally, forced: bool, is_target: bool) -> Floats | None:
@@ -128,7 +157,7 @@ def _as_numbers(name: Name, own: Tally, forced: bool, is_target: bool) -> Floats
     if not valid.all():
         stray = int(valid.argmin())
         cause = f"{own.values[stray]!r} is not a finite number; mend it, or name it as a mark for a blank"
-        raise BadValue(own.row_of(stray), f"in column {name!r}, {cause}")
+        raise BadCell(name, own.values[stray], cause)
     return numbers
 
 
@@ -137,7 +166,7 @@ def _reasons(name: Name, own: Tally, numbers: Floats | None) -> Iterator[str]:
     if not distinct:
         yield "empty"
     elif numbers is not None:
-        if distinct == filled > FEW_NUMBERS and (np.diff(np.sort(numbers)) == 1).mean() > 0.9:
+        if own.counter:
             yield "a row counter"
     elif hasattr(own.values[0], "isoformat"):
         yield "dates"

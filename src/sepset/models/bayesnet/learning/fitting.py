@@ -7,18 +7,17 @@ import numpy as np
 
 from sepset.core import checks, names
 from sepset.core.arrays import Floats
-from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import InputError
-from sepset.core.frames import Frame
-from sepset.core.names import Name, counted
+from sepset.core.names import Name
 from sepset.core.report import Callback, FitReport
 from sepset.core.stopping import Stopping
 from sepset.engines.structure.equivalence import undirected
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.dag import DAG
-from sepset.models.bayesnet.learning import columns, structure
-from sepset.models.bayesnet.learning.cases import Cases, Counter, by_name
+from sepset.models.bayesnet.learning import structure
+from sepset.models.bayesnet.learning.cases import by_name
 from sepset.models.bayesnet.learning.recipe import Learned, Recipe
+from sepset.models.bayesnet.learning.shards import Table
 from sepset.models.bayesnet.learning.tables import Families, Run, learn_tables
 from sepset.models.bayesnet.model import BayesNet
 from sepset.models.factored.variables import Variables
@@ -29,29 +28,31 @@ _NAMED = 8  # the most variables whose unseen rows a report spells out
 
 
 def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNet:
-    frame, notes, rng = Frame(table), list[str](), checks.generator(recipe.seed)
-    if not frame.height:
-        raise InputError("there is no data to learn from")
-    by_row, chosen = columns.row_weights(frame, weights), columns.chosen_columns(frame.names, recipe)
-    tallies = {name: columns.tally(frame, name, by_row, recipe.missing) for name in chosen}
-    listed = columns.make_variables(tallies, recipe, notes)
+    data, notes, rng = Table(table), list[str](), checks.generator(recipe.seed)
+    data.weigh(weights)
+    listed = data.variables(recipe, notes)
     variables = listed.reordered(by_name(listed.names))
-    present = {v: name for v, name in enumerate(variables.names) if name in tallies}
-    cases = Cases.of(variables.encode_columns(frame, present, by_row == 0), by_row)
-    notes += _blanks(cases, list(present))
-    search = None if recipe.edges is not None else structure.Search(cases, variables, recipe, rng, callback)
-    arcs = structure.as_arcs(variables, recipe.edges or ()) if search is None else search.best()
+    cases = data.cases(variables, {v: name for v, name in enumerate(variables.names) if name in data.names}, False)
+    search = None
+    if recipe.edges is not None or recipe.method == "naive-bayes":
+        arcs = (
+            structure.make_rules(variables, recipe).required
+            if recipe.edges is None
+            else structure.as_arcs(variables, recipe.edges)
+        )
+    else:
+        arcs = (search := structure.Search(cases.in_memory(), variables, recipe, rng, callback)).best()
     DAG(parents := structure.all_parents(arcs), variables.names)
     for name, _ in recipe.hidden:
         if not arcs[variables.position(name)].any():
             raise InputError(f"the hidden variable {name!r} needs a child; name one in `edges` or `required`")
     families = Families(variables.cards, parents, variables.names)
-    counter, prior = Counter(cases, families.scopes), families.prior(recipe.smoothing, recipe.prior_size)
-    direct, rows, partial = counter.survey()
+    counter, prior = cases.counter(families.scopes), families.prior(recipe.smoothing, recipe.prior_size)
+    direct, rows = counter.direct, counter.rows
     starts = [structure.first_tables(families, direct, rng) for _ in range(_HIDDEN_STARTS if recipe.hidden else 1)]
     if len(starts) > 1:
         starts.sort(key=lambda start: -learn_tables(families, counter.expect, start, prior, rows, _TRIAL).history[-1])
-    stopping = Stopping(recipe.max_iter, recipe.tol) if partial else None
+    stopping = Stopping(recipe.max_iter, recipe.tol) if counter.partial else None
     run = learn_tables(families, counter.expect, starts[0], prior, rows, stopping, None, callback)
     learned = Learned(recipe)
     if search is not None:
@@ -60,7 +61,7 @@ def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNe
         strengths = search.strengths() if recipe.bootstrap else ()
         learned = Learned(recipe, structure.graph_score(families, run, search.measure), open_edges, strengths)
     cpts = {cpt.name: cpt for cpt in _cpts(variables, families, run.cells, run.counts + prior)}
-    report = _report(run, frame.height, [*notes, *_unseen(variables, families, direct, run.counts)])
+    report = _report(run, data.height, [*notes, *cases.notes, *_unseen(variables, families, direct, run.counts)])
     return BayesNet([cpts[name] for name in listed.names], missing=recipe.missing, learned=learned, report=report)
 
 
@@ -75,37 +76,36 @@ def refit(
     callback: Callback,
 ) -> BayesNet:
     """`prior` is a count for every cell, or else the smoothing and the prior size."""
-    variables, frame, old = net.variables, Frame(table), net._graph.tables.values
-    if not frame.height:
-        raise InputError("there is no data to learn from")
-    codes, frozen = variables.encode(table, skip_unknown), np.zeros(len(variables), bool)
-    frozen[variables.positions(freeze)] = True
-    cases = Cases.of(
-        codes, by_row := columns.row_weights(frame, remembered_weights(net, frame) if weights is None else weights)
-    )
+    variables, data, old = net.variables, Table(table), net._graph.tables.values
+    frozen = np.isin(np.arange(len(variables)), variables.positions(freeze))
+    data.weigh(remembered_weights(net, data.names) if weights is None else weights)
+    cases = data.cases(variables, variables.match_columns(data.names), skip_unknown)
     families = Families(variables.cards, net._dag.parents, variables.names)
-    counts = (families.prior(*prior) if isinstance(prior, tuple) else prior) * (old > 0)
-    direct, rows, partial = (counter := Counter(cases, families.scopes)).survey()
-    run = learn_tables(families, counter.expect, old, counts, rows, stopping if partial else None, frozen, callback)
+    counts, counter = (
+        (families.prior(*prior) if isinstance(prior, tuple) else prior) * (old > 0),
+        cases.counter(families.scopes),
+    )
+    run = learn_tables(
+        families, counter.expect, old, counts, counter.rows, stopping if counter.partial else None, frozen, callback
+    )
     if run.log_likelihood == -np.inf:
-        net._possible(np.where(by_row > 0, net.log_likelihoods(table, unknown="missing"), 0), codes, MAX_MEMORY)
+        data.raise_impossible(net)
     new = _cpts(variables, families, run.cells, run.counts + counts)
     cpts = [kept if held else cpt for kept, cpt, held in zip(net.cpts.values(), new, frozen, strict=True)]
-    filled = np.flatnonzero(cases.codes.max(axis=0) >= 0).tolist()
-    hidden = [name for v, name in enumerate(variables.names) if v not in filled]
-    notes = [f"with no values, and so hidden: {names.listed(hidden)}"] * bool(hidden) + _blanks(cases, filled)
-    notes += _unseen(variables, families, direct + families.spread(frozen), run.counts)
+    hidden = [name for v, name in enumerate(variables.names) if v not in cases.filled]
+    notes = [f"with no values, and so hidden: {names.listed(hidden)}"] * bool(hidden) + cases.notes
+    notes += _unseen(variables, families, counter.direct + families.spread(frozen), run.counts)
     return BayesNet(
-        cpts, name=net.name, missing=variables.missing, learned=net.learned, report=_report(run, frame.height, notes)
+        cpts, name=net.name, missing=variables.missing, learned=net.learned, report=_report(run, data.height, notes)
     )
 
 
-def remembered_weights(net: BayesNet, frame: Frame) -> Name | None:
+def remembered_weights(net: BayesNet, columns: Sequence[Name]) -> Name | None:
     """The column that weighed the rows when the network was learned, if this table has it too."""
     wanted = (
         str(net.learned.recipe.weights).casefold() if net.learned and net.learned.recipe.weights is not None else None
     )
-    return next((name for name in frame.names if str(name).casefold() == wanted), None)
+    return next((name for name in columns if str(name).casefold() == wanted), None)
 
 
 def experience(net: BayesNet, prior_size: float | None) -> Floats:
@@ -133,14 +133,6 @@ def _cpts(variables: Variables, families: Families, cells: Floats, counts: Float
 def _report(run: Run, rows: int, notes: Sequence[str]) -> FitReport:
     outcome = len(run.history) - 1, run.converged, run.reason, rows
     return FitReport(run.log_likelihood, run.history[-1], run.history, *outcome, tuple(notes))
-
-
-def _blanks(cases: Cases, observed: list[int]) -> list[str]:
-    blank = (cases.codes < 0)[:, observed]
-    cells, rows = float(cases.weights @ blank.sum(axis=1)), float(cases.weights @ blank.any(axis=1))
-    return [
-        f"{counted(round(cells), 'blank cell')} in {counted(round(rows), 'row')} were summed over; every row counts"
-    ] * bool(cells)
 
 
 def _unseen(variables: Variables, families: Families, direct: Floats, expected: Floats) -> Iterator[str]:

@@ -124,8 +124,6 @@ class Search:
         rng: np.random.Generator,
         watch: Callable[[int, float], None],
     ) -> Bools:
-        if recipe.method == "naive-bayes":
-            return self.rules.required
         measure = self.measure if recipe.method == "hill-climbing" else Criterion()
         scorer = Scorer(self.completed.codes, self.completed.weights(weights), self.variables.cards, measure)
         if recipe.method == "hill-climbing":
@@ -144,7 +142,7 @@ class Search:
         def search(start: Bools, recipe: Recipe = self.recipe) -> Bools:
             return self._search(recipe, self.cases.weights, start, self.rng, lambda *now: self._tell("structure", *now))
 
-        if self.cases.whole.all() or self.recipe.method == "naive-bayes":
+        if self.cases.whole.all():
             return search(self.rules.required)
         rounds = [self._fitted(self.rules.required, None)]
         while len(rounds) <= _ROUNDS and not _stalled([each.score for each in rounds[1:]]):

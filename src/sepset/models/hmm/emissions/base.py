@@ -1,7 +1,7 @@
 """The emission protocol: score a block, sum its statistics, re-estimate, sample."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
@@ -14,7 +14,7 @@ from sepset.models.hmm.emissions.marginal import Marginal
 
 # A state with less expected weight than this has no data to be estimated from, and keeps its parameters.
 NO_WEIGHT = 1e-12
-_SORTED = 20_000
+SORTED = 20_000
 # Where a parameter lives. A simplex sums to 1 along its last axis.
 Link: TypeAlias = Literal["real", "angle", "positive", "probability", "simplex", "covariance"]
 
@@ -161,18 +161,17 @@ class Emission(ABC):
         return []
 
 
-def resolution(x: Floats) -> Floats:
+def resolution(x: Floats, whole: Callable[[int], Floats] | None = None) -> Floats:
     """The smallest gap between two values of each column of (steps, D) data; 0 for a constant column.
 
-    Long columns are thinned, which can only widen the gap. Gaps at the level of rounding error are ignored.
+    `x` may be a sample, which can only widen the gap; `whole(d)` then gives all of a column that shows few values.
+    Gaps at the level of rounding error are ignored.
     """
     gaps = np.zeros(x.shape[1])
     for d, column in enumerate(x.T):
-        sample = column[:: len(column) // _SORTED + 1]
-        for values in (sample, column):  # The whole column only if the sample shows few values.
-            distinct = np.unique(values[~np.isnan(values)])
-            if len(distinct) > _SORTED // 100 or len(sample) == len(column):
-                break
+        distinct = np.unique(column[~np.isnan(column)])
+        if whole is not None and len(distinct) <= SORTED // 100:
+            distinct = np.unique((column := whole(d))[~np.isnan(column)])
         apart = np.diff(distinct)
         apart = apart[apart > 1e-14 * np.abs(distinct[1:])]
         gaps[d] = apart.min() if len(apart) else 0.0

@@ -78,6 +78,9 @@ class Choice:
     lags: int = 0
     covariates: tuple[int, ...] = ()  # positions among the model's
 
+    def kinds_for(self, values: Array, columns: Sequence[Name]) -> list[str]:
+        return _kinds(self.kinds, values, columns)
+
     def blank(self, states: int, values: Array, columns: Sequence[Name]) -> Emission:
         """An emission for (steps, columns) `values`, alike in all states, to be re-estimated."""
         choose(self.covariance, COVARIANCES, "covariance")
