@@ -6,7 +6,7 @@ import subprocess
 import sys
 from importlib import import_module
 
-SUITES = ("hmm", "analysis", "walk", "bayesnet", "learning", "crf", "mrf", "explorer", "startup")
+SUITES = ("hmm", "analysis", "walk", "bayesnet", "learning", "crf", "mrf", "cluster", "card", "explorer", "startup")
 
 
 def main(suite: str | None = None, word: str = "") -> None:
@@ -28,4 +28,5 @@ def main(suite: str | None = None, word: str = "") -> None:
         subprocess.run(command, env=settings | {"SEPSET_BENCHMARK": "1"}, check=True)
 
 
-main(*sys.argv[1:3])
+if __name__ == "__main__":  # Dask's workers import this module.
+    main(*sys.argv[1:3])

@@ -13,8 +13,8 @@ DATA = Path(os.environ.get("SEPSET_DATA", Path(__file__).parents[2] / "shared" /
 ALONE = bool(os.environ.get("SEPSET_NO_PEERS"))  # for tuning: time only our side
 
 
-class NoData(Exception):
-    """A public data file is absent."""
+class Skipped(Exception):
+    """A row lacks its public data file, or its hardware."""
 
 
 class Timing(NamedTuple):
@@ -25,7 +25,7 @@ class Timing(NamedTuple):
 
 def data_file(name: str) -> Path:
     if not (DATA / name).exists():
-        raise NoData(name)
+        raise Skipped(f"{name} is not in the data folder")
     return DATA / name
 
 
@@ -51,13 +51,17 @@ def compared(ours: Timing, peers: Mapping[str, Timing], per: int = 1) -> str:
     return f"{ratio:6.1f}x  sepset {duration(ours.seconds / per)} (first call {duration(ours.first)}); {others}"
 
 
+def peak_memory() -> float:
+    """Of this process, in MB. The kernel's own mark starts anew with a program; getrusage's is inherited."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
 def in_fresh_process(code: str) -> tuple[float, str]:
     """The peak resident memory of `code` in MB, with Python and all imports, and what it printed."""
-    # The kernel's own high-water mark starts anew with a program; getrusage's is inherited from this process.
-    report = "\nprint(next(line for line in open('/proc/self/status') if line.startswith('VmHWM')).split()[1])"
+    report = "\nfrom benchmarks.harness import peak_memory\nprint(peak_memory())"
     script = "import time\nimport numpy as np\nimport sepset as ss\n" + textwrap.dedent(code) + report
     *printed, peak = subprocess.check_output([sys.executable, "-c", script], text=True).strip().split("\n")
-    return int(peak) * 1024 / 1e6, "\n".join(printed)
+    return float(peak), "\n".join(printed)
 
 
 def run_rows(rows: Mapping[str, Callable[[], str]], word: str) -> None:
@@ -66,6 +70,6 @@ def run_rows(rows: Mapping[str, Callable[[], str]], word: str) -> None:
         if word in name:
             try:
                 result = row()
-            except NoData as absent:
-                result = f"skipped: {absent} is not in the data folder"
+            except Skipped as reason:
+                result = f"skipped: {reason}"
             print(f"  {name:{width}}  {result}", flush=True)

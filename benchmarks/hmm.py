@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import time
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -68,7 +69,7 @@ def _hmmlearn(model: ss.HMM, implementation: str) -> Any:
     return peer
 
 
-def _dynamax(model: ss.HMM, data: ss.Sequences) -> Timing:
+def by_dynamax(model: ss.HMM, data: ss.Sequences) -> Timing:
     """Its EM step, compiled once. Its M-step has priors, so the answer compared is the first log-likelihood."""
     import jax
 
@@ -100,6 +101,16 @@ def _dynamax(model: ss.HMM, data: ss.Sequences) -> Timing:
     return once._replace(seconds=once.seconds * ITERATIONS)
 
 
+def resident(model: ss.HMM, data: Any, **keywords: Any) -> Timing:
+    """The time of `ITERATIONS` iterations, from the median gap between callbacks, so without placing the data."""
+    moments = [time.perf_counter()]
+    fit = model.refit(
+        data, max_iter=ITERATIONS, tol=None, callback=lambda _: moments.append(time.perf_counter()), **keywords
+    )
+    assert fit.report is not None
+    return Timing(float(np.median(np.diff(moments[1:]))) * ITERATIONS, moments[1] - moments[0], fit.report.history)
+
+
 def baum_welch(case: Callable[[], Case], implementation: str = "scaling", dynamax: bool = True) -> str:
     model, data = case()
     ours = timed(lambda: model.refit(data, max_iter=ITERATIONS, tol=None).report)
@@ -109,7 +120,7 @@ def baum_welch(case: Callable[[], Case], implementation: str = "scaling", dynama
     peers = {"hmmlearn": timed(lambda: _hmmlearn(model, implementation).fit(steps, data.lengths), least=1)}
     assert_allclose(ours.answer.history[:-1], list(peers["hmmlearn"].answer.monitor_.history), rtol=1e-9)
     if dynamax:
-        peers["dynamax"] = _dynamax(model, data)
+        peers["dynamax"] = by_dynamax(model, data)
         assert_allclose(ours.answer.history[0], peers["dynamax"].answer, rtol=1e-7)
     return compared(ours, peers, ITERATIONS)
 

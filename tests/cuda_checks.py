@@ -68,12 +68,12 @@ def test_impossible_data():
             query([0, 1, 0], device="cuda")
 
 
-def test_a_fit_from_scratch_uploads_its_data_once(monkeypatch):
+def test_a_fit_from_scratch_uploads_no_data_in_its_iterations(monkeypatch):
     x, sizes, up = np.arange(23) // 6 % 2 * 9 + np.random.default_rng(0).normal(size=23), [], card._up
     monkeypatch.setattr(card, "_up", lambda values: sizes.append(len(values)) or up(values))
-    found, wanted = (ss.HMM.fit(x, 2, restarts=1, max_iter=3, device=device) for device in ("cuda", "cpu"))
+    found, wanted = (ss.HMM.fit(x, 2, restarts=2, max_iter=3, device=device) for device in ("cuda", "cpu"))
     assert_allclose(found.emissions.means, wanted.emissions.means, atol=1e-9)
-    assert sizes.count(len(x)) == 1
+    assert sizes.count(len(x)) == 2  # as the sample that all the starts share, and as the whole
 
 
 def test_the_command(sepset, examples):

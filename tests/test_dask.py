@@ -135,6 +135,8 @@ def test_the_command_fits_scores_and_decodes_a_folder(table, folder, client, sep
         total = sepset("score near.json all.parquet --json").json["log_likelihood"]
         assert sepset(f"score far.json data --json -o {kind} {where}").json["log_likelihood"] == approx(total, abs=1e-6)
         assert pl.read_parquet(kind)["log_likelihood"].sum() == approx(total)
+    one = [sepset(f"score near.json {data} --by none --order none --json").json for data in ("data", "all.parquet")]
+    assert one[0]["log_likelihood"] == approx(one[1]["log_likelihood"])
     assert sepset(f"decode far.json data -o states {where}").status == 0
     sepset("decode near.json all.parquet -o states.parquet")
     found, wanted = (pl.read_parquet(name).sort("who", "t") for name in ("states", "states.parquet"))

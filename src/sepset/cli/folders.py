@@ -61,5 +61,6 @@ def series(data: str, scheduler: str | None, file: options.File, asked: "Selecti
 def for_model(data: str, scheduler: str | None, file: options.File, asked: "Selection") -> Iterator[Any]:
     """Columns that are not chosen are those that the model was learned from."""
     refuse(lines=asked.lines)
-    with table(data, scheduler, file, asked.columns, by=asked.by, order=asked.order, step=asked.step) as found:
+    by, order = [] if list(asked.by) == ["none"] else asked.by or None, "" if asked.order == "none" else asked.order
+    with table(data, scheduler, file, asked.columns, by=by, order=order, step=asked.step) as found:
         yield found

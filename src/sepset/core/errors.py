@@ -48,6 +48,4 @@ def needs_extra(extra: str, what: str, *modules: str) -> Iterator[None]:
             import_module(name)
         yield
     except ModuleNotFoundError as error:
-        raise SepsetError(
-            f"{what} needs {error.name}; install sepset with its extra: pip install 'sepset[{extra}]'"
-        ) from None
+        raise SepsetError(f'{what} needs {error.name}; in a clone of sepset, run pip install ".[{extra}]"') from None

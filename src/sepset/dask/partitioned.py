@@ -26,8 +26,9 @@ class Partitioned(Spread):
     `CRF.fit` in place of data in memory.
 
     `columns`, `by`, `order`, `step` and `ties` are those of `Sequences.from_table`, and `labels` names a column of
-    known states or labels. `client` is a `distributed.Client` or a scheduler's address. With none, a folder is worked
-    through a part at a time, by way of temporary files, and a Dask frame uses the current client.
+    known states or labels. Those that are left out are a fitted model's own; `by=[]` and `order=""` say that there is
+    none. `client` is a `distributed.Client` or a scheduler's address. With none, a folder is worked through a part at a
+    time, by way of temporary files, and a Dask frame uses the current client.
     """
 
     def __init__(
@@ -59,9 +60,8 @@ class Partitioned(Spread):
         self._runner: Runner = Disk() if client is None else Cluster(client)
         self._files = [part.path if on_disk else f"partition {n}" for n, part in enumerate(self._parts)]
         self._on_disk, self._labels = on_disk, None if labels is None else self._find(labels)[0]
-        self._asked = Source(
-            self._find(columns), self._find(by), None if order is None else self._find(order)[0], step, ties
-        )
+        self._asked = Source(self._find(columns), self._find(by), self._find(order)[0] if order else None, step, ties)
+        self._open = by is None, order is None  # whether a model's own may stand in
         self._prepared: dict[Source, Stretches] = {}
 
     def __enter__(self) -> Self:
@@ -86,10 +86,9 @@ class Partitioned(Spread):
     def _source(self, known: Source | None) -> Source:
         """As asked; or else as a model was learned."""
         asked, known = self._asked, known or Source(())
-        by = asked.by or self._find(known.by if set(known.by) <= set(self.names) else ())
-        order, step = (
-            (asked.order, asked.step) if asked.order or known.order not in self.names else (known.order, known.step)
-        )
+        by = self._find(known.by) if self._open[0] and set(known.by) <= set(self.names) else asked.by
+        timed = known if self._open[1] and known.order in self.names else asked
+        order, step = timed.order, asked.step or timed.step
         rest = tuple(name for name in self.names if name not in (*by, order, self._labels))
         same = set(map(str, known.columns)) == set(asked.columns)
         columns = self._find(known.columns) if known.columns and (same or not asked.columns) else asked.columns or rest

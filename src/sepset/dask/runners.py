@@ -1,5 +1,6 @@
 """Where the work on a table's parts is done, and its results are kept."""
 
+import mmap
 import pickle
 import shutil
 import sys
@@ -17,6 +18,7 @@ from sepset.core.threads import on_one_thread
 
 _Result = TypeVar("_Result")
 _FAN_IN = 8
+_ALIGNMENT = 64
 Job = tuple[Callable[..., Any], Sequence[Any], tuple[Any, ...]]  # a function, the kept values that it takes, and more
 
 
@@ -50,15 +52,19 @@ class Kept(Shards[Any]):
 
 
 class _Spilled:
-    """A value in a private temporary file, which goes when its handle does."""
+    """A value in a private temporary file, which goes when its handle does. Its arrays are mapped back and not read,
+    so an iteration pays only for those that it uses."""
 
     def __init__(self, folder: "Disk", value: Any) -> None:
-        self._folder = folder
+        self._folder, self._spans, arrays = folder, list[slice](), list[pickle.PickleBuffer]()
         try:
             with tempfile.NamedTemporaryFile(dir=folder.path, delete=False) as stream:
                 self._path = Path(stream.name)
                 weakref.finalize(self, self._path.unlink, True)
-                pickle.dump(value, stream, 5)
+                for part in (pickle.dumps(value, 5, buffer_callback=arrays.append), *(each.raw() for each in arrays)):
+                    self._spans.append(slice(stream.tell(), stream.tell() + len(part)))
+                    stream.write(part)
+                    stream.write(bytes(-len(part) % _ALIGNMENT))
         except OSError as error:
             raise SepsetError(
                 f"{folder.path} cannot be written: {error.strerror}. Set TMPDIR to a folder with room"
@@ -66,7 +72,8 @@ class _Spilled:
 
     def load(self) -> Any:
         with self._path.open("rb") as stream:
-            return pickle.load(stream)
+            whole = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY))
+        return pickle.loads(whole[self._spans[0]], buffers=[whole[span] for span in self._spans[1:]])
 
 
 class Disk(Runner):
