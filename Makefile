@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs wheel bench
 
 demo: .venv/installed-base
 	mkdir -p build
@@ -21,6 +21,9 @@ lint: .venv/installed-lint
 
 docs: .venv/installed-docs
 	$(BIN)/mkdocs build --strict
+
+wheel: | $(BIN)/python
+	$(BIN)/python tests/install.py
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(SUITE)

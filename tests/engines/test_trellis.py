@@ -128,3 +128,13 @@ def test_thread_count_changes_no_bit(monkeypatch):
         sums = build(*case, lengths).expectations((1,), lambda index, gamma, total: None)
         results.append(sums.pairs.tobytes() + sums.log_z.tobytes())
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize(("states", "lengths"), [(3, [999, 5000]), (70, [300] * 20), (2, [2000] * 40)])
+def test_a_flat_trellis_does_not_overflow(states, lengths):
+    flat = build(
+        np.zeros(states), np.zeros((states, states)), np.zeros(states), np.zeros((sum(lengths), states)), lengths
+    )
+    gamma, log_z = flat.marginals()
+    assert_allclose([flat.log_partition(), log_z], [np.multiply(lengths, np.log(states))] * 2)
+    assert_allclose(gamma, 1 / states)

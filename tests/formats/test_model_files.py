@@ -1,4 +1,5 @@
 import pytest
+from each_kind import made
 
 import sepset as ss
 from sepset.formats import files
@@ -46,3 +47,14 @@ def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path):
         stream.write(b"half")
         raise OSError(28, "No space left on device")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [("hmm-fitted", '"states": 2', '"states": 5', "no entry"), ("segmenter-hmm", "1.0", "1e308", "larger than any")],
+)
+def test_parts_that_do_not_fit_together(tmp_path, name, old, new, message):
+    ss.save(made(name), path := tmp_path / "m.json")
+    path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+    with pytest.raises(ss.InputError, match=message):
+        ss.load(path)

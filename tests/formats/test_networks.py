@@ -1,11 +1,9 @@
 """Other programs' network formats: against one another, against pyAgrum, and broken."""
 
 import gzip
-import itertools
 
 import numpy as np
 import pytest
-from factor_cases import random_network
 from numpy.testing import assert_allclose
 
 import sepset as ss
@@ -229,19 +227,3 @@ def test_a_huge_declared_table_allocates_nothing(tmp_path):
     )
     with pytest.raises(ss.TooLarge, match="'v0' would have"):
         ss.load(tmp_path / "n.bif")
-
-
-@pytest.mark.parametrize("extension", FORMATS)
-def test_a_mangled_file_gives_a_model_or_a_message(tmp_path, extension):
-    rng, path = np.random.default_rng(0), tmp_path / f"n.{extension}"
-    ss.save(random_network(rng, 4), path, rename=True)
-    text, refused = path.read_text(), 0
-    for start, filler in zip(
-        rng.integers(len(text), size=400), itertools.cycle(["", "-", "9", '"', "{", ")", " ", "e9"])
-    ):
-        path.write_text(text[:start] + filler + text[start + rng.choice([0, 1, 5, 10_000]) :])
-        try:
-            ss.load(path)
-        except ss.InputError:
-            refused += 1
-    assert refused > 100

@@ -125,6 +125,7 @@ def test_counters_dates_and_identifiers_are_left_out_and_named(read):
         ("id,x\na,1\na,5\nb,2\nb,9\n", {}, "--by id"),
         (">a\nAC!T\n", {}, "line 2: '!'"),
         (gzip.compress(CLEAN.encode())[:-9], {}, "cut short"),
+        ("a;b,c\n1;\0,2\n" + "1;2,3\n" * 99, {}, "line 2 holds a null|not a text file"),
         (b"PAR1\0\0\0", {}, "Parquet"),
     ],
 )

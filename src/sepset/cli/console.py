@@ -131,6 +131,7 @@ def progress() -> Iterator[Callback]:
         bars.TextColumn("{task.description}", markup=False),
     )
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        display.console.show_cursor()  # Ctrl-C leaves no time to bring it back.
         task = display.add_task("starting", total=None)
 
         def show(step: Progress) -> None:

@@ -16,7 +16,7 @@ def command(
         bool, Option("--rename", help="Change the names that the format cannot hold, and list them.")
     ] = False,
     steps: Annotated[
-        int | None, Option(metavar="N", min=1, help="Unroll an HMM into a network of this many steps.")
+        int | None, Option("--steps", "-n", metavar="N", min=1, help="Unroll an HMM into a network of this many steps.")
     ] = None,
     evidence: Annotated[
         list[str] | None,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sepset.cli import options
+from sepset.core import interrupts
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def table(data: str, scheduler: str | None, file: options.File, *columns: Any, *
     from sepset.dask import Partitioned
 
     refuse(**{name: value is not None for name, value in vars(file).items()})
-    with Partitioned(data, *columns, client=scheduler, **keywords) as found:
+    with interrupts.raised(), Partitioned(data, *columns, client=scheduler, **keywords) as found:
         yield found
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -71,14 +71,19 @@ def run(arguments: list[str] | None = None) -> None:
         finally:
             compiler.removeHandler(notice)
             sys.stdout.flush()
-    except (SepsetError, MemoryError) as error:
-        from sepset.views.document import printable
-
-        print(
-            f"sepset: {printable(error) if isinstance(error, SepsetError) else 'out of memory'}",
-            file=sys.stderr,
-        )
-        sys.exit(2)
-    except BrokenPipeError:
+    except SepsetError as error:
+        _fail(error)
+    except MemoryError:
+        _fail("out of memory")
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits.
-        sys.exit(1)
+        if isinstance(error, BrokenPipeError):
+            sys.exit(1)
+        _fail(f"{error.filename or 'the output cannot be written'}: {error.strerror or error}")
+
+
+def _fail(message: object) -> NoReturn:
+    from sepset.views.document import printable
+
+    print(f"sepset: {printable(message)}", file=sys.stderr)
+    sys.exit(2)

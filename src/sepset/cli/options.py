@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from sepset.core import interrupts
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -187,7 +188,8 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     def call(**given: Any) -> None:
         built = {name: parameters[name].annotation(*map(given.pop, members[name])) for name in groups}
-        command(**given, **built)
+        with interrupts.fatal():
+            command(**given, **built)
 
     call.__doc__, call.__annotations__ = command.__doc__, {each.name: each.annotation for each in flat}
     vars(call)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])

@@ -68,7 +68,6 @@ def command(
             raise InputError("--independent takes only --given, -e and --json")
         _independence(loaded, independent, [*options.split(given), *arguments["evidence"]], json)
     elif rows:
-        show.require(loaded, model, "--rows", "bayesnet")
         if not asked or plot or any(arguments.values()):
             raise InputError("--rows needs the variables to predict, and takes no -e, --likelihood, --do or --plot")
         with findings.cases(loaded, rows, file.reading()) as (table, cases):

@@ -9,6 +9,7 @@ _HINTS = {
     "hmm": "`sepset decode` names the step",
     "chain": "Fit with --smoothing to allow moves that were never seen",
     "bayesnet": "`sepset query --rows` names the cells that conflict",
+    "mrf": "`sepset query --rows` names the cells that conflict",
 }
 
 
@@ -32,7 +33,7 @@ def command(
     from sepset.formats.tables import writer
     from sepset.views.document import Document, rows_table
 
-    loaded = show.load(model, "score", "hmm", "chain", "bayesnet")
+    loaded = show.load(model, "score", "hmm", "chain", "bayesnet", "mrf")
     settings = {"unknown": unknown} | show.on_device(loaded, model, device)
     if folders.wanted(data, scheduler):
         with folders.for_model(data, scheduler, file, columns.selection()) as whole:
@@ -44,13 +45,11 @@ def command(
         return
     console.check_outputs([model, data], (output, writer.check_extension))
     each: dict[str, Any]
-    if loaded.kind == "bayesnet":
+    if loaded.kind in ("bayesnet", "mrf"):
         from sepset.cli import findings
 
         if columns != options.Columns():
-            raise InputError(
-                "a network scores each row by the columns that name its variables; no others can be chosen"
-            )
+            raise InputError("each row is scored by the columns that name its variables; no others can be chosen")
         with findings.cases(loaded, data, file.reading()) as (table, cases):
             scores = loaded.log_likelihoods(cases, unknown=unknown)
         each = {"row": range(len(scores))} if table.lines is None else {"line": table.lines}

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from sepset.cli import options
+from sepset.core import interrupts
 from sepset.core.errors import InputError, SepsetError
 
 
@@ -79,7 +80,7 @@ def run(
 
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # A service is stopped so, and must still save.
     try:
-        with files.about(data):
+        with interrupts.raised(), files.about(data):
             for line, cells, key, values in arriving_rows(data, tracker.model, columns.selection(), file.reading()):
                 try:
                     step = tracker.update(values, key)

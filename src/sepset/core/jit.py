@@ -6,6 +6,8 @@ assume that nothing is infinite, and log 0 = -inf is everywhere here.
 
 import hashlib
 import logging
+import pickle
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -15,6 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -28,12 +31,42 @@ def _source_digest() -> str:
     return digest.hexdigest()
 
 
-class _PackageCache(FunctionCache):  # type: ignore[misc]
-    """Numba's disk cache watches only a kernel's own file, and would serve stale code after a callee
-    elsewhere or a flag here had changed. This one is keyed on all compiled source."""
+class _Entries:
+    """A file for each compiled variant of a kernel. Numba numbers them in an index, so two first runs at once can give
+    one number to two variants. It also watches only the kernel's own file, and would serve stale code after a callee
+    elsewhere had changed."""
 
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return (*super()._index_key(signature, codegen), _source_digest())
+    def __init__(self, stem: Path, stamp: object) -> None:
+        self._stem, self._stamp = stem, (stamp, numba.__version__)
+
+    def _path(self, key: Any) -> Path:
+        return Path(f"{self._stem}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc")
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError, EOFError, pickle.UnpicklingError), self._path(key).open("rb") as stream:
+            if pickle.load(stream) == (self._stamp, _source_digest()):
+                stored, code = pickle.load(stream)
+                return code if stored == key else None
+        return None
+
+    def save(self, key: Any, code: Any) -> None:
+        draft = Path(f"{self._stem}.{secrets.token_hex(6)}.part")
+        try:
+            draft.write_bytes(pickle.dumps((self._stamp, _source_digest())) + dumps((key, code)))
+            draft.replace(self._path(key))
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class _PackageCache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _Entries(Path(self.cache_path) / self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        with suppress(OSError):  # A full disk costs only another compilation.
+            super().save_overload(signature, code)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

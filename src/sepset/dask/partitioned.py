@@ -146,7 +146,7 @@ class Partitioned(Spread):
 
     def _each(self, job: Callable[..., Any], model: Any, folder: Any, options: dict[str, Any]) -> Any:
         with results.new_folder(folder) as draft:
-            if model.kind == "bayesnet":
+            if model.kind in ("bayesnet", "mrf"):
                 return self._frames(self.names).sum(job, model, None, self._files, draft, options)
             source = self._source(getattr(model, "source", None))
             shards = self._regrouped(

@@ -61,7 +61,8 @@ class _Spilled:
             with tempfile.NamedTemporaryFile(dir=folder.path, delete=False) as stream:
                 self._path = Path(stream.name)
                 weakref.finalize(self, self._path.unlink, True)
-                for part in (pickle.dumps(value, 5, buffer_callback=arrays.append), *(each.raw() for each in arrays)):
+                rest = memoryview(pickle.dumps(value, 5, buffer_callback=arrays.append))
+                for part in (rest, *(each.raw() for each in arrays)):
                     self._spans.append(slice(stream.tell(), stream.tell() + len(part)))
                     stream.write(part)
                     stream.write(bytes(-len(part) % _ALIGNMENT))

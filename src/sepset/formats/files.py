@@ -9,16 +9,19 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import islice
 from pathlib import Path
-from typing import IO, TypeAlias, cast
+from typing import IO, Any, TypeAlias, cast
 
+from sepset.core import interrupts
 from sepset.core.errors import InputError, TooLarge
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 4_000_000_000  # once unpacked
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
-_CHUNK = 1 << 24
+_CHUNK = 1 << 20
+_KEPT_UNMEASURED = 1 << 28
 
 
 def name_of(path: FilePath) -> str:
@@ -33,20 +36,24 @@ def extension(path: FilePath) -> str:
 
 @contextmanager
 def about(path: FilePath) -> Iterator[None]:
-    """Put the file's name in front of any `InputError`."""
+    """Put the file's name in front of any `InputError` or `TooLarge`."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{name_of(path)}: {error}") from None
+    except TooLarge as error:
+        raise TooLarge(f"{name_of(path)}: {error}") from None
 
 
 def read_bytes(path: FilePath) -> bytes:
     """All of a file, unpacked. An empty one is refused."""
     try:
+        if str(path) != "-":
+            check_size(Path(path).stat().st_size)
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as stream:
-            data = _bounded(stream, path)
+            data = b"".join(chunks(stream))
         if data.startswith(b"\x1f\x8b"):
-            data = _bounded(cast(IO[bytes], gzip.GzipFile(fileobj=io.BytesIO(data))), path)
+            data = _unpacked(data)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"the gzip data is damaged or cut short ({error})") from None
     except OSError as error:
@@ -56,13 +63,23 @@ def read_bytes(path: FilePath) -> bytes:
     return data
 
 
-def _bounded(stream: IO[bytes], path: FilePath) -> bytes:
-    chunks: list[bytes] = []
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise TooLarge(f"it holds over {MAX_FILE_BYTES / 1e9:g} GB once unpacked, the limit for one file")
+
+
+def chunks(stream: Any) -> Iterator[bytes]:
+    size = 0
     while chunk := stream.read(_CHUNK):
-        chunks.append(chunk)
-        if len(chunks) * _CHUNK > MAX_FILE_BYTES + _CHUNK:
-            raise TooLarge(f"{name_of(path)} holds over {MAX_FILE_BYTES / 1e9:g} GB, the limit for one file")
-    return b"".join(chunks)
+        check_size(size := size + len(chunk))
+        yield chunk
+
+
+def _unpacked(data: bytes) -> bytes:
+    """A large file is measured before it is kept, so one past the limit takes little memory to refuse."""
+    rest = chunks(gzip.GzipFile(fileobj=io.BytesIO(data)))
+    first = list(islice(rest, _KEPT_UNMEASURED // _CHUNK))
+    return gzip.decompress(data) if sum(map(len, rest)) else b"".join(first)
 
 
 def decode_text(data: bytes, encoding: str | None = None) -> str:
@@ -78,6 +95,10 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
         raise InputError(f"cannot be read as {encoding} text ({error}); name its encoding") from None
     if not text or text.isspace():
         raise InputError("the file is empty")
+    if (at := text.find("\0")) >= 0:
+        raise InputError(
+            f"line {text.count(chr(10), 0, at) + 1} holds a null character; the file is damaged, or no text"
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -102,7 +123,7 @@ def writing(path: FilePath) -> Iterator[IO[bytes]]:
         return
     check_writable(path)
     try:
-        with _replacing(Path(path)) as stream:
+        with interrupts.raised(), _replacing(Path(path)) as stream:
             if str(path).lower().endswith(".gz"):
                 with gzip.GzipFile("", "wb", 4, stream, mtime=0) as packed:
                     yield cast(IO[bytes], packed)

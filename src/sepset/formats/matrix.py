@@ -12,7 +12,7 @@ from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name, counted, listed
 from sepset.formats import files
 from sepset.formats.edges import EdgeColumns, names_ends, read_graph
-from sepset.formats.tables import cells, reader
+from sepset.formats.tables import cells, reader, workbook
 from sepset.formats.tables.delimited import Delimited
 from sepset.models.chain.model import MarkovChain
 
@@ -48,8 +48,8 @@ def read_matrix(path: files.FilePath, reading: reader.Reading) -> tuple[Floats, 
 
 def _rows(path: files.FilePath, reading: reader.Reading) -> _Rows:
     data = files.read_bytes(path)
-    if data.startswith(reader.WORKBOOKS):
-        grid = reader.read_sheet(data, [])
+    if workbook.is_workbook(data):
+        grid = workbook.read_sheet(data, [])
         rows = [(line, [(cell or "").strip() for cell in row]) for line, row in enumerate(grid.rows(), 1)]
     else:
         text = re.sub(r"(?m)^[ \t]*\[+|\]+,?[ \t]*$", "", files.decode_text(data, reading.encoding))

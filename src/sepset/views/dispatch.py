@@ -7,13 +7,13 @@ from sepset.core.errors import InputError
 from sepset.models.shown import Shown
 from sepset.views.document import Document
 
-_PACKAGES = {"birth-death": "birth_death", "hmm-classifier": "hmm_classifier", "tagger": "crf", "segmenter": "crf"}
+_PACKAGES = dict.fromkeys(("tagger", "segmenter", "graph-crf"), "crf")
 
 
 def _view(subject: object, module: str) -> Any:
     if not isinstance(subject, Shown):
         raise InputError(f"a {type(subject).__name__} has no summary or plot; give another model, or a result")
-    return import_module(f"sepset.views.{_PACKAGES.get(subject.kind, subject.kind)}.{module}")
+    return import_module(f"sepset.views.{_PACKAGES.get(subject.kind, subject.kind).replace('-', '_')}.{module}")
 
 
 def summary(subject: object) -> Document:

@@ -51,7 +51,7 @@ def test_r4_never_an_illegal_sequence(labelled, legal):
             for n in rng.integers(1, 7, 500)
         ]
     )
-    for labelling in (crf.decode(x).states, *crf.sample(x, seed=0)):
+    for labelling in (crf.decode(x).states, crf.sample_paths(x, seed=0)[0].states):
         assert all(re.fullmatch(legal, "".join(each).replace("-", "")) for each in labelling)
 
 
@@ -125,7 +125,7 @@ def test_queries_match_enumeration(how, spread):
 def test_samples_follow_the_model():
     state, moves, _ = random_case(np.random.default_rng(1), "PQ", True, 1)
     crf, x = ss.CRF.from_weights("PQ", state, moves), [["a"], ["a", "b"], ["c"]]
-    for y, count in Counter(map(tuple, crf.sample(x, 20_000, seed=0))).items():
+    for y, count in Counter(tuple(path.states) for path in crf.sample_paths(x, 20_000, seed=0)).items():
         assert count / 20_000 == approx(math.exp(crf.log_likelihood(x, y)), abs=0.012)
     with pytest.raises(ss.ImpossibleEvidence):
         crf.decode(x, fixed=["P", "Q", None], forbidden=[("P", "Q")])

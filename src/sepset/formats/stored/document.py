@@ -26,6 +26,9 @@ KINDS = (
     "segmenter",
 )
 _ROWS_SPELT_OUT = 10_000
+_TOO_DEEP = "the file is nested too deeply to be a model"
+# tomllib's time and memory grow with the square of a key's parts. Deep brackets end in a RecursionError.
+_DEEP_KEY = re.compile(r"""(?m)(?:^|[{,\[])(?:[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.){100}""")
 
 
 def _schema(kind: str) -> Any:
@@ -34,10 +37,12 @@ def _schema(kind: str) -> Any:
 
 def parse(text: str, toml: bool) -> Any:
     """The model in a text. Nothing in it is run."""
+    if toml and _DEEP_KEY.search(text):
+        raise InputError(_TOO_DEEP)
     try:
         fields = tomllib.loads(text) if toml else msgspec.json.decode(text)
     except RecursionError:
-        raise InputError("the file is nested too deeply to be a model") from None
+        raise InputError(_TOO_DEEP) from None
     except ValueError as error:
         raise InputError(f"this is not valid {'TOML' if toml else 'JSON'}: {_explained(str(error), text)}") from None
     if not isinstance(fields, dict) or "kind" not in fields:
@@ -51,7 +56,7 @@ def parse(text: str, toml: bool) -> Any:
     except msgspec.ValidationError as error:
         raise InputError(_reworded(str(error), schema)) from None
     except RecursionError:
-        raise InputError("the file is nested too deeply to be a model") from None
+        raise InputError(_TOO_DEEP) from None
 
 
 def _reworded(message: str, schema: Any) -> str:

@@ -160,6 +160,8 @@ def read(record: ModelRecord) -> HMM:
         selection = Selection(
             msgspec.convert(record.selection, tuple[Candidate, ...], strict=False), len(record.transitions)
         )
+        if all(each.states != selection.chosen for each in selection.candidates):
+            raise InputError(f"`selection` has no entry for the model's own {selection.chosen} states")
     return HMM(
         record.initial if isinstance(record.initial, str) else read_numbers(record.initial, "initial"),
         read_numbers(record.transitions, "transitions"),

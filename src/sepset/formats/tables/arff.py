@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from sepset.core.errors import InputError
+from sepset.formats.tables.limits import check_shape
 from sepset.formats.tables.table import Table
 
 _DATE = re.compile(r"""(?im)^([ \t]*@attribute[ \t]+(?:'[^'\n]*'|"[^"\n]*"|\S+)[ \t]+)date\b.*""")
@@ -19,6 +20,8 @@ def is_arff(text: str) -> bool:
 def read(text: str, missing: Sequence[str] | None) -> Table:
     import arff
 
+    width = len(re.findall(r"(?im)^[ \t]*@attribute", text))
+    check_shape(text.count("\n") - width, width)  # A sparse row is short, however wide the table.
     try:
         # Weka allows dates, and a tab after a keyword; liac-arff takes neither.
         found = arff.loads(_TAB.sub(r"\1 ", _DATE.sub(r"\1string", text)))

@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from sepset.core.arrays import Ints
-from sepset.core.errors import InputError, TooLarge
+from sepset.core.errors import InputError
 from sepset.core.names import counted
+from sepset.formats.tables.limits import check_shape
 
-MAX_COLUMNS = 100_000
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 20_000
 _SEPARATORS = [",", ";", "\t", "|"]
@@ -77,8 +77,7 @@ class Delimited:
 
     def grid(self, first_line: int, width: int) -> tuple[pl.DataFrame, Ints]:
         """The rows from `first_line` on as `width` columns of text, and their lines. A ragged row is refused."""
-        if width > MAX_COLUMNS:
-            raise TooLarge(f"the table has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
+        check_shape(self.text.count("\n"), width)
         schema = {str(number): pl.String for number in range(1, width + 1)}
         body = self.text.split("\n", first_line - 1)[-1]
         if '"' not in body:

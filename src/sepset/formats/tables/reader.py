@@ -4,7 +4,6 @@ import io
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -17,11 +16,11 @@ from sepset.formats.tables import arff
 from sepset.formats.tables.cells import Marks, decimal_mark
 from sepset.formats.tables.delimited import Delimited
 from sepset.formats.tables.header import column_names, find_header, is_totals, is_units
+from sepset.formats.tables.limits import check_shape
 from sepset.formats.tables.table import Table
+from sepset.formats.tables.workbook import is_workbook, read_sheet
 
 TABULAR = (".csv", ".tsv", ".tab")
-WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_READINGS: tuple[Literal["string", "float"], ...] = ("string", "float")
 
 
 @dataclass(frozen=True)
@@ -53,29 +52,15 @@ def from_binary(data: bytes, reading: Reading) -> Table | None:
     """The table in Parquet or a workbook's first sheet; None if `data` is neither."""
     if data.startswith(b"PAR1") and b"\0" in data:
         try:
-            frame = pl.read_parquet(io.BytesIO(data))
+            scan = pl.scan_parquet(io.BytesIO(data))
+            check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+            frame = scan.collect()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise InputError(f"this Parquet file is damaged or cut short ({error})") from None
         if frame.is_empty():
             raise InputError("the table has no rows")
         return Table(frame, missing=reading.missing)
-    return _from_workbook(data, reading) if data.startswith(WORKBOOKS) else None
-
-
-def read_sheet(data: bytes, notes: list[str]) -> pl.DataFrame:
-    """The cells of a workbook's first sheet, as text."""
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(data)
-        text, numbers = (
-            book.load_sheet(0, header_row=None, skip_rows=0, dtypes=kind).to_polars() for kind in _READINGS
-        )
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"this is not a readable Excel workbook ({str(error).splitlines()[0]})") from None
-    if len(book.sheet_names) > 1:
-        notes.append(f"read {book.sheet_names[0]!r}, the first of {len(book.sheet_names)} sheets")
-    return pl.DataFrame([_unrounded(*columns) for columns in zip(text, numbers, strict=True)])
+    return _from_workbook(data, reading) if is_workbook(data) else None
 
 
 def _from_workbook(data: bytes, reading: Reading) -> Table:
@@ -86,12 +71,6 @@ def _from_workbook(data: bytes, reading: Reading) -> Table:
     table = _tidy(grid[first_line - 1 :], np.arange(first_line, len(grid) + 1), header, reading)
     table.notes += notes
     return table
-
-
-def _unrounded(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """As text, fastexcel rounds a number to nine decimals."""
-    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-    return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
 
 
 def locate_header(

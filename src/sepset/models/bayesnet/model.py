@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Bools, Floats, Ints, log_of
+from sepset.core.arrays import Array, Bools, Ints, log_of
 from sepset.core.checks import MAX_MEMORY
-from sepset.core.errors import ImpossibleRow, InputError
+from sepset.core.errors import InputError
 from sepset.core.frames import Frame
 from sepset.core.immutable import FrozenDict
 from sepset.core.names import Name, counted
@@ -18,12 +18,11 @@ from sepset.core.report import Callback, FitReport
 from sepset.core.stopping import Stopping
 from sepset.engines.factors import ancestral
 from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
-from sepset.models.bayesnet import cases
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.dag import DAG
 from sepset.models.bayesnet.learning.recipe import Learned, Recipe, blank_marks
+from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.evidence import Evidence
-from sepset.models.factored.model import FactorModel
 from sepset.models.factored.variables import Variables
 
 if TYPE_CHECKING:
@@ -43,11 +42,12 @@ class Independence(NamedTuple):
         return f"{self.variable} ⊥ {', '.join(map(str, self.others))}{condition}"
 
 
-class BayesNet(FactorModel):
+class BayesNet(CaseQueries):
     """A `CPT` for each variable, in any order. In a query, `do` sets variables by intervention: it cuts the arrows
     into them, so it says nothing about their causes."""
 
     kind = "bayesnet"
+    _in_lanes = True
 
     def __init__(
         self,
@@ -172,32 +172,6 @@ class BayesNet(FactorModel):
 
     # Tables of cases. A blank is unobserved, and a column that names no variable is ignored.
 
-    def log_likelihoods(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Floats:
-        """log P of each row; -inf where it is impossible."""
-        return cases.log_joints(
-            self._junction, self.variables.encode(table, names.skips_unknown(unknown)), (), max_memory
-        )[:, 0]
-
-    def log_likelihood(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> float:
-        """`log_likelihoods`, summed."""
-        return float(self.log_likelihoods(table, unknown=unknown, max_memory=max_memory).sum())
-
-    def predict_proba(
-        self, table: Any, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY
-    ) -> Floats:
-        """P(variable | the rest of the row): (rows, states). The variable's own column is not used."""
-        target = self.variables.position(variable)
-        codes = self.variables.encode(table, names.skips_unknown(unknown), [target])
-        logs = cases.log_joints(self._junction, codes, [target], max_memory)
-        self._possible(largest := logs.max(axis=1), codes, max_memory)
-        weights = np.exp(logs - largest[:, None])
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
-
-    def predict(self, table: Any, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Array:
-        """The likeliest state of `variable` in each row."""
-        best = self.predict_proba(table, variable, unknown=unknown, max_memory=max_memory).argmax(axis=1)
-        return names.decode(best, self.variables[variable])
-
     def fill(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Any:
         """The table with each blank given its own likeliest state, and that state's probability in a column `p_NAME`.
 
@@ -235,11 +209,6 @@ class BayesNet(FactorModel):
         from sepset.models.bayesnet.validation import evaluate
 
         return evaluate(self, table, target, folds, seed, unknown, callback)
-
-    def _possible(self, logs: Floats, codes: Array, max_memory: float) -> None:
-        if (logs == -np.inf).any():
-            row = int(logs.argmin())
-            raise ImpossibleRow(row, str(self._impossible(cases.row_evidence(codes[row]), max_memory)))
 
     # Learning.
 

@@ -107,9 +107,17 @@ class LinearChain(Immutable, Shown):
         _possible(log_z, data)
         return as_given(x, data, gamma[:, : len(self.labels)] / gamma.sum(axis=1, keepdims=True))
 
-    def decode(self, x: Any, *, fixed: Any = None, forbidden: Any = None) -> Labelling:
-        """The likeliest labelling."""
-        return self._best(x, 1, *self._lattice(x, fixed, forbidden))[0]
+    def decode(self, x: Any, method: str = "viterbi", *, fixed: Any = None, forbidden: Any = None) -> Labelling:
+        """The likeliest labelling ("viterbi"), or the likeliest label at each step ("posterior").
+
+        The second may join labels that are forbidden to meet; its `log_score` then is -inf.
+        """
+        data, lattice = self._lattice(x, fixed, forbidden)
+        if names.choose(method, ("viterbi", "posterior"), "method") == "viterbi":
+            return self._best(x, 1, data, lattice)[0]
+        log_z, gamma, _ = lattice.expectations()
+        _possible(log_z, data)
+        return self._scored(x, data, lattice, gamma[None, :, : len(self.labels)].argmax(axis=2))[0]
 
     def best_paths(self, x: Any, count: int, *, fixed: Any = None, forbidden: Any = None) -> list[Labelling]:
         """The `count` likeliest labellings of one sequence, best first; fewer if there are no more."""
@@ -121,21 +129,24 @@ class LinearChain(Immutable, Shown):
     def _best(self, x: Any, count: int, data: Sequences, lattice: Lattice) -> list[Labelling]:
         paths, scores = lattice.best_paths(count)
         _possible(scores[0], data)
-        pairs, later = zip(paths, scores.sum(axis=1).tolist(), strict=True), _LogPartition(lattice)
-        return [
-            Labelling(as_given(x, data, names.decode(path, self.labels)), score, later)
-            for path, score in pairs
-            if score > -np.inf
-        ]
+        return self._scored(x, data, lattice, paths[scores.sum(axis=1) > -np.inf], scores.sum(axis=1))
 
-    def sample(
+    def _scored(
+        self, x: Any, data: Sequences, lattice: Lattice, paths: Ints, scores: Floats | None = None
+    ) -> list[Labelling]:
+        later = _LogPartition(lattice)
+        totals = [lattice.score(path).sum() for path in paths] if scores is None else scores
+        pairs = zip(names.decode(paths, self.labels), totals, strict=False)
+        return [Labelling(as_given(x, data, labels), float(total), later) for labels, total in pairs]
+
+    def sample_paths(
         self, x: Any, count: int = 1, seed: int | None = None, *, fixed: Any = None, forbidden: Any = None
-    ) -> list[Any]:
+    ) -> list[Labelling]:
         """`count` labellings drawn from P(y | x)."""
         data, lattice = self._lattice(x, fixed, forbidden)
         paths, log_z = lattice.draw(checks.whole_number(count, "count", 1), checks.generator(seed))
         _possible(log_z, data)
-        return [as_given(x, data, path) for path in names.decode(paths, self.labels)]
+        return self._scored(x, data, lattice, paths)
 
 
 class _LogPartition:

@@ -20,7 +20,7 @@ from sepset.engines.linear.design import Design, Rows
 from sepset.engines.optimiser import minimise
 from sepset.models.crf import features
 from sepset.models.crf.features import Attribute
-from sepset.models.crf.model import check_labels
+from sepset.models.crf.model import CRF, check_labels
 from sepset.models.crf.schemes import Rules
 from sepset.models.crf.training import Settings, survey, weigh
 from sepset.models.crf.weights import Weights
@@ -29,6 +29,7 @@ from sepset.models.mrf.grid import AlikeVariables
 from sepset.models.mrf.learning import PSEUDO
 from sepset.models.mrf.likelihood import Likelihood
 from sepset.models.mrf.model import ArrayField
+from sepset.models.shown import Shown
 
 
 class FeatureGraph(Immutable):
@@ -109,7 +110,7 @@ class _Tables:
             pairs.from_dense(dense, out)
 
 
-class GraphCRF(Immutable):
+class GraphCRF(Immutable, Shown):
     """Make one with `fit`. Its queries take a `FeatureGraph`, and the methods and options of a random field's."""
 
     kind = "graph-crf"
@@ -128,6 +129,11 @@ class GraphCRF(Immutable):
             report,
             {attribute: a for a, attribute in enumerate(attributes)},
         )
+
+    @property
+    def chain(self) -> CRF:
+        """The linear CRF with the same weights, which lists them."""
+        return CRF(self.labels, self.attributes, self._weights, self.report)
 
     def __repr__(self) -> str:
         return f"<GraphCRF: {counted(len(self.labels), 'label')}, {counted(len(self._weights.values), 'weight')}>"

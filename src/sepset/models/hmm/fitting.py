@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sepset.core import checks, names
+from sepset.core import checks, interrupts, names
 from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
 from sepset.core.names import Name, counted
@@ -45,7 +45,8 @@ def journalled(journal: Journal | None, data: Training, *options: Any) -> Iterat
         journal.open(hashlib.sha256(data.digest() + repr(options).encode()).hexdigest())
     finished = False
     try:
-        yield
+        with interrupts.raised():
+            yield
         finished = True
     finally:
         journal.close(finished)

@@ -13,9 +13,9 @@ from sepset.core.errors import ImpossibleEvidence, InputError
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.engines.factors.graph import FactorGraph, make_graph
+from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.junction import Junction, Question
-from sepset.models.factored.model import FactorModel
 from sepset.models.factored.results import Estimate
 from sepset.models.factored.variables import Variables, check_states
 from sepset.models.mrf.factor import Factor
@@ -32,7 +32,7 @@ def as_variables(given: Mapping[Name, Iterable[Name]]) -> Variables:
     return Variables(order, [check_states(name, states) for name, states in zip(order, given.values(), strict=True)])
 
 
-class MRF(FactorModel):
+class MRF(CaseQueries):
     """`variables` maps each name to its states. A factor that is given twice counts twice."""
 
     kind = "mrf"

@@ -70,6 +70,8 @@ class TextHMM:
             raise InputError(
                 f"the counts of moves must be {len(self.tags) + 1} x {len(self.tags) + 1}, and no count negative"
             )
+        if max(moves.max(), counts.data.max(initial=0)) > 2**53:
+            raise InputError("a count is larger than any corpus could give")
 
     @classmethod
     def fit(cls, text: Text, path: Ints, labels: tuple[Name, ...], rules: Rules, notes: list[str]) -> Self:

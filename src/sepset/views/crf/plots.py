@@ -6,15 +6,13 @@ import numpy as np
 from matplotlib.ticker import LogFormatter
 
 from sepset.core.errors import InputError
-from sepset.models.crf.model import CRF
-from sepset.models.tagging.labeller import Labeller
 from sepset.views.colours import colours
+from sepset.views.crf.summary import weights_of
 from sepset.views.figures import Plot, name_axes, style
 
 
 def plot(model: object, data: Any) -> Plot:
-    crf = model.crf if isinstance(model, Labeller) and model.model == "crf" else model
-    if not isinstance(crf, CRF):
+    if (crf := weights_of(model)) is None:
         raise InputError("only a CRF with weights has a plot; `evaluate` draws any model's confusions")
     history = crf.report is not None and len(crf.report.history) > 1
     with style():

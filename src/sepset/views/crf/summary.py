@@ -20,14 +20,21 @@ def _spelt(attribute: Attribute) -> str:
     return ("=".join(map(str, attribute)) if isinstance(attribute, tuple) else str(attribute)).replace("\n", "<edge>")
 
 
-def facts(model: CRF | Labeller) -> dict[str, Any]:
-    crf = model if isinstance(model, CRF) else model.crf if model.model == "crf" else None
+def weights_of(model: Any) -> CRF | None:
+    if isinstance(model, Labeller):
+        return model.crf if model.model == "crf" else None
+    return model.chain if model.kind == "graph-crf" else model if isinstance(model, CRF) else None
+
+
+def facts(model: Any) -> dict[str, Any]:
+    crf = weights_of(model)
     found = {"labels": model.labels, "report": model.report and vars(model.report)}
     return found | ({} if crf is None else {"transitions": crf.transitions, "strongest": crf.strongest()})
 
 
-def summary(model: CRF | FunctionCRF | Labeller) -> Document:
-    what = f"{type(model).__name__} ({model.model.upper()})" if isinstance(model, Labeller) else "Linear-chain CRF"
+def summary(model: Any) -> Document:
+    what = "Graph CRF" if model.kind == "graph-crf" else "Linear-chain CRF"
+    what = f"{type(model).__name__} ({model.model.upper()})" if isinstance(model, Labeller) else what
     document = Document().add(
         Heading(f"{what} with {counted(len(model.labels), 'label')}"), f"Labels: {listed(model.labels)}."
     )
@@ -40,7 +47,7 @@ def summary(model: CRF | FunctionCRF | Labeller) -> Document:
         return document.add(
             f"It knows {counted(len(model._model.words), 'word')}, and has {len(model._model.tags):,} hidden states."
         )
-    return document.extend(_weights(model if isinstance(model, CRF) else model.crf))
+    return document.extend(_weights(crf) if (crf := weights_of(model)) else ())
 
 
 def _followed(fit: FitReport) -> Iterator[str]:

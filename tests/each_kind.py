@@ -1,0 +1,121 @@
+"""A small model of each kind and form that can be saved, and some answers that use all its parameters."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from hmm_cases import KINDS, random_hmm
+from scipy import sparse
+
+import sepset as ss
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SENTENCES = [["a", "dog", "runs"], ["dogs", "run"], ["a", "run"]]
+TAGS = [["D", "N", "V"], ["N", "V"], ["D", "N"]]
+WORDS = [["今天", "好"], ["天", "好", "ok"]]
+FEATURES = ss.Sequences([[[word, "bias"] for word in each] for each in SENTENCES])
+TRIANGLE = ss.FeatureGraph([["tall"], [], ["short"]], [(0, 1), (1, 2), (0, 2)], [["twin"], [], []])
+
+
+@cache
+def table():
+    rng, t = np.random.default_rng(0), np.arange(120)
+    high = t // 10 % 2
+    return pl.DataFrame(
+        {
+            "who": np.where(t < 60, "007", "é"),
+            "t": t % 60,
+            "x": 5 * high + rng.normal(size=120),
+            "z": rng.normal(size=120),
+            "sky": np.where(rng.random(120) < 0.2 + 0.6 * high, "sun", "雨"),
+            "n": high + (rng.random(120) < 0.3),
+        }
+    )
+
+
+def series(*columns):
+    return ss.Sequences.from_table(table(), list(columns), by="who", order="t", step=1)
+
+
+def _filter():
+    live = ss.load(EXAMPLES / "boxes.toml").stream(lag=2)
+    for key, symbol in zip("aaba", ["red", "white", "red", "red"], strict=True):
+        live.update(symbol, key)
+    return live
+
+
+def _hmm(kind):
+    return lambda: random_hmm(kind, 2, np.random.default_rng(0))
+
+
+BRIEF = {"restarts": 1, "max_iter": 3}
+# Each takes any further keywords of its `fit`.
+FITS = {
+    "hmm-fitted": lambda **more: ss.HMM.fit(series("x", "sky"), range(1, 3), **BRIEF | more),
+    "hmm-covariates": lambda **more: ss.HMM.fit(
+        series("x", "z"), 2, covariates="z", transition_covariates="z", lags=1, **BRIEF | more
+    ),
+    "hmm-stationary": lambda **more: ss.HMM.fit(series("x"), ["low", "high"], initial="stationary", **BRIEF | more),
+    "bayesnet-fitted": lambda **more: ss.BayesNet.fit(
+        table().select("x", "sky", n=pl.when(pl.col("t") > 5).then("n")), [("n", "x"), ("n", "sky")], **more
+    ),
+    "mrf-fitted": lambda **more: ss.MRF.fit(table()["sky", "n", "who"], [("sky", "n"), ("n", "who")], c2=0.1, **more),
+    "crf": lambda **more: ss.CRF.fit(
+        FEATURES, ss.Sequences(TAGS), transition_attributes=["bias"], forbidden=[("D", "V")], **more
+    ),
+    "graph-crf": lambda **more: ss.GraphCRF.fit([TRIANGLE], [["big", "big", "small"]], directed=False, **more),
+    "tagger": lambda **more: ss.Tagger.fit(SENTENCES, TAGS, c1=0, **more),
+    "segmenter": lambda **more: ss.Segmenter.fit(WORDS, c1=0, **more),
+}
+MAKERS = FITS | {
+    **{f"hmm-{kind.replace(' ', '-')}": _hmm(kind) for kind in KINDS},
+    "hmm-classifier": lambda: ss.HMMClassifier.fit(series("x"), ["a", "b"], **BRIEF),
+    "filter": _filter,
+    "chain-fitted": lambda: ss.MarkovChain.fit(series("sky"), order=2, smoothing=0.5),
+    "chain-sparse": lambda: ss.MarkovChain(sparse.csr_array([[0.1, 0.9], [1, 0]]), [7, "7"], [0.5, 0.5]),
+    "birth-death": lambda: ss.BirthDeath([0.5, 0.3], [0, 0.2, 0.4]),
+    "bayesnet-searched": lambda: ss.BayesNet.fit(table()["x", "n", "sky"], bootstrap=3),
+    "mrf-zeros": lambda: ss.MRF({0: ["a", "b"], "y": [0, 1]}, [ss.Factor([0, "y"], log_values=[[0, -np.inf], [1, 2]])]),
+    "mrf-grid": lambda: ss.MRF.ising([[0.1, -0.4], [0.3, 0.2]], 0.5),
+    "tagger-hmm": lambda: ss.Tagger.fit(SENTENCES, TAGS, model="hmm"),
+    "segmenter-hmm": lambda: ss.Segmenter.fit(WORDS, model="hmm"),
+}
+
+
+@cache
+def made(name):
+    return MAKERS[name]()
+
+
+def steps_for(hmm):
+    """Three steps that any of these HMMs can take, and that no random generator had a part in."""
+    row = [None] * len(hmm.columns) + [0.5] * len(hmm.covariates)
+    for part, columns in hmm.emissions.leaves(range(len(hmm.columns))):
+        for d in columns[: len(hmm.columns)]:
+            row[d] = part.symbols[0] if isinstance(part, ss.Categorical) else 1
+    return ss.Sequences([np.array([row] * 3, object)])
+
+
+def answers(model):
+    """Numbers, and names."""
+    match model.kind:
+        case "hmm":
+            return [model.log_likelihood(steps_for(model)), *model.smooth(steps_for(model)).steps.flat], model.states
+        case "hmm-classifier":
+            return [*model.predict_proba(steps_for(model.models[model.classes[0]])).flat], model.classes
+        case "filter":
+            return [p for key in model.tracks for law in model.pending(key) for p in law], tuple(model.tracks)
+        case "chain":
+            return [*model.distribution(3, model.states[0])], model.states
+        case "birth-death":
+            return [model.return_probability(), model.return_time()], [model.classification]
+        case "bayesnet" | "mrf":
+            return [p for law in model.marginals().values() for p in law.values()], tuple(model.variables)
+        case "crf":
+            return [*model.smooth(FEATURES).steps.flat], model.labels
+        case "graph-crf":
+            return [*model.marginals(TRIANGLE).array.flat], model.labels
+        case "tagger":
+            return [], model.tag([["a", "cat", "runs"], ["run", "dogs"]])
+    return [], model.segment("好今天ok天")

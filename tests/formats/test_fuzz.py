@@ -1,0 +1,180 @@
+"""A damaged file gives something that works, or a message. `SEPSET_FUZZ` sets the number of tries on each file."""
+
+import json
+import os
+import random
+import re
+import zlib
+from pathlib import Path
+
+import polars as pl
+import pytest
+from each_kind import EXAMPLES, answers
+
+import sepset as ss
+from sepset.formats.series.arriving import arriving_rows
+from sepset.formats.series.reader import read_series
+from sepset.formats.series.selection import Selection
+from sepset.formats.tables.reader import Reading, read_table
+from sepset.formats.tables.writer import write_table
+from sepset.formats.text.corpus import read_corpus
+
+TRIES = int(os.environ.get("SEPSET_FUZZ", "60"))
+STORED = sorted(
+    set(Path(__file__).parent.glob("released/*/*.json")) - set(Path(__file__).parent.glob("*/*/answers.json"))
+)
+WORDS = [
+    *"\"'{}[]()<>,;:|=#%/\\-\n\t \0",
+    "",
+    "0",
+    "-1",
+    "1e999",
+    "nan",
+    "9" * 30,
+    "99999999999",
+    "é",
+    "²",
+    "\n\n",
+    "NA",
+]
+VALUES = [None, True, 0, -1, 1, 2, 10**11, 10**30, 1e308, 0.5, "", "x", "inf", "nan", "-inf", "1/0", [], [[]], [0], {}]
+
+LOG = "Flow report\nwho;when;x;sky\n" + "".join(f'00{n % 2};{n + 13}/01/2024;{n},5;"s{n % 3}"\n' for n in range(6))
+NOISY = """<smile version="1.0" id="n"><nodes>
+<cpt id="a"><state id="y"/><state id="n"/><probabilities>0.2 0.8</probabilities></cpt>
+<deterministic id="d"><state id="y"/><state id="n"/>
+<parents>a</parents><resultingstates>n y</resultingstates></deterministic>
+<noisymax id="b"><state id="y"/><state id="n"/><parents>a</parents><strengths>0 1</strengths>
+<parameters>0.8 0.2 0 1 0.1 0.9</parameters></noisymax></nodes></smile>"""
+STREAMED = ss.HMM([1], [[1]], ss.Gaussian([0], 1), source=ss.Source(("x",), ("who",)))
+
+
+def model(path):
+    found = ss.load(path)
+    assert str(found)
+    answers(found)
+
+
+def sequences(**asked):
+    def read(path):
+        found = read_series(path, Selection(**asked), Reading())
+        assert len(found.rows()) == len(found.data.values)
+
+    return read
+
+
+def table(path):
+    found = read_table(path, Reading())
+    assert all(len(found.values(name)) == len(found.frame) for name in found.columns)
+
+
+def corpus(path):
+    found = read_corpus(path)
+    assert found.tags is None or list(map(len, found.tags)) == list(map(len, found.sentences))
+
+
+def ranks(path):
+    assert ss.pagerank(ss.read_edges(path)).scores.sum() == pytest.approx(1)
+
+
+TEXTS = {
+    "log.csv": (LOG, sequences(by=["who"], order="when", columns=["x", "sky"])),
+    "plain.csv": ("year,flow\n1990,1.5\n1991,NA\n1992,(3)\nTotal,4\n", sequences()),
+    "lines.txt": ("home > cart > buy\nhome > leave\n", sequences()),
+    "values.txt": ("1 2 3\n4 5\nHHT\n", sequences()),
+    "cases.csv": (LOG, table),
+    "genes.fa": (">one first\nACgt\nNA\n;c\n>two\nGG\n", sequences()),
+    "cases.arff": ("@relation r\n@attribute a {x,'y z'}\n@attribute b real\n@data\nx,1\n'y z',?\n{1 2}\n", table),
+    "stream.csv": (
+        'who,x\na,1\nb,"2"\n',
+        lambda path: list(arriving_rows(str(path), STREAMED, Selection(), Reading())),
+    ),
+    "links.txt": ("# Undirected graph\n1 2\n2 3\n3 007\n", ranks),
+    "links.csv": ("source,target,weight\na,b,1.5\nb,c,2\n", ranks),
+    "matrix.csv": ("Weather\n,sun,rain\nsun,80%,1/5\nrain,0.4,0.6\n", model),
+    "text.conllu": (
+        "# id\n1-2\tab" + "\t_" * 8 + "\n1\ta\ta\tX" + "\t_" * 6 + "\n2\tb\tb\tY" + "\t_" * 6 + "\n",
+        corpus,
+    ),
+    "text.conll": ("-DOCSTART- O\n\nAnn B-PER\nran O\n\nso O\n", corpus),
+    "tagged.txt": ("The/DET 1/2/NUM\nA/DET cat/NOUN\n", corpus),
+    "features.txt": ("A\tw=a:0.5\tx\\:y=1\nB\tw=b\tz:2\n\nA\tw=c\tq=1\n", corpus),
+    "noisy.xdsl": (NOISY, model),
+    "field.uai": ("MARKOV\n2\n2 2\n2\n1 0\n2 0 1\n2 1 2\n4 1 0 3 4\n", model),
+    "field.evid": ("2 0 1 2 0\n", lambda path: ss.load_evidence(path, ss.load(EXAMPLES / "season.toml"))),
+    **{
+        name: ((EXAMPLES / name).read_text("utf-8"), model)
+        for name in ("boxes.toml", "shop.toml", "voters.toml", "fork.toml")
+    },
+}
+
+
+def mangled(text, rng):
+    parts = re.findall(r"(?s)[\w.]+|.", text)
+    for _ in range(rng.choice([1, 1, 1, 2, 4])):
+        at, span = rng.randrange(len(parts) + 1), rng.choice([0, 1, 1, 1, 2, 8, 10_000])
+        source = rng.randrange(len(parts) + 1)
+        parts[at : at + span] = rng.choice([[rng.choice(WORDS)], parts[source : source + rng.choice([1, 1, 9])]])
+    return "".join(parts).encode()
+
+
+def mutated(value, rng):
+    """With one part of a JSON value dropped, doubled or replaced."""
+    if not isinstance(value, list | dict) or not value or rng.random() < 0.1:
+        return rng.choice(VALUES)
+    key, copy = rng.choice(list(value) if isinstance(value, dict) else range(len(value))), value.copy()
+    if (chance := rng.random()) < 0.1:
+        del copy[key]
+    elif chance < 0.2 and isinstance(copy, list):
+        copy.append(copy[key])
+    else:
+        copy[key] = mutated(copy[key], rng)
+    return copy
+
+
+def fuzz(path, damage, read):
+    rng, refused, crashes = random.Random(zlib.crc32(path.name.encode())), 0, {}
+    for _ in range(TRIES):
+        path.write_bytes(content := damage(rng))
+        try:
+            read(path)
+        except ss.SepsetError:
+            refused += 1
+        except Exception as error:
+            crashes.setdefault(re.sub(r"\d+|'.*'", "", repr(error))[:50], (error, content))
+    if crashes:
+        raise ExceptionGroup("crashes", [error.add_note(repr(content)) or error for error, content in crashes.values()])
+    assert refused
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_text(name, tmp_path):
+    text, read = TEXTS[name]
+    (tmp_path / name).write_text(text, "utf-8")
+    read(tmp_path / name)
+    fuzz(tmp_path / name, lambda rng: mangled(text, rng), read)
+
+
+@pytest.mark.parametrize("ending", ["bif", "xmlbif", "net", "xdsl", "uai"])
+def test_networks(ending, tmp_path):
+    ss.save(ss.load(EXAMPLES / "collider.toml"), path := tmp_path / f"n.{ending}", rename=True)
+    text = path.read_text()
+    fuzz(path, lambda rng: mangled(text, rng), model)
+
+
+@pytest.mark.parametrize("stored", STORED, ids=lambda path: path.stem)
+def test_model_files(stored, tmp_path):
+    fields = json.loads(stored.read_bytes())
+    fuzz(tmp_path / stored.name, lambda rng: json.dumps(mutated(fields, rng)).encode(), model)
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "parquet", "csv.gz"])
+def test_binary_tables(ending, tmp_path):
+    write_table(pl.DataFrame({"x": [1.5, None, 3], "sky": ["a", "b", "a"]}), path := tmp_path / f"t.{ending}")
+    data = path.read_bytes()
+
+    def damage(rng):
+        at = rng.randrange(len(data))
+        return data[:at] + rng.randbytes(1) + data[at + rng.choice([1, 1, 1, 0, 9999]) :]
+
+    fuzz(path, damage, table)

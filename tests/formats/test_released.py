@@ -1,0 +1,36 @@
+"""Files that a release saved, and the answers that it gave with them. They are never edited or made again: a new format
+gets a new folder."""
+
+import json
+from pathlib import Path
+
+import pytest
+from each_kind import answers
+from pytest import approx
+
+import sepset as ss
+from sepset.formats.stored.common import FORMAT
+from sepset.formats.stored.document import KINDS
+
+RELEASED = Path(__file__).with_name("released")
+FILES = sorted(path for path in RELEASED.glob("*/*") if path.name != "answers.json")
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(key == "format" or (key in whole and holds(whole[key], each)) for key, each in part.items())
+    return len(whole) == len(part) and all(map(holds, whole, part)) if isinstance(part, list) else whole == part
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_it_opens_whole_and_answers_as_it_did(path, tmp_path):
+    wanted = json.loads(path.with_name("answers.json").read_text("utf-8"))[path.name]
+    numbers, names = answers(model := ss.load(path))
+    assert (numbers, list(names)) == (approx(wanted["numbers"], rel=1e-9), wanted["names"])
+    if path.suffix == ".json":
+        ss.save(model, tmp_path / "again.json")
+        assert holds(*(json.loads(each.read_bytes()) for each in (tmp_path / "again.json", path)))
+
+
+def test_every_kind_has_a_file_in_this_format():
+    assert {ss.load(path).kind for path in FILES if path.parent.name == f"format-{FORMAT}"} == set(KINDS)

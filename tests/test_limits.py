@@ -1,0 +1,112 @@
+"""Past a limit the command refuses, in a process that is given little memory and time."""
+
+import gzip
+import io
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+import xlsxwriter
+from conftest import Outcome
+
+resource = pytest.importorskip("resource")
+HMM = 'kind = "hmm"\ninitial = [1]\ntransitions = [[1]]\nemissions = {kind = "poisson", rates = [1]}\n'
+PARENTS = [f"p{n}" for n in range(40)]
+
+
+def capped():
+    resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+    resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
+
+
+def workbook(row, column):
+    with xlsxwriter.Workbook(stream := io.BytesIO()) as book:
+        (sheet := book.add_worksheet()).write(0, 0, 1)
+        sheet.write(row, column, 2)
+    return stream.getvalue()
+
+
+def swollen_workbook():
+    with zipfile.ZipFile(stream := io.BytesIO(workbook(1, 0)), "a") as archive:
+        archive.writestr("xl/sharedStrings.xml", "")
+        archive.filelist[-1].file_size = 5 * 10**9
+    return stream.getvalue()
+
+
+def constant_parquet():
+    pl.LazyFrame().select(pl.repeat(None, 10**8, dtype=pl.Boolean).alias(c) for c in "abcdef").sink_parquet("t")
+    return Path("t").read_bytes()
+
+
+def bif(declared, child):
+    roots = (f"variable {p} {{ type discrete [2] {{a, b}}; }} probability ({p}) {{ table 0.5, 0.5; }}" for p in PARENTS)
+    return f"network n {{}} {' '.join(roots)} variable c {{ type discrete [{declared}] {{a, b}}; }} probability {child}"
+
+
+def noisy_max():
+    states = '<state id="y"/><state id="n"/>'
+    roots = "".join(f'<cpt id="{p}">{states}<probabilities>0.5 0.5</probabilities></cpt>' for p in PARENTS)
+    own = f"<parents>{' '.join(PARENTS)}</parents><parameters>{'0.5 0.5 0 1 ' * 40}0 1</parameters>"
+    own += f"<strengths>{'0 1 ' * 40}</strengths>"
+    return f'<smile><nodes>{roots}<noisymax id="c">{states}{own}</noisymax></nodes></smile>'
+
+
+def uai(*lines):
+    return "\n".join(("MARKOV", "40", "9 " * 40, *lines))
+
+
+CASES = {
+    "gzip": ("fit hmm t.csv.gz", lambda: gzip.compress(b"1\n" * 25_000_000) * 100, "4 GB"),
+    "workbook": ("fit hmm t.xlsx", swollen_workbook, "4 GB"),
+    "far cell": ("fit hmm t.xlsx", lambda: workbook(1_000_000, 16_000), "1,000,001 x 16,001"),
+    "parquet": ("fit hmm t.parquet", constant_parquet, "100,000,000 x 6"),
+    "columns": ("fit bayesnet t.csv", lambda: ("1," * 200_000 + "1\n") * 3, "200,001 columns"),
+    "sparse rows": (
+        "fit bayesnet t.arff",
+        lambda: (
+            "@relation r\n" + "".join(f"@attribute a{n} real\n" for n in range(50_000)) + "@data\n" + "{}\n" * 50_000
+        ),
+        "limit",
+    ),
+    "brackets": ("show t.toml", lambda: "kind = " + "[" * 10**6, "nested"),
+    "dotted key": ("show t.toml", lambda: "a." * 10**6 + "b = 1", "nested"),
+    "deep XML": ("show t.xmlbif", lambda: "<a>" * 10**6 + "</a>" * 10**6, "t.xmlbif"),
+    "deep NET": ("show t.net", lambda: "net {} node a { states = " + "(" * 10**6, "t.net"),
+    "BIF states": ("show t.bif", lambda: bif(10**12, "(c) { table 0.5, 0.5; }"), "1000000000000"),
+    "BIF table": ("show t.bif", lambda: bif(2, f"(c | {', '.join(PARENTS)}) {{ default 0.5, 0.5; }}"), "limit"),
+    "noisy-MAX": ("show t.xdsl", noisy_max, "limit"),
+    "UAI table": ("show t.uai", lambda: uai("1", "40 " + " ".join(map(str, range(40))), str(9**40)), "t.uai"),
+    "UAI factors": ("show t.uai", lambda: uai(str(10**12)), "t.uai"),
+    "sparse chain": (
+        "show t.toml",
+        lambda: 'kind = "chain"\ntransitions = {size = 9999999999, rows = [0], columns = [0], values = [1]}',
+        "each state",
+    ),
+    "states": ("fit hmm t.txt --states 100000", lambda: "1 2 3 " * 50_000, "4,096"),
+    "gap": ("fit hmm t.csv --order t --step 1", lambda: "t,x\n0,1.5\n1,2\n99999999999,3\n", "step"),
+    "sample": ("sample t.toml -n 99999999999", lambda: HMM, "limit"),
+    "forecast": ("forecast t.toml -n 99999999999", lambda: HMM, "limit"),
+    "lag": ("decode t.toml - --stream --lag 99999999999", lambda: HMM, "limit"),
+    "unrolled": (
+        "convert t.toml n.bif -n 99999999999",
+        lambda: HMM.replace('poisson", rates = [1]', 'categorical", table = [[1]]'),
+        "limit",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_refusal_takes_little(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SEPSET_THREADS", "2")  # Each thread's stack and buffers count as memory.
+    monkeypatch.setenv("POLARS_MAX_THREADS", "2")
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    command, make, words = CASES[name]
+    content, path = make(), next(word for word in command.split() if word.startswith("t."))
+    Path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
+    arguments = [sys.executable, "-m", "sepset", *command.split()]
+    done = subprocess.run(arguments, input="1\n", capture_output=True, text=True, preexec_fn=capped)
+    Outcome(done.returncode, done.stdout, done.stderr).refused(words)
