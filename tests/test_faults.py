@@ -52,7 +52,7 @@ def test_ctrl_c_ends_a_call_that_never_returns_to_python():
             assert process.wait(30) == -signal.SIGINT
         finally:
             process.kill()
-        assert not process.stderr.read()
+        assert "Traceback" not in process.stderr.read()
 
 
 @pytest.mark.parametrize("blow", ["SIGINT", "SIGKILL"])

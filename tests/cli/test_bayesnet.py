@@ -118,5 +118,5 @@ def test_arff(sepset):
     Path("t.arff").write_text(head + "a, 2020-01-01, 1\n'b, c',2020-01-02,?\n% none\n")
     found = sepset("fit bayesnet t.arff --json").json["variables"]
     assert [(each["name"], each["states"]) for each in found] == [("the kind", ["a", "b, c", "NA"]), ("n", [1])]
-    Path("t.arff").write_text(head + "50%, 2020-01-01, 1\n")
+    Path("t.arff").write_text(head + "'50%', 2020-01-01, 1\n")
     sepset("fit bayesnet t.arff").refused("50%", "line 7")

@@ -44,7 +44,7 @@ def test_text_sorts_as_time(times):
 @pytest.mark.parametrize(
     ("times", "message"),
     [
-        (["01/02/2024", "02/01/2024"], "day and month cannot be told apart"),
+        (["01/02/2024", "02/01/2024"], "day, month and year cannot be told apart"),
         ([1, 1], "row 1: 't' is 1 both here and at row 0"),
         ([1, None], "row 1: column 't' is blank"),
         (["spring", "autumn"], "cannot set the order"),

@@ -13,9 +13,10 @@ import msgspec
 import numpy as np
 
 from sepset.core.errors import InputError
+from sepset.core.names import printable
 from sepset.core.report import Callback, Progress
 from sepset.formats import files
-from sepset.views.document import Document, printable, rows_table
+from sepset.views.document import Document, rows_table
 from sepset.views.report import sentence
 
 if TYPE_CHECKING:

@@ -63,6 +63,9 @@ def command(
         return
     examples = texts.examples(loaded.kind, texts.read(data, text, file.encoding, "words"), data)
     with files.about(data):
+        tags = [tag for sentence in examples[1] for tag in sentence if tag is not None] if len(examples) > 1 else []
+        if len(strange := [tag for tag in tags if tag not in loaded.labels]) > len(tags) / 2:
+            raise InputError(f"most tags, such as {strange[0]!r}, are not the model's; choose theirs with --tag-column")
         found = loaded.evaluate(*examples)
     show.finish_answer(found, output, json, plot)
 

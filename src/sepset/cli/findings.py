@@ -27,6 +27,8 @@ def _pair(model: FactorModel, item: str) -> tuple[Any, str]:
     splits = [(item[: sign.start()].strip(), item[sign.end() :].strip()) for sign in re.finditer("=", item)]
     if not splits:
         raise InputError(f"{item!r} should be VARIABLE=STATE")
+    if re.search("[<>]$", splits[0][0]) and model.variables.find(splits[0][0]) is None:  # As in age>=42.
+        splits.insert(0, (splits[0][0][:-1].strip(), f"{splits[0][0][-1]}={splits[0][1]}"))
     name, value = next((each for each in splits if model.variables.find(each[0]) is not None), splits[0])
     return model.variables.names[model.variables.position(name)], value
 
@@ -110,7 +112,11 @@ def filled(model: Any, path: str, reading: Reading, unknown: str) -> pl.DataFram
             else:
                 old = frame[str(column)]
                 if not (old.dtype.is_numeric() and new.dtype.is_numeric()):
-                    old, new = old.cast(pl.String), _typed(new, table.marks.decimal)
+                    old, new = (
+                        old.cast(pl.String),
+                        _typed(new, table.marks.decimal)
+                        + "%" * bool(old.cast(pl.String).str.contains(r"\d%$").any() and new.dtype.is_numeric()),
+                    )
                 frame = frame.with_columns(pl.when(pl.Series(each.blank)).then(new).otherwise(old).alias(old.name))
             added.append(pl.Series(f"p_{each.variable}", each.probabilities))
     return beside(frame, added)

@@ -181,8 +181,18 @@ def _fit(path: str, scheduler: str | None, file: options.File, keywords: dict[st
             name for name in wanted if name not in named and not table.is_numeric(name) and dates_rows(table, name)
         ]
         table.notes += [f"left out {name!r} (dates); choose with --columns" for name in dated]
-        values = pl.DataFrame([table.values(name) for name in wanted if name not in dated])
+        values = pl.DataFrame(
+            [table.values(name, (), _measured(name, keywords)) for name in wanted if name not in dated]
+        )
         console.remark(table.notes)
         table.frame = table.frame.clear()  # The text takes far more memory than all that follows.
         with findings.by_line(table), console.progress() as callback:
             return ss.BayesNet.fit(values, missing=file.missing, callback=callback, **keywords)
+
+
+def _measured(column: str, keywords: dict[str, Any]) -> bool:
+    """Whether a column may be read as numbers. With no bins, its cells are states as they were typed."""
+    bins = keywords.get("bins")
+    if isinstance(bins, dict):
+        bins = {name.casefold(): count for name, count in bins.items()}.get(column.casefold())
+    return bins != 0 or column.casefold() == keywords.get("weights", "").casefold()

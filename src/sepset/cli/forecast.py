@@ -61,7 +61,7 @@ def command(
     console.remark(["means and intervals come from simulated paths"] * (not getattr(forecasts[0], "exact", True)))
     frame = pl.concat(each.to_frame() for each in forecasts)
     if len(names) > 1:
-        frame = frame.insert_column(0, pl.Series("sequence", [name for name in names for _ in range(steps)]))
+        frame = writer.beside(series.named(sequences)[[n // steps for n in range(len(frame))]], frame)
         console.remark([f"the plot is of the first sequence, {names[0]!r}"] if plot else [])
     console.save_picture(plot, lambda: ss.plot(forecasts[0]))
     console.print_rows(frame, output, json)

@@ -55,21 +55,30 @@ def _options(
     """Probabilistic graphical models. A model file knows its kind, so the verbs are the same for all."""
 
 
-class _CompileNotice(logging.Handler):
+class _Remarks(logging.Handler):
+    """Prints each thing that the library logs, once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        self.setLevel(logging.ERROR)
-        print("Compiling for this processor; later runs start at once.", file=sys.stderr)
+        compiling = record.name == "sepset.core.jit"
+        remark = "Compiling for this processor; later runs start at once." if compiling else record.getMessage()
+        if remark not in self._said:
+            self._said.add(remark)
+            print(remark, file=sys.stderr)
 
 
 def run(arguments: list[str] | None = None) -> None:
-    compiler, notice = logging.getLogger("sepset.core.jit"), _CompileNotice()
-    compiler.setLevel(logging.DEBUG)
-    compiler.addHandler(notice)
+    log, remarks = logging.getLogger("sepset"), _Remarks()
+    log.setLevel(logging.DEBUG)
+    log.addHandler(remarks)
     try:
         try:
             app(arguments, prog_name="sepset")
         finally:
-            compiler.removeHandler(notice)
+            log.removeHandler(remarks)
             sys.stdout.flush()
     except SepsetError as error:
         _fail(error)
@@ -83,7 +92,7 @@ def run(arguments: list[str] | None = None) -> None:
 
 
 def _fail(message: object) -> NoReturn:
-    from sepset.views.document import printable
+    from sepset.core.names import printable
 
     print(f"sepset: {printable(message)}", file=sys.stderr)
     sys.exit(2)

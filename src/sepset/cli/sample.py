@@ -52,6 +52,9 @@ def command(
             frame = draws.to_frame()
         else:
             frame, draws = loaded.sample(count, seed, **arguments), None
+        console.remark(
+            ["the plot shows the probabilities that the rows were drawn from"] * bool(plot and draws is None)
+        )
         console.save_picture(plot, lambda: ss.plot(loaded.marginals(**arguments) if draws is None else draws))
         console.print_rows(frame, output, json)
         return

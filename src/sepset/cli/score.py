@@ -52,6 +52,7 @@ def command(
             raise InputError("each row is scored by the columns that name its variables; no others can be chosen")
         with findings.cases(loaded, data, file.reading()) as (table, cases):
             scores = loaded.log_likelihoods(cases, unknown=unknown)
+            total = loaded._total(scores, cases)
         each = {"row": range(len(scores))} if table.lines is None else {"line": table.lines}
         unit, steps, rows = "row", len(scores), table.frame
     else:
@@ -59,8 +60,9 @@ def command(
             sequences = series.read_for(loaded, data, columns.selection(), file.reading()).data
             scores = loaded.log_likelihoods(sequences, **settings)
         each = {"sequence": list(sequences.names), "steps": sequences.lengths}
-        unit, steps, rows = "step", len(sequences.steps), make_frame(each)
-    each["log_likelihood"], total = scores, float(scores.sum())
+        unit, steps, total = "step", len(sequences.steps), float(scores.sum())
+        rows = writer.beside(series.named(sequences), make_frame({"steps": sequences.lengths}))
+    each["log_likelihood"] = scores
     if output is not None:
         writer.write_table(writer.beside(rows, make_frame({"log_likelihood": scores})), output)
     if output == "-":

@@ -57,7 +57,9 @@ def command(
 
 def require(model: Any, path: str, verb: str, *kinds: str) -> None:
     if model.kind not in kinds:
-        raise InputError(f"{path} holds a model of kind {model.kind}, and {verb} takes {' or '.join(kinds)}")
+        raise InputError(
+            f"{path} holds a model of kind {model.kind}, and {verb} is for these kinds: {', '.join(kinds)}"
+        )
 
 
 def load(path: str, verb: str, *kinds: str) -> Any:

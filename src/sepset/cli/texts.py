@@ -8,6 +8,7 @@ import numpy as np
 from sepset.cli import console, options
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
+from sepset.core.names import choose
 from sepset.core.sequences import Sequences
 from sepset.formats import files
 from sepset.formats.tables import writer
@@ -18,9 +19,9 @@ KINDS = ("tagger", "segmenter", "crf")
 _AS_TEXT = (".txt", ".conll")
 
 
-def read(path: str, given: options.Text, encoding: str | None, plain: str) -> Corpus:
+def read(path: str, given: options.Text, encoding: str | None, plain: str, labels: Any = ()) -> Corpus:
     with files.about(path):
-        corpus = read_corpus(path, given.format, given.tag_column, encoding, plain)
+        corpus = read_corpus(path, given.format, given.tag_column, encoding, plain, labels)
     console.remark(corpus.notes)
     return corpus
 
@@ -61,11 +62,11 @@ def _check_form(kind: str, corpus: Corpus) -> None:
 
 def check_output(path: str) -> None:
     if path != "-" and files.extension(path) not in _AS_TEXT:
-        writer.check_extension(path)
+        choose(files.extension(path), (*writer.EXTENSIONS, ".conll"), "ending of a file's name")
 
 
 def decode(model: Any, path: str, given: options.Text, encoding: str | None, output: str | None, as_json: bool) -> None:
-    corpus = read(path, given, encoding, "text")
+    corpus = read(path, given, encoding, "text", set(map(str, model.labels)) if model.kind == "tagger" else ())
     with files.about(path):
         _check_form(model.kind, corpus)
         words, tags = corpus.sentences, None
@@ -116,6 +117,9 @@ def _write_text(corpus: Corpus, columns: dict[str, Any], output: str | None) -> 
         text = ["\t".join(map(str, row)) for row in lines]
     else:
         text = [" ".join("/".join(map(str, item)) for item in sentence) for sentence in sentences]
+        if corpus.texts is not None:  # Empty lines stay, so that the output lines up with the input.
+            placed = dict(zip(corpus.lines, text, strict=True))
+            text = [placed.get(line, "") for line in range(1, corpus.lines[-1] + 1)]
     if output is None and console.is_terminal():
         console.print_document(Document().extend(line.replace("\t", "  ") for line in text))
         return

@@ -18,7 +18,9 @@ ID_NAME = re.compile(  # of a column that tells things apart, and measures nothi
     r"(^|[ _.-])(?i:ids?|uuid|key|code)$|[a-z]I[dD]$|^"
     r"(?i:subject|patient|user|session|participant|animal|sequence|visitor|customer|who)s?$"
 )
+PANDAS_INDEX = "__index_level_"  # opens the name under which pandas saves an index to Parquet
 _LISTED = 12
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _LOOKUP_SPAN = 1 << 21
 
 
@@ -127,7 +129,7 @@ def distinct_values(values: Array) -> tuple[list[Any], Ints]:
     try:
         index = {value: code for code, value in enumerate(dict.fromkeys(entries))}
     except TypeError:
-        raise InputError("a step holds a list where one value should be") from None
+        raise InputError("a step holds a list where one value should be; several sequences go in a Sequences") from None
     return list(index), np.fromiter(map(index.__getitem__, entries), np.int64, len(entries))
 
 
@@ -168,3 +170,8 @@ def decode(indices: Ints, names: Sequence[Name]) -> Array:
         return indices
     whole = all(isinstance(name, int) and abs(name) < 2**63 for name in names)
     return np.array(names, np.int64 if whole else object)[indices]
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelt out, so that a name cannot steer a terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))

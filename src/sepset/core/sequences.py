@@ -254,8 +254,14 @@ def as_sequences(data: Any, source: Source | None = None) -> Sequences:
     if (frame_kind(data) or isinstance(data, dict)) and not (frame := Frame(data)).is_series:
         if source is None:
             return Sequences.from_table(data)
-        by = source.by if set(source.by) <= set(frame.names) else ()
-        order, step = (source.order, source.step) if source.order in frame.names else (None, None)
+        if set(getattr(getattr(data, "index", None), "names", ())) & (
+            {*source.by, source.order} - {None, *frame.names}
+        ):
+            frame = Frame(data := data.reset_index())
+        present = {str(name).casefold() for name in frame.names}
+        by = source.by if {str(name).casefold() for name in source.by} <= present else ()
+        timed = source.order is not None and str(source.order).casefold() in present
+        order, step = (source.order, source.step) if timed else (None, None)
         return Sequences.from_table(data, source.columns, by=by, order=order, step=step, ties=source.ties)
     steps = _steps(data)[0]
     return Sequences(steps, [len(steps)])
@@ -351,7 +357,10 @@ def _whole_steps(gaps: Array, step: float | timedelta, rows: Ints) -> Ints:
         )
     ratios = gaps / (np.timedelta64(step) if dated else step)  # type: ignore[arg-type]
     counts = np.rint(ratios)
-    if (off := (np.abs(ratios - counts) > 1e-6) | (counts < 1)).any():
+    day = np.timedelta64(1, "D")
+    daily = dated and not np.timedelta64(step) % day  # type: ignore[arg-type]
+    slack = 1e-6 + (day / np.timedelta64(step) / 24 if daily else 0)  # type: ignore[arg-type]  # for a clock change
+    if (off := (np.abs(ratios - counts) > slack) | (counts < 1)).any():
         first = int(np.argmax(off))
         raise BadValue(int(rows[first]), f"this time is {ratios[first]:g} steps after the one before it")
     return np.asarray(np.minimum(counts, 1e15), np.int64)

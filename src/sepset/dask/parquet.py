@@ -5,29 +5,47 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import polars as pl
 
 from sepset.core.errors import InputError
-from sepset.core.names import listed
+from sepset.core.names import PANDAS_INDEX, listed
 
 PART_ROWS = 2_000_000
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _ERRORS = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
 
 
-def _scan(path: str, hive: bool) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=hive)
+Keys = dict[str, Any]  # the columns that folders such as year=2024 stand for
+
+
+def _scan(path: str, keys: Keys) -> pl.LazyFrame:
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    return scan.with_columns(
+        pl.lit(value).alias(name) for name, value in keys.items() if name not in scan.collect_schema()
+    )
+
+
+def _keys(files: list[Path], root: Path) -> list[Keys]:
+    """Polars would type each file's alone, and make 007 a 7. They are integers only if all are plainly so."""
+    pairs = (re.findall(r"([^/=]+)=([^/]*)/", path.relative_to(root).as_posix()) for path in files)
+    found = [{name: None if text == _NO_KEY else unquote(text) for name, text in own} for own in pairs]
+    worded = {
+        name for own in found for name, text in own.items() if text and not re.fullmatch("0|-?[1-9][0-9]{0,17}", text)
+    }
+    return [{name: int(text) if text and name not in worded else text for name, text in own.items()} for own in found]
 
 
 class Part(NamedTuple):
     path: str
     first_row: int
     rows: int
-    hive: bool  # whether folders such as year=2024 stand for columns
+    keys: Keys
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         try:
-            return _scan(self.path, self.hive).slice(self.first_row, self.rows).select(columns).collect()
+            return _scan(self.path, self.keys).slice(self.first_row, self.rows).select(columns).collect()
         except _ERRORS as error:
             raise InputError(
                 f"{self.path} cannot be read ({str(error).splitlines()[0]}); every worker must see it there"
@@ -50,29 +68,29 @@ def find_parts(folder: str | os.PathLike[str]) -> tuple[list[Part], list[str]]:
     found = [root] if root.is_file() else [path for path in root.rglob("*") if path.is_file()]
     files = [path for path in found if not any(name[0] in "._" for name in path.relative_to(root).parts)]
     first: tuple[Path, dict[str, str]] | None = None
-    for path in sorted(
-        files, key=lambda path: [int(each) if n % 2 else each for n, each in enumerate(re.split("([0-9]+)", str(path)))]
-    ):
-        hive = "=" in str(path.parent.relative_to(root)) if path != root else False
+    files.sort(
+        key=lambda path: [int(each) if n % 2 else each for n, each in enumerate(re.split("([0-9]+)", str(path)))]
+    )
+    for path, keys in zip(files, _keys(files, root), strict=True):
         try:
             schema, rows = (
-                _scan(str(path), hive).collect_schema(),
-                _scan(str(path), False).select(pl.len()).collect().item(),
+                _scan(str(path), keys).collect_schema(),
+                _scan(str(path), {}).select(pl.len()).collect().item(),
             )
         except _ERRORS:
             raise InputError(
                 f"{path} is no Parquet file, or is damaged; the folder must hold only the table's"
             ) from None
-        kinds = {name: _family(kind) for name, kind in schema.items()}
+        kinds = {name: _family(kind) for name, kind in schema.items() if not name.startswith(PANDAS_INDEX)}
         first = first or (path, kinds)
         if kinds.keys() != first[1].keys():
             raise InputError(
-                f"{path} has the columns {listed(list(kinds))}, but {first[0].name} has {listed(list(first[1]))}"
+                f"{path} has the columns {listed(list(kinds))}, but {first[0]} has {listed(list(first[1]))}"
             )
         for name, kind in kinds.items():
             if len({kind, first[1][name]} - {"Null"}) > 1:
-                raise InputError(f"in {path}, column {name!r} holds {kind}, but in {first[0].name} {first[1][name]}")
-        parts += [Part(str(path), start, min(PART_ROWS, rows - start), hive) for start in range(0, rows, PART_ROWS)]
+                raise InputError(f"in {path}, column {name!r} holds {kind}, but in {first[0]} {first[1][name]}")
+        parts += [Part(str(path), start, min(PART_ROWS, rows - start), keys) for start in range(0, rows, PART_ROWS)]
     if first is None or not parts:
         raise InputError(f"{folder} holds no rows of Parquet")
     return parts, list(first[1])

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +50,7 @@ class Partitioned(Spread):
                 f"Partitioned takes a Dask frame or a folder of Parquet files, not a {type(table).__name__}"
             )
         self._parts: list[Any]
+        self._root = Path(table).resolve() if on_disk else None
         if on_disk:
             self._parts, self.names = parquet.find_parts(table)
         with needs_extra("dask", "a cluster"):
@@ -145,6 +147,8 @@ class Partitioned(Spread):
         return shards, names, shards.sum(_height)
 
     def _each(self, job: Callable[..., Any], model: Any, folder: Any, options: dict[str, Any]) -> Any:
+        if folder and self._root and Path(folder).resolve().is_relative_to(self._root):
+            raise InputError(f"{folder} is inside the data's folder, and would be read as data; choose another")
         with results.new_folder(folder) as draft:
             if model.kind in ("bayesnet", "mrf"):
                 return self._frames(self.names).sum(job, model, None, self._files, draft, options)

@@ -16,7 +16,7 @@ from sepset.core.frames import make_frame
 from sepset.core.sequences import Source
 from sepset.core.shards import Rows
 from sepset.dask.regrouping import ORIGIN, Places, as_sequences
-from sepset.formats.tables.writer import beside
+from sepset.formats.tables.writer import EXTENSIONS, beside
 
 
 @contextmanager
@@ -26,6 +26,8 @@ def new_folder(path: str | os.PathLike[str] | None) -> Iterator[Path | None]:
         yield None
         return
     target = Path(path).absolute()
+    if target.suffix.lower() in set(EXTENSIONS) - {".parquet"}:
+        raise InputError(f"{path} names a file, and the results of a folder are a folder of Parquet")
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{path} exists already; the results need a new folder")
     draft = target.with_name(f".sepset-{secrets.token_hex(6)}.part")
@@ -57,14 +59,15 @@ def scored(
     if source is None:
         with Rows(frame, Places(files, frame[ORIGIN].to_numpy())).explaining():
             scores = model.log_likelihoods(rows := frame.drop(ORIGIN), **options)
+            total = model._total(scores, rows)
     else:
         data = as_sequences(frame, source, files)
-        scores = model.log_likelihoods(data, **options)
+        total = (scores := model.log_likelihoods(data, **options)).sum()
         by = list(map(str, source.by))
         keys = frame.select(by).unique().sort(by) if by else pl.DataFrame({"sequence": [0]})
         rows = beside(keys, [pl.Series("steps", data.lengths)])
     _write(beside(rows, [pl.Series("log_likelihood", scores)]), folder, number)
-    return float(scores.sum())
+    return float(total)
 
 
 def decoded(

@@ -16,12 +16,9 @@ from sepset.formats.tables.reader import Reading
 from sepset.formats.tables.table import Table
 from sepset.models.pagerank.graph import LinkGraph
 
-_SOURCE = re.compile(
-    r"(link|node|page)?[ _]?(source|src|from|origin|start|citing|follower)[ _]?(node|page|url)?[ _]?(id)?", re.I
-)
-_TARGET = re.compile(
-    r"(link|node|page)?[ _]?(target|dst|dest|destination|to|end|cited|followee)[ _]?(node|page|url)?[ _]?(id)?", re.I
-)
+_END = "(link|node|page)?[ _]?({})[ _]?(node|page|url)?[ _]?(id)?"
+_SOURCE = re.compile(_END.format("source|src|from|origin|start|citing|follower|sender"), re.I)
+_TARGET = re.compile(_END.format("target|dst|dest|destination|to|end|cited|followee|receiver|recipient"), re.I)
 _PAIR = re.compile(r"(node|vertex|id|page|v)[ _]?[12ab]", re.I)
 _WEIGHT = re.compile(r"weights?|w|counts?|n|value|clicks|strength|amount|freq(uency)?|p|prob(ability)?", re.I)
 _COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[#%][^\r\n]*\r?\n|\r?\n)*")
@@ -135,7 +132,11 @@ def names_ends(header: list[str]) -> bool:
 def _text_table(text: str, asked: EdgeColumns, reading: Reading) -> Table:
     # A hashtag can be a node, so further down only a mark with a space after it opens a comment.
     text = re.sub(r"(?m)^[#%](?: .*)?$", "", text) if "# " in text or "% " in text else text
+    if "\n#" in text and not re.search(r"(?m)^(?!#).*[^-\d\s.,;]", text.partition("\n")[2]):  # Among numbers, any does.
+        text = re.sub(r"\n#.*", "\n", text)
     cut = Delimited.sniff(text, spaces=True)
+    if len(cut.sample) > 1 and all(row[0].endswith(":") for _, row in cut.sample):
+        raise InputError("this lists each node's neighbours; write one link on each line, as in: a b")
     given = [name for name in (asked.source, asked.target, asked.weight) if name]
     expected = [
         cell

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import os
 import secrets
 import shutil
@@ -47,6 +48,8 @@ def about(path: FilePath) -> Iterator[None]:
 
 def read_bytes(path: FilePath) -> bytes:
     """All of a file, unpacked. An empty one is refused."""
+    if Path(path).is_dir():
+        raise InputError("this is a folder, which only fit, score and decode take; give one file")
     try:
         if str(path) != "-":
             check_size(Path(path).stat().st_size)
@@ -86,9 +89,13 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
     """Bytes as text, in one of `ENCODINGS` unless another is named, with every line ending made a newline."""
     import chardet
 
-    encoding = encoding or chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data))["encoding"]
     if encoding is None:
-        raise InputError("this is not a text file")
+        if (encoding := chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data))["encoding"]) is None:
+            raise InputError(
+                "this is not a text file, or it holds control characters; if it is text, name its encoding"
+            )
+        if not encoding.lower().startswith("utf") and not data.isascii():
+            logging.getLogger(__name__).info("Read as %s text; if letters look wrong, pass --encoding.", encoding)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:

@@ -14,10 +14,10 @@ from sepset.formats import files
 from sepset.formats.edges import EdgeColumns, names_ends, read_graph
 from sepset.formats.tables import cells, reader, workbook
 from sepset.formats.tables.delimited import Delimited
+from sepset.formats.tables.header import TOTALS
 from sepset.models.chain.model import MarkovChain
 
 _NUMBER = re.compile(r"[-+\u2212]?[\d.,]+([eE][-+]?\d+)?\s?(%|/\s?[\d.,]+)?|[-\u2013]?")
-_TOTALS = ("total", "sum", "row sum", "合计")
 
 _Rows = list[tuple[int, list[str]]]
 
@@ -29,9 +29,12 @@ def read_chain(path: files.FilePath, orientation: str | None, reading: reader.Re
         if not any(names_ends(row) for _, row in rows[:3]):
             return MarkovChain(*as_matrix(rows), orientation=orientation or "rows")
     graph = read_graph(path, EdgeColumns(), False, reading, [])
-    links = graph.link_matrix()
+    given = graph._links.matrix()
+    # Counts are made into shares. Probabilities must sum to 1 as they stand, or a forgotten row would go unseen.
+    links = given if (given.data % 1).any() and given.max() <= 1 else graph.link_matrix()
     matrix = links + sparse.diags_array((np.diff(links.indptr) == 0).astype(float))
-    return MarkovChain(matrix if len(graph.nodes) > 1000 else matrix.toarray(), graph.nodes)
+    with files.about(path):
+        return MarkovChain(matrix if len(graph.nodes) > 1000 else matrix.toarray(), graph.nodes)
 
 
 def is_edge_list(path: files.FilePath, reading: reader.Reading) -> bool:
@@ -73,6 +76,10 @@ def as_matrix(rows: _Rows) -> tuple[Floats, list[Name] | None]:
     for line, row in body:
         if len(row) != width:
             raise InputError(f"line {line} has {counted(len(row), 'cell')}, but the other rows have {width}")
+    named = [row[0] for _, row in body] if side and headed else []
+    if named and set(named) < set(across_top := top[side - width :]):
+        lacking = listed([name for name in across_top if name not in named])
+        raise InputError(f"there is no row for {lacking}; a state that is never left has 1 in its own column")
     if len(body) != width - side or not body:
         shape = f"{counted(len(body), 'row')} of {counted(width - side, 'number')}"
         raise InputError(f"a matrix must be square, but this has {shape}. For a file of data, use `sepset fit`")
@@ -105,11 +112,11 @@ def _trimmed(rows: _Rows) -> _Rows:
     first = min(next(d for d, cell in enumerate(row) if cell) for _, row in rows)
     last = max(len(row) - next(d for d, cell in enumerate(reversed(row)) if cell) for _, row in rows)
     rows = [(line, row[first:last]) for line, row in rows]
-    if len(rows) > 2 and rows[-1][1][0].casefold() in _TOTALS:
+    if len(rows) > 2 and rows[-1][1][0].casefold() in TOTALS:
         rows = rows[:-1]
     return (
         [(line, row[:-1]) for line, row in rows]
-        if len(rows[0][1]) > 2 and rows[0][1][-1].casefold() in _TOTALS
+        if len(rows[0][1]) > 2 and rows[0][1][-1].casefold() in TOTALS
         else rows
     )
 
@@ -124,7 +131,7 @@ def _is_title(row: list[str], below: list[str], last: list[str]) -> bool:
 
 def _numbers(rows: _Rows) -> Floats:
     text = pl.Series([cell for _, row in rows for cell in row]).str.replace(r"^[-\u{2013}]?$", "0")
-    parts = text.str.splitn("/", 2).struct.unnest()
+    parts = text.str.strip_suffix("%").str.splitn("/", 2).struct.unnest()
     marks = cells.Marks("," if text.str.contains(",", literal=True).any() else ".")
     try:
         top, bottom = (cells.as_numbers(part.str.strip_chars().fill_null("1"), marks) for part in parts)

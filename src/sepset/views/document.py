@@ -2,7 +2,6 @@
 
 import html
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -10,15 +9,10 @@ from typing import Any, Self
 import numpy as np
 from rich.cells import cell_len
 
+from sepset.core.names import printable
 from sepset.views.formula import Formula
 
 GAP = "…"
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: object) -> str:
-    """Text with its control characters spelt out, so that a name cannot steer a terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
 
 
 def number(value: float) -> str:
@@ -169,17 +163,17 @@ def _html(block: Block) -> str:
         return f'<p style="font-family:Cambria,Georgia,serif;font-size:1.1em;margin-left:2em">{block.html()}</p>'
     if not isinstance(block, Table):
         tag = "h4" if isinstance(block, Heading) else "p"
-        return f"<{tag}>{html.escape(block.text)}</{tag}>"
+        return f"<{tag}>{html.escape(printable(block.text))}</{tag}>"
     sides = ["right" if numeric else "left" for numeric in block.numeric()]
 
     def row(cells: list[str], tag: str) -> str:
         parts = (
-            f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
+            f'<{tag} style="text-align:{side}">{html.escape(printable(cell))}</{tag}>'
             for cell, side in zip(cells, sides, strict=True)
         )
         return f"<tr>{''.join(parts)}</tr>"
 
     header, *body = block.cells()
-    caption = f'<caption style="text-align:left;caption-side:top">{html.escape(block.title)}</caption>'
+    caption = f'<caption style="text-align:left;caption-side:top">{html.escape(printable(block.title))}</caption>'
     rows = "".join(row(cells, "td") for cells in body)
     return f"<table>{caption}<thead>{row(header, 'th')}</thead><tbody>{rows}</tbody></table>"

@@ -5,8 +5,7 @@ import os
 from pathlib import Path
 from typing import IO, Any
 
-from sepset.core.names import choose
-from sepset.views.document import printable
+from sepset.core.names import choose, printable
 
 FONT = "Helvetica"
 

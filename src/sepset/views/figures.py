@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sepset.core.arrays import Floats
-from sepset.views.document import printable
+from sepset.core.names import printable
 
 _MOST_TICKS = 30
 _MOST_WRITTEN = 10

@@ -9,6 +9,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from sepset.core.names import printable
+
 _SCRIPT = re.compile(r"([_^])(?:\{([^}]*)\}|(.))")
 _SMALL = {
     "_": dict(zip("0123456789+-=()ijkmnpt", "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ᵢⱼₖₘₙₚₜ", strict=True)),
@@ -51,7 +53,7 @@ class Formula:
         marked = _SCRIPT.sub(
             lambda m: f"<{tags[m[1]]}>{m[2] or m[3]}</{tags[m[1]]}>", html.escape(self.notation, False)
         )
-        return self._filled(marked, lambda text, _: html.escape(text))
+        return self._filled(marked, lambda text, _: html.escape(printable(text)))
 
     def latex(self) -> str:
         def spell(text: str, is_number: bool) -> str:

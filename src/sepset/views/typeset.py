@@ -2,7 +2,8 @@
 
 import re
 
-from sepset.views.document import Block, Document, Heading, Table, printable
+from sepset.core.names import printable
+from sepset.views.document import Block, Document, Heading, Table
 from sepset.views.formula import Formula, latex_text
 
 _STYLE = """

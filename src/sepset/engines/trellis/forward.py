@@ -145,7 +145,7 @@ def forward(
             # The c_t are multiplied up, and a logarithm is taken only when their product nears underflow or
             # overflow. A row of links can sum to K, so where all states score alike the product grows.
             product = product * where(t < lengths, mass, 1.0)
-            if any_lane((product < FAINT) | (product > 1 / FAINT)):
+            if any_lane(product < FAINT) or any_lane(product > 1 / FAINT):
                 total, product = total + log(product), spread(1.0)
             have_logs = False
         work.in_logs[t] = have_logs

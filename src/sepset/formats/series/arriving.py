@@ -5,6 +5,7 @@ import codecs
 import csv
 import io
 import math
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -48,8 +49,12 @@ def _lines(path: str, encoding: str | None) -> Iterator[tuple[int, str]]:
 
 def _number(text: str, decimal: str | None) -> Any:
     """The text itself if it is no number; the model then names it."""
+    if decimal != "." and re.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?", text):
+        if decimal is None and "," not in text:
+            raise InputError(f"the mark in {text!r} may be for decimals or thousands; say which with --decimal")
+        text = text.replace(".", "")
     try:
-        return float(text.replace(",", ".") if decimal == "," and "." not in text else text)
+        return float(text.replace(",", ".") if decimal != "." and "." not in text else text)
     except ValueError:
         return text
 
@@ -64,7 +69,7 @@ def arriving_rows(path: str, model: HMM, selection: Selection, reading: Reading)
             separator = next(
                 (mark for mark in "\t;|," if mark in line and mark != reading.decimal), " " if len(wanted) > 1 else "\t"
             )
-            decimal = reading.decimal or ("," if separator == ";" else ".")
+            decimal = reading.decimal or (None if separator == ";" else ".")
         cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
         if header is None:
             named = {str(name).casefold() for name in wanted} & {cell.casefold() for cell in cells}

@@ -13,7 +13,7 @@ from sepset.core.names import Name, counted, listed, one_or_many, unused
 from sepset.core.sequences import Sequences, Source
 from sepset.core.times import as_times
 from sepset.formats.series.selection import NAMES, NUMBERS, Selection, Series
-from sepset.formats.tables.roles import COUNTER, IDENTIFIER, dates_rows, role
+from sepset.formats.tables.roles import COUNTER, dates_rows, role, sequence_key
 from sepset.formats.tables.table import Table
 
 NO_COLUMN = "none"
@@ -25,6 +25,8 @@ def from_table(table: Table, selection: Selection) -> Series:
     covariates = list(dict.fromkeys(map(table.find, selection.covariates)))
     others = [name for name in table.columns if name not in (*by, order, labels, *covariates)]
     columns = [name for name in map(table.find, selection.columns) if name not in covariates]
+    if selection.columns and not columns:
+        raise InputError(f"column {covariates[0]!r} is given twice; a column has one use. For its own past, see --lags")
     columns = columns or _default_columns(table, others, selection)
     kinds = _kinds(table, columns, selection.kinds) if selection.width in (None, len(columns)) else []
     free = [*others, order] if selection.width else others  # A model may have the time among its covariates.
@@ -42,8 +44,12 @@ def from_table(table: Table, selection: Selection) -> Series:
             f"the model takes {counted(selection.width or 0, 'column')}, and the data has {listed(columns)}; "
             "choose with --columns, or pass --lines if each line is a sequence"
         )
-    if not selection.by and not by and (source.by if source else not selection.columns):
-        _refuse_stacked(table, [name for name in others if name not in columns])
+    if not selection.by and not by and (source is None or source.by):
+        # A column of data can be the key, unless it was chosen or is the only one.
+        chosen = columns if selection.columns or source or len(columns) == 1 else []
+        _refuse_stacked(sequence_key(table, [name for name in others if name not in chosen], others, order))
+    if selection.single and selection.width is None:
+        _refuse_as_states(table, columns[0])
     values = {name: table.identifiers(name) for name in by} | ({order: table.times(order)} if order else {})
     columns += covariates
     for name, kind in zip(columns, kinds + [NUMBERS] * len(covariates), strict=True):
@@ -82,13 +88,24 @@ def from_wide(table: Table, selection: Selection) -> Series:
     return series
 
 
-def _refuse_stacked(table: Table, spare: list[str]) -> None:
-    for name in spare:
-        if 1 < table.frame[name].n_unique() <= len(table.frame) / 2 and role(table, name) == IDENTIFIER:
-            raise InputError(
-                f"column {name!r} looks as if it tells several sequences apart. Pass --by {name}, "
-                f"or --by {NO_COLUMN} to take all rows as one sequence"
-            )
+def _refuse_stacked(key: str | None) -> None:
+    if key is not None:
+        raise InputError(
+            f"column {key!r} looks as if it tells several sequences apart. Pass --by {key}, "
+            f"or --by {NO_COLUMN} to take all rows as one sequence"
+        )
+
+
+def _refuse_as_states(table: Table, name: str) -> None:
+    sample = table.text(name).head(2000).drop_nulls()
+    if sample.str.contains(r"\S (>|->) \S").sum() > len(sample) / 2:
+        raise InputError(
+            f"column {name!r} holds whole paths; save it alone, with a line for each time a path was taken"
+        )
+    if sample.n_unique() > max(50, len(sample) / 2) and sample.str.contains(r"^-?\d*[.,]\d+").sum() > len(sample) / 2:
+        raise InputError(
+            f"column {name!r} holds measurements, not states; `sepset fit hmm` finds the states behind them"
+        )
 
 
 def _spacing(data: Sequences, times: Array) -> Iterator[str]:

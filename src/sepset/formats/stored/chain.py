@@ -66,13 +66,10 @@ def write(model: MarkovChain) -> ModelRecord:
 def read(record: ModelRecord) -> MarkovChain:
     given = record.transitions
     transitions = _read_matrix(given, "transitions", len(given.values) if isinstance(given, SparseRecord) else 0)
-    initial: Any = read_numbers(record.initial, "initial") if isinstance(record.initial, list) else record.initial
-    if isinstance(initial, dict):
-        initial = dict(zip(initial, read_numbers(list(initial.values()), "initial"), strict=True))
     return MarkovChain(
         transitions,
         record.states,
-        initial,
+        common.read_law(record.initial),
         orientation=record.orientation,
         histories=record.histories,
         counts=None if record.counts is None else _read_matrix(record.counts, "counts", transitions.shape[0]),

@@ -26,10 +26,10 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 def as_number(value: Any) -> float:
-    """A number, or text such as "0.5", "1/3" or "-inf"."""
+    """A number, or text such as "0.5", "1/3", "80%" or "-inf"."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         raise ValueError(value)
-    top, slash, bottom = value.partition("/") if isinstance(value, str) else (value, "", "")
+    top, slash, bottom = value.replace("%", "/100").partition("/") if isinstance(value, str) else (value, "", "")
     return float(top) / float(bottom) if slash else float(top)
 
 
@@ -122,3 +122,10 @@ def read_report(record: ReportRecord | None) -> FitReport | None:
         tuple(record.notes),
         tuple(read_numbers(record.held_out, "the report").tolist()),
     )
+
+
+def read_law(given: Any) -> Any:
+    """Numbers, in a list or by state; a name stays as it is."""
+    if isinstance(given, dict):
+        return dict(zip(given, read_numbers(list(given.values()), "initial"), strict=True))
+    return read_numbers(given, "initial") if isinstance(given, list) else given

@@ -65,8 +65,11 @@ def _reworded(message: str, schema: Any) -> str:
             each for each in vars(schema).values() if isinstance(each, type) and issubclass(each, msgspec.Struct)
         )
         top = schema.ModelRecord
+        if stray[2] and stray[1] in top.__struct_fields__:
+            return f"`{stray[1]}` belongs at the top of the file, above any [section]"
         keys = [key for record in records if (record is top) != bool(stray[2]) for key in record.__struct_fields__]
         message = unknown(stray[1], list(dict.fromkeys(keys)), "key") + (stray[2] or "")
+    message += '; write such names in quotes, as in "true"' * ("`int | str`, got `bool`" in message)
     return message.replace("`$.", "`").replace("Object missing required field", "missing key")
 
 
@@ -80,6 +83,7 @@ def _explained(message: str, text: str) -> str:
     for pattern, advice in (
         (r"[“”‘’]", "use straight quotes"),  # noqa: RUF001
         (r"[\[,=:]\s*\d+\s*/\s*\d", 'put a fraction in quotes, as in "1/3"'),
+        ("\xa0", "it has a no-break space; type a plain one"),
         (r"[\[,=:]\s*\.\d", "write 0.5, not .5"),
     ):
         if re.search(pattern, line):

@@ -2,7 +2,7 @@
 
 import math
 from importlib import import_module
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -118,7 +118,7 @@ class EffectsRecord(Record):
 
 class ModelRecord(Record, kw_only=True):
     states: list[Name] | None = None
-    initial: Vector | Literal["stationary"]
+    initial: Vector | dict[str, Number] | Name
     transitions: Matrix
     effects: EffectsRecord | None = None
     emissions: AnyEmission
@@ -163,7 +163,7 @@ def read(record: ModelRecord) -> HMM:
         if all(each.states != selection.chosen for each in selection.candidates):
             raise InputError(f"`selection` has no entry for the model's own {selection.chosen} states")
     return HMM(
-        record.initial if isinstance(record.initial, str) else read_numbers(record.initial, "initial"),
+        common.read_law(record.initial),
         read_numbers(record.transitions, "transitions"),
         _read_emission(record.emissions),
         record.states,

@@ -11,6 +11,8 @@ from sepset.formats.tables.table import Table
 
 _DATE = re.compile(r"""(?im)^([ \t]*@attribute[ \t]+(?:'[^'\n]*'|"[^"\n]*"|\S+)[ \t]+)date\b.*""")
 _TAB = re.compile(r"(?im)^[ \t]*(@relation|@attribute)[ \t]+")
+_ROW = re.compile(r"""(?m)^(?=[^\n]*[\t%])([^@%'"{\n]++)(?:%.*)?$""")
+_WEIGHT = re.compile(r"(?m)^[^@%\n]*, *\{[\d.]+\} *$")
 
 
 def is_arff(text: str) -> bool:
@@ -22,9 +24,13 @@ def read(text: str, missing: Sequence[str] | None) -> Table:
 
     width = len(re.findall(r"(?im)^[ \t]*@attribute", text))
     check_shape(text.count("\n") - width, width)  # A sparse row is short, however wide the table.
+    if weighted := _WEIGHT.search(text):
+        line = text.count("\n", 0, weighted.start()) + 1
+        raise InputError(f"line {line} gives its row a weight; make that an attribute, and name it with --weights")
     try:
-        # Weka allows dates, and a tab after a keyword; liac-arff takes neither.
-        found = arff.loads(_TAB.sub(r"\1 ", _DATE.sub(r"\1string", text)))
+        # Weka allows dates, tabs after a keyword or between values, and comments after them; liac-arff does not.
+        plain = _ROW.sub(lambda row: re.sub(r" *[,\t]\s*", ",", row[1].strip()), text)
+        found = arff.loads(_TAB.sub(r"\1 ", _DATE.sub(r"\1string", plain)))
     except (arff.ArffException, ValueError, IndexError, OverflowError) as error:
         # Its own wording of a bad row fails on a percent sign.
         raise InputError(f"this is not valid ARFF: {_worded(error)}") from None

@@ -1,5 +1,6 @@
 """What typed cells mean: a blank, a number in one of the usual spellings, or a name."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -19,6 +20,8 @@ _SPELLINGS = {  # by decimal mark; the other mark may group thousands
     ".": r"^[-+]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?" + _EXPONENT,
 }
 _SAMPLE = 5000
+_NOUGHTS = re.compile(r"(\d)[.,](0{1,2}|0{4,})$")
+_UNIT = r"\d( [\p{L}°][\p{L}°/²³]{0,5}|°[CF]?)$"
 
 
 class Marks(NamedTuple):
@@ -29,12 +32,17 @@ class Marks(NamedTuple):
 
 
 def blanked(text: pl.Series, marks: Collection[str]) -> pl.Series:
-    """`text` with null for each of `marks`."""
-    return text.set(text.is_in(list(marks)).fill_null(False), None)
+    """`text` with null for each of `marks`. One that is a number holds with noughts after its decimal mark too."""
+    marked = text.is_in(list(marks))
+    if numbers := [_NOUGHTS.sub(r"\1", mark) for mark in marks if mark[-1:].isdigit()]:
+        marked |= text.str.replace(_NOUGHTS.pattern, "$1").is_in(numbers)
+    return text.set(marked.fill_null(False), None)
 
 
 def _bare(text: pl.Series) -> pl.Series:
-    """With a plain minus in front, and no currency sign, percent sign or spaces between thousands."""
+    """With a plain minus in front, and no currency sign, percent sign, shared unit or spaces between thousands."""
+    if len(units := text.str.extract(_UNIT).drop_nulls().unique()) == 1:
+        text = text.str.strip_suffix(units[0])
     text = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
     text = text.str.replace(r"^\((.+)\)$|^(.*\d)-$", "-$1$2").str.replace(r"^([-+]?)[$€£¥]\s*", "$1")
     text = text.str.replace(r"\s*[%$€£¥]$", "")
@@ -84,7 +92,19 @@ def as_numbers(text: pl.Series, marks: Marks) -> Floats:
     if numbers.null_count() > text.null_count():
         row = int((numbers.is_null() & text.is_not_null()).arg_max() or 0)
         raise BadValue(row, f"{text[row]!r} is not a number; mend it, or if it means a blank, say so with --missing")
+    if text.str.contains("[%$€£¥]").any():
+        _refuse_mixed(text.set((numbers == 0).fill_null(False), None))
     return numbers.to_numpy(writable=True)
+
+
+def _refuse_mixed(text: pl.Series) -> None:
+    """Signs are dropped, so 5% cannot stand with 0.04, nor one currency with another."""
+    percent = text.str.contains("%")
+    signs = percent if percent.any() else text.str.extract("([$€£¥])")
+    first = int(signs.is_not_null().arg_max() or 0)
+    if signs[first] is not None and (odd := (signs != signs[first]).fill_null(False)).any():
+        row = int(odd.arg_max() or 0)
+        raise BadValue(row, f"{text[row]!r} and {text[first]!r} are in different units; write them all in one")
 
 
 def same_look(name: str) -> str:

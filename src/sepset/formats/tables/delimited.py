@@ -21,6 +21,7 @@ _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 20_000
 _SEPARATORS = [",", ";", "\t", "|"]
 _ARROW = re.compile(r" ?(?:--?>|=>|→| > ) ?")
+_WITH_UNIT = re.compile(r"[-+]?[\d.,]+ [^\d\s]+")
 _DECIMAL = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|NA|NaN|\?")
 
 
@@ -39,7 +40,8 @@ class Delimited:
         if declared := re.match(r"sep=([,;|\t])[,;\t ]*(?=\n)", text):  # Excel's own first line.
             return cls(text[declared.end() :], declared[1])
         if comments := re.match(r"(?:[ \t]*(?:#(?!\w*[,;\t])[^\n]*)?\n)+", text):
-            text = "\n" * comments[0].count("\n") + text[comments.end() :]
+            header = _commented_header(comments[0], text[comments.end() : comments.end() + _SAMPLE_CHARACTERS])
+            text = "\n" * (comments[0].count("\n") - bool(header)) + header + text[comments.end() :]
         lines = [line.strip(" ") for line in text.lstrip()[:_SAMPLE_CHARACTERS].split("\n")[:_SAMPLE_LINES]]
         lines = [line for line in lines[: -1 if len(lines) > 2 else None] if line.strip()]
         if _one_column_of_decimals(lines):
@@ -53,6 +55,12 @@ class Delimited:
             return cls(text, "\t")
         if len(lines) > 1 and {len(line.split()) for line in lines[1:]} == {1} and _numbers_in_columns(lines, 1):
             return cls(text, "\t")  # A header of several words above one column.
+        if (
+            len(lines) > 2
+            and len({line.partition(" ")[2] for line in lines[1:]}) == 1
+            and _WITH_UNIT.fullmatch(lines[1])
+        ):
+            return cls(text, ";")
         trimmed = re.sub(r"(?m)^[ \t]+|(?<![ \t])[ \t]+$", "", text)
         tabbed = re.sub(r'"[^"\n]*"|[ \t]+', lambda match: match[0] if match[0][0] == '"' else "\t", trimmed)
         return cls(tabbed, "\t", spaced=True)
@@ -107,6 +115,15 @@ class Delimited:
             )
         if "\n" in row[-1] and self.text.count('"') % 2:
             raise InputError(f"line {line}: a quote is opened and never closed")
+
+
+def _commented_header(comments: str, below: str) -> str:
+    """The last comment, if it has the columns of a row of values under it. NumPy writes its header so."""
+    last, row = comments.split("\n")[-2].strip(), below.partition("\n")[0]
+    fits = any(0 < last.count(mark) == row.count(mark) for mark in _SEPARATORS) and re.search(
+        r"(^|[,;\t|])[-.]?\d", row
+    )
+    return re.sub(r"^#\s*+(?!of )", "", last) + "\n" if fits else ""
 
 
 def _sniffed(lines: list[str]) -> str:

@@ -10,7 +10,11 @@ from sepset.formats.tables.cells import BLANK_MARKS
 _NUMBER = re.compile(r"[-+\u2212]?[$€£¥]?\s?((\d[\d.,' \xa0]*|[.,]\d+)([eE][-+]?\d+)?|inf|infinity)\s?[%€]?", re.I)
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
 _MOST_TITLE_ROWS = 30
-_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt", "合计", "总计")
+_YEAR = re.compile(r"(19|20)\d\d")
+TOTALS = ("total", "totals", "grand total", "row sum", "sum", "summe", "somme", "totaux", "gesamt", "合计", "总计")
+_MEANS = ("mean", "average", "moyenne", "mittelwert", "media", "平均", "平均值")
+SUBTOTAL = r"(?i)^(sub-?total|sous-total|zwischensumme|小计)"
+FOOTNOTE = r"(?i:sources?|notes?|quelle|fuente|数据来源|来源|备注|注) ?[:\uff1a]|[#*] "
 
 
 def _is_value(cell: str) -> bool:
@@ -59,6 +63,10 @@ def _heads(row: Sequence[str], below: Sequence[Sequence[str]], tabular: bool, wi
         return tabular and not any(map(_is_value, row)) and len(set(row)) == len(row)
     if len(row) == width - 1 and all(len(each) == width for each in below):
         row = ["", *row]  # R leaves out the header of its row names.
+    if len(row) > 1 and tabular and len(set(row)) == len(row) and not any(map(_is_value, row)):
+        # Where files were joined, the header comes again, and its cells come nowhere else.
+        rest = [each for each in below if each != row]
+        below = rest if rest and not set(row) & {cell for each in rest for cell in each} else below
     columns = [
         [each[d] for each in below if d < len(each) and each[d] not in ("", *BLANK_MARKS)] for d in range(len(row))
     ]
@@ -71,8 +79,13 @@ def _heads(row: Sequence[str], below: Sequence[Sequence[str]], tabular: bool, wi
         return True  # pandas numbers unnamed columns.
     if not tabular and (len(row) == 1 or any(len(each) != len(row) for each in below)):
         return False
-    recurs = any(cell in column for cell, column in zip(row, columns, strict=True))
-    return not recurs and all(word or not cell for word, cell in zip(words, row, strict=True))
+    pairs = list(zip(row, columns, strict=True))
+    years = [bool(_YEAR.fullmatch(cell)) and not any(map(_YEAR.fullmatch, column)) for cell, column in pairs]
+    if not all(word or year or not cell for word, year, cell in zip(words, years, row, strict=True)):
+        return False
+    # A column may be named as one of its values, as "smoker" is. The others that have few values then tell.
+    new = [cell not in column for cell, column in pairs if len(set(column)) * 2 <= len(column)]
+    return not any(cell in column for cell, column in pairs) or 2 * sum(new) >= len(new) > 0
 
 
 def _mostly_values(rows: Sequence[Sequence[str]]) -> list[bool]:
@@ -90,7 +103,7 @@ def is_totals(row: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
     """Whether the last row opens with a word such as Total, unlike any above it, and goes on with numbers."""
     first, *rest = filter(None, row)
     alone = not any(first in each for each in above)
-    return first.casefold().rstrip(":") in _TOTALS and alone and bool(rest) and all(map(_is_value, rest))
+    return first.casefold().rstrip(": ") in (*TOTALS, *_MEANS) and alone and bool(rest) and all(map(_is_value, rest))
 
 
 def column_names(header: Sequence[str], width: int) -> list[str]:

@@ -1,26 +1,29 @@
 """Reading a table from delimited text, ARFF, Parquet or an Excel workbook."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
-from sepset.core.names import choose, counted
+from sepset.core.names import choose
 from sepset.formats import files
 from sepset.formats.tables import arff
 from sepset.formats.tables.cells import Marks, decimal_mark
 from sepset.formats.tables.delimited import Delimited
-from sepset.formats.tables.header import column_names, find_header, is_totals, is_units
+from sepset.formats.tables.header import FOOTNOTE, find_header
 from sepset.formats.tables.limits import check_shape
 from sepset.formats.tables.table import Table
+from sepset.formats.tables.tidying import tidy
 from sepset.formats.tables.workbook import is_workbook, read_sheet
 
 TABULAR = (".csv", ".tsv", ".tab")
+_END = 2000  # characters in which footnotes are sought
+_GUARDED = r"^'([=+\-@])"
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,14 @@ def read_table(path: files.FilePath, reading: Reading) -> Table:
         return table
     text, tabular = files.decode_text(data, reading.encoding), files.extension(path) in TABULAR
     del data
-    return (
-        arff.read(text, reading.missing)
-        if arff.is_arff(text)
-        else from_text(Delimited.sniff(text, not tabular), True, reading)
-    )
+    if arff.is_arff(text):
+        return arff.read(text, reading.missing)
+    table = from_text(Delimited.sniff(text, not tabular), True, reading)
+    if not table.headed and reading.header is None:
+        table.notes.append(
+            "the first row looks like data, so the columns are 1, 2, ...; if it names them, pass --header"
+        )
+    return table
 
 
 def from_binary(data: bytes, reading: Reading) -> Table | None:
@@ -68,7 +74,9 @@ def _from_workbook(data: bytes, reading: Reading) -> Table:
     grid = read_sheet(data, notes)
     cells = [(line, [(cell or "").strip() for cell in row]) for line, row in enumerate(grid.head(200).rows(), 1)]
     header, first_line = locate_header([(line, row) for line, row in cells if any(row)], True, reading, False)
-    table = _tidy(grid[first_line - 1 :], np.arange(first_line, len(grid) + 1), header, reading)
+    table = tidy(
+        grid[first_line - 1 :], np.arange(first_line, len(grid) + 1), header, reading.missing, reading.expected
+    )
     table.notes += notes
     return table
 
@@ -99,7 +107,17 @@ def from_text(text: Delimited, tabular: bool, reading: Reading) -> Table:
         row_names = width == len(header) + 1 and all(len(row) == width and row[-1] for row in body)
         if not (row_names and _has_row_names(body, text.separator)):
             width = max(used, min(width, len(header)))
-    table = _tidy(*text.grid(first_line, width), header, reading)
+    # A footnote is given all the columns, as a spreadsheet would save it, and is then dropped with the like.
+    end, spare = text.text[-_END:], text.separator * (width - 1)
+    if (padded := re.sub(rf"\n(?:{FOOTNOTE})[^{text.separator}\n]*+(?=\n|$)", rf"\g<0>{spare}", end)) != end:
+        text = replace(text, text=text.text[:-_END] + padded)
+    grid, lines = text.grid(first_line, width)
+    if "'" in text.text:  # Our own writer puts it before text that would be run as a formula.
+        grid, header = (
+            grid.select(pl.all().str.replace(_GUARDED, "$1")),
+            header and [re.sub(_GUARDED, r"\1", cell) for cell in header],
+        )
+    table = tidy(grid, lines, header, reading.missing, reading.expected)
     table.marks = marks_of(text, reading)
     return table
 
@@ -115,38 +133,3 @@ def _has_row_names(rows: list[list[str]], separator: str) -> bool:
     """R writes a name before each row, and none above it. Decimal commas in a CSV also make one cell too many."""
     first = [row[0] for row in rows]
     return first == [str(n + 1) for n in range(len(rows))] or (separator != "," and len(set(first)) == len(first))
-
-
-def _tidy(grid: pl.DataFrame, lines: Ints, header: list[str] | None, reading: Reading) -> Table:
-    """Name the columns, trim the cells, and drop rows and unnamed columns that are wholly empty."""
-    trimmed = pl.all().str.strip_chars()
-    frame = grid.select(pl.when(trimmed != "").then(trimmed))
-    labels = [""] * (frame.width - len(header or ())) + (header or [])[: frame.width]
-    kept = [d for d, column in enumerate(frame) if labels[d] or column.null_count() < len(frame)]
-    frame = frame[:, kept]
-    frame.columns = column_names([labels[d] for d in kept], len(kept))
-    if frame.is_empty() or all(column.null_count() == len(frame) for column in frame):
-        raise InputError("the table has no rows")
-    filled = np.flatnonzero(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy())
-    notes = []
-    if header is not None and len(filled) > 2:
-        top, bottom = (
-            [[cell or "" for cell in row] for row in frame[part].rows()] for part in (filled[:50], filled[-50:])
-        )
-        if is_units(top[0], top[1:]):
-            notes, filled = [f"skipped line {lines[filled[0]]}, a row of units"], filled[1:]
-        if is_totals(bottom[-1], bottom[:-1]):
-            notes, filled = [*notes, f"skipped line {lines[filled[-1]]}, a row of totals"], filled[:-1]
-    table = Table(frame if len(filled) == len(frame) else frame[filled], lines[filled], header is not None)
-    table.missing, table.notes = reading.missing, notes
-    table.check_marks()
-    if (
-        frame.width == 1
-        and header
-        and not table.is_numeric(frame.columns[0])
-        and frame.columns[0] not in reading.expected
-    ):
-        table.notes.append(f"took {frame.columns[0]!r} for the column's name; pass --no-header if it is a value")
-    if frame.width == 1 and (skipped := int(lines[filled[-1]] - lines[filled[0]]) + 1 - len(filled)):
-        table.notes.append(f"skipped {counted(skipped, 'empty line')}; write NA for a missing value")
-    return table

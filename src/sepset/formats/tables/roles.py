@@ -6,15 +6,16 @@ import numpy as np
 import polars as pl
 
 from sepset.core.arrays import Floats
-from sepset.core.names import ID_NAME
-from sepset.core.times import date_readings
+from sepset.core.names import ID_NAME, PANDAS_INDEX
+from sepset.core.times import date_readings, undisguised
 from sepset.formats.tables.table import Table
 
 COUNTER, IDENTIFIER = "a row counter", "an identifier"
 _TIME_NAME = re.compile(
-    r"(^|[ _.-])(t|year|date|day|month|week|timestamp|datetime|epoch|step|frame|position)$|^time", re.I
+    r"(^|[ _.-])(t|year|date|day|month|week|quarter|timestamp|datetime|epoch|step|frame|position)$|^time", re.I
 )
 _STAMP_NAME = re.compile(r"(^|[ _.-])(ts|timestamp|datetime|epoch|date)$|_at$|^(event|unix)[ _]?time", re.I)
+_OWNER_NAME = re.compile(r"client|account|loan|store|ticker|station|device|machine|player|sujet|utilisateur|用户", re.I)
 _FEW = 8  # With fewer rows than this, only a column's name can tell.
 
 
@@ -26,12 +27,14 @@ def role(table: Table, name: str) -> str | None:
         return "empty"
     if column.dtype.is_temporal():
         return "dates"
+    if name.startswith(PANDAS_INDEX):
+        return COUNTER
     if ID_NAME.search(name):
         return IDENTIFIER
     if _STAMP_NAME.search(name) and table.is_numeric(name):
         return "dates"
     if not table.is_numeric(name):
-        if date_readings(filled.head(1000)) or filled.str.contains(r"^\d{4}[ -]?[QWM]\d\d?$").all():
+        if date_readings(filled.head(1000)) or undisguised(filled).str.contains(r"^\d{4}[ -]?[QWM]\d\d?$").all():
             return "dates"
         return IDENTIFIER if len(filled) >= _FEW and filled.n_unique() > 0.9 * len(filled) else None
     if filled.str.contains(r"^\d+$").all() and filled.str.contains(r"^0\d\d").any():
@@ -48,6 +51,26 @@ def dates_rows(table: Table, name: str) -> bool:
         bool(dated or first.dtype.is_temporal() or _TIME_NAME.search(name) or _STAMP_NAME.search(name))
         and role(table, name) == "dates"
     )
+
+
+def sequence_key(table: Table, candidates: list[str], others: list[str], order: str | None) -> str | None:
+    """A column that seems to tell several sequences apart: by its name, or as the times repeat but never within it."""
+    rows, frame = len(table.frame), table.frame
+    few = [name for name in candidates if not frame[name].dtype.is_nested() and _has_few_values(frame[name])]
+    keys = [name for name in few if role(table, name) != "dates"]
+    for name in keys:
+        if role(table, name) == IDENTIFIER or (
+            _OWNER_NAME.fullmatch(name) and not table.text(name).str.contains(r"\d[.,]\d").any()
+        ):
+            return name
+    times = [order] if order else [name for name in others if keys and dates_rows(table, name)]
+    if not times or frame.n_unique(times) > 0.75 * rows:
+        return None
+    return next((name for name in keys if frame.n_unique([name, *times]) == rows), None)
+
+
+def _has_few_values(column: pl.Series) -> bool:
+    return 1 < column.n_unique() <= len(column) / 2
 
 
 def _counter(numbers: Floats, named_as_time: bool) -> str | None:

@@ -10,9 +10,11 @@ from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, find_column
 from sepset.core.names import Name, counted, listed
+from sepset.core.times import undisguised
 from sepset.formats.tables import cells
 
 _COMPARED = 10_000
+_YES_AND_NO = ["SI", "JA", "DA", "OK", "KO", "NO", "NE", "ON"]
 
 
 @dataclass
@@ -51,9 +53,12 @@ class Table:
         marks = set(cells.BLANK_MARKS if self.missing is None else self.missing) - set(map(str, keep))
         if column.dtype == pl.Enum and self.missing is None:  # The file has declared each of these a value.
             return text
-        if self.missing is None and "NA" in text:
+        if self.missing is None and not keep and "NA" in text:
             others = text.filter(~text.is_in(cells.BLANK_MARKS))
-            if len(others) and others.str.contains("^[A-Z]{2}$").all():  # Among EU and AS, it is a code too.
+            if others.str.contains("^[A-Z]{2}$").all() and not others.is_in(_YES_AND_NO).all():
+                self.notes.append(
+                    f"column {name!r}: 'NA' is a code like the others; if it is a blank, pass --missing NA"
+                )
                 marks.discard("NA")
         return cells.blanked(text, marks)
 
@@ -93,7 +98,10 @@ class Table:
         found = self._names(name, distinct, keep).tolist()
         plain = all(isinstance(each, int) for each in found)
         if not plain and measured and not distinct.str.contains(r"^0\d+$").any() and self.is_numeric(name):
-            return pl.Series(name, self.numbers(name), nan_to_null=True)
+            try:
+                return pl.Series(name, self.numbers(name), nan_to_null=True)
+            except InputError as error:
+                raise InputError(f"{error}. To learn each value as a state, pass --bins {name}=0") from None
         return text.replace_strict(distinct, found, return_dtype=pl.Int64 if plain else pl.Categorical)
 
     def identifiers(self, name: str) -> Array:
@@ -119,6 +127,8 @@ class Table:
         if self.frame[name].dtype != pl.String:
             return Frame(self.frame)[name]
         text = self.text(name)
+        if not (dates := undisguised(text)).equals(text):
+            return np.asarray(dates.to_numpy())
         whole = not text.cast(pl.Int64, strict=False).has_nulls()  # Floats would merge nanosecond stamps.
         return self.numbers(name) if self.is_numeric(name) and not whole else np.asarray(text.to_numpy())
 

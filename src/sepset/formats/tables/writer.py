@@ -88,16 +88,22 @@ def _workbook(frame: pl.DataFrame) -> bytes:
     options |= {"in_memory": True, "remove_timezone": True}
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
-        sheet = book.add_worksheet()
+        sheet, day = book.add_worksheet(), book.add_format({"num_format": "yyyy-mm-dd"})
         # `write` would take "{=...}" for an array formula whatever the options say.
         sheet.add_write_handler(str, lambda sheet, row, column, *cell: sheet.write_string(row, column, *cell))
         sheet.write_row(0, 0, frame.columns)
         for index, column in enumerate(frame):
-            sheet.write_column(1, index, _numbers_if_plain(column).to_list())
+            typed = _typed(column)
+            sheet.write_column(1, index, typed.to_list(), day if typed.dtype == pl.Date else None)
+            if typed.dtype.is_temporal():
+                sheet.set_column(index, index, 19)  # A date that does not fit shows as ###.
     return buffer.getvalue()
 
 
-def _numbers_if_plain(column: pl.Series) -> pl.Series:
-    """Input columns are carried as typed. In a workbook, those that are plain numbers become numbers again."""
+def _typed(column: pl.Series) -> pl.Series:
+    """Input columns are carried as typed. In a workbook, those that are plain numbers or days become so again."""
+    if column.dtype == pl.String and column.str.contains(r"^(19|20)\d\d-\d\d-\d\d$").all():
+        days = column.str.to_date("%Y-%m-%d", strict=False)
+        return days if days.null_count() == column.null_count() else column
     plain = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?$"
     return column.cast(pl.Float64) if column.dtype == pl.String and column.str.contains(plain).all() else column

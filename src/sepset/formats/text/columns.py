@@ -1,5 +1,6 @@
 """CoNLL-U and other CoNLL files: a word on each line, and an empty line after each sentence."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from sepset.core.names import choose, counted
 from sepset.models.crf.schemes import scheme_of
 
 CONLLU = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_HEADER = re.compile(r"(?i)(word|token|form)( (tag|label|pos|upos|chunk|ner))+")
 
 _Sentence = list[tuple[int, list[str]]]
 
@@ -40,6 +42,8 @@ def _sentences(lines: list[str]) -> list[_Sentence]:
 
 def read(lines: list[str], conllu: bool, tag_column: str | None) -> Columns:
     sentences = _sentences(lines)
+    if sentences and _HEADER.fullmatch(" ".join(sentences[0][0][1])):
+        sentences = [each for each in (sentences[0][1:], *sentences[1:]) if each]
     if not sentences:
         raise InputError("the file has no sentence")
     width = (

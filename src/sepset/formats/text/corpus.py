@@ -1,15 +1,19 @@
 """Sentences from a file, in whichever of the usual forms it has."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Any
 
 from sepset.core.errors import InputError
 from sepset.core.names import choose
 from sepset.formats import files
+from sepset.formats.tables.reader import Reading, read_table
+from sepset.formats.tables.table import Table
 from sepset.formats.text import columns, crfsuite
 
-FORMS = ("conllu", "columns", "slashed", "words", "text", "crfsuite")
+FORMS = ("conllu", "columns", "slashed", "words", "text", "crfsuite", "table")
 _DESCRIBED = {
     "conllu": "CoNLL-U",
     "columns": "a word on each line",
@@ -17,6 +21,7 @@ _DESCRIBED = {
     "words": "words between spaces",
     "text": "plain text",
     "crfsuite": "CRFsuite's features",
+    "table": "a table with a row for each word",
 }
 _SLASHED = re.compile(r"(.+)/([^/\s]+)")
 # Links, abbreviations and numbers stay whole, and English clitics are split off, as treebanks have them.
@@ -44,7 +49,7 @@ class Corpus:
         return self.tags
 
 
-def _guess(lines: list[str], path: files.FilePath, plain: str) -> str:
+def _guess(lines: list[str], path: files.FilePath, plain: str, labels: Collection[object]) -> str:
     sample = [line for line in lines[:2000] if line.strip() and not line.startswith("# ")][:300]
     fields = [line.rstrip().split("\t") for line in sample]
     if files.extension(path) == ".conllu" or (
@@ -57,14 +62,18 @@ def _guess(lines: list[str], path: files.FilePath, plain: str) -> str:
         return "crfsuite"
     words = [word for line in sample for word in line.split()]
     if (
-        sum(_SLASHED.fullmatch(word) is not None for word in words) > 0.8 * len(words)
+        len(tags := [pair[2] for word in words if (pair := _SLASHED.fullmatch(word))]) > 0.8 * len(words)
         and len(words) > sum(len(each) > 1 for each in fields) * 2
+        and (not labels or any(tag in labels for tag in tags))  # Input/output is two words.
     ):
         return "slashed"
     widths = [len(line.split()) for line in sample]
     usual = max(set(widths), key=widths.count, default=0)
     last = {line.split()[-1] for line in sample}
     spaced = widths.count(usual) >= 0.9 * len(widths) and 1 < usual < 12 and len(last) <= 0.7 * len(sample)
+    # Words alone on their lines, in runs between empty lines.
+    gaps = sum(not line.strip() for line in lines[: len(sample)])
+    spaced |= set(widths) == {1} and 0 < 2 * gaps < len(sample) and bool(labels)
     named = files.extension(path) in (".conll", ".iob", ".iob2", ".bio", ".bmes")
     return "columns" if named or spaced or sum(len(each) > 1 for each in fields) * 2 > len(fields) else plain
 
@@ -75,10 +84,14 @@ def read_corpus(
     tag_column: str | None = None,
     encoding: str | None = None,
     plain: str = "text",
+    labels: Collection[object] = (),
 ) -> Corpus:
-    """`plain` is the form taken for a file with no tags: "text" is cut into words, and "words" only at spaces."""
+    """`plain` is the form taken for a file with no tags: "text" is cut into words, and "words" only at spaces.
+    `labels` are the tags of the tagger that is to read it."""
+    if form == "table" or (form is None and files.extension(path) in (".csv", ".xlsx", ".parquet")):
+        return _from_table(read_table(path, Reading(encoding, missing=[])), tag_column)
     lines = files.read_text(path, encoding).split("\n")
-    form = _guess(lines, path, plain) if form is None else choose(form, FORMS, "format")
+    form = _guess(lines, path, plain, labels) if form is None else choose(form, FORMS, "format")
     if tag_column is not None and form not in ("conllu", "columns"):
         raise InputError(f"the file was read as {_DESCRIBED[form]}, which has no columns to choose")
     if form in ("conllu", "columns"):
@@ -94,6 +107,27 @@ def read_corpus(
     if not corpus.sentences:
         raise InputError("the file has no sentence")
     return corpus
+
+
+def _from_table(table: Table, tag_column: str | None) -> Corpus:
+    """A sentence goes on while its cell is the same, or blank."""
+    key, word, tag = (
+        next((name for name in table.columns if re.fullmatch(pattern, name, re.I)), None)
+        for pattern in ("sent.*", "word|token|form", "tag|label")
+    )
+    if key is None or word is None:
+        raise InputError("a table of text needs the columns 'sentence' and 'word'; else name its form with --format")
+    if (blank := table.text(word).is_null()).any():
+        raise InputError(f"{table.place(int(blank.arg_max() or 0))} has no word")
+    sizes = table.text(key).forward_fill().rle().struct.field("len").to_list()
+    starts, tag = [0, *accumulate(sizes)], table.find(tag_column) if tag_column else tag
+
+    def cut(name: str) -> list[list[Any]]:
+        cells = table.text(name).to_list()
+        return [cells[start:stop] for start, stop in pairwise(starts)]
+
+    lines = starts[:-1] if table.lines is None else table.lines[starts[:-1]].tolist()
+    return Corpus("table", cut(word), None if tag is None else cut(tag), lines, notes=table.notes)
 
 
 def _unslashed(sentences: list[list[str]], lines: list[int]) -> Corpus:

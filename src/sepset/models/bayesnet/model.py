@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Bools, Ints, log_of
+from sepset.core.arrays import Array, Bools, Floats, Ints, log_of
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import InputError
 from sepset.core.frames import Frame
@@ -171,6 +171,23 @@ class BayesNet(CaseQueries):
         return found
 
     # Tables of cases. A blank is unobserved, and a column that names no variable is ignored.
+
+    def _evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
+        found = super()._evidence(evidence, likelihoods, do)
+        forced, doubtful = set(self._named(found.forced)), self.learned.undirected if self.learned else ()
+        if edge := next((edge for edge in doubtful if forced & set(edge)), None):
+            raise InputError(
+                f"the data could not tell which of {edge[0]!r} and {edge[1]!r} causes the other, and an intervention "
+                "depends on it. Fit again with tiers, or with that edge required one way"
+            )
+        return found
+
+    def _row_weights(self, table: Any) -> Floats | float:
+        from sepset.models.bayesnet.learning.columns import row_weights
+        from sepset.models.bayesnet.learning.fitting import remembered_weights
+
+        column = remembered_weights(self, (frame := Frame(table)).names)
+        return 1.0 if column is None else row_weights(frame, column)
 
     def fill(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Any:
         """The table with each blank given its own likeliest state, and that state's probability in a column `p_NAME`.

@@ -56,8 +56,15 @@ class CaseQueries(FactorModel):
         return logs - self._log_normaliser(max_memory)
 
     def log_likelihood(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> float:
-        """`log_likelihoods`, summed."""
-        return float(self.log_likelihoods(table, unknown=unknown, max_memory=max_memory).sum())
+        """`log_likelihoods`, summed. A column that weighed the rows in the fit weighs them here."""
+        return self._total(self.log_likelihoods(table, unknown=unknown, max_memory=max_memory), table)
+
+    def _row_weights(self, table: Any) -> Floats | float:
+        return 1.0
+
+    def _total(self, logs: Floats, table: Any) -> float:
+        weights = self._row_weights(table)
+        return float((np.where(weights > 0, logs, 0) * weights).sum())
 
     def predict_proba(
         self, table: Any, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY

@@ -55,7 +55,8 @@ class Evidence:
 
     def describe(self, variables: Variables) -> str:
         def pair(variable: int, state: int) -> str:
-            return f"{variables.names[variable]}={variables.states[variable][state]}"
+            name, value = variables.names[variable], str(variables.states[variable][state])
+            return f"{name} {value}" if value.startswith(("<", ">")) else f"{name}={value}"
 
         parts = [f"do({pair(*each)})" for each in self.forced.items()] + [pair(*each) for each in self.observed.items()]
         parts += [f"a likelihood on {variables.names[v]}" for v in self.likelihoods]

@@ -39,6 +39,13 @@ class Found:
         }
 
 
+_USES = {
+    **dict.fromkeys(("bp", "meanfield", "gibbs", "weighting"), "probabilities"),
+    **dict.fromkeys(("search", "mplp", "graphcut", "expansion"), "the best states"),
+    "minibucket": "bounds on log Z and on the best states",
+}
+
+
 class Problem:
     """A variable that is observed, set, or of no bearing is *held*: it has one state and no factor."""
 
@@ -103,6 +110,8 @@ class Problem:
 
     def solve(self, methods: Mapping[str, Any], method: str, options: Mapping[str, Any]) -> Found:
         """Run a method by name. Its keyword parameters are its options, and their defaults give their types."""
+        if isinstance(method, str) and method not in methods and method in _USES:
+            raise InputError(f"method {method!r} gives {_USES[method]}; here there are {names.listed(list(methods))}")
         run = methods[names.choose(method, ["exact", *methods], "method")]
         defaults = {
             name: each.default

@@ -138,16 +138,24 @@ class Variables(Mapping[Name, Sequence[Name]]):
             return _loosely(states).get(str(value).casefold(), states.index(int(value)) if value in states else None)
         if value in states:
             return states.index(value)
-        if (bins := self.bins.get(self.names[variable])) is not None and math.isfinite(as_number(value)):
-            return int(bins.place(as_number(value)))
+        if (bins := self.bins.get(self.names[variable])) is not None and math.isfinite(
+            number := as_number(str(value).removesuffix("%"))
+        ):
+            return int(bins.place(number))
         whole = isinstance(value, float | np.floating) and float(value).is_integer()
         loose = _loosely(states)
-        return loose.get(str(value).strip().casefold(), loose.get(str(int(value))) if whole else None)
+        text = str(value).strip().casefold()
+        return loose.get(text, loose.get(str(int(value)) if whole else {"false": "0", "true": "1"}.get(text, text)))
 
     def state(self, variable: int, value: Any) -> int:
         if (found := self.find_state(variable, value)) is None:
-            raise InputError(f"for {self.names[variable]!r}, {names.unknown(value, self.states[variable], 'state')}")
+            raise InputError(f"for {self.names[variable]!r}, {self._unknown(variable, value)}")
         return found
+
+    def _unknown(self, variable: int, value: Any) -> str:
+        return names.unknown(value, self.states[variable], "state") + ", or any number" * (
+            self.names[variable] in self.bins
+        )
 
     def match_columns(self, columns: Sequence[Name]) -> dict[int, Name]:
         """The column of each variable that has one. Others are ignored, unless they look like a misspelling."""
@@ -182,10 +190,10 @@ class Variables(Mapping[Name, Sequence[Name]]):
             found = np.append(self._find_states(variable, values), -1).astype(np.int16)
             codes[variable] = found[which]
             if found.min() < -1 and (strays := (codes[variable] < -1) & ~np.asarray(skipped)).any():
-                cause = names.unknown(values[which[strays.argmax()]], self.states[variable], "state")
+                cause = self._unknown(variable, values[which[strays.argmax()]])
                 raise BadValue(
                     int(strays.argmax()),
-                    f"in column {column!r}, {cause}. Declare it when fitting, or take unknown values as missing",
+                    f"in column {column!r}, {cause}. To take such values as blanks, set `unknown` to missing",
                 )
         return np.ascontiguousarray(np.maximum(codes, -1, out=codes).T)
 

@@ -37,9 +37,9 @@ if TYPE_CHECKING:
 class HMM(Immutable, Shown):
     """A Markov chain over K hidden states, each with a law for what is seen.
 
-    `initial` is (K,), or "stationary". `transitions` is (K, K), with a row for each "from" state; `effects` make them
-    depend on covariates, which follow the modelled columns in the data. Data is one sequence (a list,
-    an array, a string or a table) or a `Sequences`, and per-step results come back in the same form. None and
+    `initial` is (K,), a state, a dict, or "stationary". `transitions` is (K, K), with a row for each "from" state;
+    `effects` make them depend on covariates, which follow the modelled columns in the data. Data is one sequence (a
+    list, an array, a string or a table) or a `Sequences`, and per-step results come back in the same form. None and
     NaN are missing; so is a symbol that the model does not know, with `unknown="missing"`.
 
     Every query costs O(steps K^2) time.
@@ -63,12 +63,16 @@ class HMM(Immutable, Shown):
             raise InputError("emissions must be a Categorical, a Gaussian, a Poisson or another Emission")
         transitions, labels = labelled_matrix(transitions, given := None if states is None else list(states))
         states = given or labels
-        transitions, self.is_stationary = checks.as_numbers(transitions, "transitions", [2]), isinstance(initial, str)
+        transitions = checks.as_numbers(transitions, "transitions", [2])
+        self.is_stationary = isinstance(initial, str) and initial == "stationary"
         if self.is_stationary:
             from sepset.models.chain.model import MarkovChain
 
-            names.choose(initial, ("stationary",), "initial law")
             initial = MarkovChain(transitions, states).stationary()
+        elif isinstance(initial, str | int | dict):
+            known = names.check_names(states, len(transitions), "state")
+            index = partial(names.position, index=names.name_index(known), names=known, what="state")
+            initial = checks.as_law(initial, index, len(known), "initial")
         initial = checks.as_numbers(in_order(initial, states or ()), "initial", [1])
         count = learning.check_state_count(len(initial))
         if transitions.shape != (count, count) or emissions.n_states != count:

@@ -167,6 +167,8 @@ def _from_networkx(graph: Any, given: list[Name] | None) -> _Edges:
 def _from_matrix(values: Any, given: list[Name] | None, orientation: str | None) -> _Edges:
     from scipy import sparse
 
+    if {"source", "target"} <= {str(name).lower() for name in getattr(values, "columns", ())}:
+        raise InputError('for a table of links, give its columns: LinkGraph(table["source"], table["target"])')
     values, labels = labelled_matrix(values, given)
     pairs = (
         isinstance(values, list) and values and all(isinstance(each, tuple) and len(each) in (2, 3) for each in values)

@@ -28,7 +28,8 @@ def plot(found: Evaluation, data: Any) -> Plot:
         # On a square-root scale, a confusion of a few percent still shows.
         panel.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, aspect="auto")
         some = f"; the {_LABELS} commonest labels" if len(found.labels) > _LABELS else ""
-        name_axes(panel, labels, labels, f"Accuracy {found.accuracy:.2%}{some}")
+        spans = f" by word; F1 {found.overall.f1:.2%} on whole spans" if found.spans else ""
+        name_axes(panel, labels, labels, f"Accuracy {found.accuracy:.2%}{spans}{some}")
         panel.set(xlabel="predicted", ylabel="true")
         for i, j in np.argwhere(counts).tolist():
             panel.text(

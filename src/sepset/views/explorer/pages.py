@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from sepset.core.errors import InputError
-from sepset.views.document import printable
+from sepset.core.names import printable
 
 ROW, HEAD = 20, 26  # pixels, as in the style sheet
 

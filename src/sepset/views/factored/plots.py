@@ -28,7 +28,12 @@ def plot(answer: Answer, data: Any) -> Any:
 
         return images.plot(answer, answer.model)
     title = ("The likeliest states" if isinstance(answer, Assignment) else "Probabilities") + given(answer)
-    return draw(answer.model, title + " (approximate)" * (not answer.exact), answer.evidence, answer)
+    return draw(
+        answer.model,
+        title + f" (approximate{', NOT converged' * (not answer.converged)})" * (not answer.exact),
+        answer.evidence,
+        answer,
+    )
 
 
 def _law(answer: Answer | None, v: int) -> Floats | None:

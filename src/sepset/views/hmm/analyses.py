@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from sepset.core.errors import InputError
@@ -52,10 +53,12 @@ def _fan(forecast: Forecast) -> Plot:
             as_columns(forecast.data)[-max(3 * len(ahead), 30) :, d].astype(float) if len(forecast.data.steps) else []
         )
         panel.plot(np.arange(1 - len(past), 1), past, ".-", color="#777777", linewidth=1)
-        for level, shade in zip(sorted({forecast.level, 0.8, 0.5}, reverse=True), (0.15, 0.22, 0.35), strict=False):
+        for level, shade in zip(
+            sorted({forecast.level, 0.8, 0.5}, reverse=True), ("#d9e6f2", "#aac7e2", "#76a4cf"), strict=False
+        ):
             low, high = forecast.interval(name, level).T
             edges = np.append(ahead - 0.5, len(ahead) + 0.5)
-            panel.stairs(high, edges, baseline=low, fill=True, color=_INK, alpha=shade, label=f"{100 * level:g}%")
+            panel.stairs(high, edges, baseline=low, fill=True, color=shade, label=f"{100 * level:g}%")
         panel.plot(ahead, forecast.means[name], ".-", color=_INK, label="mean")
         panel.set_ylabel(label(name))
         panel.use_sticky_edges = False
@@ -83,6 +86,9 @@ def _residuals(check: Check) -> Plot:
         series.scatter(shown, z[shown], float(np.clip(3000 / len(z), 3, 16)), palette, linewidths=0)
         series.hlines([-1.96, 1.96], 0, len(z), "#999999", "dashed", linewidth=1)
         series.set(xlabel="step", ylabel=f"residual of {label(columns[d], 18)}", title="Coloured by state" * (not d))
+        if not d and len(states := check.path.model.states) <= _NAMED:
+            keys = [Patch(color=colour) for colour in colours(len(states))]
+            figure.legend(keys, map(label, states), loc="outside lower left", ncols=len(states))
         normal = ndtri((np.arange(len(ranked)) + 0.5) / max(len(ranked), 1))
         kept = (np.abs(normal) > 2.8) | (np.arange(len(ranked)) % (len(ranked) // _DOTS + 1) == 0)
         quantiles.axline((0, 0), slope=1, color="#999999", linewidth=1)

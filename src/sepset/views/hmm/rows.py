@@ -39,7 +39,10 @@ def stays(path: Path, series: Series) -> pl.DataFrame:
         times = series.rows()[series.timeline]
         row_of = data.align(np.arange(len(times)), "rows")
         frame = frame.with_columns(start=times.gather(row_of[first]), end=times.gather(row_of[last]))
-    return frame.with_columns(steps=last - first + 1)
+    by, frame = data.source.by if data.source else (), frame.with_columns(steps=last - first + 1)
+    return (
+        frame.rename({"sequence": str(by[0])}, strict=False) if len(by) == 1 and by[0] not in frame.columns else frame
+    )
 
 
 def alternatives(paths: Sequence[Path], prefix: str) -> list[pl.Series]:

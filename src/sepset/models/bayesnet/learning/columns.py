@@ -10,11 +10,13 @@ from sepset.core.arrays import Array, Floats
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, as_vector, find_column
 from sepset.core.names import Name, listed
-from sepset.models.bayesnet.learning.recipe import Recipe
+from sepset.models.bayesnet.learning.recipe import CLASSIFIERS, Recipe
 from sepset.models.factored.bins import Bins
 from sepset.models.factored.variables import MAX_STATES, Variables, as_number, check_states, is_marked
 
 FEW_NUMBERS = 12  # A column with no more whole numbers than this keeps them as its states.
+_COUNTS = ("freq", "frequency", "count")
+_TELLING = 8  # With fewer rows, values that never recur say nothing.
 
 
 class Tally(NamedTuple):
@@ -84,7 +86,7 @@ def tally(frame: Frame, name: Name, weights: Floats, marks: Collection[Any]) -> 
         each for each, blank in zip(declared, is_marked(declared, marks), strict=True) if not blank
     ]
     values = [values[index] for index in kept.tolist()]
-    once = len(values) == rows[kept].sum() > FEW_NUMBERS and all(isinstance(value, int | float) for value in values)
+    once = len(values) == rows[kept].sum() >= _TELLING and all(isinstance(value, int | float) for value in values)
     return Tally(
         values, rows[kept], mass[kept].astype(float), declared, once and (np.diff(np.sort(values)) == 1).mean() > 0.9
     )
@@ -125,16 +127,23 @@ def make_variables(tallies: dict[Name, Tally], recipe: Recipe, notes: list[str])
             states[name] = bins[name].states
         else:
             states[name] = check_states(name, _seen(name, own) if declared is None else declared)
-    if not states:
+    if len(states) + len(hidden) <= (recipe.method in CLASSIFIERS):
         raise InputError(f"no column is left to learn from: {', '.join(left_out) or 'the table has none'}")
     notes += [f"left out {', '.join(left_out)}; name a column in `columns` to keep it"] * bool(left_out)
     notes += [f"cut into bins: {listed(list(bins))}"] * bool(bins)
+    if marked := [name for name, own in states.items() if name not in given and {"?", "NA", "N/A"} & set(own)]:
+        notes.append(f"in {listed(marked)}, a usual mark for a blank is a state; if it is none, name it as missing")
+    if recipe.weights is None and (counts := [name for name in states if str(name).lower() in _COUNTS]):
+        notes.append(f"{counts[0]!r} is a variable; if it says how many cases each row stands for, give it as weights")
     states |= {name: tuple(range(count)) for name, count in hidden.items()}
     return Variables(list(states), list(states.values()), bins=bins, missing=recipe.missing)
 
 
 def _seen(name: Name, own: Tally) -> list[Name]:
     try:
+        values = sorted(own.values) if all(isinstance(value, float) for value in own.values) else own.values
+        if any(isinstance(value, float) and value % 1 > 0 for value in values):  # Numbers that are not to be binned.
+            return [str(value).removesuffix(".0") for value in values]
         return names.factorize(np.fromiter(own.values, object, len(own.values)), "state")[0]
     except BadValue as error:
         raise BadCell(name, own.values[error.step], error.cause) from None
@@ -150,7 +159,8 @@ def _as_numbers(name: Name, own: Tally, forced: bool, is_target: bool) -> Floats
         measured = any(isinstance(value, float) and value % 1 > 0 for value in own.values)  # It can be no state.
         if not measured and (own.rows[valid].sum() < 0.9 * own.rows.sum() or not valid.any()):
             return None
-        if (whole or len(typed) == len(valid)) and (len(valid) <= FEW_NUMBERS or is_target):
+        few = len(valid) <= FEW_NUMBERS and not (own.rows.sum() >= _TELLING and len(valid) > 0.9 * own.rows.sum())
+        if (whole or len(typed) == len(valid)) and (few or is_target):
             return None
         if whole and (names.ID_NAME.search(str(name)) or any(len(text) > 1 and text[0] == "0" for text in typed)):
             return None
@@ -170,5 +180,5 @@ def _reasons(name: Name, own: Tally, numbers: Floats | None) -> Iterator[str]:
             yield "a row counter"
     elif hasattr(own.values[0], "isoformat"):
         yield "dates"
-    elif distinct > 1000 or distinct > max(20, filled / 3) or (filled >= 8 and distinct > 0.9 * filled):
+    elif distinct > 1000 or distinct > max(20, filled / 3) or (filled >= _TELLING and distinct > 0.9 * filled):
         yield f"identifiers or free text: {distinct:,} values in {filled:,.0f} rows"
