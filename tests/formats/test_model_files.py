@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from each_kind import made
 
@@ -51,10 +53,17 @@ def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
-    [("hmm-fitted", '"states": 2', '"states": 5', "no entry"), ("segmenter-hmm", "1.0", "1e308", "larger than any")],
+    [
+        ("hmm-gamma", r'"shapes": .*\]', '"shapes": null', "shapes is None"),
+        ("hmm-gamma", r'"shapes": .*\]', '"shapes": 1e308', "limit is 1e300"),
+        ("hmm-covariates", r'"covariates": \[0\]', f'"covariates": [{10**30}]', "covariate"),
+        ("crf", r'"weights": \[[^,]+', '"weights": [1e308', "limit is 1e200"),
+        ("hmm-fitted", '"states": 2', '"states": 5', "no entry"),
+        ("segmenter-hmm", r"1\.0", "1e308", "larger than any"),
+    ],
 )
 def test_parts_that_do_not_fit_together(tmp_path, name, old, new, message):
     ss.save(made(name), path := tmp_path / "m.json")
-    path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+    path.write_text(re.sub(old, new, path.read_text("utf-8")), "utf-8")
     with pytest.raises(ss.InputError, match=message):
         ss.load(path)

@@ -94,6 +94,8 @@ def read(record: ModelRecord) -> CRF:
     states = read_pairs(record.states, size, count)
     moves = read_pairs(record.moves or PairsRecord(counts=[0] * size, labels=[], weights=[]), size, count**2)
     values = np.concatenate([states[1], moves[1], transitions.reshape(-1)])
+    if np.abs(values).max() > 1e200:
+        raise InputError(f"a weight is {np.abs(values).max():g} in size; the limit is 1e200")
     return CRF(
         labels,
         record.attributes,

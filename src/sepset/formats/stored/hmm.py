@@ -197,7 +197,8 @@ def _read_emission(record: AnyEmission) -> Emission:
     if isinstance(record, IndependentRecord):
         return Independent([_read_emission(part) for part in record.parts], record.columns)
     module, name = _CLASSES[type(record)].split(".")
-    given = {key: value for key, value in msgspec.structs.asdict(record).items() if value is not None}
+    fields = ((each, getattr(record, each.name)) for each in msgspec.structs.fields(record))
+    given = {each.name: value for each, value in fields if value is not None or each.required}
     arguments = {key: value if key in _NOT_NUMBERS else read_numbers(value, key) for key, value in given.items()}
     emission: Emission = getattr(import_module(_PACKAGE + module), name)(**arguments)
     return emission

@@ -50,6 +50,8 @@ class Columnwise(Immutable, Emission):
                 raise InputError(f"{next(iter(arrays))} have shape {shape}, so {name} cannot have {array.shape}")
             if self.links[name] == "positive" and array.min() <= 0:
                 raise InputError(f"{name} hold {array.min():g}; each must be above 0")
+            if np.abs(array).max() > 1e300:
+                raise InputError(f"{name} hold {np.abs(array).max():g}; the limit is 1e300")
             if self.links[name] == "probability" and not 0 <= array.min() <= array.max() <= 1:
                 raise InputError(f"{name} must be from 0 to 1")
             setattr(self, name, np.broadcast_to(array, shape))

@@ -37,6 +37,8 @@ class Regression(Immutable, Emission):
             raise InputError(
                 f"slopes have shape {self.slopes.shape}; they need a row a state, with one for each covariate and lag"
             )
+        if self.n_covariates > 100_000:
+            raise InputError(f"a covariate's position is {self.n_covariates - 1:,}, and no table has so many columns")
         if self.variances.shape not in ((), (self.n_states,)) or self.variances.min() <= 0:
             raise InputError("variances must be above 0: one for each state, or one for all")
         self._inputs = np.append(np.add(self.covariates, 1), 1 + self.n_covariates + np.arange(self.lags)).astype(int)
