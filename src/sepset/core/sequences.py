@@ -107,7 +107,7 @@ class Sequences:
         owner, advance = owner[rows], np.ones(len(rows), np.int64)
         if times is not None:
             within, gaps = owner[1:] == owner[:-1], np.diff(times[rows])
-            if ties == "error" and (repeated := within & (gaps == gaps.dtype.type(0))).any():
+            if ties == "error" and (repeated := within & (gaps == np.zeros(1, gaps.dtype))).any():
                 first, second = rows[int(np.argmax(repeated)) :][:2].tolist()
                 cause = f"{order!r} is {frame[order][second]} both here and at {self.place(first)}"
                 fix = (

@@ -43,7 +43,7 @@ def parse(text: str, toml: bool) -> Any:
         fields = tomllib.loads(text) if toml else msgspec.json.decode(text)
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
-    except ValueError as error:
+    except (ValueError, msgspec.DecodeError) as error:
         raise InputError(f"this is not valid {'TOML' if toml else 'JSON'}: {_explained(str(error), text)}") from None
     if not isinstance(fields, dict) or "kind" not in fields:
         raise InputError(f"this is not a sepset model: it needs a `kind`, one of {', '.join(KINDS)}")

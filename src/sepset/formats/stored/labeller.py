@@ -7,6 +7,7 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.formats.stored import common, crf
 from sepset.formats.stored.common import Record
+from sepset.formats.stored.crf import ModelRecord as ChainRecord  # From Python 3.14, a field hides its module.
 from sepset.models.crf.model import check_labels
 from sepset.models.tagging.discriminative import TextCRF
 from sepset.models.tagging.generative import TextHMM
@@ -16,7 +17,7 @@ from sepset.models.tagging.templates import parse
 class CRFRecord(Record, kw_only=True, tag_field="kind", tag="crf"):
     templates: list[str]
     needs_features: bool = False
-    crf: crf.ModelRecord
+    crf: ChainRecord
 
 
 class HMMRecord(Record, kw_only=True, tag_field="kind", tag="hmm"):
