@@ -43,7 +43,8 @@ def test_edge_lists(saved, text, expected):
 
 
 @pytest.mark.parametrize("ending", ["", "\n", "\n007\t7\n", "\n5\t-3\n"])
-def test_the_fast_scan_agrees_with_the_table_reader(saved, tmp_path, ending):
+def test_the_fast_scan_agrees_with_the_table_reader(saved, tmp_path, ending, monkeypatch):
+    monkeypatch.setattr("sepset.formats.edges._PART", 7000)
     pairs = np.random.default_rng(0).integers(5000, size=(15_000, 2))
     path = saved("# edges\n" + "\r\n".join(f"{a}\t{b}" for a, b in pairs) + ending)
     assert links(ss.read_edges(path)) == links(ss.read_edges(path, "1", "2"))

@@ -137,6 +137,7 @@ def test_threaded_sweeps_agree_and_do_not_depend_on_the_threads(monkeypatch):
     links = ss.LinkGraph(*np.random.default_rng(0).zipf(1.5, (2, 5000)) % 700)
     plain, found = ss.pagerank(links).scores, []
     monkeypatch.setattr(pagerank, "_THREADED", 0)
+    monkeypatch.setattr("sepset.engines.walk.anderson._PART", 50)
     for threads in "13":
         monkeypatch.setenv("SEPSET_THREADS", threads)
         found.append(ss.pagerank(links).scores)

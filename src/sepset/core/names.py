@@ -11,6 +11,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Ints
 from sepset.core.errors import BadValue, InputError
+from sepset.core.threads import parallel_map
 
 Name: TypeAlias = str | int
 
@@ -20,6 +21,7 @@ ID_NAME = re.compile(  # of a column that tells things apart, and measures nothi
 )
 PANDAS_INDEX = "__index_level_"  # opens the name under which pandas saves an index to Parquet
 _LISTED = 12
+_PART = 1 << 19
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _LOOKUP_SPAN = 1 << 21
 
@@ -105,7 +107,12 @@ def factorize(values: Array, what: str) -> tuple[list[Name], Ints]:
         steps = np.subtract(values, values.min(), dtype=np.int64, casting="unsafe") if lowest else values
         present = np.zeros(int(steps.max()) + 1, bool)
         present[steps] = True
-        return [lowest + step for step in np.flatnonzero(present).tolist()], (np.cumsum(present) - 1)[steps]
+        ranks, codes = np.cumsum(present) - 1, np.empty(len(steps), np.int64)
+        spans = [slice(start, start + _PART) for start in range(0, len(steps), _PART)]
+        parallel_map(
+            lambda span: np.take(ranks, steps[span].astype(np.intp, copy=False), out=codes[span], mode="clip"), spans
+        )
+        return [lowest + step for step in np.flatnonzero(present).tolist()], codes
     distinct, codes = distinct_values(values)
     names: list[Name | None] = []
     for code, value in enumerate(distinct):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from sepset.core.arrays import Array, Ints
 from sepset.core.errors import BadValue, InputError
 from sepset.core.jit import kernel
 from sepset.core.names import listed
+from sepset.core.threads import parallel_map
 from sepset.formats import files
 from sepset.formats.tables import reader
 from sepset.formats.tables.delimited import Delimited
@@ -22,6 +24,8 @@ _TARGET = re.compile(_END.format("target|dst|dest|destination|to|end|cited|follo
 _PAIR = re.compile(r"(node|vertex|id|page|v)[ _]?[12ab]", re.I)
 _WEIGHT = re.compile(r"weights?|w|counts?|n|value|clicks|strength|amount|freq(uency)?|p|prob(ability)?", re.I)
 _COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[#%][^\r\n]*\r?\n|\r?\n)*")
+_FIRST_NUMBER = re.compile(rb"\d+([,;\t ])")
+_PART = 1 << 20  # bytes
 _PLAIN_HEADER = re.compile(rb"(?i)(source|src|from)[,;\t ](target|dst|to)\r?\n")
 
 
@@ -87,29 +91,23 @@ def read_graph(
 
 
 @kernel
-def _scan(data: Array, start: int, pairs: Ints) -> int:
+def _scan(data: Array, separator: int, sources: Ints, targets: Ints) -> int:
     """The number of lines, if each is two plain integers; else -1. 007 is a name, and is left to the table reader."""
     lines = fields = digits = number = 0
-    separator = -1
-    for at in range(start, len(data) + 1):
+    for at in range(len(data) + 1):
         byte = data[at] if at < len(data) else 10
         if 48 <= byte <= 57:
             if fields == 2 or digits == 18 or (digits == 1 and number == 0):
                 return -1
             number, digits = 10 * number + byte - 48, digits + 1
         elif byte == 10 or byte == 13:
-            if fields == 1 and digits and lines < pairs.shape[1]:
-                pairs[1, lines], lines = number, lines + 1
+            if fields == 1 and digits and lines < len(targets):
+                targets[lines], lines = number, lines + 1
             elif fields or digits:
                 return -1
             fields = digits = number = 0
-        elif (
-            fields == 0
-            and digits
-            and lines < pairs.shape[1]
-            and (byte == separator or (separator < 0 and byte in (9, 32, 44, 59)))
-        ):
-            pairs[0, lines], separator, fields, digits, number = number, byte, 1, 0, 0
+        elif fields == 0 and digits and lines < len(sources) and byte == separator:
+            sources[lines], fields, digits, number = number, 1, 0, 0
         else:
             return -1
     return lines
@@ -117,11 +115,17 @@ def _scan(data: Array, start: int, pairs: Ints) -> int:
 
 def _integer_pairs(data: bytes, start: int) -> Ints | None:
     """The usual large file, read several times faster than as a table."""
-    if len(data) < 100_000:
+    start = header.end() if (header := _PLAIN_HEADER.match(data, start)) else start
+    if len(data) < 100_000 or not (first := _FIRST_NUMBER.match(data, start)):
         return None
-    header, pairs = _PLAIN_HEADER.match(data, start), np.empty((2, data.count(b"\n") + 1), np.int64)
-    lines = _scan(np.frombuffer(data, np.uint8), header.end() if header else start, pairs)
-    return pairs[:, :lines] if lines > 0 else None
+    cuts = sorted({start, len(data), *(data.find(b"\n", at) + 1 or len(data) for at in range(start, len(data), _PART))})
+    parts = [np.frombuffer(data, np.uint8)[a:b] for a, b in pairwise(cuts)]
+    sizes = parallel_map(lambda part: np.count_nonzero(part == 10) + (part[-1] != 10), parts)
+    room = np.split(pairs := np.empty((2, sum(sizes)), np.int64), np.cumsum(sizes)[:-1], axis=1)
+    found = parallel_map(lambda n: _scan(parts[n], first[1][0], *room[n]), range(len(parts)))
+    if min(found) < 0:
+        return None
+    return pairs if found == sizes else np.hstack([own[:, :lines] for own, lines in zip(room, found, strict=True)])
 
 
 def names_ends(header: list[str]) -> bool:

@@ -54,7 +54,7 @@ def read_bytes(path: FilePath) -> bytes:
         if str(path) != "-":
             check_size(Path(path).stat().st_size)
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as stream:
-            data = b"".join(chunks(stream))
+            data = stream.read() if str(path) != "-" and Path(path).is_file() else b"".join(chunks(stream))
         if data.startswith(b"\x1f\x8b"):
             data = _unpacked(data)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:

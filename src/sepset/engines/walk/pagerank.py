@@ -20,6 +20,7 @@ from sepset.engines.walk.inlinks import Inlinks
 
 _EPSILON = 2.0**-53
 _RUN = 1024  # links summed before they join a row's total, which bounds rounding in a hub
+_SHORT = 32  # links in a row that gains nothing from four sums side by side
 _THREADED = 2_000_000  # links
 _STAGES, _PARTS = 6, 8
 _PATIENCE = 100  # sweeps in which the change must halve
@@ -33,9 +34,13 @@ class Solution(NamedTuple):
 
 
 @inline
-def _inflow(links: Inlinks, shares: Floats, node: int) -> float:
+def _inflow(links: Inlinks, shares: Floats, node: np.uint64) -> float:
     sources, total = links.sources, 0.0
-    start, end = np.uint64(links.starts[node]), np.uint64(links.starts[node + 1])
+    start, end = np.uint64(links.starts[node]), np.uint64(links.starts[node + np.uint64(1)])
+    if end - start < np.uint64(_SHORT) and not len(links.weights):
+        for edge in range(start, end):
+            total += shares[sources[edge]]
+        return total
     one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)  # Unsigned, so never wrapped.
     while start < end:
         stop, a, b, c, d = min(start + np.uint64(_RUN), end), 0.0, 0.0, 0.0, 0.0
@@ -54,10 +59,10 @@ def _inflow(links: Inlinks, shares: Floats, node: int) -> float:
 
 
 @kernel
-def _share_out(links: Inlinks, spread: Floats, x: Floats, shares: Floats) -> float:
+def _share_out(links: Inlinks, spread: Floats, x: Floats, shares: Floats, rows: tuple[int, int]) -> float:
     """Write what each node sends along a link of weight 1, and return the mass that jumps."""
     jump = 0.0
-    for i in range(len(x)):
+    for i in range(np.uint64(rows[0]), np.uint64(rows[1])):
         shares[i] = x[i] * spread[i]
         jump += x[i] - shares[i] * links.out[i]
     return jump
@@ -73,12 +78,15 @@ def _relax(
     shares: Floats,
     new: Floats,
     rows: tuple[int, int],
-) -> None:
-    """Solve some rows, self-loops and all. Unless `spread` is empty, each result is used by the rows after it."""
-    for j in range(*rows):
-        new[j] = (_inflow(links, shares, j) + jump * v[j]) * stay[j]
+) -> float:
+    """Solve some rows, self-loops and all, and sum them. Unless `spread` is empty, the rows after each one use it."""
+    mass = 0.0
+    for j in range(np.uint64(rows[0]), np.uint64(rows[1])):
+        new[j] = score = (_inflow(links, shares, j) + jump * v[j]) * stay[j]
+        mass += score
         if len(spread):
-            shares[j] = new[j] * spread[j]
+            shares[j] = score * spread[j]
+    return mass
 
 
 @kernel
@@ -123,15 +131,16 @@ class Surfer:
         )
         return np.asarray(new + shares * self.links.loops)
 
-    def _sweep(self, x: Floats, shares: Floats, new: Floats) -> None:
-        """One Gauss-Seidel sweep from x into `new`."""
-        jump = _share_out(self.links, self._spread, x, shares)
+    def _sweep(self, jump: float, shares: Floats, new: Floats) -> float:
+        """One Gauss-Seidel sweep into `new`, whose sum is returned."""
+        mass = 0.0
         for runs in self._stages:
             spread = self._spread if len(runs) == 1 else np.zeros(0)
-            parallel_map(partial(_relax, self.links, spread, self._stay, self.v, jump, shares, new), runs)
-            if len(runs) > 1:
+            mass += sum(parallel_map(partial(_relax, self.links, spread, self._stay, self.v, jump, shares, new), runs))
+            if runs is not self._stages[-1]:
                 done = slice(runs[0][0], runs[-1][1])
                 np.multiply(new[done], self._spread[done], out=shares[done])
+        return mass
 
     def check(self, x: Floats, sweeps: int, advance: bool) -> Solution:
         """x, or G x if `advance`, with its bound."""
@@ -146,18 +155,29 @@ class Surfer:
     def converge(self, tol: float) -> Solution:
         """Sweep until the bound is under `tol`, or progress stalls."""
         size = len(self.v)
-        shares, mixer = np.empty(size), Mixer(self.v)
+        # On a large graph the early sweeps read single-precision shares, of which twice as many stay in cache.
+        rough = len(self._stages) > 1 and not len(self.links.weights)  # Weights can be past its range.
+        shares, mixer = np.empty(size, np.float32 if rough else np.float64), Mixer(self.v)
         x = mixer.point
         goal, best, best_at, sweeps = tol * (1 - self.damping) / max(self.damping, 0.5), np.inf, 0, 0
+
+        def share_out(rows: tuple[int, int]) -> float:
+            return _share_out(self.links, self._spread, x, shares, rows)
+
+        jump, change = share_out((0, size)), 1e-300
         while True:
-            self._sweep(x, shares, new := mixer.slot())
-            change = mixer.mix()
+            mass = self._sweep(jump, shares, new := mixer.slot())
+            if shares.dtype == np.float32 and sweeps and change < 1e-5:
+                shares = np.empty(size)
+            before, (change, jump) = change, mixer.mix(mass, share_out)
             sweeps += 1
             if change < best / 2:
                 best, best_at = change, sweeps
-            if (stalled := sweeps > best_at + _PATIENCE or not change > 0) or change <= goal:
+            # The change is that of the last point. The new one is better by about the last ratio.
+            expected = change * min(2 * change / before, 1.0)
+            if (stalled := sweeps > best_at + _PATIENCE or not change > 0) or expected <= goal:
                 kept = np.maximum(new if stalled else x, 0)
                 solution = self.check(kept / kept.sum(), sweeps + 1, True)
                 if stalled or solution.error_bound <= tol:
                     return solution
-                goal = min(goal, change) / 2
+                goal = min(goal, expected) / 2
