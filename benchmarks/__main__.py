@@ -6,7 +6,22 @@ import subprocess
 import sys
 from importlib import import_module
 
-SUITES = ("hmm", "analysis", "walk", "bayesnet", "learning", "crf", "mrf", "cluster", "card", "explorer", "startup")
+SUITES = (
+    "hmm",
+    "analysis",
+    "walk",
+    "bayesnet",
+    "learning",
+    "crf",
+    "mrf",
+    "cluster",
+    "card",
+    "explorer",
+    "startup",
+    "growth",
+)
+# Settings that hold BLAS to an older processor, or Python from keeping bytecode, are dropped for both sides.
+_DROPPED = ("OPENBLAS_", "PYTHONDONTWRITEBYTECODE")
 
 
 def main(suite: str | None = None, word: str = "") -> None:
@@ -19,9 +34,8 @@ def main(suite: str | None = None, word: str = "") -> None:
 
         run_rows(import_module(f"benchmarks.{suite}").ROWS, word)
         return
-    # A process for each suite, so that one peer's idle threads cannot slow the next. Settings that hold BLAS to
-    # an older processor are dropped for both sides.
-    settings = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    # A process for each suite, so that one peer's idle threads cannot slow the next.
+    settings = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
     for name in SUITES if suite is None else [suite]:
         print(f"\n{name}", flush=True)
         command = [sys.executable, "-m", "benchmarks", name, word]

@@ -149,12 +149,6 @@ def genome_memory() -> str:
     return f"peak {peak:.0f} MB; {duration(float(printed.split()[-1]))} for the whole default fit"
 
 
-def scaling(sequences: tuple[int, int], steps: tuple[int, int]) -> str:
-    cases = [gaussian(4, 1, *size) for size in zip(sequences, steps, strict=True)]
-    small, large = (timed(partial(model.refit, data, max_iter=ITERATIONS, tol=None)).seconds for model, data in cases)
-    return f"{large / small:.1f} times the time: {duration(small / ITERATIONS)}, then {duration(large / ITERATIONS)}"
-
-
 CASES: dict[str, Callable[[], Case]] = {
     "Gaussian, 4 states, 1,000 x 500": partial(gaussian, 4, 1, 1000, 500),
     "Gaussian, 16 states, 8 columns, 400 x 500": partial(gaussian, 16, 8, 400, 500),
@@ -167,6 +161,4 @@ ROWS: dict[str, Callable[[], str]] = {
     "Baum-Welch, left to right, 20 states, 200 x 2,000": partial(baum_welch, left_to_right, "log", dynamax=False),
     **{f"Viterbi, {name}": partial(viterbi, case) for name, case in CASES.items()},
     "fit hmm on the E. coli genome, 4 states": genome_memory,
-    "ten times the sequences, from 1,000 x 500": partial(scaling, (1000, 10_000), (500, 500)),
-    "ten times the length, from 1 x 500,000": partial(scaling, (1, 1), (500_000, 5_000_000)),
 }

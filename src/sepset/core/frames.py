@@ -70,17 +70,48 @@ class Frame:
             raise InputError(f"the columns differ in length: {sorted(lengths)}")
         return max(lengths, default=0)
 
-    def factorized(self, name: Name, likely: Sequence[Name] = ()) -> tuple[list[Any], Array]:
-        """Values that cover a column, and each row's index among them; -1 for a blank. `likely` are tried first.
+    def factorized(self, name: Name) -> tuple[list[Any], Array]:
+        """Values that cover a column, and each row's index among them; -1 for a blank.
 
         Each library's own hashing is used, so no Python object is made for a cell.
         """
         if name not in self._factors:
-            values, codes = self._factorize(name, likely)
+            values, codes = self._factorize(name)
             self._factors[name] = values, codes.astype(np.min_scalar_type(-len(values) - 1))
         return self._factors[name]
 
-    def _factorize(self, name: Name, likely: Sequence[Name]) -> tuple[list[Any], Array]:
+    def factorize_together(self, likely: Mapping[Name, Sequence[Name]]) -> None:
+        """Prepare `factorized` for Polars's columns of text in one call, which it spreads over its threads. Looking
+        a cell up among a few values takes a third of the time of finding them all, so the first rows' are tried."""
+        if self.kind != "polars" or isinstance(self._table, Mapping):
+            return
+        import polars as pl
+
+        table = self._table.to_native()
+        types = table.schema
+        names = [name for name in likely if types[name] == pl.String and name not in self._factors]
+        unknown = [
+            pl.nth(table.get_column_index(name)).head(1000).drop_nulls().unique(maintain_order=True).implode()
+            for name in names
+            if not likely[name]
+        ]
+        first = table.select(unknown).row(0, named=True) if unknown else {}
+        tried = {
+            name: first.get(str(name)) or [each for each in likely[name] if isinstance(each, str)] for name in names
+        }
+        codes = table.select(
+            pl.nth(table.get_column_index(name))
+            .cast(pl.Enum(own), strict=False)
+            .to_physical()
+            .cast(pl.Int16)
+            .fill_null(-1)
+            for name, own in tried.items()
+        )
+        for name, own in zip(tried, codes, strict=True):
+            if np.count_nonzero((found := own.to_numpy()) < 0) == table[name].null_count():
+                self._factors[name] = tried[name], found
+
+    def _factorize(self, name: Name) -> tuple[list[Any], Array]:
         column = None if isinstance(self._table, Mapping) else self._table.get_column(name).to_native()
         if column is not None and self.kind == "pandas":
             codes, distinct = column.factorize()
@@ -94,14 +125,8 @@ class Frame:
             import polars as pl
 
             text = column.cast(pl.String) if column.dtype != pl.Enum else column
-            # Looking a cell up among a few likely values takes a third of the time of finding all the values.
-            first = column.head(1000).drop_nulls().unique(maintain_order=True)
-            distinct = list(dict.fromkeys([*first, *(each for each in likely if isinstance(each, str))]))
-            named = column.dtype in (pl.String, pl.Enum, pl.Categorical)
-            codes = text.cast(pl.Enum(distinct), strict=False) if named else None
-            if codes is None or codes.null_count() > text.null_count():
-                found = column.drop_nulls().unique(maintain_order=True)
-                distinct, codes = found.to_list(), text.cast(pl.Enum(found.cast(pl.String)))
+            found = column.drop_nulls().unique(maintain_order=True)
+            distinct, codes = found.to_list(), text.cast(pl.Enum(found.cast(pl.String)))
             return distinct, codes.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
         values, codes = distinct_values(self[name])
         filled = np.array([not is_missing(value) for value in values], bool)

@@ -183,7 +183,7 @@ def find_order(
     tried: list[tuple[float, int]] = []
     while (
         best is None
-        or spent < (min(best.cells * uses / 8, most_work) if best.within_cap else min(3e7 * uses, most_work))
+        or spent < (min(best.cells * uses / 16, most_work) if best.within_cap else min(3e7 * uses, most_work))
         or (not best.within_cap and trials < 4 and spent < 2e7 * uses)
     ):
         if trials < len(rules):

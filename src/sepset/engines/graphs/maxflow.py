@@ -137,9 +137,9 @@ def minimum_cut(excess: Floats, tails: Array, heads: Array, forward: Floats, bac
     its head is there, or `backward` if only its tail. `excess` is overwritten."""
     size, arcs = len(excess), 2 * len(tails)
     first, numbers, rings = (
-        np.zeros(size + 2, np.int32),
+        np.zeros(size + 2, np.uint32),
         np.zeros((3, size), np.int32),
-        np.empty((2, size + 1), np.int32),
+        np.empty((2, size + 1), np.uint32),
     )
     links = np.empty(arcs, np.uint32), np.empty(arcs, np.uint32), np.empty(arcs)
     marks = np.zeros(size, np.uint8), numbers[0], numbers[1], numbers[2], rings[0], np.zeros(size, np.bool_), rings[1]

@@ -31,18 +31,21 @@ def _fill(slots: Array, keys: Ints, attributes: Ints) -> None:
 
 
 @kernel
-def _match(slots: Array, columns: Array, recipes: Ints, start: int, counts: Ints, out: Array) -> int:
-    found = 0
+def _match(slots: Array, columns: Array, recipes: Ints, start: int, counts: Ints, found: Array, out: Array) -> int:
+    """A template at a time, so that its columns are read in order and its common keys stay in cache."""
+    for template in range(len(recipes)):
+        first, second = columns[recipes[template, 0], start:], columns[recipes[template, 1], start:]
+        third = columns[recipes[template, 2], start:]
+        for t in range(len(counts)):
+            a, b, c = first[t], second[t], third[t]
+            found[t, template] = slots[_slot(slots, template, a, b, c), 4] if a | b | c >= 0 else -1
+    size = 0
     for t in range(len(counts)):
-        for template in range(len(recipes)):
-            a, b = columns[recipes[template, 0], start + t], columns[recipes[template, 1], start + t]
-            c = columns[recipes[template, 2], start + t]
-            if a | b | c >= 0:
-                attribute = slots[_slot(slots, template, a, b, c), 4]
-                out[found] = attribute
-                found += attribute >= 0
-        counts[t] = found
-    return found
+        for attribute in found[t]:
+            out[size] = attribute
+            size += attribute >= 0
+        counts[t] = size
+    return size
 
 
 class KeyTable:
@@ -56,8 +59,8 @@ class KeyTable:
 
         def run(start: int) -> Array:
             counts = starts[start + 1 : start + 1 + _STEPS]
-            out = np.empty(len(counts) * len(recipes), np.uint32)
-            return out[: _match(self._slots, columns, recipes, start, counts, out)]
+            out = (found := np.empty((len(counts), len(recipes)), np.int32)).reshape(-1).view(np.uint32)
+            return out[: _match(self._slots, columns, recipes, start, counts, found, out)]
 
         parts, before = parallel_map(run, range(0, columns.shape[1], _STEPS)), 0
         for number, part in enumerate(parts):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, offsets_of
-from sepset.core.jit import kernel
+from sepset.core.jit import inline, kernel
 from sepset.engines.lanes import LANES
 
 _BLOCK_CELLS = 1 << 17  # rows x states x lanes in a block: 1 MB
@@ -86,7 +86,9 @@ def _cutting_rule(steps: int, states: int) -> tuple[int, int]:
     that its transfer matrix is smaller than its scores.
     """
     in_memory = _GROUP_CELLS // (states * LANES)
-    piece_rows = max(_SHORTEST_PIECE, 2 * states, min(_PIECE_ROWS, in_memory, math.ceil(steps / LANES)))
+    # A slow chain takes most of a short piece to forget its start, so plenty of data is cut into longer ones.
+    usual = min(max(_PIECE_ROWS, steps // (LANES * _SHARDS)), _PIECE_ROWS * max(16 // states, 1))
+    piece_rows = max(_SHORTEST_PIECE, 2 * states, min(usual, in_memory, math.ceil(steps / LANES)))
     worth_cutting = steps / LANES * (1 + min(states, LANES) / 3)
     return max(2 * _PIECE_ROWS, piece_rows, min(in_memory, int(worth_cutting))), piece_rows
 
@@ -113,6 +115,13 @@ def _blocks(first_piece: int, lengths: Ints, ghosts: Ints, positions: Ints, stat
     return [Block(bounds[a : b + 1] - bounds[a], *(each[a:b] for each in fields)) for a, b in pairwise(edges)]
 
 
+@inline
+def _copy(source: Array, target: Array) -> None:
+    """A whole turn of one column, in a loop with no test in it."""
+    for t in range(64):
+        target[t] = source[t]
+
+
 @kernel
 def pack(values: Floats, block: Block, out: Floats) -> None:
     """Copy flat (steps, width) `values` into a (rows, width, LANES) block, with NaN at ghosts and padding."""
@@ -122,6 +131,9 @@ def pack(values: Floats, block: Block, out: Floats) -> None:
             for lane in range(LANES):
                 first, length = block.positions[group, lane], int(block.lengths[group, lane])
                 ghost = int(block.ghosts[group, lane])
+                if out.shape[1] == 1 and ghost <= start and start + 64 <= length:
+                    _copy(values[first + start :, 0], out[top + start :, 0, lane])
+                    continue
                 for t in range(start, min(start + 64, rows)):
                     if ghost <= t < length:
                         row = values[first + t]
@@ -140,6 +152,9 @@ def unpack(packed: Floats, block: Block, out: Array) -> None:
         for start in range(0, rows, 64):
             for lane in range(LANES):
                 first, length = block.positions[group, lane], int(block.lengths[group, lane])
+                if out.shape[1] == 1 and block.ghosts[group, lane] <= start and start + 64 <= length:
+                    _copy(packed[top + start :, 0, lane], out[first + start :, 0])
+                    continue
                 for t in range(max(start, int(block.ghosts[group, lane])), min(start + 64, length)):
                     for column in range(min(out.shape[1], packed.shape[1])):
                         out[first + t, column] = packed[top + t, column, lane]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Array, Floats
 from sepset.core.jit import inline, kernel
 from sepset.core.threads import parallel_map
 from sepset.engines.walk.anderson import Mixer
@@ -34,7 +34,7 @@ class Solution(NamedTuple):
 
 
 @inline
-def _inflow(links: Inlinks, shares: Floats, node: np.uint64) -> float:
+def _inflow(links: Inlinks, shares: Floats, node: int) -> float:
     sources, total = links.sources, 0.0
     start, end = np.uint64(links.starts[node]), np.uint64(links.starts[node + np.uint64(1)])
     if end - start < np.uint64(_SHORT) and not len(links.weights):
@@ -157,8 +157,8 @@ class Surfer:
         size = len(self.v)
         # On a large graph the early sweeps read single-precision shares, of which twice as many stay in cache.
         rough = len(self._stages) > 1 and not len(self.links.weights)  # Weights can be past its range.
-        shares, mixer = np.empty(size, np.float32 if rough else np.float64), Mixer(self.v)
-        x = mixer.point
+        shares: Array = np.empty(size, np.float32 if rough else np.float64)
+        x = (mixer := Mixer(self.v)).point
         goal, best, best_at, sweeps = tol * (1 - self.damping) / max(self.damping, 0.5), np.inf, 0, 0
 
         def share_out(rows: tuple[int, int]) -> float:

@@ -185,8 +185,9 @@ class Variables(Mapping[Name, Sequence[Name]]):
     def encode_columns(self, frame: Frame, columns: Mapping[int, Name], skipped: bool | Bools) -> Array:
         """`skipped` says in which rows an unknown value is taken for a blank."""
         codes = np.full((len(self), frame.height), -1, np.int16)
+        frame.factorize_together({column: self.states[variable] for variable, column in columns.items()})
         for variable, column in columns.items():
-            values, which = frame.factorized(column, self.states[variable])
+            values, which = frame.factorized(column)
             found = np.append(self._find_states(variable, values), -1).astype(np.int16)
             codes[variable] = found[which]
             if found.min() < -1 and (strays := (codes[variable] < -1) & ~np.asarray(skipped)).any():

@@ -92,6 +92,7 @@ def _total_weight(shard: _Weighed) -> float:
 
 
 def _tallies(shard: _Weighed, chosen: list[Name], marks: Sequence[Any], thin: bool) -> list[columns.Tally]:
+    shard.frame.factorize_together(dict.fromkeys(chosen, ()))
     found = (columns.tally(shard.frame, name, shard.weights, marks) for name in chosen)
     return [each.thinned() if thin else each for each in found]
 
