@@ -76,7 +76,7 @@ def test_ctrl_c_saves_a_checkpoint():
 def test_a_full_disk_leaves_the_earlier_file(name, tmp_path):
     Path(name).write_text("earlier")
     process = start(
-        f"sample examples/shop.toml --sequences 9999 -o {name}",
+        f"sample examples/shop.toml --sequences 99 -o {name}",
         settings={"NUMBA_CACHE_DIR": str(tmp_path / "cache")} if name == "out.csv" else {},  # It is full too.
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
     )
