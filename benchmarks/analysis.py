@@ -114,5 +114,8 @@ ROWS: dict[str, Callable[[], str]] = {
         streamed, lambda: ss.Gaussian(np.arange(4), 1), 10
     ),
     "a streamed step, 4 states, gamma": partial(streamed, lambda: ss.Gamma(np.arange(1, 5), 3), 0),
+    "a streamed step, 4 states, gamma and von Mises columns": partial(
+        streamed, lambda: ss.Independent([ss.Gamma(np.arange(1, 5), 3), ss.VonMises(np.arange(4), 2)]), 0
+    ),
     "Japanese Vowels speakers, with settings by cross-validation": speakers,
 }

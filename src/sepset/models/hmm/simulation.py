@@ -72,4 +72,4 @@ def draw_values(
 def shifted(emissions: Emission, x: Floats) -> Floats:
     """The lagged columns of the steps that follow the rows of `x`."""
     own, earlier = x[:, : emissions.n_columns], x[:, emissions.n_columns + emissions.n_covariates :]
-    return np.hstack([own, earlier])[:, : earlier.shape[1]]
+    return np.concatenate([own, earlier], axis=1)[:, : earlier.shape[1]]

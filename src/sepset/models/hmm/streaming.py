@@ -1,7 +1,7 @@
 """Filtering as the data arrives."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +14,7 @@ from sepset.core.frames import find_column
 from sepset.core.names import Name
 from sepset.engines.lanes import LANES
 from sepset.engines.trellis import online
+from sepset.models.hmm.emissions.base import ANY_NUMBER
 from sepset.models.hmm.observations import as_covariates
 from sepset.models.hmm.simulation import shifted
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from sepset.models.hmm.model import HMM
 
 _REMEMBERED = 4096  # distinct rows whose encoding is kept
+_NUMBERS = (float, int, np.integer)
 
 
 class Step(NamedTuple):
@@ -66,7 +68,10 @@ class Filter:
         self._names, self._room = (*model.columns, *model.covariates), np.empty((2, count))
         self._x, self._scores = (aligned(size * LANES).reshape(1, size, LANES) for size in (emissions.width, count))
         self._x[:], self._by = np.nan, model.source.by if model.source else ()
-        self._plain = all(part.takes_any_number for part, _ in emissions.leaves(model.columns))
+        leaves = emissions.leaves(range(len(model.columns)))
+        self._ranges = {d: part.plain_range for part, own in leaves if part.plain_range for d in own}
+        self._ranges |= dict.fromkeys(range(len(model.columns), len(self._names)), ANY_NUMBER)
+        self._coded = [d for d in range(len(self._names)) if d not in self._ranges]
         self._encoded: dict[tuple[Any, ...], list[float]] = {}
 
     def __repr__(self) -> str:
@@ -99,19 +104,26 @@ class Filter:
             raise InputError(f"a step has a value for each of {names.listed(self._names)}, and this one has {len(row)}")
         return row
 
-    def _encode(self, row: tuple[Any, ...], number: int) -> Any:
-        if self._plain and all(isinstance(cell, float) and not math.isinf(cell) for cell in row):
+    def _encode(self, row: tuple[Any, ...], number: int) -> Sequence[Any]:
+        """Numbers in their column's plain range pass as they are, and the other columns' codes are remembered."""
+        plain = all(
+            (cell := row[d]) is None or (isinstance(cell, _NUMBERS) and not (cell < low or cell > high))
+            for d, (low, high) in self._ranges.items()
+        )
+        if plain and not self._coded:
             return row
         if not all(cell.__hash__ for cell in row):
             raise InputError("a filter takes one step at a time")
-        if (found := self._encoded.get(row)) is None:
-            values, size = np.array([row], object), len(self.model.columns)
-            try:
-                found = [*self.model.emissions.encode(values[:, :size], self._skip)[0], *as_covariates(values, size)[0]]
-            except BadValue as error:
-                raise InputError(f"step {number}, column {self._names[error.column or 0]!r}: {error.cause}") from None
-            if len(self._encoded) < _REMEMBERED:
-                self._encoded[row] = found
+        key = tuple(row[d] for d in self._coded)
+        if plain and (known := self._encoded.get(key)) is not None:
+            return [row[d] if d in self._ranges else code for d, code in enumerate(known)] if self._ranges else known
+        values, size = np.array([row], object), len(self.model.columns)
+        try:
+            found = [*self.model.emissions.encode(values[:, :size], self._skip)[0], *as_covariates(values, size)[0]]
+        except BadValue as error:
+            raise InputError(f"step {number}, column {self._names[error.column or 0]!r}: {error.cause}") from None
+        if len(self._encoded) < _REMEMBERED:
+            self._encoded[key] = found
         return found
 
     def update(self, value: Any, key: Name | None = None) -> Step:
@@ -126,7 +138,7 @@ class Filter:
             (*row[: x.shape[1] - len(track.earlier)], *track.earlier) if model.covariates or len(track.earlier) else row
         )
         if model.effects is not None:
-            given = np.array(row[len(model.columns) :])[list(model.effects.covariates)] - model.effects.centre
+            given = np.array(row[len(model.columns) :], float)[list(model.effects.covariates)] - model.effects.centre
             offsets, moves = np.where(np.isnan(given), offsets, given), track.moves
             moves[track.steps % len(moves)] = model.effects.log_moves(model.transitions, offsets[None])[0]
         model.emissions.score_block(x, self._scores)

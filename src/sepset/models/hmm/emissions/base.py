@@ -1,9 +1,10 @@
 """The emission protocol: score a block, sum its statistics, re-estimate, sample."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from sepset.models.hmm.emissions.marginal import Marginal
 # A state with less expected weight than this has no data to be estimated from, and keeps its parameters.
 NO_WEIGHT = 1e-12
 SORTED = 20_000
+ANY_NUMBER = (-sys.float_info.max, sys.float_info.max)
 # Where a parameter lives. A simplex sums to 1 along its last axis.
 Link: TypeAlias = Literal["real", "angle", "positive", "probability", "simplex", "covariance"]
 
@@ -50,7 +52,7 @@ class Emission(ABC):
     n_covariates: int = 0
     lags: int = 0
     closed_form: bool = True  # whether one `reestimate` reaches the best parameters for given weights
-    takes_any_number: ClassVar[bool] = False  # so that a stream can skip `encode`
+    plain_range: tuple[float, float] | None = None  # numbers that `encode` leaves alone, so that a stream can skip it
 
     @abstractmethod
     def log_density(self, x: Floats) -> Floats:

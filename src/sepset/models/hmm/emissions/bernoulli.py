@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats
+from sepset.engines.densities import families
 from sepset.models.hmm.emissions.base import FitSettings
 from sepset.models.hmm.emissions.columnwise import Columnwise
 from sepset.models.hmm.emissions.marginal import Marginal
@@ -27,6 +28,12 @@ class Bernoulli(Columnwise):
 
     def _log_cells(self, x: Floats, **own: Floats) -> Floats:
         return np.where(x == 1, np.log(own["probabilities"]), np.log1p(-own["probabilities"]))
+
+    def _numbers(self, **own: Floats) -> list[Floats]:
+        return [np.log1p(-own["probabilities"]), np.log(own["probabilities"])]
+
+    def score_block(self, x: Floats, out: Floats) -> None:
+        families.bernoulli(x, self._table, out)
 
     def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:
         yield x

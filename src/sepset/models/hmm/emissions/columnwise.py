@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -63,6 +64,15 @@ class Columnwise(Immutable, Emission):
     @abstractmethod
     def _log_cells(self, x: Floats, **own: Floats) -> Floats:
         """(K, n)."""
+
+    @abstractmethod
+    def _numbers(self, **own: Floats) -> list[Floats]:
+        """What the family's kernel reads for each state."""
+
+    @cached_property
+    def _table(self) -> Floats:
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.array([np.hstack(self._numbers(**own)) for own in self._by_column])
 
     @abstractmethod
     def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:

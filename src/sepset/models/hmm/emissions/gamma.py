@@ -1,5 +1,6 @@
 """Emissions of positive numbers, such as step lengths and durations."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -7,7 +8,8 @@ import numpy as np
 from scipy.special import digamma, gammaln, polygamma
 
 from sepset.core.arrays import Bools, Floats
-from sepset.models.hmm.emissions.base import NO_WEIGHT, FitSettings
+from sepset.engines.densities import families
+from sepset.models.hmm.emissions.base import ANY_NUMBER, NO_WEIGHT, FitSettings
 from sepset.models.hmm.emissions.columnwise import Columnwise
 from sepset.models.hmm.emissions.marginal import Marginal
 
@@ -26,14 +28,22 @@ class Gamma(Columnwise):
 
     def __init__(self, means: Any, shapes: Any, zeros: Any = None) -> None:
         self._set(means=means, shapes=shapes, zeros=zeros)
+        self.plain_range = (math.ulp(0) if zeros is None else 0.0, ANY_NUMBER[1])
 
     def _wrong(self, x: Floats) -> Bools:
         return x <= 0 if self.zeros is None else x < 0
 
     def _log_cells(self, x: Floats, **own: Floats) -> Floats:
         shapes, zeros, positive = own["shapes"], own.get("zeros", 0.0), np.where(x > 0, x, 1.0)
-        constant = shapes * (np.log(shapes) - 1) - gammaln(shapes) + np.log1p(-zeros)
+        constant = _constant(shapes, zeros)
         return np.where(x > 0, constant - shapes * _deviance(positive, own["means"]) - np.log(positive), np.log(zeros))
+
+    def _numbers(self, **own: Floats) -> list[Floats]:
+        means, shapes, zeros = own["means"], own["shapes"], own.get("zeros", 0 * own["means"])
+        return [means, np.log(means), shapes, _constant(shapes, zeros), np.log(zeros)]
+
+    def score_block(self, x: Floats, out: Floats) -> None:
+        families.gamma(x, self._table, out)
 
     def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:
         yield from ((x > 0).astype(float), x / own["means"], _deviance(np.where(x > 0, x, 1.0), own["means"]) * (x > 0))
@@ -69,6 +79,10 @@ class Gamma(Columnwise):
 
     def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
         return self._where(self.shapes >= 0.99 * MOST_SHAPE)
+
+
+def _constant(shapes: Floats, zeros: Floats | float) -> Floats:
+    return np.asarray(shapes * (np.log(shapes) - 1) - gammaln(shapes) + np.log1p(-zeros))
 
 
 def _deviance(x: Floats, means: Floats) -> Floats:

@@ -11,7 +11,7 @@ from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
 from sepset.engines.densities import gaussian
 from sepset.models.hmm.emissions import covariance
-from sepset.models.hmm.emissions.base import NO_WEIGHT, Emission, FitSettings, Link
+from sepset.models.hmm.emissions.base import ANY_NUMBER, NO_WEIGHT, Emission, FitSettings, Link
 from sepset.models.hmm.emissions.marginal import Marginal
 
 COVARIANCES = ("diagonal", "full", "shared")
@@ -29,7 +29,7 @@ class Gaussian(Immutable, Emission):
     """
 
     parameters = ("means", "variances", "covariances")
-    takes_any_number = True
+    plain_range = ANY_NUMBER
 
     def __init__(self, means: Any, variances: Any = None, covariances: Any = None) -> None:
         if (variances is None) == (covariances is None):

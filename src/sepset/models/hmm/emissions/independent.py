@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self
 
@@ -36,12 +37,14 @@ class Independent(Immutable, Emission):
     def __repr__(self) -> str:
         return f"Independent({list(self.parts)}, columns={self.columns})"
 
-    def _each(self) -> Iterator[tuple[Emission, list[int]]]:
+    @cached_property
+    def _each(self) -> list[tuple[Emission, list[int]]]:
         """Each part, with its columns of `x`, inputs included."""
-        size = self.n_columns
+        size, found = self.n_columns, []
         for part, own in zip(self.parts, self.columns, strict=True):
             earlier = (lag * size + self.n_covariates + d for lag in range(1, part.lags + 1) for d in own)
-            yield part, [*own, *range(size, size + part.n_covariates), *earlier]
+            found.append((part, [*own, *range(size, size + part.n_covariates), *earlier]))
+        return found
 
     def leaves(self, columns: Sequence[Any]) -> Iterator[tuple[Emission, list[Any]]]:
         for part, own in zip(self.parts, self.columns, strict=True):
@@ -59,19 +62,19 @@ class Independent(Immutable, Emission):
         )
 
     def marginals(self, x: Floats) -> list[Marginal]:
-        found = {d: law for part, own in self._each() for d, law in zip(own, part.marginals(x[:, own]), strict=False)}
+        found = {d: law for part, own in self._each for d, law in zip(own, part.marginals(x[:, own]), strict=False)}
         return [found[d] for d in range(self.n_columns)]
 
     def _shares(self, statistics: Floats) -> Iterator[tuple[Emission, list[int], Floats]]:
         """Each part, with its columns and a view of its statistics."""
-        for part, columns in self._each():
+        for part, columns in self._each:
             shape = part.statistics_shape()
             share, statistics = statistics[: math.prod(shape)], statistics[math.prod(shape) :]
             yield part, columns, share.reshape(shape)
 
     def log_density(self, x: Floats) -> Floats:
         scores = np.zeros((len(x), self.n_states))
-        for part, columns in self._each():
+        for part, columns in self._each:
             filled = ~np.isnan(x[:, columns[: part.n_columns]]).all(axis=1)
             scores[filled] += part.log_density(x[filled][:, columns])
         return scores
@@ -95,7 +98,7 @@ class Independent(Immutable, Emission):
 
     def sample_given(self, states: Ints, x: Floats, rng: np.random.Generator) -> Floats:
         drawn = np.empty((len(states), self.n_columns))
-        for part, columns in self._each():
+        for part, columns in self._each:
             drawn[:, columns[: part.n_columns]] = part.sample_given(states, x[:, columns], rng)
         return drawn
 
@@ -117,7 +120,7 @@ class Independent(Immutable, Emission):
     def score_block(self, x: Floats, out: Floats) -> None:
         out[:] = 0
         scores = np.empty_like(out)
-        for part, columns in self._each():
+        for part, columns in self._each:
             part.score_block(x.take(columns, axis=1), scores)
             out += scores
 
@@ -126,7 +129,7 @@ class Independent(Immutable, Emission):
             part.add_block(x.take(columns, axis=1), weights, share)
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
-        return np.hstack([part.coordinates(x[:, columns], rng) for part, columns in self._each()])
+        return np.hstack([part.coordinates(x[:, columns], rng) for part, columns in self._each])
 
     def loosened(self) -> Self:
         return type(self)([part.loosened() for part in self.parts], self.columns)
@@ -144,6 +147,6 @@ class Independent(Immutable, Emission):
     def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
         return [
             (state, None if column is None else columns[column])
-            for part, columns in self._each()
+            for part, columns in self._each
             for state, column in part.collapsed(settings.narrowed(columns))
         ]

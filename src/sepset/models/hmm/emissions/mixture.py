@@ -13,7 +13,7 @@ from sepset.core.immutable import Immutable
 from sepset.engines.densities import mixture
 from sepset.engines.lanes import LANES
 from sepset.models.hmm import tables
-from sepset.models.hmm.emissions.base import Emission, FitSettings, Link
+from sepset.models.hmm.emissions.base import ANY_NUMBER, Emission, FitSettings, Link
 from sepset.models.hmm.emissions.gaussian import Gaussian, sorting_keys
 from sepset.models.hmm.emissions.marginal import Marginal
 
@@ -27,7 +27,7 @@ class GaussianMixture(Immutable, Emission):
     """
 
     parameters = ("weights", "means", "variances", "covariances")
-    closed_form, takes_any_number = False, True
+    closed_form, plain_range = False, ANY_NUMBER
 
     def __init__(self, weights: Any, means: Any, variances: Any = None, covariances: Any = None) -> None:
         self.weights = as_distributions(as_numbers(weights, "weights", [2]), "weights")

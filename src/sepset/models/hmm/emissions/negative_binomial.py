@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import betaln
 
 from sepset.core.arrays import Bools, Floats
+from sepset.engines.densities import families
 from sepset.models.hmm.emissions.base import FitSettings
 from sepset.models.hmm.emissions.columnwise import NODES, Columnwise, best_step
 from sepset.models.hmm.emissions.marginal import Marginal
@@ -33,6 +34,13 @@ class NegativeBinomial(Columnwise):
         means, sizes = own["means"], own["sizes"]
         ways = -betaln(sizes, x + 1) - np.log(x + sizes)
         return np.asarray(ways - sizes * np.log1p(means / sizes) - x * np.log1p(sizes / means))
+
+    def _numbers(self, **own: Floats) -> list[Floats]:
+        sizes, odds = own["sizes"], np.log(own["means"]) - np.log(own["sizes"])  # The ratio itself may overflow.
+        return [sizes, -np.logaddexp(0, -odds), -sizes * np.logaddexp(0, odds)]
+
+    def score_block(self, x: Floats, out: Floats) -> None:
+        families.negative_binomial(x, self._table, out)
 
     def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:
         yield x

@@ -1,6 +1,7 @@
 """Emissions whose mean depends on covariates, or on the column's own earlier values."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ from sepset.core.arrays import Floats, Ints
 from sepset.core.checks import as_numbers, whole_number
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
-from sepset.models.hmm.emissions.base import NO_WEIGHT, Emission, FitSettings, Link
+from sepset.engines.densities import families
+from sepset.models.hmm.emissions.base import ANY_NUMBER, NO_WEIGHT, Emission, FitSettings, Link
 from sepset.models.hmm.emissions.gaussian import sorting_keys, variance_floors
 from sepset.models.hmm.emissions.marginal import Marginal
 
@@ -23,6 +25,7 @@ class Regression(Immutable, Emission):
     """
 
     parameters = ("intercepts", "slopes", "variances")
+    plain_range = ANY_NUMBER
 
     def __init__(
         self, intercepts: Any, slopes: Any, variances: Any, lags: int = 0, covariates: Iterable[int] | None = None
@@ -51,6 +54,14 @@ class Regression(Immutable, Emission):
         with np.errstate(over="ignore"):
             scores = -0.5 * ((x[:, :1] - self._means(x)) ** 2 / self.variances + np.log(2 * np.pi * self.variances))
         return np.where(np.isnan(scores), 0.0, scores)
+
+    @cached_property
+    def _table(self) -> Floats:
+        variances = np.broadcast_to(self.variances, self.n_states)
+        return np.column_stack([self.intercepts, variances, -0.5 * np.log(2 * np.pi * variances)])
+
+    def score_block(self, x: Floats, out: Floats) -> None:
+        families.regression(x, self._inputs, self.slopes, self._table, out)
 
     def statistics(self, x: Floats, weights: Floats) -> Floats:
         """The weighted sum of u u', with u = (1, z - centre, residual)."""

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import betaln
 
 from sepset.core.arrays import Floats
-from sepset.models.hmm.emissions.base import FitSettings
+from sepset.engines.densities import families
+from sepset.models.hmm.emissions.base import ANY_NUMBER, FitSettings
 from sepset.models.hmm.emissions.columnwise import NODES, Columnwise, best_step, between_nodes
 from sepset.models.hmm.emissions.gaussian import sorting_keys, variance_floors
 from sepset.models.hmm.emissions.marginal import Marginal
@@ -23,7 +24,7 @@ class StudentT(Columnwise):
     """
 
     links = {"means": "real", "scales": "positive", "dof": "positive"}
-    closed_form, takes_any_number = False, True
+    closed_form, plain_range = False, ANY_NUMBER
     means: Floats
     scales: Floats
     dof: Floats
@@ -33,6 +34,12 @@ class StudentT(Columnwise):
 
     def _log_cells(self, x: Floats, **own: Floats) -> Floats:
         return _log_standard(((x - own["means"]) / own["scales"]) ** 2, own["dof"]) - np.log(own["scales"])
+
+    def _numbers(self, **own: Floats) -> list[Floats]:
+        return [own["means"], own["scales"], own["dof"], self._log_cells(own["means"], **own)]
+
+    def score_block(self, x: Floats, out: Floats) -> None:
+        families.student(x, self._table, out)
 
     def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:
         squares = (z := np.clip((x - own["means"]) / own["scales"], -1e150, 1e150)) ** 2

@@ -7,11 +7,13 @@ import numpy as np
 from scipy.special import i0e, i1e
 
 from sepset.core.arrays import Bools, Floats
+from sepset.engines.densities import families
 from sepset.models.hmm.emissions.base import FitSettings
 from sepset.models.hmm.emissions.columnwise import Columnwise
 from sepset.models.hmm.emissions.marginal import Marginal
 
 MOST_CONCENTRATION = 1e5
+_FURTHEST = 6.3  # 2 pi, as it may have been rounded
 
 
 class VonMises(Columnwise):
@@ -19,6 +21,7 @@ class VonMises(Columnwise):
 
     links = {"means": "angle", "concentrations": "positive"}
     needs = "angles in radians, from -2 pi to 2 pi"
+    plain_range = (-_FURTHEST, _FURTHEST)
     means: Floats
     concentrations: Floats
 
@@ -26,11 +29,18 @@ class VonMises(Columnwise):
         self._set(means=means, concentrations=concentrations)
 
     def _wrong(self, x: Floats) -> Bools:
-        return np.abs(x) > 6.3
+        return np.abs(x) > _FURTHEST
 
     def _log_cells(self, x: Floats, **own: Floats) -> Floats:
         cosines = np.cos(own["means"]) * np.cos(x) + np.sin(own["means"]) * np.sin(x)
         return np.asarray(own["concentrations"] * (cosines - 1) - np.log(2 * np.pi * i0e(own["concentrations"])))
+
+    def _numbers(self, **own: Floats) -> list[Floats]:
+        means, concentrations = own["means"], own["concentrations"]
+        return [np.cos(means), np.sin(means), concentrations, -np.log(2 * np.pi * i0e(concentrations))]
+
+    def score_block(self, x: Floats, out: Floats) -> None:
+        families.von_mises(x, self._table, out)
 
     def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:
         yield from (np.cos(x), np.sin(x))
