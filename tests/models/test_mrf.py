@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import pickle
 
@@ -111,6 +112,24 @@ def test_bounds_hold():
             assert best.log_score - 1e-9 <= logs.max() <= best.diagnostics["bound"] + 1e-9
             assert best.log_score == approx(logs.max()) or not (best.exact or method == "search")
     assert loose > 5
+
+
+@pytest.mark.parametrize("zeros", [0, 0.15])
+def test_a_beam_of_any_width_keeps_a_true_bound_and_a_wide_one_closes_it(zeros):
+    rng, proved = np.random.default_rng(5), dict.fromkeys([2, 9, 81], 0)
+    pairs = list(itertools.combinations(range(7), 2))
+    for _ in range(15):
+        tables = np.where(rng.random((21, 3, 3)) < zeros, 0, np.exp(rng.normal(size=(21, 3, 3))))
+        tables[:, 0, 0] = 0.5  # One assignment is always possible.
+        field = ss.MRF(dict.fromkeys(range(7), range(3)), list(map(ss.Factor, pairs, tables)))
+        best = field.most_probable().log_score
+        for cells in proved:
+            with contextlib.suppress(ss.CannotSolve):
+                found = field.most_probable(method="minibucket", table_cells=cells)
+                assert found.log_score - 1e-9 <= best <= found.diagnostics["bound"] + 1e-9
+                assert found.log_score == approx(best) or not found.exact
+                proved[cells] += found.exact
+    assert proved[2] < proved[81] == 15
 
 
 def test_graph_cuts_match_the_junction_tree():

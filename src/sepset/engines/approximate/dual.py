@@ -21,6 +21,7 @@ class Descent(NamedTuple):
     bound: float
     iterations: int
     converged: bool
+    shifts: Floats  # the log weight moved from each link's variable to its factor, laid out by `first_value`
 
 
 @allocating_kernel
@@ -112,5 +113,5 @@ def descend(local: Local, max_iter: int, tol: float) -> Descent:
         if (found := climb(local, states)) > score:
             best, score = states.copy(), found
         if closed(score, bounds[-1]) or bounds[-3] - bounds[-1] <= tol * max(abs(bounds[-1]), 1):
-            return Descent(best, score, bounds[-1], iteration, True)
-    return Descent(best, score, bounds[-1], max_iter, False)
+            return Descent(best, score, bounds[-1], iteration, True, shifts)
+    return Descent(best, score, bounds[-1], max_iter, False, shifts)

@@ -12,19 +12,19 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
+from sepset.engines.approximate import beam
+from sepset.engines.approximate.beam import Scope, Tables
 from sepset.engines.factors.graph import FactorGraph
-
-_Scope = tuple[int, ...]  # places in the order of elimination, rising
 
 
 class Bound(NamedTuple):
     log_value: float
     exact: bool  # whether no bucket was split
     cells: int  # the limit on one table
-    states: Ints  # when maximising, the assignment that the tables point to
+    states: Ints  # when maximising, the best assignment that a beam search by the tables finds
 
 
-def _parts(scopes: list[_Scope], cards: list[int], limit: int) -> list[tuple[_Scope, list[int]]]:
+def _parts(scopes: list[Scope], cards: list[int], limit: int) -> list[tuple[Scope, list[int]]]:
     """The largest first, each into the first part where it fits."""
     parts: list[tuple[set[int], list[int]]] = []
     for index in sorted(range(len(scopes)), key=lambda index: -len(scopes[index])):
@@ -40,9 +40,9 @@ def _parts(scopes: list[_Scope], cards: list[int], limit: int) -> list[tuple[_Sc
     return [(tuple(sorted(scope)), members) for scope, members in parts]
 
 
-def _cells(scopes: list[_Scope], cards: list[int], limit: int) -> int:
+def _cells(scopes: list[Scope], cards: list[int], limit: int) -> int:
     """In all the tables, under this limit on one."""
-    buckets: list[list[_Scope]] = [[] for _ in range(len(cards) + 1)]
+    buckets: list[list[Scope]] = [[] for _ in range(len(cards) + 1)]
     for scope in scopes:
         buckets[scope[0] if scope else -1].append(scope)
     total = 0
@@ -63,9 +63,7 @@ def _reduced(table: Floats, axes: tuple[int, ...], weight: float) -> Floats:
         return np.asarray(shift + weight * np.log(np.exp((table - shift) / weight).sum(axis=axes, keepdims=True)))
 
 
-def _messages(
-    bucket: list[tuple[_Scope, Floats]], cards: list[int], limit: int, maximise: bool
-) -> Iterator[tuple[_Scope, Floats]]:
+def _messages(bucket: Tables, cards: list[int], limit: int, maximise: bool) -> Iterator[tuple[Scope, Floats]]:
     parts, tables = _parts([scope for scope, _ in bucket], cards, limit), []
     for scope, members in parts:
         tables.append(np.zeros([cards[p] for p in scope]))
@@ -83,27 +81,44 @@ def _messages(
         yield scope[1:], _reduced(table, (0,), weight)[0]
 
 
-def bound(graph: FactorGraph, order: Ints, maximise: bool, limit: int, budget: float) -> Bound:
-    """With tables of up to `limit` cells, or smaller if all of them together would pass `budget` cells."""
-    place, cards = np.argsort(order), graph.scopes.cards[order].tolist()
-    buckets: list[list[tuple[_Scope, Floats]]] = [[] for _ in range(len(order) + 1)]
+def _filled(graph: FactorGraph, place: Ints, shifts: Floats | None) -> list[Tables]:
+    """Each log table in the bucket of its first variable; the last bucket holds the constants."""
+    buckets: list[Tables] = [[] for _ in range(len(place) + 1)]
+    start = 0
     for factor in range(len(graph.scopes.offsets)):
-        places = place[graph.scopes.of(factor)]
+        places, table = place[graph.scopes.of(factor)], graph.log_table(factor)
+        if shifts is not None:
+            for axis, (p, card) in enumerate(zip(places.tolist(), table.shape, strict=True)):
+                shift, start = shifts[start : start + card], start + card
+                table = table + shift.reshape(-1, *[1] * (table.ndim - axis - 1))
+                buckets[p].append(((p,), -shift))
         buckets[places.min() if len(places) else -1].append(
-            (tuple(sorted(places.tolist())), graph.log_table(factor).transpose(np.argsort(places)))
+            (tuple(sorted(places.tolist())), table.transpose(np.argsort(places)))
         )
+    return buckets
+
+
+def bound(graph: FactorGraph, order: Ints, shifts: Floats | None, limit: int, budget: float) -> Bound:
+    """With tables of up to `limit` cells, or smaller if all of them together would pass `budget` cells.
+
+    It bounds log Z; or, given the `shifts` of a dual descent, the best score. Starting from those tightens it greatly.
+    """
+    place, cards, maximise = np.argsort(order), graph.scopes.cards[order].tolist(), shifts is not None
+    buckets = _filled(graph, place, shifts)
     while limit > 1 and (cells := _cells([scope for bucket in buckets for scope, _ in bucket], cards, limit)) > budget:
         limit = int(limit * max(min(budget / cells, 0.5), 1 / 64))
-    exact, states = True, np.zeros(len(order), np.int64)
+    exact, sent = True, []
     for p, bucket in enumerate(buckets[:-1]):
         messages = list(_messages(bucket or [((p,), np.zeros(cards[p]))], cards, limit, maximise))
         exact = exact and len(messages) == 1
         for scope, table in messages:
             buckets[scope[0] if scope else -1].append((scope, table))
-        if not maximise:
+        if maximise:
+            sent.append(messages)
+        else:
             bucket.clear()
-    for p in reversed(range(len(order) if maximise else 0)):
-        states[p] = np.argmax(
-            sum((table[:, *states[list(scope[1:])]] for scope, table in buckets[p]), np.zeros(cards[p]))
-        )
-    return Bound(float(sum(table for _, table in buckets[-1])), exact, limit, states[place])
+    value, states = float(sum(table for _, table in buckets[-1])), np.zeros(len(order), np.int64)
+    if maximise and value > -np.inf:
+        states, lost = beam.decode(buckets[:-1], sent, cards, 1 if exact else limit, budget)
+        value -= lost
+    return Bound(value, exact, limit, states[place])

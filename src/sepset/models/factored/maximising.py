@@ -3,7 +3,7 @@
 import numpy as np
 
 from sepset.core import checks
-from sepset.core.arrays import Ints
+from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import CannotSolve, InputError, TooLarge
 from sepset.core.threads import parallel_map
 from sepset.engines.approximate import cuts, dual, minibuckets, search
@@ -73,7 +73,9 @@ def mplp(problem: Problem, max_iter: int = 500, tol: float = 1e-7) -> Found:
     return _found(problem, found.states, found.bound + problem.local[1], found.converged, iterations=found.iterations)
 
 
-def minibucket_bound(problem: Problem, maximise: bool, table_cells: int, work: float = np.inf) -> minibuckets.Bound:
+def minibucket_bound(
+    problem: Problem, shifts: Floats | None, table_cells: int, work: float = np.inf
+) -> minibuckets.Bound:
     scopes = problem.graph.scopes
     if len(scopes.cards) > _MINIBUCKET_VARIABLES:
         raise TooLarge(
@@ -83,11 +85,11 @@ def minibucket_bound(problem: Problem, maximise: bool, table_cells: int, work: f
     # A greedy order is best, where the graph is not so wide that finding one takes longer than using it.
     if (found := find_order(scopes, everything, np.full(len(order), SUM), 1e40, 1.0, 5e6)).within_cap:
         order = found.order
-    return minibuckets.bound(problem.graph, order, maximise, table_cells, min(problem.max_memory / 24, work))
+    return minibuckets.bound(problem.graph, order, shifts, table_cells, min(problem.max_memory / 24, work))
 
 
 def minibucket(problem: Problem, table_cells: int = 1 << 20) -> Found:
-    found = minibucket_bound(problem, True, table_cells)
+    found = minibucket_bound(problem, dual.descend(problem.soft[1], 200, 1e-6).shifts, table_cells)
     dual.climb(problem.soft[1], found.states)
     return _found(problem, found.states, found.log_value, True, table_cells=found.cells)
 
@@ -109,8 +111,10 @@ def large_search(problem: Problem, moves: int = 200, seed: int | None = 0) -> Fo
     if dual.closed(descent.score, bound):
         return _found(problem, descent.states, bound + constant, True)
     if size <= _MINIBUCKET_VARIABLES / 10:
-        split = minibucket_bound(problem, True, 1 << 18, 2e5 * moves)
+        split = minibucket_bound(problem, descent.shifts, 1 << 18, 2e5 * moves)
         bound, starts = min(bound, split.log_value - constant), [*starts, split.states]
+        if dual.closed(problem.score(split.states), bound + constant):
+            return _found(problem, split.states, bound + constant, True)
 
     def run_from(number: int) -> tuple[Ints, float, int]:
         start = starts[number] if number < len(starts) else search.anneal(local, 100, generators[number])

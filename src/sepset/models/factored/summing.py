@@ -107,7 +107,7 @@ def likelihood_weighting(problem: Problem, samples: int = 100_000, seed: int | N
 
 
 def minibucket(problem: Problem, table_cells: int = 1 << 20) -> Found:
-    found = minibucket_bound(problem, False, table_cells)
+    found = minibucket_bound(problem, None, table_cells)
     diagnostics = {"table_cells": found.cells} | ({} if found.exact else {"log_partition_is": "an upper bound"})
     return Found(found.exact, True, diagnostics, found.log_value)
 
