@@ -34,12 +34,14 @@ class Runs(NamedTuple):
         """The state after each of `states`, on the matching symbol."""
         count = int(self.last.max()) + 1
         keys = (self.prefix + 1) * count + self.last  # These rise, as runs are numbered by length and then prefix.
-        found, states = np.full(len(states), -1), states.copy()
-        while len(waiting := np.flatnonzero(found < 0)):
-            wanted = (states[waiting] + 1) * count + symbols[waiting]
+        # Where no longer run is known, the symbol is its own state.
+        found, waiting = symbols.astype(np.int64), np.arange(len(states) if len(keys) > count else 0)
+        while len(waiting):
+            wanted = (states + 1) * count + symbols[waiting]
             places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-            found[waiting] = np.where(keys[places] == wanted, places, -1)
-            states[waiting] = self.suffix[states[waiting]]
+            known, states = keys[places] == wanted, self.suffix[states]
+            found[waiting[known]] = places[known]
+            waiting, states = waiting[shorter := ~known & (states >= 0)], states[shorter]
         return found
 
 
