@@ -172,6 +172,17 @@ def test_a_stream_doubts_what_a_file_doubts(run, sepset, examples):
     assert by_mark["surprise"] == run("decode m.json t.csv --stream --json", text.replace(".", "")).json["surprise"]
 
 
+def test_a_stream_skips_what_a_file_skips(run, sepset, examples):
+    sepset("fit hmm", examples / "nile.csv", "-k 2 -o m.json")
+    header, command = f"year,{ss.load('m.json').columns[0]}\n", "decode m.json t.csv --stream"
+    clean = run(command, f"{header}1971,1120\n1972,NA\n1973,800\n")
+    kept = run(command, f"{header}1971,1120\n,\n1972,NA\n{header}1973,800\nTotal,1920\n,\n")
+    assert kept.out == clean.out and len(clean.out.splitlines()) == 4
+    assert all(note in kept.err for note in ("3, an empty row", "5, the header again", "7, a row of totals"))
+    assert len(run(command, f"{header}wet,1120\naverage,900\n").out.splitlines()) == 3
+    assert len(run(f"{command} --by year", f"{header}1971,1120\ntotal,900\n").out.splitlines()) == 3
+
+
 def test_what_pandas_saves(sepset):
     frame = pd.DataFrame({"who": ["007"] * 3 + ["7"] * 3, "t": range(6), "s": list("aabbba")}).sample(6, random_state=1)
     frame.to_parquet("parts", partition_cols=["who"])

@@ -87,7 +87,7 @@ TEXTS = {
     "cases.arff": ("@relation r\n@attribute a {x,'y z'}\n@attribute b real\n@data\nx,1\n'y z',?\n{1 2}\n", table),
     "stream.csv": (
         'who,x\na,1\nb,"2"\n',
-        lambda path: list(arriving_rows(str(path), STREAMED, Selection(), Reading())),
+        lambda path: list(arriving_rows(str(path), STREAMED, Selection(), Reading(), print)),
     ),
     "links.txt": ("# Undirected graph\n1 2\n2 3\n3 007\n", ranks),
     "links.csv": ("source,target,weight\na,b,1.5\nb,c,2\n", ranks),

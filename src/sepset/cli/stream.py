@@ -55,7 +55,7 @@ def run(
     if source and source.step and not columns.order:
         raise InputError(
             f"the model counts a skipped {source.order!r} as a missing step, and a stream does not read "
-            "times. Send a row of blanks for each, and pass --order none"
+            "times. Send a row of NA for each, and pass --order none"
         )
     console.remark(
         [f"lines are taken as they come, not sorted by {source.order!r}"]
@@ -81,7 +81,8 @@ def run(
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # A service is stopped so, and must still save.
     try:
         with interrupts.raised(), files.about(data):
-            for line, cells, key, values in arriving_rows(data, tracker.model, columns.selection(), file.reading()):
+            arriving = arriving_rows(data, tracker.model, columns.selection(), file.reading(), console.remark)
+            for line, cells, key, values in arriving:
                 try:
                     step = tracker.update(values, key)
                 except SepsetError as error:

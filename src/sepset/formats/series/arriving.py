@@ -7,7 +7,7 @@ import io
 import math
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from sepset.core.frames import find_column
 from sepset.core.names import Name, counted, listed
 from sepset.formats.series.selection import Selection
 from sepset.formats.tables.cells import BLANK_MARKS, same_look
-from sepset.formats.tables.header import column_names
+from sepset.formats.tables.header import column_names, is_totals
 from sepset.formats.tables.reader import Reading
 from sepset.models.hmm.emissions.categorical import Categorical
 from sepset.models.hmm.model import HMM
@@ -59,11 +59,24 @@ def _number(text: str, decimal: str | None) -> Any:
         return text
 
 
-def arriving_rows(path: str, model: HMM, selection: Selection, reading: Reading) -> Iterator[Row]:
+def _not_a_step(cells: list[str], header: list[str], before: list[str]) -> str | None:
+    """What a line is, if it is no data. A word such as Total counts only under a number or a date."""
+    if not any(cells):
+        return "an empty row; write NA for missing values"
+    if cells == header and len(cells) > 1:
+        return "the header again"
+    dated = bool(before) and before[0][:1].isdigit()
+    return "a row of totals" if dated and cells[0] and is_totals(cells, [before]) else None
+
+
+def arriving_rows(
+    path: str, model: HMM, selection: Selection, reading: Reading, remark: Callable[[list[str]], None]
+) -> Iterator[Row]:
     wanted: list[Name] = [*(selection.columns or model.columns), *model.covariates]
     leaves = model.emissions.leaves(range(len(model.columns)))
     symbols = {own[0]: set(map(str, part.symbols)) for part, own in leaves if isinstance(part, Categorical)}
     marks, header = {"", *(BLANK_MARKS if reading.missing is None else reading.missing)}, None
+    before: list[str] = []
     for number, line in _lines(path, reading.encoding):
         if header is None:
             separator = next(
@@ -82,11 +95,15 @@ def arriving_rows(path: str, model: HMM, selection: Selection, reading: Reading)
             chosen = [str(find_column(str(name), header)) for name in wanted] if len(header) > 1 else header
             remembered = [name for name in (model.source.by if model.source else ()) if name in header]
             by = [str(find_column(name, header)) for name in selection.by or remembered if name != "none"]
+            named_first = header[0] in (*by, *(chosen[d] for d in symbols if d < len(chosen)))  # Total may be a name.
             if headed:
                 continue
+        if what := _not_a_step(cells, header if headed else [], [] if named_first else before):
+            remark([f"skipped line {number}, {what}"])
+            continue
         if len(cells) != len(header):
             raise InputError(f"line {number} has {counted(len(cells), 'cell')}, but the table has {len(header)}")
-        row, values = dict(zip(header, cells, strict=True)), list[Any]()
+        row, values, before = dict(zip(header, cells, strict=True)), list[Any](), cells
         for d, text in enumerate(row[name] for name in chosen):
             if text in symbols.get(d, ()):
                 values.append(text)
