@@ -66,10 +66,23 @@ def baum_welch(*shape: Any) -> str:
     return compared(ours, {"hmmlearn": peer}, ITERATIONS)
 
 
+def _a_step(live: Any, sample: Any) -> str:
+    values = sample.values.tolist()
+    return duration(timed(lambda: [live.update(value) for value in values][-1]).seconds / len(values))
+
+
 def streamed(emissions: Callable[[], ss.Emission], lag: int) -> str:
     model = ss.HMM(np.full(4, 0.25), 0.8 * np.eye(4) + 0.05, emissions())
-    values, live = model.sample(10_000, seed=0).values.tolist(), model.stream(lag)
-    return duration(timed(lambda: [live.update(value) for value in values][-1]).seconds / len(values))
+    return _a_step(model.stream(lag), model.sample(10_000, seed=0))
+
+
+def streamed_with_a_covariate() -> str:
+    rng = np.random.default_rng(0)
+    effects, source = ss.TransitionEffects(rng.normal(size=(4, 4, 1))), ss.Source(("x", "z"))
+    model = ss.HMM(
+        np.full(4, 0.25), 0.8 * np.eye(4) + 0.05, ss.Gaussian(np.arange(4), 1), effects=effects, source=source
+    )
+    return _a_step(model.stream(), model.sample(10_000, seed=0, covariates=rng.normal(size=(10_000, 1))))
 
 
 def _vowels(part: str) -> tuple[list[Any], Any]:
@@ -117,5 +130,6 @@ ROWS: dict[str, Callable[[], str]] = {
     "a streamed step, 4 states, gamma and von Mises columns": partial(
         streamed, lambda: ss.Independent([ss.Gamma(np.arange(1, 5), 3), ss.VonMises(np.arange(4), 2)]), 0
     ),
+    "a streamed step, 4 states, Gaussian, with a transition covariate": streamed_with_a_covariate,
     "Japanese Vowels speakers, with settings by cross-validation": speakers,
 }

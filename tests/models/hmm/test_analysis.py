@@ -190,6 +190,15 @@ def test_a_lagged_filter_is_the_smoother_and_resumes(driven, name, tmp_path):
     assert_allclose(live.pending(), model.smooth(x)[-2:])
 
 
+def test_a_blank_covariate_in_a_stream_takes_the_value_before(driven):
+    model, data = driven
+    rows, live = data[0][:8].tolist(), model.stream()
+    rows[0][3], rows[3][3], rows[4][3], rows[6][2] = None, None, np.nan, None
+    for row in rows:
+        live.update(row)
+    assert live.log_likelihood == approx(model.log_likelihood(np.array(rows, float)))
+
+
 def test_a_stream_loses_no_faint_path():
     model = ss.HMM([1, 0], [[0.9, 0.1], [0, 1]], ss.Categorical([[0.99, 0.01, 0], [0.01, 0.99, 0]]))
     live = model.stream()

@@ -14,6 +14,7 @@ from sepset.core.arrays import Floats, Ints, log_of
 from sepset.core.checks import MAX_RESULT, as_numbers, check_memory, whole_number
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
+from sepset.engines.trellis import logits
 
 
 class TransitionEffects(Immutable):
@@ -38,11 +39,9 @@ class TransitionEffects(Immutable):
     def log_moves(self, transitions: Floats, offsets: Floats) -> Floats:
         """log A_t: (steps, K, K)."""
         check_memory(32 * len(offsets) * transitions.size, "a transition matrix for each step", MAX_RESULT)
-        # Steps run fastest here, as NumPy is slow along a short last axis.
-        logits = np.einsum("ijc,tc->ijt", self.slopes, offsets, order="C") + log_of(transitions)[:, :, None]
-        logits -= logits.max(axis=1, keepdims=True)
-        logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
-        return np.ascontiguousarray(logits.transpose(2, 0, 1))
+        out = np.empty((len(offsets), *transitions.shape))
+        logits.log_moves(log_of(transitions), self.slopes, np.ascontiguousarray(offsets), out)
+        return out
 
 
 def curvature(log_moves: Floats, offsets: Floats, xi: Floats) -> Floats:

@@ -13,7 +13,7 @@ from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.frames import find_column
 from sepset.core.names import Name
 from sepset.engines.lanes import LANES
-from sepset.engines.trellis import online
+from sepset.engines.trellis import logits, online
 from sepset.models.hmm.emissions.base import ANY_NUMBER
 from sepset.models.hmm.observations import as_covariates
 from sepset.models.hmm.simulation import shifted
@@ -138,9 +138,11 @@ class Filter:
             (*row[: x.shape[1] - len(track.earlier)], *track.earlier) if model.covariates or len(track.earlier) else row
         )
         if model.effects is not None:
-            given = np.array(row[len(model.columns) :], float)[list(model.effects.covariates)] - model.effects.centre
-            offsets, moves = np.where(np.isnan(given), offsets, given), track.moves
-            moves[track.steps % len(moves)] = model.effects.log_moves(model.transitions, offsets[None])[0]
+            offsets, moves = offsets.copy(), track.moves
+            for c, d in enumerate(model.effects.covariates):
+                if (cell := row[len(model.columns) + d]) is not None and not math.isnan(cell):
+                    offsets[c] = cell - model.effects.centre[c]
+            logits.log_moves(self._moves[0], model.effects.slopes, offsets[None], moves[track.steps % len(moves), None])
         model.emissions.score_block(x, self._scores)
         gain = online.advance(
             self._start, moves, self._scores, track.steps, track.laws, self._room, now := np.empty(len(self._start))
