@@ -29,6 +29,7 @@ def command(
 
     import sepset as ss
     from sepset.cli import console, series, show
+    from sepset.core.sequences import spacing_notes
     from sepset.formats import files
     from sepset.formats.tables import writer
 
@@ -48,6 +49,7 @@ def command(
             ["the covariates stay at their last values; see --covariates"] * bool(loaded.covariates and not covariates)
         )
     names: Sequence[Any] = [None]
+    uneven: Sequence[str] = ()
     if data is None:
         if start is None and loaded.initial is None:
             raise InputError("the chain has no initial law; give --start STATE, or a file of the steps so far")
@@ -58,7 +60,9 @@ def command(
             loaded.log_likelihood(sequences, unknown=unknown)  # So that a bad value is named by its line.
             each = [sequences] if len(sequences) == 1 else sequences
             forecasts, names = [loaded.forecast(one, **settings) for one in each], sequences.names
+            uneven = spacing_notes(sequences.source)
     console.remark(["means and intervals come from simulated paths"] * (not getattr(forecasts[0], "exact", True)))
+    console.remark(forecasts[0].notes or uneven)
     frame = pl.concat(each.to_frame() for each in forecasts)
     if len(names) > 1:
         frame = writer.beside(series.named(sequences)[[n // steps for n in range(len(frame))]], frame)

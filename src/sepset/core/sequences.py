@@ -17,6 +17,7 @@ from sepset.core.checks import check_memory, whole_number
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, SparseRows, as_array, find_column, frame_kind, refuse_spread, side_by_side
 from sepset.core.names import Name, check_names, choose, counted, decode, factorize, one_or_many, unknown, unused
+from sepset.core.spacing import Spacing, spacing, step_is_a_row
 from sepset.core.times import as_times
 
 SEVERAL = "If these are several sequences, wrap them: Sequences([first, second, ...])"
@@ -32,6 +33,13 @@ class Source:
     order: Name | None = None
     step: float | timedelta | None = None
     ties: str = "error"
+    uneven_times: Name | None = None  # the column of times, if its rows were not evenly spaced
+
+
+def spacing_notes(*sources: Source | None) -> tuple[str, ...]:
+    """That a step is only a row, if any of these tables had uneven times."""
+    columns = [source.uneven_times for source in sources if source is not None and source.uneven_times is not None]
+    return tuple(map(step_is_a_row, columns[:1]))
 
 
 class Sequences:
@@ -47,6 +55,7 @@ class Sequences:
     _arrangement = Source(())  # how the rows were grouped and sorted
     times: Array | None = None  # for each of `steps`, its number or date, where that is known
     time_name: Name | None = None
+    spacing = Spacing(0, 0, 0)
     _names: tuple[Name, ...] | None = None
     _positions: Ints | None = None  # for each row of the source table, its place in `steps`
     _lines: Ints | Callable[[int], str] | None = None  # for each row of the source table, its line or its place
@@ -100,7 +109,10 @@ class Sequences:
         return self
 
     def _arrange(self, frame: Frame) -> None:
-        _, by, order, step, ties = vars(self._arrangement).values()
+        by = self._arrangement.by
+        order = self._arrangement.order
+        step = self._arrangement.step
+        ties = self._arrangement.ties
         names, owner = _owners(frame, by, len(self.steps))
         times = None if order is None else as_times(frame[order], order)
         rows = np.lexsort([owner] if times is None else [times, owner])
@@ -109,6 +121,7 @@ class Sequences:
             within, gaps = owner[1:] == owner[:-1], np.diff(times[rows])
             if ties == "error" and (repeated := within & (gaps == np.zeros(1, gaps.dtype))).any():
                 first, second = rows[int(np.argmax(repeated)) :][:2].tolist()
+                assert order is not None
                 cause = f"{order!r} is {frame[order][second]} both here and at {self.place(first)}"
                 fix = (
                     ", in one sequence"
@@ -124,12 +137,20 @@ class Sequences:
         values, self.lengths = self.steps, np.bincount(owner, advance).astype(np.int64)
         if self.lengths.sum() == len(rows):
             self.steps = values[rows]
-            self.times, self.time_name = None if times is None else times[rows], order
+            if times is not None and order is not None:
+                self.set_times(times[rows], order)
         else:
             blank = np.nan if values.dtype.kind in "biuf" else None
             self.steps = np.full((self.lengths.sum(), *values.shape[1:]), blank)
             self.steps[positions] = values
         self._names, self._positions = names, positions
+
+    def set_times(self, times: Array, column: Name) -> None:
+        """Record the time of each of `steps`, which must not fall within a sequence."""
+        self.times = times
+        self.time_name = column
+        self.spacing = spacing(times, self.offsets)
+        self._arrangement = replace(self._arrangement, uneven_times=column if self.spacing.uneven else None)
 
     @property
     def values(self) -> Array:

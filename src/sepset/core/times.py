@@ -8,6 +8,7 @@ import numpy as np
 
 from sepset.core.arrays import Array
 from sepset.core.errors import BadValue, InputError
+from sepset.core.spacing import fractional_years
 
 _DAY_FIRST = [f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%Y", "%y")]
 _MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%Y", "%y")]
@@ -122,7 +123,8 @@ def _from_objects(values: Array, column: object) -> Array:
     counters = text.str.extract_groups(r"^(\D*)(?:(\d{4})(\D+))?(\d{1,9})(\D*)$").struct.unnest()
     prefix, year, middle, number, suffix = counters.get_columns()
     if not number.null_count() and all(part.n_unique() == 1 for part in (prefix, middle, suffix)):
-        return np.asarray((year.cast(pl.Int64).fill_null(0) * 10**9 + number.cast(pl.Int64)).to_numpy())
+        periods = np.asarray(number.cast(pl.Int64).to_numpy())
+        return periods if year.has_nulls() else fractional_years(year.cast(pl.Int64).to_numpy(), periods)
     shapes = text.str.replace_all(r"\d+", "0").str.replace_all(r"\p{L}+", "a")
     row = int((shapes != shapes.mode().sort()[0]).arg_max() or 0)
     raise BadValue(

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -128,11 +129,10 @@ class Partitioned(Spread):
                 offsets_of(np.array([each.sum() for each in lengths])),
                 offsets_of(np.array([len(each) for each in lengths])),
             )
-            self._prepared = {
-                source: Stretches(
-                    shards.map(_placed, *firsts), np.concatenate(lengths), source, self._labels is not None
-                )
-            }
+            uneven = any(shards.gather(_has_uneven_times))
+            found = replace(source, uneven_times=source.order if uneven else None)
+            placed = shards.map(_placed, *firsts)
+            self._prepared = {source: Stretches(placed, np.concatenate(lengths), found, self._labels is not None)}
         return self._prepared[source]
 
     def _frames(self, columns: Sequence[str]) -> Shards[tuple[int, pl.DataFrame]]:
@@ -193,6 +193,10 @@ def _joined(*pieces: pl.DataFrame) -> pl.DataFrame:
 
 def _lengths(shard: tuple[int, Stretch]) -> Ints:
     return shard[1].data.lengths
+
+
+def _has_uneven_times(shard: tuple[int, Stretch]) -> bool:
+    return shard[1].data.spacing.uneven > 0
 
 
 def _placed(shard: tuple[int, Stretch], steps: Ints, sequences: Ints) -> Stretch:

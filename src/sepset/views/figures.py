@@ -95,3 +95,8 @@ def heat_map(panel: Axes, shares: Floats, rows: Sequence[object], columns: Seque
         text = "0" if share == 0 else "<.01" if share < 0.005 else f"{share:.2f}"
         shade = "white" if share > 0.6 * shares.max() else "black"
         panel.text(j, i, text, ha="center", va="center", color=shade, fontsize=9)
+
+
+def steps_ahead(notes: Sequence[str]) -> str:
+    """The label of a forecast's horizontal axis, with the forecast's notes under it."""
+    return "\n".join(["steps ahead", *(f"({label(note, 120)})" for note in notes)])

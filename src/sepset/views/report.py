@@ -1,5 +1,7 @@
 """A fit's report, in sentences."""
 
+from collections.abc import Iterable
+
 from sepset.core.names import counted
 from sepset.core.report import FitReport
 
@@ -14,5 +16,9 @@ def describe(report: FitReport | None, unit: str = "step") -> list[str]:
     verdict = "Converged" if report.converged else "NOT converged"
     return [
         f"Log-likelihood {report.log_likelihood:.4f} on {counted(report.steps, unit)}. {verdict}: {report.reason}.",
-        *(f"Note: {note}." for note in report.notes),
+        *notes(report.notes),
     ]
+
+
+def notes(given: Iterable[str]) -> list[str]:
+    return [f"Note: {note}." for note in given]

@@ -60,8 +60,9 @@ def test_a_second_order_is_found_and_fitted(tmp_path):
 
 @pytest.mark.parametrize("smoothing", [0, 0.5])
 @pytest.mark.parametrize("order", [1, 2, 3])
-def test_the_probabilities_of_all_paths_sum_to_one(order, smoothing):
-    fitted = ss.MarkovChain.fit(ss.Sequences(["abcabbca", "bcd", "aacb"]), order=order, smoothing=smoothing)
+@pytest.mark.parametrize("copies", [1, 10])
+def test_the_probabilities_of_all_paths_sum_to_one(order, smoothing, copies):
+    fitted = ss.MarkovChain.fit(ss.Sequences(["abcabbca", "bcd", "aacb"] * copies), order=order, smoothing=smoothing)
     paths = np.array(list(itertools.product("abcd", repeat=5)))
     chances = np.exp(fitted.log_likelihoods(ss.Sequences(paths)))
     assert chances.sum() == approx(1)
@@ -105,3 +106,62 @@ def test_a_large_fit_is_sparse_and_comes_back_from_a_file(tmp_path):
 def test_mistakes_are_named(call, message):
     with pytest.raises(ss.InputError, match=message):
         call()
+
+
+def from_the_start(chain):
+    """Each outcome's probability, and the mean number of moves."""
+    found = chain.absorption()
+    shares = dict(zip(found.end_names(), chain.initial @ found.probabilities, strict=True))
+    return shares, chain.initial @ found.times
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 5])
+def test_c6_a_start_has_counts_of_its_own(order, tmp_path):
+    visits = ss.Sequences([["home", "lost"]] * 90 + [["ad", "home", "buy"]] * 10)
+    ss.save(ss.MarkovChain.fit(visits, order=order), tmp_path / "m.toml")
+    fitted = ss.load(tmp_path / "m.toml")
+    assert from_the_start(fitted) == (approx({"buy": 0.1, "lost": 0.9}), approx(1.1))
+    assert fitted.log_likelihood(visits) == approx(fitted.report.log_likelihood)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
+@pytest.mark.parametrize("count", [4, 300])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fit_reproduces_its_own_outcomes_and_mean_length(order, count, seed):
+    rng = np.random.default_rng(seed)
+    paths = [list(rng.choice(list("abcd"), rng.integers(1, 7), p=[0.6, 0.2, 0.1, 0.1])) for _ in range(count)]
+    # The outcome hangs on the first step, which no short memory can see.
+    won = np.array([path[0] == "a" for path in paths])
+    paths = [[*path, "won"] if wins else path for path, wins in zip(paths, won, strict=True)]
+    fitted = ss.MarkovChain.fit(ss.Sequences(paths), "won", states=[*"abcd", "won"], order=order, end="lost")
+    shares, moves = from_the_start(fitted)
+    assert shares == approx({"won": won.mean(), "lost": 1 - won.mean()})
+    assert moves == approx(np.mean([len(path) for path in paths]) - won.mean())
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_case_is_followed_to_its_first_absorbing_state(order):
+    visits = ss.Sequences([["home", "buy", "thanks", "home"]] * 40 + [["home"]] * 60)
+    fitted = ss.MarkovChain.fit(visits, absorbing="buy", end="left", order=order)
+    assert from_the_start(fitted)[0] == approx({"buy": 0.4, "left": 0.6})
+    assert "80 steps left out" in fitted.report.notes[0]
+
+
+def test_a_run_that_was_never_seen_leans_on_all_the_data_and_not_on_the_starts():
+    visits = ss.Sequences([["home", "lost"]] * 90 + [["ad", "home", "buy"]] * 10 + [["mail", "lost"]] * 2)
+    fitted = ss.MarkovChain.fit(visits, order=2)
+    buy = fitted.symbols.index("buy")
+    for path, chance in ((["home"], 0), (["ad", "home"], 1), (["mail", "home"], 0.1), ([None, "home"], 0.1)):
+        assert fitted.forecast(path, 1).probabilities[0, buy] == approx(chance)
+    smoothed = ss.MarkovChain.fit(visits, order=2, smoothing=1e-6)
+    after_mail = smoothed.log_likelihood(["mail", "home", "buy"]) - smoothed.log_likelihood(["mail", "home"])
+    assert np.exp(after_mail) == approx(0.1, rel=1e-4)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_one_series_does_not_fix_how_new_data_starts(order):
+    fitted = ss.MarkovChain.fit(WEATHER.sample(5000, seed=0), order=order)
+    for start in itertools.product(WEATHER.states, repeat=3):
+        true = WEATHER.log_likelihood(start)
+        assert fitted.log_likelihood(start) - fitted.log_likelihood(start[:1]) == approx(true, abs=0.25)
+    assert fitted.initial[:2].min() > 0.1

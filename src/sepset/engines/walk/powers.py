@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sepset.core.arrays import Array, Floats
+from sepset.core.arrays import Floats
 from sepset.core.checks import check_memory
-from sepset.core.errors import CannotSolve, TooLarge
+from sepset.core.errors import TooLarge
 
 DENSE_SPECTRUM = 2000  # states
 _MOST_STEPPING = 1e11  # multiply-adds
@@ -75,26 +75,3 @@ def first_step(matrix: Floats, holds: Any, product: Any = _product, doublings: i
         if not holds(candidate):
             steps, power = steps + 2**bit, candidate
     return steps + 1
-
-
-def leading_eigenvalues(matrix: Any, count: int, symmetric: bool) -> Array:
-    """The `count` eigenvalues of largest modulus, largest first."""
-    from scipy.sparse.linalg import ArpackNoConvergence, eigs, eigsh
-
-    size = matrix.shape[0]
-    values: Array
-    if size <= DENSE_SPECTRUM or count > size - 2:
-        values = (np.linalg.eigvalsh if symmetric else np.linalg.eigvals)(as_dense(matrix))
-    else:
-        start = np.random.default_rng(0).random(size)
-        try:
-            find = eigsh if symmetric else eigs
-            values = find(
-                matrix, count, v0=start, ncv=max(2 * count + 1, 30), tol=1e-10, maxiter=100, return_eigenvectors=False
-            )
-        except ArpackNoConvergence:
-            raise CannotSolve(
-                "the leading eigenvalues lie too close together to be found in a chain this large"
-            ) from None
-    values = values[np.lexsort([-values.imag, -values.real.round(12), -np.abs(values).round(12)])][:count]
-    return values if np.abs(values.imag).max() > 1e-12 else values.real

@@ -24,7 +24,7 @@ _SMALL = 2500  # states that are eliminated as a dense matrix at once,
 _LARGE = 12_000  # and when iteration has failed
 _MOST_ENTRIES = 20_000_000
 _MOST_WORK = 600_000_000  # entries, summed over rounds
-_OUT_OF_RANGE = "the chain is held in some states for over 1e280 steps, which is past the range of double precision"
+OUT_OF_RANGE = "the chain is held in some states for over 1e280 steps, which is past the range of double precision"
 
 
 def part(matrix: Any, rows: Bools, columns: Bools) -> Any:
@@ -46,7 +46,7 @@ def solve(moves: Any, leaks: Floats, b: Floats, left: bool = False) -> tuple[Flo
         else:
             x, error = solve_dense(moves, leaks, columns, left), _rounding(len(b))
     if not np.isfinite(x).all():
-        raise CannotSolve(_OUT_OF_RANGE)
+        raise CannotSolve(OUT_OF_RANGE)
     return x.reshape(b.shape), error
 
 
@@ -73,7 +73,7 @@ def _solve_sparse(system: System, left: bool) -> tuple[Floats, float]:
     rounds: list[Round] = []
     system, x, error = _reduce(system, left, rounds, 1.25 * system.moves.nnz, 0.01), None, np.inf
     if not (np.isfinite(system.leaks).all() and np.isfinite(system.b).all()):
-        raise CannotSolve(_OUT_OF_RANGE)
+        raise CannotSolve(OUT_OF_RANGE)
     if len(system.leaks) > _SMALL and (len(system.leaks) > _LARGE or system.b.shape[1] < 50):
         x, error = _iterated(system, left)
     if x is None:
@@ -113,7 +113,7 @@ def stationary_law(matrix: Any) -> Floats:
         try:
             return _law_from_root(matrix, int(guess.argmax()))
         except CannotSolve as error:
-            if horizon > 1e5 and str(error) != _OUT_OF_RANGE:
+            if horizon > 1e5 and str(error) != OUT_OF_RANGE:
                 raise
             guess = solve(matrix.copy(), np.full(size, 1 / horizon), np.ones(size), left=True)[0]
     return _law_from_root(matrix, int(guess.argmax()))
@@ -126,5 +126,5 @@ def _law_from_root(matrix: Any, root: int) -> Floats:
     law = visits / visits.max()
     # Past a stretch that underflowed there could be a trap that holds real mass. None does if the way back is short.
     if min(law.min(), visits.min()) < 1e-260 and solve_within(matrix, others, np.ones(len(law) - 1)).max() > 1e200:
-        raise CannotSolve(_OUT_OF_RANGE)
+        raise CannotSolve(OUT_OF_RANGE)
     return np.asarray(law / law.sum())

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from sepset.core.arrays import Array
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import Name, counted, listed, one_or_many, unused
@@ -65,8 +64,7 @@ def from_table(table: Table, selection: Selection) -> Series:
             [n for n in spare if dates_rows(table, n) or (lost and role(table, n) == COUNTER)],
             0.5 if selection.ties == "keep" else 0.0,
         )
-    if data.times is not None:
-        table.notes += _spacing(data, data.times)
+    table.notes += _spacing_notes(data)
     return Series(data, lambda: table.frame, kinds, None if labels is None else table.names(labels), table.notes, order)
 
 
@@ -108,16 +106,11 @@ def _refuse_as_states(table: Table, name: str) -> None:
         )
 
 
-def _spacing(data: Sequences, times: Array) -> Iterator[str]:
-    gaps = np.delete(np.diff(times), data.offsets[1:-1] - 1).astype(float)
-    if tied := int((gaps == 0).sum()):
+def _spacing_notes(data: Sequences) -> Iterator[str]:
+    if tied := data.spacing.ties:
         yield f"{counted(tied, 'row')} with the same {data.time_name!r} as the one before, kept in the file's order"
-    elif (
-        len(gaps) > 3
-        and np.mean(gaps == (usual := np.median(gaps))) > 0.5
-        and (wide := int((gaps > 4.5 * usual).sum()))
-    ):
-        yield f"{counted(wide, 'long gap')} in {data.time_name!r} taken as one step each; see --step"
+    elif data.spacing.long:
+        yield f"{counted(data.spacing.long, 'long gap')} in {data.time_name!r} taken as one step each; see --step"
 
 
 def _timeline(table: Table, data: Sequences, spare: list[str], most_ties: float) -> str | None:
@@ -131,7 +124,7 @@ def _timeline(table: Table, data: Sequences, spare: list[str], most_ties: float)
         owner = np.repeat(np.arange(len(data)), data.lengths)
         within = owner[1:] == owner[:-1]
         if not (back := within & (times[1:] < times[:-1])).any():
-            data.times, data.time_name = times, name
+            data.set_times(times, name)
             return name
         ranked = times[np.lexsort([times, owner])]
         if (within & (ranked[1:] == ranked[:-1])).mean() <= most_ties:

@@ -72,6 +72,7 @@ class SourceRecord(Record, kw_only=True):
     order: Name | None = None
     step: float | timedelta | None = None
     ties: Literal["error", "keep"] = "error"
+    uneven_times: Name | None = None
 
 
 def write_source(source: Source | None) -> SourceRecord | None:
@@ -79,11 +80,9 @@ def write_source(source: Source | None) -> SourceRecord | None:
 
 
 def read_source(record: SourceRecord | None) -> Source | None:
-    return (
-        None
-        if record is None
-        else Source(tuple(record.columns), tuple(record.by), record.order, record.step, record.ties)
-    )
+    if record is None:
+        return None
+    return Source(tuple(record.columns), tuple(record.by), record.order, record.step, record.ties, record.uneven_times)
 
 
 class ReportRecord(Record, kw_only=True):

@@ -14,10 +14,11 @@ from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name, counted, listed
 from sepset.core.sequences import SEVERAL, Sequences, refuse_nested
 from sepset.core.shards import Stretch
-from sepset.models.chain.histories import Runs, find_runs
+from sepset.models.chain.histories import History, Runs, States, as_states, find_runs
 from sepset.models.chain.results import OrderTest
 
 DENSE_STATES = 1000  # A fitted chain with more is sparse.
+MANY_SEQUENCES = 20  # From this many on, each is taken as a case, and its start as telling.
 
 
 class Text(NamedTuple):
@@ -46,6 +47,17 @@ class Text(NamedTuple):
         codes = np.insert(self.codes, self.offsets[1:][wanting], symbols.index(end))
         return Text(symbols, codes, offsets_of(np.diff(self.offsets) + wanting))
 
+    def until(self, stops: list[int]) -> "Text":
+        """Each sequence up to and with the first of its steps that is one of `stops`."""
+        stops_so_far = offsets_of(np.isin(self.codes, stops))
+        kept = stops_so_far[:-1] == np.repeat(stops_so_far[self.offsets[:-1]], np.diff(self.offsets))
+        return Text(self.symbols, self.codes[kept], offsets_of(kept)[self.offsets])
+
+    def marked(self) -> "Text":
+        """With one more code, past those of the symbols, before each sequence."""
+        codes = np.insert(self.codes, self.offsets[:-1], len(self.symbols))
+        return Text(self.symbols, codes, offsets_of(np.diff(self.offsets) + 1))
+
 
 def encode(data: Sequences, symbols: Sequence[Name] | None, skip_unknown: bool = False) -> Text:
     refuse_nested(data)
@@ -67,20 +79,15 @@ def symbols_in(stretch: Stretch) -> set[Name]:
     return set(encode(stretch.data, None).symbols)
 
 
-def tally_stretch(
-    stretch: Stretch, symbols: tuple[Name, ...], end: Name | None, stops: list[int], order: int, compact: bool
-) -> "Tally":
-    text = encode(stretch.data, symbols)
-    return tally(text if end is None else text.ended(end, stops), order, compact)
+class Request(NamedTuple):
+    """What to count."""
 
-
-class Learned(NamedTuple):
-    transitions: Any
-    counts: Any
-    initial: Floats | None
-    runs: Runs
-    log_likelihood: float
-    notes: list[str]
+    symbols: tuple[Name, ...]
+    order: int
+    stops: list[int]  # the symbols that the user declares absorbing
+    end: Name | None
+    cases: bool  # whether the sequences are many, each a case followed from its start
+    compact: bool  # whether the counts must be small enough to send between processes
 
 
 class Tally(NamedTuple):
@@ -91,30 +98,51 @@ class Tally(NamedTuple):
     closing: Ints  # and close with each; last, with a blank
     steps: int
     blanks: int
+    after_stops: int  # steps that were left out, as their case had been absorbed
 
 
-def tally(text: Text, order: int, compact: bool) -> Tally:
-    """With `compact`, each distinct run of `order` + 1 steps is kept once, with a count on its last move."""
-    codes, count = text.codes, len(text.symbols)
-    ends = (
-        np.bincount(codes[at[text.filled]] % (count + 1), minlength=count + 1)
-        for at in (text.offsets[:-1], text.offsets[1:] - 1)
+def tally_stretch(stretch: Stretch, request: Request) -> Tally:
+    text = encode(stretch.data, request.symbols)
+    given_steps = len(text.codes)
+    if request.cases and request.stops:
+        text = text.until(request.stops)
+    after_stops = given_steps - len(text.codes)
+    if request.end is not None:
+        text = text.ended(request.end, request.stops)
+
+    bins = len(text.symbols) + 1
+    opening = np.bincount(text.codes[text.offsets[:-1][text.filled]] % bins, minlength=bins)[:-1]
+    closing = np.bincount(text.codes[text.offsets[1:][text.filled] - 1] % bins, minlength=bins)
+    blanks = int((text.codes < 0).sum())
+    steps = len(text.codes) - blanks
+    if request.order > 1:
+        text = text.marked()
+    counted_text = _compacted(text, request.order) if request.compact else (text, None)
+    return Tally([counted_text], opening, closing, steps, blanks, after_stops)
+
+
+def _compacted(text: Text, order: int) -> tuple[Text, Ints]:
+    """Each distinct run of `order` + 1 steps once, with a count on its last move."""
+    last = np.flatnonzero(text.linked) + 1
+    age = last - np.repeat(text.offsets[:-1], np.diff(text.offsets))[last]
+    windows = np.column_stack(
+        [np.where(age >= back, text.codes[np.maximum(last - back, 0)], -1) for back in range(order, -1, -1)]
     )
-    own: tuple[Text, Ints | None] = text, None
-    if compact:
-        last = np.flatnonzero(text.linked) + 1
-        age = last - np.repeat(text.offsets[:-1], np.diff(text.offsets))[last]
-        windows = np.column_stack(
-            [np.where(age >= back, codes[np.maximum(last - back, 0)], -1) for back in range(order, -1, -1)]
-        )
-        chosen, kinds = distinct_rows(windows)
-        times = np.zeros((len(chosen), order + 1), np.int64)
-        times[:, -2] = np.bincount(kinds)
-        own = (
-            Text(text.symbols, windows[chosen].reshape(-1), np.arange(len(chosen) + 1) * (order + 1)),
-            times.reshape(-1),
-        )
-    return Tally([own], next(ends)[:-1], next(ends), int((codes >= 0).sum()), int((codes < 0).sum()))
+    chosen, kinds = distinct_rows(windows)
+    times = np.zeros((len(chosen), order + 1), np.int64)
+    times[:, -2] = np.bincount(kinds)
+    offsets = np.arange(len(chosen) + 1) * (order + 1)
+    return Text(text.symbols, windows[chosen].reshape(-1), offsets), times.reshape(-1)
+
+
+class Learned(NamedTuple):
+    symbols: tuple[Name, ...]
+    histories: list[History] | None
+    transitions: Any
+    counts: Any
+    initial: Floats | None
+    log_likelihood: float
+    notes: list[str]
 
 
 def _joined(texts: list[tuple[Text, Any]]) -> tuple[Text, Array]:
@@ -125,38 +153,80 @@ def _joined(texts: list[tuple[Text, Any]]) -> tuple[Text, Array]:
     return text, np.concatenate([times for _, times in texts])
 
 
-def learn(seen: Tally, named: Bools, order: int, smoothing: float) -> Learned:
-    """`named` marks the symbols that the user declares absorbing."""
+def learn(seen: Tally, request: Request, smoothing: float) -> Learned:
     text, times = _joined(seen.texts)
-    codes, count, linked, notes, times = text.codes, len(text.symbols), text.linked, [], times[:-1]
-    if not linked.any():
+    times = times[:-1]
+    codes = text.codes
+    count = len(text.symbols)
+    linked = text.linked
+    from_mark = codes[:-1] == count
+    if not (linked & ~from_mark).any():
         raise InputError("no step is followed by another, so there is no move to learn from")
+
+    named = np.zeros(count + 1, bool)  # The last entry is for the mark that opens a sequence, and for a blank.
+    named[request.stops] = True
+    if request.end is not None:
+        named[text.symbols.index(request.end)] = True
+    from_named = named[codes[:-1]]
+    dropped = int(times[linked & from_named & (codes[:-1] != codes[1:])].sum())
+    linked &= ~from_named
+    never_left = np.bincount(codes[:-1][linked], minlength=count + 1)[:count] == 0
+    absorbing = named[:count] | (never_left & (seen.closing[:-1] > 1))
+    notes = _notes_on_steps(seen, dropped)
+    notes += _notes(text.symbols, absorbing & ~named[:count], never_left & ~absorbing, absorbing, seen.closing)
+
+    # A few sequences with no outcome are windows on a process that goes on, so their starts are steps like any other.
+    own_starts = request.cases or bool(absorbing.any())
+    if not own_starts:
+        linked &= ~from_mark
+    alphabet = count + 1 if request.order > 1 else count
+    runs, ending = find_runs(codes, linked, alphabet, request.order, np.append(absorbing, False))
+    linked &= ~from_mark & (times > 0)
+    counts = _count_runs(codes, linked, times, ending, (len(runs.last), count))
+    by_symbol = _rows(counts, runs, absorbing, smoothing)
+
+    first = seen.opening + smoothing
+    if not own_starts:
+        departures = counts[:count].sum(axis=1) + seen.closing[:-1]
+        first = first + departures / departures.sum()  # One imagined sequence starts where the chain spends its time.
+    longest = counts
+    if request.order > 1:
+        longest = _count_runs(codes, linked, times, [np.max(ending, axis=0)], counts.shape)
+    used = longest.tocoo()
+    log_likelihood = float(used.data @ np.log(by_symbol[used.row, used.col])) if used.nnz else 0.0
+
+    states = States(np.arange(count), np.arange(count), None)
+    if request.order > 1:
+        states = as_states(runs, counts.sum(axis=1), text.symbols)
+    initial = None
+    if first.any():
+        initial = np.pad(first / first.sum(), (0, len(states.runs) - count))
+        opened = np.flatnonzero(seen.opening)
+        log_likelihood += float(seen.opening[opened] @ np.log(initial[opened]))
+    transitions = _by_state(by_symbol, runs, states)
+    state_counts = _by_state(counts, runs, states)
+    return Learned(text.symbols, states.histories, transitions, state_counts, initial, log_likelihood, notes)
+
+
+def _count_runs(codes: Ints, linked: Bools, times: Ints, ending: list[Ints], shape: tuple[int, int]) -> Any:
+    """How often each symbol follows each run: (runs, symbols). `ending` has the runs that end at each step."""
+    steps = [np.flatnonzero(linked & (runs[:-1] >= 0)) for runs in ending]
+    sources = np.concatenate([runs[own] for runs, own in zip(ending, steps, strict=True)])
+    all_steps = np.concatenate(steps)
+    return _tally(sources, codes[all_steps + 1], shape, times[all_steps])
+
+
+def _notes_on_steps(seen: Tally, dropped: int) -> list[str]:
+    notes = []
     if seen.blanks:
         notes.append(
             f"{counted(seen.blanks, 'step')} missing; the moves into and out of a missing step were not counted"
         )
-    if dropped := int(times[linked & named[codes[:-1]] & (codes[:-1] != codes[1:])].sum()):
+    if seen.after_stops:
+        notes.append(f"{counted(seen.after_stops, 'step')} left out, as the sequence had reached an absorbing state")
+    if dropped:
         notes.append(f"{counted(dropped, 'move')} out of the states named as absorbing left out")
-    linked &= ~named[codes[:-1]]
-    never_left = np.bincount(codes[:-1][linked], minlength=count) == 0
-    absorbing = named | (never_left & (seen.closing[:-1] > 1))
-    notes += _notes(text.symbols, absorbing & ~named, never_left & ~absorbing, absorbing, seen.closing)
-
-    runs, ending = find_runs(codes, linked, count, order, absorbing)
-    linked &= times > 0
-    moves = [np.flatnonzero(linked & (states[:-1] >= 0)) for states in ending]
-    sources = np.concatenate([states[steps] for states, steps in zip(ending, moves, strict=True)])
-    counts = _tally(sources, codes[np.concatenate(moves) + 1], (len(runs.last), count), times[np.concatenate(moves)])
-    by_symbol = _rows(counts, runs, absorbing, smoothing)
-    first = seen.opening + smoothing
-    initial = np.pad(first / first.sum(), (0, len(runs.last) - count)) if first.any() else None
-
-    used = _tally(np.max(ending, axis=0)[:-1][linked], codes[1:][linked], counts.shape, times[linked]).tocoo()
-    log_likelihood = float(used.data @ np.log(by_symbol[used.row, used.col])) if used.nnz else 0.0
-    log_likelihood += (
-        0.0 if initial is None else float(seen.opening @ np.log(np.where(seen.opening, initial[:count], 1)))
-    )
-    return Learned(_by_state(by_symbol, runs), _by_state(counts, runs), initial, runs, log_likelihood, notes)
+    return notes
 
 
 def _tally(rows: Ints, columns: Ints, shape: tuple[int, int], times: Ints) -> Any:
@@ -205,9 +275,11 @@ def _rows(counts: Any, runs: Runs, absorbing: Bools, smoothing: float) -> Any:
     return weights
 
 
-def _by_state(by_symbol: Any, runs: Runs) -> Any:
-    entries, size = by_symbol.tocoo(), len(runs.last)
-    targets = runs.successors(entries.row.astype(np.int64), entries.col)
+def _by_state(by_symbol: Any, runs: Runs, states: States) -> Any:
+    """A (runs, symbols) matrix as (states, states)."""
+    size = len(states.runs)
+    entries = by_symbol[states.runs].tocoo()
+    targets = states.of_run[runs.successors(states.runs[entries.row], entries.col)]
     matrix = sparse.csr_array((entries.data, (entries.row, targets)), (size, size))
     return matrix.toarray() if size <= DENSE_STATES else matrix
 

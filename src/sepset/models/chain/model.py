@@ -9,16 +9,16 @@ from scipy import sparse
 
 from sepset.core import checks, names
 from sepset.core.arrays import Array, Bools, Floats, Ints, log_of
-from sepset.core.errors import CannotSolve, ImpossibleEvidence, InputError, TooLarge
+from sepset.core.errors import ImpossibleEvidence, InputError, TooLarge
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import FitReport
-from sepset.core.sequences import Sequences, Source, as_sequences
+from sepset.core.sequences import Sequences, Source, as_sequences, spacing_notes
 from sepset.core.shards import Spread, Stretches
 from sepset.engines.walk import powers
 from sepset.engines.walk.sampling import sample_paths
 from sepset.models.chain import learning, long_run, passage, paths, validation
-from sepset.models.chain.histories import MAX_ORDER
+from sepset.models.chain.histories import MAX_ORDER, History, any_past, state_after
 from sepset.models.chain.results import Absorption, CommunicatingClass, Forecast, Intervals, Mixing, OrderTest
 from sepset.models.chain.structure import Structure
 from sepset.models.shown import Shown
@@ -101,15 +101,35 @@ class MarkovChain(Immutable, Shown):
         """The law of each of the next steps, after the path `x` or from a start."""
         if x is not None and start is not None:
             raise InputError("give a path to go on from or a start, not both")
-        law = (
-            self._start(start)
-            if x is None
-            else paths.final_law(self._chain, self._shows, self._text(x, unknown), self.order)
-        )
-        if not law.any():
+        sources = [self.source]
+        if x is None:
+            now = self._start(start)
+        else:
+            data = as_sequences(x, self.source)
+            sources.append(data.source)
+            now = self._after(self._text(data, unknown))
+        ahead = paths.laws_ahead(self._chain, self._shows, now, checks.whole_number(steps, "steps", 1))
+        return Forecast(self.symbols, ahead[1:], ahead[0], spacing_notes(*sources))
+
+    def _after(self, text: learning.Text) -> Floats:
+        """P(the state at the end | the path).
+
+        Only the steps that the end depends on are read, so a move never seen in training does no harm before them.
+        """
+        known, rest = paths.last_known_steps(text, self.order)
+        state = known[-1]
+        if self.histories is not None:
+            run = tuple(self.symbols[code] for code in known)
+            whole = len(known) + len(rest) == len(text.codes)
+            state = state_after(run, whole, self._history_index, any_past(self.symbols))
+        now = paths.distribution_after(self._chain, self._shows, state, rest)
+        if not now.any():
             raise ImpossibleEvidence("the chain gives this path probability zero, so nothing can follow it")
-        laws = paths.laws_ahead(self._chain, self._shows, law, checks.whole_number(steps, "steps", 1))
-        return Forecast(self.symbols, laws[1:], laws[0])
+        return now
+
+    @cached_property
+    def _history_index(self) -> dict[History, int]:
+        return {history: state for state, history in enumerate(self.histories or ())}
 
     def _text(self, x: Any, unknown: str) -> learning.Text:
         data = as_sequences(x, self.source)
@@ -172,10 +192,8 @@ class MarkovChain(Immutable, Shown):
             )
         if self.is_reversible:
             return MarkovChain(self.transitions, self.states)
-        if (law := self._chain.laws).min() < 1e-260:
-            raise CannotSolve("some stationary probabilities are too small for double precision")
-        flows = self.transitions.T @ sparse.diags_array(law)
-        return MarkovChain(sparse.diags_array(1 / flows.sum(axis=1)) @ flows, self.states)
+        backwards = long_run.time_reversed(self._chain)
+        return MarkovChain(backwards if sparse.issparse(self.transitions) else backwards.toarray(), self.states)
 
     # The long run.
 
@@ -198,7 +216,7 @@ class MarkovChain(Immutable, Shown):
         return long_run.limit(self._chain, self.states, None if start is None else self._start(start), average)
 
     def eigenvalues(self, count: int = 6) -> Array:
-        """The eigenvalues of largest modulus, largest first."""
+        """The eigenvalues of largest modulus, largest first; right to six decimals, or `CannotSolve` is raised."""
         return long_run.eigenvalues(self._chain, checks.whole_number(count, "count", 1))
 
     def mixing(self, distance: float = 0.25) -> Mixing:
@@ -235,7 +253,10 @@ class MarkovChain(Immutable, Shown):
     def absorption(self) -> Absorption:
         """Which recurrent class the chain ends in, and after how many steps."""
         found = passage.absorption(self._chain)
-        return Absorption(self.states, tuple(self._named(self._chain.members[end]) for end in self._chain.ends), *found)
+        ends = tuple(self._named(self._chain.members[end]) for end in self._chain.ends)
+        return Absorption(
+            self.states, ends, found.probabilities, found.times, found.times_by_end, found.log_probabilities
+        )
 
     def first_passage(self, targets: Any, steps: int, start: Any = None) -> Floats:
         """P(a target is first entered at step 1, 2, ...): (steps, states), or (steps,) from a start.
@@ -264,26 +285,37 @@ class MarkovChain(Immutable, Shown):
         such state takes the overall frequencies of next states. `end` names an absorbing state that is put after each
         sequence that stops outside `absorbing`, for where stopping is itself an outcome.
         `states` sets the states and their order.
+
+        Of 20 sequences or more, each is a case, followed from its start to its first absorbing state. Fewer, if none
+        of their states absorbs, are windows on a process that goes on: their starts count as steps like any other.
         """
         data = Stretches.of(sequences)
         given = list(states) if states is not None else names.sorted_names(data.shards.sum(learning.symbols_in))
-        known, end = names.check_names(given, len(given), "state"), None if end is None else names.as_name(end, "state")
-        stops = [
-            names.position(state, names.name_index(known), known, "state") for state in names.one_or_many(absorbing)
-        ]
+        known = names.check_names(given, len(given), "state")
+        index = names.name_index(known)
         if not data.lengths.any():
             raise InputError("no step is followed by another, so there is no move to learn from")
-        seen = data.shards.sum(
-            learning.tally_stretch, known, end, stops, order := _check_order(order), isinstance(sequences, Spread)
+        request = learning.Request(
+            symbols=known,
+            order=_check_order(order),
+            stops=[names.position(state, index, known, "state") for state in names.one_or_many(absorbing)],
+            end=None if end is None else names.as_name(end, "state"),
+            cases=int(np.count_nonzero(data.lengths)) >= learning.MANY_SEQUENCES,
+            compact=isinstance(sequences, Spread),
         )
-        text = seen.texts[0][0]
-        named = np.isin(np.arange(len(text.symbols)), [*stops, *([] if end is None else [text.symbols.index(end)])])
-        fitted = learning.learn(seen, named, order, checks.non_negative(smoothing, "smoothing"))
-        runs, score, steps = fitted.runs.spelt(text.symbols) if order > 1 else None, fitted.log_likelihood, seen.steps
-        report = FitReport(score, score, (score,), 0, True, "counting is exact", steps, tuple(fitted.notes))
-        state_names = text.symbols if runs is None else validation.history_names(runs)
-        extras = {"histories": runs, "counts": fitted.counts, "source": data.source, "report": report}
-        return cls(fitted.transitions, state_names, fitted.initial, **extras)
+        seen = data.shards.sum(learning.tally_stretch, request)
+        fitted = learning.learn(seen, request, checks.non_negative(smoothing, "smoothing"))
+        score = fitted.log_likelihood
+        notes = (*fitted.notes, *spacing_notes(data.source))
+        return cls(
+            fitted.transitions,
+            fitted.symbols if fitted.histories is None else validation.history_names(fitted.histories),
+            fitted.initial,
+            histories=fitted.histories,
+            counts=fitted.counts,
+            source=data.source,
+            report=FitReport(score, score, (score,), 0, True, "counting is exact", seen.steps, notes),
+        )
 
     @staticmethod
     def test_order(sequences: Any, order: int = 1) -> OrderTest:

@@ -1,14 +1,21 @@
 """Getting from here to there. With Q the moves among the states still on the way, N = (I - Q)^-1 holds the
 expected visits, and each answer is N times a vector. Graph search settles every 0, 1 and infinity exactly."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import Bools, Floats, log_of
 from sepset.core.checks import check_memory
+from sepset.core.errors import CannotSolve
 from sepset.engines.graphs.classes import reachable
-from sepset.engines.walk.solve import solve_within
+from sepset.engines.walk.log_solve import SAFE_SHARE, log_solve_within
+from sepset.engines.walk.solve import OUT_OF_RANGE, solve_within
 from sepset.models.chain.structure import Structure
+
+_LOG_LONGEST = math.log(1e280)
 
 
 def _sure_and_possible(chain: Structure, targets: Bools, avoid: Bools | None) -> tuple[Bools, Bools]:
@@ -16,10 +23,27 @@ def _sure_and_possible(chain: Structure, targets: Bools, avoid: Bools | None) ->
     return ~chain.reaching(~possible, targets), possible
 
 
+def _solve_unless_underflow(chain: Structure, inside: Bools, b: Floats) -> Floats | None:
+    """N b, which must be positive; None if underflow may have hurt it.
+
+    What underflows in one step is multiplied by the steps spent inside, so those are solved for too.
+    """
+    try:
+        x, steps = solve_within(chain.matrix, inside, np.column_stack([b, np.ones(len(b))])).T
+    except CannotSolve:
+        return None
+    return x if (x >= SAFE_SHARE * steps).all() else None
+
+
 def hitting_probabilities(chain: Structure, targets: Bools, avoid: Bools) -> Floats:
     sure, possible = _sure_and_possible(chain, targets, avoid)
-    chances, between = sure.astype(float), possible & ~sure
-    chances[between] = np.minimum(solve_within(chain.matrix, between, (chain.matrix @ chances)[between]), 1)
+    between = possible & ~sure
+    chances = sure.astype(float)
+    entering = (chain.matrix @ chances)[between]
+    found = _solve_unless_underflow(chain, between, entering)
+    if found is None:
+        found = np.exp(log_solve_within(chain.rows, between, log_of(entering)))
+    chances[between] = np.minimum(found, 1)
     return chances
 
 
@@ -31,11 +55,26 @@ def hitting_times(chain: Structure, targets: Bools) -> Floats:
 
 
 def times_given_hit(chain: Structure, targets: Bools) -> Floats:
-    """N h / h, for h the hitting probabilities; NaN where that is 0."""
-    chances = hitting_probabilities(chain, targets, np.zeros(chain.size, bool))
-    times, on_the_way = np.where(targets, 0.0, np.nan), (chances > 0) & ~targets
-    times[on_the_way] = solve_within(chain.matrix, on_the_way, chances[on_the_way]) / chances[on_the_way]
+    """N h / h, for h the hitting probabilities; NaN where no target can be reached."""
+    on_the_way = chain.reaching(targets) & ~targets
+    entering = (chain.matrix @ targets.astype(float))[on_the_way]
+    chances = _solve_unless_underflow(chain, on_the_way, entering)
+    times = np.where(targets, 0.0, np.nan)
+    if chances is None:
+        times[on_the_way] = _given_hit_in_logs(chain, targets, on_the_way)[1]
+    else:
+        times[on_the_way] = solve_within(chain.matrix, on_the_way, chances) / chances
     return times
+
+
+def _given_hit_in_logs(chain: Structure, targets: Bools, on_the_way: Bools) -> tuple[Floats, Floats]:
+    """log h and N h / h on the states that can reach a target, however far h underflows."""
+    entering = (chain.rows @ targets.astype(float))[on_the_way]
+    log_chances = log_solve_within(chain.rows, on_the_way, log_of(entering))
+    log_times = log_solve_within(chain.rows, on_the_way, log_chances) - log_chances
+    if log_times.max() > _LOG_LONGEST:
+        raise CannotSolve(OUT_OF_RANGE)
+    return log_chances, np.exp(log_times)
 
 
 def transient_visits(chain: Structure, laws: Floats) -> Floats:
@@ -52,16 +91,37 @@ def expected_visits(chain: Structure, laws: Floats) -> Floats:
     return visits
 
 
-def absorption(chain: Structure) -> tuple[Floats, Floats, Floats]:
+class Endings(NamedTuple):
+    """For each state and each recurrent class."""
+
+    probabilities: Floats
+    log_probabilities: Floats
+    times: Floats  # (states,): to any class
+    times_by_end: Floats
+
+
+def absorption(chain: Structure) -> Endings:
     """B = N R for each recurrent class, the mean steps N 1, and the mean steps given each class, N B / B."""
-    check_memory(40 * chain.size * len(chain.ends), f"a table of {chain.size:,} states by {len(chain.ends):,} ends")
-    transient, (inside,) = ~chain.recurrent, np.nonzero(chain.recurrent)
-    chances, spent = np.zeros((2, chain.size, len(chain.ends)))
-    chances[inside, np.searchsorted(chain.ends, chain.classes.of[inside])] = 1
+    check_memory(56 * chain.size * len(chain.ends), f"a table of {chain.size:,} states by {len(chain.ends):,} ends")
+    transient = ~chain.recurrent
+    arrived = chain.classes.of[:, None] == chain.ends
+    chances = arrived.astype(float)
     found = solve_within(chain.matrix, transient, (chain.matrix @ chances)[transient])
     chances[transient] = found / found.sum(axis=1, keepdims=True)
-    spent[transient] = solve_within(chain.matrix, transient, chances[transient])
-    return chances, spent.sum(axis=1), np.divide(spent, chances, out=np.full(spent.shape, np.nan), where=chances > 0)
+    weighted = np.zeros(chances.shape)
+    weighted[transient] = solve_within(chain.matrix, transient, chances[transient])
+    times = weighted.sum(axis=1)
+
+    log_chances = log_of(chances)
+    times_by_end = np.divide(weighted, chances, out=np.full(chances.shape, np.nan), where=chances > 0)
+    # A chance that is tiny or 0 may have underflowed, if the state leads to one whose chance is not 0.
+    leads_there = chain.rows @ (chances > 0).astype(float) > 0
+    doubtful = leads_there & (chances < SAFE_SHARE * times[:, None])
+    for end in np.flatnonzero(doubtful.any(axis=0)).tolist():
+        on_the_way = chain.reaching(arrived[:, end]) & transient
+        in_logs = _given_hit_in_logs(chain, arrived[:, end], on_the_way)
+        log_chances[on_the_way, end], times_by_end[on_the_way, end] = in_logs
+    return Endings(chances, log_chances, times, times_by_end)
 
 
 def first_passage(chain: Structure, targets: Bools, steps: int, start: Floats | None) -> Floats:

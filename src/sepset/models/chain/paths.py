@@ -37,19 +37,34 @@ def log_likelihoods(chain: Structure, shows: Ints, log_first: Floats | None, tex
     return totals
 
 
-def final_law(chain: Structure, shows: Ints, text: Text, order: int) -> Floats:
-    """P(the state at the end | the path); all zeros if that is impossible.
-
-    Only the steps that the end depends on are read, so a move never seen in training does no harm before them.
-    """
-    if len(text.offsets) != 2 or not (text.codes >= 0).any():
+def last_known_steps(text: Text, order: int) -> tuple[list[int], Ints]:
+    """The last `order` steps in a row that are all seen, and those after them. If there are not so many, the first
+    steps in a row that are seen."""
+    codes = text.codes
+    if len(text.offsets) != 2 or not (codes >= 0).any():
         raise InputError("a forecast goes on from one path, with at least one step that is not missing")
-    seen = offsets_of(text.codes >= 0)
-    whole = np.flatnonzero(seen[order:] - seen[:-order] == order)
-    codes = text.codes[whole[-1] if len(whole) else 0 :]
-    last = _follow(chain, shows, None, Text(text.symbols, codes, np.array([0, len(codes)])))[1]
-    law = np.exp(last - last.max()) if last.max() > -np.inf else np.zeros(len(last))
-    return np.asarray(law / max(law.sum(), 1))
+    seen_so_far = offsets_of(codes >= 0)
+    full = np.flatnonzero(seen_so_far[order:] - seen_so_far[:-order] == order)
+    if len(full):
+        start = int(full[-1])
+        stop = start + order
+    else:
+        start = int(np.argmax(codes >= 0))
+        stop = start + int(np.argmax(np.append(codes[start:], -1) < 0))
+    return codes[start:stop].tolist(), codes[stop:]
+
+
+def distribution_after(chain: Structure, shows: Ints, state: int, codes: Ints) -> Floats:
+    """P(the state at the end | a first state, and then these steps); all zeros if they are impossible."""
+    log_first = np.full(chain.size, -np.inf)
+    log_first[state] = 0.0
+    # The first step is left unseen, which lets the path open in any state.
+    text = Text((), np.append(-1, codes), np.array([0, len(codes) + 1]))
+    log_last = _follow(chain, shows, log_first, text)[1]
+    if log_last.max() == -np.inf:
+        return np.zeros(chain.size)
+    weights = np.exp(log_last - log_last.max())
+    return np.asarray(weights / weights.sum())
 
 
 def laws_ahead(chain: Structure, shows: Ints, law: Floats, steps: int) -> Floats:

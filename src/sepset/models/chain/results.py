@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Floats
+from sepset.core.arrays import Array, Floats, log_of
 from sepset.core.frames import make_frame
 from sepset.core.names import Name
 from sepset.models.shown import Shown
@@ -36,6 +36,16 @@ class Absorption(Shown):
     probabilities: Floats  # (states, ends)
     times: Floats  # (states,): the mean steps until any end is reached
     times_by_end: Floats  # (states, ends): the mean steps, given that end; NaN where it cannot be reached
+    log_probabilities: Floats = field(repr=False)  # finite even where a probability is too small for a double
+
+    def from_start(self, start: Floats) -> tuple[Floats, Floats]:
+        """The probability of each end, and the mean steps given it, from a distribution over the states."""
+        log_joint = log_of(start)[:, None] + self.log_probabilities
+        reached = (log_joint > -np.inf).any(axis=0)
+        weights = np.exp(log_joint[:, reached] - log_joint[:, reached].max(axis=0))
+        times = np.full(len(self.ends), np.nan)
+        times[reached] = np.average(np.nan_to_num(self.times_by_end[:, reached]), axis=0, weights=weights)
+        return start @ self.probabilities, times
 
     def end_names(self) -> list[str]:
         return [
@@ -44,7 +54,7 @@ class Absorption(Shown):
 
     def to_frame(self, kind: str = "polars") -> Any:
         """A row for each state and each end that it can reach."""
-        state, end = np.nonzero(self.probabilities)
+        state, end = np.nonzero(self.log_probabilities > -np.inf)
         columns = {"state": names.decode(state, self.states), "end": names.decode(end, self.end_names())}
         return make_frame(
             columns | {"probability": self.probabilities[state, end], "steps": self.times_by_end[state, end]}, kind
@@ -55,7 +65,7 @@ class Absorption(Shown):
 class Mixing:
     """How fast a chain forgets where it started."""
 
-    eigenvalues: Array  # the leading ones, by modulus
+    eigenvalues: Array  # the leading ones, by modulus: up to six, as far as they can be found
     gap: float | None  # 1 - |second eigenvalue|; None if that is positive but lost in rounding
     steps: int | None  # until every start is within `distance` of the limit; None past 2,000 states or 1e60 steps
     distance: float  # in total variation
@@ -70,6 +80,7 @@ class Forecast(Shown):
     states: tuple[Name, ...]
     probabilities: Floats  # (steps, states): row t is t + 1 steps ahead
     now: Floats = field(repr=False)
+    notes: tuple[str, ...] = ()  # such as that a step is not a length of time
 
     def to_frame(self, kind: str = "polars") -> Any:
         columns = {f"p_{state}": column for state, column in zip(self.states, self.probabilities.T, strict=True)}

@@ -64,12 +64,31 @@ class Structure:
         return reachable(self.columns, targets, barred)
 
     @cached_property
+    def in_balance(self) -> Bools:
+        """For each class, whether the transitions among its own states have detailed balance.
+
+        This is Kolmogorov's test, in logs, so that it needs no stationary distribution and nothing underflows.
+        """
+        of = self.classes.of
+        entries = self.rows.tocoo()
+        within = of[entries.row] == of[entries.col]
+        forward = sparse.csr_array((entries.data[within], (entries.row[within], entries.col[within])), entries.shape)
+        backward = forward.T.tocsr()
+
+        balanced = np.ones(len(self.classes.closed), bool)
+        one_way = (forward > 0) != (backward > 0)
+        balanced[of[one_way.nonzero()[0]]] = False
+        two_way = sparse.diags_array(balanced[of].astype(float)) @ forward
+        two_way.eliminate_zeros()
+        two_way.sort_indices()
+
+        log_ratios = np.log(two_way.data) - np.log(two_way.T.tocsr().data)
+        heights = potential(two_way, self.classes, log_ratios)
+        sources = np.repeat(np.arange(self.size), np.diff(two_way.indptr))
+        mismatches = np.abs(heights[two_way.indices] - heights[sources] - log_ratios)
+        balanced[of[sources[mismatches > _BALANCE + 1e-13 * np.abs(heights).max()]]] = False
+        return balanced
+
+    @property
     def is_reversible(self) -> bool:
-        """Kolmogorov's test, in logs, so that it needs no stationary law and nothing underflows."""
-        rows, columns = self.rows, self.columns
-        if not (np.array_equal(rows.indptr, columns.indptr) and np.array_equal(rows.indices, columns.indices)):
-            return False
-        steps = np.log(rows.data) - np.log(columns.data)
-        heights = potential(rows, self.classes, steps)
-        rises = heights[rows.indices] - np.repeat(heights, np.diff(rows.indptr))
-        return bool(np.abs(rises - steps).max() <= _BALANCE + 1e-13 * np.abs(heights).max())
+        return bool(self.classes.closed.all() and self.in_balance.all())

@@ -14,7 +14,7 @@ from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name
-from sepset.core.sequences import Sequences
+from sepset.core.sequences import Sequences, spacing_notes
 from sepset.models.hmm.emissions.categorical import Categorical
 from sepset.models.hmm.emissions.marginal import Marginal
 from sepset.models.hmm.observations import Observations, as_columns, as_covariates
@@ -45,6 +45,11 @@ class Forecast(Shown):
     @property
     def states(self) -> tuple[Name, ...]:
         return self.model.states
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to bear in mind, such as that a step is not a length of time."""
+        return spacing_notes(self.model.source, self.data.source)
 
     def interval(self, column: Name | None = None, level: float | None = None) -> Floats:
         """(steps, 2): the ends that leave out equal tails. For an angle they go round from low to high."""

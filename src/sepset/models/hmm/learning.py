@@ -12,7 +12,7 @@ from sepset.core.checks import whole_number
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import FitReport
-from sepset.core.sequences import SEVERAL, Sequences, Source
+from sepset.core.sequences import SEVERAL, Sequences, Source, spacing_notes
 from sepset.models.hmm.baum_welch import Run, log_prior
 from sepset.models.hmm.counting import count
 from sepset.models.hmm.effects import TransitionEffects
@@ -134,7 +134,9 @@ def report(
             f"{names.counted(counts.carried, 'blank')} among the covariates; transitions take the value before"
         )
     summary = len(run.history) - 1, run.converged, run.reason, counts.filled
-    return FitReport(run.log_likelihood, run.history[-1], run.history, *summary, (*notes, *more))
+    return FitReport(
+        run.log_likelihood, run.history[-1], run.history, *summary, (*notes, *more, *spacing_notes(source))
+    )
 
 
 def _notes(run: Run, columns: Sequence[Name], settings: FitSettings, states: Sequence[Name]) -> Iterator[str]:

@@ -69,7 +69,7 @@ def diagram(chain: MarkovChain) -> Drawing:
 def _forecast(forecast: Forecast) -> "Plot":
     from matplotlib.ticker import MaxNLocator
 
-    from sepset.views.figures import Plot, label, style
+    from sepset.views.figures import Plot, label, steps_ahead, style
 
     laws = np.vstack([forecast.now, forecast.probabilities])
     shown = np.sort(np.argsort(-laws.max(axis=0), kind="stable")[:_LINES])
@@ -81,7 +81,12 @@ def _forecast(forecast: Forecast) -> "Plot":
                 laws[:, state], color=colour, marker="o" if len(laws) <= 40 else None, markersize=4, clip_on=False
             )
         some = f", for {_LINES} of {len(forecast.states):,} states" if len(shown) < len(forecast.states) else ""
-        panel.set(xlabel="steps ahead", ylabel="probability", ylim=(0, None), title="Where the chain will be" + some)
+        panel.set(
+            xlabel=steps_ahead(forecast.notes),
+            ylabel="probability",
+            ylim=(0, None),
+            title="Where the chain will be" + some,
+        )
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         figure.legend(panel.lines, [label(forecast.states[state]) for state in shown], loc="outside right center")
     return figure

@@ -35,7 +35,8 @@ def summary(subject: MarkovChain | Absorption | Forecast | Intervals) -> Documen
         return Document().extend(_absorption(subject, np.arange(len(subject.states)), None))
     if isinstance(subject, Forecast):
         steps = range(1, len(subject.probabilities) + 1)
-        return Document().add(matrix_table("Steps ahead", steps, subject.states, subject.probabilities, Probability))
+        table = matrix_table("Steps ahead", steps, subject.states, subject.probabilities, Probability)
+        return Document().add(table, *report.notes(subject.notes))
     if isinstance(subject, Intervals):
         return Document().add(_intervals(subject))
     order = f" of order {subject.order} over {counted(len(subject.symbols), 'symbol')}," if subject.order > 1 else ""
@@ -106,24 +107,38 @@ def _long_run(chain: MarkovChain) -> Iterator[Block | str]:
         title += f" (the {_SHOWN} likeliest states)" if inner.recurrent.sum() > _SHOWN else ""
         columns = [[chain.states[i] for i in shown], probabilities(inner.laws[shown]), chain.return_times()[shown]]
         yield rows_table(title, ["", "probability", "mean return time"], columns)
-    if (mixing := _mixing(chain)) is not None:
-        values = (number(z.real) + (f"{z.imag:+.6g}i" if z.imag else "") for z in mixing.eigenvalues.round(12))
-        yield f"Leading eigenvalues: {', '.join(values)}."
-        gap = "under 1e-12" if mixing.gap is None else number(mixing.gap)
-        steps = "over 1e60 steps" if mixing.steps is None else counted(mixing.steps, "step")
-        yield f"The spectral gap is {gap}. From any start it is within {mixing.distance} of its limit after {steps}."
+    if _mixing_is_shown(chain):
+        yield from _mixing(chain)
 
 
-def _mixing(chain: MarkovChain) -> Mixing | None:
-    return chain.mixing() if chain.is_ergodic and len(chain.states) <= _ANALYSED else None
+def _mixing_is_shown(chain: MarkovChain) -> bool:
+    return chain.is_ergodic and len(chain.states) <= _ANALYSED
+
+
+def _mixing(chain: MarkovChain) -> Iterator[str]:
+    try:
+        mixing = chain.mixing()
+    except CannotSolve as error:
+        yield f"How fast it mixes is not shown: {error}."
+        return
+    values = ", ".join(map(_eigenvalue, mixing.eigenvalues))
+    yield f"Leading eigenvalues: {values}."
+    gap = "too small to measure" if mixing.gap is None else number(mixing.gap)
+    steps = "over 1e60 steps" if mixing.steps is None else counted(mixing.steps, "step")
+    yield f"The spectral gap is {gap}. From any start it is within {mixing.distance} of its limit after {steps}."
+
+
+def _eigenvalue(value: complex) -> str:
+    """To the six decimals that are known."""
+    real = number(round(value.real, 6))
+    imaginary = round(value.imag, 6)
+    return f"{real}{imaginary:+.6g}i" if imaginary else real
 
 
 def _absorption(found: Absorption, states: Any, chain: MarkovChain | None) -> Iterator[Block]:
     names, chances, spent = [found.states[i] for i in states], found.probabilities[states], found.times_by_end[states]
     if chain is not None and chain.initial is not None:
-        overall = chain.initial @ found.probabilities
-        weighted = chain.initial @ np.nan_to_num(found.probabilities * found.times_by_end)
-        given = np.divide(weighted, overall, out=np.full(len(overall), np.nan), where=overall > 0)
+        overall, given = found.from_start(chain.initial)
         names, chances, spent = ["(from the start)", *names], np.vstack([overall, chances]), np.vstack([given, spent])
     ends, overall_steps = found.end_names(), np.nansum(chances * spent, axis=1)
     if len(ends) == 1:
@@ -156,10 +171,17 @@ def facts(chain: MarkovChain) -> dict[str, Any]:
     found |= {"classes": [vars(each) for each in chain.classes()]}
     found |= {"stationary": _attempt(chain.stationary_distributions), "return_times": _attempt(chain.return_times)}
     if not chain._chain.recurrent.all():
-        found["absorption"] = _attempt(
-            lambda: {key: value for key, value in vars(chain.absorption()).items() if key != "states"}
-        )
-    if (mixing := _mixing(chain)) is not None:
-        pairs = np.column_stack([mixing.eigenvalues.real, mixing.eigenvalues.imag])
-        found |= {"mixing": vars(mixing) | {"eigenvalues": pairs}, "first_positive_power": chain.first_positive_power()}
+        found["absorption"] = _attempt(lambda: _absorption_facts(chain.absorption()))
+    if _mixing_is_shown(chain):
+        found["mixing"] = _attempt(lambda: _mixing_facts(chain.mixing()))
+        found["first_positive_power"] = chain.first_positive_power()
     return found
+
+
+def _absorption_facts(found: Absorption) -> dict[str, Any]:
+    return {name: getattr(found, name) for name in ("ends", "probabilities", "times", "times_by_end")}
+
+
+def _mixing_facts(mixing: Mixing) -> dict[str, Any]:
+    pairs = np.column_stack([mixing.eigenvalues.real, mixing.eigenvalues.imag])
+    return vars(mixing) | {"eigenvalues": pairs}

@@ -12,7 +12,7 @@ from sepset.models.hmm.forecasting import Forecast
 from sepset.models.hmm.observations import as_columns
 from sepset.models.hmm.results import Selection
 from sepset.views.colours import colours
-from sepset.views.figures import Plot, label
+from sepset.views.figures import Plot, label, steps_ahead
 
 _PANELS = 4
 _DOTS = 5000
@@ -66,7 +66,7 @@ def _fan(forecast: Forecast) -> Plot:
     before = model.smooth(forecast.data, unknown="missing").steps[-max(3 * len(ahead), 30) :]
     _stack(axes[-1], np.vstack([before, forecast.probabilities]), model.states, "state", len(before))
     axes[-1].axvline(0.5, color="white")
-    axes[-1].set_xlabel("steps ahead")
+    axes[-1].set_xlabel(steps_ahead(forecast.notes))
     axes[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
     axes[0].set_title("Forecast", fontweight="bold")
     return figure

@@ -93,7 +93,8 @@ def _intervals(found: Intervals) -> Document:
 def _forecast(found: Forecast) -> Document:
     frame, how = found.to_frame(), "" if found.exact else ", from simulated paths"
     columns = [probabilities(each) if each.name.startswith("p_") else each for each in frame]
-    return Document().add(rows_table(f"Forecast, with {100 * found.level:g}% intervals{how}", frame.columns, columns))
+    table = rows_table(f"Forecast, with {100 * found.level:g}% intervals{how}", frame.columns, columns)
+    return Document().add(table, *report.notes(found.notes))
 
 
 def _check(found: Check) -> Document:
