@@ -37,9 +37,22 @@ class Form:
     pattern: Annotated[
         str | None, Option(metavar="PATTERN", help="left-to-right, or the allowed moves by row, as in 110,011,101.")
     ] = None
-    stationary: Annotated[bool, Option("--stationary", help="The first state follows the stationary law.")] = False
+    initial: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="The first state's distribution: blended, the default, which suits new data; free, the textbook "
+            "maximum; or stationary.",
+        ),
+    ] = None
+    stationary: Annotated[bool, Option("--stationary", help="Short for --initial stationary.")] = False
+    sort_by: Annotated[
+        str | None, Option(metavar="KEY", help="mean or spread. Default: whichever separates the states more.")
+    ] = None
 
     def keywords(self) -> dict[str, Any]:
+        if self.stationary and self.initial not in (None, "stationary"):
+            raise InputError(f"--stationary and --initial {self.initial} cannot both hold")
         rows = options.split([self.pattern]) if self.pattern and re.fullmatch("[01, ]+", self.pattern) else None
         return {
             "covariance": self.covariance,
@@ -48,7 +61,8 @@ class Form:
             "lags": self.lags,
             "transition_covariates": options.split(self.transition_covariates),
             "pattern": self.pattern if rows is None else [list(map(int, row.replace(" ", ""))) for row in rows],
-            "initial": "stationary" if self.stationary else "free",
+            "initial": "stationary" if self.stationary else self.initial or "blended",
+            "sort_by": self.sort_by,
         }
 
 
@@ -62,7 +76,7 @@ def command(
             "--states",
             "-k",
             metavar="N|M..N|A,B",
-            help="How many states; a range, to choose by BIC; or names from the lowest mean up. Default: 2.",
+            help="How many states; a range, to choose by BIC; or names, from the lowest mean or spread up. Default: 2.",
         ),
     ] = None,
     columns: options.Columns,

@@ -1,5 +1,6 @@
 """What a fit says about itself."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -33,6 +34,12 @@ class FitReport:
     steps: int  # of training data
     notes: tuple[str, ...] = ()  # whatever else a user should know, such as a state that was never used
     held_out: tuple[float, ...] = field(default=(), repr=False)  # a held-out set's log-likelihood, beside `history`
+    # The peak that the fit reached, which AIC, BIC and published figures use. By default, `log_likelihood`.
+    maximum_log_likelihood: float = math.nan
+
+    def __post_init__(self) -> None:
+        if math.isnan(self.maximum_log_likelihood):
+            object.__setattr__(self, "maximum_log_likelihood", self.log_likelihood)
 
     def __str__(self) -> str:
         verdict = "converged" if self.converged else "NOT converged"

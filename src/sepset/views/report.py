@@ -14,8 +14,11 @@ def describe(report: FitReport | None, unit: str = "step") -> list[str]:
     if report is None:
         return []
     verdict = "Converged" if report.converged else "NOT converged"
+    score = f"Log-likelihood {report.log_likelihood:.4f} on {counted(report.steps, unit)}"
+    if report.maximum_log_likelihood - report.log_likelihood >= 5e-5:
+        score += f", or {report.maximum_log_likelihood:.4f} at the maximum, with the initial distribution free"
     return [
-        f"Log-likelihood {report.log_likelihood:.4f} on {counted(report.steps, unit)}. {verdict}: {report.reason}.",
+        f"{score}. {verdict}: {report.reason}.",
         *notes(report.notes),
     ]
 

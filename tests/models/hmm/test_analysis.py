@@ -74,7 +74,7 @@ def test_selection_finds_the_true_number(states):
         model = ss.HMM.fit(truth.sample(600, seed=seed).values, range(1, 5), restarts=3, held_out=0.3)
         own = model.selection.candidates[states - 1]
         assert len(model.states) == states and own.parameters == states**2 + 2 * states - 1
-        assert own.bic == approx(own.parameters * np.log(600) - 2 * model.report.log_likelihood)
+        assert own.bic == approx(own.parameters * np.log(600) - 2 * model.report.maximum_log_likelihood)
         assert own.held_out > model.selection.candidates[states - 2].held_out
     assert own.reached > 1 and ss.plot(model.selection)._repr_png_() and "kept" in str(model)
 

@@ -155,5 +155,5 @@ def test_earthquakes_match_zucchini_and_macdonald(public, rates, first, best, fi
     assert_allclose(start.refit(counts, max_iter=2, tol=None).report.history, np.negative(first), atol=1e-5)
     for seed in range(3):
         fitted = ss.HMM.fit(counts, states, emissions="poisson", seed=seed)
-        assert fitted.report.log_likelihood == approx(-best, abs=2e-5)
+        assert fitted.report.maximum_log_likelihood == approx(-best, abs=2e-5)
         assert_allclose(fitted.emissions.rates, fitted_rates, atol=3e-3)

@@ -80,7 +80,7 @@ def test_empty_sequences_have_probability_one():
 
 def test_samples_follow_the_model():
     values, states = ss.HMM([0, 1], STICKY, COIN).sample([2000] * 30, seed=0)
-    counted = ss.HMM.fit(values, labels=states)
+    counted = ss.HMM.fit(values, labels=states, initial="free")
     assert counted.initial.tolist() == [0, 1]
     assert_allclose(counted.transitions, STICKY, atol=0.01)
     assert_allclose(counted.emissions.table[:, ::-1], COIN.table, atol=0.01)

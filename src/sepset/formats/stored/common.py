@@ -95,6 +95,7 @@ class ReportRecord(Record, kw_only=True):
     notes: list[str] = []
     history: Vector
     held_out: Vector = []
+    maximum_log_likelihood: Number | None = None  # if it is not `log_likelihood`
 
 
 def write_report(report: FitReport | None) -> ReportRecord | None:
@@ -103,6 +104,8 @@ def write_report(report: FitReport | None) -> ReportRecord | None:
     numbers = {
         name: write_numbers(getattr(report, name)) for name in ("log_likelihood", "objective", "history", "held_out")
     }
+    maximum = report.maximum_log_likelihood
+    numbers["maximum_log_likelihood"] = None if maximum == report.log_likelihood else write_numbers(maximum)
     return msgspec.convert(vars(report) | numbers, ReportRecord)
 
 
@@ -112,6 +115,7 @@ def read_report(record: ReportRecord | None) -> FitReport | None:
     log_likelihood, objective, *history = read_numbers(
         [record.log_likelihood, record.objective, *record.history], "the report"
     ).tolist()
+    maximum = record.maximum_log_likelihood
     outcome = record.iterations, record.converged, record.reason, record.steps
     return FitReport(
         log_likelihood,
@@ -120,6 +124,7 @@ def read_report(record: ReportRecord | None) -> FitReport | None:
         *outcome,
         tuple(record.notes),
         tuple(read_numbers(record.held_out, "the report").tolist()),
+        log_likelihood if maximum is None else float(read_numbers(maximum, "the report")),
     )
 
 

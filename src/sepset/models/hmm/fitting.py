@@ -15,16 +15,20 @@ from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
+from sepset.core.sequences import Source
 from sepset.core.shards import Stretches
 from sepset.core.stopping import Stopping
-from sepset.models.hmm import learning
+from sepset.models.hmm import finishing, learning, ordering
 from sepset.models.hmm.baum_welch import Journal, Learner, Run
+from sepset.models.hmm.counting import loosened
 from sepset.models.hmm.emissions.choice import Choice, EmissionChoice
 from sepset.models.hmm.parameters import Chart, Parameters
-from sepset.models.hmm.restarts import loosened, search
+from sepset.models.hmm.restarts import Found, search
 from sepset.models.hmm.results import Candidate, Selection
 from sepset.models.hmm.shape import Shape
 from sepset.models.hmm.training import Observed, Survey, Training
+
+MAX_LAGS = 1000
 
 
 class Fitted(NamedTuple):
@@ -55,6 +59,8 @@ def journalled(journal: Journal | None, data: Training, *options: Any) -> Iterat
 @dataclass(frozen=True)
 class Fitter:
     shape: Shape
+    initial: str
+    sort_by: str | None
     smoothing: float
     restarts: int
     stopping: Stopping
@@ -67,6 +73,11 @@ class Fitter:
         data = Training(self.shape.arranged(Stretches.of(x, labels)), self.device)
         if not data.steps:
             raise InputError("there is no data to learn from")
+        if (lags := self.shape.choice.lags) >= data.lengths.max():
+            longest = counted(int(data.lengths.max()), "step")
+            raise InputError(
+                f"with {counted(lags, 'lag')} no step is left to learn from: the longest sequence has {longest}"
+            )
         return data
 
     def choose(
@@ -91,34 +102,82 @@ class Fitter:
             raise InputError(f"{counted(len(states), 'state')} cannot be learned from {counted(data.steps, 'step')}")
         observed = data.observe(blank := data.blank(survey, len(states)), states)
         learner = Learner(observed.settings(self.smoothing), self.stopping, self.callback, self.journal)
-        run, reached = self._learn(observed, blank, learner, stage)
-        notes = learning.scratch_notes(data.source, observed, states, self.shape.pattern is None)
-        report, check = learning.report(run, data.source, observed, learner.settings, states, notes), None
+        found = self._learn(observed, blank, learner, stage)
+        found, notes = self._named(found, observed, states, data.source)
+        run = found.run
+        notes += learning.counter_notes(data.source, observed)
+        parameters = self._for_new_data(run, blank, observed)
+        changed = None if parameters is run.parameters else parameters
+        report = learning.report(run, blank, data.source, observed, learner.settings, states, notes, changed)
+
+        held_out_score = None
         if isinstance(held_out, float):
             kept = observed.leading(_leading(data.lengths, held_out))
-            partial = self._learn(kept, blank, learner, f"{stage}holding out, ")[0].parameters
-            check = observed.log_likelihood(partial) - kept.log_likelihood(partial)
+            partial = self._for_new_data(self._learn(kept, blank, learner, f"{stage}holding out, ").run, blank, kept)
+            held_out_score = observed.log_likelihood(partial) - kept.log_likelihood(partial)
         elif held_out is not None:
             other = Training(Stretches.of(held_out, None, data.source), self.device)
-            check = other.observe(blank, states, skip_unknown=True).log_likelihood(run.parameters)
-        size, collapsed = Chart(blank).size, bool(run.parameters.emissions.collapsed(learner.settings))
-        aic, bic = (cost * size - 2 * run.log_likelihood for cost in (2, math.log(max(observed.filled_steps, 1))))
-        outcome = reached, self.restarts * bool(reached), run.converged, collapsed, check
-        return Fitted(
-            run.parameters, states, report, Candidate(len(states), run.log_likelihood, size, aic, bic, *outcome)
-        )
+            held_out_score = other.observe(blank, states, skip_unknown=True).log_likelihood(parameters)
 
-    def _learn(self, observed: Observed, blank: Parameters, learner: Learner, stage: str) -> tuple[Run, int]:
-        """The run, and how many starts reached its peak; 0 if it needed none."""
-        if observed.counts.labelled < observed.lengths.sum():
-            run, reached = search(observed, blank, learner, self.restarts, checks.generator(self.seed), stage)
-            sortable = not observed.counts.labelled and self.shape.pattern is None
-            return learning.in_stable_order(run) if sortable else run, reached
+        size = Chart(blank).size
+        candidate = Candidate(
+            states=len(states),
+            log_likelihood=run.log_likelihood,
+            parameters=size,
+            aic=2 * size - 2 * run.log_likelihood,
+            bic=math.log(max(observed.filled_steps, 1)) * size - 2 * run.log_likelihood,
+            reached=found.reached,
+            restarts=0 if _fully_labelled(observed) else self.restarts,
+            converged=run.converged,
+            collapsed=bool(run.parameters.emissions.collapsed(learner.settings)),
+            held_out=held_out_score,
+        )
+        return Fitted(parameters, states, report, candidate)
+
+    def _learn(self, observed: Observed, blank: Parameters, learner: Learner, stage: str) -> Found:
+        if _fully_labelled(observed):
+            return Found(self._from_labels(observed, blank, learner), reached=0, twins=None)
+        found = search(observed, blank, learner, self.restarts, checks.generator(self.seed), stage)
+        return found._replace(run=finishing.without_residue(found.run, observed, learner.settings))
+
+    def _from_labels(self, observed: Observed, blank: Parameters, learner: Learner) -> Run:
         run = learning.by_counting(observed, blank, learner.settings)
         if not blank.emissions.closed_form or blank.effects or blank.stationary:
-            return learner.run(observed, loosened(run.parameters, blank, 1e-3)), 0
+            run = learner.run(observed, loosened(run.parameters, blank, 1e-3))
+            return finishing.without_residue(run, observed, learner.settings)
         hidden_cells = self.shape.choice.covariance != "diagonal" and observed.counts.with_blanks
-        return learner.run(observed, run.parameters) if hidden_cells else run, 0
+        return learner.run(observed, run.parameters) if hidden_cells else run
+
+    def _named(
+        self, found: Found, observed: Observed, states: tuple[Name, ...], source: Source | None
+    ) -> tuple[Found, list[str]]:
+        """With the states in the order of their names, and what the report says of that."""
+        notes = []
+        numbers = np.arange(len(states))
+        if observed.counts.labelled or self.shape.pattern is not None:
+            if self.sort_by is not None:
+                raise InputError("labels or a pattern fix the order of the states, so they cannot be sorted too")
+        else:
+            emissions = found.run.parameters.emissions
+            order = ordering.order_of(found.run, learning.column_names(source, emissions.n_columns), self.sort_by)
+            if (run := ordering.reordered(found.run, order.states)) is not None:
+                found = found._replace(run=run)
+                numbers = np.argsort(order.states)
+                if states != tuple(range(len(states))) or self.sort_by or order.key == "spread":
+                    notes.append(f"the states are sorted by {order.words}")
+        if found.twins is not None:
+            first, second = (states[number] for number in sorted(numbers[list(found.twins)]))
+            notes.append(f"the data cannot tell states {first!r} and {second!r} apart; try fewer states")
+        return found, notes
+
+    def _for_new_data(self, run: Run, blank: Parameters, observed: Observed) -> Parameters:
+        if self.initial != "blended":
+            return run.parameters
+        return finishing.with_blended_initial(run, blank, int(np.count_nonzero(observed.lengths)))
+
+
+def _fully_labelled(observed: Observed) -> bool:
+    return bool(observed.counts.labelled == observed.lengths.sum())
 
 
 def fitter_for(
@@ -130,7 +189,8 @@ def fitter_for(
     lags: int = 0,
     transition_covariates: Any = (),
     pattern: Any = None,
-    initial: str = "free",
+    initial: str = "blended",
+    sort_by: str | None = None,
     smoothing: float = 0.0,
     restarts: int = 10,
     max_iter: int = 1000,
@@ -142,14 +202,27 @@ def fitter_for(
 ) -> Fitter:
     """From a user's keywords, checked."""
     parts = None if components is None else learning.check_state_count(checks.whole_number(components, "components", 1))
-    choice = Choice(emissions, covariance, parts, checks.whole_number(lags, "lags"))
-    inputs = (tuple(names.one_or_many(each)) for each in (covariates, transition_covariates))
+    if checks.whole_number(lags, "lags") > MAX_LAGS:
+        raise InputError(f"{lags:,} lags are too many; the limit is {MAX_LAGS:,}")
+    names.choose(initial, ("blended", "free", "stationary"), "initial distribution")
     shape = Shape(
-        choice, pattern, names.choose(initial, ("free", "stationary"), "initial law") == "stationary", *inputs
+        choice=Choice(emissions, covariance, parts, int(lags)),
+        pattern=pattern,
+        stationary=initial == "stationary",
+        covariates=tuple(names.one_or_many(covariates)),
+        transition_covariates=tuple(names.one_or_many(transition_covariates)),
     )
-    starts, stopping = checks.whole_number(restarts, "restarts", 1), Stopping.checked(max_iter, tol)
     return Fitter(
-        shape, checks.non_negative(smoothing, "smoothing"), starts, stopping, seed, callback, checkpoint, device
+        shape=shape,
+        initial=initial,
+        sort_by=None if sort_by is None else names.choose(sort_by, ordering.SORT_KEYS, "key to sort the states by"),
+        smoothing=checks.non_negative(smoothing, "smoothing"),
+        restarts=checks.whole_number(restarts, "restarts", 1),
+        stopping=Stopping.checked(max_iter, tol),
+        seed=seed,
+        callback=callback,
+        journal=checkpoint,
+        device=device,
     )
 
 

@@ -1,13 +1,13 @@
 """Around a run of EM: checking the request, naming the states, and reporting on the result."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import count as whole_numbers
 from itertools import islice
 
 import numpy as np
 
 from sepset.core import names
+from sepset.core.arrays import Bools
 from sepset.core.checks import whole_number
 from sepset.core.errors import InputError
 from sepset.core.names import Name
@@ -15,7 +15,6 @@ from sepset.core.report import FitReport
 from sepset.core.sequences import SEVERAL, Sequences, Source, spacing_notes
 from sepset.models.hmm.baum_welch import Run, log_prior
 from sepset.models.hmm.counting import count
-from sepset.models.hmm.effects import TransitionEffects
 from sepset.models.hmm.emissions.base import Emission, FitSettings
 from sepset.models.hmm.emissions.choice import EmissionChoice, default_kind
 from sepset.models.hmm.observations import as_columns
@@ -49,6 +48,13 @@ def check_shape(data: Sequences, bare: bool, choice: EmissionChoice) -> None:
         raise InputError(f"the data has shape {values.shape}: more columns than steps. {SEVERAL}")
     if choice == "categorical" or (choice is None and all(default_kind(c) == "categorical" for c in values.T)):
         raise InputError(f"the symbols have shape {values.shape}. {SEVERAL}; if they are columns, Sequences([x])")
+
+
+def column_names(source: Source | None, count: int) -> tuple[Name, ...]:
+    """Those of the modelled columns."""
+    if source is not None:
+        return source.columns[:count]
+    return ("value",) if count == 1 else tuple(f"value_{d + 1}" for d in range(count))
 
 
 def state_names(states: int | Iterable[Name] | None, labels: list[Name] | None) -> tuple[Name, ...]:
@@ -88,24 +94,7 @@ def by_counting(observed: Observed, blank: Parameters, settings: FitSettings) ->
     return Run(parameters, log_likelihood, history, True, "every step is labelled, so counting is exact", *usage)
 
 
-def in_stable_order(run: Run) -> Run:
-    """The same run with its states sorted by where they emit, lowest first."""
-    initial, transitions, emissions, effects, stationary = run.parameters
-    locations = emissions.locations()
-    spans = np.abs(locations).max(axis=0)
-    # Rounded, so that a column on which the states agree leaves the choice to the next.
-    order = np.lexsort(np.round(locations / np.where(spans > 0, spans, 1.0), 12).T[::-1])
-    if (moved := emissions.in_order(order)) is None:
-        return run
-    occupancy, departures = (None if each is None else each[order] for each in (run.occupancy, run.departures))
-    effects = effects and TransitionEffects(effects.slopes[np.ix_(order, order)], effects.centre, effects.covariates)
-    parameters = Parameters(initial[order], transitions[np.ix_(order, order)], moved, effects, stationary)
-    return replace(run, parameters=parameters, occupancy=occupancy, departures=departures)
-
-
-def scratch_notes(source: Source | None, observed: Observed, states: Sequence[Name], ordered: bool) -> Iterator[str]:
-    if ordered and not observed.counts.labelled and tuple(states) != tuple(range(len(states))):
-        yield "names go to the states from the lowest mean up (or the least spread, if the means are alike)"
+def counter_notes(source: Source | None, observed: Observed) -> Iterator[str]:
     first = observed.take(np.arange(min(observed.lengths.sum(), 1000)), np.zeros(1, np.int64))
     for name, column in zip(source.columns if source else (), first.x.T[: first.columns], strict=False):
         if len(column) > 8 and column[1] != column[0] and (np.diff(column) == column[1] - column[0]).all():
@@ -114,17 +103,21 @@ def scratch_notes(source: Source | None, observed: Observed, states: Sequence[Na
 
 def report(
     run: Run,
+    start: Parameters,
     source: Source | None,
     observed: Observed,
     settings: FitSettings,
     states: Sequence[Name],
     more: Iterable[str] = (),
+    returned: Parameters | None = None,
 ) -> FitReport:
-    """Raises if the data is impossible."""
+    """Raises if the data is impossible. `start` has the zeros that were given, and `returned` is the model that the
+    user gets, if that is not the run's own."""
     if not run.log_likelihood > -np.inf:
         observed.raise_impossible(run.parameters)
     size, counts = run.parameters.emissions.n_columns, observed.counts
-    notes = list(_notes(run, source.columns[:size] if source else range(size), settings, states))
+    may_leave = start.transitions.diagonal() < 1
+    notes = list(_notes(run, source.columns[:size] if source else range(size), settings, states, may_leave))
     if counts.lost:
         notes.append(
             f"at {names.counted(counts.lost, 'step')} a covariate or a lag is unknown, so the value counts as blank"
@@ -133,13 +126,22 @@ def report(
         notes.append(
             f"{names.counted(counts.carried, 'blank')} among the covariates; transitions take the value before"
         )
-    summary = len(run.history) - 1, run.converged, run.reason, counts.filled
     return FitReport(
-        run.log_likelihood, run.history[-1], run.history, *summary, (*notes, *more, *spacing_notes(source))
+        log_likelihood=run.log_likelihood if returned is None else observed.log_likelihood(returned),
+        objective=run.history[-1],
+        history=run.history,
+        iterations=len(run.history) - 1,
+        converged=run.converged,
+        reason=run.reason,
+        steps=counts.filled,
+        notes=(*notes, *more, *spacing_notes(source)),
+        maximum_log_likelihood=run.log_likelihood,
     )
 
 
-def _notes(run: Run, columns: Sequence[Name], settings: FitSettings, states: Sequence[Name]) -> Iterator[str]:
+def _notes(
+    run: Run, columns: Sequence[Name], settings: FitSettings, states: Sequence[Name], may_leave: Bools
+) -> Iterator[str]:
     for column in np.flatnonzero(settings.resolution[: len(columns)] == 0).tolist():
         yield f"column {columns[column]!r} is constant, so it says nothing about the states"
     if run.occupancy is None or run.departures is None:
@@ -150,6 +152,10 @@ def _notes(run: Run, columns: Sequence[Name], settings: FitSettings, states: Seq
     if "transitions" not in settings.frozen:
         for state in np.flatnonzero(~unused & (run.departures < _UNUSED)).tolist():
             yield f"state {states[state]!r} has no step after it, so its transitions were not learned"
+        kept = np.count_nonzero(run.parameters.transitions, axis=1) == 1
+        never_left = kept & (run.parameters.transitions.diagonal() > 0) & (run.departures >= _UNUSED)
+        for state in np.flatnonzero(never_left & may_leave).tolist():
+            yield f"state {states[state]!r} is never left in this data, so the model has no way out of it"
     if not settings.frozen & {"emissions", "variances", "covariances"}:
         for k, d in run.parameters.emissions.collapsed(settings):
             where = "a line or plane of its columns" if d is None else f"one value of column {columns[d]!r}"

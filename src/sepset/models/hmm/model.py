@@ -16,7 +16,7 @@ from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import Sequences, Source, as_given, as_sequences
 from sepset.core.shards import Spread, Stretches
 from sepset.core.stopping import Stopping
-from sepset.models.hmm import fitting, learning, recursions, simulation
+from sepset.models.hmm import finishing, fitting, learning, recursions, simulation
 from sepset.models.hmm.baum_welch import Journal, Learner
 from sepset.models.hmm.effects import TransitionEffects
 from sepset.models.hmm.emissions.base import Emission
@@ -96,9 +96,8 @@ class HMM(Immutable, Shown):
         size, inputs = emissions.n_columns, self._parameters.n_covariates
         if source is not None and len(source.columns) != size + inputs:
             raise InputError(f"{counted(len(source.columns), 'column')} named, but the model takes {size + inputs}")
-        plain = ("value",) if size == 1 else tuple(f"value_{d + 1}" for d in range(size))
-        known = source.columns if source else (*plain, *(f"covariate_{c + 1}" for c in range(inputs)))
-        self.columns, self.covariates = known[:size], known[size:]
+        self.columns = learning.column_names(source, size)
+        self.covariates = source.columns[size:] if source else tuple(f"covariate_{c + 1}" for c in range(inputs))
 
     @classmethod
     def of(
@@ -332,13 +331,15 @@ class HMM(Immutable, Shown):
         """Learn a model: by counting if every step has a label, else by Baum-Welch from `restarts` starts.
 
         `states` is a count, names, or a `range` of counts, of which the best by BIC is kept; by default, the labels'
-        names, or 2. Without labels, states come back sorted by what they emit, lowest first. `held_out` is other data,
-        or a share of this, to score each count on. The options:
+        names, or 2. `held_out` is other data, or a share of this, to score each count on. The options:
 
         - `emissions`: a kind, or one for each column as a list or a dict. By default numbers are "gaussian" and text
           is "categorical". `covariance` is "diagonal", "full" or "shared". `components` makes a mixture.
         - `covariates` and `lags` move Gaussian means, and `transition_covariates` the transitions.
-        - `pattern`: "left-to-right", or a matrix with 0 for each move that is ruled out. `initial="stationary"`.
+        - `pattern`: "left-to-right", or a matrix with 0 for each move that is ruled out.
+        - `initial`: "blended" counts one more sequence, which starts where the chain spends its time, so that new
+          data may start in any state. "free" is the textbook maximum, and "stationary" follows the transitions.
+        - `sort_by`: "mean" or "spread", lowest first. By default, whichever does more to separate the states.
         - `smoothing` is added to every count in a probability table.
         - `restarts`, `max_iter`, `tol` (the least gain in log-likelihood a step), `seed`, `callback`, `checkpoint`.
         - `device`: "cpu" or "cuda".
@@ -381,5 +382,6 @@ class HMM(Immutable, Shown):
         settings = observed.settings(checks.non_negative(smoothing, "smoothing"), frozen)
         with fitting.journalled(checkpoint, data, self._parameters.estimates(), settings, stopping):
             run = Learner(settings, stopping, callback, checkpoint).run(observed, self._parameters)
-        report = learning.report(run, data.source, observed, settings, self.states)
+        run = finishing.without_residue(run, observed, settings)
+        report = learning.report(run, self._parameters, data.source, observed, settings, self.states)
         return self.of(run.parameters, self.states, data.source or self.source, report)

@@ -100,6 +100,9 @@ class Observations:
     def pinned(self, labels: Ints | None) -> Self:
         return type(self)(self.x, self.lengths, self.states, self.columns, labels, self.offsets)
 
+    def with_values(self, x: Floats) -> Self:
+        return type(self)(x, self.lengths, self.states, self.columns, self.labels, self.offsets)
+
     @cached_property
     def filled_steps(self) -> int:
         """The steps that hold at least one value or a label."""

@@ -89,11 +89,11 @@ class Candidate:
     """One number of states that was tried."""
 
     states: int
-    log_likelihood: float
+    log_likelihood: float  # the maximum that EM reached
     parameters: int  # that were free
     aic: float
     bic: float
-    reached: int  # the starts that came to the best peak
+    reached: int  # the starts that came to its peak; 0 if only a later move of the search did
     restarts: int
     converged: bool
     collapsed: bool  # whether a state sits on one value; such a model is kept only if all do

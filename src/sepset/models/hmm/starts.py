@@ -9,7 +9,7 @@ from itertools import count, cycle
 
 import numpy as np
 
-from sepset.core.arrays import Floats, Ints
+from sepset.core.arrays import Bools, Floats, Ints
 
 _LLOYD_ROUNDS = 12
 _CLUSTERED = 20_000  # Centres are placed on this many points at most.
@@ -34,6 +34,17 @@ def guesses(points: Floats, states: int, rng: np.random.Generator) -> Iterator[I
             yield _nearest(points, points[rng.integers(len(points), size=states)])
         if turn % 2:
             yield _clusters(points, states, rng)
+
+
+def halves(points: Floats) -> Iterator[Bools]:
+    """Ways to split the steps of one state in two: by level, by level over a window, and by spread over a window."""
+    points = _standardised(points)
+    for values in (
+        _main_axis(points),
+        _main_axis(_window_means(points, 11)),
+        _window_means(np.abs(points), 11).sum(axis=1),
+    ):
+        yield values > values.mean()
 
 
 def _standardised(points: Floats) -> Floats:

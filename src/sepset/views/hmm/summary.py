@@ -1,6 +1,6 @@
 """An HMM or one of its results, as tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import compress
 from typing import Any
 
@@ -16,6 +16,7 @@ from sepset.models.hmm.emissions.gaussian import Gaussian
 from sepset.models.hmm.emissions.mixture import GaussianMixture
 from sepset.models.hmm.emissions.poisson import Poisson
 from sepset.models.hmm.emissions.regression import Regression
+from sepset.models.hmm.finishing import NEGLIGIBLE
 from sepset.models.hmm.forecasting import Forecast
 from sepset.models.hmm.intervals import Intervals, input_names
 from sepset.models.hmm.model import HMM
@@ -26,10 +27,27 @@ from sepset.views.document import Block, Document, Heading, Probability, matrix_
 _CORRELATIONS_SHOWN = 6
 
 
+def as_shown(model: HMM, values: Floats) -> Floats:
+    """Probabilities or rates of a model, with 0 for what EM left of those that its data did not support."""
+    if model.selection is None or model.report is None:
+        return values  # It may have been typed, or held as it was given.
+    return np.where(values * model.report.steps < NEGLIGIBLE, 0.0, values)
+
+
 def mean_stays(model: HMM) -> Floats:
     """1 / P(leave). The row's other entries are summed, as 1 - A(i, i) would lose a rare exit."""
+    exits = np.where(np.eye(len(model.states), dtype=bool), 0, _transitions(model))
     with np.errstate(divide="ignore"):
-        return np.asarray(1 / np.where(np.eye(len(model.states), dtype=bool), 0, model.transitions).sum(axis=1))
+        return np.asarray(1 / exits.sum(axis=1))
+
+
+def _transitions(model: HMM) -> Floats:
+    # With covariates, a transition that is rare at their centre may be common elsewhere.
+    return model.transitions if model.effects else as_shown(model, model.transitions)
+
+
+def _stay_cells(model: HMM) -> list[float | str]:
+    return ["never left" if stay == np.inf else stay for stay in mean_stays(model).tolist()]
 
 
 def facts(subject: Any) -> dict[str, Any]:
@@ -65,10 +83,15 @@ def _selection(found: Selection) -> Document:
     document, best = Document(), next(each for each in found.candidates if each.states == found.chosen)
     if len(found.candidates) == 1:
         document.add(f"AIC {best.aic:.2f} and BIC {best.bic:.2f}, with {counted(best.parameters, 'free parameter')}.")
-        document.extend([f"Held-out log-likelihood {best.held_out:.4f}."] if best.held_out is not None else [])
-        return document.extend(
-            [f"{best.reached} of {counted(best.restarts, 'start')} reached this optimum."] * bool(best.restarts)
-        )
+        if best.held_out is not None:
+            document.add(f"Held-out log-likelihood {best.held_out:.4f}.")
+        if best.reached:
+            document.add(f"{best.reached} of {counted(best.restarts, 'start')} reached this optimum.")
+        elif best.restarts:
+            document.add(
+                f"A further search found this optimum, which none of {counted(best.restarts, 'start')} reached."
+            )
+        return document
     columns = found.columns()
     shown = {
         name.replace("_", " "): columns[name]
@@ -99,7 +122,7 @@ def _forecast(found: Forecast) -> Document:
 
 def _check(found: Check) -> Document:
     model, tests = found.path.model, found.tests()
-    columns = [list(map(str, model.states)), probabilities(found.shares), mean_stays(model), found.mean_stays]
+    columns = [list(map(str, model.states)), probabilities(found.shares), _stay_cells(model), found.mean_stays]
     document = Document().add(
         f"Log-likelihood {found.log_likelihood:.4f} on {counted(len(found.path.indices), 'step')}.",
         rows_table("States", ["", "share of time", "mean stay", "on the likeliest path"], columns),
@@ -123,10 +146,10 @@ def _model(model: HMM) -> Document:
         rows_table(
             "States",
             ["", "stationary" if model.is_stationary else "initial", "mean stay"],
-            [states, probabilities(model.initial), mean_stays(model)],
+            [states, probabilities(as_shown(model, model.initial)), _stay_cells(model)],
         )
     )
-    document.add(matrix_table("Transitions, from row to column", states, states, model.transitions, Probability))
+    document.add(matrix_table("Transitions, from row to column", states, states, _transitions(model), Probability))
     if model.effects is not None:
         named = [model.covariates[c] for c in model.effects.covariates]
         pairs = zip(named, model.effects.centre, strict=True)
@@ -141,9 +164,7 @@ def _model(model: HMM) -> Document:
 def emission_tables(model: HMM) -> Iterator[Block | str]:
     for part, columns in model.emissions.leaves(model.columns):
         yield from (
-            [_regression(model, part, columns[0])]
-            if isinstance(part, Regression)
-            else _emission(part, columns, model.states)
+            [_regression(model, part, columns[0])] if isinstance(part, Regression) else _emission(model, part, columns)
         )
 
 
@@ -152,11 +173,13 @@ def _regression(model: HMM, part: Regression, column: Name) -> Block:
     return matrix_table(f"Regression of {column}", model.states, ["intercept", *input_names(model, part), "sd"], values)
 
 
-def _emission(emission: Emission, columns: list[Name], states: Sequence[Name]) -> Iterator[Block | str]:
+def _emission(model: HMM, emission: Emission, columns: list[Name]) -> Iterator[Block | str]:
+    states = model.states
     if isinstance(emission, Categorical):
-        yield matrix_table(f"Probabilities of {columns[0]}", states, emission.symbols, emission.table, Probability)
+        table = as_shown(model, emission.table)
+        yield matrix_table(f"Probabilities of {columns[0]}", states, emission.symbols, table, Probability)
     elif isinstance(emission, Poisson):
-        yield matrix_table("Rates", states, columns, emission.rates.reshape(len(states), -1))
+        yield matrix_table("Rates", states, columns, as_shown(model, emission.rates).reshape(len(states), -1))
     elif isinstance(emission, Gaussian):
         means, spreads = (
             emission.means.reshape(len(states), -1),
@@ -175,13 +198,18 @@ def _emission(emission: Emission, columns: list[Name], states: Sequence[Name]) -
     elif isinstance(emission, GaussianMixture):
         rows = [f"{state}, component {m}" for state in states for m in range(emission.weights.shape[1])]
         parts = [
-            each.reshape(len(rows), -1) for each in (emission.weights, emission.means, np.sqrt(emission.variances))
+            each.reshape(len(rows), -1)
+            for each in (as_shown(model, emission.weights), emission.means, np.sqrt(emission.variances))
         ]
         header = ["weight", *(f"{what} {name}" for what in ("mean", "sd") for name in columns)]
         yield matrix_table("Mixtures", rows, header, np.hstack(parts))
     elif isinstance(emission, Columnwise):
+        parameters = [
+            as_shown(model, values) if link == "probability" else values
+            for values, link in emission.estimates().values()
+        ]
         for d, name in enumerate(columns):
-            values = np.column_stack([each.reshape(len(states), -1)[:, d] for each in emission.arguments().values()])
+            values = np.column_stack([each.reshape(len(states), -1)[:, d] for each in parameters])
             yield matrix_table(f"Law of {name}", states, emission.parameters, values)
     else:
         yield repr(emission)

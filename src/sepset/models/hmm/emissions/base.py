@@ -4,7 +4,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -36,6 +36,14 @@ class FitSettings:
         return replace(self, resolution=self.resolution[list(columns)])
 
 
+class Moments(NamedTuple):
+    """Where each state lies in each column: (K, D) each."""
+
+    means: Floats
+    variances: Floats
+    free_spread: bool = True  # False where the variance only follows from the mean
+
+
 class Emission(ABC):
     """The law of one step's data, for each of K states. Instances never change.
 
@@ -53,6 +61,7 @@ class Emission(ABC):
     lags: int = 0
     closed_form: bool = True  # whether one `reestimate` reaches the best parameters for given weights
     plain_range: tuple[float, float] | None = None  # numbers that `encode` leaves alone, so that a stream can skip it
+    locations_in_words = "their parameters, lowest first"  # what a report says that `locations` sorts by
 
     @abstractmethod
     def log_density(self, x: Floats) -> Floats:
@@ -150,8 +159,12 @@ class Emission(ABC):
         by_state = {name: values[order] for name, (values, _) in self.estimates().items() if values.ndim}
         return self.replaced(by_state) if by_state else None
 
+    def moments(self) -> Moments | None:
+        """What a fit sorts the states by; None where a mean and a spread make no sense."""
+        return None
+
     def locations(self) -> Floats:
-        """(K, any): states are sorted by the first column of this, then the second, and so on."""
+        """(K, any): failing `moments`, states are sorted by the first column of this, then the second, and so on."""
         return np.zeros((self.n_states, 1))
 
     def log_prior(self, smoothing: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sepset.core.arrays import Bools, Floats
 from sepset.engines.densities import families
-from sepset.models.hmm.emissions.base import FitSettings
+from sepset.models.hmm.emissions.base import FitSettings, Moments
 from sepset.models.hmm.emissions.columnwise import Columnwise
 from sepset.models.hmm.emissions.marginal import Marginal
 
@@ -55,6 +55,10 @@ class Bernoulli(Columnwise):
 
     def _draw(self, rng: np.random.Generator, **own: Floats) -> Any:
         return rng.random(len(own["probabilities"])) < own["probabilities"]
+
+    def moments(self) -> Moments:
+        chances = self._by_state(self.probabilities)
+        return Moments(chances, chances * (1 - chances), free_spread=False)
 
     def loosened(self) -> Self:
         return type(self)((0.9 * self.probabilities + 0.1 * self.probabilities.mean(axis=0)).clip(0.001, 0.999))

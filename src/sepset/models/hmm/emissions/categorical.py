@@ -44,6 +44,7 @@ class Categorical(Immutable, Emission):
     """State k emits symbol m with probability `table[k, m]`. Symbols are 0, 1, ... unless they are named."""
 
     parameters = ("table",)
+    locations_in_words = "what they emit, from the first symbol to the last"
 
     def __init__(self, table: Any, symbols: Iterable[names.Name] | None = None) -> None:
         symbols = (Frame(table).names if frame_kind(table) else None) if symbols is None else list(symbols)

@@ -154,5 +154,9 @@ class Columnwise(Immutable, Emission):
     def locations(self) -> Floats:
         return np.column_stack([getattr(self, name) for name in self.parameters])
 
+    def _by_state(self, values: Floats) -> Floats:
+        """A parameter as (K, D)."""
+        return values.reshape(self.n_states, -1)
+
     def _where(self, mask: Bools) -> list[tuple[int, int | None]]:
         return [(k, d) for k, d in np.argwhere(mask.reshape(self.n_states, -1)).tolist()]

@@ -9,7 +9,7 @@ from scipy.special import digamma, gammaln, polygamma
 
 from sepset.core.arrays import Bools, Floats
 from sepset.engines.densities import families
-from sepset.models.hmm.emissions.base import ANY_NUMBER, NO_WEIGHT, FitSettings
+from sepset.models.hmm.emissions.base import ANY_NUMBER, NO_WEIGHT, FitSettings, Moments
 from sepset.models.hmm.emissions.columnwise import Columnwise
 from sepset.models.hmm.emissions.marginal import Marginal
 
@@ -73,6 +73,11 @@ class Gamma(Columnwise):
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
         return np.cbrt(x)
+
+    def moments(self) -> Moments:
+        positive = self._by_state(self.means)
+        share = 1.0 if self.zeros is None else 1 - self._by_state(self.zeros)
+        return Moments(share * positive, share * positive**2 * (1 - share + 1 / self._by_state(self.shapes)))
 
     def loosened(self) -> Self:
         return self if self.zeros is None else self.replaced({"zeros": self.zeros.clip(0.001, 0.999)})

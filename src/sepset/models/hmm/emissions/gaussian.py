@@ -11,7 +11,7 @@ from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
 from sepset.engines.densities import gaussian
 from sepset.models.hmm.emissions import covariance
-from sepset.models.hmm.emissions.base import ANY_NUMBER, NO_WEIGHT, Emission, FitSettings, Link
+from sepset.models.hmm.emissions.base import ANY_NUMBER, NO_WEIGHT, Emission, FitSettings, Link, Moments
 from sepset.models.hmm.emissions.marginal import Marginal
 
 COVARIANCES = ("diagonal", "full", "shared")
@@ -170,8 +170,11 @@ class Gaussian(Immutable, Emission):
         spreads = self._variances if self.covariance == "diagonal" else self.covariances
         return self._with(self.means[order], spreads if self.covariance == "shared" else spreads[order])
 
+    def moments(self) -> Moments:
+        return Moments(self._means, self._variances)
+
     def locations(self) -> Floats:
-        return sorting_keys(self._means, self._variances)
+        return np.column_stack([self._means, self._variances])
 
     def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
         floors, varied = variance_floors(settings.resolution), settings.resolution > 0
@@ -182,12 +185,6 @@ class Gaussian(Immutable, Emission):
             flat = covariance.least_eigenvalues(self._stack[:, varied][:, :, varied], units) <= 2
             found += [(k, None) for k in np.flatnonzero(flat & ~at_floor.any(axis=1)).tolist()]
         return found
-
-
-def sorting_keys(means: Floats, variances: Floats) -> Floats:
-    """Means that are alike, as with calm and wild markets, would sort the states by chance."""
-    apart = np.ptp(means, axis=0) > 0.5 * np.sqrt(variances.min(axis=0))
-    return np.column_stack([means[:, apart], variances, means])
 
 
 def variance_floors(resolution: Floats) -> Floats:

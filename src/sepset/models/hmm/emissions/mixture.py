@@ -13,8 +13,8 @@ from sepset.core.immutable import Immutable
 from sepset.engines.densities import mixture
 from sepset.engines.lanes import LANES
 from sepset.models.hmm import tables
-from sepset.models.hmm.emissions.base import ANY_NUMBER, Emission, FitSettings, Link
-from sepset.models.hmm.emissions.gaussian import Gaussian, sorting_keys
+from sepset.models.hmm.emissions.base import ANY_NUMBER, Emission, FitSettings, Link, Moments
+from sepset.models.hmm.emissions.gaussian import Gaussian
 from sepset.models.hmm.emissions.marginal import Marginal
 
 _CELLS = 1 << 16  # of components' scores at a time, so that they stay in cache
@@ -151,10 +151,14 @@ class GaussianMixture(Immutable, Emission):
         places = np.take_along_axis(places, within, 1)
         return self.of(self.weights.reshape(-1)[places], self._parts.in_order(places.reshape(-1)))
 
-    def locations(self) -> Floats:
-        means, variances = (each.reshape(*self.weights.shape, -1) for each in (self.means, self.variances))
+    def moments(self) -> Moments:
+        means = self.means.reshape(*self.weights.shape, -1)
         centres = np.einsum("km,kmd->kd", self.weights, means)
-        return sorting_keys(centres, np.einsum("km,kmd->kd", self.weights, variances + (means - centres[:, None]) ** 2))
+        squares = self.variances.reshape(means.shape) + (means - centres[:, None]) ** 2
+        return Moments(centres, np.einsum("km,kmd->kd", self.weights, squares))
+
+    def locations(self) -> Floats:
+        return self.moments().means
 
     def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
         return list(dict.fromkeys((part // self.weights.shape[1], d) for part, d in self._parts.collapsed(settings)))

@@ -8,7 +8,7 @@ from scipy.special import betaln
 
 from sepset.core.arrays import Bools, Floats
 from sepset.engines.densities import families
-from sepset.models.hmm.emissions.base import FitSettings
+from sepset.models.hmm.emissions.base import FitSettings, Moments
 from sepset.models.hmm.emissions.columnwise import NODES, Columnwise, best_step
 from sepset.models.hmm.emissions.marginal import Marginal
 
@@ -59,6 +59,10 @@ class NegativeBinomial(Columnwise):
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
         return np.log1p(x)
+
+    def moments(self) -> Moments:
+        means = self._by_state(self.means)
+        return Moments(means, means + means**2 / self._by_state(self.sizes))
 
     def loosened(self) -> Self:
         return self.replaced({"means": np.maximum(self.means, 0.05)})

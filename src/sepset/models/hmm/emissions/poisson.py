@@ -10,7 +10,7 @@ from sepset.core.checks import as_numbers
 from sepset.core.errors import BadValue, InputError
 from sepset.core.immutable import Immutable
 from sepset.engines.densities import gaussian, poisson
-from sepset.models.hmm.emissions.base import NO_WEIGHT, Emission, FitSettings, Link, as_floats
+from sepset.models.hmm.emissions.base import NO_WEIGHT, Emission, FitSettings, Link, Moments, as_floats
 from sepset.models.hmm.emissions.marginal import Marginal
 
 _LARGEST = 2.0**53
@@ -82,6 +82,9 @@ class Poisson(Immutable, Emission):
 
     def loosened(self) -> Self:
         return type(self)(np.maximum(self.rates, 0.05))
+
+    def moments(self) -> Moments:
+        return Moments(self._rates, self._rates, free_spread=False)
 
     def locations(self) -> Floats:
         return self._rates

@@ -11,8 +11,8 @@ from sepset.core.checks import as_numbers, whole_number
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
 from sepset.engines.densities import families
-from sepset.models.hmm.emissions.base import ANY_NUMBER, NO_WEIGHT, Emission, FitSettings, Link
-from sepset.models.hmm.emissions.gaussian import sorting_keys, variance_floors
+from sepset.models.hmm.emissions.base import ANY_NUMBER, NO_WEIGHT, Emission, FitSettings, Link, Moments
+from sepset.models.hmm.emissions.gaussian import variance_floors
 from sepset.models.hmm.emissions.marginal import Marginal
 
 
@@ -26,6 +26,7 @@ class Regression(Immutable, Emission):
 
     parameters = ("intercepts", "slopes", "variances")
     plain_range = ANY_NUMBER
+    locations_in_words = "their slopes, lowest first"
 
     def __init__(
         self, intercepts: Any, slopes: Any, variances: Any, lags: int = 0, covariates: Iterable[int] | None = None
@@ -132,10 +133,13 @@ class Regression(Immutable, Emission):
         residuals = x[:, :1] - self._means(x)[:, :1]
         return np.hstack([residuals, residuals * (x[:, self._inputs] - self._centres[0])])
 
-    def locations(self) -> Floats:
+    def moments(self) -> Moments:
+        """The means are those at the average of the inputs."""
         levels = self.intercepts + self.slopes @ self._centres.mean(axis=0)
-        keys = sorting_keys(levels[:, None], np.broadcast_to(self.variances, self.n_states)[:, None])
-        return np.column_stack([keys[:, :-1], self.slopes])
+        return Moments(levels[:, None], np.broadcast_to(self.variances, self.n_states)[:, None])
+
+    def locations(self) -> Floats:
+        return np.column_stack([self.slopes, self.intercepts])
 
     def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
         floor = 1.001 * variance_floors(settings.resolution)[0] * (settings.resolution[0] > 0)

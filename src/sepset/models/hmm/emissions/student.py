@@ -8,9 +8,9 @@ from scipy.special import betaln
 
 from sepset.core.arrays import Floats
 from sepset.engines.densities import families
-from sepset.models.hmm.emissions.base import ANY_NUMBER, FitSettings
+from sepset.models.hmm.emissions.base import ANY_NUMBER, FitSettings, Moments
 from sepset.models.hmm.emissions.columnwise import NODES, Columnwise, best_step, between_nodes
-from sepset.models.hmm.emissions.gaussian import sorting_keys, variance_floors
+from sepset.models.hmm.emissions.gaussian import variance_floors
 from sepset.models.hmm.emissions.marginal import Marginal
 
 LEAST_DOF, MOST_DOF = 1.01, 1000.0
@@ -65,8 +65,9 @@ class StudentT(Columnwise):
     def _draw(self, rng: np.random.Generator, **own: Floats) -> Any:
         return own["means"] + own["scales"] * rng.standard_t(own["dof"])
 
-    def locations(self) -> Floats:
-        return sorting_keys(self.means.reshape(self.n_states, -1), self.scales.reshape(self.n_states, -1) ** 2)
+    def moments(self) -> Moments:
+        """The scale stands for the spread, as the variance may be infinite."""
+        return Moments(self._by_state(self.means), self._by_state(self.scales) ** 2)
 
     def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
         floors = variance_floors(settings.resolution) * (settings.resolution > 0)

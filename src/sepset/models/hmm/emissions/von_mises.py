@@ -21,6 +21,7 @@ class VonMises(Columnwise):
 
     links = {"means": "angle", "concentrations": "positive"}
     needs = "angles in radians, from -2 pi to 2 pi"
+    locations_in_words = "the concentration of their angles, lowest first"
     plain_range = (-_FURTHEST, _FURTHEST)
     means: Floats
     concentrations: Floats
