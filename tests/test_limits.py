@@ -12,6 +12,9 @@ import pytest
 import xlsxwriter
 from conftest import Outcome
 
+import sepset as ss
+from sepset.formats.tables.writer import write_table
+
 resource = pytest.importorskip("resource")
 HMM = 'kind = "hmm"\ninitial = [1]\ntransitions = [[1]]\nemissions = {kind = "poisson", rates = [1]}\n'
 PARENTS = [f"p{n}" for n in range(40)]
@@ -86,6 +89,9 @@ CASES = {
         "each state",
     ),
     "states": ("fit hmm t.txt --states 100000", lambda: "1 2 3 " * 50_000, "4,096"),
+    "lags": ("fit hmm t.txt --lags 1000000000", lambda: "1 2 3 " * 50, "1,000"),
+    "hidden": ("fit bayesnet t.csv --hidden H=1000000000 --edges H:a", lambda: "a,b\nx,y\nz,w\n", "32,000"),
+    "bins": ("fit bayesnet t.csv --bins 1000000000", lambda: "a,b\n0.5,y\n1.5,w\n", "32,000"),
     "gap": ("fit hmm t.csv --order t --step 1", lambda: "t,x\n0,1.5\n1,2\n99999999999,3\n", "step"),
     "sample": ("sample t.toml -n 99999999999", lambda: HMM, "limit"),
     "forecast": ("forecast t.toml -n 99999999999", lambda: HMM, "limit"),
@@ -110,3 +116,16 @@ def test_a_refusal_takes_little(name, tmp_path, monkeypatch):
     arguments = [sys.executable, "-m", "sepset", *command.split()]
     done = subprocess.run(arguments, input="1\n", capture_output=True, text=True, preexec_fn=capped)
     Outcome(done.returncode, done.stdout, done.stderr).refused(words)
+
+
+@pytest.mark.parametrize(
+    ("frame", "words"),
+    [
+        (lambda: pl.DataFrame({str(n): [1] for n in range(17_000)}), "16,384 columns"),
+        (lambda: pl.DataFrame({"text": ["a" * 40_000]}), "32,767 characters"),
+    ],
+)
+def test_l1_what_does_not_fit_a_sheet_is_refused(frame, words, tmp_path):
+    with pytest.raises(ss.InputError, match=words):
+        write_table(frame(), tmp_path / "t.xlsx")
+    assert not list(tmp_path.iterdir())

@@ -3,6 +3,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import sepset as ss
 from sepset.formats.text.corpus import read_corpus
 
 ROW = "\t_" * 6
@@ -71,3 +72,22 @@ def test_crfsuite_files(sepset):
 def test_mistakes(sepset, text, words):
     Path("c.txt").write_text(text)
     sepset("fit tagger c.txt -o m.json").refused("c.txt", *words)
+
+
+@pytest.mark.parametrize("model", ["crf", "hmm"])
+def test_r9_text_with_no_spaces_is_cut_or_refused(sepset, model):
+    tagged = "我/O 住/O 在/O 北京/B-LOC 。/O\n他/O 喜欢/O 上海/B-LOC 。/O\n" * 5
+    Path("tagged.txt").write_text(tagged, "utf-8")
+    Path("raw.txt").write_text("我住在上海。\n", "utf-8")
+    sepset("fit tagger tagged.txt -o t.json --model", model)
+    sepset("fit segmenter tagged.txt -o s.json")
+    sepset("decode t.json raw.txt").refused("no spaces", "--segmenter")
+    wanted = "我/O 住/O 在/O 上海/B-LOC 。/O\n"
+    assert sepset("decode t.json raw.txt --segmenter s.json").out == wanted
+    assert sepset("decode t.json -", stdin="我 住 在 上海 。\n").out == wanted
+    with pytest.raises(ss.InputError, match="not been cut into words"):
+        ss.load("t.json").tag([["他喜欢住在北京和上海", "。"]])
+
+    Path("letters.txt").write_text("我/O 住/O 在/O 上/B-LOC 海/I-LOC 。/O\n" * 5, "utf-8")
+    sepset("fit tagger letters.txt -o c.json --model", model)
+    assert sepset("decode c.json raw.txt").out == "我/O 住/O 在/O 上/B-LOC 海/I-LOC 。/O\n"

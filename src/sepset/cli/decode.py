@@ -21,6 +21,9 @@ def command(
     segments: Annotated[bool, Option("--segments", help="One row for each stay in a state, not each step.")] = False,
     best: Annotated[int | None, Option(metavar="N", help="Add the N likeliest paths of one sequence.")] = None,
     draws: Annotated[int | None, Option(metavar="N", help="Add N paths drawn from the posterior.")] = None,
+    segmenter: Annotated[
+        str | None, Option(metavar="MODEL", help="For a tagger: first cut text that has no spaces with this model.")
+    ] = None,
     seed: options.Seed = 0,
     live: Live,
     columns: options.Columns,
@@ -52,6 +55,8 @@ def command(
     loaded = show.load(model, "decode", "hmm", "hmm-classifier", "bayesnet", *texts.KINDS)
     if plot or segments or best or draws or method != "viterbi":
         show.require(loaded, model, "each of --plot, --segments, --method, --best and --draws", "hmm")
+    if segmenter is not None:
+        show.require(loaded, model, "--segmenter", "tagger")
     if columns != options.Columns():
         show.require(loaded, model, "a choice of columns", "hmm", "hmm-classifier")
     settings = {"unknown": unknown} | show.on_device(loaded, model, device)
@@ -70,8 +75,9 @@ def command(
         console.print_rows(findings.filled(loaded, data, file.reading(), unknown), output, json)
         return
     if loaded.kind in texts.KINDS:
-        console.check_outputs([model, data], (output, texts.check_output))
-        texts.decode(loaded, data, text, file.encoding, output, json)
+        console.check_outputs([model, data, segmenter], (output, texts.check_output))
+        cutter = None if segmenter is None else show.load(segmenter, "--segmenter", "segmenter")
+        texts.decode(loaded, data, text, file.encoding, output, json, cutter)
         return
     console.check_outputs([model, data], (output, writer.check_extension), (plot, console.check_picture))
     choose(method, ("viterbi", "posterior"), "method")

@@ -23,11 +23,14 @@ class Tables:
     ] = None
     bins: Annotated[
         list[str] | None,
-        Option(metavar="N|COLUMN=N|COLUMN=X,Y", help="Bins for numbers, 0 for none; or one column's cuts. Default: 5."),
+        Option(
+            metavar="N|COLUMN=N|COLUMN=X,Y",
+            help="Equal bins for numbers, 0 for none; or one column's cuts. Default: cuts chosen by the score.",
+        ),
     ] = None
     weights: Annotated[str | None, Option(metavar="COLUMN", help="How many cases each row stands for.")] = None
     smoothing: Annotated[
-        float | None, Option(metavar="COUNT", help="Add this to every count. Default: 1 over each row of a table.")
+        float | None, Option(metavar="COUNT", help="Add this to every count. Default: rows lean on fewer parents.")
     ] = None
     prior_size: Annotated[float | None, Option(metavar="ROWS", help="A BDeu prior, worth this many rows.")] = None
     max_iter: Annotated[int | None, Option(metavar="N", help="The most iterations of EM. Default: 500.")] = None

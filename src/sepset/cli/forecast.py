@@ -45,9 +45,6 @@ def command(
             "level": level,
             "covariates": series.covariates(loaded, covariates, file.reading()),
         }
-        console.remark(
-            ["the covariates stay at their last values; see --covariates"] * bool(loaded.covariates and not covariates)
-        )
     names: Sequence[Any] = [None]
     uneven: Sequence[str] = ()
     if data is None:
@@ -62,7 +59,7 @@ def command(
             forecasts, names = [loaded.forecast(one, **settings) for one in each], sequences.names
             uneven = spacing_notes(sequences.source)
     console.remark(["means and intervals come from simulated paths"] * (not getattr(forecasts[0], "exact", True)))
-    console.remark(forecasts[0].notes or uneven)
+    console.remark([*forecasts[0].notes, *uneven])
     frame = pl.concat(each.to_frame() for each in forecasts)
     if len(names) > 1:
         frame = writer.beside(series.named(sequences)[[n // steps for n in range(len(frame))]], frame)

@@ -124,9 +124,14 @@ def _independence(model: Any, sides: tuple[str, str], given: list[str], as_json:
 
 
 def _predictions(model: Any, cases: Any, variable: str, unknown: str, max_memory: float) -> list[Any]:
-    from sepset.cli import findings
+    from sepset.cli import console, findings
+    from sepset.models.bayesnet.support import MOSTLY
 
     name = model.variables.names[model.variables.position(variable)]
-    return findings.predicted(
-        name, model.variables[name], model.predict_proba(cases, name, unknown=unknown, max_memory=max_memory)
-    )
+    chances = model.predict_proba(cases, name, unknown=unknown, max_memory=max_memory)
+    if model.kind == "bayesnet":
+        shares = model.unseen_shares(cases, name, unknown=unknown, max_memory=max_memory)
+        if guessed := int((shares > MOSTLY).sum()):
+            rows = f"in {guessed:,} of {len(shares):,} rows"
+            console.remark([f"{rows}, {name!r} rests mostly on parent combinations that were never seen in the data"])
+    return findings.predicted(name, model.variables[name], chances)

@@ -1,13 +1,14 @@
 """Reading text for a tagger, a segmenter or a CRF, and writing what they make of it."""
 
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sepset.cli import console, options
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
+from sepset.core.graphemes import UNSPACED_LETTER, graphemes
 from sepset.core.names import choose
 from sepset.core.sequences import Sequences
 from sepset.formats import files
@@ -15,6 +16,11 @@ from sepset.formats.tables import writer
 from sepset.formats.text.corpus import Corpus, read_corpus
 from sepset.views.document import Document
 
+if TYPE_CHECKING:
+    from sepset.models.tagging.segmenter import Segmenter
+    from sepset.models.tagging.tagger import Tagger
+
+_LETTERS_TO_A_SPACE = 8  # Text that is cut into words has a space at least this often.
 KINDS = ("tagger", "segmenter", "crf")
 _AS_TEXT = (".txt", ".conll")
 
@@ -65,15 +71,53 @@ def check_output(path: str) -> None:
         choose(files.extension(path), (*writer.EXTENSIONS, ".conll"), "ending of a file's name")
 
 
-def decode(model: Any, path: str, given: options.Text, encoding: str | None, output: str | None, as_json: bool) -> None:
+def _without_spaces(cut: list[list[str]]) -> list[list[str]]:
+    return [[word for word in sentence if not word.isspace()] for sentence in cut]
+
+
+def _words_to_tag(tagger: "Tagger", corpus: Corpus, segmenter: "Segmenter | None") -> list[list[str]]:
+    """Plain text in a script with no spaces is cut as the tagger needs it, or refused."""
+    if segmenter is not None:
+        if corpus.texts is None:
+            raise InputError("--segmenter cuts plain text, and this file is already in words; or pass --format text")
+        return _without_spaces(segmenter.segment(corpus.texts))
+    if corpus.form != "text" or corpus.texts is None:
+        return corpus.sentences
+    if tagger.tags_characters:
+        return _without_spaces([graphemes(text) for text in corpus.texts])
+    if _lacks_spaces(corpus):
+        raise InputError(
+            "the text has no spaces between its words, and a tagger takes words. Pass --segmenter MODEL, from "
+            "`sepset fit segmenter`; or --format words, if it is cut already"
+        )
+    return corpus.sentences
+
+
+def _lacks_spaces(corpus: Corpus) -> bool:
+    """Whether most letters are of a script with no spaces, and those seldom have a space after them."""
+    sample = "\n".join((corpus.texts or [])[:2000])
+    unspaced = [match.end() for match in UNSPACED_LETTER.finditer(sample)]
+    spaces_after = sum(sample[end : end + 1] in (" ", "\t", "\u3000") for end in unspaced)
+    return len(unspaced) > sum(map(str.isalpha, sample)) / 2 and spaces_after < len(unspaced) / _LETTERS_TO_A_SPACE
+
+
+def decode(
+    model: Any,
+    path: str,
+    given: options.Text,
+    encoding: str | None,
+    output: str | None,
+    as_json: bool,
+    segmenter: "Segmenter | None",
+) -> None:
     corpus = read(path, given, encoding, "text", set(map(str, model.labels)) if model.kind == "tagger" else ())
     with files.about(path):
         _check_form(model.kind, corpus)
         words, tags = corpus.sentences, None
         if model.kind == "segmenter":
-            cut = model.segment(corpus.texts or list(map("".join, corpus.sentences)))
-            words = [[word for word in sentence if not word.isspace()] for sentence in cut]
+            words = _without_spaces(model.segment(corpus.texts or list(map("".join, corpus.sentences))))
         elif model.kind == "tagger":
+            words = _words_to_tag(model, corpus, segmenter)
             tags = model.tag(words)
         else:
             tags = [each.tolist() for each in model.decode(Sequences(words)).states]

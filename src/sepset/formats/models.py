@@ -1,12 +1,17 @@
 """`load` and `save`: a model to and from the format that its file's extension names."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sepset.core.errors import InputError
+from sepset.core.names import listed
 from sepset.formats import files
 from sepset.formats.files import FilePath
 from sepset.formats.stored import document
+
+if TYPE_CHECKING:
+    from sepset.models.bayesnet.model import BayesNet
+    from sepset.models.mrf.model import MRF
 
 _OWN = (".json", ".toml")
 _NETWORKS = {
@@ -59,7 +64,7 @@ def save(model: Any, path: FilePath, *, rename: bool = False) -> list[str]:
     """Write a model, whole or not at all. It loads back bit for bit.
 
     A name that another program's format cannot hold is an error, unless `rename` allows a new one. Each such change
-    is returned, in words.
+    is returned, in words, with whatever else that format cannot hold.
     """
     if getattr(model, "kind", None) not in document.KINDS or not hasattr(model, "report"):
         raise InputError(f"save takes a model and then a path, and a {type(model).__name__} is not a model")
@@ -67,12 +72,34 @@ def save(model: Any, path: FilePath, *, rename: bool = False) -> list[str]:
     if (found := check_extension(path, model.kind)) in _NETWORKS:
         from sepset.formats.networks.naming import conform
 
-        form, binned = _network_format(found), model.variables.bins
+        form = _network_format(found)
+        losses = _losses(model, form.NAME)
         model, changes = conform(model, form.NAME, form.VARIABLES, form.STATES, rename)
         data = form.write(model).encode()
-        changes += [f"the bins of {name!r} are kept as names only, and no longer take numbers" for name in binned]
+        changes += losses
     else:
         data = document.render(model, found == ".toml")
     with files.writing(path) as stream:
         stream.write(data)
     return changes
+
+
+def _losses(model: "BayesNet | MRF", format_name: str) -> list[str]:
+    """What another program's format cannot hold of a learned model."""
+    from sepset.models.bayesnet.learning.recipe import CLASSIFIERS
+
+    losses = [
+        f"the bins of {name!r} are kept as names only, and no longer take numbers" for name in model.variables.bins
+    ]
+    learned = getattr(model, "learned", None)
+    if learned is not None and learned.doubtful_cause(model.variables.names):
+        if learned.recipe.method in CLASSIFIERS:
+            doubt = "the arrows of this classifier are not causes"
+        else:
+            edges = [f"{first} -- {second}" for first, second in learned.undirected]
+            doubt = f"the direction of these edges is unknown: {listed(edges)}"
+        losses.append(
+            f"{format_name} cannot record that {doubt}. That is lost, so an intervention (do) on the saved network "
+            "will not be refused, and may be wrong; .json keeps it"
+        )
+    return losses

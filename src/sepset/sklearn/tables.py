@@ -20,7 +20,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     _method: ClassVar[str]
 
-    def __init__(self, *, bins: Any = 5, smoothing: float | None = None, missing: Any = ()) -> None:
+    def __init__(self, *, bins: Any = None, smoothing: float | None = None, missing: Any = ()) -> None:
         self.bins, self.smoothing, self.missing = bins, smoothing, missing
 
     def __sklearn_tags__(self) -> Any:
@@ -83,7 +83,7 @@ class BayesNetClassifier(_Classifier):
     def __init__(
         self,
         *,
-        bins: Any = 5,
+        bins: Any = None,
         smoothing: float | None = None,
         missing: Any = (),
         score_by: str = "bic",

@@ -38,7 +38,11 @@ def test_priors_weights_and_unseen_rows():
         {"p": ["x", "x", "y"], "q": [0, 1, 0], "r": ["n", "n", "m"], "w": [1, 3, 2]},
         [("p", "r"), ("q", "r")],
     )
-    for options, row in ({"smoothing": 0}, [0, 1]), ({}, [1 / 8, 7 / 8]), ({"prior_size": 8}, [1 / 5, 4 / 5]):
+    for options, row in (
+        ({"smoothing": 0}, [0, 1]),
+        ({"smoothing": 0.5}, [1 / 8, 7 / 8]),
+        ({"prior_size": 8}, [1 / 5, 4 / 5]),
+    ):
         net = ss.BayesNet.fit(table, edges, weights="w", **options)
         assert net.cpts["r"].table[0, 1] == approx(row) and net.cpts["r"].table[1, 1] == approx([0.5, 0.5])
     assert "for 'r', these parent combinations were never seen: p=y, q=1" in net.report.notes
@@ -198,7 +202,7 @@ def test_bins_hold_equal_shares_in_any_units_and_a_stray_word_is_named():
 def test_cross_validation_never_sees_its_own_rows():
     rng = np.random.default_rng(9)
     noise = {f"x{d}": rng.normal(size=120) for d in range(30)} | {"y": rng.integers(2, size=120)}
-    net = ss.BayesNet.fit(noise, method="tan", target="y")
+    net = ss.BayesNet.fit(noise, method="tan", target="y", bins=5)
     honest, seen = net.evaluate(noise), net.evaluate(noise, folds=0)
     assert honest.folds == 10 and honest.accuracy < 0.65 < 0.95 < seen.accuracy
     assert seen.log_loss == approx(-np.log(net.predict_proba(noise, "y")[np.arange(120), noise["y"]]).mean())

@@ -165,3 +165,15 @@ def test_one_series_does_not_fix_how_new_data_starts(order):
         true = WEATHER.log_likelihood(start)
         assert fitted.log_likelihood(start) - fitted.log_likelihood(start[:1]) == approx(true, abs=0.25)
     assert fitted.initial[:2].min() > 0.1
+
+
+@pytest.mark.parametrize(("size", "steps"), [(20, 500), (100, 4000)])
+def test_the_order_test_holds_its_level_where_counts_are_thin(size, steps):
+    rng = np.random.default_rng(0)
+    paths = [ss.MarkovChain(rng.dirichlet(np.ones(size), size)).sample(steps, seed) for seed in range(100)]
+    tests = [ss.MarkovChain.test_order(path) for path in paths]
+    assert all(test.sparse for test in tests)
+    assert 0.01 <= np.mean([not test.enough for test in tests]) <= 0.1
+    echoing = paths[0].copy()
+    echoing[2::4] = echoing[:-2:4]
+    assert not ss.MarkovChain.test_order(echoing).enough

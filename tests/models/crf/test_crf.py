@@ -214,3 +214,14 @@ def test_the_report_tells_the_truth():
     assert capped.report.held_out[-1] == approx(capped.log_likelihood(*other))
     assert (np.diff(capped.report.history) < 0).all()
     assert ss.plot(capped)._repr_png_()
+
+
+@pytest.mark.parametrize("step", [{"u": 1.0}, ["u"]])
+@pytest.mark.parametrize("lengths", [(2, 2), (3, 1), (1,)])
+def test_r7_a_list_of_sentences_is_never_taken_for_one(step, lengths):
+    crf = ss.CRF.from_weights(["P", "Q"], {("u", "P"): 1.0})
+    sentences = [[step] * length for length in lengths]
+    for call in (crf.decode, crf.smooth, crf.log_partition, lambda x: ss.CRF.fit(x, ["P"] * len(lengths))):
+        with pytest.raises(ss.InputError, match="Sequences"):
+            call(sentences)
+    assert crf.decode(S(sentences)).states.lengths.tolist() == list(lengths)

@@ -1,4 +1,5 @@
 import pickle
+import unicodedata
 
 import numpy as np
 import pytest
@@ -107,3 +108,38 @@ def test_accuracy_on_public_corpora(public):
     assert ss.Tagger.fit(*english[0]).evaluate(*english[1]).accuracy > 0.951
     assert ss.Segmenter.fit(chinese[0][0]).evaluate(chinese[1][0]).f1 > 0.927
     assert ss.Tagger.fit(*chinese[0]).evaluate(*chinese[1]).f1 > 0.655
+
+
+GRAPHEMES = [
+    "\U0001f1e8\U0001f1f3",  # a flag
+    "\U0001f1eb\U0001f1f7",
+    "\u1112\u1161\u11ab",  # a Hangul syllable, decomposed
+    "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",  # Scotland's flag
+    "1\ufe0f\u20e3",  # a keycap
+    "\U0001f44d\U0001f3fd",
+    "\u0e19\u0e33",  # Thai, with a vowel that is no combining mark
+    "\uff76\uff9e",  # half-width katakana, voiced
+]
+
+
+@both
+def test_r8_no_cut_falls_inside_a_grapheme(model):
+    eager = ss.Segmenter.fit([list("我们的天"), list("他在这里")] * 5, model)
+    words = eager.segment("我".join(GRAPHEMES) + GRAPHEMES[0] + GRAPHEMES[1])
+    assert "".join(words) == "我".join(GRAPHEMES) + GRAPHEMES[0] + GRAPHEMES[1]
+    ends = set(np.cumsum([len(word) for word in words]).tolist())
+    units = [unit for each in GRAPHEMES for unit in (each, "我")][:-1] + GRAPHEMES[:2]
+    assert len(ends) >= 5 and ends <= set(np.cumsum([len(unit) for unit in units]).tolist())
+
+
+@both
+def test_decomposed_text_is_cut_as_composed_text_is(model):
+    segmenter = ss.Segmenter.fit([["한국", "사람", "은"], ["나", "는", "학생"]] * 5, model)
+    typed = unicodedata.normalize("NFD", "나는한국사람")
+    assert segmenter.segment(typed) == [unicodedata.normalize("NFD", word) for word in ("나", "는", "한국", "사람")]
+
+
+def test_plain_text_keeps_its_graphemes_and_marks(tmp_path):
+    words = [GRAPHEMES[0], GRAPHEMES[1], "\U0001f44d", GRAPHEMES[5], "\u0643\u064e\u062a\u064e\u0628", "!"]
+    (tmp_path / "c.txt").write_text("".join(words), "utf-8")
+    assert read_corpus(tmp_path / "c.txt").sentences == [words]

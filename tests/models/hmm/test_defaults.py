@@ -184,3 +184,13 @@ def test_a_frozen_or_typed_rare_transition_is_kept():
     rare = ss.HMM([0.5, 0.5], [[1 - 1e-12, 1e-12], [0.1, 0.9]], ss.Gaussian([0, 5], 1))
     held = rare.refit(rare.sample(200, seed=3).values, freeze="transitions")
     assert held.transitions[0, 1] == 1e-12 and "1.0e-12" in str(held)
+
+
+def test_a_column_that_counts_the_rows_is_left_out_unless_it_is_named(examples):
+    nile = pl.read_csv(examples / "nile.csv")
+    model = ss.HMM.fit(nile, ["low", "high"])
+    assert model.columns == ("volume",) and "left out 'year'" in notes(model)
+    assert model.decode(nile).segments()["end"].to_list() == [27, 99]
+    assert ss.HMM.fit(nile, emissions={"year": "gaussian"}).columns == ("year", "volume")
+    trend = ss.HMM.fit(nile, covariates="year")
+    assert trend.covariates == ("year",) and "stay at their last values" in str(trend.forecast(nile))

@@ -54,7 +54,7 @@ def softened(graph: FactorGraph) -> FactorGraph:
     tables = graph.tables
     if tables.logs.min(initial=0) > -np.inf:
         return graph
-    depth = 10 * float(tables.depths.max()) + 100
+    depth = 10 * float(tables.depths.max(initial=0)) + 100
     logs = np.maximum(tables.logs, -depth)
     return FactorGraph(graph.scopes, tables._replace(logs=logs, values=np.exp(logs), depths=tables.depths * 0 + depth))
 

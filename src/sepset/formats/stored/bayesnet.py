@@ -22,6 +22,8 @@ class VariableRecord(Record, kw_only=True):
     table: list[Any]
     bins: Bins | None = None
     experience: Any = None
+    counts: list[Any] | None = None
+    backs_off: bool = False
 
 
 class ModelRecord(Record, kw_only=True):
@@ -42,6 +44,8 @@ def write(model: BayesNet) -> ModelRecord:
             table=cpt.table.tolist(),
             bins=cpt.bins,
             experience=None if cpt.experience is None else cpt.experience.tolist(),
+            counts=None if cpt.counts is None else cpt.counts.tolist(),
+            backs_off=cpt.backs_off,
         )
         for cpt in model.cpts.values()
     ]
@@ -73,6 +77,8 @@ def read(record: ModelRecord) -> BayesNet:
                 label=each.label,
                 bins=each.bins,
                 experience=each.experience,
+                counts=each.counts,
+                backs_off=each.backs_off,
                 parent_states=above if table.shape == shape else None,
             )
         )

@@ -12,7 +12,9 @@ from sepset.core.names import unused
 from sepset.formats import files
 
 EXTENSIONS = (".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".xlsx")
-_EXCEL_ROWS = 1_048_575
+_EXCEL_ROWS = 1_048_575  # under the header
+_EXCEL_COLUMNS = 16_384
+_EXCEL_CHARACTERS = 32_767
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 # A signed number, or a sign alone, starts no formula.
 _HARMLESS = r"^[-+]([$€£¥]?[\d.,' ]+([eE][-+]?\d+)?\s?[%€]?|[-+]*|inf)$"
@@ -38,8 +40,8 @@ def beside(frame: pl.DataFrame, added: Iterable[pl.Series]) -> pl.DataFrame:
 def write_table(frame: pl.DataFrame, path: files.FilePath) -> None:
     """Write `frame`, whole or not at all."""
     found = check_extension(path)
-    if found == ".xlsx" and len(frame) > _EXCEL_ROWS:
-        raise InputError(f"{path}: a sheet holds {_EXCEL_ROWS:,} rows, and there are {len(frame):,}; use .csv")
+    if found == ".xlsx":
+        _check_fits_a_sheet(frame, path)
     with files.writing(path) as stream:
         if found in (".csv", ".tsv", ".txt"):
             safe, separator = _as_text(frame), "," if found == ".csv" else "\t"
@@ -54,6 +56,21 @@ def write_table(frame: pl.DataFrame, path: files.FilePath) -> None:
             stream.write(buffer.getbuffer())
         else:
             stream.write((frame.write_json() + "\n" if found == ".json" else frame.write_ndjson()).encode())
+
+
+def _check_fits_a_sheet(frame: pl.DataFrame, path: files.FilePath) -> None:
+    """XlsxWriter would drop or cut whatever does not."""
+    for size, limit, unit in ((frame.height, _EXCEL_ROWS, "rows"), (frame.width, _EXCEL_COLUMNS, "columns")):
+        if size > limit:
+            raise InputError(f"{path}: a sheet holds {limit:,} {unit}, and there are {size:,}; use .csv")
+    for column in frame:
+        is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
+        too_long = is_text and (column.cast(pl.String).str.len_chars() > _EXCEL_CHARACTERS).any()
+        if too_long or len(column.name) > _EXCEL_CHARACTERS:
+            raise InputError(
+                f"{path}: a cell holds {_EXCEL_CHARACTERS:,} characters, and column {column.name[:40]!r} has more; "
+                "use .csv"
+            )
 
 
 def csv_line(cells: Iterable[object]) -> str:

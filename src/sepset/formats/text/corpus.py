@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any
 
+import regex
+
 from sepset.core.errors import InputError
 from sepset.core.names import choose
 from sepset.formats import files
@@ -25,9 +27,10 @@ _DESCRIBED = {
 }
 _SLASHED = re.compile(r"(.+)/([^/\s]+)")
 # Links, abbreviations and numbers stay whole, and English clitics are split off, as treebanks have them.
-_TOKEN = re.compile(
+_TOKEN = regex.compile(
     r"https?://\S*[\w/]|[\w.+-]+@\w[\w.-]*\w|[@#]\w+|(?:[A-Za-z]\.){2,}|\b(?:Mr|Mrs|Ms|Dr|St|Prof|etc|vs)\.|\d+(?:[.,:/]\d+)+"
-    r"|\w+?(?=n['\u2019]t\b)|n['\u2019]t\b|(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b|[\w\u0300-\u036f\u0900-\u0963]+|(\S)\1*"
+    r"|\w+?(?=n['\u2019]t\b)|n['\u2019]t\b|(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b|(?:(?=[\w\p{N}])\X)+"
+    r"|(?=\S)(\X)(?:\1(?![\p{GCB=Extend}\u200d]))*"
 )
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Bools, Floats
 from sepset.core.errors import InputError, TooLarge
 from sepset.core.frames import frame_kind, in_order
 from sepset.core.immutable import Immutable
@@ -37,7 +38,8 @@ class CPT(Immutable):
     """P(name | parents). `table` has an axis for each parent, in order, and the variable's own axis last.
 
     `label` is a name for display, which need not be unique. `parent_states` only serves to name a bad row. A learned
-    table has `experience`, the number of cases behind each row, prior included; a numeric column's has `bins`.
+    table has `experience`, the number of cases behind each row, prior included, and the `counts` of the real ones in
+    each cell. `backs_off` says that its prior leans on fewer parents. A numeric column's table has `bins`.
     """
 
     _switches: tuple[Name, ...] = ()  # the parents that `noisy_or` took to be off in their first state
@@ -53,6 +55,8 @@ class CPT(Immutable):
         parent_states: Sequence[Sequence[Name]] | None = None,
         bins: Bins | None = None,
         experience: Any = None,
+        counts: ArrayLike | None = None,
+        backs_off: bool = False,
     ) -> None:
         self.name, self.label = names.as_name(name, "variable"), label or None
         self.states = check_states(self.name, states)
@@ -79,6 +83,7 @@ class CPT(Immutable):
 
         self.table = checks.as_distributions(numbers, what, row_name)
         self.bins = bins
+        self.backs_off = backs_off
         self.experience = (
             None if experience is None else checks.as_numbers(experience, f"the experience of {self.name!r}")
         )
@@ -86,6 +91,18 @@ class CPT(Immutable):
             raise InputError(f"{self.name!r} has {len(bins.medians)} bins and {len(self.states)} states")
         if self.experience is not None and (self.experience.shape != numbers.shape[:-1] or self.experience.min() < 0):
             raise InputError(f"the experience of {self.name!r} must be a count for each row of its table")
+        self.counts = None if counts is None else checks.as_numbers(counts, f"the counts of {self.name!r}")
+        if self.counts is not None and (self.counts.shape != numbers.shape or self.counts.min() < 0):
+            raise InputError(f"the counts of {self.name!r} must have one from 0 up for each cell of its table")
+
+    def unseen_rows(self) -> Bools:
+        """The parent combinations for which a learned table had no case."""
+        if self.counts is not None:
+            return np.asarray(self.counts.sum(axis=-1) < min(0.5, self.counts.sum() / 100))
+        if self.experience is None:
+            return np.zeros(self.table.shape[:-1], bool)
+        # With no counts, a row is known to be unseen if it is still the one imagined case, spread evenly.
+        return np.asarray((np.ptp(self.table, axis=-1) < 1e-12) & (self.experience < 1 + 1e-9))
 
     def __repr__(self) -> str:
         return f"<CPT: {self.term}, {names.counted(len(self.states), 'state')}>"

@@ -21,6 +21,7 @@ from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.dag import DAG
 from sepset.models.bayesnet.learning.recipe import Learned, Recipe, blank_marks
+from sepset.models.bayesnet.support import shares_by_row, unseen_row_notes
 from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.variables import Variables
@@ -174,13 +175,12 @@ class BayesNet(CaseQueries):
 
     def _evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
         found = super()._evidence(evidence, likelihoods, do)
-        forced, doubtful = set(self._named(found.forced)), self.learned.undirected if self.learned else ()
-        if edge := next((edge for edge in doubtful if forced & set(edge)), None):
-            raise InputError(
-                f"the data could not tell which of {edge[0]!r} and {edge[1]!r} causes the other, and an intervention "
-                "depends on it. Fit again with tiers, or with that edge required one way"
-            )
+        if found.forced and self.learned and (doubt := self.learned.doubtful_cause(self._named(found.forced))):
+            raise InputError(doubt)
         return found
+
+    def _notes(self, asked: Sequence[int], evidence: Evidence) -> tuple[str, ...]:
+        return unseen_row_notes(self, asked, evidence)
 
     def _row_weights(self, table: Any) -> Floats | float:
         from sepset.models.bayesnet.learning.columns import row_weights
@@ -188,6 +188,14 @@ class BayesNet(CaseQueries):
 
         column = remembered_weights(self, (frame := Frame(table)).names)
         return 1.0 if column is None else row_weights(frame, column)
+
+    def unseen_shares(
+        self, table: Any, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY
+    ) -> Floats:
+        """For each row, the share of its `predict_proba` that rests on parent combinations with no case in the data."""
+        target = self.variables.position(variable)
+        codes = self.variables.encode(table, names.skips_unknown(unknown), [target])
+        return shares_by_row(self, codes, target, max_memory)
 
     def fill(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Any:
         """The table with each blank given its own likeliest state, and that state's probability in a column `p_NAME`.
@@ -239,6 +247,8 @@ class BayesNet(CaseQueries):
         `score` ("bic" or "bdeu"), `required`, `forbidden`, `tiers`, `max_parents`, `tabu`, `restarts`, `alpha` and
         `bootstrap`. The tables: `smoothing` or `prior_size`, `hidden`, `max_iter` and `tol`. The data: `columns`,
         `states`, `bins`, `missing`, and `weights`, a column's name or a number for each row. And `seed`.
+
+        Unless `bins` is given, each numeric column's cuts are chosen by the score, together with the structure.
         """
         from sepset.models.bayesnet.learning.fitting import fit
 
@@ -260,10 +270,10 @@ class BayesNet(CaseQueries):
     ) -> "BayesNet":
         """Learn the tables anew, by EM from these. Zeros stay zero, and so stay the tables of the variables in
         `freeze`. A variable with no column is hidden."""
-        from sepset.models.bayesnet.learning.fitting import refit
+        from sepset.models.bayesnet.learning.fitting import Prior, refit
 
         recipe, skip = Recipe.of({"smoothing": smoothing, "prior_size": prior_size}), names.skips_unknown(unknown)
-        prior, stopping = (recipe.smoothing, recipe.prior_size), Stopping.checked(max_iter, tol)
+        prior, stopping = Prior(recipe.smoothing, recipe.prior_size), Stopping.checked(max_iter, tol)
         return refit(self, table, prior, weights, freeze, stopping, skip, callback)
 
     def update(
@@ -277,7 +287,7 @@ class BayesNet(CaseQueries):
         callback: Callback = None,
     ) -> "BayesNet":
         """Add more rows to what the tables were learned from. With `prior_size`, they count as that many rows."""
-        from sepset.models.bayesnet.learning.fitting import experience, refit
+        from sepset.models.bayesnet.learning.fitting import as_prior, refit
 
         stopping, skip = Stopping(Recipe.max_iter, Recipe.tol), names.skips_unknown(unknown)
-        return refit(self, table, experience(self, prior_size), weights, freeze, stopping, skip, callback)
+        return refit(self, table, as_prior(self, prior_size), weights, freeze, stopping, skip, callback)

@@ -15,7 +15,6 @@ from sepset.core.names import Name, counted, listed
 from sepset.core.sequences import SEVERAL, Sequences, refuse_nested
 from sepset.core.shards import Stretch
 from sepset.models.chain.histories import History, Runs, States, as_states, find_runs
-from sepset.models.chain.results import OrderTest
 
 DENSE_STATES = 1000  # A fitted chain with more is sparse.
 MANY_SEQUENCES = 20  # From this many on, each is taken as a case, and its start as telling.
@@ -213,7 +212,7 @@ def _count_runs(codes: Ints, linked: Bools, times: Ints, ending: list[Ints], sha
     steps = [np.flatnonzero(linked & (runs[:-1] >= 0)) for runs in ending]
     sources = np.concatenate([runs[own] for runs, own in zip(ending, steps, strict=True)])
     all_steps = np.concatenate(steps)
-    return _tally(sources, codes[all_steps + 1], shape, times[all_steps])
+    return count_pairs(sources, codes[all_steps + 1], shape, times[all_steps])
 
 
 def _notes_on_steps(seen: Tally, dropped: int) -> list[str]:
@@ -229,7 +228,7 @@ def _notes_on_steps(seen: Tally, dropped: int) -> list[str]:
     return notes
 
 
-def _tally(rows: Ints, columns: Ints, shape: tuple[int, int], times: Ints) -> Any:
+def count_pairs(rows: Ints, columns: Ints, shape: tuple[int, int], times: Ints) -> Any:
     if shape[0] * shape[1] <= len(rows):
         return sparse.csr_array(
             np.bincount(rows * shape[1] + columns, times, shape[0] * shape[1]).astype(np.int64).reshape(shape)
@@ -291,24 +290,3 @@ def wilson(counts: Array, totals: Array, level: float) -> tuple[Floats, Floats]:
     centre, reach = counts + z * z / 2, z * np.sqrt(counts * (1 - counts / totals) + z * z / 4)
     low, high = (centre - reach) / (totals + z * z), (centre + reach) / (totals + z * z)
     return np.where(counts > 0, low, 0.0), np.where(counts < totals, high, 1.0)
-
-
-def test_order(text: Text, order: int) -> OrderTest:
-    """For each run of `order` symbols, Pearson's test that the symbols before and after it are independent."""
-    from scipy.special import chdtrc
-
-    codes, count, linked = text.codes, len(text.symbols), text.linked
-    runs, ending = find_runs(codes, linked, count, order + 1, np.zeros(count, bool))
-    steps = np.flatnonzero(linked & (ending[-1][:-1] >= 0))
-    cells = _tally(ending[-1][steps], codes[steps + 1], (len(runs.last), count), np.ones(len(steps), np.int64)).tocoo()
-    middle, size = runs.suffix[cells.row], len(runs.last)
-    columns, column = np.unique(middle * count + cells.col, return_inverse=True)
-    in_table, in_row, in_column = (np.bincount(index, cells.data) for index in (middle, cells.row, column))
-    expected = in_row[cells.row] * in_column[column] / in_table[middle]
-    statistic = max(float((cells.data.astype(float) ** 2 / expected).sum() - len(steps)), 0.0)
-    heights = np.bincount(runs.suffix[np.unique(cells.row)], minlength=size)
-    widths = np.bincount(columns // count, minlength=size)
-    freedoms = np.maximum(heights - 1, 0) * np.maximum(widths - 1, 0)
-    freedom, ample = int(freedoms.sum()), int(((expected >= 5) & (freedoms[middle] > 0)).sum())
-    thin = ample < 0.8 * (heights * widths)[freedoms > 0].sum()
-    return OrderTest(order, statistic, freedom, float(chdtrc(freedom, statistic)) if freedom else 1.0, bool(thin))

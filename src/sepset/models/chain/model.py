@@ -17,7 +17,7 @@ from sepset.core.sequences import Sequences, Source, as_sequences, spacing_notes
 from sepset.core.shards import Spread, Stretches
 from sepset.engines.walk import powers
 from sepset.engines.walk.sampling import sample_paths
-from sepset.models.chain import learning, long_run, passage, paths, validation
+from sepset.models.chain import learning, long_run, order_test, passage, paths, validation
 from sepset.models.chain.histories import MAX_ORDER, History, any_past, state_after
 from sepset.models.chain.results import Absorption, CommunicatingClass, Forecast, Intervals, Mixing, OrderTest
 from sepset.models.chain.structure import Structure
@@ -320,7 +320,7 @@ class MarkovChain(Immutable, Shown):
     @staticmethod
     def test_order(sequences: Any, order: int = 1) -> OrderTest:
         """Whether the last `order` steps are enough, against one more."""
-        return learning.test_order(learning.encode(as_sequences(sequences), None), _check_order(order))
+        return order_test.test_order(learning.encode(as_sequences(sequences), None), _check_order(order))
 
     def intervals(self, level: float = 0.95) -> Intervals:
         """Confidence intervals for a fitted chain: of each move seen, and of all others too in a small chain."""

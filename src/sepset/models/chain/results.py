@@ -117,7 +117,7 @@ class OrderTest:
     statistic: float
     degrees_of_freedom: int
     p_value: float
-    sparse: bool  # whether over a fifth of the expected counts are under 5, which makes the p-value rough
+    sparse: bool  # whether over a fifth of the expected counts are under 5; the p-value then allows for that
 
     @property
     def enough(self) -> bool:
@@ -131,4 +131,4 @@ class OrderTest:
         figures = (
             f"chi-square {self.statistic:.1f} on {self.degrees_of_freedom:,} degrees of freedom, p = {self.p_value:.2g}"
         )
-        return f"{verdict} ({figures}{'; counts are thin, so p is rough' * self.sparse})"
+        return f"{verdict} ({figures}{'; p allows for thin counts' * self.sparse})"

@@ -15,15 +15,18 @@ from sepset.core.arrays import Array, Floats, Ints, offsets_of
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import SparseRows
 from sepset.core.names import Name
-from sepset.core.sequences import Sequences
+from sepset.core.sequences import SEVERAL, Sequences
 from sepset.engines.linear.design import Rows
 
 Attribute: TypeAlias = Name | tuple[Name, ...]
 LARGEST_VALUE = 1e100
+_COLLECTIONS = (Mapping, list, tuple, set, frozenset, np.ndarray)
 
 
 def _flattened(features: Any, path: tuple[Name, ...] = ()) -> Iterator[tuple[Attribute, float]]:
     listed = isinstance(features, list | tuple | set | frozenset | np.ndarray)
+    if listed and not path and any(isinstance(each, _COLLECTIONS) for each in features):
+        raise InputError(f"this step is itself a list of steps, not of features. {SEVERAL}")
     if isinstance(features, Mapping) or (listed and not all(isinstance(each, str) for each in features)):
         pairs = features.items() if isinstance(features, Mapping) else enumerate(features)
         for key, value in pairs:

@@ -36,18 +36,23 @@ class Bins:
         """Each number's bin; -1 for NaN."""
         return np.where(np.isnan(values), -1, np.searchsorted(self.cuts, values, "right"))
 
+    @staticmethod
+    def cuts_before(values: Floats, places: Ints) -> list[float]:
+        """A round number between each of these places in rising `values` and the place before it."""
+        return [_roundest(float(values[place - 1]), float(values[place])) for place in places.tolist()]
+
     @classmethod
     def fit(cls, values: Floats, weights: Floats, wanted: Any) -> Self:
         """For distinct, rising `values`. `wanted` is the cuts, or a number of bins of about equal weight."""
         below = np.cumsum(weights)
         if np.ndim(wanted):
-            cuts = checks.as_numbers(wanted, "the cuts", [1]).tolist()
+            cuts = checks.as_numbers(wanted, "the cuts", [1]).tolist() if len(wanted) else []
         else:
             gaps = np.arange(len(values) - 1)
             if len(values) > wanted:
                 targets = below[-1] * np.arange(1, wanted) / wanted
                 gaps = np.unique(np.rint(np.interp(targets, below[:-1], gaps)).astype(np.int64))
-            cuts = [_roundest(float(values[gap]), float(values[gap + 1])) for gap in gaps]
+            cuts = cls.cuts_before(values, gaps + 1)
         edges, medians = [0, *np.searchsorted(values, cuts).tolist(), len(values)], []
         for number, (start, stop) in enumerate(pairwise(edges)):
             if start < stop:

@@ -34,9 +34,15 @@ def shared_plan(junction: Junction, question: Question, count: int, max_memory: 
 class CaseQueries(FactorModel):
     _in_lanes = False  # The vector lanes have no scaling, so they take only tables of probabilities.
 
-    def _log_joints(self, codes: Array, kept: Sequence[int], max_memory: float) -> Floats:
-        """The log weight of each row with each state of `kept`, for (rows, V) codes that leave those blank."""
-        junction, question = self._junction, Question(np.flatnonzero((codes >= 0).any(axis=0)).tolist(), kept=kept)
+    def _log_joints(
+        self, codes: Array, kept: Sequence[int], max_memory: float, junction: Junction | None = None
+    ) -> Floats:
+        """The log weight of each row with each state of `kept`, for (rows, V) codes that leave those blank.
+
+        `junction` puts other tables in place of the model's own.
+        """
+        junction = junction or self._junction
+        question = Question(np.flatnonzero((codes >= 0).any(axis=0)).tolist(), kept=kept)
         plan = shared_plan(junction, question, len(codes), max_memory) if self._in_lanes else None
         logs = np.full((len(codes), junction.graph.scopes.cards[list(kept)].prod()), -np.inf)
         if plan is not None:

@@ -39,6 +39,10 @@ class Evidence:
     def __bool__(self) -> bool:
         return bool(self.observed or self.likelihoods)
 
+    def at_most_certain(self, log_evidence: float) -> float:
+        """A ratio of two estimates may pass 1, which only a likelihood's weights truly can."""
+        return log_evidence if self.likelihoods else min(log_evidence, 0.0)
+
     def fixed(self, size: int) -> Ints:
         """Each variable's state, or -1."""
         states = np.full(size, -1)

@@ -64,6 +64,10 @@ class FactorModel(Immutable, Shown):
     def _evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
         return Evidence.parse(self.variables, evidence, likelihoods, do)
 
+    def _notes(self, asked: Sequence[int], evidence: Evidence) -> tuple[str, ...]:
+        """What weakens an answer, apart from its method."""
+        return ()
+
     @cached_property
     def _junction(self) -> Junction:
         return Junction(self._graph, self._relevant)
@@ -237,7 +241,7 @@ class FactorModel(Immutable, Shown):
             key: value for key, value in part.diagnostics.items() if key != "log_partition_is" or self.kind != "mrf"
         }
         return Estimate(
-            part - whole,
+            known.at_most_certain(part - whole),
             part.exact and (whole.exact or self.kind != "mrf"),
             part.converged and whole.converged,
             diagnostics,

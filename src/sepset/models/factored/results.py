@@ -50,6 +50,11 @@ class Answer(Shown):
     def __repr__(self) -> str:
         return str(self)
 
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Why not to rely on it, however exact: such as that it rests on rows for which the data had no case."""
+        return self.model._notes(self.asked, self.evidence) if self.exact else ()
+
     def _shape(self) -> tuple[int, ...]:
         variables, known = self.model.variables, self.evidence.observed.keys() | self.evidence.forced.keys()
         if len(self.asked) < len(variables) and len(known.union(self.asked)) < len(variables):
@@ -68,7 +73,9 @@ class Posterior(Answer):
         if not self.evidence:
             return 0.0
         whole = None if self.log_partition is None else self._log_normaliser()
-        return None if self.log_partition is None or whole is None else self.log_partition - whole
+        if self.log_partition is None or whole is None:
+            return None
+        return self.evidence.at_most_certain(self.log_partition - whole)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

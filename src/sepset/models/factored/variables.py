@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Bools, Ints, offsets_of
+from sepset.core.arrays import Array, Bools, Floats, Ints, offsets_of
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame
 from sepset.core.names import Name, listed
@@ -39,10 +39,17 @@ def as_number(value: Any) -> float:
         return math.nan
 
 
+def as_numbers(values: Sequence[Any]) -> Floats:
+    """`as_number` of each."""
+    if set(map(type, values)) <= {float}:
+        return np.array(values, float)
+    return np.array([as_number(value) for value in values], float)
+
+
 def is_marked(values: Sequence[Any], marks: Collection[Any]) -> Bools:
     """Which values stand for a blank: empty text, and `marks`, among which -999 and "-999" are alike."""
     wanted = {"", *marks, *map(str, marks), *map(as_number, marks)}
-    return np.fromiter((value in wanted for value in values), bool, len(values))
+    return np.fromiter(map(wanted.__contains__, values), bool, len(values))
 
 
 def _loosely(names_: Sequence[Name]) -> dict[str, int]:
@@ -72,6 +79,11 @@ class Variables(Mapping[Name, Sequence[Name]]):
         return Variables(
             [self.names[v] for v in order], [self.states[v] for v in order], self.labels, self.bins, self.missing
         )
+
+    def with_bins(self, bins: Mapping[Name, Bins]) -> "Variables":
+        """With other bins for some variables, and the states that go with them."""
+        states = [bins[name].states if name in bins else own for name, own in zip(self.names, self.states, strict=True)]
+        return Variables(self.names, states, self.labels, {**self.bins, **bins}, self.missing)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -202,9 +214,11 @@ class Variables(Mapping[Name, Sequence[Name]]):
         """-1 for a mark for a blank, and -2 for a value that is no state."""
         found, index = np.full(len(values), -2), {state: x for x, state in enumerate(self.states[variable])}
         if (bins := self.bins.get(self.names[variable])) is not None:
-            numbers = np.array([as_number(value) for value in values])
+            numbers = as_numbers(values)
             found = np.where(np.isfinite(numbers), bins.place(numbers), found)
-        found[is_marked(values, self.missing) & np.array([value not in index for value in values], bool)] = -1
+        for place in np.flatnonzero(is_marked(values, self.missing)).tolist():
+            if values[place] not in index:
+                found[place] = -1
         for place in np.flatnonzero(found == -2).tolist():
             value = values[place]
             state = index[value] if type(value) is not bool and value in index else self.find_state(variable, value)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,9 +13,10 @@ import numpy as np
 from sepset.core import checks, interrupts, names
 from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
+from sepset.core.frames import find_column
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
-from sepset.core.sequences import Source
+from sepset.core.sequences import Sequences, Source, as_sequences
 from sepset.core.shards import Stretches
 from sepset.core.stopping import Stopping
 from sepset.models.hmm import finishing, learning, ordering
@@ -68,6 +69,20 @@ class Fitter:
     callback: Callback = field(repr=False)
     journal: Journal | None = field(repr=False)
     device: str = field(repr=False)
+
+    def without_row_counters(self, table: Sequences, notes: list[str]) -> Sequences:
+        """A whole table, less the columns that only number its rows, unless the user's options speak of them."""
+        kinds = self.shape.choice.kinds
+        if table.columns is None or not isinstance(kinds, str | Mapping | None):
+            return table
+        named = [*self.shape.covariates, *self.shape.transition_covariates]
+        named += kinds if isinstance(kinds, Mapping) else []
+        wanted = {find_column(name, table.columns) for name in named}
+        counters = [name for name in learning.row_counters(table) if name not in wanted]
+        if not counters or len(counters) == self.shape.modelled(table.columns):
+            return table
+        notes.append(f"left out {names.listed(counters)} (a row counter); to model it, name it in `emissions`")
+        return as_sequences(table, Source(tuple(name for name in table.columns if name not in counters)))
 
     def training(self, x: Any, labels: Any = None) -> Training:
         data = Training(self.shape.arranged(Stretches.of(x, labels)), self.device)

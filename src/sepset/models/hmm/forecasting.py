@@ -41,15 +41,11 @@ class Forecast(Shown):
     model: "HMM" = field(repr=False)
     data: Sequences = field(repr=False)
     _mixtures: list[tuple[Floats, list[Marginal]]] = field(repr=False)  # for each step: (paths, K) weights, and laws
+    notes: tuple[str, ...] = ()  # what it assumes, such as that a step is a row
 
     @property
     def states(self) -> tuple[Name, ...]:
         return self.model.states
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What to bear in mind, such as that a step is not a length of time."""
-        return spacing_notes(self.model.source, self.data.source)
 
     def interval(self, column: Name | None = None, level: float | None = None) -> Floats:
         """(steps, 2): the ends that leave out equal tails. For an angle they go round from low to high."""
@@ -142,4 +138,7 @@ def forecast(
             means[name] = np.angle(found) if np.iscomplexobj(found) else found
             if np.isnan(found).any():
                 raise InputError(f"the forecast of {name!r} needs its last {emissions.lags} values, with no blank")
-    return Forecast(laws, means, symbols, level, not emissions.lags, model, data, mixtures)
+    notes = spacing_notes(model.source, data.source)
+    if model.covariates and future is None:
+        notes += ("the covariates stay at their last values, as none were given for the steps ahead",)
+    return Forecast(laws, means, symbols, level, not emissions.lags, model, data, mixtures, notes)

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Bools
+from sepset.core.arrays import Array, Bools
 from sepset.core.checks import whole_number
 from sepset.core.errors import InputError
 from sepset.core.names import Name
@@ -22,6 +22,7 @@ from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.training import Observed
 
 MAX_STATES = 4096
+_TELLING = 8  # rows, over which even steps are no chance
 _UNUSED = 1e-6  # expected steps
 
 
@@ -94,10 +95,27 @@ def by_counting(observed: Observed, blank: Parameters, settings: FitSettings) ->
     return Run(parameters, log_likelihood, history, True, "every step is labelled, so counting is exact", *usage)
 
 
+def row_counters(data: Sequences) -> list[Name]:
+    """The named columns whose whole numbers only rise or fall in even steps, as years and row numbers do."""
+    if data.columns is None or len(data.steps) <= _TELLING:
+        return []
+    return [name for name, column in zip(data.columns, as_columns(data).T, strict=True) if _counts_rows(column)]
+
+
+def _counts_rows(column: Array) -> bool:
+    first = column[:_TELLING].tolist()
+    if not all(isinstance(value, int | float) and value % 1 == 0 for value in first):
+        return False
+    step = first[1] - first[0]
+    if not step or np.ptp(np.diff(first)):
+        return False
+    return bool((column == first[0] + step * np.arange(len(column))).all())
+
+
 def counter_notes(source: Source | None, observed: Observed) -> Iterator[str]:
     first = observed.take(np.arange(min(observed.lengths.sum(), 1000)), np.zeros(1, np.int64))
     for name, column in zip(source.columns if source else (), first.x.T[: first.columns], strict=False):
-        if len(column) > 8 and column[1] != column[0] and (np.diff(column) == column[1] - column[0]).all():
+        if len(column) > _TELLING and _counts_rows(column):
             yield f"column {name!r} only counts the rows, yet was modelled as data; leave it out"
 
 

@@ -1,6 +1,7 @@
 """The hidden Markov model: P(x, z) = initial(z_0) prod_t A(z_{t-1}, z_t) prod_t p(x_t | z_t)."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -344,14 +345,20 @@ class HMM(Immutable, Shown):
         - `restarts`, `max_iter`, `tol` (the least gain in log-likelihood a step), `seed`, `callback`, `checkpoint`.
         - `device`: "cpu" or "cuda".
         """
+        fitter = fitting.fitter_for(**options)
+        states = list(states) if isinstance(states, Iterator) else states
+        notes: list[str] = []
         if not isinstance(x, Spread):
-            learning.check_shape(found := as_sequences(x), not isinstance(x, Sequences), options.get("emissions"))
-            x = found
-        fitter, states = fitting.fitter_for(**options), list(states) if isinstance(states, Iterator) else states
+            bare = not isinstance(x, Sequences)
+            x = as_sequences(x)
+            learning.check_shape(x, bare, options.get("emissions"))
+            if bare:
+                x = fitter.without_row_counters(x, notes)
         data = fitter.training(x, labels)
         with fitting.journalled(fitter.journal, data, states, isinstance(held_out, float) and held_out, fitter):
             fitted, selection = fitter.choose(data, data.survey(fitter.shape), states, held_out)
-        return cls.of(fitted.parameters, fitted.states, data.source, fitted.report, selection)
+        report = replace(fitted.report, notes=(*notes, *fitted.report.notes))
+        return cls.of(fitted.parameters, fitted.states, data.source, report, selection)
 
     def refit(
         self,

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
+from functools import cached_property
+from itertools import islice, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from sepset.core import names
 from sepset.core.arrays import Bools, Ints
 from sepset.core.errors import InputError
+from sepset.core.graphemes import graphemes, may_join
 from sepset.core.report import Callback
 from sepset.models.crf.training import Settings
 from sepset.models.evaluation import Evaluation, evaluate
@@ -29,7 +31,11 @@ _RUN = re.compile(r"[xX]{2,}|d+(?:\.d+)+|d{2,}")  # in a text's classes: Latin l
 
 def _words(sentences: Any) -> list[list[str]]:
     lists = Text(sentences).sentences
-    return [[part for word in sentence for part in word.split()] for sentence in lists]
+    return [[part for word in sentence for part in _composed(word).split()] for sentence in lists]
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def _labelled(sentences: list[list[str]]) -> tuple[Text, Any]:
@@ -46,10 +52,30 @@ def _inside_runs(texts: Iterable[str]) -> Bools:
     return np.isin(np.arange(at), inside)
 
 
+def _inside_graphemes(texts: list[str]) -> Bools:
+    """For each letter, whether it continues a grapheme."""
+    inside = np.zeros(sum(map(len, texts)), bool)
+    start = 0
+    for text in texts:
+        if may_join(text):
+            lengths = np.array(list(map(len, graphemes(text))))
+            inside[start : start + len(text)] = True
+            inside[start + np.cumsum(lengths) - lengths] = False
+        start += len(text)
+    return inside
+
+
+def _as_typed(words: list[str], text: str) -> list[str]:
+    """The words of a text's composed form, in the text's own code points. Both forms have the same graphemes."""
+    typed = iter(graphemes(text))
+    return ["".join(islice(typed, len(graphemes(word)))) for word in words]
+
+
 class Segmenter(Labeller):
     """Every character of a text is kept: the words, joined, are the text again, and white space is a word of its own.
 
-    A combining mark is never cut from its letter. Nor is a number or a run of Latin letters cut, if `whole_runs`.
+    A grapheme, such as a letter with its accents or a flag, is never cut. Nor is a number or a run of Latin letters
+    cut, if `whole_runs`.
     """
 
     kind = "segmenter"
@@ -97,16 +123,7 @@ class Segmenter(Labeller):
     def _prepared(self, pieces: list[str]) -> tuple[Text, Any, Any]:
         """The letters, their views, and the labels that each may not take."""
         text = Text(list(map(list, pieces)))
-        marks = np.array(
-            [
-                unicodedata.category(letter[0])[0] == "M"
-                or letter in "\u200d\U0001f3fb\U0001f3fc\U0001f3fd\U0001f3fe\U0001f3ff"
-                for letter in text.types
-            ],
-            bool,
-        )
-        joiners = np.array([letter == "\u200d" for letter in text.types], bool)
-        glued = marks[text.tokens] | np.roll(joiners[text.tokens], 1) | (_inside_runs(pieces) & self.whole_runs)
+        glued = _inside_graphemes(pieces) | (_inside_runs(pieces) & self.whole_runs)
         glued[text.offsets[:-1][text.lengths > 0]] = False
         return text, lexicon.views(pieces, [self.words]), glued[:, None] & _OPENS
 
@@ -116,15 +133,25 @@ class Segmenter(Labeller):
         if not all(isinstance(each, str) for each in texts):
             raise InputError("segment takes a string, or a list of strings")
         parts = [re.findall(r"\s+|\S+", each) for each in texts]
-        letters, labels = self._label([part for own in parts for part in own if not part.isspace()])
-        opens, found = iter(letters.split(_OPENS[labels])), []
-        for own in parts:
-            words = []
-            for part in own:
-                cuts = [0] if part.isspace() else [i for i, opening in enumerate(next(opens)) if opening]
-                words += [part[start:stop] for start, stop in pairwise([*cuts, len(part)])]
-            found.append(words)
+        cut = iter(self._cut([part for own in parts for part in own if not part.isspace()]))
+        found = [[word for part in own for word in ([part] if part.isspace() else next(cut))] for own in parts]
         return found[0] if isinstance(text, str) else found
+
+    def _cut(self, pieces: list[str]) -> list[list[str]]:
+        """The words of texts that have no white space."""
+        composed = list(map(_composed, pieces)) if self._reads_composed else pieces
+        letters, labels = self._label(composed)
+        found = []
+        for piece, form, opens in zip(pieces, composed, letters.split(_OPENS[labels]), strict=True):
+            cuts = [place for place, opening in enumerate(opens) if opening]
+            words = [form[start:stop] for start, stop in pairwise([*cuts, len(form)])]
+            found.append(words if form == piece else _as_typed(words, piece))
+        return found
+
+    @cached_property
+    def _reads_composed(self) -> bool:
+        """Whether it learned from text in Unicode's composed form. A stored model may not have."""
+        return unicodedata.is_normalized("NFC", " ".join(self.words))
 
     def evaluate(self, sentences: Any) -> Evaluation:
         """Precision, recall and F1 of whole words, for sentences that are lists of words."""

@@ -1,10 +1,15 @@
 """A tag for each word: parts of speech, or entities."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import cached_property
 from typing import Any, Self
+
+import numpy as np
 
 from sepset.core import names
 from sepset.core.arrays import Array
+from sepset.core.errors import InputError
+from sepset.core.graphemes import HAN_OR_HIRAGANA
 from sepset.core.report import Callback
 from sepset.models.crf.training import Settings
 from sepset.models.evaluation import Evaluation, evaluate
@@ -14,6 +19,8 @@ from sepset.models.tagging.generative import TextHMM
 from sepset.models.tagging.labeller import Labeller, learn
 from sepset.models.tagging.templates import WORD_TEMPLATES, Column
 from sepset.models.tagging.text import Text
+
+_LONGER_THAN_ANY_WORD = 8  # letters, in Chinese or Japanese
 
 
 class Tagger(Labeller):
@@ -53,7 +60,38 @@ class Tagger(Labeller):
         return cls(learn(model, (text, flat, extra), check, WORD_TEMPLATES, features, settings), entries)
 
     def _prepared(self, sentences: Any) -> tuple[Text, Mapping[str, Column], None]:
-        return (text := Text(sentences)), dictionary.view(text, self._entries), None
+        text = Text(sentences)
+        if (clause := self._unsegmented(text)) is not None:
+            raise InputError(
+                f"{clause!r} looks like text that has not been cut into words, and a tagger takes words. Cut it with "
+                "a Segmenter first; the command takes --segmenter MODEL"
+            )
+        return text, dictionary.view(text, self._entries), None
+
+    @cached_property
+    def _known_words(self) -> Collection[str]:
+        return frozenset(self._model.words) if isinstance(self._model, TextHMM) else self._entries
+
+    @cached_property
+    def tags_characters(self) -> bool:
+        """Whether it learned from text with one Chinese or Japanese character for each word."""
+        words = [word for word in self._known_words if HAN_OR_HIRAGANA.match(word)]
+        return bool(words) and max(map(len, words)) == 1
+
+    def _unsegmented(self, text: Text) -> str | None:
+        """A sample, if most of the text lies in unknown runs of Chinese or Japanese that are too long for words."""
+        lengths = np.fromiter(map(len, text.types), np.int64, len(text.types))
+        clauses = [
+            number
+            for number in np.flatnonzero(lengths >= _LONGER_THAN_ANY_WORD).tolist()
+            if not (word := text.types[number]).isascii()
+            and len(HAN_OR_HIRAGANA.findall(word)) >= _LONGER_THAN_ANY_WORD
+            and word not in self._known_words
+        ]
+        if not clauses:
+            return None
+        letters = lengths * np.bincount(text.tokens)
+        return text.types[clauses[0]][:20] if 2 * letters[clauses].sum() > letters.sum() else None
 
     def _tags(self, sentences: Any) -> tuple[Text, Array]:
         prepared = self._prepared(sentences)

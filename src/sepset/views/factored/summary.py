@@ -68,6 +68,8 @@ def trust(answer: Answer | Estimate) -> list[str]:
     """Whether it is exact; and if not, whether it converged, and its diagnostics."""
     found = dict(answer.diagnostics)
     method, stuck, bound = (found.pop(key, None) for key in ("method", "not_mixing", "log_partition_is"))
+    if isinstance(answer, Answer) and answer.notes:
+        return [f"The arithmetic is exact, but {note}." for note in answer.notes]
     if answer.exact:
         return [f"Exact{f', by {method}' if method else ''}."]
     figures = "; ".join(f"{key.replace('_', ' ')} {number(value)}" for key, value in found.items())
@@ -135,6 +137,8 @@ def cost(model: FactorModel) -> tuple[list[str], dict[str, object]]:
 
 def facts(answer: Answer) -> dict[str, object]:
     found: dict[str, object] = {"exact": answer.exact, "converged": answer.converged, **answer.diagnostics}
+    if answer.notes:
+        found["notes"] = answer.notes
     if isinstance(answer, Assignment):
         return found | {
             "assignment": answer.assignment,

@@ -24,6 +24,17 @@ class Cases(NamedTuple):
         totals = np.bincount(kinds, weights).astype(float)
         return cls(codes[chosen[totals > 0]], totals[totals > 0])
 
+    def sampled(self, most: int) -> Self:
+        """The `most` kinds of row with the least hash."""
+        if len(self.weights) <= most:
+            return self
+        hashes = np.zeros(len(self.weights), np.uint64)
+        for column in self.codes.T:
+            hashes = (hashes + column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> np.uint64(29)
+        kept = np.sort(np.argpartition(hashes, most)[:most])
+        return type(self)(self.codes[kept], self.weights[kept])
+
     @property
     def whole(self) -> Array:
         return np.asarray(self.codes.min(axis=1, initial=0) >= 0)

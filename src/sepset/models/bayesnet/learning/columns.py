@@ -12,11 +12,19 @@ from sepset.core.frames import Frame, as_vector, find_column
 from sepset.core.names import Name, listed
 from sepset.models.bayesnet.learning.recipe import CLASSIFIERS, Recipe
 from sepset.models.factored.bins import Bins
-from sepset.models.factored.variables import MAX_STATES, Variables, as_number, check_states, is_marked
+from sepset.models.factored.variables import MAX_STATES, Variables, as_number, as_numbers, check_states, is_marked
 
 FEW_NUMBERS = 12  # A column with no more whole numbers than this keeps them as its states.
+EQUAL_BINS = 5  # for a column about whose cuts the score says nothing
 _COUNTS = ("freq", "frequency", "count")
 _TELLING = 8  # With fewer rows, values that never recur say nothing.
+
+
+class Numbers(NamedTuple):
+    """A numeric column's distinct values, rising, and the weight of each."""
+
+    values: Floats
+    weights: Floats
 
 
 class Tally(NamedTuple):
@@ -33,7 +41,7 @@ class Tally(NamedTuple):
         that they are no states."""
         if len(self.values) <= MAX_STATES:
             return self
-        numbers = np.array([as_number(value) for value in self.values])
+        numbers = as_numbers(self.values)
         order, strays = np.argsort(numbers)[: np.isfinite(numbers).sum()], np.flatnonzero(~np.isfinite(numbers))
         starts = np.arange(0, len(order), len(order) // MAX_STATES + 1)
         kept = np.append(order[np.append(starts[1:], len(order))[: len(starts)] - 1], strays[: MAX_STATES + 1])
@@ -105,15 +113,20 @@ def chosen_columns(columns: list[Name], recipe: Recipe) -> list[Name]:
     return [name for name in dict.fromkeys(find_column(name, columns) for name in wanted) if name != weights]
 
 
-def make_variables(tallies: dict[Name, Tally], recipe: Recipe, notes: list[str]) -> Variables:
-    """The table's variables in its own order, and then the hidden ones."""
+def make_variables(
+    tallies: dict[Name, Tally], recipe: Recipe, notes: list[str]
+) -> tuple[Variables, dict[Name, Numbers]]:
+    """The table's variables in its own order, and then the hidden ones; and the columns whose cuts are still to be
+    chosen, which have equal bins for now."""
     columns, hidden = list(tallies), dict(recipe.hidden)
     if both := hidden.keys() & tallies.keys():
         raise InputError(f"{listed(list(both))} cannot be hidden, as the table has such a column")
     named = {find_column(name, columns) for name in named_in(recipe) - hidden.keys()}
     given, cutting = ({find_column(n, columns): v for n, v in pairs} for pairs in (recipe.states, recipe.column_bins))
     states: dict[Name, tuple[Name, ...]] = {}
-    bins, left_out = {}, []
+    bins = {}
+    to_cut = {}
+    left_out = []
     for name, own in tallies.items():
         wanted = cutting.get(name, recipe.bins)
         declared, numbers = given.get(name, own.declared or None), None
@@ -123,7 +136,10 @@ def make_variables(tallies: dict[Name, Tally], recipe: Recipe, notes: list[str])
             left_out.append(f"{name!r} ({reason})")
         elif numbers is not None and len(numbers):
             distinct, which = np.unique(numbers, return_inverse=True)
-            bins[name] = Bins.fit(distinct, np.bincount(which, own.weights).astype(float), wanted)
+            column = Numbers(distinct, np.bincount(which, own.weights).astype(float))
+            bins[name] = Bins.fit(*column, EQUAL_BINS if wanted is None else wanted)
+            if wanted is None and len(distinct) > 2:
+                to_cut[name] = column
             states[name] = bins[name].states
         else:
             states[name] = check_states(name, _seen(name, own) if declared is None else declared)
@@ -136,7 +152,7 @@ def make_variables(tallies: dict[Name, Tally], recipe: Recipe, notes: list[str])
     if recipe.weights is None and (counts := [name for name in states if str(name).lower() in _COUNTS]):
         notes.append(f"{counts[0]!r} is a variable; if it says how many cases each row stands for, give it as weights")
     states |= {name: tuple(range(count)) for name, count in hidden.items()}
-    return Variables(list(states), list(states.values()), bins=bins, missing=recipe.missing)
+    return Variables(list(states), list(states.values()), bins=bins, missing=recipe.missing), to_cut
 
 
 def _seen(name: Name, own: Tally) -> list[Name]:
@@ -151,7 +167,7 @@ def _seen(name: Name, own: Tally) -> list[Name]:
 
 def _as_numbers(name: Name, own: Tally, forced: bool, is_target: bool) -> Floats | None:
     """The values of a column that is to be cut into bins; else None."""
-    numbers = np.array([as_number(value) for value in own.values], float)
+    numbers = as_numbers(own.values)
     valid = np.isfinite(numbers)
     whole = bool((numbers[valid] % 1 == 0).all())
     if not forced:

@@ -1,23 +1,23 @@
 """What `BayesNet.fit`, `refit` and `update` do: read the table, run the learners, and report."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Bools, Floats
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import Callback, FitReport
 from sepset.core.stopping import Stopping
 from sepset.engines.structure.equivalence import undirected
 from sepset.models.bayesnet.cpt import CPT
-from sepset.models.bayesnet.dag import DAG
 from sepset.models.bayesnet.learning import structure
 from sepset.models.bayesnet.learning.cases import by_name
+from sepset.models.bayesnet.learning.cutting import Cutting
 from sepset.models.bayesnet.learning.recipe import Learned, Recipe
-from sepset.models.bayesnet.learning.shards import Table
+from sepset.models.bayesnet.learning.shards import Counters, Table
 from sepset.models.bayesnet.learning.tables import Families, Run, learn_tables
 from sepset.models.bayesnet.model import BayesNet
 from sepset.models.factored.variables import Variables
@@ -27,74 +27,139 @@ _TRIAL = Stopping(40, 1e-5)
 _NAMED = 8  # the most variables whose unseen rows a report spells out
 
 
+class Prior(NamedTuple):
+    """What the tables are learned from, besides the rows. Each array has a count for every cell."""
+
+    smoothing: float | None = None
+    size: float | None = None  # of a BDeu prior
+    given: Floats | None = None  # imagined cases, for the tables that do not back off
+    backs_off: Bools | None = None  # with `given`, for each variable; else all do unless another prior is asked for
+    earlier: Floats | float = 0.0  # real cases, from the rows of an earlier fit
+
+    def backing_off(self, variables: int) -> Bools:
+        if self.backs_off is not None:
+            return self.backs_off
+        return np.full(variables, self.smoothing is None and self.size is None)
+
+    def imagined(self, variables: Variables, families: Families, direct: Floats) -> Floats:
+        """`direct` are the counts of the rows in which each family has no blank."""
+        plain = families.prior(self.smoothing, self.size) if self.given is None else self.given
+        backing_off = self.backing_off(len(families.sizes))
+        if not backing_off.any():
+            return plain
+        binned = np.array([name in variables.bins for name in variables.names])
+        return np.where(families.spread(backing_off), families.backed_off(direct + self.earlier, binned), plain)
+
+
 def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNet:
-    data, notes, rng = Table(table), list[str](), checks.generator(recipe.seed)
+    data = Table(table)
     data.weigh(weights)
-    listed = data.variables(recipe, notes)
+    notes: list[str] = []
+    rng = checks.generator(recipe.seed)
+    listed, to_cut = data.variables(recipe, notes)
     variables = listed.reordered(by_name(listed.names))
-    cases = data.cases(variables, {v: name for v, name in enumerate(variables.names) if name in data.names}, False)
+    searched = recipe.edges is None and recipe.method != "naive-bayes"
+    if searched:
+        data.require_in_memory()
+    cutting = Cutting(data, variables, to_cut, recipe) if to_cut else None
+    first_arcs = None
+    if cutting is not None:
+        first_arcs = cutting.choose_cuts(callback)
+        variables = cutting.variables()
+
     search = None
-    if recipe.edges is not None or recipe.method == "naive-bayes":
-        arcs = (
-            structure.make_rules(variables, recipe).required
-            if recipe.edges is None
-            else structure.as_arcs(variables, recipe.edges)
-        )
+    if searched:
+        cases = data.cases(variables, data.columns_of(variables), False)
+        search = structure.Search(cases.in_memory(), variables, recipe, rng, callback)
+        arcs = search.best(first_arcs)
     else:
-        arcs = (search := structure.Search(cases.in_memory(), variables, recipe, rng, callback)).best()
-    DAG(parents := structure.all_parents(arcs), variables.names)
+        arcs = structure.fixed_arcs(variables, recipe)
     for name, _ in recipe.hidden:
         if not arcs[variables.position(name)].any():
             raise InputError(f"the hidden variable {name!r} needs a child; name one in `edges` or `required`")
-    families = Families(variables.cards, parents, variables.names)
-    counter, prior = cases.counter(families.scopes), families.prior(recipe.smoothing, recipe.prior_size)
-    direct, rows = counter.direct, counter.rows
-    starts = [structure.first_tables(families, direct, rng) for _ in range(_HIDDEN_STARTS if recipe.hidden else 1)]
-    if len(starts) > 1:
-        starts.sort(key=lambda start: -learn_tables(families, counter.expect, start, prior, rows, _TRIAL).history[-1])
+    if cutting is not None:
+        arcs = cutting.finish(arcs)
+        variables = cutting.variables()
+    if cutting is not None or not searched:
+        cases = data.cases(variables, data.columns_of(variables), False)
+
+    families = Families(variables.cards, structure.all_parents(arcs), variables.names)
+    counter = cases.counter(families.scopes)
+    prior = Prior(recipe.smoothing, recipe.prior_size)
+    imagined = prior.imagined(variables, families, counter.direct)
+    start = _best_start(families, counter, imagined, _HIDDEN_STARTS if recipe.hidden else 1, rng)
     stopping = Stopping(recipe.max_iter, recipe.tol) if counter.partial else None
-    run = learn_tables(families, counter.expect, starts[0], prior, rows, stopping, None, callback)
-    learned = Learned(recipe)
-    if search is not None:
-        known = np.argwhere(arcs & (search.rules.required | ~search.rules.allowed.T)).tolist()
-        open_edges = tuple((variables.names[a], variables.names[b]) for a, b in undirected(arcs, known))
-        strengths = search.strengths() if recipe.bootstrap else ()
-        learned = Learned(recipe, structure.graph_score(families, run, search.measure), open_edges, strengths)
-    cpts = {cpt.name: cpt for cpt in _cpts(variables, families, run.cells, run.counts + prior)}
-    report = _report(run, data.height, [*notes, *cases.notes, *_unseen(variables, families, direct, run.counts)])
+    run = learn_tables(families, counter.expect, start, imagined, counter.rows, stopping, None, callback)
+
+    learned = Learned(recipe) if search is None else _about_search(search, arcs, families, run)
+    cpts = {cpt.name: cpt for cpt in _cpts(variables, families, run, prior, imagined)}
+    notes += [*cases.notes, *_unseen(variables, families, counter.direct, run.counts)]
+    report = _report(run, data.height, notes)
     return BayesNet([cpts[name] for name in listed.names], missing=recipe.missing, learned=learned, report=report)
+
+
+def _best_start(
+    families: Families, counter: Counters, imagined: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    def after_a_trial(start: Floats) -> float:
+        return learn_tables(families, counter.expect, start, imagined, counter.rows, _TRIAL).history[-1]
+
+    starts = [structure.first_tables(families, counter.direct, rng) for _ in range(count)]
+    return starts[0] if count == 1 else max(starts, key=after_a_trial)
+
+
+def _about_search(search: structure.Search, arcs: Bools, families: Families, run: Run) -> Learned:
+    recipe = search.recipe
+    known = arcs & (search.rules.required | ~search.rules.allowed.T)
+    if recipe.method == "chow-liu":
+        # A tree has no colliders by design, so one given direction says nothing about the others.
+        open_edges = [(a, b) for a, b in np.argwhere(arcs & ~known).tolist()]
+    else:
+        open_edges = undirected(arcs, np.argwhere(known).tolist())
+    named = tuple((search.variables.names[a], search.variables.names[b]) for a, b in open_edges)
+    strengths = search.strengths() if recipe.bootstrap else ()
+    return Learned(recipe, structure.graph_score(families, run, search.measure), named, strengths)
 
 
 def refit(
     net: BayesNet,
     table: Any,
-    prior: tuple[float | None, float | None] | Floats,
+    prior: Prior,
     weights: Any,
     freeze: Any,
     stopping: Stopping,
     skip_unknown: bool,
     callback: Callback,
 ) -> BayesNet:
-    """`prior` is a count for every cell, or else the smoothing and the prior size."""
-    variables, data, old = net.variables, Table(table), net._graph.tables.values
+    variables = net.variables
+    old = net._graph.tables.values
     frozen = np.isin(np.arange(len(variables)), variables.positions(freeze))
+    data = Table(table)
     data.weigh(remembered_weights(net, data.names) if weights is None else weights)
     cases = data.cases(variables, variables.match_columns(data.names), skip_unknown)
     families = Families(variables.cards, net._dag.parents, variables.names)
-    counts, counter = (
-        (families.prior(*prior) if isinstance(prior, tuple) else prior) * (old > 0),
-        cases.counter(families.scopes),
-    )
+    counter = cases.counter(families.scopes)
+    imagined = prior.imagined(variables, families, counter.direct) * (old > 0)
     run = learn_tables(
-        families, counter.expect, old, counts, counter.rows, stopping if counter.partial else None, frozen, callback
+        families,
+        counter.expect,
+        old,
+        imagined + prior.earlier,
+        counter.rows,
+        stopping if counter.partial else None,
+        frozen,
+        callback,
     )
     if run.log_likelihood == -np.inf:
         data.raise_impossible(net)
-    new = _cpts(variables, families, run.cells, run.counts + counts)
+    new = _cpts(variables, families, run, prior, imagined)
     cpts = [kept if held else cpt for kept, cpt, held in zip(net.cpts.values(), new, frozen, strict=True)]
-    hidden = [name for v, name in enumerate(variables.names) if v not in cases.filled]
-    notes = [f"with no values, and so hidden: {names.listed(hidden)}"] * bool(hidden) + cases.notes
-    notes += _unseen(variables, families, counter.direct + families.spread(frozen), run.counts)
+
+    notes = []
+    if hidden := [name for v, name in enumerate(variables.names) if v not in cases.filled]:
+        notes.append(f"with no values, and so hidden: {names.listed(hidden)}")
+    notes += cases.notes
+    notes += _unseen(variables, families, counter.direct + prior.earlier + families.spread(frozen), run.counts)
     return BayesNet(
         cpts, name=net.name, missing=variables.missing, learned=net.learned, report=_report(run, data.height, notes)
     )
@@ -108,26 +173,44 @@ def remembered_weights(net: BayesNet, columns: Sequence[Name]) -> Name | None:
     return next((name for name in columns if str(name).casefold() == wanted), None)
 
 
-def experience(net: BayesNet, prior_size: float | None) -> Floats:
-    """The network as a Dirichlet prior: a count for every cell."""
-    counts = []
+def as_prior(net: BayesNet, prior_size: float | None) -> Prior:
+    """All that the network has learned; or with `prior_size`, its tables as if they were worth so many rows."""
+    given = []
+    earlier = []
     for cpt in net.cpts.values():
+        counts = np.zeros(cpt.table.shape)
         if prior_size is not None:
-            counts.append(cpt.table * checks.positive(prior_size, "prior_size") * len(cpt.states) / cpt.table.size)
+            whole = cpt.table * checks.positive(prior_size, "prior_size") * len(cpt.states) / cpt.table.size
         elif cpt.experience is None:
             raise InputError(
                 f"the table of {cpt.name!r} was not learned; say with prior_size how many rows it is worth"
             )
         else:
-            counts.append(cpt.table * cpt.experience[..., None])
-    return np.concatenate([each.reshape(-1) for each in counts])
+            whole = cpt.table * cpt.experience[..., None]
+            counts = counts if cpt.counts is None else cpt.counts
+        given.append(np.maximum(whole - counts, 0).reshape(-1))
+        earlier.append(counts.reshape(-1))
+    backs_off = np.array([prior_size is None and cpt.backs_off for cpt in net.cpts.values()])
+    return Prior(given=np.concatenate(given), backs_off=backs_off, earlier=np.concatenate(earlier))
 
 
-def _cpts(variables: Variables, families: Families, cells: Floats, counts: Floats) -> Iterator[CPT]:
-    for v, (table, own) in enumerate(zip(families.split(cells), families.split(counts), strict=True)):
-        name, parents = variables.names[v], [variables.names[u] for u in families.parents[v]]
-        extras = {"label": variables.labels.get(name), "bins": variables.bins.get(name), "experience": own.sum(axis=-1)}
-        yield CPT(name, variables.states[v], table, parents, **extras)
+def _cpts(variables: Variables, families: Families, run: Run, prior: Prior, imagined: Floats) -> Iterator[CPT]:
+    tables = families.split(run.cells)
+    counts = families.split(run.counts + prior.earlier)
+    with_imagined = families.split(run.counts + prior.earlier + imagined)
+    backing_off = prior.backing_off(len(variables))
+    for v, name in enumerate(variables.names):
+        yield CPT(
+            name,
+            variables.states[v],
+            tables[v],
+            [variables.names[u] for u in families.parents[v]],
+            label=variables.labels.get(name),
+            bins=variables.bins.get(name),
+            experience=with_imagined[v].sum(axis=-1),
+            counts=counts[v],
+            backs_off=bool(backing_off[v]),
+        )
 
 
 def _report(run: Run, rows: int, notes: Sequence[str]) -> FitReport:

@@ -1,6 +1,6 @@
 """How a network is learned. The network keeps this, so that cross-validation can learn it again in the same way."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self, TypeAlias
 
@@ -9,6 +9,7 @@ import numpy as np
 from sepset.core import checks, names
 from sepset.core.errors import InputError
 from sepset.core.names import Name
+from sepset.models.factored.variables import MAX_STATES
 
 METHODS = ("hill-climbing", "pc", "chow-liu", "naive-bayes", "tan")
 CLASSIFIERS = ("naive-bayes", "tan")
@@ -36,8 +37,8 @@ class Recipe:
     hidden: tuple[tuple[Name, int], ...] = ()
     columns: tuple[Name, ...] | None = None
     states: tuple[tuple[Name, tuple[Name, ...]], ...] = ()
-    bins: int = 5
-    column_bins: tuple[tuple[Name, int | tuple[float, ...]], ...] = ()
+    bins: int | None = None  # None chooses each column's cuts by the score
+    column_bins: tuple[tuple[Name, int | tuple[float, ...] | None], ...] = ()
     missing: tuple[Name | float, ...] = ()
     weights: Name | None = None
     max_iter: int = 500
@@ -74,6 +75,22 @@ class Learned:
     undirected: tuple[Edge, ...] = ()  # the edges whose direction neither the data nor the user's rules settle
     strengths: tuple[tuple[Name, Name, float], ...] = ()  # the share of resamples that had each arrow
 
+    def doubtful_cause(self, variables: Collection[Name]) -> str | None:
+        """Why the arrows cannot say what setting these variables would do; None if they can."""
+        recipe = self.recipe
+        if recipe.method in CLASSIFIERS:
+            return (
+                f"the arrows of a {recipe.method} classifier point away from {recipe.target!r} by design, and are not "
+                "causes, so it cannot answer an intervention. Give the causal edges, or learn the structure"
+            )
+        for first, second in self.undirected:
+            if first in variables or second in variables:
+                return (
+                    f"the data could not tell which of {first!r} and {second!r} causes the other, and an intervention "
+                    "depends on it. Fit again with tiers, or with that edge required one way"
+                )
+        return None
+
     def strength(self, a: Name, b: Name) -> float:
         """The share of bootstrap resamples in which the two were joined, either way round."""
         if not self.recipe.bootstrap:
@@ -101,7 +118,14 @@ def _by_name(given: Any, what: str) -> Iterable[tuple[Name, Any]]:
 def _bins(given: Any) -> int | tuple[float, ...]:
     if np.ndim(given):
         return tuple(checks.as_numbers(given, "the cuts", [1]).tolist())
-    return checks.whole_number(given, "bins")
+    return _state_count(given, "bins", 0)
+
+
+def _state_count(given: object, what: str, least: int) -> int:
+    count = checks.whole_number(given, what, least)
+    if count > MAX_STATES:
+        raise InputError(f"`{what}` asks for {count:,} states; the limit is {MAX_STATES:,}")
+    return count
 
 
 def blank_marks(given: Any, what: str = "missing") -> tuple[Name | float, ...]:
@@ -111,18 +135,19 @@ def blank_marks(given: Any, what: str = "missing") -> tuple[Name | float, ...]:
     return tuple(float(mark) if isinstance(mark, float) else names.as_name(mark, "mark for a blank") for mark in marks)
 
 
-_OPTIONAL = {each.name for each in fields(Recipe) if "None" in str(each.type)}
+_OPTIONAL = {each.name for each in fields(Recipe) if str(each.type).endswith("None")}
 _CHECKS: dict[str, Any] = {
     **dict.fromkeys(("edges", "required", "forbidden"), _edges),
-    **dict.fromkeys(("max_parents", "tabu", "restarts", "bootstrap", "bins", "max_iter", "seed"), checks.whole_number),
+    **dict.fromkeys(("max_parents", "tabu", "restarts", "bootstrap", "max_iter", "seed"), checks.whole_number),
     **dict.fromkeys(("smoothing", "tol"), checks.non_negative),
     **dict.fromkeys(("alpha", "prior_size"), checks.positive),
     **dict.fromkeys(("target", "weights"), names.as_name),
+    "bins": lambda value, what: _state_count(value, what, 0),
     "method": lambda value, what: names.choose(value, METHODS, what),
     "score": lambda value, what: names.choose(value, ("bic", "bdeu"), what),
     "tiers": lambda value, what: tuple(_names(tier, what) for tier in names.one_or_many(value)),
     "columns": _names,
-    "hidden": lambda value, what: tuple((name, checks.whole_number(n, what, 2)) for name, n in _by_name(value, what)),
+    "hidden": lambda value, what: tuple((name, _state_count(n, what, 2)) for name, n in _by_name(value, what)),
     "states": lambda value, what: tuple((name, _names(each, what)) for name, each in _by_name(value, what)),
     "missing": blank_marks,
 }

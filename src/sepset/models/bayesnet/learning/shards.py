@@ -36,7 +36,7 @@ class Table:
         if not self._weighed.sum(_total_weight):
             raise InputError("every weight is zero")
 
-    def variables(self, recipe: Recipe, notes: list[str]) -> Variables:
+    def variables(self, recipe: Recipe, notes: list[str]) -> tuple[Variables, dict[Name, columns.Numbers]]:
         chosen = columns.chosen_columns(list(self.names), recipe)
         parts = self._weighed.gather(_tallies, chosen, recipe.missing, self.in_parts)
         tallies = {name: columns.merged([part[d] for part in parts]) for d, name in enumerate(chosen)}
@@ -45,6 +45,16 @@ class Table:
         except columns.BadCell as error:
             self._weighed.gather(_raise_at, *error.args)
             raise
+
+    def require_in_memory(self) -> None:
+        if self.in_parts:
+            raise InputError(
+                "a structure is searched for in memory. Give the edges; a sample of the rows can find them"
+            )
+
+    def columns_of(self, variables: Variables) -> dict[int, Name]:
+        """The column of each variable that was made from one."""
+        return {v: name for v, name in enumerate(variables.names) if name in self.names}
 
     def cases(self, variables: Variables, present: Mapping[int, Name], skip_unknown: bool) -> "Encoded":
         return Encoded(self._weighed.map(_cases, variables, present, skip_unknown))
@@ -62,12 +72,15 @@ class Encoded:
         self.notes = [f"{blanks} were summed over; every row counts"] * bool(cells)
 
     def in_memory(self) -> Cases:
-        if not isinstance(self._shards, InMemory):
-            raise InputError(
-                "a structure is searched for in memory. Give the edges; a sample of the rows can find them"
-            )
+        assert isinstance(self._shards, InMemory)
         cases: Cases = self._shards.part
         return cases
+
+    def sample(self, most: int) -> Cases:
+        """Up to `most` kinds of row, each with all its weight; the same however the table is ordered or cut."""
+        parts = self._shards.gather(Cases.sampled, most)
+        codes = np.concatenate([part.codes for part in parts])
+        return Cases.of(codes, np.concatenate([part.weights for part in parts])).sampled(most)
 
     def counter(self, scopes: Scopes) -> "Counters":
         return Counters(self._shards.map(Counter, scopes))

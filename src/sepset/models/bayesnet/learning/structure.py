@@ -70,6 +70,15 @@ def make_rules(variables: Variables, recipe: Recipe) -> Rules:
     return Rules(required, allowed, most)
 
 
+def fixed_arcs(variables: Variables, recipe: Recipe) -> Bools:
+    """The given edges; or for a classifier, those from the target. Refuses a cycle."""
+    if recipe.edges is None:
+        return make_rules(variables, recipe).required
+    arcs = as_arcs(variables, recipe.edges)
+    DAG(all_parents(arcs), variables.names)
+    return arcs
+
+
 def criterion(recipe: Recipe, rows: float) -> Criterion:
     return Criterion(0.0, recipe.prior_size or 1.0) if recipe.score == "bdeu" else Criterion(max(np.log(rows), 0.0) / 2)
 
@@ -138,13 +147,16 @@ class Search:
             scorer, self.rules, (self.variables.position(recipe.target),) if recipe.method == "tan" else ()
         )
 
-    def best(self) -> Bools:
+    def best(self, first: Bools | None = None) -> Bools:
+        """`first` is a graph to climb from."""
+        first = self.rules.required if first is None else first
+
         def search(start: Bools, recipe: Recipe = self.recipe) -> Bools:
             return self._search(recipe, self.cases.weights, start, self.rng, lambda *now: self._tell("structure", *now))
 
         if self.cases.whole.all():
-            return search(self.rules.required)
-        rounds = [self._fitted(self.rules.required, None)]
+            return search(first)
+        rounds = [self._fitted(first, None)]
         while len(rounds) <= _ROUNDS and not _stalled([each.score for each in rounds[1:]]):
             self._tell("structural EM", len(rounds) - 1, rounds[-1].score)
             self._complete(rounds[-1])

@@ -17,6 +17,7 @@ from sepset.core.report import Callback, Progress
 from sepset.core.stopping import Stopping
 from sepset.engines.factors.graph import Tables, make_scopes, make_tables
 from sepset.models.bayesnet.cpt import MAX_CELLS, check_size
+from sepset.models.bayesnet.learning.backoff import imagined_cases
 
 
 class Families:
@@ -51,8 +52,13 @@ class Families:
     def tables(self, cells: Floats) -> Tables:
         return make_tables(self.scopes, log_of(cells), cells)
 
+    def backed_off(self, counts: Floats, binned: Bools) -> Floats:
+        """The default prior, which leans on fewer parents. `binned` marks the variables that are numbers."""
+        tables = enumerate(self.split(counts))
+        return np.concatenate([imagined_cases(table, binned[self.scopes.of(v)]).reshape(-1) for v, table in tables])
+
     def prior(self, smoothing: float | None, prior_size: float | None) -> Floats:
-        """`smoothing` in each cell; else `prior_size` over each table; else one imagined case over each row."""
+        """`smoothing` in each cell; else `prior_size` over each table; else one case spread evenly over each row."""
         if smoothing is not None:
             return np.full(self.sizes.sum(), smoothing)
         return self.spread(1 / self.scopes.cards if prior_size is None else prior_size / self.sizes)
