@@ -175,3 +175,8 @@ def test_b12_every_method_gives_the_evidence_of_a_table_with_a_zero(method):
     assert net.log_evidence({"wet": 1}, method=method) == approx(np.log(0.18))
     assert net.log_evidence({"wet": 1}, do={"rain": 1}, method=method) == approx(np.log(0.9))
     assert net.log_evidence({"wet": 1, "rain": 0}, method=method) == -np.inf
+
+
+def test_resamples_judge_an_edge_as_the_fit_did(public):
+    net = ss.BayesNet.fit(pl.read_csv(public("tables/TitanicSurvival.csv")), bootstrap=20)
+    assert net.learned.strength("age", "survived") >= 0.5

@@ -19,6 +19,7 @@ import numpy as np
 from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.jit import allocating_kernel
 from sepset.engines.structure.rules import parents_of
+from sepset.engines.structure.scores import resampled_weights
 
 MOST_BINS = 16
 _PRICE_OF_A_CUT = 2.0  # in log-likelihood: about what the best of many places gains by chance
@@ -228,6 +229,15 @@ class Cutter:
         view = copy.copy(self)
         view.penalty = penalty
         return view
+
+    def resampled(self, rng: np.random.Generator) -> "Cutter":
+        """A copy with a bootstrap resample of the rows, whose cuts can change without changing these."""
+        other = copy.copy(self)
+        other.weights = resampled_weights(self.weights, rng)
+        other.codes = self.codes.copy()
+        other.cardinalities = self.cardinalities.copy()
+        other.cuts = dict(self.cuts)
+        return other
 
 
 def _tallied(cells: Array, weights: Floats, shape: tuple[int, ...]) -> Floats:

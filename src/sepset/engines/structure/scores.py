@@ -158,3 +158,10 @@ class Scorer:
             scores[parent] = family_score(table.sum(axis=axis).reshape(-1, states), self.criterion)
         score, scores[child] = family_score(table.reshape(-1, states), self.criterion), -np.inf
         return Neighbours(score, scores - score, freedom)
+
+
+def resampled_weights(weights: Floats, rng: np.random.Generator) -> Floats:
+    """The weight of each distinct row in a bootstrap resample of the same total weight."""
+    total = weights.sum()
+    rows = max(round(total), len(weights))
+    return np.asarray(rng.multinomial(rows, weights / total) * (total / rows))

@@ -7,6 +7,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError, TooLarge
+from sepset.core.names import Name
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.model import FactorModel
 from sepset.models.factored.results import Answer, Assignment, Joint, Marginals
@@ -17,7 +18,8 @@ from sepset.views.factored.summary import given
 
 MOST_NODES = 150
 _DRAWN_PIXELS = 25
-_STATES = 8
+_STATES = 8  # bars for a variable that has too many states to show them all
+_ALL_STATES = 16
 _BAR = 60  # points
 FREE, OBSERVED, _, FORCED = colours(4)
 
@@ -127,14 +129,21 @@ def _node(model: FactorModel, v: int, evidence: Evidence, law: Floats | None, ch
     if (state := choice if known is None else known) is not None:
         rows.append(f'<tr><td colspan="3" cellpadding="3">{markup(states[state], 30)}</td></tr>')
     elif law is not None:
-        likeliest = np.sort(np.argsort(-law, kind="stable")[:_STATES]).tolist()
-        rows += [_bar(markup(states[x], 18), float(law[x]), colour) for x in likeliest]
-        if len(states) > _STATES:
-            rows.append(
-                _bar(f"<i>{len(states) - _STATES} others</i>", float(np.delete(law, likeliest).sum()), "#999999")
-            )
+        rows += _bars(states, law, colour)
     frame = f'border="1" cellborder="0" cellspacing="0" cellpadding="1" color="{colour}" bgcolor="white"'
     return f"<table {frame}>{''.join(rows)}</table>"
+
+
+def _bars(states: Sequence[Name], probabilities: Floats, colour: str) -> list[str]:
+    """A bar for each state; or of very many, one for each of the likeliest and one for the rest."""
+    shown = np.arange(len(states))
+    if len(states) > _ALL_STATES:
+        shown = np.sort(np.argsort(-probabilities, kind="stable")[:_STATES])
+    bars = [_bar(markup(states[state], 18), float(probabilities[state]), colour) for state in shown.tolist()]
+    if len(shown) < len(states):
+        rest = float(np.delete(probabilities, shown).sum())
+        bars.append(_bar(f"<i>{len(states) - len(shown)} others</i>", rest, "#999999"))
+    return bars
 
 
 def _bar(name: str, share: float, colour: str) -> str:

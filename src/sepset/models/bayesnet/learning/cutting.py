@@ -6,6 +6,7 @@ pays only at other cuts is tried together with them. Once the graph is settled, 
 where that predicts better.
 """
 
+import copy
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -94,8 +95,7 @@ class Cutting:
 
     def finish(self, arcs: Bools) -> Bools:
         """Settle the bins for the graph that was found, and return it with any edges that they call for."""
-        if self._recipe.edges is None and self._recipe.method == "hill-climbing":
-            arcs = self._with_doubtful_edges(arcs)
+        arcs = self._with_doubtful_edges(arcs)
         joined = arcs | arcs.T
         hidden = self._variables.positions([name for name, _ in self._recipe.hidden])
         scored = []
@@ -108,6 +108,12 @@ class Cutting:
         if self._recipe.smoothing is None and self._recipe.prior_size is None:
             refining.refine(self._cutter, arcs, scored, binned)
         return arcs
+
+    def finish_resample(self, arcs: Bools, rng: np.random.Generator) -> Bools:
+        """The graph that `finish` would return on a bootstrap resample. The cuts stay as they are."""
+        other = copy.copy(self)
+        other._cutter = self._cutter.resampled(rng)
+        return other._with_doubtful_edges(arcs)
 
     # Cuts, given the graph.
 
@@ -204,6 +210,8 @@ class Cutting:
         which also turns their arrows into causes. And a column with no edge to the target may be left out of its
         prediction. There an edge is judged alone, at cuts of its own.
         """
+        if self._recipe.edges is not None or self._recipe.method != "hill-climbing":
+            return arcs
         rules = structure.make_rules(self._variables, self._recipe)
         pairs = {pair for child in range(len(arcs)) for pair in permutations(parents_of(arcs, child), 2)}
         if self._target is not None:

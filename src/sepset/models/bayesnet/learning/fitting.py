@@ -1,6 +1,7 @@
 """What `BayesNet.fit`, `refit` and `update` do: read the table, run the learners, and report."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +78,9 @@ def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNe
     for name, _ in recipe.hidden:
         if not arcs[variables.position(name)].any():
             raise InputError(f"the hidden variable {name!r} needs a child; name one in `edges` or `required`")
+    strengths: tuple[tuple[Name, Name, float], ...] = ()
+    if search is not None and recipe.bootstrap:
+        strengths = search.strengths(None if cutting is None else cutting.finish_resample)
     if cutting is not None:
         arcs = cutting.finish(arcs)
         variables = cutting.variables()
@@ -92,6 +96,7 @@ def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNe
     run = learn_tables(families, counter.expect, start, imagined, counter.rows, stopping, None, callback)
 
     learned = Learned(recipe) if search is None else _about_search(search, arcs, families, run)
+    learned = replace(learned, strengths=strengths)
     cpts = {cpt.name: cpt for cpt in _cpts(variables, families, run, prior, imagined)}
     notes += [*cases.notes, *_unseen(variables, families, counter.direct, run.counts)]
     report = _report(run, data.height, notes)
@@ -117,8 +122,7 @@ def _about_search(search: structure.Search, arcs: Bools, families: Families, run
     else:
         open_edges = undirected(arcs, np.argwhere(known).tolist())
     named = tuple((search.variables.names[a], search.variables.names[b]) for a, b in open_edges)
-    strengths = search.strengths() if recipe.bootstrap else ()
-    return Learned(recipe, structure.graph_score(families, run, search.measure), named, strengths)
+    return Learned(recipe, structure.graph_score(families, run, search.measure), named)
 
 
 def refit(

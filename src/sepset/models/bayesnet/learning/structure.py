@@ -19,7 +19,7 @@ from sepset.core.threads import parallel_map
 from sepset.engines.factors.graph import Tables
 from sepset.engines.structure.climbing import climb
 from sepset.engines.structure.rules import Rules, parents_of
-from sepset.engines.structure.scores import Criterion, Scorer, family_score
+from sepset.engines.structure.scores import Criterion, Scorer, family_score, resampled_weights
 from sepset.models.bayesnet.cpt import MAX_PARENTS
 from sepset.models.bayesnet.dag import DAG
 from sepset.models.bayesnet.learning.cases import Cases, Counter, family_counts
@@ -31,6 +31,8 @@ MAX_SEARCHED = 2000  # variables
 _ROUNDS = 10
 _DRAWN_CELLS = 2_000_000  # in all the completions of one round, unless one each takes more
 _BRIEF = Stopping(30, 1e-5)
+
+Amend = Callable[[Bools, np.random.Generator], Bools]
 
 
 def as_arcs(variables: Variables, edges: Sequence[Edge]) -> Bools:
@@ -199,14 +201,17 @@ class Search:
         sources = np.append(np.flatnonzero(whole), np.repeat(np.flatnonzero(~whole), draws))
         self.completed = Completed(codes[chosen], kinds, sources)
 
-    def strengths(self) -> tuple[tuple[Name, Name, float], ...]:
-        """After `best`: the share of resamples, each searched afresh, in which each arrow appears."""
-        count, total, weights = self.recipe.bootstrap, self.cases.weights.sum(), self.cases.weights
-        rows = max(round(total), len(weights))
+    def strengths(self, amend: Amend | None = None) -> tuple[tuple[Name, Name, float], ...]:
+        """After `best`: the share of resamples, each searched afresh, in which each arrow appears.
+
+        `amend` repeats on a resample whatever is done to the graph after the search.
+        """
+        count = self.recipe.bootstrap
 
         def resample(rng: np.random.Generator) -> Bools:
-            drawn = rng.multinomial(rows, weights / total) * (total / rows)
-            return self._search(self.brief, drawn, self.rules.required, rng, lambda *_: None)
+            drawn = resampled_weights(self.cases.weights, rng)
+            arcs = self._search(self.brief, drawn, self.rules.required, rng, lambda *_: None)
+            return arcs if amend is None else amend(arcs, rng)
 
         found = np.zeros(self.rules.required.shape)
         for done in range(0, count, 16):
