@@ -15,7 +15,7 @@ SUITES = (
     "crf",
     "mrf",
     "cluster",
-    "card",
+    "gpu",
     "explorer",
     "startup",
     "growth",

@@ -72,8 +72,8 @@ def traffic(states: int) -> str:
     from sepset.models.hmm.observations import Observations
 
     model, data = gaussian(states, 1, 1, _LENGTH)
-    sums = Observations.encode(data, model._parameters, False, None).expect(model._parameters)
-    return f"{len(pickle.dumps(model._parameters)) / 1e3:.1f} kB out, {len(pickle.dumps(sums)) / 1e3:.1f} kB back"
+    sums = Observations.encode(data, model.parameters, False, None).expect(model.parameters)
+    return f"{len(pickle.dumps(model.parameters)) / 1e3:.1f} kB out, {len(pickle.dumps(sums)) / 1e3:.1f} kB back"
 
 
 def fit_on_workers() -> str:

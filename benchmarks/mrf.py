@@ -71,7 +71,9 @@ def graph_cut() -> str:
         return graph.get_grid_segments(nodes).astype(int)
 
     peer = timed(by_peer)
-    scores = ss.MRF.potts(unary, 1.0)._graph.log_scores(np.stack([ours.answer.reshape(-1), peer.answer.reshape(-1)]))
+    scores = ss.MRF.potts(unary, 1.0).factor_graph.log_scores(
+        np.stack([ours.answer.reshape(-1), peer.answer.reshape(-1)])
+    )
     assert_allclose(scores[0], scores[1], rtol=1e-12)
     return compared(ours, {"PyMaxflow": peer})
 
@@ -129,7 +131,7 @@ def _toulbar2(path: Path, field: Any, seconds: float) -> float:
             continue
         if len(states := np.array(printed.partition("FOUND")[2].split()[: len(field.variables)], np.int64)):
             assert all(states[int(v)] == state for v, state in ss.load_evidence(f"{path}.evid", field).items())
-            best = max(best, float(field._graph.log_scores(states[None])[0]))
+            best = max(best, float(field.factor_graph.log_scores(states[None])[0]))
     return best
 
 
@@ -137,7 +139,7 @@ def wide(name: str) -> str:
     field, evidence, path = _instance(name)
     ss.MRF.ising(np.eye(30), -0.5).most_probable(method="search", moves=1, max_memory=1e6)  # Compile first.
     found = timed(partial(field.most_probable, evidence=evidence, method="search"), 0, least=1)
-    published = field._graph.log_scores(_published(path, "MAP")[None, 1:].astype(np.int64))[0]
+    published = field.factor_graph.log_scores(_published(path, "MAP")[None, 1:].astype(np.int64))[0]
     scores = {"ours": found.answer.log_score, "published": published} | (
         {} if ALONE else {"toulbar2": _toulbar2(path, field, found.seconds)}
     )

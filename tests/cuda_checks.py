@@ -8,7 +8,7 @@ from hmm_cases import random_hmm, with_blanks
 from numpy.testing import assert_allclose
 
 import sepset as ss
-from sepset.engines.cuda import card
+from sepset.engines.trellis.gpu import device as card
 
 sys.setswitchinterval(1e-4)  # The simulator runs a Python thread for each of the card's.
 

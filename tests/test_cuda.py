@@ -32,7 +32,8 @@ def test_every_kernel_compiles_for_a_card(monkeypatch):
     if not pytest.importorskip("numba.cuda.cudadrv.nvvm").is_available():
         pytest.skip("NVIDIA's compiler is absent")
     monkeypatch.setattr(dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
-    from sepset.engines.cuda import densities, passes
+    from sepset.distributions import gpu_kernels as densities
+    from sepset.engines.trellis.gpu import passes
 
     v, m, cube, iv, im = float64[::1], float64[:, ::1], float64[:, :, ::1], int64[::1], int64[:, ::1]
     for kernel, signature in {
@@ -41,7 +42,7 @@ def test_every_kernel_compiles_for_a_card(monkeypatch):
         passes.backward(16): (im, m, m, m, m, m, m, cube),
         passes.backtrace: (im, m, m, m, iv, cube),
         passes.add_rows: (m, m),
-        densities.pin: (iv, m),
+        passes.pin: (iv, m),
         densities.score_diagonal: (m, iv, m, m, m, m),
         densities.score_full: (m, iv, m, cube, v, m),
         densities.score_symbols: (m, iv, m, m),

@@ -14,7 +14,7 @@ from each_kind import EXAMPLES, answers
 import sepset as ss
 from sepset.formats.series.arriving import arriving_rows
 from sepset.formats.series.reader import read_series
-from sepset.formats.series.selection import Selection
+from sepset.formats.series.selection import ColumnSelection
 from sepset.formats.tables.reader import Reading, read_table
 from sepset.formats.tables.writer import write_table
 from sepset.formats.text.corpus import read_corpus
@@ -57,7 +57,7 @@ def model(path):
 
 def sequences(**asked):
     def read(path):
-        found = read_series(path, Selection(**asked), Reading())
+        found = read_series(path, ColumnSelection(**asked), Reading())
         assert len(found.rows()) == len(found.data.values)
 
     return read
@@ -87,7 +87,7 @@ TEXTS = {
     "cases.arff": ("@relation r\n@attribute a {x,'y z'}\n@attribute b real\n@data\nx,1\n'y z',?\n{1 2}\n", table),
     "stream.csv": (
         'who,x\na,1\nb,"2"\n',
-        lambda path: list(arriving_rows(str(path), STREAMED, Selection(), Reading(), print)),
+        lambda path: list(arriving_rows(str(path), STREAMED, ColumnSelection(), Reading(), print)),
     ),
     "links.txt": ("# Undirected graph\n1 2\n2 3\n3 007\n", ranks),
     "links.csv": ("source,target,weight\na,b,1.5\nb,c,2\n", ranks),

@@ -8,7 +8,7 @@ import pytest
 
 import sepset as ss
 from sepset.formats.series.reader import read_series
-from sepset.formats.series.selection import Selection
+from sepset.formats.series.selection import ColumnSelection
 from sepset.formats.tables.reader import Reading
 from sepset.formats.tables.writer import write_table
 
@@ -21,7 +21,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 def read(tmp_path):
     def call(content, name="data.csv", **asked):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_series(tmp_path / name, Selection(**asked), Reading())
+        return read_series(tmp_path / name, ColumnSelection(**asked), Reading())
 
     return call
 

@@ -30,20 +30,20 @@ def test_f2_an_ising_grid(coupling, log_z, corner):
 
 
 def random_field(rng, size=7, zeros=0.0, spread=1.0, tree=False, arity=3, most=3):
-    cards = rng.integers(1, most + 1, size)
+    cardinalities = rng.integers(1, most + 1, size)
     if tree:
         scopes = [[v, int(rng.integers(v))] for v in range(1, size - 2)] + [[size - 1, 0, size - 2], [1]]
     else:
         scopes = [rng.permutation(size)[: rng.integers(0, arity + 1)].tolist() for _ in range(12)]
-    tables = [np.asarray(rng.normal(size=cards[scope]) * spread + 5) for scope in scopes]
+    tables = [np.asarray(rng.normal(size=cardinalities[scope]) * spread + 5) for scope in scopes]
     tables = [np.where((rng.random(table.shape) < zeros) & (table < table.max()), -np.inf, table) for table in tables]
     field = ss.MRF(
-        {v: range(card) for v, card in enumerate(cards)},
+        {v: range(cardinality) for v, cardinality in enumerate(cardinalities)},
         [ss.Factor(s, energies=-t) for s, t in zip(scopes, tables, strict=True)],
     )
-    evidence = {2: int(rng.integers(cards[2]))} if rng.random() < 0.5 else {}
-    held = [([v], np.where(np.arange(cards[v]) == state, 0, -np.inf)) for v, state in evidence.items()]
-    return field, evidence, log_product(cards, [*zip(scopes, tables, strict=True), *held])
+    evidence = {2: int(rng.integers(cardinalities[2]))} if rng.random() < 0.5 else {}
+    held = [([v], np.where(np.arange(cardinalities[v]) == state, 0, -np.inf)) for v, state in evidence.items()]
+    return field, evidence, log_product(cardinalities, [*zip(scopes, tables, strict=True), *held])
 
 
 def cases(seed, count, **options):
@@ -144,7 +144,7 @@ def test_graph_cuts_match_the_junction_tree():
         assert (
             found.log_score
             == approx(grid.most_probable(evidence=evidence).log_score)
-            == grid._graph.log_scores(found.indices[None])[0]
+            == grid.factor_graph.log_scores(found.indices[None])[0]
         )
     with pytest.raises(ss.InputError, match="over 0 and 1 favours differing"):
         ss.MRF.ising(np.zeros((2, 2)), -1).most_probable(method="graphcut")
@@ -159,9 +159,9 @@ def test_no_expansion_improves_on_what_alpha_expansion_returns():
             np.array(list(itertools.product([False, True], repeat=9))),
         )
         assert found.converged and not found.exact
-        assert max(grid._graph.log_scores(np.where(moves, alpha, found.indices)).max() for alpha in range(4)) == approx(
-            found.log_score
-        )
+        assert max(
+            grid.factor_graph.log_scores(np.where(moves, alpha, found.indices)).max() for alpha in range(4)
+        ) == approx(found.log_score)
 
 
 def test_sampling_methods_on_networks():
@@ -317,7 +317,11 @@ def test_competition_instances(public, sepset, name):
         assert_allclose(np.array(ours[1:], float), np.array(published[1:], float), rtol=1e-5, atol=2e-6)
     best = sepset("query", model, "--evidence-file", [f"{model}.evid"], "-o out.MAP --json").json
     field, states = ss.load(model), np.array(Path("out.MAP").read_text().split()[2:], int)
-    assert best["log_score"] == approx(MAXIMA[name] * np.log(10), abs=2e-4) == field._graph.log_scores(states[None])[0]
+    assert (
+        best["log_score"]
+        == approx(MAXIMA[name] * np.log(10), abs=2e-4)
+        == field.factor_graph.log_scores(states[None])[0]
+    )
 
 
 def test_the_horse_comes_back(public):

@@ -37,7 +37,7 @@ def command(
         loaded = loaded.to_bayesnet(steps)
     if evidence:
         show.require(loaded, model, "--evidence", "bayesnet", "mrf")
-        loaded._evidence(found := findings.states(loaded, evidence), None, None)
+        loaded.resolve_evidence(found := findings.states(loaded, evidence), None, None)
     console.remark(ss.save(loaded, target, rename=rename))
     if evidence:
         ss.save_evidence(found, loaded, f"{target}.evid")

@@ -16,7 +16,7 @@ from sepset.core.names import listed, skips_unknown
 from sepset.formats import files
 from sepset.formats.networks.uai import load_evidence
 from sepset.formats.tables.reader import Reading, read_table
-from sepset.formats.tables.table import Table
+from sepset.formats.tables.table import FileTable
 from sepset.formats.tables.writer import beside
 from sepset.models.factored.model import FactorModel
 from sepset.models.factored.variables import Variables
@@ -61,7 +61,7 @@ def known(model: FactorModel, given: options.Findings) -> dict[str, Any]:
 
 
 @contextmanager
-def by_line(table: Table) -> Iterator[None]:
+def by_line(table: FileTable) -> Iterator[None]:
     """Give an error in a row its line."""
     try:
         yield
@@ -71,7 +71,9 @@ def by_line(table: Table) -> Iterator[None]:
 
 
 @contextmanager
-def cases(model: FactorModel, path: str, reading: Reading, weights: Any = None) -> Iterator[tuple[Table, pl.DataFrame]]:
+def cases(
+    model: FactorModel, path: str, reading: Reading, weights: Any = None
+) -> Iterator[tuple[FileTable, pl.DataFrame]]:
     """A file's table, and its columns that name variables or the `weights`, with null for blanks."""
     variables = model.variables
     with files.about(path):

@@ -12,7 +12,7 @@ from sepset.cli import options
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sepset.formats.series.selection import Selection, Series
+    from sepset.formats.series.selection import ColumnSelection, Series
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ def command(
         folders.refuse(classes=classes, intervals=intervals, plot=plot)
     with ExitStack() as stack, nullcontext() if spread else files.about(data), console.progress() as callback:
 
-        def read(selection: "Selection") -> "Series":
+        def read(selection: "ColumnSelection") -> "Series":
             if spread:
                 return stack.enter_context(folders.series(data, scheduler, file, selection))
             console.remark((found := read_series(data, selection, reading)).notes)
@@ -190,7 +190,7 @@ def _states(text: str | None) -> Any:
 
 
 def _kinds(given: list[str]) -> list[str] | dict[str, str]:
-    from sepset.models.hmm.emissions.choice import kind_named
+    from sepset.distributions.choice import kind_named
 
     pairs = [each.rpartition("=") for each in given]
     kinds = [kind_named(kind) for _, _, kind in pairs]

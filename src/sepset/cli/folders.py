@@ -11,7 +11,7 @@ from sepset.core import interrupts
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sepset.formats.series.selection import Selection, Series
+    from sepset.formats.series.selection import ColumnSelection, Series
 
 _SAMPLE_ROWS = 50_000
 
@@ -36,17 +36,17 @@ def table(data: str, scheduler: str | None, file: options.File, *columns: Any, *
 
 
 @contextmanager
-def series(data: str, scheduler: str | None, file: options.File, asked: "Selection") -> Iterator["Series"]:
+def series(data: str, scheduler: str | None, file: options.File, asked: "ColumnSelection") -> Iterator["Series"]:
     """The first rows tell which columns are data, and of what kind, as they would in a file."""
     from sepset.cli import console
     from sepset.dask.parquet import find_parts
     from sepset.formats import files
     from sepset.formats.series.columns import from_table
-    from sepset.formats.tables.table import Table
+    from sepset.formats.tables.table import FileTable
 
     refuse(lines=asked.lines)
     (first, *_), names = find_parts(data)
-    head = Table(first._replace(rows=min(first.rows, _SAMPLE_ROWS)).read(names), missing=())
+    head = FileTable(first._replace(rows=min(first.rows, _SAMPLE_ROWS)).read(names), missing=())
     with files.about(first.path):
         found = from_table(head, asked)
     # The sample's gaps and ties are not those of the whole.
@@ -59,7 +59,7 @@ def series(data: str, scheduler: str | None, file: options.File, asked: "Selecti
 
 
 @contextmanager
-def for_model(data: str, scheduler: str | None, file: options.File, asked: "Selection") -> Iterator[Any]:
+def for_model(data: str, scheduler: str | None, file: options.File, asked: "ColumnSelection") -> Iterator[Any]:
     """Columns that are not chosen are those that the model was learned from."""
     refuse(lines=asked.lines)
     by, order = [] if list(asked.by) == ["none"] else asked.by or None, "" if asked.order == "none" else asked.order

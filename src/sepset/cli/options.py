@@ -14,7 +14,7 @@ from sepset.core import interrupts
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sepset.formats.series.selection import Selection
+    from sepset.formats.series.selection import ColumnSelection
     from sepset.formats.tables.reader import Reading
 
 _SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -56,10 +56,10 @@ class Columns:
     ] = None
     lines: Annotated[bool, Option("--lines", help="Each line of the file is one sequence.")] = False
 
-    def selection(self) -> "Selection":
-        from sepset.formats.series.selection import Selection
+    def selection(self) -> "ColumnSelection":
+        from sepset.formats.series.selection import ColumnSelection
 
-        return Selection(split(self.columns), split(self.by), self.order, _step(self.step), lines=self.lines)
+        return ColumnSelection(split(self.columns), split(self.by), self.order, _step(self.step), lines=self.lines)
 
 
 @dataclass(frozen=True)

@@ -95,8 +95,8 @@ def _log_z(model: Any, known: dict[str, Any], how: options.Method, output: str |
     from sepset.views.factored.summary import trust
 
     keywords = how.keywords()
-    found = model._estimate(
-        model._evidence(*known.values()), keywords.pop("method"), keywords.pop("max_memory"), keywords
+    found = model.approximate(
+        model.resolve_evidence(*known.values()), keywords.pop("method"), keywords.pop("max_memory"), keywords
     )
     if output is not None:
         save_result(found, output)

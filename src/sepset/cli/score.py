@@ -52,7 +52,7 @@ def command(
             raise InputError("each row is scored by the columns that name its variables; no others can be chosen")
         with findings.cases(loaded, data, file.reading()) as (table, cases):
             scores = loaded.log_likelihoods(cases, unknown=unknown)
-            total = loaded._total(scores, cases)
+            total = loaded.total_log_likelihood(scores, cases)
         each = {"row": range(len(scores))} if table.lines is None else {"line": table.lines}
         unit, steps, rows = "row", len(scores), table.frame
     else:

@@ -11,12 +11,12 @@ from sepset.core.frames import make_frame
 from sepset.core.sequences import Sequences
 from sepset.formats import files
 from sepset.formats.series import for_model
-from sepset.formats.series.selection import Selection, Series
+from sepset.formats.series.selection import ColumnSelection, Series
 from sepset.formats.tables.reader import Reading, read_table
 from sepset.models.hmm.model import HMM
 
 
-def read_for(model: Any, path: str, asked: Selection, reading: Reading) -> Series:
+def read_for(model: Any, path: str, asked: ColumnSelection, reading: Reading) -> Series:
     console.remark((series := for_model.read_for(model, path, asked, reading)).notes)
     return series
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,16 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name, choose, distinct_values, is_missing, listed, unknown
 
 KINDS = ("polars", "pandas", "pyarrow")
+
+
+class FrameLike(Protocol):
+    """A pandas, Polars or Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+TableLike: TypeAlias = FrameLike | Mapping[Any, Any]  # a frame, or a dict of columns
 
 
 def frame_kind(value: object) -> str | None:

@@ -3,19 +3,28 @@
 import copy
 import os
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.core.checks import check_memory, whole_number
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame, SparseRows, as_array, find_column, frame_kind, refuse_spread, side_by_side
+from sepset.core.frames import (
+    Frame,
+    SparseRows,
+    TableLike,
+    as_array,
+    find_column,
+    frame_kind,
+    refuse_spread,
+    side_by_side,
+)
 from sepset.core.names import Name, check_names, choose, counted, decode, factorize, one_or_many, unknown, unused
 from sepset.core.spacing import Spacing, spacing, step_is_a_row
 from sepset.core.times import as_times
@@ -385,3 +394,7 @@ def _whole_steps(gaps: Array, step: float | timedelta, rows: Ints) -> Ints:
         first = int(np.argmax(off))
         raise BadValue(int(rows[first]), f"this time is {ratios[first]:g} steps after the one before it")
     return np.asarray(np.minimum(counts, 1e15), np.int64)
+
+
+# What a sequence model takes: several sequences, or one as a list, an array, a string, a series or a table.
+SequenceData: TypeAlias = Sequences | TableLike | Iterable[Any]

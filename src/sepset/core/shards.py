@@ -85,7 +85,7 @@ class Stretches(NamedTuple):
         return cls(InMemory(Stretch(data, aligned)), data.lengths, data.source, labels is not None)
 
 
-class Rows(NamedTuple):
+class TableRows(NamedTuple):
     """Some rows of a table."""
 
     table: Any
@@ -111,14 +111,14 @@ class Spread(ABC):
         """Its sequences. Columns that were not chosen are those of `source`."""
 
     @abstractmethod
-    def rows(self) -> tuple[Shards[Rows], Sequence[str], int]:
+    def rows(self) -> tuple[Shards[TableRows], Sequence[str], int]:
         """Its rows, the names of its columns, and its height."""
 
 
-def rows_of(table: Any) -> tuple[Shards[Rows], Sequence[Any], int]:
+def rows_of(table: Any) -> tuple[Shards[TableRows], Sequence[Any], int]:
     """`Spread.rows`, for a table in any form."""
     return (
         table.rows()
         if isinstance(table, Spread)
-        else (InMemory(Rows(table)), (frame := Frame(table)).names, frame.height)
+        else (InMemory(TableRows(table)), (frame := Frame(table)).names, frame.height)
     )

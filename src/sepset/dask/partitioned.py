@@ -17,7 +17,7 @@ from sepset.core.errors import InputError, needs_extra
 from sepset.core.frames import find_column
 from sepset.core.names import one_or_many
 from sepset.core.sequences import Source
-from sepset.core.shards import Rows, Shards, Spread, Stretch, Stretches
+from sepset.core.shards import Shards, Spread, Stretch, Stretches, TableRows
 from sepset.dask import parquet, regrouping, results
 from sepset.dask.regrouping import ORIGIN, SHARD, Places
 from sepset.dask.runners import Cluster, Disk, Job, Kept, Runner, connect
@@ -141,7 +141,7 @@ class Partitioned(Spread):
             self._runner.keep([self._job(_loaded, n, columns) for n in range(len(self._parts))], spread=True),
         )
 
-    def rows(self) -> tuple[Shards[Rows], Sequence[str], int]:
+    def rows(self) -> tuple[Shards[TableRows], Sequence[str], int]:
         names = list(map(str, self._asked.columns)) or self.names
         shards = self._frames(names).map(_as_rows, self._files)
         return shards, names, shards.sum(_height)
@@ -207,9 +207,9 @@ def _loaded(part: Any, number: int, columns: Sequence[str]) -> tuple[int, pl.Dat
     return number, regrouping.load(part, number, columns)
 
 
-def _as_rows(shard: tuple[int, pl.DataFrame], files: Sequence[str]) -> Rows:
-    return Rows(shard[1].drop(ORIGIN), Places(files, shard[1][ORIGIN].to_numpy()))
+def _as_rows(shard: tuple[int, pl.DataFrame], files: Sequence[str]) -> TableRows:
+    return TableRows(shard[1].drop(ORIGIN), Places(files, shard[1][ORIGIN].to_numpy()))
 
 
-def _height(rows: Rows) -> int:
+def _height(rows: TableRows) -> int:
     return len(rows.table)

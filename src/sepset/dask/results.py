@@ -14,7 +14,7 @@ import polars as pl
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.sequences import Source
-from sepset.core.shards import Rows
+from sepset.core.shards import TableRows
 from sepset.dask.regrouping import ORIGIN, Places, as_sequences
 from sepset.formats.tables.writer import EXTENSIONS, beside
 
@@ -57,9 +57,9 @@ def scored(
 ) -> float:
     number, frame = shard
     if source is None:
-        with Rows(frame, Places(files, frame[ORIGIN].to_numpy())).explaining():
+        with TableRows(frame, Places(files, frame[ORIGIN].to_numpy())).explaining():
             scores = model.log_likelihoods(rows := frame.drop(ORIGIN), **options)
-            total = model._total(scores, rows)
+            total = model.total_log_likelihood(scores, rows)
     else:
         data = as_sequences(frame, source, files)
         total = (scores := model.log_likelihoods(data, **options)).sum()
@@ -80,7 +80,7 @@ def decoded(
 ) -> int:
     number, frame = shard
     if source is None:
-        with Rows(frame, Places(files, frame[ORIGIN].to_numpy())).explaining():
+        with TableRows(frame, Places(files, frame[ORIGIN].to_numpy())).explaining():
             _write(model.fill(frame.drop(ORIGIN), **options), folder, number)
         return len(frame)
     data, both = as_sequences(frame, source, files), {key: value for key, value in options.items() if key != "method"}

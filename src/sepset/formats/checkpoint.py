@@ -14,7 +14,7 @@ from sepset.models.hmm.baum_welch import Journal, Run
 
 
 class _RunRecord(Record):
-    model: hmm.ModelRecord
+    model: hmm.HMMRecord
     scores: Vector  # the log-likelihood, and then the history
     converged: bool
     reason: str
@@ -53,7 +53,7 @@ class Checkpoint(Journal):
                 usage = (read_numbers(values, "usage") for values in each.usage)
                 self.runs.append(
                     Run(
-                        hmm.read(each.model)._parameters,
+                        hmm.read(each.model).parameters,
                         log_likelihood,
                         tuple(history),
                         each.converged,

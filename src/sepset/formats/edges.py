@@ -15,7 +15,7 @@ from sepset.formats import files
 from sepset.formats.tables import reader
 from sepset.formats.tables.delimited import Delimited
 from sepset.formats.tables.reader import Reading
-from sepset.formats.tables.table import Table
+from sepset.formats.tables.table import FileTable
 from sepset.models.pagerank.graph import LinkGraph
 
 _END = "(link|node|page)?[ _]?({})[ _]?(node|page|url)?[ _]?(id)?"
@@ -133,7 +133,7 @@ def names_ends(header: list[str]) -> bool:
     return any(map(_SOURCE.fullmatch, header)) and any(map(_TARGET.fullmatch, header))
 
 
-def _text_table(text: str, asked: EdgeColumns, reading: Reading) -> Table:
+def _text_table(text: str, asked: EdgeColumns, reading: Reading) -> FileTable:
     # A hashtag can be a node, so further down only a mark with a space after it opens a comment.
     text = re.sub(r"(?m)^[#%](?: .*)?$", "", text) if "# " in text or "% " in text else text
     if "\n#" in text and not re.search(r"(?m)^(?!#).*[^-\d\s.,;]", text.partition("\n")[2]):  # Among numbers, any does.
@@ -163,7 +163,7 @@ def _text_table(text: str, asked: EdgeColumns, reading: Reading) -> Table:
     raise InputError(f"{listed(table.columns)} may be a header or the first link; pass --header or --no-header")
 
 
-def _columns(table: Table, asked: EdgeColumns) -> tuple[Array, Array, Array | None]:
+def _columns(table: FileTable, asked: EdgeColumns) -> tuple[Array, Array, Array | None]:
     def pick(name: str | None, pattern: re.Pattern[str]) -> str | None:
         return table.find(name) if name else next(filter(pattern.fullmatch, table.columns), None)
 
@@ -185,7 +185,7 @@ def _columns(table: Table, asked: EdgeColumns) -> tuple[Array, Array, Array | No
     return *table.joint_identifiers(source, target), table.numbers(weight) if weight else None
 
 
-def _refuse_other_shapes(table: Table, asked: EdgeColumns) -> None:
+def _refuse_other_shapes(table: FileTable, asked: EdgeColumns) -> None:
     rows, width = table.frame.shape
     if asked.source or asked.target:
         return

@@ -113,7 +113,7 @@ def unfold(model: Any, data: Any, unknown: str = "error") -> Unfolded:
     """`data` is one sequence; for a tagger, a sentence's words; and for a segmenter, a text."""
     if model.kind == "hmm":
         one, observed = model._observe(first_sequence(data, model.source), unknown)
-        parameters = model._parameters
+        parameters = model.parameters
         return _of(
             observed.lattice(parameters), one.steps, model.states, log_of(model.initial), observed.scores(parameters)
         )

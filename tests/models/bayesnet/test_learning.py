@@ -56,18 +56,18 @@ def test_expected_counts_marginals_and_draws_match_enumeration(lanes, monkeypatc
         net = random_network(rng, 6)
         joint = np.exp(log_joint(net)).transpose(list(net.variables))
         codes, weights = net.variables.encode(with_blanks(net.sample(20, seed=0), 0.4)), rng.uniform(0.1, 3, 20)
-        rows, posteriors = batch.Batch(net._graph.scopes, codes, 1e9), []
+        rows, posteriors = batch.Batch(net.factor_graph.scopes, codes, 1e9), []
         for row in codes:
             agree = np.all(
                 [(axis == x) | (x < 0) for axis, x in zip(np.indices(joint.shape), row, strict=True)], axis=0
             )
             posteriors.append(joint * agree)
-        found, totals = rows.run(net._graph.tables, weights), np.sum(posteriors, axis=tuple(range(1, 7)))
+        found, totals = rows.run(net.factor_graph.tables, weights), np.sum(posteriors, axis=tuple(range(1, 7)))
         assert_allclose(found.logs, np.log(totals), atol=1e-12)
         mass = np.tensordot(weights / totals, posteriors, 1)
-        families = [np.einsum(mass, range(6), net._graph.scopes.of(v).tolist()).reshape(-1) for v in range(6)]
+        families = [np.einsum(mass, range(6), net.factor_graph.scopes.of(v).tolist()).reshape(-1) for v in range(6)]
         assert_allclose(found.counts, np.concatenate(families), atol=1e-12)
-        drawn = rows.run(net._graph.tables, uniforms=rng.random((20, 3000, 6))).drawn
+        drawn = rows.run(net.factor_graph.tables, uniforms=rng.random((20, 3000, 6))).drawn
         for own, posterior, total in zip(drawn, posteriors, totals, strict=True):
             shares = np.bincount(np.ravel_multi_index(own.T, joint.shape), minlength=joint.size) / len(own)
             assert_allclose(shares, posterior.reshape(-1) / total, atol=0.04)
@@ -103,7 +103,7 @@ def test_a_hidden_class_is_found():
 def test_updating_is_fitting_on_both_and_frozen_tables_hold():
     table = NET.sample(600, seed=3)
     first, both = ss.BayesNet.fit(table[:200], NET.edges), ss.BayesNet.fit(table, NET.edges)
-    assert_allclose(first.update(table[200:])._graph.tables.values, both._graph.tables.values)
+    assert_allclose(first.update(table[200:]).factor_graph.tables.values, both.factor_graph.tables.values)
     held = NET.refit(with_blanks(table, 0.2), freeze=["c"])
     assert (held.cpts["c"].table == NET.cpts["c"].table).all() and held.cpts["d"].table[0, 1] != 0.15
     assert NET.update({"a": [1] * 10}, prior_size=10).cpts["a"].table == approx([0.3, 0.7])

@@ -28,26 +28,28 @@ def _columns(buckets: list[Tables]) -> tuple[list[int], list[list[int]]]:
     return columns, freed
 
 
-def decode(buckets: list[Tables], sent: list[Tables], cards: list[int], most: int, work: float) -> tuple[Ints, float]:
+def decode(
+    buckets: list[Tables], sent: list[Tables], cardinalities: list[int], most: int, work: float
+) -> tuple[Ints, float]:
     """Keeps the partial assignments that have lost least: up to `most`, and fewer if they would cost more than `work`
     cells. Returns the best whole one, and a loss that no assignment can be under: its own, or the least dropped."""
     columns, freed = _columns(buckets)
-    rows = np.zeros((1, max(columns, default=0) + 1), np.min_scalar_type(max(cards, default=0)))
-    width = int(np.clip(work / (1 + sum(cards) * (2 + rows.nbytes / 16)), 1, min(most, _WIDEST)))
+    rows = np.zeros((1, max(columns, default=0) + 1), np.min_scalar_type(max(cardinalities, default=0)))
+    width = int(np.clip(work / (1 + sum(cardinalities) * (2 + rows.nbytes / 16)), 1, min(most, _WIDEST)))
     losses, dropped, trail = np.zeros(1), np.inf, []
 
     def entries(table: Floats, scope: Scope) -> Floats:
         """Of a table whose last axes are the scope's, at each row."""
-        shape = [cards[q] for q in scope]
+        shape = [cardinalities[q] for q in scope]
         at = np.ravel_multi_index([rows[:, columns[q]] for q in scope], shape) if scope else [0]
         return table.reshape(-1, math.prod(shape)).take(at, axis=1)
 
-    for p in reversed(range(len(cards))):
-        grown = np.tile(losses + sum(entries(table, scope) for scope, table in sent[p]), (cards[p], 1))
+    for p in reversed(range(len(cardinalities))):
+        grown = np.tile(losses + sum(entries(table, scope) for scope, table in sent[p]), (cardinalities[p], 1))
         grown = (grown - sum(entries(table, scope[1:]) for scope, table in buckets[p])).reshape(-1)
         ranked = np.argsort(grown, kind="stable")
         if not len(ranked := ranked[grown[ranked] < np.inf]):
-            return np.zeros(len(cards), np.int64), dropped
+            return np.zeros(len(cardinalities), np.int64), dropped
         states, parents = np.divmod(ranked, len(losses))
         rows, kept = rows[parents], np.arange(len(ranked))
         rows[:, columns[p]] = states
@@ -57,7 +59,7 @@ def decode(buckets: list[Tables], sent: list[Tables], cards: list[int], most: in
         dropped, kept = min(dropped, grown[ranked[kept[width:]]].min(initial=np.inf)), kept[:width]
         rows, losses = rows[kept], grown[ranked[kept]]
         trail.append((states[kept], parents[kept]))
-    best, row = np.empty(len(cards), np.int64), 0
+    best, row = np.empty(len(cardinalities), np.int64), 0
     for p, (states, parents) in enumerate(reversed(trail)):
         best[p], row = states[row], parents[row]
     return best, max(min(float(losses[0]), dropped), 0.0)

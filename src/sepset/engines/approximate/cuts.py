@@ -28,10 +28,14 @@ class Pairwise(NamedTuple):
 def as_pairwise(graph: FactorGraph) -> Pairwise:
     """For a graph whose factors have at most two variables. Constants are dropped."""
     scopes, logs, sizes = graph.scopes, graph.tables.logs, np.diff(graph.scopes.first)
-    states, single, pair = np.arange(scopes.cards.max()), scopes.first[:-1][sizes == 1], scopes.first[:-1][sizes == 2]
-    unary, owners = np.where(states < scopes.cards[:, None], 0.0, -np.inf), scopes.variables[single]
+    states, single, pair = (
+        np.arange(scopes.cardinalities.max()),
+        scopes.first[:-1][sizes == 1],
+        scopes.first[:-1][sizes == 2],
+    )
+    unary, owners = np.where(states < scopes.cardinalities[:, None], 0.0, -np.inf), scopes.variables[single]
     places = scopes.offsets[sizes == 1, None] + scopes.strides[single, None] * np.minimum(
-        states, scopes.cards[owners, None] - 1
+        states, scopes.cardinalities[owners, None] - 1
     )
     np.add.at(unary, owners, logs[places])
     ends = (scopes.variables[pair + d].astype(np.uint32) for d in (0, 1))
@@ -101,9 +105,9 @@ def _choose(field: Pairwise, off: Ints, on: Ints, floor: float, strict: bool) ->
     return np.where(minimum_cut(excess, field.tails, field.heads, forward, backward), on, off), -1
 
 
-def cut(field: Pairwise, cards: Ints) -> tuple[Ints, int]:
+def cut(field: Pairwise, cardinalities: Ints) -> tuple[Ints, int]:
     """The best assignment of variables with one or two states; or else an edge that is not submodular, not -1."""
-    return _choose(field, np.zeros(len(cards), np.int64), cards - 1, _floor(field), True)
+    return _choose(field, np.zeros(len(cardinalities), np.int64), cardinalities - 1, _floor(field), True)
 
 
 def expand(field: Pairwise, max_iter: int) -> tuple[Ints, int, bool]:

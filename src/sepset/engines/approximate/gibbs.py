@@ -31,10 +31,10 @@ class Run(NamedTuple):
 @allocating_kernel
 def _sweeps(local: Local, states: Ints, heats: Floats, uniforms: Floats, sums: Floats) -> None:
     """A sweep for each row of `uniforms`, with the log weights times that row's entry of `heats`."""
-    room = np.empty(max(local.scopes.cards))
+    room = np.empty(max(local.scopes.cardinalities))
     for sweep in range(len(uniforms)):
         for variable in range(len(states)):
-            weights, total = room[: local.scopes.cards[variable]], 0.0
+            weights, total = room[: local.scopes.cardinalities[variable]], 0.0
             conditional(local, variable, states, weights)
             largest = max(weights)
             for x in range(len(weights)):
@@ -80,7 +80,10 @@ def run_chains(
         squares[chain] += mean**2 / BATCHES
 
     def settle(chain: int) -> None:
-        if chain % 2 and graph.log_scores((moved := (starts[chain - 1] + 1) % local.scopes.cards)[None])[0] > -np.inf:
+        if (
+            chain % 2
+            and graph.log_scores((moved := (starts[chain - 1] + 1) % local.scopes.cardinalities)[None])[0] > -np.inf
+        ):
             starts[chain] = moved
         advance(local, starts[chain], np.ones(total // 4), generators[chain])
 

@@ -33,7 +33,11 @@ def given(graph: FactorGraph, fixed: Ints, active: Bools) -> FactorGraph:
     kept = (held < 0) & active[owners]
     first = offsets_of(np.diff(offsets_of(kept)[scopes.first])[active])
     reduced = Scopes(
-        np.where(fixed < 0, scopes.cards, 1), first, scopes.variables[kept], scopes.strides[kept], offsets[active]
+        np.where(fixed < 0, scopes.cardinalities, 1),
+        first,
+        scopes.variables[kept],
+        scopes.strides[kept],
+        offsets[active],
     )
     return FactorGraph(reduced, tables._replace(shifts=tables.shifts[active], depths=tables.depths[active]))
 
@@ -41,8 +45,8 @@ def given(graph: FactorGraph, fixed: Ints, active: Bools) -> FactorGraph:
 def localise(graph: FactorGraph) -> tuple[Local, float]:
     """The local view, and the log weight that it leaves out: the shifts, and the factors with no variable."""
     scopes = graph.scopes
-    first_link = offsets_of(np.bincount(scopes.variables, minlength=len(scopes.cards)))
-    places = offsets_of(scopes.cards), offsets_of(scopes.cards[scopes.variables])
+    first_link = offsets_of(np.bincount(scopes.variables, minlength=len(scopes.cardinalities)))
+    places = offsets_of(scopes.cardinalities), offsets_of(scopes.cardinalities[scopes.variables])
     constant = graph.tables.shifts.sum() + graph.tables.logs[scopes.offsets[np.diff(scopes.first) == 0]].sum()
     return Local(
         scopes, graph.tables.logs, first_link, np.argsort(scopes.variables, kind="stable"), scopes.owners, *places
@@ -67,7 +71,7 @@ def towards(local: Local, link: int, inputs: Floats, mode: int, digits: Ints, ou
     """
     scopes, factor = local.scopes, local.owners[link]
     first, stop = scopes.first[factor], scopes.first[factor + 1]
-    for x in range(scopes.cards[scopes.variables[link]]):
+    for x in range(scopes.cardinalities[scopes.variables[link]]):
         largest, total, place = -math.inf, 0.0, scopes.offsets[factor] + x * scopes.strides[link]
         for other in range(first, stop):
             digits[other - first] = 0
@@ -89,7 +93,7 @@ def towards(local: Local, link: int, inputs: Floats, mode: int, digits: Ints, ou
                 if turning != link:
                     digits[turning - first] += 1
                     place += scopes.strides[turning]
-                    if digits[turning - first] < scopes.cards[scopes.variables[turning]]:
+                    if digits[turning - first] < scopes.cardinalities[scopes.variables[turning]]:
                         break
                     place -= digits[turning - first] * scopes.strides[turning]
                     digits[turning - first] = 0

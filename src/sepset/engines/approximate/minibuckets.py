@@ -24,14 +24,15 @@ class Bound(NamedTuple):
     states: Ints  # when maximising, the best assignment that a beam search by the tables finds
 
 
-def _parts(scopes: list[Scope], cards: list[int], limit: int) -> list[tuple[Scope, list[int]]]:
+def _parts(scopes: list[Scope], cardinalities: list[int], limit: int) -> list[tuple[Scope, list[int]]]:
     """The largest first, each into the first part where it fits."""
     parts: list[tuple[set[int], list[int]]] = []
     for index in sorted(range(len(scopes)), key=lambda index: -len(scopes[index])):
         fitting = (
             part
             for part in parts
-            if part[0] >= set(scopes[index]) or math.prod(cards[p] for p in part[0].union(scopes[index])) <= limit
+            if part[0] >= set(scopes[index])
+            or math.prod(cardinalities[p] for p in part[0].union(scopes[index])) <= limit
         )
         if (part := next(fitting, None)) is None:
             parts.append(part := (set(), []))
@@ -40,15 +41,15 @@ def _parts(scopes: list[Scope], cards: list[int], limit: int) -> list[tuple[Scop
     return [(tuple(sorted(scope)), members) for scope, members in parts]
 
 
-def _cells(scopes: list[Scope], cards: list[int], limit: int) -> int:
+def _cells(scopes: list[Scope], cardinalities: list[int], limit: int) -> int:
     """In all the tables, under this limit on one."""
-    buckets: list[list[Scope]] = [[] for _ in range(len(cards) + 1)]
+    buckets: list[list[Scope]] = [[] for _ in range(len(cardinalities) + 1)]
     for scope in scopes:
         buckets[scope[0] if scope else -1].append(scope)
     total = 0
     for bucket in buckets[:-1]:
-        for scope, _ in _parts(bucket, cards, limit):
-            total += math.prod(cards[p] for p in scope)
+        for scope, _ in _parts(bucket, cardinalities, limit):
+            total += math.prod(cardinalities[p] for p in scope)
             buckets[scope[1] if len(scope) > 1 else -1].append(scope[1:])
     return total
 
@@ -63,12 +64,12 @@ def _reduced(table: Floats, axes: tuple[int, ...], weight: float) -> Floats:
         return np.asarray(shift + weight * np.log(np.exp((table - shift) / weight).sum(axis=axes, keepdims=True)))
 
 
-def _messages(bucket: Tables, cards: list[int], limit: int, maximise: bool) -> Iterator[tuple[Scope, Floats]]:
-    parts, tables = _parts([scope for scope, _ in bucket], cards, limit), []
+def _messages(bucket: Tables, cardinalities: list[int], limit: int, maximise: bool) -> Iterator[tuple[Scope, Floats]]:
+    parts, tables = _parts([scope for scope, _ in bucket], cardinalities, limit), []
     for scope, members in parts:
-        tables.append(np.zeros([cards[p] for p in scope]))
+        tables.append(np.zeros([cardinalities[p] for p in scope]))
         for own, table in (bucket[index] for index in members):
-            tables[-1] += table.reshape([cards[p] if p in own else 1 for p in scope])
+            tables[-1] += table.reshape([cardinalities[p] if p in own else 1 for p in scope])
     weight = 0.0 if maximise else 1 / len(parts)
     if len(parts) > 1:
         shared = set.intersection(*(set(scope) for scope, _ in parts))
@@ -88,8 +89,8 @@ def _filled(graph: FactorGraph, place: Ints, shifts: Floats | None) -> list[Tabl
     for factor in range(len(graph.scopes.offsets)):
         places, table = place[graph.scopes.of(factor)], graph.log_table(factor)
         if shifts is not None:
-            for axis, (p, card) in enumerate(zip(places.tolist(), table.shape, strict=True)):
-                shift, start = shifts[start : start + card], start + card
+            for axis, (p, cardinality) in enumerate(zip(places.tolist(), table.shape, strict=True)):
+                shift, start = shifts[start : start + cardinality], start + cardinality
                 table = table + shift.reshape(-1, *[1] * (table.ndim - axis - 1))
                 buckets[p].append(((p,), -shift))
         buckets[places.min() if len(places) else -1].append(
@@ -103,13 +104,16 @@ def bound(graph: FactorGraph, order: Ints, shifts: Floats | None, limit: int, bu
 
     It bounds log Z; or, given the `shifts` of a dual descent, the best score. Starting from those tightens it greatly.
     """
-    place, cards, maximise = np.argsort(order), graph.scopes.cards[order].tolist(), shifts is not None
+    place, cardinalities, maximise = np.argsort(order), graph.scopes.cardinalities[order].tolist(), shifts is not None
     buckets = _filled(graph, place, shifts)
-    while limit > 1 and (cells := _cells([scope for bucket in buckets for scope, _ in bucket], cards, limit)) > budget:
+    while (
+        limit > 1
+        and (cells := _cells([scope for bucket in buckets for scope, _ in bucket], cardinalities, limit)) > budget
+    ):
         limit = int(limit * max(min(budget / cells, 0.5), 1 / 64))
     exact, sent = True, []
     for p, bucket in enumerate(buckets[:-1]):
-        messages = list(_messages(bucket or [((p,), np.zeros(cards[p]))], cards, limit, maximise))
+        messages = list(_messages(bucket or [((p,), np.zeros(cardinalities[p]))], cardinalities, limit, maximise))
         exact = exact and len(messages) == 1
         for scope, table in messages:
             buckets[scope[0] if scope else -1].append((scope, table))
@@ -119,6 +123,6 @@ def bound(graph: FactorGraph, order: Ints, shifts: Floats | None, limit: int, bu
             bucket.clear()
     value, states = float(sum(table for _, table in buckets[-1])), np.zeros(len(order), np.int64)
     if maximise and value > -np.inf:
-        states, lost = beam.decode(buckets[:-1], sent, cards, 1 if exact else limit, budget)
+        states, lost = beam.decode(buckets[:-1], sent, cardinalities, 1 if exact else limit, budget)
         value -= lost
     return Bound(value, exact, limit, states[place])

@@ -16,7 +16,7 @@ def pseudo_loss(local: Local, rows: Ints, weights: Floats, gradient: Floats) -> 
 
     A term is left out if it needs a blank, -1.
     """
-    scopes, room, loss, terms = local.scopes, np.empty(max(local.scopes.cards)), 0.0, 0
+    scopes, room, loss, terms = local.scopes, np.empty(max(local.scopes.cardinalities)), 0.0, 0
     for row in range(len(rows)):
         states = rows[row]
         for variable in range(len(states)):
@@ -29,7 +29,7 @@ def pseudo_loss(local: Local, rows: Ints, weights: Floats, gradient: Floats) -> 
                     known = known and states[other] >= 0
             if not known:
                 continue
-            logs = room[: scopes.cards[variable]]
+            logs = room[: scopes.cardinalities[variable]]
             conditional(local, variable, states, logs)
             total = log_sum(logs)
             loss, terms = loss + weights[row] * (total - logs[states[variable]]), terms + 1

@@ -20,7 +20,7 @@ _CELLS = 100_000  # in a region's junction tree
 def _grow(local: Local, size: int, uniforms: Floats) -> tuple[Ints, Bools]:
     """A connected region, grown from a random variable at a random point of its rim: its roles and its factors."""
     scopes = local.scopes
-    roles, active = np.full(len(scopes.cards), ABSENT), np.zeros(len(scopes.offsets), np.bool_)
+    roles, active = np.full(len(scopes.cardinalities), ABSENT), np.zeros(len(scopes.offsets), np.bool_)
     rim, met, count = np.empty(len(roles), np.int64), np.zeros(len(roles), np.bool_), 0
     for step in range(size):
         if count:
@@ -40,8 +40,8 @@ def _grow(local: Local, size: int, uniforms: Floats) -> tuple[Ints, Bools]:
 def _all_but_hubs(local: Local, size: int, rng: np.random.Generator) -> tuple[Ints, Bools]:
     """All but some of the variables in most factors. Holding those breaks most loops, and leaves the rest to move
     together, as variables that are functions of others must."""
-    freed = np.argsort(np.diff(local.first_link) ** 2 * rng.exponential(size=len(local.scopes.cards)))[:size]
-    roles, active = np.full(len(local.scopes.cards), ABSENT), np.zeros(len(local.scopes.offsets), bool)
+    freed = np.argsort(np.diff(local.first_link) ** 2 * rng.exponential(size=len(local.scopes.cardinalities)))[:size]
+    roles, active = np.full(len(local.scopes.cardinalities), ABSENT), np.zeros(len(local.scopes.offsets), bool)
     roles[freed] = MAX
     active[local.owners[roles[local.scopes.variables] == MAX]] = True
     return roles, active
@@ -49,7 +49,7 @@ def _all_but_hubs(local: Local, size: int, rng: np.random.Generator) -> tuple[In
 
 def anneal(local: Local, sweeps: int, rng: np.random.Generator) -> Ints:
     """Gibbs sampling from a random start as the temperature falls, and then a climb."""
-    states = rng.integers(local.scopes.cards)
+    states = rng.integers(local.scopes.cardinalities)
     gibbs.advance(local, states, np.geomspace(0.05, 20, sweeps), rng)
     climb(local, states)
     return states

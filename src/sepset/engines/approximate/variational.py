@@ -25,7 +25,7 @@ def tree_order(local: Local) -> tuple[Ints, bool]:
     """The variables breadth first, and whether the factor graph has no loop."""
     from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-    size, scopes = len(local.scopes.cards), local.scopes
+    size, scopes = len(local.scopes.cardinalities), local.scopes
     nodes = size + len(scopes.offsets)
     graph = sparse.csr_array(
         (np.ones(len(local.links)), (scopes.variables, size + local.owners)), (nodes + 1, nodes + 1)
@@ -53,19 +53,22 @@ def _pass_messages(
 ) -> tuple[float, float]:
     """Update the messages into and then out of each variable. Returns the largest change, and their share of
     Bethe's log Z: for each variable, its own normaliser, and that of each factor whose first link it has."""
-    scopes, width = local.scopes, max(local.scopes.cards)
+    scopes, width = local.scopes, max(local.scopes.cardinalities)
     digits, fresh, finite, zeros = np.empty(64, np.int64), np.empty(width), np.empty(width), np.empty(width, np.int64)
     change = log_z = 0.0
     for variable in order:
-        card, links = scopes.cards[variable], local.links[local.first_link[variable] : local.first_link[variable + 1]]
-        finite[:card], zeros[:card] = 0.0, 0
+        cardinality, links = (
+            scopes.cardinalities[variable],
+            local.links[local.first_link[variable] : local.first_link[variable + 1]],
+        )
+        finite[:cardinality], zeros[:cardinality] = 0.0, 0
         for link in links:
             towards(local, link, outward, SUM, digits, fresh)
-            message, total = inward[local.first_value[link] :], log_sum(fresh[:card])
+            message, total = inward[local.first_value[link] :], log_sum(fresh[:cardinality])
             if total == -math.inf:
                 return 0.0, total
             log_z += total * (link == scopes.first[local.owners[link]])
-            for x in range(card):
+            for x in range(cardinality):
                 new = fresh[x] - total
                 if new == -math.inf:
                     message[x], zeros[x] = new, zeros[x] + 1
@@ -73,16 +76,16 @@ def _pass_messages(
                     change = max(change, abs(math.exp(new) - math.exp(message[x])))
                     message[x] = new + damping * (message[x] - new)
                     finite[x] += message[x]
-        for x in range(card):
+        for x in range(cardinality):
             fresh[x] = -math.inf if zeros[x] else finite[x]
-        belief = log_sum(fresh[:card])
+        belief = log_sum(fresh[:cardinality])
         if belief == -math.inf:
             return 0.0, belief
-        change, log_z = max(change, _settle(fresh[:card], laws[local.first_state[variable] :])), log_z + belief
+        change, log_z = max(change, _settle(fresh[:cardinality], laws[local.first_state[variable] :])), log_z + belief
         for link in links:
             # Zeros are counted apart, as one cannot be divided out. Each message out sums to 1 against the one in.
             message, reply = inward[local.first_value[link] :], outward[local.first_value[link] :]
-            for x in range(card):
+            for x in range(cardinality):
                 own_zero = message[x] == -math.inf
                 reply[x] = -math.inf if zeros[x] > own_zero else finite[x] - (0.0 if own_zero else message[x]) - belief
     return change, log_z
@@ -105,7 +108,7 @@ def propagate_beliefs(local: Local, order: Ints, damping: float, max_iter: int, 
 @allocating_kernel
 def _mean_field(local: Local, order: Ints, update: bool, laws: Floats, copies: Floats) -> tuple[float, float]:
     """Returns the largest change; and, right only without `update`, the entropy plus the expected log weight."""
-    scopes, width = local.scopes, max(local.scopes.cards)
+    scopes, width = local.scopes, max(local.scopes.cardinalities)
     digits, expected, field = np.empty(64, np.int64), np.empty(width), np.empty(width)
     change = bound = 0.0
     for variable in order:
@@ -128,10 +131,10 @@ def _mean_field(local: Local, order: Ints, update: bool, laws: Floats, copies: F
 
 def mean_field(local: Local, laws: Floats, max_iter: int, tol: float) -> Beliefs:
     """Coordinate ascent from `laws`, which must give no weight to a zero. `log_z` is a lower bound at every stage."""
-    order, cards = np.arange(len(local.scopes.cards)), np.diff(local.first_value)
+    order, cardinalities = np.arange(len(local.scopes.cardinalities)), np.diff(local.first_value)
     copies = laws[
         np.arange(local.first_value[-1])
-        + np.repeat(local.first_state[local.scopes.variables] - local.first_value[:-1], cards)
+        + np.repeat(local.first_state[local.scopes.variables] - local.first_value[:-1], cardinalities)
     ]
     iterations, change = 0, np.inf
     while iterations < max_iter and change > tol:

@@ -4,17 +4,17 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import allocating_kernel
-from sepset.engines.factors.graph import FactorGraph, Scopes, Tables
+from sepset.engines.factors.graph import FactorGraph, FactorTables, Scopes
 from sepset.engines.weights import pick
 
 
 @allocating_kernel
 def _draw(
-    scopes: Scopes, tables: Tables, order: Ints, fixed: Ints, uniforms: Floats, out: Ints, log_weights: Floats
+    scopes: Scopes, tables: FactorTables, order: Ints, fixed: Ints, uniforms: Floats, out: Ints, log_weights: Floats
 ) -> None:
-    weights = np.empty(max(scopes.cards))
+    weights = np.empty(max(scopes.cardinalities))
     for step in range(len(order)):
-        variable, card = order[step], scopes.cards[order[step]]
+        variable, cardinality = order[step], scopes.cardinalities[order[step]]
         for row in range(len(out)):
             place = scopes.offsets[variable]
             for i in range(scopes.first[variable], scopes.first[variable + 1] - 1):
@@ -22,9 +22,9 @@ def _draw(
             if fixed[variable] >= 0:
                 log_weights[row] += tables.logs[place + fixed[variable]]
             else:
-                for x in range(card):
+                for x in range(cardinality):
                     weights[x] = tables.values[place + x]
-                out[row, variable] = pick(weights[:card], False, uniforms[row, step])
+                out[row, variable] = pick(weights[:cardinality], False, uniforms[row, step])
 
 
 def draw(graph: FactorGraph, order: Ints, fixed: Ints, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:

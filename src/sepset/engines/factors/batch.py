@@ -17,7 +17,7 @@ from sepset.core.errors import TooLarge
 from sepset.core.jit import allocating_kernel
 from sepset.engines.factors import passes, rows
 from sepset.engines.factors.bucket import State
-from sepset.engines.factors.graph import FactorGraph, Scopes, Tables
+from sepset.engines.factors.graph import FactorGraph, FactorTables, Scopes
 from sepset.engines.factors.ordering import ABSENT, SUM
 from sepset.engines.factors.plan import Plan, Tree, make_plan
 
@@ -38,7 +38,7 @@ class Posteriors(NamedTuple):
 @allocating_kernel
 def _one_by_one(
     scopes: Scopes,
-    tables: Tables,
+    tables: FactorTables,
     tree: Tree,
     chosen: Ints,
     codes: Array,
@@ -73,7 +73,7 @@ def _one_by_one(
             passes.distribute(scopes, tables, tree, state, spare, first_state, laws, out.counts, 0, last, _WHOLE, 0, 1)
 
 
-class Batch:
+class RowBatch:
     """`codes` is (rows, V) int16, with -1 for a blank. Plans are made once."""
 
     def __init__(self, scopes: Scopes, codes: Array, max_memory: float) -> None:
@@ -107,10 +107,14 @@ class Batch:
             yield from ((plan.tree, group[at : at + step]) for at in range(0, len(group), step))
 
     def run(
-        self, tables: Tables, weights: Floats | None = None, marginals: bool = False, uniforms: Floats | None = None
+        self,
+        tables: FactorTables,
+        weights: Floats | None = None,
+        marginals: bool = False,
+        uniforms: Floats | None = None,
     ) -> Posteriors:
         """Ask for counts with positive `weights`; or for `marginals`; or for draws with (rows, draws, V) `uniforms`."""
-        (count, size), first_state = self._codes.shape, offsets_of(self._scopes.cards)
+        (count, size), first_state = self._codes.shape, offsets_of(self._scopes.cardinalities)
         uniforms = np.zeros((count, 0, size)) if uniforms is None else uniforms
         if self._shared is None:
             laws, counts = (

@@ -11,7 +11,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.jit import inline, subroutine
-from sepset.engines.factors.graph import Scopes, Tables
+from sepset.engines.factors.graph import FactorTables, Scopes
 from sepset.engines.factors.plan import Tree
 
 BLOCK = 1024  # cells
@@ -46,8 +46,8 @@ def open_bucket(scopes: Scopes, tree: Tree, state: State, b: int, cursor: Cursor
     """List each operand's places. Returns the size of a block, and how many axes lie outside it."""
     axes, first = tree.axes[tree.first_axis[b] : tree.first_axis[b + 1]], tree.first_operand[b]
     count, size, outer = tree.first_operand[b + 1] - first, 1, len(axes)
-    while outer and size * scopes.cards[axes[outer - 1]] <= min(BLOCK, PLACES // max(count, 1)):
-        size, outer = size * scopes.cards[axes[outer - 1]], outer - 1
+    while outer and size * scopes.cardinalities[axes[outer - 1]] <= min(BLOCK, PLACES // max(count, 1)):
+        size, outer = size * scopes.cardinalities[axes[outer - 1]], outer - 1
     for k in range(count):
         operand, places, strides = (
             tree.operands[first + k],
@@ -63,11 +63,11 @@ def open_bucket(scopes: Scopes, tree: Tree, state: State, b: int, cursor: Cursor
         places[0], filled, constant, contiguous = 0, 1, True, True
         for axis in range(len(axes) - 1, outer - 1, -1):
             constant, contiguous = constant and strides[axis] == 0, contiguous and strides[axis] == filled
-            for value in range(1, scopes.cards[axes[axis]]):
+            for value in range(1, scopes.cardinalities[axes[axis]]):
                 copy, shift = places[value * filled :], np.uint32(value * strides[axis])
                 for i in range(filled):
                     copy[i] = places[i] + shift
-            filled *= scopes.cards[axes[axis]]
+            filled *= scopes.cardinalities[axes[axis]]
         cursor.patterns[k] = _CONSTANT if constant else _CONTIGUOUS if contiguous else _SCATTERED
     return size, outer
 
@@ -78,7 +78,7 @@ def move_to(scopes: Scopes, tree: Tree, b: int, block: int, outer: int, cursor: 
     for k in range(tree.first_operand[b + 1] - first):
         cursor.starts[k] = cursor.origins[k]
     for axis in range(outer - 1, -1, -1):
-        block, value = divmod(block, scopes.cards[tree.axes[tree.first_axis[b] + axis]])
+        block, value = divmod(block, scopes.cardinalities[tree.axes[tree.first_axis[b] + axis]])
         for k in range(tree.first_operand[b + 1] - first):
             cursor.starts[k] += value * tree.strides[tree.first_stride[first + k] + 1 + axis]
 
@@ -90,7 +90,7 @@ def start_of(tree: Tree, b: int, k: int, x: int, cursor: Cursor) -> int:
 
 
 @subroutine
-def multiply(tables: Tables, tree: Tree, state: State, b: int, x: int, size: int, cursor: Cursor) -> bool:
+def multiply(tables: FactorTables, tree: Tree, state: State, b: int, x: int, size: int, cursor: Cursor) -> bool:
     """`cursor.product` = the product of the operands, or the sum of their logs. False if it is plainly all zeros."""
     first, logs, product = tree.first_operand[b], state.worked_in_logs[b], cursor.product
     factors, count = tables.logs if logs else tables.values, tree.first_operand[b + 1] - first

@@ -24,7 +24,7 @@ class Propagation:
     """
 
     def __init__(self, graph: FactorGraph, plan: Plan, active: Bools, assignment: Ints) -> None:
-        self._graph, self._plan = graph, plan
+        self.factor_graph, self._plan = graph, plan
         buckets = len(plan.cells)
         numbers, flags = np.empty((2, buckets)), np.empty((2, buckets), bool)
         self._state = State(assignment, np.empty(plan.tree.first_cell[-1]), numbers[0], numbers[1], flags[0], flags[1])
@@ -40,7 +40,7 @@ class Propagation:
 
     def log_messages(self) -> list[Floats]:
         """Each bucket's message, flat and with no scale taken out."""
-        tree, state, shifts = self._plan.tree, self._state, self._graph.tables.shifts
+        tree, state, shifts = self._plan.tree, self._state, self.factor_graph.tables.shifts
         scales, found = np.append(shifts, state.scales), []
         for b, stored in enumerate(np.split(state.messages, tree.first_cell[1:-1])):
             scales[len(shifts) + b] += scales[tree.operands[tree.first_operand[b] : tree.first_operand[b + 1]]].sum()
@@ -52,20 +52,27 @@ class Propagation:
 
         Each active factor's marginal is added to `counts`, if given, which is laid out as the tables are.
         """
-        tree, first_state = self._plan.tree, offsets_of(self._graph.scopes.cards)
+        tree, first_state = self._plan.tree, offsets_of(self.factor_graph.scopes.cardinalities)
         outputs = np.empty(tree.spare_cells), first_state, np.zeros(first_state[-1]), counts
         for start, stop, threaded in reversed(self._plan.stretches):
             run = partial(
-                passes.distribute, self._graph.scopes, self._graph.tables, tree, self._state, *outputs, start, stop
+                passes.distribute,
+                self.factor_graph.scopes,
+                self.factor_graph.tables,
+                tree,
+                self._state,
+                *outputs,
+                start,
+                stop,
             )
             # Factors may share a table, and then two threads could add to one count.
-            _run(run, min(int(tree.cards[start]), 8) if threaded and not len(counts) else 1)
+            _run(run, min(int(tree.cardinalities[start]), 8) if threaded and not len(counts) else 1)
         return outputs[2]
 
     def best(self) -> Ints:
         """The assignment, with the best states of the maximised variables put in."""
         chosen = self._state.assignment[None].copy()
-        passes.choose(*self._graph, self._plan.tree, self._state, np.zeros((0, 0)), chosen)
+        passes.choose(*self.factor_graph, self._plan.tree, self._state, np.zeros((0, 0)), chosen)
         return np.asarray(chosen[0])
 
     def sample(self, count: int, rng: np.random.Generator) -> Ints:
@@ -73,7 +80,7 @@ class Propagation:
         drawn, buckets = np.tile(self._state.assignment, (count, 1)), len(self._plan.cells)
         for start in range(0, count, step := 30_000 // buckets + 1):
             rows = drawn[start : start + step]
-            passes.choose(*self._graph, self._plan.tree, self._state, rng.random((len(rows), buckets)), rows)
+            passes.choose(*self.factor_graph, self._plan.tree, self._state, rng.random((len(rows), buckets)), rows)
         return drawn
 
 

@@ -11,7 +11,7 @@ from sepset.core.arrays import Floats, Ints, offsets_of
 class Scopes(NamedTuple):
     """Which variables each of F factors has, and where its entries lie. The last variable changes fastest."""
 
-    cards: Ints  # (V,): the number of states of each variable
+    cardinalities: Ints  # (V,): the number of states of each variable
     first: Ints  # (F + 1,): where each factor's part of `variables` and `strides` starts
     variables: Ints
     strides: Ints
@@ -26,7 +26,7 @@ class Scopes(NamedTuple):
         return np.repeat(np.arange(len(self.offsets)), np.diff(self.first))
 
 
-class Tables(NamedTuple):
+class FactorTables(NamedTuple):
     """Each factor is exp(shift) times a table whose entries are at most 1."""
 
     values: Floats
@@ -37,12 +37,12 @@ class Tables(NamedTuple):
 
 class FactorGraph(NamedTuple):
     scopes: Scopes
-    tables: Tables
+    tables: FactorTables
 
     def log_table(self, factor: int) -> Floats:
         """One factor, with an axis for each of its variables."""
         own, logs = slice(*self.scopes.first[factor : factor + 2]), self.tables.logs[self.scopes.offsets[factor] :]
-        shape, strides = self.scopes.cards[self.scopes.variables[own]], self.scopes.strides[own] * logs.itemsize
+        shape, strides = self.scopes.cardinalities[self.scopes.variables[own]], self.scopes.strides[own] * logs.itemsize
         return np.asarray(np.lib.stride_tricks.as_strided(logs, shape, strides) + self.tables.shifts[factor])
 
     def log_scores(self, assignments: Ints) -> Floats:
@@ -64,14 +64,16 @@ class FactorGraph(NamedTuple):
             np.append(a.first, b.first[1:] + a.first[-1]),
             np.append(a.offsets, b.offsets + len(self.tables.logs)),
         )
-        scopes = Scopes(a.cards, first, np.append(a.variables, b.variables), np.append(a.strides, b.strides), offsets)
-        return FactorGraph(scopes, Tables._make(map(np.append, self.tables, other.tables)))
+        scopes = Scopes(
+            a.cardinalities, first, np.append(a.variables, b.variables), np.append(a.strides, b.strides), offsets
+        )
+        return FactorGraph(scopes, FactorTables._make(map(np.append, self.tables, other.tables)))
 
 
-def make_scopes(cards: Ints, scopes: Sequence[Sequence[int]]) -> Scopes:
+def make_scopes(cardinalities: Ints, scopes: Sequence[Sequence[int]]) -> Scopes:
     """For tables that lie end to end."""
     strides: list[int] = []
-    sizes, counts = [], cards.tolist()
+    sizes, counts = [], cardinalities.tolist()
     for scope in scopes:
         own, size = [], 1
         for variable in reversed(scope):
@@ -82,7 +84,7 @@ def make_scopes(cards: Ints, scopes: Sequence[Sequence[int]]) -> Scopes:
     variables = np.array([variable for scope in scopes for variable in scope], np.int64)
     first = offsets_of(np.array([len(scope) for scope in scopes], np.int64))
     return Scopes(
-        cards, first, variables, np.array(strides, np.int64), offsets_of(np.array(sizes, np.int64))[:-1].copy()
+        cardinalities, first, variables, np.array(strides, np.int64), offsets_of(np.array(sizes, np.int64))[:-1].copy()
     )
 
 
@@ -103,10 +105,10 @@ def pairwise_scopes(size: int, count: int, edges: Ints, shared: bool) -> Scopes:
     )
 
 
-def make_tables(scopes: Scopes, logs: Floats, values: Floats | None = None) -> Tables:
+def make_tables(scopes: Scopes, logs: Floats, values: Floats | None = None) -> FactorTables:
     """From all tables' logs, end to end. `values`, if given, are the same tables, and are already at most 1."""
     if not len(logs):
-        return Tables(*np.zeros((4, 0)))
+        return FactorTables(*np.zeros((4, 0)))
     starts, which = np.unique(scopes.offsets, return_inverse=True)
     shifts = np.zeros(len(starts))
     if values is None:
@@ -114,11 +116,11 @@ def make_tables(scopes: Scopes, logs: Floats, values: Floats | None = None) -> T
         logs = logs - np.repeat(shifts, np.diff(starts, append=len(logs)))
         values = np.exp(logs)
     depths = -np.minimum.reduceat(np.where(logs > -np.inf, logs, 0.0), starts)
-    return Tables(values, logs, shifts[which], depths[which])
+    return FactorTables(values, logs, shifts[which], depths[which])
 
 
-def make_graph(cards: Ints, scopes: Sequence[Sequence[int]], log_tables: Sequence[Floats]) -> FactorGraph:
-    laid_out = make_scopes(cards, scopes)
+def make_graph(cardinalities: Ints, scopes: Sequence[Sequence[int]], log_tables: Sequence[Floats]) -> FactorGraph:
+    laid_out = make_scopes(cardinalities, scopes)
     return FactorGraph(
         laid_out, make_tables(laid_out, np.concatenate([np.zeros(0), *(t.reshape(-1) for t in log_tables)]))
     )

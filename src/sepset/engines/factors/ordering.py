@@ -37,7 +37,7 @@ class _Graph(NamedTuple):
     edges: Ints
     used: Ints  # (2,): entries of `ends`; steps of work
     alive: Bools
-    log_cards: Floats
+    log_cardinalities: Floats
     log_sizes: Floats  # of the table that each variable's elimination would make
 
 
@@ -66,7 +66,7 @@ def _join(graph: _Graph, a: int, b: int) -> bool:
             entry,
             entry + 1,
         )
-        graph.log_sizes[here] += graph.log_cards[there]
+        graph.log_sizes[here] += graph.log_cardinalities[there]
     return True
 
 
@@ -86,7 +86,7 @@ def _neighbours(graph: _Graph, variable: int, out: Ints) -> int:
 
 
 @subroutine
-def _score(graph: _Graph, cards: Ints, variable: int, rule: int, log_cap: float, near: Ints) -> float:
+def _score(graph: _Graph, cardinalities: Ints, variable: int, rule: int, log_cap: float, near: Ints) -> float:
     if graph.log_sizes[variable] > log_cap:
         return float(_LATE * graph.log_sizes[variable])
     if rule >= _SIZE:
@@ -95,7 +95,7 @@ def _score(graph: _Graph, cards: Ints, variable: int, rule: int, log_cap: float,
     for i in range(count):
         for j in range(i):
             if not graph.edges[_slot(graph, near[i], near[j])]:
-                fill += cards[near[i]] * cards[near[j]] if rule == _WEIGHTED_FILL else 1
+                fill += cardinalities[near[i]] * cardinalities[near[j]] if rule == _WEIGHTED_FILL else 1
     graph.used[1] += count * count // 2
     return float(fill + 0.01 * graph.log_sizes[variable])
 
@@ -115,17 +115,22 @@ def _trial(
 ) -> tuple[Ints, Ints, Ints, float, int, int]:
     """The order, its neighbours, its cells and the work spent. Last, 0 if it ran to the end, 1 if it passed the cap
     or `bound`, and 2 if it needs `room` for more edges."""
-    size, cards = len(roles), scopes.cards
-    log_cards, scores, keys = np.empty(size), np.empty(size), np.full(size, np.inf)
+    size, cardinalities = len(roles), scopes.cardinalities
+    log_cardinalities, scores, keys = np.empty(size), np.empty(size), np.full(size, np.inf)
     best, near, own = np.empty(2 * size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
     lists = np.full(size, -1), np.empty(2 * room, np.int64), np.empty(2 * room, np.int64)
     graph = _Graph(
-        *lists, np.zeros(2 * room, np.int64), np.zeros(2, np.int64), np.empty(size, np.bool_), log_cards, np.empty(size)
+        *lists,
+        np.zeros(2 * room, np.int64),
+        np.zeros(2, np.int64),
+        np.empty(size, np.bool_),
+        log_cardinalities,
+        np.empty(size),
     )
     order, first, found = np.empty(size, np.int64), np.zeros(size + 1, np.int64), np.empty(room, np.int64)
     for variable in range(size):
         graph.alive[variable], best[size + variable] = roles[variable] != ABSENT, variable
-        graph.log_sizes[variable] = log_cards[variable] = math.log(cards[variable])
+        graph.log_sizes[variable] = log_cardinalities[variable] = math.log(cardinalities[variable])
     for node in range(size - 1, 0, -1):  # A node may only name a variable below it, or it would miss its changes.
         best[node] = best[2 * node]
     for factor in range(len(active)):
@@ -137,7 +142,7 @@ def _trial(
     for role in range(SUM, KEEP):
         for variable in range(size):
             if roles[variable] == role:
-                scores[variable] = _score(graph, cards, variable, rule, log_cap, near)
+                scores[variable] = _score(graph, cardinalities, variable, rule, log_cap, near)
                 _rank(best, keys, variable, scores[variable] * noise[variable])
         while keys[best[1]] < np.inf:
             variable = best[1]
@@ -151,18 +156,18 @@ def _trial(
             _rank(best, keys, variable, np.inf)
             for i in range(count):
                 a = found[first[done] + i] = own[i]
-                graph.log_sizes[a] -= log_cards[variable]
+                graph.log_sizes[a] -= log_cardinalities[variable]
                 for b in own[:i]:
                     if _join(graph, a, b) and rule < _SIZE:
                         # Each variable beside both ends now has one pair less to fill.
                         short, other = (a, b) if graph.log_sizes[a] < graph.log_sizes[b] else (b, a)
                         for both in near[: _neighbours(graph, short, near)]:
                             if keys[both] < _LATE and both != other and graph.edges[_slot(graph, both, other)]:
-                                scores[both] -= cards[a] * cards[b] if rule == _WEIGHTED_FILL else 1
+                                scores[both] -= cardinalities[a] * cardinalities[b] if rule == _WEIGHTED_FILL else 1
                                 _rank(best, keys, both, scores[both] * noise[both])
             for a in own[:count]:
                 if roles[a] == role:
-                    scores[a] = _score(graph, cards, a, rule, log_cap, near)
+                    scores[a] = _score(graph, cardinalities, a, rule, log_cap, near)
                     _rank(best, keys, a, scores[a] * noise[a])
             graph.used[1] += count * count + 30
             done += 1

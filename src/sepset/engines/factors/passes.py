@@ -26,7 +26,7 @@ from sepset.engines.factors.bucket import (
     start_of,
     total_of,
 )
-from sepset.engines.factors.graph import Scopes, Tables
+from sepset.engines.factors.graph import FactorTables, Scopes
 from sepset.engines.factors.plan import Tree
 from sepset.engines.weights import pick
 
@@ -46,7 +46,7 @@ def _new_cursor(tree: Tree, start: int, stop: int) -> Cursor:
 
 
 @subroutine
-def _choose_arithmetic(tables: Tables, tree: Tree, state: State, b: int) -> None:
+def _choose_arithmetic(tables: FactorTables, tree: Tree, state: State, b: int) -> None:
     operands, factors = tree.operands[tree.first_operand[b] : tree.first_operand[b + 1]], len(tables.shifts)
     depth = 0.0
     for operand in operands:
@@ -87,7 +87,15 @@ def _rescale(tree: Tree, state: State, b: int) -> None:
 
 @allocating_kernel
 def collect(
-    scopes: Scopes, tables: Tables, tree: Tree, state: State, start: int, stop: int, stages: int, part: int, parts: int
+    scopes: Scopes,
+    tables: FactorTables,
+    tree: Tree,
+    state: State,
+    start: int,
+    stop: int,
+    stages: int,
+    part: int,
+    parts: int,
 ) -> None:
     """Compute the messages of some buckets. A part of the work is a share of the blocks."""
     cursor = _new_cursor(tree, start, stop)
@@ -103,12 +111,12 @@ def collect(
                 out = state.messages[tree.first_cell[b] + block * size :]
                 for i in range(size):
                     out[i], sums[i] = -math.inf if logs else 0.0, 0.0
-                for x in range(tree.cards[b]):
+                for x in range(tree.cardinalities[b]):
                     if multiply(tables, tree, state, b, x, size, cursor):
                         for i in range(size):
                             out[i] = max(out[i], product[i]) if logs else out[i] + product[i]
                 if logs and not tree.maximise[b]:
-                    for x in range(tree.cards[b]):
+                    for x in range(tree.cardinalities[b]):
                         if multiply(tables, tree, state, b, x, size, cursor):
                             for i in range(size):
                                 sums[i] += math.exp(product[i] - out[i]) if product[i] > -math.inf else 0.0
@@ -136,7 +144,7 @@ def _make_weights(tree: Tree, state: State, b: int, posterior: Floats) -> None:
 @allocating_kernel
 def distribute(
     scopes: Scopes,
-    tables: Tables,
+    tables: FactorTables,
     tree: Tree,
     state: State,
     spare: Floats,
@@ -173,7 +181,7 @@ def distribute(
                 if not logs and total_of(weights, size) == 0:
                     continue
                 move_to(scopes, tree, b, block, outer, cursor)
-                for x in range(tree.cards[b] * part // parts, tree.cards[b] * (part + 1) // parts):
+                for x in range(tree.cardinalities[b] * part // parts, tree.cardinalities[b] * (part + 1) // parts):
                     if not multiply(tables, tree, state, b, x, size, cursor):
                         continue
                     if logs:
@@ -200,16 +208,16 @@ def distribute(
 
 
 @allocating_kernel
-def choose(scopes: Scopes, tables: Tables, tree: Tree, state: State, uniforms: Floats, out: Ints) -> None:
+def choose(scopes: Scopes, tables: FactorTables, tree: Tree, state: State, uniforms: Floats, out: Ints) -> None:
     """After `collect`, fill in each row of `out`, which holds the evidence: the best state of each maximised
     variable if `uniforms` is empty, and else a draw of every variable, from (rows, B) uniform numbers."""
-    weights, factors = np.empty(max(tree.cards)), len(tables.shifts)
+    weights, factors = np.empty(max(tree.cardinalities)), len(tables.shifts)
     for b in range(len(tree.own) - 2, -1, -1):
         if not (len(uniforms) or tree.maximise[b]):
             break
         axes, logs = tree.axes[tree.first_axis[b] : tree.first_axis[b + 1]], state.worked_in_logs[b]
         for row in range(len(out)):
-            weights[: tree.cards[b]] = 0.0 if logs else 1.0
+            weights[: tree.cardinalities[b]] = 0.0 if logs else 1.0
             for k in range(tree.first_operand[b], tree.first_operand[b + 1]):
                 operand, strides = tree.operands[k], tree.strides[tree.first_stride[k] :]
                 if operand < factors:
@@ -220,7 +228,9 @@ def choose(scopes: Scopes, tables: Tables, tree: Tree, state: State, uniforms: F
                     source, place = state.messages, tree.first_cell[operand - factors]
                     for axis in range(len(axes)):
                         place += strides[1 + axis] * out[row, axes[axis]]
-                for x in range(tree.cards[b]):
+                for x in range(tree.cardinalities[b]):
                     value = source[place + x * strides[0]]
                     weights[x] = weights[x] + value if logs else weights[x] * value
-            out[row, tree.own[b]] = pick(weights[: tree.cards[b]], logs, uniforms[row, b] if len(uniforms) else -1.0)
+            out[row, tree.own[b]] = pick(
+                weights[: tree.cardinalities[b]], logs, uniforms[row, b] if len(uniforms) else -1.0
+            )

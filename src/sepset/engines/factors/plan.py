@@ -25,7 +25,7 @@ class Tree(NamedTuple):
     """B buckets, each before its parent. An operand is factor f, or F + c for the message of bucket c."""
 
     own: Ints  # (B,): -1 for the last
-    cards: Ints  # (B,): of the own variable
+    cardinalities: Ints  # (B,): of the own variable
     maximise: Bools  # (B,)
     first_axis: Ints  # (B + 1,): where each separator starts in `axes`
     axes: Ints  # variables, in the order of elimination; the last changes fastest in a message
@@ -63,10 +63,15 @@ def _build(
 ) -> tuple[Tree, Floats]:
     factors, last = len(active), len(order)
     place = np.full(len(roles), -1)
-    own, cards, maximise = np.full(last + 1, -1), np.ones(last + 1, np.int64), np.zeros(last + 1, np.bool_)
+    own, cardinalities, maximise = np.full(last + 1, -1), np.ones(last + 1, np.int64), np.zeros(last + 1, np.bool_)
     first_axis, axes = np.empty(last + 2, np.int64), np.empty(len(found) + len(kept), np.int64)
     for b in range(last):
-        own[b], cards[b], maximise[b], place[order[b]] = order[b], scopes.cards[order[b]], roles[order[b]] == MAX, b
+        own[b], cardinalities[b], maximise[b], place[order[b]] = (
+            order[b],
+            scopes.cardinalities[order[b]],
+            roles[order[b]] == MAX,
+            b,
+        )
     for k in range(len(kept)):
         place[kept[k]], axes[len(found) + k] = last + k, kept[k]
     first_axis[last], first_axis[last + 1] = len(found), len(axes)
@@ -90,8 +95,8 @@ def _build(
         first_operand[b + 1] += first_operand[b]
         size = 1
         for variable in axes[first_axis[b] : first_axis[b + 1]]:
-            size *= scopes.cards[variable]
-        first_cell[b + 1], cells[b] = first_cell[b] + size, size * cards[b]
+            size *= scopes.cardinalities[variable]
+        first_cell[b + 1], cells[b] = first_cell[b] + size, size * cardinalities[b]
     operands, free = np.empty(first_operand[-1], np.int64), first_operand.copy()
     for operand in range(len(homes)):
         if operand >= factors or active[operand]:
@@ -115,12 +120,25 @@ def _build(
                         strides[at + (scopes.variables[i] != own[b]) * axis_of[scopes.variables[i]]] = scopes.strides[i]
             else:
                 for i in range(first_axis[child + 1] - 1, first_axis[child] - 1, -1):
-                    strides[at + (axes[i] != own[b]) * axis_of[axes[i]]], step = step, step * scopes.cards[axes[i]]
+                    strides[at + (axes[i] != own[b]) * axis_of[axes[i]]], step = (
+                        step,
+                        step * scopes.cardinalities[axes[i]],
+                    )
                 incoming += step
             at += 1 + first_axis[b + 1] - first_axis[b]
         spare_cells = max(spare_cells, incoming)
     return Tree(
-        own, cards, maximise, first_axis, axes, first_operand, operands, first_stride, strides, first_cell, spare_cells
+        own,
+        cardinalities,
+        maximise,
+        first_axis,
+        axes,
+        first_operand,
+        operands,
+        first_stride,
+        strides,
+        first_cell,
+        spare_cells,
     ), cells
 
 
@@ -134,11 +152,13 @@ def make_plan(scopes: Scopes, active: Bools, roles: Ints, kept: Ints, max_memory
     Raises `TooLarge`, with nothing large allocated, if the messages would take over `max_memory` bytes.
     """
     # A small model is followed far past the limit, to say what it needs. A large one would take too long to.
-    reach = max(max_memory, 1e9) * 1e3 if len(roles) < 20_000 else min(max_memory, 1e11) * scopes.cards.max() / 8
+    reach = (
+        max(max_memory, 1e9) * 1e3 if len(roles) < 20_000 else min(max_memory, 1e11) * scopes.cardinalities.max() / 8
+    )
     found: Elimination = find_order(scopes, active, roles, min(max(reach, 1e6), 1e15), uses)
-    result = float(np.prod(scopes.cards[kept], dtype=float)) if len(kept) else 1.0
+    result = float(np.prod(scopes.cardinalities[kept], dtype=float)) if len(kept) else 1.0
     if not found.within_cap or result > 1e15:
-        least = max(8 * result, 8 * found.cells / scopes.cards.max(), min(max_memory, 1e11))
+        least = max(8 * result, 8 * found.cells / scopes.cardinalities.max(), min(max_memory, 1e11))
         raise TooLarge(f"the exact answer would take over {in_bytes(least)}, and the limit is {in_bytes(max_memory)}")
     assert (roles[kept] == KEEP).all()
     tree, cells = _build(scopes, active, roles, found.order, found.first, found.neighbours, kept)

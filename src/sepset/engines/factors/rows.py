@@ -10,10 +10,10 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, offsets_of
 from sepset.core.jit import allocating_kernel, inline, subroutine
+from sepset.core.jit.lanes import LANES, Lanes, load, spread, store, where
 from sepset.core.threads import parallel_map
 from sepset.engines.factors.graph import FactorGraph, Scopes
 from sepset.engines.factors.plan import Plan, Tree
-from sepset.engines.lanes import LANES, Lanes, load, spread, store, where
 
 FAINT = 1e-100
 MOST_PLACES = 1 << 22  # cells times operands, summed over buckets
@@ -45,10 +45,10 @@ def _list_places(scopes: Scopes, values: Floats, tree: Tree, cells: _Cells) -> N
             child, places, filled = tree.operands[k] - len(scopes.offsets), cells.places[cells.first_place[k] :], 1
             places[0] = tree.first_cell[child] if child >= 0 else scopes.offsets[tree.operands[k]]
             for axis in range(len(axes), -1, -1):
-                card = scopes.cards[axes[axis - 1]] if axis else tree.cards[b]
-                for i in range(filled, filled * card):
+                cardinality = scopes.cardinalities[axes[axis - 1]] if axis else tree.cardinalities[b]
+                for i in range(filled, filled * cardinality):
                     places[i] = places[i - filled] + tree.strides[tree.first_stride[k] + axis]
-                filled *= card
+                filled *= cardinality
             for i in range(size if child < 0 else 0):
                 cells.potentials[cells.first[b] + i] *= values[places[i]]
 
@@ -66,10 +66,10 @@ def _draw(tree: Tree, cells: _Cells, first_state: Ints, products: Floats, unifor
         size, at, mass = tree.first_cell[b + 1] - tree.first_cell[b], 0, 0.0
         for variable in tree.axes[tree.first_axis[b] : tree.first_axis[b + 1]]:
             at = at * (first_state[variable + 1] - first_state[variable]) + out[variable]
-        for x in range(tree.cards[b]):
+        for x in range(tree.cardinalities[b]):
             mass += products[cells.first[b] + x * size + at]
         mass, x = mass * uniforms[b], 0
-        while x + 1 < tree.cards[b] and mass >= products[cells.first[b] + x * size + at]:
+        while x + 1 < tree.cardinalities[b] and mass >= products[cells.first[b] + x * size + at]:
             mass, x = mass - products[cells.first[b] + x * size + at], x + 1
         out[tree.own[b]] = x
 
@@ -101,7 +101,7 @@ def _propagate(
         for b in range(len(tree.own)):
             size, own = tree.first_cell[b + 1] - tree.first_cell[b], products[cells.first[b] : cells.first[b + 1]]
             potentials, message = cells.potentials[cells.first[b] :], up[tree.first_cell[b] :]
-            for x in range(tree.cards[b]):
+            for x in range(tree.cardinalities[b]):
                 allowed = _allowed(seen, tree.own[b], x)
                 for i in range(x * size, (x + 1) * size):
                     store(allowed * potentials[i], own, i)
@@ -111,7 +111,7 @@ def _propagate(
                     store(load(own, i) * load(up, places[i]), own, i)
             for i in range(size):
                 total = load(own, i)
-                for x in range(1, tree.cards[b]):
+                for x in range(1, tree.cardinalities[b]):
                     total += load(own, x * size + i)
                 store(total, message, i)
         for lane in range(count):
@@ -129,7 +129,7 @@ def _propagate(
             for i in range(tree.first_cell[b], tree.first_cell[b + 1]):
                 store(where(load(up, i) > 1e-290, load(down, i) / load(up, i), 0.0), down, i)
             ratios = down[tree.first_cell[b] :]
-            for x in range(tree.cards[b]):
+            for x in range(tree.cardinalities[b]):
                 total = spread(0.0)
                 for i in range(size):
                     posterior = load(own, x * size + i) * load(ratios, i)
@@ -167,7 +167,7 @@ def propagate_rows(
     first_place = offsets_of(np.repeat(sizes, np.diff(tree.first_operand)))
     cells = _Cells(offsets_of(sizes), first_place, np.empty(first_place[-1], np.uint32), np.ones(sizes.sum()))
     _list_places(graph.scopes, graph.tables.values, tree, cells)
-    first_state, total = offsets_of(graph.scopes.cards), len(cells.potentials)
+    first_state, total = offsets_of(graph.scopes.cardinalities), len(cells.potentials)
     roots, laws = np.empty((len(codes), sizes[-1])), np.zeros((len(codes) * marginals, first_state[-1]))
     numbers = np.zeros((len(codes), 0, 0)) if uniforms is None else uniforms
     drawn = np.zeros(numbers.shape, np.int16)

@@ -13,7 +13,7 @@ from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import allocating_kernel
 
 
-class Classes(NamedTuple):
+class CommunicatingClasses(NamedTuple):
     """Classes are numbered in the order of their first nodes."""
 
     of: Ints  # (nodes,): each node's class
@@ -56,7 +56,7 @@ def _periods(starts: Ints, targets: Ints, of: Ints, depths: Ints, count: int) ->
     return closed, periods
 
 
-def classify(matrix: Any) -> Classes:
+def classify(matrix: Any) -> CommunicatingClasses:
     from scipy.sparse.csgraph import connected_components
 
     count, labels = connected_components(matrix, connection="strong")
@@ -64,7 +64,7 @@ def classify(matrix: Any) -> Classes:
     firsts[labels[::-1]] = np.arange(len(labels))[::-1]
     of, rows = np.argsort(np.argsort(firsts))[labels], _rows(matrix)
     depths = _search(*rows, firsts, of)[1]
-    return Classes(of, *_periods(*rows, of, depths, count), depths)
+    return CommunicatingClasses(of, *_periods(*rows, of, depths, count), depths)
 
 
 def reachable(matrix: Any, sources: Bools, barred: Bools | None = None) -> Bools:
@@ -82,7 +82,7 @@ def _sum_down_tree(order: Ints, via: Ints, sources: Ints, steps: Floats) -> Floa
     return heights
 
 
-def potential(matrix: Any, classes: Classes, steps: Floats) -> Floats:
+def potential(matrix: Any, classes: CommunicatingClasses, steps: Floats) -> Floats:
     """Heights such that height(target) - height(source) is an edge's entry of `steps`, on a tree of each class."""
     starts, targets = _rows(matrix)
     order, _, via = _search(starts, targets, np.flatnonzero(classes.depths == 0), classes.of)

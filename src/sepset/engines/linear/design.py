@@ -11,8 +11,8 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, aligned, offsets_of
 from sepset.core.jit import allocating_kernel, inline
+from sepset.core.jit.lanes import LANES, load, prefetch, spread, store
 from sepset.core.threads import parallel_map
-from sepset.engines.lanes import LANES, load, prefetch, spread, store
 
 _AHEAD = 16  # entries
 _PART = 9000  # steps for one thread at a time

@@ -63,9 +63,9 @@ def _count(rows: _Rows, family: Ints, start: int, stop: int, counts: Floats) -> 
     for top in range(start, stop, _BLOCK):
         size, cells[:] = min(_BLOCK, stop - top), 0
         for v in family:
-            column, card = rows.columns[v, top:], np.uint32(rows.first_state[v + 1] - rows.first_state[v])
+            column, cardinality = rows.columns[v, top:], np.uint32(rows.first_state[v + 1] - rows.first_state[v])
             for i in range(size):
-                cells[i] = cells[i] * card + np.uint32(column[i])
+                cells[i] = cells[i] * cardinality + np.uint32(column[i])
         for i in range(size):
             base, weight = np.uint64(cells[i] * width), rows.weights[top + i]
             flat[base + width - np.uint64(1)] += weight
@@ -95,18 +95,18 @@ def family_score(counts: Floats, criterion: Criterion) -> float:
 @allocating_kernel
 def _additions(rows: _Rows, counts: Floats, states: int, criterion: Criterion, scores: Floats, freedom: Floats) -> None:
     for v in range(len(scores)):
-        first, card = rows.first_state[v], rows.first_state[v + 1] - rows.first_state[v]
-        table, filled = np.empty((len(counts) // states * card, states)), np.empty(card, np.bool_)
+        first, cardinality = rows.first_state[v], rows.first_state[v + 1] - rows.first_state[v]
+        table, filled = np.empty((len(counts) // states * cardinality, states)), np.empty(cardinality, np.bool_)
         for j in range(len(counts) // states):
             filled[:], seen = False, 0
             for k in range(states):
                 own = counts[j * states + k]
                 rest, seen = own[-1], seen + (own[-1] > 0)
-                for s in range(card):
-                    table[j * card + s, k], rest = own[first + s], rest - own[first + s]
-                table[j * card + rows.commonest[v], k] = rest if rest > 1e-11 * own[-1] else 0.0
-                for s in range(card):
-                    filled[s] |= table[j * card + s, k] > 0
+                for s in range(cardinality):
+                    table[j * cardinality + s, k], rest = own[first + s], rest - own[first + s]
+                table[j * cardinality + rows.commonest[v], k] = rest if rest > 1e-11 * own[-1] else 0.0
+                for s in range(cardinality):
+                    filled[s] |= table[j * cardinality + s, k] > 0
             freedom[v] += max(seen - 1, 0) * (np.count_nonzero(filled) - 1)
         scores[v] = family_score(table, criterion)
 
@@ -114,8 +114,8 @@ def _additions(rows: _Rows, counts: Floats, states: int, criterion: Criterion, s
 class Scorer:
     """For (rows, V) int16 `codes` with no blank. Each family is counted once, and kept."""
 
-    def __init__(self, codes: Array, weights: Floats, cards: Ints, criterion: Criterion) -> None:
-        self.cards, self.criterion = cards, criterion
+    def __init__(self, codes: Array, weights: Floats, cardinalities: Ints, criterion: Criterion) -> None:
+        self.cardinalities, self.criterion = cardinalities, criterion
         commonest = np.array([np.bincount(column).argmax() for column in codes[:: len(codes) // 5000 + 1].T])
         lengths = (codes != commonest.astype(np.int16)).sum(axis=1)
         # Rows of one length together, so that the processor can predict the inner loop.
@@ -123,7 +123,7 @@ class Scorer:
         order = order[weights[order] > 0]
         first, columns = offsets_of(lengths[order]), np.ascontiguousarray(codes[order].T)
         entries = np.empty(first[-1] + 1, np.uint32)
-        self._rows = _Rows(columns, weights[order], first, entries, offsets_of(cards), commonest)
+        self._rows = _Rows(columns, weights[order], first, entries, offsets_of(cardinalities), commonest)
         _list_entries(self._rows)
         self._kept: dict[tuple[int, tuple[int, ...]], Neighbours] = {}
 
@@ -135,9 +135,9 @@ class Scorer:
 
     def _neighbours(self, child: int, parents: tuple[int, ...]) -> Neighbours:
         rows, family = self._rows, np.array([*parents, child])
-        shape, width, size = self.cards[family], int(rows.first_state[-1]) + 1, len(rows.weights)
+        shape, width, size = self.cardinalities[family], int(rows.first_state[-1]) + 1, len(rows.weights)
         cells, states = int(shape.prod()), int(shape[-1])
-        scores, freedom = np.full(len(self.cards), -np.inf), np.zeros(len(self.cards))
+        scores, freedom = np.full(len(self.cardinalities), -np.inf), np.zeros(len(self.cardinalities))
 
         def shard(start: int) -> Floats:
             _count(rows, family, start, min(start + _SHARD, size), own := np.zeros((cells, width)))

@@ -9,8 +9,8 @@ out of the sum of xi over time, which leaves one matrix product.
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import subroutine
-from sepset.engines.lane_math import exp
-from sepset.engines.lanes import Lanes, any_lane, lane_sum, load, spread, store, where
+from sepset.core.jit.lane_math import exp
+from sepset.core.jit.lanes import Lanes, any_lane, lane_sum, load, spread, store, where
 from sepset.engines.trellis.links import Links
 from sepset.engines.trellis.products import sum_product
 from sepset.engines.trellis.workspace import Workspace

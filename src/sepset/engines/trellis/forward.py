@@ -13,8 +13,8 @@ import math
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, subroutine
-from sepset.engines.lane_math import exp, log
-from sepset.engines.lanes import Lanes, any_lane, load, maximum, minimum, spread, store, where
+from sepset.core.jit.lane_math import exp, log
+from sepset.core.jit.lanes import Lanes, any_lane, load, maximum, minimum, spread, store, where
 from sepset.engines.trellis.links import Links
 from sepset.engines.trellis.products import sum_product
 from sepset.engines.trellis.workspace import Workspace

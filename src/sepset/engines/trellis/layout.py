@@ -16,7 +16,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, offsets_of
 from sepset.core.jit import inline, kernel
-from sepset.engines.lanes import LANES
+from sepset.core.jit.lanes import LANES
 
 _BLOCK_CELLS = 1 << 17  # rows x states x lanes in a block: 1 MB
 _GROUP_CELLS = 1 << 22  # the most in one group, past which a sequence is cut to bound memory

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel, subroutine
-from sepset.engines.lanes import LANES, Lanes, lane_sum, load, store, where
+from sepset.core.jit.lanes import LANES, Lanes, lane_sum, load, store, where
 from sepset.engines.trellis.backward import backward
 from sepset.engines.trellis.forward import forward, level, normalise
 from sepset.engines.trellis.layout import Block

@@ -4,7 +4,7 @@ import math
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, subroutine
-from sepset.engines.lanes import fold, folded_zero, lane_sum, load, maximum, spread, store
+from sepset.core.jit.lanes import fold, folded_zero, lane_sum, load, maximum, spread, store
 from sepset.engines.trellis.links import PANEL
 
 _ROWS_IN_CACHE = 64

@@ -11,7 +11,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import allocating_kernel, inline, subroutine
-from sepset.engines.lanes import LANES, Lanes, any_lane, load, maximum, spread, store, where
+from sepset.core.jit.lanes import LANES, Lanes, any_lane, load, maximum, spread, store, where
 from sepset.engines.trellis.forward import forward, level
 from sepset.engines.trellis.layout import Block
 from sepset.engines.trellis.links import Links

@@ -15,8 +15,8 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
+from sepset.core.jit.lanes import LANES
 from sepset.core.threads import parallel_map
-from sepset.engines.lanes import LANES
 from sepset.engines.trellis.layout import Block, Layout, unpack
 from sepset.engines.trellis.links import make_links, padded
 from sepset.engines.trellis.passes import Boundaries, Counts, filter_pass, max_pass, sum_pass

@@ -10,7 +10,7 @@ import math
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, subroutine
-from sepset.engines.lanes import LANES, Lanes, any_lane, load, maximum, minimum, spread, store, where
+from sepset.core.jit.lanes import LANES, Lanes, any_lane, load, maximum, minimum, spread, store, where
 from sepset.engines.trellis.forward import or_zero
 from sepset.engines.trellis.links import Links
 from sepset.engines.trellis.products import max_sum

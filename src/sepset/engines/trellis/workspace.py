@@ -4,7 +4,7 @@ from collections import deque
 from typing import NamedTuple
 
 from sepset.core.arrays import Floats, aligned
-from sepset.engines.lanes import LANES
+from sepset.core.jit.lanes import LANES
 from sepset.engines.trellis.links import padded
 
 _LARGEST_KEPT = 1 << 24  # cells; a larger buffer goes back to the system

@@ -11,8 +11,8 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import kernel
+from sepset.core.jit.lanes import LANES, lane_sum, load, maximum, spread, store
 from sepset.core.threads import parallel_map
-from sepset.engines.lanes import LANES, lane_sum, load, maximum, spread, store
 
 _MEMORY = 3
 _ROWS_IN_CACHE = 128

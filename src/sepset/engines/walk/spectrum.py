@@ -19,7 +19,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigs, eigsh
 from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.checks import check_memory
 from sepset.core.errors import CannotSolve
-from sepset.engines.graphs.classes import Classes
+from sepset.engines.graphs.classes import CommunicatingClasses
 from sepset.engines.walk.balancing import balanced, without_repeats
 from sepset.engines.walk.powers import DENSE_SPECTRUM
 
@@ -50,7 +50,9 @@ class Spectrum(NamedTuple):
         return int(np.logical_and.accumulate(sure[:most]).sum())
 
 
-def leading_spectrum(matrix: sparse.csr_array, classes: Classes, in_balance: Bools, count: int) -> Spectrum:
+def leading_spectrum(
+    matrix: sparse.csr_array, classes: CommunicatingClasses, in_balance: Bools, count: int
+) -> Spectrum:
     """Sorted eigenvalues, among which are the `count` of largest modulus.
 
     `in_balance` says which classes have detailed balance among their own states. Cost: O(n^3) for a class of up to

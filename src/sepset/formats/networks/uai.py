@@ -52,35 +52,39 @@ def read(data: bytes, encoding: str | None) -> Any:
         raise InputError(f"a UAI file opens with BAYES or MARKOV, not {kind[:20]!r}")
     found = _Numbers(rest)
     (size,) = found.whole(1, "the number of variables", 1, len(found.values))
-    cards = found.whole(size, "the list of cardinalities", 1, MAX_STATES)
+    cardinalities = found.whole(size, "the list of cardinalities", 1, MAX_STATES)
     (count,) = found.whole(1, "the number of tables", 0, len(found.values))
     scopes, tables = [], []
     for factor in range(count):
         what = f"the scope of table {factor}"
         scopes.append(found.whole(found.whole(1, what, 0, size)[0], what, 0, size - 1))
     for factor, scope in enumerate(scopes):
-        shape, (declared,) = [cards[v] for v in scope], found.take(1, f"table {factor}")
+        shape, (declared,) = [cardinalities[v] for v in scope], found.take(1, f"table {factor}")
         if declared != (cells := check_size(factor, shape)):
             raise InputError(f"table {factor} declares {declared:g} entries, but its variables {scope} make {cells:,}")
         tables.append(found.take(cells, f"table {factor}").reshape(shape))
     if found.at < len(found.values):
         raise InputError(f"{len(found.values) - found.at:,} numbers follow the last table")
     if kind.upper() == "BAYES":
-        return _network(cards, scopes, tables)
-    return MRF({v: range(card) for v, card in enumerate(cards)}, map(Factor, scopes, tables))
+        return _network(cardinalities, scopes, tables)
+    return MRF({v: range(cardinality) for v, cardinality in enumerate(cardinalities)}, map(Factor, scopes, tables))
 
 
-def _network(cards: list[int], scopes: list[list[int]], tables: list[Floats]) -> BayesNet:
+def _network(cardinalities: list[int], scopes: list[list[int]], tables: list[Floats]) -> BayesNet:
     children = [scope[-1] if scope else -1 for scope in scopes]
-    if sorted(children) != list(range(len(cards))):
+    if sorted(children) != list(range(len(cardinalities))):
         raise InputError("in a BAYES file, each variable must be the last of exactly one table's scope")
     cpts = {
         scope[-1]: CPT(
-            scope[-1], range(cards[scope[-1]]), table, scope[:-1], parent_states=[range(cards[v]) for v in scope[:-1]]
+            scope[-1],
+            range(cardinalities[scope[-1]]),
+            table,
+            scope[:-1],
+            parent_states=[range(cardinalities[v]) for v in scope[:-1]],
         )
         for scope, table in zip(scopes, tables, strict=True)
     }
-    return BayesNet(cpts[v] for v in range(len(cards)))
+    return BayesNet(cpts[v] for v in range(len(cardinalities)))
 
 
 def _values(factor: Factor) -> Floats:
@@ -90,8 +94,13 @@ def _values(factor: Factor) -> Floats:
 
 
 def write(model: BayesNet | MRF) -> str:
-    scopes, kind = model._graph.scopes, "MARKOV" if isinstance(model, MRF) else "BAYES"
-    lines = [kind, str(len(scopes.cards)), " ".join(map(str, scopes.cards.tolist())), str(len(scopes.offsets))]
+    scopes, kind = model.factor_graph.scopes, "MARKOV" if isinstance(model, MRF) else "BAYES"
+    lines = [
+        kind,
+        str(len(scopes.cardinalities)),
+        " ".join(map(str, scopes.cardinalities.tolist())),
+        str(len(scopes.offsets)),
+    ]
     lines += [
         " ".join(map(str, [len(scope), *scope]))
         for scope in (scopes.of(f).tolist() for f in range(len(scopes.offsets)))
@@ -113,7 +122,7 @@ def load_evidence(path: files.FilePath, model: Any) -> dict[Name, Name]:
             raise InputError("an evidence file holds one case: a count, and then that many pairs of variable and state")
         pairs = list(zip(words[1::2], words[2::2], strict=True))
         for v, state in pairs:
-            if v >= len(variables) or state >= variables.cards[v]:
+            if v >= len(variables) or state >= variables.cardinalities[v]:
                 raise InputError(f"the model has no state {state} of variable {v}")
         if len(dict(pairs)) < len(set(pairs)):
             raise InputError("a variable is given two states")

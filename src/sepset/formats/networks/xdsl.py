@@ -75,7 +75,7 @@ def write(model: BayesNet) -> str:
     nodes, genie = add(root, "nodes"), add(add(root, "extensions"), "genie", version="1.0", app="sepset", name=title)
     depths: dict[object, int] = {}
     filled: dict[int, int] = {}
-    for cpt in (model.cpts[model.variables.names[v]] for v in model._dag.order):  # GeNIe wants parents first.
+    for cpt in (model.cpts[model.variables.names[v]] for v in model.dag.order):  # GeNIe wants parents first.
         node = add(nodes, "cpt", id=str(cpt.name))
         for state in cpt.states:
             add(node, "state", id=str(state))

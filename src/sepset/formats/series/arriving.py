@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import Name, counted, listed
-from sepset.formats.series.selection import Selection
+from sepset.distributions.categorical import Categorical
+from sepset.formats.series.selection import ColumnSelection
 from sepset.formats.tables.cells import BLANK_MARKS, same_look
 from sepset.formats.tables.header import column_names, is_totals
 from sepset.formats.tables.reader import Reading
-from sepset.models.hmm.emissions.categorical import Categorical
 from sepset.models.hmm.model import HMM
 
 _LONGEST = 1 << 20  # characters in a line
@@ -70,7 +70,7 @@ def _not_a_step(cells: list[str], header: list[str], before: list[str]) -> str |
 
 
 def arriving_rows(
-    path: str, model: HMM, selection: Selection, reading: Reading, remark: Callable[[list[str]], None]
+    path: str, model: HMM, selection: ColumnSelection, reading: Reading, remark: Callable[[list[str]], None]
 ) -> Iterator[Row]:
     wanted: list[Name] = [*(selection.columns or model.columns), *model.covariates]
     leaves = model.emissions.leaves(range(len(model.columns)))

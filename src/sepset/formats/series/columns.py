@@ -11,14 +11,14 @@ from sepset.core.frames import find_column
 from sepset.core.names import Name, counted, listed, one_or_many, unused
 from sepset.core.sequences import Sequences, Source
 from sepset.core.times import as_times
-from sepset.formats.series.selection import NAMES, NUMBERS, Selection, Series
+from sepset.formats.series.selection import NAMES, NUMBERS, ColumnSelection, Series
 from sepset.formats.tables.roles import COUNTER, dates_rows, role, sequence_key
-from sepset.formats.tables.table import Table
+from sepset.formats.tables.table import FileTable
 
 NO_COLUMN = "none"
 
 
-def from_table(table: Table, selection: Selection) -> Series:
+def from_table(table: FileTable, selection: ColumnSelection) -> Series:
     source, (by, order) = selection.source, _arrangement(table, selection)
     labels = None if selection.labels is None else table.find(selection.labels)
     covariates = list(dict.fromkeys(map(table.find, selection.covariates)))
@@ -68,11 +68,11 @@ def from_table(table: Table, selection: Selection) -> Series:
     return Series(data, lambda: table.frame, kinds, None if labels is None else table.names(labels), table.notes, order)
 
 
-def from_wide(table: Table, selection: Selection) -> Series:
+def from_wide(table: FileTable, selection: ColumnSelection) -> Series:
     """A sequence on each row, with a step in each column."""
     by = [table.find(name) for name in selection.by]
     others = [name for name in table.columns if name not in by]
-    steps = [table.find(name) for name in selection.columns] or _default_columns(table, others, Selection())
+    steps = [table.find(name) for name in selection.columns] or _default_columns(table, others, ColumnSelection())
     rows, key = np.repeat(np.arange(len(table.frame)), len(steps)), by or [unused("row", table.columns)]
     cells = (
         pl.DataFrame([table.frame[name].cast(pl.String) for name in steps]).select(pl.concat_list(pl.all())).to_series()
@@ -94,7 +94,7 @@ def _refuse_stacked(key: str | None) -> None:
         )
 
 
-def _refuse_as_states(table: Table, name: str) -> None:
+def _refuse_as_states(table: FileTable, name: str) -> None:
     sample = table.text(name).head(2000).drop_nulls()
     if sample.str.contains(r"\S (>|->) \S").sum() > len(sample) / 2:
         raise InputError(
@@ -113,7 +113,7 @@ def _spacing_notes(data: Sequences) -> Iterator[str]:
         yield f"{counted(data.spacing.long, 'long gap')} in {data.time_name!r} taken as one step each; see --step"
 
 
-def _timeline(table: Table, data: Sequences, spare: list[str], most_ties: float) -> str | None:
+def _timeline(table: FileTable, data: Sequences, spare: list[str], most_ties: float) -> str | None:
     """A spare column of dates that the rows follow. If they follow none, they may be shuffled or newest first."""
     unsorted = []
     for name in spare:
@@ -138,7 +138,7 @@ def _timeline(table: Table, data: Sequences, spare: list[str], most_ties: float)
     return None
 
 
-def _arrangement(table: Table, selection: Selection) -> tuple[list[str], str | None]:
+def _arrangement(table: FileTable, selection: ColumnSelection) -> tuple[list[str], str | None]:
     """The columns that group and sort the rows: as given, or else as the model was learned, where they exist."""
 
     def given(name: str) -> list[str]:
@@ -163,7 +163,7 @@ def _arrangement(table: Table, selection: Selection) -> tuple[list[str], str | N
     return by, order[0] if order else None
 
 
-def _default_columns(table: Table, others: list[str], selection: Selection) -> list[str]:
+def _default_columns(table: FileTable, others: list[str], selection: ColumnSelection) -> list[str]:
     wanted = [str(name) for name in selection.source.columns] if selection.source and table.headed else []
     present = {name.casefold() for name in others}
     if wanted and (len(others) > 1 or wanted[0].casefold() in present):
@@ -185,7 +185,7 @@ def _default_columns(table: Table, others: list[str], selection: Selection) -> l
     return columns
 
 
-def _kinds(table: Table, columns: list[str], given: Sequence[str] | Mapping[str, str]) -> list[str]:
+def _kinds(table: FileTable, columns: list[str], given: Sequence[str] | Mapping[str, str]) -> list[str]:
     if isinstance(given, Mapping):
         chosen = {str(find_column(name, columns)): kind for name, kind in given.items()}
     elif len(given) in (0, 1, len(columns)):

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
+from sepset.distributions.categorical import Categorical
 from sepset.formats.series.reader import read_series
-from sepset.formats.series.selection import NAMES, NUMBERS, Selection, Series
+from sepset.formats.series.selection import NAMES, NUMBERS, ColumnSelection, Series
 from sepset.formats.tables.reader import Reading
-from sepset.models.hmm.emissions.categorical import Categorical
 from sepset.models.hmm.model import HMM
 
 
-def read_for(model: Any, path: str, asked: Selection, reading: Reading) -> Series:
+def read_for(model: Any, path: str, asked: ColumnSelection, reading: Reading) -> Series:
     """The data for a chain, an HMM or a classifier of HMMs, with each column read as the model needs."""
     series = read_series(path, wanted := selection(model, asked), reading)
     if series.data.columns is not None and wanted.source is not None and wanted.width != 1:
@@ -18,14 +18,14 @@ def read_for(model: Any, path: str, asked: Selection, reading: Reading) -> Serie
     return series
 
 
-def selection(model: Any, asked: Selection) -> Selection:
+def selection(model: Any, asked: ColumnSelection) -> ColumnSelection:
     if model.kind != "chain":
         return _for_hmm(model if model.kind == "hmm" else model.models[model.classes[0]], asked)
     symbols = set(model.symbols)
     return replace(asked, kinds=[NAMES], symbols=symbols, width=1, ties="keep", single=True, source=model.source)
 
 
-def _for_hmm(model: HMM, asked: Selection) -> Selection:
+def _for_hmm(model: HMM, asked: ColumnSelection) -> ColumnSelection:
     kinds, symbols = [NUMBERS] * len(wanted := (*model.columns, *model.covariates)), set()
     for part, columns in model.emissions.leaves(range(len(model.columns))):
         if isinstance(part, Categorical):

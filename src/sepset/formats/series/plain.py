@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 
 from sepset.core.errors import InputError
-from sepset.formats.series.selection import Selection
+from sepset.formats.series.selection import ColumnSelection
 from sepset.formats.tables.delimited import Delimited
 from sepset.formats.tables.reader import Reading, marks_of
-from sepset.formats.tables.table import Table
+from sepset.formats.tables.table import FileTable
 
 
-def lines_are_sequences(cut: Delimited, selection: Selection) -> bool:
+def lines_are_sequences(cut: Delimited, selection: ColumnSelection) -> bool:
     """For a file with no header. The other reading is a step on each line."""
     rows = [[cell for cell in row if cell] for _, row in cut.sample]
     widths = {len(row) for _, row in cut.sample}
@@ -36,7 +36,7 @@ def lines_are_sequences(cut: Delimited, selection: Selection) -> bool:
     )
 
 
-def lines_are_spelt(cut: Delimited, selection: Selection) -> bool:
+def lines_are_spelt(cut: Delimited, selection: ColumnSelection) -> bool:
     """Whether each line is one word, such as HHTH, whose letters are the steps."""
     words = [row[0] for _, row in cut.sample if len(row) == 1 and row[0].isalnum()]
     if len(words) < len(cut.sample) or max(map(len, words), default=0) < 2:
@@ -50,7 +50,7 @@ def lines_are_spelt(cut: Delimited, selection: Selection) -> bool:
     return selection.lines or len(words) == 1 or (few_letters and len(set(letters)) <= 6)
 
 
-def from_lines(cut: Delimited, reading: Reading, spelt: bool) -> Table:
+def from_lines(cut: Delimited, reading: Reading, spelt: bool) -> FileTable:
     rows = [(line, row[: max((i + 1 for i, cell in enumerate(row) if cell), default=0)]) for line, row in cut.rows()]
     rows = [(line, row) for line, row in rows[bool(reading.header) :] if row]
     if not rows:
@@ -62,4 +62,4 @@ def from_lines(cut: Delimited, reading: Reading, spelt: bool) -> Table:
     lines = np.repeat([line for line, _ in rows], [len(row) for _, row in rows])
     values = pl.Series([cell or None for _, row in rows for cell in row], dtype=pl.String)
     frame = pl.DataFrame({"line": lines, "value": values} if len(rows) > 1 else {"value": values})
-    return Table(frame, lines, False, marks_of(cut, reading), reading.missing, notes)
+    return FileTable(frame, lines, False, marks_of(cut, reading), reading.missing, notes)

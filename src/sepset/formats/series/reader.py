@@ -6,13 +6,13 @@ from sepset.core.errors import InputError
 from sepset.formats import fasta, files
 from sepset.formats.series.columns import from_table, from_wide
 from sepset.formats.series.plain import from_lines, lines_are_sequences, lines_are_spelt
-from sepset.formats.series.selection import NAMES, Selection, Series
+from sepset.formats.series.selection import NAMES, ColumnSelection, Series
 from sepset.formats.tables import arff, reader
 from sepset.formats.tables.delimited import Delimited
 from sepset.formats.tables.reader import Reading
 
 
-def read_series(path: files.FilePath, selection: Selection, reading: Reading) -> Series:
+def read_series(path: files.FilePath, selection: ColumnSelection, reading: Reading) -> Series:
     named = [*selection.columns, *selection.by, selection.order, selection.labels, *selection.covariates]
     remembered = selection.source.columns if selection.source else ()
     reading = replace(
@@ -54,7 +54,7 @@ def read_series(path: files.FilePath, selection: Selection, reading: Reading) ->
     return series
 
 
-def _from_fasta(text: str, selection: Selection, named: bool) -> Series:
+def _from_fasta(text: str, selection: ColumnSelection, named: bool) -> Series:
     if named:
         raise InputError("a FASTA file has no columns to choose; each record is a sequence")
     notes: list[str] = []

@@ -14,7 +14,7 @@ NUMBERS, NAMES = "gaussian", "categorical"  # what the cells alone make a column
 
 
 @dataclass(frozen=True)
-class Selection:
+class ColumnSelection:
     """Which columns to take, and how."""
 
     columns: Sequence[str] = ()

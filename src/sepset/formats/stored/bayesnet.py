@@ -26,7 +26,7 @@ class VariableRecord(Record, kw_only=True):
     backs_off: bool = False
 
 
-class ModelRecord(Record, kw_only=True):
+class BayesNetRecord(Record, kw_only=True):
     name: str | None = None
     variables: list[VariableRecord]
     missing: list[Name | float] = []
@@ -34,7 +34,10 @@ class ModelRecord(Record, kw_only=True):
     report: common.ReportRecord | None = None
 
 
-def write(model: BayesNet) -> ModelRecord:
+RECORD = BayesNetRecord
+
+
+def write(model: BayesNet) -> BayesNetRecord:
     variables = [
         VariableRecord(
             name=cpt.name,
@@ -49,7 +52,7 @@ def write(model: BayesNet) -> ModelRecord:
         )
         for cpt in model.cpts.values()
     ]
-    return ModelRecord(
+    return BayesNetRecord(
         name=model.name,
         variables=variables,
         missing=list(model.variables.missing),
@@ -58,7 +61,7 @@ def write(model: BayesNet) -> ModelRecord:
     )
 
 
-def read(record: ModelRecord) -> BayesNet:
+def read(record: BayesNetRecord) -> BayesNet:
     states, cpts = {each.name: each.states for each in record.variables}, []
     for each in record.variables:
         table, above = (

@@ -4,14 +4,17 @@ from sepset.formats.stored.common import Number, Record, Vector, read_numbers
 from sepset.models.chain.birth_death import BirthDeath
 
 
-class ModelRecord(Record, kw_only=True):
+class BirthDeathRecord(Record, kw_only=True):
     up: Vector | Number
     down: Vector | Number | None = None
 
 
-def write(model: BirthDeath) -> ModelRecord:
-    return ModelRecord(up=model.up.tolist(), down=model.down.tolist())
+RECORD = BirthDeathRecord
 
 
-def read(record: ModelRecord) -> BirthDeath:
+def write(model: BirthDeath) -> BirthDeathRecord:
+    return BirthDeathRecord(up=model.up.tolist(), down=model.down.tolist())
+
+
+def read(record: BirthDeathRecord) -> BirthDeath:
     return BirthDeath(read_numbers(record.up, "up"), None if record.down is None else read_numbers(record.down, "down"))

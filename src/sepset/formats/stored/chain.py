@@ -20,7 +20,7 @@ class SparseRecord(Record, kw_only=True):
     values: Vector
 
 
-class ModelRecord(Record, kw_only=True):
+class ChainRecord(Record, kw_only=True):
     states: list[Name] | None = None
     initial: Vector | dict[str, Number] | Name | None = None
     transitions: Matrix | SparseRecord
@@ -29,6 +29,9 @@ class ModelRecord(Record, kw_only=True):
     counts: Matrix | SparseRecord | None = None
     source: common.SourceRecord | None = None
     report: common.ReportRecord | None = None
+
+
+RECORD = ChainRecord
 
 
 def _write_matrix(matrix: Any) -> Any:
@@ -51,8 +54,8 @@ def _read_matrix(record: Matrix | SparseRecord, what: str, most_states: int) -> 
     return sparse.csr_array((read_numbers(record.values, what), (record.rows, record.columns)), (record.size,) * 2)
 
 
-def write(model: MarkovChain) -> ModelRecord:
-    return ModelRecord(
+def write(model: MarkovChain) -> ChainRecord:
+    return ChainRecord(
         states=list(model.states),
         initial=None if model.initial is None else model.initial.tolist(),
         transitions=_write_matrix(model.transitions),
@@ -63,7 +66,7 @@ def write(model: MarkovChain) -> ModelRecord:
     )
 
 
-def read(record: ModelRecord) -> MarkovChain:
+def read(record: ChainRecord) -> MarkovChain:
     given = record.transitions
     transitions = _read_matrix(given, "transitions", len(given.values) if isinstance(given, SparseRecord) else 0)
     return MarkovChain(

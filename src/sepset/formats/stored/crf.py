@@ -29,7 +29,7 @@ class RulesRecord(Record, kw_only=True):
     last: list[Name] = []
 
 
-class ModelRecord(Record, kw_only=True):
+class CRFRecord(Record, kw_only=True):
     labels: list[Name]
     transitions: list[list[float]]
     forbidden: RulesRecord
@@ -37,6 +37,9 @@ class ModelRecord(Record, kw_only=True):
     states: PairsRecord
     moves: PairsRecord | None = None
     report: common.ReportRecord | None = None
+
+
+RECORD = CRFRecord
 
 
 def write_rules(rules: Rules, labels: tuple[Name, ...]) -> RulesRecord:
@@ -72,10 +75,10 @@ def read_pairs(record: PairsRecord, rows: int, count: int) -> tuple[Pairs, Float
     )
 
 
-def write(model: CRF) -> ModelRecord:
+def write(model: CRF) -> CRFRecord:
     weights = model._weights
     states, moves, transitions = weights.parts(weights.values)
-    return ModelRecord(
+    return CRFRecord(
         labels=list(model.labels),
         transitions=transitions.tolist(),
         forbidden=write_rules(weights.rules, model.labels),
@@ -86,7 +89,7 @@ def write(model: CRF) -> ModelRecord:
     )
 
 
-def read(record: ModelRecord) -> CRF:
+def read(record: CRFRecord) -> CRF:
     labels, size = check_labels(record.labels), len(record.attributes)
     count, transitions = len(labels), as_numbers(record.transitions, "transitions", [2])
     if transitions.shape != (count, count) or len(set(record.attributes)) < size:

@@ -52,7 +52,7 @@ def parse(text: str, toml: bool) -> Any:
         raise InputError(f"the file has format {version!r}, and this release reads format {FORMAT}{newer}")
     schema = _schema(choose(str(fields.pop("kind")).lower(), KINDS, "kind of model"))
     try:
-        return schema.read(msgspec.convert(fields, schema.ModelRecord))
+        return schema.read(msgspec.convert(fields, schema.RECORD))
     except msgspec.ValidationError as error:
         raise InputError(_reworded(str(error), schema)) from None
     except RecursionError:
@@ -64,7 +64,7 @@ def _reworded(message: str, schema: Any) -> str:
         records = (
             each for each in vars(schema).values() if isinstance(each, type) and issubclass(each, msgspec.Struct)
         )
-        top = schema.ModelRecord
+        top = schema.RECORD
         if stray[2] and stray[1] in top.__struct_fields__:
             return f"`{stray[1]}` belongs at the top of the file, above any [section]"
         keys = [key for record in records if (record is top) != bool(stray[2]) for key in record.__struct_fields__]

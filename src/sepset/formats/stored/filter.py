@@ -23,14 +23,17 @@ class TrackRecord(Record, kw_only=True):
     offsets: list[Any]
 
 
-class ModelRecord(Record, kw_only=True):
+class FilterRecord(Record, kw_only=True):
     lag: int
     unknown: str
     tracks: list[TrackRecord]
-    model: hmm.ModelRecord
+    model: hmm.HMMRecord
 
 
-def write(live: Filter) -> ModelRecord:
+RECORD = FilterRecord
+
+
+def write(live: Filter) -> FilterRecord:
     tracks = [
         TrackRecord(
             key=key,
@@ -40,10 +43,10 @@ def write(live: Filter) -> ModelRecord:
         )
         for key, track in live.tracks.items()
     ]
-    return ModelRecord(lag=live.lag, unknown=live.unknown, tracks=tracks, model=hmm.write(live.model))
+    return FilterRecord(lag=live.lag, unknown=live.unknown, tracks=tracks, model=hmm.write(live.model))
 
 
-def read(record: ModelRecord) -> Filter:
+def read(record: FilterRecord) -> Filter:
     live = Filter(hmm.read(record.model), record.lag, record.unknown)
     for each in record.tracks:
         track = live.tracks[each.key] = live.new_track()

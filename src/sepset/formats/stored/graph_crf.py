@@ -6,17 +6,20 @@ from sepset.models.crf.graph import GraphCRF
 from sepset.models.crf.model import CRF
 
 
-class ModelRecord(Record, kw_only=True):
+class GraphCRFRecord(Record, kw_only=True):
     directed: bool
-    weights: crf.ModelRecord
+    weights: crf.CRFRecord
 
 
-def write(model: GraphCRF) -> ModelRecord:
-    return ModelRecord(
+RECORD = GraphCRFRecord
+
+
+def write(model: GraphCRF) -> GraphCRFRecord:
+    return GraphCRFRecord(
         directed=model.directed, weights=crf.write(CRF(model.labels, model.attributes, model._weights, model.report))
     )
 
 
-def read(record: ModelRecord) -> GraphCRF:
+def read(record: GraphCRFRecord) -> GraphCRF:
     inner = crf.read(record.weights)
     return GraphCRF(inner.labels, inner.attributes, inner._weights, record.directed, inner.report)

@@ -8,11 +8,11 @@ import msgspec
 
 from sepset.core.errors import InputError
 from sepset.core.names import Name
+from sepset.distributions.base import Emission
+from sepset.distributions.independent import Independent
 from sepset.formats.stored import common
 from sepset.formats.stored.common import Matrix, Number, Record, Vector, read_numbers, write_numbers
 from sepset.models.hmm.effects import TransitionEffects
-from sepset.models.hmm.emissions.base import Emission
-from sepset.models.hmm.emissions.independent import Independent
 from sepset.models.hmm.model import HMM
 from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.results import Candidate, Selection
@@ -106,7 +106,7 @@ _CLASSES: dict[Any, str] = {
     VonMisesRecord: "von_mises.VonMises",
     RegressionRecord: "regression.Regression",
 }
-_PACKAGE = "sepset.models.hmm.emissions."
+_PACKAGE = "sepset.distributions."
 _NOT_NUMBERS = ("symbols", "lags", "covariates")
 
 
@@ -116,7 +116,7 @@ class EffectsRecord(Record):
     covariates: list[int] | None = None
 
 
-class ModelRecord(Record, kw_only=True):
+class HMMRecord(Record, kw_only=True):
     states: list[Name] | None = None
     initial: Vector | dict[str, Number] | Name
     transitions: Matrix
@@ -127,7 +127,10 @@ class ModelRecord(Record, kw_only=True):
     selection: list[dict[str, Number | int | bool]] | None = None
 
 
-def write(model: HMM) -> ModelRecord:
+RECORD = HMMRecord
+
+
+def write(model: HMM) -> HMMRecord:
     selection = None
     if model.selection is not None:  # JSON has no -inf, and TOML no None.
         rows = (vars(each).items() for each in model.selection.candidates)
@@ -139,12 +142,12 @@ def write(model: HMM) -> ModelRecord:
         "report": common.write_report(model.report),
         "selection": selection,
     }
-    return msgspec.structs.replace(write_parameters(model._parameters), states=list(model.states), **known)
+    return msgspec.structs.replace(write_parameters(model.parameters), states=list(model.states), **known)
 
 
-def write_parameters(parameters: Parameters) -> ModelRecord:
+def write_parameters(parameters: Parameters) -> HMMRecord:
     effects = parameters.effects
-    return ModelRecord(
+    return HMMRecord(
         initial="stationary" if parameters.stationary else write_numbers(parameters.initial),
         transitions=write_numbers(parameters.transitions),
         effects=None
@@ -154,7 +157,7 @@ def write_parameters(parameters: Parameters) -> ModelRecord:
     )
 
 
-def read(record: ModelRecord) -> HMM:
+def read(record: HMMRecord) -> HMM:
     effects, selection = record.effects, None
     if record.selection:
         selection = Selection(

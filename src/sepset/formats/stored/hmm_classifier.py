@@ -6,19 +6,22 @@ from sepset.formats.stored.common import Record, Vector, read_numbers
 from sepset.models.hmm.classifier import HMMClassifier
 
 
-class ModelRecord(Record, kw_only=True):
+class HMMClassifierRecord(Record, kw_only=True):
     classes: list[Name]
     priors: Vector
-    models: list[hmm.ModelRecord]
+    models: list[hmm.HMMRecord]
 
 
-def write(model: HMMClassifier) -> ModelRecord:
-    return ModelRecord(
+RECORD = HMMClassifierRecord
+
+
+def write(model: HMMClassifier) -> HMMClassifierRecord:
+    return HMMClassifierRecord(
         classes=list(model.classes), priors=model.priors.tolist(), models=list(map(hmm.write, model.models.values()))
     )
 
 
-def read(record: ModelRecord) -> HMMClassifier:
+def read(record: HMMClassifierRecord) -> HMMClassifier:
     classes = check_names(record.classes, len(record.models), "class")
     return HMMClassifier(
         dict(zip(classes, map(hmm.read, record.models), strict=True)), read_numbers(record.priors, "priors")

@@ -7,20 +7,20 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.formats.stored import common, crf
 from sepset.formats.stored.common import Record
-from sepset.formats.stored.crf import ModelRecord as ChainRecord  # From Python 3.14, a field hides its module.
+from sepset.formats.stored.crf import CRFRecord
 from sepset.models.crf.model import check_labels
 from sepset.models.tagging.discriminative import TextCRF
 from sepset.models.tagging.generative import TextHMM
 from sepset.models.tagging.templates import parse
 
 
-class CRFRecord(Record, kw_only=True, tag_field="kind", tag="crf"):
+class CRFLabellerRecord(Record, kw_only=True, tag_field="kind", tag="crf"):
     templates: list[str]
     needs_features: bool = False
-    crf: ChainRecord
+    crf: CRFRecord
 
 
-class HMMRecord(Record, kw_only=True, tag_field="kind", tag="hmm"):
+class HMMLabellerRecord(Record, kw_only=True, tag_field="kind", tag="hmm"):
     labels: list[Name]
     forbidden: crf.RulesRecord
     words: list[str]
@@ -30,10 +30,12 @@ class HMMRecord(Record, kw_only=True, tag_field="kind", tag="hmm"):
     report: common.ReportRecord | None = None
 
 
-def write(model: TextCRF | TextHMM) -> CRFRecord | HMMRecord:
+def write(model: TextCRF | TextHMM) -> CRFLabellerRecord | HMMLabellerRecord:
     if isinstance(model, TextCRF):
-        return CRFRecord(templates=list(model.templates), needs_features=model.needs_features, crf=crf.write(model.crf))
-    return HMMRecord(
+        return CRFLabellerRecord(
+            templates=list(model.templates), needs_features=model.needs_features, crf=crf.write(model.crf)
+        )
+    return HMMLabellerRecord(
         labels=list(model.labels),
         forbidden=crf.write_rules(model.rules, model.labels),
         words=list(model.words),
@@ -44,8 +46,8 @@ def write(model: TextCRF | TextHMM) -> CRFRecord | HMMRecord:
     )
 
 
-def read(record: CRFRecord | HMMRecord, extra: tuple[str, ...]) -> TextCRF | TextHMM:
-    if isinstance(record, CRFRecord):
+def read(record: CRFLabellerRecord | HMMLabellerRecord, extra: tuple[str, ...]) -> TextCRF | TextHMM:
+    if isinstance(record, CRFLabellerRecord):
         if not [parse(template, extra) for template in record.templates]:
             raise InputError("the model lists no template")
         return TextCRF(crf.read(record.crf), tuple(record.templates), extra, record.needs_features)

@@ -29,26 +29,29 @@ class GridRecord(Record, kw_only=True):
     log_unary: list[Any]
 
 
-class ModelRecord(Record, kw_only=True):
+class MRFRecord(Record, kw_only=True):
     variables: list[VariableRecord] | dict[str, list[Name]] = []
     factors: list[FactorRecord] = []
     grid: GridRecord | None = None
     report: common.ReportRecord | None = None
 
 
-def write(model: MRF) -> ModelRecord:
+RECORD = MRFRecord
+
+
+def write(model: MRF) -> MRFRecord:
     if isinstance(model, Grid):
         arrays = {name: write_numbers(getattr(model, name)) for name in ("log_pairwise", "log_unary")}
-        return ModelRecord(grid=GridRecord(states=list(model.variables.states[0]), **arrays))
+        return MRFRecord(grid=GridRecord(states=list(model.variables.states[0]), **arrays))
     factors = []
     for factor in model.factors:
         form = "log_values" if factor.in_logs else "values"
         factors.append(FactorRecord(variables=list(factor.variables), **{form: write_numbers(getattr(factor, form))}))
     variables = [VariableRecord(name=name, states=list(states)) for name, states in model.variables.items()]
-    return ModelRecord(variables=variables, factors=factors, report=common.write_report(model.report))
+    return MRFRecord(variables=variables, factors=factors, report=common.write_report(model.report))
 
 
-def read(record: ModelRecord) -> MRF:
+def read(record: MRFRecord) -> MRF:
     if (grid := record.grid) is not None:
         if record.variables or record.factors:
             raise InputError("a field has either a grid, or variables and factors")

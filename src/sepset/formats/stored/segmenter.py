@@ -6,15 +6,18 @@ from sepset.models.tagging.lexicon import VIEWS
 from sepset.models.tagging.segmenter import Segmenter
 
 
-class ModelRecord(Record, kw_only=True):
+class SegmenterRecord(Record, kw_only=True):
     whole_runs: bool
     words: list[str]
-    model: labeller.CRFRecord | labeller.HMMRecord
+    model: labeller.CRFLabellerRecord | labeller.HMMLabellerRecord
 
 
-def write(model: Segmenter) -> ModelRecord:
-    return ModelRecord(whole_runs=model.whole_runs, words=sorted(model.words), model=labeller.write(model._model))
+RECORD = SegmenterRecord
 
 
-def read(record: ModelRecord) -> Segmenter:
+def write(model: Segmenter) -> SegmenterRecord:
+    return SegmenterRecord(whole_runs=model.whole_runs, words=sorted(model.words), model=labeller.write(model._model))
+
+
+def read(record: SegmenterRecord) -> Segmenter:
     return Segmenter(labeller.read(record.model, VIEWS), record.words, record.whole_runs)

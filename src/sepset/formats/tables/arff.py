@@ -7,7 +7,7 @@ import polars as pl
 
 from sepset.core.errors import InputError
 from sepset.formats.tables.limits import check_shape
-from sepset.formats.tables.table import Table
+from sepset.formats.tables.table import FileTable
 
 _DATE = re.compile(r"""(?im)^([ \t]*@attribute[ \t]+(?:'[^'\n]*'|"[^"\n]*"|\S+)[ \t]+)date\b.*""")
 _TAB = re.compile(r"(?im)^[ \t]*(@relation|@attribute)[ \t]+")
@@ -19,7 +19,7 @@ def is_arff(text: str) -> bool:
     return re.match(r"(?i)(?:[ \t]*+(?:%[^\n]*+)?\n)*+[ \t]*@relation\s", text) is not None
 
 
-def read(text: str, missing: Sequence[str] | None) -> Table:
+def read(text: str, missing: Sequence[str] | None) -> FileTable:
     import arff
 
     width = len(re.findall(r"(?im)^[ \t]*@attribute", text))
@@ -43,7 +43,7 @@ def read(text: str, missing: Sequence[str] | None) -> Table:
             columns.append(pl.Series(name, cells, pl.String).cast(pl.Enum(declared), strict=False))
         else:
             columns.append(pl.Series(name, cells, pl.String if kind == "STRING" else pl.Float64, strict=False))
-    return Table(pl.DataFrame(columns), missing=missing)
+    return FileTable(pl.DataFrame(columns), missing=missing)
 
 
 def _worded(error: Exception) -> str:

@@ -17,7 +17,7 @@ from sepset.formats.tables.cells import Marks, decimal_mark
 from sepset.formats.tables.delimited import Delimited
 from sepset.formats.tables.header import FOOTNOTE, find_header
 from sepset.formats.tables.limits import check_shape
-from sepset.formats.tables.table import Table
+from sepset.formats.tables.table import FileTable
 from sepset.formats.tables.tidying import tidy
 from sepset.formats.tables.workbook import is_workbook, read_sheet
 
@@ -38,7 +38,7 @@ class Reading:
     values: Collection[str] = ()  # names that are data, so no header
 
 
-def read_table(path: files.FilePath, reading: Reading) -> Table:
+def read_table(path: files.FilePath, reading: Reading) -> FileTable:
     data = files.read_bytes(path)
     if (table := from_binary(data, reading)) is not None:
         return table
@@ -54,7 +54,7 @@ def read_table(path: files.FilePath, reading: Reading) -> Table:
     return table
 
 
-def from_binary(data: bytes, reading: Reading) -> Table | None:
+def from_binary(data: bytes, reading: Reading) -> FileTable | None:
     """The table in Parquet or a workbook's first sheet; None if `data` is neither."""
     if data.startswith(b"PAR1") and b"\0" in data:
         try:
@@ -65,11 +65,11 @@ def from_binary(data: bytes, reading: Reading) -> Table | None:
             raise InputError(f"this Parquet file is damaged or cut short ({error})") from None
         if frame.is_empty():
             raise InputError("the table has no rows")
-        return Table(frame, missing=reading.missing)
+        return FileTable(frame, missing=reading.missing)
     return _from_workbook(data, reading) if is_workbook(data) else None
 
 
-def _from_workbook(data: bytes, reading: Reading) -> Table:
+def _from_workbook(data: bytes, reading: Reading) -> FileTable:
     notes: list[str] = []
     grid = read_sheet(data, notes)
     cells = [(line, [(cell or "").strip() for cell in row]) for line, row in enumerate(grid.head(200).rows(), 1)]
@@ -98,7 +98,7 @@ def locate_header(
     return sample[index][1], sample[index + 1][0]
 
 
-def from_text(text: Delimited, tabular: bool, reading: Reading) -> Table:
+def from_text(text: Delimited, tabular: bool, reading: Reading) -> FileTable:
     header, first_line = locate_header(text.sample, tabular, reading, text.spaced)
     body = [row for line, row in text.sample if line >= first_line]
     width = Counter(map(len, body)).most_common(1)[0][0]

@@ -8,7 +8,7 @@ import polars as pl
 from sepset.core.arrays import Floats
 from sepset.core.names import ID_NAME, PANDAS_INDEX
 from sepset.core.times import date_readings, undisguised
-from sepset.formats.tables.table import Table
+from sepset.formats.tables.table import FileTable
 
 COUNTER, IDENTIFIER = "a row counter", "an identifier"
 _TIME_NAME = re.compile(
@@ -19,7 +19,7 @@ _OWNER_NAME = re.compile(r"client|account|loan|store|ticker|station|device|machi
 _FEW = 8  # With fewer rows than this, only a column's name can tell.
 
 
-def role(table: Table, name: str) -> str | None:
+def role(table: FileTable, name: str) -> str | None:
     """One of "a row counter", "dates", "an identifier" or "empty"; None for a column of data."""
     column, text = table.frame[name], table.text(name)
     filled = text.drop_nulls()
@@ -43,7 +43,7 @@ def role(table: Table, name: str) -> str | None:
     return _counter(numbers, bool(_TIME_NAME.search(name)))
 
 
-def dates_rows(table: Table, name: str) -> bool:
+def dates_rows(table: FileTable, name: str) -> bool:
     """Whether a column's role is "dates". Most others are told from their first cells, and never read whole."""
     first = table.frame[name].head(50).drop_nulls()
     dated = first.dtype == pl.String and first.str.contains(r"\d[-/: ]\w|\d\.\d+\.").any()
@@ -53,7 +53,7 @@ def dates_rows(table: Table, name: str) -> bool:
     )
 
 
-def sequence_key(table: Table, candidates: list[str], others: list[str], order: str | None) -> str | None:
+def sequence_key(table: FileTable, candidates: list[str], others: list[str], order: str | None) -> str | None:
     """A column that seems to tell several sequences apart: by its name, or as the times repeat but never within it."""
     rows, frame = len(table.frame), table.frame
     few = [name for name in candidates if not frame[name].dtype.is_nested() and _has_few_values(frame[name])]

@@ -18,7 +18,7 @@ _YES_AND_NO = ["SI", "JA", "DA", "OK", "KO", "NO", "NE", "ON"]
 
 
 @dataclass
-class Table:
+class FileTable:
     """Columns of text from a text file or a workbook; typed ones from Parquet. An empty cell is null."""
 
     frame: pl.DataFrame

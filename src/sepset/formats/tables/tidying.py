@@ -10,14 +10,14 @@ from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
 from sepset.core.names import counted
 from sepset.formats.tables.header import FOOTNOTE, SUBTOTAL, column_names, is_totals, is_units
-from sepset.formats.tables.table import Table
+from sepset.formats.tables.table import FileTable
 
 _ENDS = 50  # rows
 
 
 def tidy(
     grid: pl.DataFrame, lines: Ints, header: list[str] | None, missing: Sequence[str] | None, expected: Collection[str]
-) -> Table:
+) -> FileTable:
     trimmed = pl.all().str.strip_chars()
     frame = grid.select(pl.when(trimmed != "").then(trimmed))
     labels = [""] * (frame.width - len(header or ())) + (header or [])[: frame.width]
@@ -35,7 +35,7 @@ def tidy(
         if 0 < len(found) < len(rows):
             more = f", and {len(found) - 1:,} more" * (len(found) > 1)
             notes, rows = [*notes, f"skipped line {lines[found[0]]}, {what}{more}"], np.setdiff1d(rows, found, True)
-    table = Table(frame if len(rows) == len(frame) else frame[rows], lines[rows], header is not None)
+    table = FileTable(frame if len(rows) == len(frame) else frame[rows], lines[rows], header is not None)
     table.missing, table.notes = missing, notes
     table.check_marks()
     if frame.width == 1 and header and not table.is_numeric(name := frame.columns[0]) and name not in expected:

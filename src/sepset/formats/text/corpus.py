@@ -12,7 +12,7 @@ from sepset.core.errors import InputError
 from sepset.core.names import choose
 from sepset.formats import files
 from sepset.formats.tables.reader import Reading, read_table
-from sepset.formats.tables.table import Table
+from sepset.formats.tables.table import FileTable
 from sepset.formats.text import columns, crfsuite
 
 FORMS = ("conllu", "columns", "slashed", "words", "text", "crfsuite", "table")
@@ -112,7 +112,7 @@ def read_corpus(
     return corpus
 
 
-def _from_table(table: Table, tag_column: str | None) -> Corpus:
+def _from_table(table: FileTable, tag_column: str | None) -> Corpus:
     """A sentence goes on while its cell is the same, or blank."""
     key, word, tag = (
         next((name for name in table.columns if re.fullmatch(pattern, name, re.I)), None)

@@ -9,7 +9,7 @@ from sepset.core import names
 from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.errors import ImpossibleRow
 from sepset.core.names import Name
-from sepset.engines.factors.batch import Batch
+from sepset.engines.factors.batch import RowBatch
 
 if TYPE_CHECKING:
     from sepset.models.bayesnet.model import BayesNet
@@ -31,9 +31,9 @@ def fillings(net: "BayesNet", codes: Array, max_memory: float) -> Iterator[Filli
     states, chances = codes[:, wanted], np.ones((len(codes), len(wanted)))
     for at in range(0, len(rows), step := 10_000_000 // int(first[-1]) + 1):
         part = rows[at : at + step]
-        found = Batch(net._graph.scopes, codes[part], max_memory).run(net._graph.tables, marginals=True)
+        found = RowBatch(net.factor_graph.scopes, codes[part], max_memory).run(net.factor_graph.tables, marginals=True)
         try:
-            net._possible(found.logs, codes[part], max_memory)
+            net.require_possible(found.logs, codes[part], max_memory)
         except ImpossibleRow as error:
             raise ImpossibleRow(int(part[error.step]), error.cause) from None
         for d, v in enumerate(wanted):

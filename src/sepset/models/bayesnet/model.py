@@ -15,9 +15,9 @@ from sepset.core.frames import Frame
 from sepset.core.immutable import FrozenDict
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
-from sepset.core.stopping import Stopping
 from sepset.engines.factors import ancestral
 from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
+from sepset.learning.stopping import Stopping
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.dag import DAG
 from sepset.models.bayesnet.learning.recipe import Learned, Recipe, blank_marks
@@ -73,19 +73,21 @@ class BayesNet(CaseQueries):
                 if parent not in index:
                     raise InputError(f"for {cpt.name!r}, {names.unknown(parent, order, 'parent')}")
                 cpt.check_parent(axis, self.cpts[parent].states)
-        self._dag = DAG([[index[parent] for parent in cpt.parents] for cpt in tables], order)
-        scopes = make_scopes(self.variables.cards, [[*parents, v] for v, parents in enumerate(self._dag.parents)])
+        self.dag = DAG([[index[parent] for parent in cpt.parents] for cpt in tables], order)
+        scopes = make_scopes(
+            self.variables.cardinalities, [[*parents, v] for v, parents in enumerate(self.dag.parents)]
+        )
         values = np.concatenate([cpt.table.reshape(-1) for cpt in tables])
-        self._graph = FactorGraph(scopes, make_tables(scopes, log_of(values), values))
+        self.factor_graph = FactorGraph(scopes, make_tables(scopes, log_of(values), values))
 
     def __repr__(self) -> str:
         return f"<BayesNet: {counted(len(self.variables), 'variable')}, {counted(len(self.edges), 'edge')}>"
 
-    def _relevant(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
+    def relevant_factors(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
         """The table of a variable with no wanted descendant sums to 1, and is dropped."""
         present = wanted.copy()
         if not wanted.all():
-            present[list(self._dag.ancestors(np.flatnonzero(wanted).tolist(), set(forced)))] = True
+            present[list(self.dag.ancestors(np.flatnonzero(wanted).tolist(), set(forced)))] = True
         active = present.copy()
         active[list(forced)] = False
         return active, present
@@ -98,14 +100,14 @@ class BayesNet(CaseQueries):
         fixed = evidence.fixed(len(self.variables))
         if evidence:
             return super()._draw(count, rng, evidence, max_memory)
-        order = np.array([v for v in self._dag.order if fixed[v] < 0], np.int64)
-        return ancestral.draw(self._graph, order, fixed, count, rng)[0]
+        order = np.array([v for v in self.dag.order if fixed[v] < 0], np.int64)
+        return ancestral.draw(self.factor_graph, order, fixed, count, rng)[0]
 
     def _approximate_normaliser(self, method: str, max_memory: float, options: dict[str, Any]) -> float:
         return 0.0
 
-    def _parents_first(self) -> list[int]:
-        return self._dag.order
+    def sampling_order(self) -> list[int]:
+        return self.dag.order
 
     def to_mrf(self) -> "MRF":
         """The same law as a random field on the moral graph."""
@@ -113,8 +115,8 @@ class BayesNet(CaseQueries):
 
         return MRF.from_bayesnet(self)
 
-    def _links(self) -> list[tuple[int, int]]:
-        return [(parent, child) for child, parents in enumerate(self._dag.parents) for parent in parents]
+    def edge_positions(self) -> list[tuple[int, int]]:
+        return [(parent, child) for child, parents in enumerate(self.dag.parents) for parent in parents]
 
     # Structure.
 
@@ -134,12 +136,12 @@ class BayesNet(CaseQueries):
 
     def factorization(self) -> str:
         """Such as "P(rain) P(wet | rain)", parents first."""
-        return " ".join(self.cpts[name].term for name in self._named(self._dag.order))
+        return " ".join(self.cpts[name].term for name in self.names_at(self.dag.order))
 
     def open_path(self, a: Any, b: Any, given: Any = ()) -> tuple[Name, ...] | None:
         """A shortest path between two variables or sets that `given` does not block; None if there is none."""
-        path = self._dag.open_path(*self.variables.disjoint(a, b, given))
-        return None if path is None else self._named(path)
+        path = self.dag.open_path(*self.variables.disjoint(a, b, given))
+        return None if path is None else self.names_at(path)
 
     def d_separated(self, a: Any, b: Any, given: Any = ()) -> bool:
         """Whether the graph makes `a` and `b` independent, given `given`. `open_path` shows why not."""
@@ -147,11 +149,11 @@ class BayesNet(CaseQueries):
 
     def markov_blanket(self, variable: Name) -> tuple[Name, ...]:
         """Its parents, its children and their other parents."""
-        return self._named(self._dag.blanket(self.variables.position(variable)))
+        return self.names_at(self.dag.blanket(self.variables.position(variable)))
 
     def moral_graph(self) -> tuple[tuple[Name, ...], ...]:
         """The undirected edges that join each variable to its parents, and those to one another."""
-        return tuple(map(self._named, self._dag.moral_edges()))
+        return tuple(map(self.names_at, self.dag.moral_edges()))
 
     def undirected_edges(self) -> tuple[tuple[Name, Name], ...]:
         """The edges that point the other way in some graph with the same independences, so that no data can tell
@@ -166,20 +168,20 @@ class BayesNet(CaseQueries):
         """Each variable is independent of its other non-descendants, given its parents. All that the graph implies
         follows from these."""
         found = []
-        for v, parents in enumerate(self._dag.parents):
-            if others := sorted(set(range(len(self.variables))) - self._dag.descendants([v]) - set(parents)):
-                found.append(Independence(self.variables.names[v], self._named(others), self._named(parents)))
+        for v, parents in enumerate(self.dag.parents):
+            if others := sorted(set(range(len(self.variables))) - self.dag.descendants([v]) - set(parents)):
+                found.append(Independence(self.variables.names[v], self.names_at(others), self.names_at(parents)))
         return found
 
     # Tables of cases. A blank is unobserved, and a column that names no variable is ignored.
 
-    def _evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
-        found = super()._evidence(evidence, likelihoods, do)
-        if found.forced and self.learned and (doubt := self.learned.doubtful_cause(self._named(found.forced))):
+    def resolve_evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
+        found = super().resolve_evidence(evidence, likelihoods, do)
+        if found.forced and self.learned and (doubt := self.learned.doubtful_cause(self.names_at(found.forced))):
             raise InputError(doubt)
         return found
 
-    def _notes(self, asked: Sequence[int], evidence: Evidence) -> tuple[str, ...]:
+    def caveats(self, asked: Sequence[int], evidence: Evidence) -> tuple[str, ...]:
         return unseen_row_notes(self, asked, evidence)
 
     def _row_weights(self, table: Any) -> Floats | float:

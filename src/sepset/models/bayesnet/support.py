@@ -47,7 +47,7 @@ def unseen_row_notes(net: "BayesNet", asked: Sequence[int], evidence: Evidence) 
 
 def _bearing_tables(net: "BayesNet", asked: Sequence[int], evidence: Evidence) -> list[int]:
     """The tables that are joined to an asked variable through variables that are not known."""
-    graph = net._dag
+    graph = net.dag
     known = evidence.observed.keys() | evidence.forced.keys()
     relevant = graph.ancestors([*asked, *evidence.observed, *evidence.likelihoods], evidence.forced.keys())
     relevant -= evidence.forced.keys()
@@ -70,23 +70,23 @@ def _without_unseen_rows(net: "BayesNet", tables: Collection[int]) -> Junction:
         for v, cpt in enumerate(net.cpts.values())
     ]
     values = np.concatenate([part.reshape(-1) for part in parts])
-    scopes = net._graph.scopes
-    return Junction(FactorGraph(scopes, make_tables(scopes, log_of(values), values)), net._relevant)
+    scopes = net.factor_graph.scopes
+    return Junction(FactorGraph(scopes, make_tables(scopes, log_of(values), values)), net.relevant_factors)
 
 
 def _share(net: "BayesNet", tables: Collection[int], asked: Sequence[int], evidence: Evidence) -> float:
     question = Question(asked)
     log_part = _without_unseen_rows(net, tables).run(question, evidence, MAX_MEMORY).log_z
-    return float(-np.expm1(log_part - net._junction.run(question, evidence, MAX_MEMORY).log_z))
+    return float(-np.expm1(log_part - net.junction.run(question, evidence, MAX_MEMORY).log_z))
 
 
 def shares_by_row(net: "BayesNet", codes: Array, target: int, max_memory: float) -> Floats:
     """The share for each row's prediction of `target`, through that variable's table and those of its children."""
     cpts = list(net.cpts.values())
-    thin = [v for v in (target, *net._dag.children[target]) if cpts[v].unseen_rows().any()]
+    thin = [v for v in (target, *net.dag.children[target]) if cpts[v].unseen_rows().any()]
     if not thin:
         return np.zeros(len(codes))
-    log_part = net._log_joints(codes, [target], max_memory, _without_unseen_rows(net, thin))
-    log_whole = net._log_joints(codes, [target], max_memory)
-    net._possible(log_whole.max(axis=1), codes, max_memory)
+    log_part = net.log_joints(codes, [target], max_memory, _without_unseen_rows(net, thin))
+    log_whole = net.log_joints(codes, [target], max_memory)
+    net.require_possible(log_whole.max(axis=1), codes, max_memory)
     return np.asarray(0.0 - np.expm1(np.logaddexp.reduce(log_part, axis=1) - np.logaddexp.reduce(log_whole, axis=1)))

@@ -62,7 +62,7 @@ def evaluate(
         return Predictions.of(
             net.variables[name], true, net.predict_proba(table, name, unknown=unknown), weights, name, 0
         )
-    rng, laws = checks.generator(seed), np.zeros((len(true), net.variables.cards[v]))
+    rng, laws = checks.generator(seed), np.zeros((len(true), net.variables.cardinalities[v]))
     folds = min(checks.whole_number(folds, "folds", 2), max(len(true), int(weights.sum())))
     checks.check_memory(16 * folds * len(true), f"{folds:,} folds")
     kinds = distinct_rows(codes[:, by_name(net.variables.names)])[1]

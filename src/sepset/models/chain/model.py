@@ -19,7 +19,7 @@ from sepset.engines.walk import powers
 from sepset.engines.walk.sampling import sample_paths
 from sepset.models.chain import learning, long_run, order_test, passage, paths, validation
 from sepset.models.chain.histories import MAX_ORDER, History, any_past, state_after
-from sepset.models.chain.results import Absorption, CommunicatingClass, Forecast, Intervals, Mixing, OrderTest
+from sepset.models.chain.results import Absorption, ChainForecast, ChainIntervals, CommunicatingClass, Mixing, OrderTest
 from sepset.models.chain.structure import Structure
 from sepset.models.shown import Shown
 
@@ -97,7 +97,7 @@ class MarkovChain(Immutable, Shown):
         """The law of the state after `steps` steps."""
         return powers.advance(self._start(start), self.transitions, checks.whole_number(steps, "steps"))
 
-    def forecast(self, x: Any = None, steps: int = 10, *, start: Any = None, unknown: str = "error") -> Forecast:
+    def forecast(self, x: Any = None, steps: int = 10, *, start: Any = None, unknown: str = "error") -> ChainForecast:
         """The law of each of the next steps, after the path `x` or from a start."""
         if x is not None and start is not None:
             raise InputError("give a path to go on from or a start, not both")
@@ -109,7 +109,7 @@ class MarkovChain(Immutable, Shown):
             sources.append(data.source)
             now = self._after(self._text(data, unknown))
         ahead = paths.laws_ahead(self._chain, self._shows, now, checks.whole_number(steps, "steps", 1))
-        return Forecast(self.symbols, ahead[1:], ahead[0], spacing_notes(*sources))
+        return ChainForecast(self.symbols, ahead[1:], ahead[0], spacing_notes(*sources))
 
     def _after(self, text: learning.Text) -> Floats:
         """P(the state at the end | the path).
@@ -322,7 +322,7 @@ class MarkovChain(Immutable, Shown):
         """Whether the last `order` steps are enough, against one more."""
         return order_test.test_order(learning.encode(as_sequences(sequences), None), _check_order(order))
 
-    def intervals(self, level: float = 0.95) -> Intervals:
+    def intervals(self, level: float = 0.95) -> ChainIntervals:
         """Confidence intervals for a fitted chain: of each move seen, and of all others too in a small chain."""
         if self.counts is None:
             raise InputError("this chain was not fitted, so it has no counts to give intervals from")
@@ -332,7 +332,7 @@ class MarkovChain(Immutable, Shown):
             self.counts[rows, columns],
             (names.decode(rows, self.states), names.decode(self._shows[columns], self.symbols)),
         )
-        return Intervals(level, *ends, seen, seen / totals[rows], *learning.wilson(seen, totals[rows], level))
+        return ChainIntervals(level, *ends, seen, seen / totals[rows], *learning.wilson(seen, totals[rows], level))
 
 
 def _check_order(order: int) -> int:

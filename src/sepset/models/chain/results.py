@@ -72,7 +72,7 @@ class Mixing:
 
 
 @dataclass(frozen=True, eq=False)
-class Forecast(Shown):
+class ChainForecast(Shown):
     """The law of each of the next steps."""
 
     kind = "chain"
@@ -88,7 +88,7 @@ class Forecast(Shown):
 
 
 @dataclass(frozen=True, eq=False)
-class Intervals(Shown):
+class ChainIntervals(Shown):
     """Wilson's confidence interval for the probability of each move."""
 
     kind = "chain"

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sepset.core.arrays import Bools, Floats, Ints
-from sepset.engines.graphs.classes import Classes, classify, potential, reachable
+from sepset.engines.graphs.classes import CommunicatingClasses, classify, potential, reachable
 from sepset.engines.walk.solve import part, stationary_law
 
 _BALANCE = 1e-9  # the relative difference at which two flows count as equal
@@ -28,10 +28,10 @@ class Structure:
         return self.rows.T.tocsr()
 
     @cached_property
-    def classes(self) -> Classes:
+    def classes(self) -> CommunicatingClasses:
         if not sparse.issparse(self.matrix) and self.matrix.all():
             depths = np.minimum(np.arange(self.size), 1)
-            return Classes(np.zeros(self.size, np.int64), np.ones(1, bool), np.ones(1, np.int64), depths)
+            return CommunicatingClasses(np.zeros(self.size, np.int64), np.ones(1, bool), np.ones(1, np.int64), depths)
         return classify(self.rows)
 
     @cached_property

@@ -17,7 +17,7 @@ from sepset.core.report import Callback, FitReport, Progress
 from sepset.core.sequences import Sequences, as_sequences
 from sepset.engines.factors.graph import FactorGraph, make_tables, pairwise_scopes
 from sepset.engines.linear.design import Design, Rows
-from sepset.engines.optimiser import minimise
+from sepset.learning.optimiser import minimise
 from sepset.models.crf import features
 from sepset.models.crf.features import Attribute
 from sepset.models.crf.model import CRF, check_labels

@@ -20,7 +20,7 @@ from sepset.core.report import Callback, FitReport, Progress
 from sepset.core.shards import Shards
 from sepset.core.threads import parallel_map, thread_count
 from sepset.engines.linear.design import Rows
-from sepset.engines.optimiser import minimise
+from sepset.learning.optimiser import minimise
 from sepset.models.crf.schemes import Rules
 from sepset.models.crf.weights import Batch, Weights, pairs_of, pinned
 

@@ -34,17 +34,17 @@ def shared_plan(junction: Junction, question: Question, count: int, max_memory: 
 class CaseQueries(FactorModel):
     _in_lanes = False  # The vector lanes have no scaling, so they take only tables of probabilities.
 
-    def _log_joints(
+    def log_joints(
         self, codes: Array, kept: Sequence[int], max_memory: float, junction: Junction | None = None
     ) -> Floats:
         """The log weight of each row with each state of `kept`, for (rows, V) codes that leave those blank.
 
         `junction` puts other tables in place of the model's own.
         """
-        junction = junction or self._junction
+        junction = junction or self.junction
         question = Question(np.flatnonzero((codes >= 0).any(axis=0)).tolist(), kept=kept)
         plan = shared_plan(junction, question, len(codes), max_memory) if self._in_lanes else None
-        logs = np.full((len(codes), junction.graph.scopes.cards[list(kept)].prod()), -np.inf)
+        logs = np.full((len(codes), junction.graph.scopes.cardinalities[list(kept)].prod()), -np.inf)
         if plan is not None:
             logs = log_of(propagate_rows(junction.graph, plan, codes).roots)
         (again,) = np.nonzero(logs.max(axis=1) < np.log(FAINT))
@@ -58,17 +58,17 @@ class CaseQueries(FactorModel):
 
     def log_likelihoods(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Floats:
         """log P of each row; -inf where it is impossible."""
-        logs = self._log_joints(self.variables.encode(table, names.skips_unknown(unknown)), (), max_memory)[:, 0]
+        logs = self.log_joints(self.variables.encode(table, names.skips_unknown(unknown)), (), max_memory)[:, 0]
         return logs - self._log_normaliser(max_memory)
 
     def log_likelihood(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> float:
         """`log_likelihoods`, summed. A column that weighed the rows in the fit weighs them here."""
-        return self._total(self.log_likelihoods(table, unknown=unknown, max_memory=max_memory), table)
+        return self.total_log_likelihood(self.log_likelihoods(table, unknown=unknown, max_memory=max_memory), table)
 
     def _row_weights(self, table: Any) -> Floats | float:
         return 1.0
 
-    def _total(self, logs: Floats, table: Any) -> float:
+    def total_log_likelihood(self, logs: Floats, table: Any) -> float:
         weights = self._row_weights(table)
         return float((np.where(weights > 0, logs, 0) * weights).sum())
 
@@ -78,8 +78,8 @@ class CaseQueries(FactorModel):
         """P(variable | the rest of the row): (rows, states). The variable's own column is not used."""
         target = self.variables.position(variable)
         codes = self.variables.encode(table, names.skips_unknown(unknown), [target])
-        logs = self._log_joints(codes, [target], max_memory)
-        self._possible(largest := logs.max(axis=1), codes, max_memory)
+        logs = self.log_joints(codes, [target], max_memory)
+        self.require_possible(largest := logs.max(axis=1), codes, max_memory)
         weights = np.exp(logs - largest[:, None])
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
@@ -88,7 +88,7 @@ class CaseQueries(FactorModel):
         best = self.predict_proba(table, variable, unknown=unknown, max_memory=max_memory).argmax(axis=1)
         return names.decode(best, self.variables[variable])
 
-    def _possible(self, logs: Floats, codes: Array, max_memory: float) -> None:
+    def require_possible(self, logs: Floats, codes: Array, max_memory: float) -> None:
         if (logs == -np.inf).any():
             row = int(logs.argmin())
             raise ImpossibleRow(row, str(self._impossible(row_evidence(codes[row]), max_memory)))

@@ -55,7 +55,7 @@ class Evidence:
         if not self.likelihoods:
             return graph
         scopes, tables = [[v] for v in self.likelihoods], [log_of(each) for each in self.likelihoods.values()]
-        return graph.joined(make_graph(graph.scopes.cards, scopes, tables))
+        return graph.joined(make_graph(graph.scopes.cardinalities, scopes, tables))
 
     def describe(self, variables: Variables) -> str:
         def pair(variable: int, state: int) -> str:

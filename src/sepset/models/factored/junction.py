@@ -33,24 +33,24 @@ class Junction:
     """`relevant(wanted, forced)` says which factors, and which variables, bear on the wanted ones."""
 
     def __init__(self, graph: FactorGraph, relevant: Callable[[Bools, Sequence[int]], tuple[Bools, Bools]]) -> None:
-        self.graph, self._relevant = graph, relevant
+        self.graph, self.relevant_factors = graph, relevant
         self._plans: dict[tuple[object, ...], tuple[Plan, Bools]] = {}
 
     def plan(self, question: Question, evidence: Evidence, max_memory: float, uses: float = 1.0) -> tuple[Plan, Bools]:
         """The plan, and its active factors. Raises `TooLarge` if it needs over `max_memory` bytes."""
-        cards = self.graph.scopes.cards
-        roles, wanted = np.full(len(cards), SUM), np.full(len(cards), question.summed is None)
+        cardinalities = self.graph.scopes.cardinalities
+        roles, wanted = np.full(len(cardinalities), SUM), np.full(len(cardinalities), question.summed is None)
         wanted[
             [*(question.summed or ()), *question.maximised, *question.kept, *evidence.observed, *evidence.likelihoods]
         ] = True
         if question.maximised:
             roles[list(question.maximised)] = MAX
-        roles[(evidence.fixed(len(cards)) >= 0) | (cards == 1)] = ABSENT
+        roles[(evidence.fixed(len(cardinalities)) >= 0) | (cardinalities == 1)] = ABSENT
         kept = [v for v in question.kept if roles[v] != ABSENT]
         roles[kept] = KEEP
         key = roles.tobytes(), wanted.tobytes(), uses > 1, *map(tuple, (kept, evidence.forced, evidence.likelihoods))
         if (found := self._plans.get(key)) is None:
-            active, present = self._relevant(wanted, list(evidence.forced))
+            active, present = self.relevant_factors(wanted, list(evidence.forced))
             roles[~present] = ABSENT
             active = np.append(active, np.ones(len(evidence.likelihoods), bool))
             try:
@@ -68,5 +68,8 @@ class Junction:
     def run(self, question: Question, evidence: Evidence, max_memory: float) -> Propagation:
         plan, active = self.plan(question, evidence, max_memory)
         return Propagation(
-            evidence.added_to(self.graph), plan, active, np.maximum(evidence.fixed(len(self.graph.scopes.cards)), 0)
+            evidence.added_to(self.graph),
+            plan,
+            active,
+            np.maximum(evidence.fixed(len(self.graph.scopes.cardinalities)), 0),
         )

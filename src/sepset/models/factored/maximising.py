@@ -35,21 +35,21 @@ def _found(problem: Problem, states: Ints, bound: float, converged: bool, **diag
     )
 
 
-def _pairwise(problem: Problem, method: str) -> tuple[cuts.Pairwise, Ints, float]:
+def pairwise_field(problem: Problem, method: str) -> tuple[cuts.Pairwise, Ints, float]:
     """The field, each variable's number of states, and the log weight left out."""
-    if not problem.evidence and (direct := problem.model._pairwise()) is not None:
-        return direct, problem.model.variables.cards, 0.0
+    if not problem.evidence and (direct := problem.model.pairwise_field()) is not None:
+        return direct, problem.model.variables.cardinalities, 0.0
     if (wide := np.diff(problem.graph.scopes.first) > 2).any():
         raise InputError(f"{method} takes pairs, unlike {problem.describe(int(wide.argmax()))}; try 'search'")
-    return cuts.as_pairwise(problem.graph), problem.graph.scopes.cards, problem.local[1]
+    return cuts.as_pairwise(problem.graph), problem.graph.scopes.cardinalities, problem.local[1]
 
 
 def graph_cut(problem: Problem) -> Found:
-    field, cards, constant = _pairwise(problem, "a graph cut")
-    if cards.max() > 2:
-        name = problem.model.variables.names[int(cards.argmax())]
+    field, cardinalities, constant = pairwise_field(problem, "a graph cut")
+    if cardinalities.max() > 2:
+        name = problem.model.variables.names[int(cardinalities.argmax())]
         raise InputError(f"a graph cut takes two states a variable, and {name!r} has more; try 'expansion'")
-    states, wrong = cuts.cut(field, cards)
+    states, wrong = cuts.cut(field, cardinalities)
     if wrong >= 0:
         a, b = (problem.model.variables.names[each[wrong]] for each in (field.tails, field.heads))
         raise InputError(
@@ -61,7 +61,7 @@ def graph_cut(problem: Problem) -> Found:
 
 
 def expansion(problem: Problem, max_iter: int = 20) -> Found:
-    field, _, constant = _pairwise(problem, "alpha-expansion")
+    field, _, constant = pairwise_field(problem, "alpha-expansion")
     states, rounds, converged = cuts.expand(field, max_iter)
     if (score := cuts.score(field, states) + constant) == -np.inf:
         raise CannotSolve('alpha-expansion found no assignment with a weight above zero; try method="search"')
@@ -77,11 +77,11 @@ def minibucket_bound(
     problem: Problem, shifts: Floats | None, table_cells: int, work: float = np.inf
 ) -> minibuckets.Bound:
     scopes = problem.graph.scopes
-    if len(scopes.cards) > _MINIBUCKET_VARIABLES:
+    if len(scopes.cardinalities) > _MINIBUCKET_VARIABLES:
         raise TooLarge(
-            f"mini-buckets take up to {_MINIBUCKET_VARIABLES:,} variables, and there are {len(scopes.cards):,}"
+            f"mini-buckets take up to {_MINIBUCKET_VARIABLES:,} variables, and there are {len(scopes.cardinalities):,}"
         )
-    order, everything = np.arange(len(scopes.cards)), np.ones(len(scopes.offsets), bool)
+    order, everything = np.arange(len(scopes.cardinalities)), np.ones(len(scopes.offsets), bool)
     # A greedy order is best, where the graph is not so wide that finding one takes longer than using it.
     if (found := find_order(scopes, everything, np.full(len(order), SUM), 1e40, 1.0, 5e6)).within_cap:
         order = found.order
@@ -98,7 +98,7 @@ def large_search(problem: Problem, moves: int = 200, seed: int | None = 0) -> Fo
     """Exact if that costs no more than the search would. Else searches of `moves` moves each, from message passing,
     from mini-buckets and from annealing; the best takes the others' better parts, and searches on."""
     (graph, local), constant = problem.soft, problem.local[1]
-    size, everything = len(graph.scopes.cards), np.ones(len(graph.scopes.offsets), bool)
+    size, everything = len(graph.scopes.cardinalities), np.ones(len(graph.scopes.offsets), bool)
     try:
         plan = make_plan(problem.graph.scopes, everything, np.full(size, MAX), np.zeros(0, np.int64), 1e9, 0.05)
         if plan.cells.sum() < 4e6 * moves and plan.memory < problem.max_memory:
@@ -129,7 +129,7 @@ def large_search(problem: Problem, moves: int = 200, seed: int | None = 0) -> Fo
 
 def possible_start(problem: Problem, rng: np.random.Generator) -> Ints:
     """An assignment with a weight above zero, as random as can be found."""
-    states = rng.integers(problem.graph.scopes.cards)
+    states = rng.integers(problem.graph.scopes.cardinalities)
     if problem.score(states) == -np.inf:
         states = search.anneal(problem.soft[1], 30, rng)
     return states if problem.score(states) > -np.inf else large_search(problem, 50, int(rng.integers(2**31))).states

@@ -37,43 +37,43 @@ class FactorModel(Immutable, Shown):
     """
 
     variables: Variables
-    _graph: FactorGraph
+    factor_graph: FactorGraph
 
-    def _relevant(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
+    def relevant_factors(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
         """The factors and the variables that bear on the wanted variables."""
-        return np.ones(len(self._graph.scopes.offsets), bool), np.ones(len(wanted), bool)
+        return np.ones(len(self.factor_graph.scopes.offsets), bool), np.ones(len(wanted), bool)
 
-    def _links(self) -> list[tuple[int, int]]:
+    def edge_positions(self) -> list[tuple[int, int]]:
         """The edges of the graph, by number."""
         raise NotImplementedError
 
-    def _named(self, variables: Iterable[int]) -> tuple[Name, ...]:
+    def names_at(self, variables: Iterable[int]) -> tuple[Name, ...]:
         return tuple(self.variables.names[v] for v in variables)
 
-    def _pairwise(self) -> "Pairwise | None":
+    def pairwise_field(self) -> "Pairwise | None":
         """The model as graph cuts take it, where that can be had without building its factor graph."""
         return None
 
-    def _parents_first(self) -> list[int]:
+    def sampling_order(self) -> list[int]:
         raise InputError("likelihood weighting draws parents first, so it is for Bayesian networks only")
 
     def _log_normaliser(self, max_memory: float) -> float:
         """log Z with no evidence."""
-        return self._junction.run(Question(), Evidence({}, {}, {}), max_memory).log_z
+        return self.junction.run(Question(), Evidence({}, {}, {}), max_memory).log_z
 
-    def _evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
+    def resolve_evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
         return Evidence.parse(self.variables, evidence, likelihoods, do)
 
-    def _notes(self, asked: Sequence[int], evidence: Evidence) -> tuple[str, ...]:
+    def caveats(self, asked: Sequence[int], evidence: Evidence) -> tuple[str, ...]:
         """What weakens an answer, apart from its method."""
         return ()
 
     @cached_property
-    def _junction(self) -> Junction:
-        return Junction(self._graph, self._relevant)
+    def junction(self) -> Junction:
+        return Junction(self.factor_graph, self.relevant_factors)
 
     def _run(self, question: Question, evidence: Evidence, max_memory: float) -> Propagation:
-        run = self._junction.run(question, evidence, checks.positive(max_memory, "max_memory"))
+        run = self.junction.run(question, evidence, checks.positive(max_memory, "max_memory"))
         if run.log_z == -np.inf:
             raise self._impossible(evidence, max_memory)
         return run
@@ -87,12 +87,12 @@ class FactorModel(Immutable, Shown):
             )
             fewer = Evidence(observed, soft, evidence.forced)  # type: ignore[arg-type]
             try:
-                spent += self._junction.plan(Question(), fewer, max_memory)[0].cells.sum() + 1000 * len(self.variables)
+                spent += self.junction.plan(Question(), fewer, max_memory)[0].cells.sum() + 1000 * len(self.variables)
             except TooLarge:
                 continue
             if spent > _EXPLAINED_CELLS:
                 break
-            if self._junction.run(Question(), fewer, max_memory).log_z == -np.inf:
+            if self.junction.run(Question(), fewer, max_memory).log_z == -np.inf:
                 evidence = fewer
         if not evidence:
             return self._all_zero(max_memory)
@@ -104,7 +104,7 @@ class FactorModel(Immutable, Shown):
         return ImpossibleEvidence("the model gives every assignment a weight of zero")
 
     def _log_partition(self, evidence: Evidence, max_memory: float) -> float:
-        return self._junction.run(Question(), evidence, max_memory).log_z
+        return self.junction.run(Question(), evidence, max_memory).log_z
 
     def marginals(
         self,
@@ -121,7 +121,7 @@ class FactorModel(Immutable, Shown):
 
         `method` may also be "bp", "meanfield", "gibbs" or, for a network, "weighting", each with its `options`.
         """
-        known = self._evidence(evidence, likelihoods, do)
+        known = self.resolve_evidence(evidence, likelihoods, do)
         asked = None if variables is None else self.variables.positions(variables)
         shown = range(len(self.variables)) if asked is None else asked
         if _is_exact(method, options):
@@ -135,7 +135,7 @@ class FactorModel(Immutable, Shown):
         laws = self._normalised(problem.all_laws(found.laws), known)
         return Marginals(self, known, shown, found.log_value, whole, laws, **found.standing(method))
 
-    def _estimate(self, evidence: Evidence, method: str, max_memory: float, options: dict[str, Any]) -> Estimate:
+    def approximate(self, evidence: Evidence, method: str, max_memory: float, options: dict[str, Any]) -> Estimate:
         """log Z, given the evidence."""
         if _is_exact(method, options):
             return Estimate(self._log_partition(evidence, max_memory))
@@ -148,14 +148,14 @@ class FactorModel(Immutable, Shown):
         return Estimate(found.log_value or 0.0, **found.standing(method))
 
     def _approximate_normaliser(self, method: str, max_memory: float, options: dict[str, Any]) -> float:
-        return self._estimate(Evidence({}, {}, {}), method, max_memory, options)
+        return self.approximate(Evidence({}, {}, {}), method, max_memory, options)
 
     def _normalised(self, weights: Floats, evidence: Evidence) -> Floats:
         """Each variable's weights as a law, with certainty for one that is known."""
-        cards, first = self.variables.cards, self.variables.first_state[:-1]
-        fixed = np.where(cards == 1, 0, evidence.fixed(len(cards)))
+        cardinalities, first = self.variables.cardinalities, self.variables.first_state[:-1]
+        fixed = np.where(cardinalities == 1, 0, evidence.fixed(len(cardinalities)))
         weights[(first + fixed)[fixed >= 0]] = 1
-        return np.asarray(weights / np.repeat(np.maximum(np.add.reduceat(weights, first), 1e-300), cards))
+        return np.asarray(weights / np.repeat(np.maximum(np.add.reduceat(weights, first), 1e-300), cardinalities))
 
     def joint(
         self,
@@ -167,15 +167,15 @@ class FactorModel(Immutable, Shown):
         max_memory: float = MAX_MEMORY,
     ) -> Joint:
         """P(variables | evidence), as one table."""
-        known, asked = self._evidence(evidence, likelihoods, do), self.variables.positions(variables)
+        known, asked = self.resolve_evidence(evidence, likelihoods, do), self.variables.positions(variables)
         if not 0 < len(asked) <= 60:
             raise InputError("a joint takes from 1 to 60 variables")
-        cards = self.variables.cards
+        cardinalities = self.variables.cardinalities
         checks.check_memory(
-            24 * cards[asked].prod(dtype=float), f"a table over these {len(asked)} variables", max_memory
+            24 * cardinalities[asked].prod(dtype=float), f"a table over these {len(asked)} variables", max_memory
         )
-        run, table = self._run(Question(kept=asked), known, max_memory), np.zeros(cards[asked])
-        weights, fixed = np.exp(run.log_table()), np.where(cards == 1, 0, known.fixed(len(cards)))
+        run, table = self._run(Question(kept=asked), known, max_memory), np.zeros(cardinalities[asked])
+        weights, fixed = np.exp(run.log_table()), np.where(cardinalities == 1, 0, known.fixed(len(cardinalities)))
         free: Any = tuple(slice(None) if fixed[v] < 0 else fixed[v] for v in asked)
         table[free] = (weights / weights.sum()).reshape(table[free].shape)
         return Joint(
@@ -203,7 +203,7 @@ class FactorModel(Immutable, Shown):
 
         For that, `method` may also be "search", "mplp", "minibucket", "graphcut" or "expansion".
         """
-        known = self._evidence(evidence, likelihoods, do)
+        known = self.resolve_evidence(evidence, likelihoods, do)
         fixed, later = known.fixed(len(self.variables)), partial(self._log_partition, known, max_memory)
         free = np.flatnonzero(fixed < 0).tolist() if fixed.max() >= 0 else range(len(fixed))
         asked = free if variables is None else self.variables.positions(variables)
@@ -230,9 +230,9 @@ class FactorModel(Immutable, Shown):
     ) -> Estimate:
         """log P(evidence); -inf if it is impossible. `method` may also be "bp", "meanfield", "minibucket" or, for a
         network, "weighting"."""
-        known = self._evidence(evidence, likelihoods, do)
+        known = self.resolve_evidence(evidence, likelihoods, do)
         part, whole = (
-            self._estimate(each, method, max_memory, options) for each in (known, Evidence({}, {}, known.forced))
+            self.approximate(each, method, max_memory, options) for each in (known, Evidence({}, {}, known.forced))
         )
         if whole == -np.inf:
             raise self._all_zero(max_memory)
@@ -262,7 +262,7 @@ class FactorModel(Immutable, Shown):
         from sepset.models.factored import summing
 
         known, kept = (
-            self._evidence(evidence, likelihoods, do),
+            self.resolve_evidence(evidence, likelihoods, do),
             -(-checks.whole_number(count, "count", 1) // checks.whole_number(chains, "chains", 2)),
         )
         problem = Problem(self, known, None, MAX_MEMORY)
@@ -285,7 +285,7 @@ class FactorModel(Immutable, Shown):
         max_memory: float = MAX_MEMORY,
     ) -> Any:
         """Independent, exact draws given the evidence, as a frame with a column for each variable."""
-        rows, known = checks.whole_number(count, "count", 1), self._evidence(evidence, likelihoods, do)
+        rows, known = checks.whole_number(count, "count", 1), self.resolve_evidence(evidence, likelihoods, do)
         checks.check_memory(32 * rows * len(self.variables), f"a sample of {rows:,} rows", checks.MAX_RESULT)
         return make_frame(self.variables.decode(self._draw(rows, checks.generator(seed), known, max_memory)), kind)
 
@@ -294,8 +294,8 @@ class FactorModel(Immutable, Shown):
 
     def cost(self, evidence: Any = None) -> Cost:
         """What all the marginals would take, given these findings. Nothing large is allocated."""
-        plan = self._junction.plan(Question(None), self._evidence(evidence, None, None), np.inf)[0]
-        cliques = sorted(plan.cliques(), key=lambda clique: -self.variables.cards[clique].prod(dtype=float))
+        plan = self.junction.plan(Question(None), self.resolve_evidence(evidence, None, None), np.inf)[0]
+        cliques = sorted(plan.cliques(), key=lambda clique: -self.variables.cardinalities[clique].prod(dtype=float))
         named = tuple(tuple(self.variables.names[v] for v in sorted(clique)) for clique in cliques)
         return Cost(float(plan.cells.sum()), plan.memory, named)
 

@@ -57,18 +57,18 @@ class Problem:
     def _bearing(self) -> tuple[Bools, Bools]:
         wanted = np.full(len(self.model.variables), self._asked is None)
         wanted[[*(self._asked or ()), *self.evidence.observed, *self.evidence.likelihoods]] = True
-        active, present = self.model._relevant(wanted, list(self.evidence.forced))
+        active, present = self.model.relevant_factors(wanted, list(self.evidence.forced))
         return np.append(active, np.ones(len(self.evidence.likelihoods), bool)), present
 
     @cached_property
     def held(self) -> Ints:
         """Each held variable's state; -1 for the rest."""
         fixed = self.evidence.fixed(len(self.model.variables))
-        return np.where((fixed < 0) & ~(self._bearing[1] & (self.model.variables.cards > 1)), 0, fixed)
+        return np.where((fixed < 0) & ~(self._bearing[1] & (self.model.variables.cardinalities > 1)), 0, fixed)
 
     @cached_property
     def graph(self) -> FactorGraph:
-        return given(self.evidence.added_to(self.model._graph), self.held, self._bearing[0])
+        return given(self.evidence.added_to(self.model.factor_graph), self.held, self._bearing[0])
 
     @cached_property
     def local(self) -> tuple[Local, float]:
@@ -97,14 +97,14 @@ class Problem:
     def describe(self, factor: int) -> str:
         """One of `graph`'s factors, in the model's words."""
         number = int(np.flatnonzero(self._bearing[0])[factor])
-        scope = self.evidence.added_to(self.model._graph).scopes.of(number)
+        scope = self.evidence.added_to(self.model.factor_graph).scopes.of(number)
         return f"the table over {names.listed([self.model.variables.names[v] for v in scope])}"
 
     def all_laws(self, laws: Floats) -> Floats:
         """From the states of the free variables to those of all."""
         full = np.zeros(self.model.variables.first_state[-1])
-        full[np.repeat(self.held < 0, self.model.variables.cards)] = laws[
-            np.repeat(self.held < 0, self.graph.scopes.cards)
+        full[np.repeat(self.held < 0, self.model.variables.cardinalities)] = laws[
+            np.repeat(self.held < 0, self.graph.scopes.cardinalities)
         ]
         return full
 

@@ -53,7 +53,7 @@ class Answer(Shown):
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """Why not to rely on it, however exact: such as that it rests on rows for which the data had no case."""
-        return self.model._notes(self.asked, self.evidence) if self.exact else ()
+        return self.model.caveats(self.asked, self.evidence) if self.exact else ()
 
     def _shape(self) -> tuple[int, ...]:
         variables, known = self.model.variables, self.evidence.observed.keys() | self.evidence.forced.keys()
@@ -94,7 +94,7 @@ class Marginals(Posterior, Mapping[Name, dict[Name, float]]):
     @property
     def array(self) -> Floats:
         """Variables x states, if all have as many; for a grid, height x width x labels."""
-        if np.ptp(self.model.variables.cards):
+        if np.ptp(self.model.variables.cardinalities):
             raise InputError("the variables differ in their numbers of states, so they make no array")
         return self.probabilities.reshape(*self._shape(), -1)
 

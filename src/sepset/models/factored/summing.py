@@ -34,7 +34,7 @@ def mean_field(problem: Problem, max_iter: int = 500, tol: float = 1e-8, seed: i
     if problem.has_zeros:
         laws[:] = 0
         laws[local.first_state[:-1] + possible_start(problem, rng)] = 1
-    laws /= np.repeat(np.add.reduceat(laws, local.first_state[:-1]), local.scopes.cards)
+    laws /= np.repeat(np.add.reduceat(laws, local.first_state[:-1]), local.scopes.cardinalities)
     found = variational.mean_field(local, laws, max_iter, tol)
     diagnostics = {"log_partition_is": "a lower bound", "iterations": found.iterations, "change": found.change}
     return Found(False, found.change <= tol, diagnostics, found.log_z + constant, found.marginals)
@@ -85,11 +85,11 @@ def run_gibbs(problem: Problem, samples: int, chains: int, seed: int | None, kep
 def likelihood_weighting(problem: Problem, samples: int = 100_000, seed: int | None = 0) -> Found:
     """Draws parents first, and weighs each by the chance of the evidence."""
     model, evidence, rng = problem.model, problem.evidence, checks.generator(seed)
-    order = np.array([v for v in model._parents_first() if (problem.held[v] < 0 or v in evidence.observed)], np.int64)
+    order = np.array([v for v in model.sampling_order() if (problem.held[v] < 0 or v in evidence.observed)], np.int64)
     first, free = problem.local[0].first_state, np.flatnonzero(problem.held < 0)
     laws, scale, mass, square, step = np.zeros(first[-1]), -np.inf, 0.0, 0.0, 2_000_000 // len(problem.held) + 1
     for start in range(0, samples, step):
-        drawn, logs = ancestral.draw(model._graph, order, problem.held, min(step, samples - start), rng)
+        drawn, logs = ancestral.draw(model.factor_graph, order, problem.held, min(step, samples - start), rng)
         with np.errstate(divide="ignore"):
             logs += sum(np.log(weights[drawn[:, v]]) for v, weights in evidence.likelihoods.items())
         if logs.max() > -np.inf:

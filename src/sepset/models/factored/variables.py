@@ -100,13 +100,13 @@ class Variables(Mapping[Name, Sequence[Name]]):
         return repr(dict(self))
 
     @cached_property
-    def cards(self) -> Ints:
+    def cardinalities(self) -> Ints:
         return np.array([len(states) for states in self.states], np.int64)
 
     @cached_property
     def first_state(self) -> Ints:
         """Where each variable starts when all states lie end to end."""
-        return offsets_of(self.cards)
+        return offsets_of(self.cardinalities)
 
     @cached_property
     def _index(self) -> dict[Any, int]:

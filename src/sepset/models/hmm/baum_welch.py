@@ -20,9 +20,10 @@ import numpy as np
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.core.report import Callback, Progress
-from sepset.core.stopping import Stopping
-from sepset.models.hmm import effects, stationary, tables
-from sepset.models.hmm.emissions.base import FitSettings
+from sepset.distributions import tables
+from sepset.distributions.base import FitSettings
+from sepset.learning.stopping import Stopping
+from sepset.models.hmm import effects, stationary
 from sepset.models.hmm.observations import Sums
 from sepset.models.hmm.parameters import Chart, Parameters
 

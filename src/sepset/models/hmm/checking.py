@@ -28,7 +28,7 @@ def residuals(model: "HMM", observed: Observations, filtered: Floats, rng: np.ra
     """(steps, columns), with NaN for blanks."""
     from scipy.special import ndtri
 
-    predicted, found = observed.predicted(model._parameters, filtered), np.empty((len(filtered), observed.columns))
+    predicted, found = observed.predicted(model.parameters, filtered), np.empty((len(filtered), observed.columns))
     for start in range(0, len(found), step := 1_000_000 // observed.states + 1):
         x, weights = observed.x[start : start + step], predicted[start : start + step]
         for d, law in enumerate(model.emissions.marginals(x)):

@@ -7,7 +7,7 @@ and its nearest neighbours, or on a handful of steps that happen to lie close to
 import numpy as np
 
 from sepset.core.arrays import Bools
-from sepset.models.hmm.emissions.base import FitSettings
+from sepset.distributions.base import FitSettings
 from sepset.models.hmm.observations import Observations
 from sepset.models.hmm.parameters import Parameters
 

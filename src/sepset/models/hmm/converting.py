@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from sepset.core.errors import InputError
-from sepset.models.hmm.emissions.base import Emission
-from sepset.models.hmm.emissions.categorical import Categorical
-from sepset.models.hmm.emissions.gaussian import Gaussian
-from sepset.models.hmm.emissions.mixture import GaussianMixture
-from sepset.models.hmm.emissions.poisson import Poisson
+from sepset.distributions.base import Emission
+from sepset.distributions.categorical import Categorical
+from sepset.distributions.gaussian import Gaussian
+from sepset.distributions.mixture import GaussianMixture
+from sepset.distributions.poisson import Poisson
 
 
 def emissions_of(peer: Any) -> Emission:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sepset.core.arrays import Ints
-from sepset.models.hmm import tables
-from sepset.models.hmm.emissions.base import Emission, FitSettings
+from sepset.distributions import tables
+from sepset.distributions.base import Emission, FitSettings
 from sepset.models.hmm.observations import Observations, Sums
 from sepset.models.hmm.parameters import Parameters
 

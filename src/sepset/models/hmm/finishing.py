@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats
+from sepset.distributions.base import FitSettings
+from sepset.distributions.categorical import Categorical
 from sepset.models.hmm.baum_welch import Run
-from sepset.models.hmm.emissions.base import FitSettings
-from sepset.models.hmm.emissions.categorical import Categorical
 from sepset.models.hmm.parameters import Parameters, is_frozen
 from sepset.models.hmm.training import Observed
 

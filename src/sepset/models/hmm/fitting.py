@@ -18,11 +18,11 @@ from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import Sequences, Source, as_sequences
 from sepset.core.shards import Stretches
-from sepset.core.stopping import Stopping
+from sepset.distributions.choice import Choice, EmissionChoice
+from sepset.learning.stopping import Stopping
 from sepset.models.hmm import finishing, learning, ordering
 from sepset.models.hmm.baum_welch import Journal, Learner, Run
 from sepset.models.hmm.counting import loosened
-from sepset.models.hmm.emissions.choice import Choice, EmissionChoice
 from sepset.models.hmm.parameters import Chart, Parameters
 from sepset.models.hmm.restarts import Found, search
 from sepset.models.hmm.results import Candidate, Selection

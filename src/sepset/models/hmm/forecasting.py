@@ -15,8 +15,8 @@ from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name
 from sepset.core.sequences import Sequences, spacing_notes
-from sepset.models.hmm.emissions.categorical import Categorical
-from sepset.models.hmm.emissions.marginal import Marginal
+from sepset.distributions.categorical import Categorical
+from sepset.distributions.marginal import Marginal
 from sepset.models.hmm.observations import Observations, as_columns, as_covariates
 from sepset.models.hmm.simulation import given_covariates, shifted
 from sepset.models.shown import Shown

@@ -82,7 +82,7 @@ def intervals(model: "HMM", observed: Observations, level: float, frozen: Collec
         raise InputError(f"level is {level!r}; it must be between 0 and 1, such as 0.95")
     if not model.emissions.estimates():
         raise InputError(f"{type(model.emissions).__name__} has no `estimates` method, which intervals need")
-    chart = Chart(model._parameters, frozen)
+    chart = Chart(model.parameters, frozen)
     if chart.size > MOST_PARAMETERS:
         raise TooLarge(f"the model has {chart.size:,} parameters, and intervals are found for up to {MOST_PARAMETERS}")
     observed.keep_blocks()

@@ -13,10 +13,10 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.sequences import SEVERAL, Sequences, Source, spacing_notes
+from sepset.distributions.base import Emission, FitSettings
+from sepset.distributions.choice import EmissionChoice, default_kind
 from sepset.models.hmm.baum_welch import Run, log_prior
 from sepset.models.hmm.counting import count
-from sepset.models.hmm.emissions.base import Emission, FitSettings
-from sepset.models.hmm.emissions.choice import EmissionChoice, default_kind
 from sepset.models.hmm.observations import as_columns
 from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.training import Observed

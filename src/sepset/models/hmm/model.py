@@ -16,11 +16,11 @@ from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import Sequences, Source, as_given, as_sequences
 from sepset.core.shards import Spread, Stretches
-from sepset.core.stopping import Stopping
+from sepset.distributions.base import Emission
+from sepset.learning.stopping import Stopping
 from sepset.models.hmm import finishing, fitting, learning, recursions, simulation
 from sepset.models.hmm.baum_welch import Journal, Learner
 from sepset.models.hmm.effects import TransitionEffects
-from sepset.models.hmm.emissions.base import Emission
 from sepset.models.hmm.observations import Observations, observations_on
 from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.results import Path, Sample, Selection
@@ -93,8 +93,8 @@ class HMM(Immutable, Shown):
             report,
             selection,
         )
-        self._parameters = Parameters(self.initial, self.transitions, emissions, effects, self.is_stationary)
-        size, inputs = emissions.n_columns, self._parameters.n_covariates
+        self.parameters = Parameters(self.initial, self.transitions, emissions, effects, self.is_stationary)
+        size, inputs = emissions.n_columns, self.parameters.n_covariates
         if source is not None and len(source.columns) != size + inputs:
             raise InputError(f"{counted(len(source.columns), 'column')} named, but the model takes {size + inputs}")
         self.columns = learning.column_names(source, size)
@@ -136,11 +136,11 @@ class HMM(Immutable, Shown):
         data = as_sequences(x, self.source)
         with data.explaining():
             pinned = None if labels is None else names.encode(data.align(labels, "labels"), self.states, "label")
-        return data, observations_on(device).encode(data, self._parameters, names.skips_unknown(unknown), pinned)
+        return data, observations_on(device).encode(data, self.parameters, names.skips_unknown(unknown), pinned)
 
     def _possible(self, log_z: Floats, data: Sequences, observed: Observations) -> None:
         if not (log_z > -np.inf).all():
-            observed.raise_impossible(self._parameters, data)
+            observed.raise_impossible(self.parameters, data)
 
     def _check_size(self, data: Sequences, cells: int, what: str) -> None:
         size = f"{what} for {counted(len(data.steps), 'step')} and {counted(len(self.states), 'state')}"
@@ -150,7 +150,7 @@ class HMM(Immutable, Shown):
 
     def log_likelihoods(self, x: Any, *, unknown: str = "error", device: str = "cpu") -> Floats:
         """log P(x) of each sequence; -inf where it is impossible."""
-        return self._observe(x, unknown, None, device)[1].trellis(self._parameters).log_partition()
+        return self._observe(x, unknown, None, device)[1].trellis(self.parameters).log_partition()
 
     def log_likelihood(self, x: Any, *, unknown: str = "error", device: str = "cpu") -> float:
         """log P(x), summed over sequences."""
@@ -158,7 +158,7 @@ class HMM(Immutable, Shown):
 
     def log_joint(self, x: Any, states: Any, *, unknown: str = "error") -> float:
         """log P(x, the given path). A step whose state is None is summed over."""
-        return float(self._observe(x, unknown, states)[1].trellis(self._parameters).log_partition().sum())
+        return float(self._observe(x, unknown, states)[1].trellis(self.parameters).log_partition().sum())
 
     # Step by step: each result is steps x states.
 
@@ -166,13 +166,13 @@ class HMM(Immutable, Shown):
         """log alpha_t(k) = log P(x_0..x_t, z_t = k)."""
         data, observed = self._observe(x, unknown)
         self._check_size(data, 2 * len(self.states), "alpha")
-        return as_given(x, data, recursions.log_forward(observed, self._parameters))
+        return as_given(x, data, recursions.log_forward(observed, self.parameters))
 
     def log_backward(self, x: Any, *, unknown: str = "error") -> Any:
         """log beta_t(k) = log P(x_{t+1}.. | z_t = k)."""
         data, observed = self._observe(x, unknown)
         self._check_size(data, 3 * len(self.states), "beta")
-        return as_given(x, data, recursions.log_backward(observed, self._parameters))
+        return as_given(x, data, recursions.log_backward(observed, self.parameters))
 
     def filter(self, x: Any, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_t)."""
@@ -181,20 +181,20 @@ class HMM(Immutable, Shown):
 
     def _filtered(self, data: Sequences, observed: Observations) -> Floats:
         self._check_size(data, len(self.states), "filtered probabilities")
-        laws, gains = observed.trellis(self._parameters).log_filter()
+        laws, gains = observed.trellis(self.parameters).log_filter()
         self._possible(gains, data, observed)
         return np.exp(laws, out=laws)
 
     def predicted(self, x: Any, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_{t-1})."""
         data, observed = self._observe(x, unknown)
-        return as_given(x, data, observed.predicted(self._parameters, self._filtered(data, observed)))
+        return as_given(x, data, observed.predicted(self.parameters, self._filtered(data, observed)))
 
     def smooth(self, x: Any, *, unknown: str = "error", device: str = "cpu") -> Any:
         """gamma_t(k) = P(z_t = k | all of x)."""
         data, observed = self._observe(x, unknown, None, device)
         self._check_size(data, len(self.states), "state probabilities")
-        gamma, log_z = observed.trellis(self._parameters).marginals()
+        gamma, log_z = observed.trellis(self.parameters).marginals()
         self._possible(log_z, data, observed)
         return as_given(x, data, gamma)
 
@@ -202,7 +202,7 @@ class HMM(Immutable, Shown):
         """xi_t(i, j) = P(z_t = i, z_{t+1} = j | all of x): (steps - 1, K, K) for each sequence."""
         data, observed = self._observe(x, unknown)
         self._check_size(data, len(self.states) * (len(self.states) + 4), "pair marginals")
-        xi, log_z = observed.trellis(self._parameters).pair_marginals()
+        xi, log_z = observed.trellis(self.parameters).pair_marginals()
         self._possible(log_z, data, observed)
         return (
             Sequences(xi, np.maximum(data.lengths - 1, 0), names=data.names)
@@ -217,11 +217,11 @@ class HMM(Immutable, Shown):
         """
         names.choose(method, ("viterbi", "posterior"), "method")
         data, observed = self._observe(x, unknown, None, device)
-        trellis = observed.trellis(self._parameters)
+        trellis = observed.trellis(self.parameters)
         indices, scores = trellis.best_path() if method == "viterbi" else trellis.likeliest_states()
         self._possible(scores, data, observed)
         if method == "posterior":
-            scores = observed.pinned(indices).trellis(self._parameters).log_partition()
+            scores = observed.pinned(indices).trellis(self.parameters).log_partition()
         return self._path(x, data, indices, float(scores.sum()), method, unknown, device)
 
     def _path(
@@ -235,7 +235,7 @@ class HMM(Immutable, Shown):
         data, observed = self._observe(x, unknown)
         if len(data) != 1:
             raise InputError("best_paths takes one sequence at a time")
-        paths, scores = observed.lattice(self._parameters).best_paths(checks.whole_number(count, "count", 1))
+        paths, scores = observed.lattice(self.parameters).best_paths(checks.whole_number(count, "count", 1))
         self._possible(scores[0], data, observed)
         pairs = zip(paths, scores[:, 0].tolist(), strict=True)
         return [self._path(x, data, path, score, "viterbi", unknown) for path, score in pairs if score > -np.inf]
@@ -243,7 +243,7 @@ class HMM(Immutable, Shown):
     def sample_paths(self, x: Any, count: int = 1, seed: int | None = None, *, unknown: str = "error") -> list[Path]:
         """`count` paths drawn from P(path | x)."""
         data, observed = self._observe(x, unknown)
-        lattice = observed.lattice(self._parameters)
+        lattice = observed.lattice(self.parameters)
         paths, log_z = lattice.draw(checks.whole_number(count, "count", 1), checks.generator(seed))
         self._possible(log_z, data, observed)
         return [self._path(x, data, path, float(lattice.score(path).sum()), "drawn", unknown) for path in paths]
@@ -271,7 +271,7 @@ class HMM(Immutable, Shown):
             raise InputError("there is no data to check")
         found, sums = (
             residuals(self, observed, self._filtered(data, observed), checks.generator(seed)),
-            observed.expect(self._parameters),
+            observed.expect(self.parameters),
         )
         shares = (sums.first + sums.pairs.sum(axis=0)) / len(found)
         return Check(self.decode(data, unknown=unknown), sums.log_likelihood, shares, data.like(found, self.columns))
@@ -283,7 +283,7 @@ class HMM(Immutable, Shown):
         from sepset.models.hmm.intervals import intervals
 
         data, observed = self._observe(x, unknown, labels)
-        self._possible(observed.trellis(self._parameters).log_partition(), data, observed)
+        self._possible(observed.trellis(self.parameters).log_partition(), data, observed)
         return intervals(self, observed, level, learning.check_frozen(freeze, self.emissions))
 
     def forecast(
@@ -385,10 +385,10 @@ class HMM(Immutable, Shown):
         )
         if not (data := Training(Stretches.of(x, labels, self.source), device)).steps:
             raise InputError("there is no data to learn from")
-        observed = data.observe(self._parameters, self.states, names.skips_unknown(unknown))
+        observed = data.observe(self.parameters, self.states, names.skips_unknown(unknown))
         settings = observed.settings(checks.non_negative(smoothing, "smoothing"), frozen)
-        with fitting.journalled(checkpoint, data, self._parameters.estimates(), settings, stopping):
-            run = Learner(settings, stopping, callback, checkpoint).run(observed, self._parameters)
+        with fitting.journalled(checkpoint, data, self.parameters.estimates(), settings, stopping):
+            run = Learner(settings, stopping, callback, checkpoint).run(observed, self.parameters)
         run = finishing.without_residue(run, observed, settings)
-        report = learning.report(run, self._parameters, data.source, observed, settings, self.states)
+        report = learning.report(run, self.parameters, data.source, observed, settings, self.states)
         return self.of(run.parameters, self.states, data.source or self.source, report)

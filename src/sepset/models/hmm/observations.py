@@ -8,15 +8,16 @@ import numpy as np
 from sepset.core.arrays import Array, Floats, Ints, aligned, log_of
 from sepset.core.checks import MAX_RESULT, check_memory
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError, needs_extra
+from sepset.core.jit.lanes import LANES
 from sepset.core.names import choose, counted
 from sepset.core.sequences import SEVERAL, Sequences, refuse_nested
 from sepset.core.threads import parallel_map
-from sepset.engines.lanes import LANES
+from sepset.distributions.backends import lane_kernels
+from sepset.distributions.base import Emission, as_floats
 from sepset.engines.trellis import Layout, Trellis, pack, unpack
 from sepset.engines.trellis.lattice import Lattice
 from sepset.engines.trellis.varying import Varying
 from sepset.models.hmm.effects import curvature
-from sepset.models.hmm.emissions.base import Emission, as_floats
 from sepset.models.hmm.parameters import Parameters
 
 
@@ -135,7 +136,7 @@ class Observations:
         return np.asarray(self.labels, np.float64)[:, None]
 
     def _score(self, parameters: Parameters, index: int, out: Floats) -> None:
-        parameters.emissions.score_block(self.block(index), out)
+        lane_kernels(parameters.emissions).score(self.block(index), out)
         if self.labels is not None:
             pinned = self.indicators(self._label_column, index)
             out[pinned.any(axis=1, keepdims=True) & ~pinned] = -np.inf
@@ -177,7 +178,7 @@ class Observations:
         self.keep_blocks()
 
         def add(index: int, gamma: Floats, total: Floats) -> None:
-            parameters.emissions.add_block(self.block(index), gamma, total)
+            lane_kernels(parameters.emissions).add_statistics(self.block(index), gamma, total)
 
         if self.offsets is None:
             found = self._plain_trellis(parameters).expectations(parameters.emissions.statistics_shape(), add)
@@ -194,7 +195,9 @@ class Observations:
         assert self.labels is not None
         states, count, total = self.labels, self.states, np.zeros(emissions.statistics_shape())
         for index in range(len(self.layout.blocks)):
-            emissions.add_block(self.block(index), self.indicators(self._label_column, index).astype(float), total)
+            lane_kernels(emissions).add_statistics(
+                self.block(index), self.indicators(self._label_column, index).astype(float), total
+            )
         first, linked = states[self.starts], (states[:-1] >= 0) & (states[1:] >= 0)
         linked[self.starts[1:] - 1] = False
         pairs = np.bincount((states[:-1] * count + states[1:])[linked], minlength=count * count).reshape(count, count)
@@ -222,7 +225,7 @@ def observations_on(device: str) -> type[Observations]:
     if choose(device, ("cpu", "cuda"), "device") == "cpu":
         return Observations
     with needs_extra("cuda", "the card", "numba_cuda"):
-        from sepset.engines.cuda.card import require_card
+        from sepset.engines.trellis.gpu.device import require_gpu
         from sepset.models.hmm.on_card import CardObservations
-    require_card()
+    require_gpu()
     return CardObservations

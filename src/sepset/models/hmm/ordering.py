@@ -17,9 +17,9 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import InputError
 from sepset.core.names import Name
+from sepset.distributions.base import Emission
 from sepset.models.hmm.baum_welch import Run
 from sepset.models.hmm.effects import TransitionEffects
-from sepset.models.hmm.emissions.base import Emission
 from sepset.models.hmm.parameters import Parameters
 
 SORT_KEYS = ("mean", "spread")

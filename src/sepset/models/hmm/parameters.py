@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, log_of
+from sepset.distributions.base import Emission, Link
 from sepset.models.hmm import stationary
 from sepset.models.hmm.effects import TransitionEffects
-from sepset.models.hmm.emissions.base import Emission, Link
 
 
 class Parameters(NamedTuple):

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Ints, offsets_of
-from sepset.core.stopping import Stopping
+from sepset.learning.stopping import Stopping
 from sepset.models.hmm import split_merge
 from sepset.models.hmm.baum_welch import Learner, Run
 from sepset.models.hmm.collapse import cells_collapsed_on, collapsed_states

@@ -13,8 +13,8 @@ from sepset.core.frames import find_column
 from sepset.core.names import Name, counted
 from sepset.core.sequences import Source
 from sepset.core.shards import Stretch, Stretches
+from sepset.distributions.choice import Choice
 from sepset.models.hmm.effects import TransitionEffects
-from sepset.models.hmm.emissions.choice import Choice
 from sepset.models.hmm.observations import as_covariates
 from sepset.models.hmm.parameters import Parameters
 

@@ -8,10 +8,10 @@ from sepset.core.arrays import Floats, Ints, log_of, offsets_of
 from sepset.core.errors import BadValue, InputError
 from sepset.core.names import counted, listed
 from sepset.core.sequences import Source, as_sequences
+from sepset.distributions.base import Emission
 from sepset.engines.trellis import Layout
 from sepset.engines.trellis.lattice import Lattice
 from sepset.engines.walk.sampling import sample_paths
-from sepset.models.hmm.emissions.base import Emission
 from sepset.models.hmm.observations import as_columns, as_covariates
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from itertools import combinations
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
+from sepset.distributions.base import FitSettings
 from sepset.models.hmm.counting import start_from_states
-from sepset.models.hmm.emissions.base import FitSettings
 from sepset.models.hmm.observations import Observations
 from sepset.models.hmm.parameters import Chart, Parameters
 from sepset.models.hmm.starts import halves

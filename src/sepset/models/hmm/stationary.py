@@ -7,7 +7,7 @@ I - A + 1 pi, the slope of the second sum in A(i, j) is pi(i) sum_k Z(j, k) n(k)
 import numpy as np
 
 from sepset.core.arrays import Floats, log_of
-from sepset.models.hmm import tables
+from sepset.distributions import tables
 
 _ROUNDS = 20
 

@@ -11,10 +11,11 @@ from sepset.core import checks, names
 from sepset.core.arrays import Floats, aligned, log_of
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.frames import find_column
+from sepset.core.jit.lanes import LANES
 from sepset.core.names import Name
-from sepset.engines.lanes import LANES
+from sepset.distributions.backends import lane_kernels
+from sepset.distributions.base import ANY_NUMBER
 from sepset.engines.trellis import logits, online
-from sepset.models.hmm.emissions.base import ANY_NUMBER
 from sepset.models.hmm.observations import as_covariates
 from sepset.models.hmm.simulation import shifted
 
@@ -143,7 +144,7 @@ class Filter:
                 if (cell := row[len(model.columns) + d]) is not None and not math.isnan(cell):
                     offsets[c] = cell - model.effects.centre[c]
             logits.log_moves(self._moves[0], model.effects.slopes, offsets[None], moves[track.steps % len(moves), None])
-        model.emissions.score_block(x, self._scores)
+        lane_kernels(model.emissions).score(x, self._scores)
         gain = online.advance(
             self._start, moves, self._scores, track.steps, track.laws, self._room, now := np.empty(len(self._start))
         )

@@ -13,7 +13,7 @@ from sepset.core.arrays import Array, Floats, Ints, offsets_of
 from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name
 from sepset.core.shards import Shards, Stretch, Stretches
-from sepset.models.hmm.emissions.base import SORTED, Emission, FitSettings, as_floats, resolution
+from sepset.distributions.base import SORTED, Emission, FitSettings, as_floats, resolution
 from sepset.models.hmm.observations import Observations, Sums, as_columns, as_covariates, observations_on
 from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.shape import Shape

@@ -2,9 +2,9 @@
 
 from sepset.core.checks import check_memory, whole_number
 from sepset.core.errors import InputError
+from sepset.distributions.categorical import Categorical
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.model import BayesNet
-from sepset.models.hmm.emissions.categorical import Categorical
 from sepset.models.hmm.model import HMM
 
 

@@ -38,7 +38,7 @@ class AlikeVariables(Variables):
         self.shape = shape
 
     @cached_property
-    def cards(self) -> Ints:
+    def cardinalities(self) -> Ints:
         return np.full(len(self), len(self.states[0]))
 
     def find(self, name: Any) -> int | None:
@@ -88,20 +88,20 @@ class Grid(ArrayField):
         pixels = np.arange(len(self.variables), dtype=np.uint32).reshape(self.log_unary.shape[:2])
         return np.append(pixels[:, :-1], pixels[:-1]), np.append(pixels[:, 1:], pixels[1:])
 
-    def _pairwise(self) -> Pairwise:
+    def pairwise_field(self) -> Pairwise:
         count = len(self.log_pairwise)
         shared = np.zeros(1, np.int64), np.array([[count, 1]]), self.log_pairwise.reshape(-1).copy()
         return Pairwise._make([self.log_unary.reshape(-1, count).copy(), *self._ends(), *shared])
 
     @cached_property
-    def _graph(self) -> FactorGraph:  # type: ignore[override]
+    def factor_graph(self) -> FactorGraph:  # type: ignore[override]
         scopes = pairwise_scopes(
             len(self.variables), len(self.log_pairwise), np.column_stack(self._ends()), shared=True
         )
         logs = np.append(self.log_unary, self.log_pairwise if len(self.variables) > 1 else [])
         return FactorGraph(scopes, make_tables(scopes, logs))
 
-    def _links(self) -> list[tuple[int, int]]:
+    def edge_positions(self) -> list[tuple[int, int]]:
         return sorted(zip(*(each.tolist() for each in self._ends()), strict=True))
 
 

@@ -13,7 +13,7 @@ from sepset.core.frames import Frame
 from sepset.core.names import Name
 from sepset.core.report import Callback, FitReport, Progress
 from sepset.engines.factors.graph import make_scopes
-from sepset.engines.optimiser import minimise
+from sepset.learning.optimiser import minimise
 from sepset.models.bayesnet.cpt import check_size
 from sepset.models.crf.training import Settings
 from sepset.models.mrf.factor import Factor
@@ -40,11 +40,13 @@ def fit(
         raise InputError("a scope needs one variable or more")
     chosen += [[v] for v in sorted(set(range(len(variables))).difference(*chosen))]
     sizes = [
-        check_size(names.listed([variables.names[v] for v in scope]), variables.cards[scope].tolist())
+        check_size(names.listed([variables.names[v] for v in scope]), variables.cardinalities[scope].tolist())
         for scope in chosen
     ]
     rows, counts = np.unique(variables.encode(table).astype(np.int64), axis=0, return_counts=True)
-    loss = Likelihood(make_scopes(variables.cards, chosen), sum(sizes), rows, counts.astype(float), method, MAX_MEMORY)
+    loss = Likelihood(
+        make_scopes(variables.cardinalities, chosen), sum(sizes), rows, counts.astype(float), method, MAX_MEMORY
+    )
 
     def watch(iteration: int, objective: float, _: Floats) -> None:
         if callback is not None:
@@ -56,7 +58,7 @@ def fit(
         notes.append(f"{1 - loss.terms / rows.size:.0%} of its terms need a blank cell, and were left out")
     outcome = len(found.history) - 1, found.converged, found.reason, frame.height, tuple(notes)
     factors = [
-        Factor([variables.names[v] for v in scope], log_values=logs.reshape(variables.cards[scope]))
+        Factor([variables.names[v] for v in scope], log_values=logs.reshape(variables.cardinalities[scope]))
         for scope, logs in zip(chosen, np.split(found.weights, np.cumsum(sizes)[:-1]), strict=True)
     ]
     return MRF(states, factors, report=FitReport(-found.loss, found.history[-1], found.history, *outcome))

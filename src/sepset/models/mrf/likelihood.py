@@ -8,7 +8,7 @@ from sepset.core.errors import TooLarge
 from sepset.core.threads import parallel_map
 from sepset.engines.approximate.local import localise
 from sepset.engines.approximate.pseudo import pseudo_loss
-from sepset.engines.factors.graph import FactorGraph, Scopes, Tables, make_tables
+from sepset.engines.factors.graph import FactorGraph, FactorTables, Scopes, make_tables
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.junction import Junction, Question
 
@@ -23,9 +23,9 @@ class Likelihood:
         self, scopes: Scopes, size: int, rows: Ints, weights: Floats, method: str | None, max_memory: float
     ) -> None:
         self._scopes, self._rows, self._weights, self._max_memory = scopes, rows, weights, max_memory
-        everything = np.ones(len(scopes.offsets), bool), np.ones(len(scopes.cards), bool)
-        blank = FactorGraph(scopes, Tables(*np.zeros((2, size)), *np.zeros((2, len(scopes.offsets)))))
-        self._junction, self._local, whole = (
+        everything = np.ones(len(scopes.offsets), bool), np.ones(len(scopes.cardinalities), bool)
+        blank = FactorGraph(scopes, FactorTables(*np.zeros((2, size)), *np.zeros((2, len(scopes.offsets)))))
+        self.junction, self._local, whole = (
             Junction(blank, lambda *_: everything),
             localise(blank)[0],
             rows.min(axis=1) >= 0,
@@ -45,7 +45,7 @@ class Likelihood:
 
     def _affordable(self) -> str:
         try:
-            cells = self._junction.plan(Question(None), _NOTHING, self._max_memory)[0].cells.sum()
+            cells = self.junction.plan(Question(None), _NOTHING, self._max_memory)[0].cells.sum()
         except TooLarge:
             return "pseudo"
         return (
@@ -57,10 +57,10 @@ class Likelihood:
         slopes[:] = 0
         if self.method == "pseudo":
             return self._pseudo(logs, slopes)
-        self._junction.graph = FactorGraph(self._scopes, make_tables(self._scopes, logs))
+        self.junction.graph = FactorGraph(self._scopes, make_tables(self._scopes, logs))
         loss, own = -float(np.sum(self.counts * logs)), np.empty(len(logs))
         for evidence, weight in [(_NOTHING, -self._weights.sum()), *self._partial]:
-            run, own[:] = self._junction.run(Question(None), evidence, self._max_memory), 0
+            run, own[:] = self.junction.run(Question(None), evidence, self._max_memory), 0
             run.marginals(own)
             loss, slopes[:] = loss - weight * run.log_z, slopes - weight * own
         slopes -= self.counts

@@ -66,17 +66,16 @@ class JointTable(Immutable):
 
     def __init__(self, variables: Mapping[Name, Iterable[Name]], table: Any) -> None:
         self.variables, weights = as_variables(variables), checks.as_numbers(table, "the joint table")
-        if weights.shape != tuple(self.variables.cards):
-            raise InputError(
-                f"the joint table has shape {weights.shape}, but the states make {tuple(self.variables.cards.tolist())}"
-            )
+        if weights.shape != tuple(self.variables.cardinalities):
+            wanted = tuple(self.variables.cardinalities.tolist())
+            raise InputError(f"the joint table has shape {weights.shape}, but the states make {wanted}")
         if weights.ndim > MAX_VARIABLES or weights.size > MAX_CELLS:
             raise InputError(f"a joint table may have up to {MAX_VARIABLES} variables and {MAX_CELLS:,} cells")
         if weights.min() < 0 or not weights.any():
             raise InputError("the joint table must have no negative entry, and not be all zeros")
         self.probabilities = frozen(weights / weights.sum())
 
-    def _graph(self, edges: Iterable[Iterable[Name]]) -> Any:
+    def factor_graph(self, edges: Iterable[Iterable[Name]]) -> Any:
         graph = networkx.empty_graph(len(self.variables))
         for edge in edges:
             if len(ends := self.variables.positions(edge)) != 2:
@@ -105,12 +104,12 @@ class JointTable(Immutable):
                 return CounterExample(named[0], named[1], named[2], float(together[cell]), float(apart[cell]))
         return None
 
-    def _pairwise(self, pairs: Iterable[tuple[int, int]]) -> Iterator[_Claim]:
+    def pairwise_field(self, pairs: Iterable[tuple[int, int]]) -> Iterator[_Claim]:
         return (([a], [b], [v for v in range(len(self.variables)) if v not in (a, b)]) for a, b in pairs)
 
     def markov_properties(self, edges: Iterable[Iterable[Name]]) -> MarkovProperties:
         """For the undirected graph with these edges. Equality is to nine digits."""
-        graph = self._graph(edges)
+        graph = self.factor_graph(edges)
         local = (([v], list(networkx.non_neighbors(graph, v)), list(graph[v])) for v in graph)
         # If each part that a set leaves is independent of all the others, every other separation follows.
         subsets = (given for size in range(len(graph) - 1) for given in combinations(graph, size))
@@ -120,7 +119,7 @@ class JointTable(Immutable):
             for part in networkx.connected_components(graph.subgraph(set(graph) - set(given)))
         )
         claims: dict[str, Iterable[_Claim]] = {
-            "pairwise": self._pairwise(networkx.non_edges(graph)),
+            "pairwise": self.pairwise_field(networkx.non_edges(graph)),
             "local": local,
             "global": separations,
         }
@@ -142,7 +141,9 @@ class JointTable(Immutable):
     def minimal_graph(self) -> list[tuple[Name, Name]]:
         """The edges between the variables that are dependent given all the rest."""
         self._require_positive()
-        pairs = [pair for pair in combinations(range(len(self.variables)), 2) if self._refute(self._pairwise([pair]))]
+        pairs = [
+            pair for pair in combinations(range(len(self.variables)), 2) if self._refute(self.pairwise_field([pair]))
+        ]
         return [(self.variables.names[a], self.variables.names[b]) for a, b in pairs]
 
     def factorize(self, edges: Iterable[Iterable[Name]] | None = None) -> MRF:
@@ -151,14 +152,17 @@ class JointTable(Immutable):
         Each factor is what is still unexplained of log P, with all other variables in their first states.
         """
         self._require_positive()
-        graph = self._graph(self.minimal_graph() if edges is None else edges)
-        if (failure := self._refute(self._pairwise(networkx.non_edges(graph)))) is not None:
+        graph = self.factor_graph(self.minimal_graph() if edges is None else edges)
+        if (failure := self._refute(self.pairwise_field(networkx.non_edges(graph)))) is not None:
             raise InputError(f"the law does not factor over this graph: {failure}")
         rest, factors = np.log(self.probabilities), []
         for clique in sorted(map(sorted, networkx.find_cliques(graph))):
             own = rest[tuple(slice(None if v in clique else 1) for v in range(rest.ndim))]
             factors.append(
-                Factor([self.variables.names[v] for v in clique], log_values=own.reshape(self.variables.cards[clique]))
+                Factor(
+                    [self.variables.names[v] for v in clique],
+                    log_values=own.reshape(self.variables.cardinalities[clique]),
+                )
             )
             rest = rest - own
         return MRF(self.variables, factors)

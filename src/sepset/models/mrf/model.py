@@ -53,7 +53,9 @@ class MRF(CaseQueries):
                 raise InputError(
                     f"{factor} has shape {factor.log_values.shape}, but those variables' states make {shape}"
                 )
-        self._graph = make_graph(self.variables.cards, scopes, [factor.log_values for factor in self.factors])
+        self.factor_graph = make_graph(
+            self.variables.cardinalities, scopes, [factor.log_values for factor in self.factors]
+        )
 
     def __repr__(self) -> str:
         return f"<MRF: {counted(len(self.variables), 'variable')}, {counted(len(self.factors), 'factor')}>"
@@ -102,10 +104,10 @@ class MRF(CaseQueries):
 
         return fit(table, scopes, method, c2, max_iter, tol, callback)
 
-    def _evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
+    def resolve_evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
         if do:
             raise InputError("a random field has no arrows to cut, so it takes no `do`; give evidence instead")
-        return super()._evidence(evidence, likelihoods, None)
+        return super().resolve_evidence(evidence, likelihoods, None)
 
     def _all_zero(self, max_memory: float) -> ImpossibleEvidence:
         """Name the first factor that leaves nothing possible, found by halving."""
@@ -113,7 +115,7 @@ class MRF(CaseQueries):
         while high - low > 1:
             middle = (low + high) // 2
             some = np.arange(len(self.factors)) < middle
-            run = Junction(self._graph, lambda *_, some=some: (some, everyone)).run(
+            run = Junction(self.factor_graph, lambda *_, some=some: (some, everyone)).run(
                 Question(), Evidence({}, {}, {}), max_memory
             )
             low, high = (low, middle) if run.log_z == -np.inf else (middle, high)
@@ -132,12 +134,12 @@ class MRF(CaseQueries):
     ) -> Estimate:
         """log Z, the summed weight of all that agrees with the evidence. `method` may also be "bp", "meanfield" (a
         lower bound) or "minibucket" (an upper bound)."""
-        return self._estimate(self._evidence(evidence, likelihoods, None), method, max_memory, options)
+        return self.approximate(self.resolve_evidence(evidence, likelihoods, None), method, max_memory, options)
 
     # The graph.
 
-    def _links(self) -> list[tuple[int, int]]:
-        scopes = self._graph.scopes
+    def edge_positions(self) -> list[tuple[int, int]]:
+        scopes = self.factor_graph.scopes
         parts = np.split(scopes.variables, scopes.first[1:-1]) if len(scopes.offsets) else []
         return sorted({pair for scope in parts for pair in combinations(sorted(scope.tolist()), 2)})
 
@@ -145,28 +147,28 @@ class MRF(CaseQueries):
     def _undirected(self) -> Any:
         import networkx
 
-        (graph := networkx.empty_graph(len(self.variables))).add_edges_from(self._links())
+        (graph := networkx.empty_graph(len(self.variables))).add_edges_from(self.edge_positions())
         return graph
 
     @property
     def edges(self) -> tuple[tuple[Name, ...], ...]:
         """The pairs that share a factor."""
-        return tuple(map(self._named, self._links()))
+        return tuple(map(self.names_at, self.edge_positions()))
 
     def cliques(self) -> Iterator[tuple[Name, ...]]:
         """Every set of variables that are all joined to one another, smallest first."""
         import networkx
 
-        return (self._named(sorted(clique)) for clique in networkx.enumerate_all_cliques(self._undirected))
+        return (self.names_at(sorted(clique)) for clique in networkx.enumerate_all_cliques(self._undirected))
 
     def maximal_cliques(self) -> list[tuple[Name, ...]]:
         import networkx
 
-        return [self._named(clique) for clique in sorted(map(sorted, networkx.find_cliques(self._undirected)))]
+        return [self.names_at(clique) for clique in sorted(map(sorted, networkx.find_cliques(self._undirected)))]
 
     def markov_blanket(self, variable: Name) -> tuple[Name, ...]:
         """Its neighbours."""
-        return self._named(sorted(self._undirected[self.variables.position(variable)]))
+        return self.names_at(sorted(self._undirected[self.variables.position(variable)]))
 
     def open_path(self, a: Any, b: Any, given: Any = ()) -> tuple[Name, ...] | None:
         """A shortest path between two variables or sets that avoids `given`; None if there is none."""
@@ -176,7 +178,7 @@ class MRF(CaseQueries):
         while paths and not targets & paths.keys():
             paths = {w: (*path, w) for v, path in paths.items() for w in self._undirected[v] if w not in seen}
             seen |= paths.keys()
-        return self._named(paths[min(targets & paths.keys())]) if paths else None
+        return self.names_at(paths[min(targets & paths.keys())]) if paths else None
 
     def separated(self, a: Any, b: Any, given: Any = ()) -> bool:
         """Whether every path between `a` and `b` passes through `given`, which makes them independent given it."""
@@ -190,13 +192,13 @@ class _Factors(Sequence[Factor]):
         self._field = field
 
     def __len__(self) -> int:
-        return len(self._field._graph.scopes.offsets)
+        return len(self._field.factor_graph.scopes.offsets)
 
     def __getitem__(self, number: Any) -> Any:
-        graph, found = self._field._graph, range(len(self))[number]
+        graph, found = self._field.factor_graph, range(len(self))[number]
         if isinstance(found, range):
             return [self[each] for each in found]
-        return Factor(self._field._named(graph.scopes.of(found).tolist()), log_values=graph.log_table(found))
+        return Factor(self._field.names_at(graph.scopes.of(found).tolist()), log_values=graph.log_table(found))
 
 
 class ArrayField(MRF):
@@ -205,4 +207,4 @@ class ArrayField(MRF):
     def __init__(self, variables: Variables, graph: FactorGraph | None) -> None:
         self.variables, self.factors, self.report = variables, _Factors(self), None
         if graph is not None:
-            self._graph = graph
+            self.factor_graph = graph

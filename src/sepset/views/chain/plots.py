@@ -6,7 +6,7 @@ import numpy as np
 
 from sepset.core.errors import InputError
 from sepset.models.chain.model import MarkovChain
-from sepset.models.chain.results import Forecast
+from sepset.models.chain.results import ChainForecast
 from sepset.views.colours import colours, tint
 from sepset.views.drawing import Drawing, markup
 
@@ -22,7 +22,7 @@ _LINES = 10
 def plot(subject: object, data: Any) -> "Drawing | Plot":
     if isinstance(subject, MarkovChain):
         return diagram(subject)
-    if isinstance(subject, Forecast):
+    if isinstance(subject, ChainForecast):
         return _forecast(subject)
     raise InputError("this result has no plot; plot the chain itself")
 
@@ -66,7 +66,7 @@ def diagram(chain: MarkovChain) -> Drawing:
     return drawing
 
 
-def _forecast(forecast: Forecast) -> "Plot":
+def _forecast(forecast: ChainForecast) -> "Plot":
     from matplotlib.ticker import MaxNLocator
 
     from sepset.views.figures import Plot, label, steps_ahead, style

@@ -10,7 +10,7 @@ from sepset.core.arrays import Floats
 from sepset.core.errors import CannotSolve, TooLarge
 from sepset.core.names import counted, listed
 from sepset.models.chain.model import MarkovChain
-from sepset.models.chain.results import Absorption, Forecast, Intervals, Mixing
+from sepset.models.chain.results import Absorption, ChainForecast, ChainIntervals, Mixing
 from sepset.views import report
 from sepset.views.document import (
     Block,
@@ -30,14 +30,14 @@ _MATRIX = 12  # the most states whose whole matrix is printed
 _ANALYSED = 500  # and whose mixing is worked out unasked
 
 
-def summary(subject: MarkovChain | Absorption | Forecast | Intervals) -> Document:
+def summary(subject: MarkovChain | Absorption | ChainForecast | ChainIntervals) -> Document:
     if isinstance(subject, Absorption):
         return Document().extend(_absorption(subject, np.arange(len(subject.states)), None))
-    if isinstance(subject, Forecast):
+    if isinstance(subject, ChainForecast):
         steps = range(1, len(subject.probabilities) + 1)
         table = matrix_table("Steps ahead", steps, subject.states, subject.probabilities, Probability)
         return Document().add(table, *report.notes(subject.notes))
-    if isinstance(subject, Intervals):
+    if isinstance(subject, ChainIntervals):
         return Document().add(_intervals(subject))
     order = f" of order {subject.order} over {counted(len(subject.symbols), 'symbol')}," if subject.order > 1 else ""
     document = Document().add(Heading(f"Markov chain{order} with {counted(len(subject.states), 'state')}"))
@@ -87,7 +87,7 @@ def _moves(chain: MarkovChain) -> Iterator[Block]:
         yield Table(f"Transitions ({len(rows)} of {chain._chain.rows.nnz:,})", ["from", "to", "probability"], rows)
 
 
-def _intervals(intervals: Intervals) -> Table:
+def _intervals(intervals: ChainIntervals) -> Table:
     (seen,) = np.nonzero(intervals.counts)
     shown = np.sort(seen[np.argsort(-intervals.counts[seen], kind="stable")[:_SHOWN]])
     columns = [

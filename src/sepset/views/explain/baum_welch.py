@@ -6,7 +6,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, log_of
 from sepset.core.sequences import Sequences
-from sepset.models.hmm.emissions.categorical import Categorical
+from sepset.distributions.categorical import Categorical
 from sepset.models.hmm.model import HMM
 from sepset.views.document import Heading, Log, Table, matrix_table
 from sepset.views.explain.parts import Blocks, formula
@@ -39,12 +39,12 @@ def _table(name: str, rows: Any, columns: Any, counts: Floats, new: Floats) -> B
 def one_step(model: HMM, data: Sequences, unknown: str) -> Blocks:
     data, observed = model._observe(data, unknown)
     sums, new, states = (
-        observed.expect(model._parameters),
+        observed.expect(model.parameters),
         model.refit(data, max_iter=1, tol=None, unknown=unknown),
         model.states,
     )
     gamma = model.smooth(data, unknown=unknown).steps
-    xi = sums.pairs if model.effects is None else observed.trellis(model._parameters).expectations()[2]  # type: ignore[call-arg, index]
+    xi = sums.pairs if model.effects is None else observed.trellis(model.parameters).expectations()[2]  # type: ignore[call-arg, index]
     yield Heading("One step of Baum-Welch")
     yield "EM raises Q, the expected log probability of the data with its path, where γ and ξ are from the old model."
     yield formula("Q = Σ_i γ_1(i) log π_i + Σ_t Σ_{ij} ξ_t(i, j) log a_{ij} + Σ_t Σ_j γ_t(j) log b_j(o_t)")
@@ -82,8 +82,8 @@ def one_step(model: HMM, data: Sequences, unknown: str) -> Blocks:
         [
             [
                 _weighted(sums.first, log_of(each.initial)),
-                _weighted(xi, observed.log_moves(each._parameters)),
-                _weighted(gamma, observed.scores(each._parameters)),
+                _weighted(xi, observed.log_moves(each.parameters)),
+                _weighted(gamma, observed.scores(each.parameters)),
             ]
             for each in (model, new)
         ]

@@ -19,7 +19,7 @@ _FINDINGS = 60
 def explain(
     net: BayesNet, evidence: Any, variable: Name | None = None, between: Any = None, given: Any = None
 ) -> Blocks:
-    known, cpts = net._evidence(evidence, None, None), [net.cpts[name] for name in net._named(net._dag.order)]
+    known, cpts = net.resolve_evidence(evidence, None, None), [net.cpts[name] for name in net.names_at(net.dag.order)]
     yield Heading(f"A Bayesian network with {counted(len(cpts), 'variable')}")
     yield formula("P(x) = Π_v P(x_v | parents(v))")
     yield (
@@ -40,8 +40,8 @@ def explain(
     joint = net.joint_parameters if net.joint_parameters < 1e9 else Log(math.log(net.joint_parameters))
     yield f"In all there are {counted(net.free_parameters, 'free parameter')}. The full joint table would have:"
     yield formula(f"{notation} - 1 = #", *values, joint)
-    yield from separation(net, between, net._named(known.observed) if given is None else given)
-    free = [v for v in net._dag.order if v not in known.observed]
+    yield from separation(net, between, net.names_at(known.observed) if given is None else given)
+    free = [v for v in net.dag.order if v not in known.observed]
     if variable is None and not free:
         yield f"Every variable is observed, with probability {Log(net.log_evidence(evidence))}."
         return

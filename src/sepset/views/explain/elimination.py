@@ -19,11 +19,11 @@ _BUCKETS = 9
 def eliminate(model: Any, evidence: Evidence, kept: list[int], spelt: Callable[[int], str], result: str) -> Blocks:
     """`spelt(f)` names a factor, and `result` the table over `kept` that is left at the end."""
     try:
-        plan, active = model._junction.plan(Question(kept=kept), evidence, MAX_MEMORY / 4)
+        plan, active = model.junction.plan(Question(kept=kept), evidence, MAX_MEMORY / 4)
     except TooLarge:
         yield "The tables are too large to work through."
         return
-    run, tree, graph = model._run(Question(kept=kept), evidence, MAX_MEMORY), plan.tree, model._graph
+    run, tree, graph = model._run(Question(kept=kept), evidence, MAX_MEMORY), plan.tree, model.factor_graph
     variables, factors, fixed = model.variables, len(active), np.maximum(evidence.fixed(len(model.variables)), 0)
     scopes = [each.tolist() for each in np.split(tree.axes, tree.first_axis[1:-1])]
     operands = [each.tolist() for each in np.split(tree.operands, tree.first_operand[1:-1])]
@@ -33,7 +33,7 @@ def eliminate(model: Any, evidence: Evidence, kept: list[int], spelt: Callable[[
         return (
             spelt(operand)
             if operand < factors
-            else f"τ{operand - factors + 1}({', '.join(map(str, model._named(scopes[operand - factors])))})"
+            else f"τ{operand - factors + 1}({', '.join(map(str, model.names_at(scopes[operand - factors])))})"
         )
 
     def first_cell(operand: int, own: int) -> Floats:
@@ -42,7 +42,7 @@ def eliminate(model: Any, evidence: Evidence, kept: list[int], spelt: Callable[[
         table = (
             graph.log_table(operand)
             if operand < factors
-            else messages[operand - factors].reshape(variables.cards[scope])
+            else messages[operand - factors].reshape(variables.cardinalities[scope])
         )
         return np.asarray(table[tuple(slice(None) if v == own else fixed[v] for v in scope)])
 

@@ -18,11 +18,11 @@ _CLIQUES = 2000  # variables
 
 
 def explain(field: MRF, evidence: Any, variable: Name | None = None, between: Any = None, given: Any = None) -> Blocks:
-    known, graph, size = field._evidence(evidence, None, None), field._graph, len(field.variables)
+    known, graph, size = field.resolve_evidence(evidence, None, None), field.factor_graph, len(field.variables)
     count = len(graph.scopes.offsets)
 
     def spelt(factor: int) -> str:
-        return f"φ{factor + 1}({', '.join(map(str, field._named(graph.scopes.of(factor))))})"
+        return f"φ{factor + 1}({', '.join(map(str, field.names_at(graph.scopes.of(factor))))})"
 
     yield Heading(f"A Markov random field with {counted(size, 'variable')} and {counted(count, 'potential')}")
     yield formula("P(x) = Π_c φ_c(x_c) / Z,  Z = Σ_x Π_c φ_c(x_c)")
@@ -40,7 +40,7 @@ def explain(field: MRF, evidence: Any, variable: Name | None = None, between: An
             if f is None
             else factor_table(spelt(f), field, graph.scopes.of(f), graph.log_table(f))
         )
-    yield from separation(field, between, field._named(known.observed) if given is None else given)
+    yield from separation(field, between, field.names_at(known.observed) if given is None else given)
     findings, fixed = known.describe(field.variables), known.fixed(size)
     yield Heading(f"Z, given {findings}" if findings else "Z")
     try:
@@ -49,9 +49,9 @@ def explain(field: MRF, evidence: Any, variable: Name | None = None, between: An
         yield "The exact sum is too large to work through; `sepset query --log-z --method` has approximations."
         return
     free = np.flatnonzero(fixed < 0)
-    if count and 0 < np.log(field.variables.cards[free]).sum() < np.log(CELLS / 2 + 0.5):
-        every = np.tile(fixed, (field.variables.cards[free].prod(), 1))
-        every[:, free] = np.indices(field.variables.cards[free].tolist()).reshape(len(free), -1).T
+    if count and 0 < np.log(field.variables.cardinalities[free]).sum() < np.log(CELLS / 2 + 0.5):
+        every = np.tile(fixed, (field.variables.cardinalities[free].prod(), 1))
+        every[:, free] = np.indices(field.variables.cardinalities[free].tolist()).reshape(len(free), -1).T
         notation, values = terms(
             [logs(each) for each in graph.tables.logs[graph.places(every[:1])[0]] + graph.tables.shifts], " × "
         )

@@ -54,7 +54,7 @@ def log_matrix(title: str, rows: Sequence[object], columns: Sequence[object], va
 def factor_table(title: str, model: Any, scope: Iterable[int], log_values: Floats) -> Table:
     """A row for each combination of the states of `scope`, the last changing fastest."""
     variables, scope = model.variables, list(scope)
-    flat, shape = log_values.reshape(-1), variables.cards[scope]
+    flat, shape = log_values.reshape(-1), variables.cardinalities[scope]
     rows: list[list[object]] = []
     for cell in ends(len(flat), CELLS // 2):
         place = () if cell is None else np.unravel_index(cell, shape)

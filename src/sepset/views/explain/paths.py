@@ -17,7 +17,7 @@ _ALL_PAIRS = 6  # variables
 def _verdict(model: Any, path: list[int], given: set[int], opened: set[int]) -> str:
     notes, names = [], model.variables.names
     for before, node, after in zip(path, path[1:], path[2:], strict=False):
-        parents = model._dag.parents[node] if model.kind == "bayesnet" else ()
+        parents = model.dag.parents[node] if model.kind == "bayesnet" else ()
         if before in parents and after in parents:
             if node not in opened:
                 return f"blocked by {names[node]}, a collider that is not given, nor any descendant"
@@ -50,7 +50,7 @@ def separation(model: Any, between: Any, given: Any) -> Blocks:
     if between is None and len(model.variables) > _ALL_PAIRS:
         yield "To see the paths between two variables, name them as `between`."
         return
-    graph = nx.Graph(model._links())
+    graph = nx.Graph(model.edge_positions())
     graph.add_nodes_from(range(len(model.variables)))
     if between is None:
         pairs = [({a}, {b}) for a, b in combinations(sorted(set(graph) - known), 2) if not graph.has_edge(a, b)]
@@ -58,15 +58,15 @@ def separation(model: Any, between: Any, given: Any) -> Blocks:
         raise InputError("`between` takes two variables, or two lists of them")
     else:
         pairs = [model.variables.disjoint(*between, given)[:2]]
-    opened = model._dag.ancestors(known) if model.kind == "bayesnet" else known
-    condition = f", given {listed(model._named(sorted(known)))}" if known else ", given nothing"
+    opened = model.dag.ancestors(known) if model.kind == "bayesnet" else known
+    condition = f", given {listed(model.names_at(sorted(known)))}" if known else ", given nothing"
     yield from [Heading("Paths" + condition)] * bool(pairs)
     for a, b in pairs:
-        sides, found = [model._named(sorted(each)) for each in (a, b)], list(islice(_paths(graph, a, b), _PATHS + 1))
-        witness = model.open_path(*sides, model._named(known))
+        sides, found = [model.names_at(sorted(each)) for each in (a, b)], list(islice(_paths(graph, a, b), _PATHS + 1))
+        witness = model.open_path(*sides, model.names_at(known))
         title = f"{listed(sides[0])} and {listed(sides[1])} are {'separated' if witness is None else 'not separated'}"
         more = f" (the {_PATHS} shortest paths)" if len(found) > _PATHS else ""
         if more and witness and (path := model.variables.positions(list(dict.fromkeys(witness)))) not in found[:_PATHS]:
             found[_PATHS - 1], more = path, f" ({_PATHS} of the paths)"
-        rows = [[arrows(model, model._named(path)), _verdict(model, path, known, opened)] for path in found[:_PATHS]]
+        rows = [[arrows(model, model.names_at(path)), _verdict(model, path, known, opened)] for path in found[:_PATHS]]
         yield Table(title + more, ["path", ""], rows) if rows else f"{title}: no path joins them."

@@ -23,15 +23,15 @@ class NetworkPage:
             raise TooLarge(
                 f"the page takes up to {MOST_VARIABLES} variables and {MOST_STATES:,} states; use `sepset query`"
             )
-        self._model, self._first = model, model._evidence(evidence, None, None).observed
+        self._model, self._first = model, model.resolve_evidence(evidence, None, None).observed
         self._labels = [shown(variables.labels.get(name, name)) for name in variables.names]
         sizes = [(_WIDTH, HEAD + ROW * len(states) + 4) for states in variables.states]
-        self._layout = lay_out(sizes, ((a, b, {}) for a, b in model._links()), model.kind == "bayesnet")
+        self._layout = lay_out(sizes, ((a, b, {}) for a, b in model.edge_positions()), model.kind == "bayesnet")
         self._large = self._layout.width > 1600 or self._layout.height > 1200  # Its first screen could be empty.
         self._prior = model.marginals().probabilities
-        model.most_probable(evidence=self._named(self._first))  # Compile now, and not at the first click.
+        model.most_probable(evidence=self.names_at(self._first))  # Compile now, and not at the first click.
 
-    def _named(self, findings: dict[int, int]) -> dict[Any, Any]:
+    def names_at(self, findings: dict[int, int]) -> dict[Any, Any]:
         return {self._model.variables.names[v]: self._model.variables.states[v][x] for v, x in findings.items()}
 
     def _finding(self, text: str) -> tuple[int, int]:
@@ -41,7 +41,7 @@ class NetworkPage:
             and x.isdecimal()
             and len(text) < 20
             and int(v) < len(self._labels)
-            and int(x) < self._model.variables.cards[int(v)]
+            and int(x) < self._model.variables.cardinalities[int(v)]
         ):
             raise InputError("no such state; reload the page")
         return int(v), int(x)
@@ -54,12 +54,12 @@ class NetworkPage:
             v, x = self._finding(form["click"])
             findings = {u: y for u, y in findings.items() if u != v} | ({} if before.get(v) == x else {v: x})
         try:
-            post = model.marginals(evidence=self._named(findings))
+            post = model.marginals(evidence=self.names_at(findings))
         except ImpossibleEvidence as impossible:
             findings, error = before, f"That was not applied, as {shown(impossible)}."
-            post = model.marginals(evidence=self._named(findings))
+            post = model.marginals(evidence=self.names_at(findings))
         wants_best = (form.get("best") or form.get("was_best")) == "1"
-        best = model.most_probable(evidence=self._named(findings)) if wants_best else None
+        best = model.most_probable(evidence=self.names_at(findings)) if wants_best else None
         laws, first = post.probabilities, model.variables.first_state
         moved = np.add.reduceat(np.abs(laws - self._prior), first[:-1]) / 2
         moved[list(findings)] = 0

@@ -9,7 +9,7 @@ import numpy as np
 from sepset.core.errors import SepsetError
 from sepset.formats import files
 from sepset.formats.series.for_model import read_for
-from sepset.formats.series.selection import Selection
+from sepset.formats.series.selection import ColumnSelection
 from sepset.formats.series.typed import as_typed, from_typed
 from sepset.formats.tables.reader import TABULAR, Reading
 from sepset.views.document import Log
@@ -44,7 +44,7 @@ class TrellisPage:
             return files.decode_text(content).strip().partition("\n")[0]
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder) / f"upload{ending}").write_bytes(content)
-            return self._typed(read_for(self._model, str(path), Selection(), Reading()).data)
+            return self._typed(read_for(self._model, str(path), ColumnSelection(), Reading()).data)
 
     def context(self, form: Any, upload: Any) -> dict[str, Any]:
         mode = form.get("mode") if form.get("mode") in _MODES else "posterior"

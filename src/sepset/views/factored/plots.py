@@ -52,11 +52,11 @@ def plot_model(model: FactorModel, evidence: Any) -> Any:
     if evidence is not None and not hasattr(evidence, "items"):
         raise InputError("to plot a network or a field, give evidence as a dict, or nothing")
     if isinstance(model, Grid) and len(model.variables) > _DRAWN_PIXELS:
-        return plot(Answer(model, model._evidence(evidence, None, None), ()), None)
+        return plot(Answer(model, model.resolve_evidence(evidence, None, None), ()), None)
     try:
         return plot(model.marginals(evidence=evidence, max_memory=1e9), None)
     except TooLarge:
-        return draw(model, "", model._evidence(evidence, None, None), None)
+        return draw(model, "", model.resolve_evidence(evidence, None, None), None)
 
 
 def _neighbourhood(edges: Sequence[Sequence[int]], seeds: Sequence[int]) -> dict[int, None]:
@@ -71,7 +71,7 @@ def _neighbourhood(edges: Sequence[Sequence[int]], seeds: Sequence[int]) -> dict
 
 def draw(model: FactorModel, title: str, evidence: Evidence, answer: Answer | None) -> Drawing:
     asked = () if answer is None else answer.asked
-    size, edges, directed = len(model.variables), model._links(), model.kind == "bayesnet"
+    size, edges, directed = len(model.variables), model.edge_positions(), model.kind == "bayesnet"
     shown: Any = range(size)
     lines = [markup(title, 110)] if title else []
     if size > MOST_NODES:
@@ -101,7 +101,7 @@ def draw(model: FactorModel, title: str, evidence: Evidence, answer: Answer | No
 
 
 def _learned_style(model: FactorModel, source: int, target: int) -> dict[str, Any]:
-    learned, edge = getattr(model, "learned", None), model._named([source, target])
+    learned, edge = getattr(model, "learned", None), model.names_at([source, target])
     style: dict[str, Any] = {"dir": "none"} if learned and edge in learned.undirected else {}
     if learned and learned.recipe.bootstrap:
         strength = learned.strength(*edge)

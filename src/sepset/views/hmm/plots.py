@@ -9,9 +9,9 @@ from matplotlib.patches import Patch
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import InputError
 from sepset.core.names import Name
-from sepset.models.hmm.emissions.base import Emission
-from sepset.models.hmm.emissions.categorical import Categorical
-from sepset.models.hmm.emissions.marginal import Marginal
+from sepset.distributions.base import Emission
+from sepset.distributions.categorical import Categorical
+from sepset.distributions.marginal import Marginal
 from sepset.models.hmm.model import HMM
 from sepset.models.hmm.observations import as_columns
 from sepset.models.hmm.results import Path

@@ -8,14 +8,14 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.names import Name, counted, listed
+from sepset.distributions.base import Emission
+from sepset.distributions.categorical import Categorical
+from sepset.distributions.columnwise import Columnwise
+from sepset.distributions.gaussian import Gaussian
+from sepset.distributions.mixture import GaussianMixture
+from sepset.distributions.poisson import Poisson
+from sepset.distributions.regression import Regression
 from sepset.models.hmm.checking import Check
-from sepset.models.hmm.emissions.base import Emission
-from sepset.models.hmm.emissions.categorical import Categorical
-from sepset.models.hmm.emissions.columnwise import Columnwise
-from sepset.models.hmm.emissions.gaussian import Gaussian
-from sepset.models.hmm.emissions.mixture import GaussianMixture
-from sepset.models.hmm.emissions.poisson import Poisson
-from sepset.models.hmm.emissions.regression import Regression
 from sepset.models.hmm.finishing import NEGLIGIBLE
 from sepset.models.hmm.forecasting import Forecast
 from sepset.models.hmm.intervals import Intervals, input_names

@@ -29,7 +29,7 @@ def summary(field: MRF) -> Document:
         document.add("It is a grid of {} x {} pixels.".format(*field.log_unary.shape))
         return document.add(matrix_table("Log weights of neighbours", states, states, field.log_pairwise))
     if len(field.variables) > _SMALL:
-        return document.add(f"Variables have up to {counted(int(field.variables.cards.max()), 'state')}.")
+        return document.add(f"Variables have up to {counted(int(field.variables.cardinalities.max()), 'state')}.")
     cliques = ("{" + ", ".join(map(str, clique)) + "}" for clique in field.maximal_cliques())
     return document.add(f"Maximal cliques: {' '.join(cliques)}").extend(
         _table(field, factor) for factor in field.factors[:_ROWS]

@@ -10,8 +10,8 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, distinct_rows
 from sepset.core.checks import MAX_MEMORY
-from sepset.engines.factors.batch import Batch
-from sepset.engines.factors.graph import Scopes, Tables
+from sepset.engines.factors.batch import RowBatch
+from sepset.engines.factors.graph import FactorTables, Scopes
 
 
 class Cases(NamedTuple):
@@ -43,13 +43,13 @@ class Cases(NamedTuple):
 def family_counts(cases: Cases, scopes: Scopes) -> Floats:
     """Each table's counts, end to end, over the rows in which its family has no blank."""
     columns, tables = np.ascontiguousarray(cases.codes.T), []
-    for v in range(len(scopes.cards)):
+    for v in range(len(scopes.cardinalities)):
         family = scopes.of(v)
         own, weights = columns[family], cases.weights
         if own.min(initial=0) < 0:
             own, weights = own[:, filled := own.min(axis=0) >= 0], weights[filled]
-        cells = np.ravel_multi_index(own, scopes.cards[family])
-        tables.append(np.bincount(cells, weights, scopes.cards[family].prod()))
+        cells = np.ravel_multi_index(own, scopes.cardinalities[family])
+        tables.append(np.bincount(cells, weights, scopes.cardinalities[family].prod()))
     return np.concatenate(tables).astype(float)
 
 
@@ -59,7 +59,7 @@ class Counter:
     def __init__(self, cases: Cases, scopes: Scopes) -> None:
         whole = cases.whole
         self.partial = Cases(cases.codes[~whole], cases.weights[~whole])
-        self.batch = Batch(scopes, self.partial.codes, MAX_MEMORY)
+        self.batch = RowBatch(scopes, self.partial.codes, MAX_MEMORY)
         self._counts = family_counts(Cases(cases.codes[whole], cases.weights[whole]), scopes)
         self._direct = self._counts + family_counts(self.partial, scopes)
         self._rows = float(cases.weights.sum())
@@ -68,7 +68,7 @@ class Counter:
         """`family_counts`, the rows' weight, and the kinds of row with a blank."""
         return self._direct, self._rows, len(self.partial.weights)
 
-    def expect(self, tables: Tables) -> tuple[float, Floats]:
+    def expect(self, tables: FactorTables) -> tuple[float, Floats]:
         """The log-likelihood, and the expected counts."""
         seen = self._counts > 0
         log_likelihood = float(np.sum(self._counts[seen] * tables.logs[seen]))

@@ -53,7 +53,7 @@ class Cutting:
         ranked = variables.with_bins({name: _ranks(numbers[name].values[own]) for name, own in self._firsts.items()})
         rows = int(np.clip(_SAMPLED_CELLS // len(variables), *_SAMPLED_ROWS))
         sample = table.cases(ranked, table.columns_of(ranked), False).sample(rows)
-        self._cutter = Cutter(np.ascontiguousarray(sample.codes.T), sample.weights, ranked.cards, self._columns)
+        self._cutter = Cutter(np.ascontiguousarray(sample.codes.T), sample.weights, ranked.cardinalities, self._columns)
 
     def variables(self) -> Variables:
         """With the present cuts."""

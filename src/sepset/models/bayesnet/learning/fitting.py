@@ -11,8 +11,8 @@ from sepset.core.arrays import Bools, Floats
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import Callback, FitReport
-from sepset.core.stopping import Stopping
 from sepset.engines.structure.equivalence import undirected
+from sepset.learning.stopping import Stopping
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.learning import structure
 from sepset.models.bayesnet.learning.cases import by_name
@@ -87,7 +87,7 @@ def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNe
     if cutting is not None or not searched:
         cases = data.cases(variables, data.columns_of(variables), False)
 
-    families = Families(variables.cards, structure.all_parents(arcs), variables.names)
+    families = Families(variables.cardinalities, structure.all_parents(arcs), variables.names)
     counter = cases.counter(families.scopes)
     prior = Prior(recipe.smoothing, recipe.prior_size)
     imagined = prior.imagined(variables, families, counter.direct)
@@ -136,12 +136,12 @@ def refit(
     callback: Callback,
 ) -> BayesNet:
     variables = net.variables
-    old = net._graph.tables.values
+    old = net.factor_graph.tables.values
     frozen = np.isin(np.arange(len(variables)), variables.positions(freeze))
     data = Table(table)
     data.weigh(remembered_weights(net, data.names) if weights is None else weights)
     cases = data.cases(variables, variables.match_columns(data.names), skip_unknown)
-    families = Families(variables.cards, net._dag.parents, variables.names)
+    families = Families(variables.cardinalities, net.dag.parents, variables.names)
     counter = cases.counter(families.scopes)
     imagined = prior.imagined(variables, families, counter.direct) * (old > 0)
     run = learn_tables(

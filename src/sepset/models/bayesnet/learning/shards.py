@@ -10,8 +10,8 @@ from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame
 from sepset.core.names import Name, counted
-from sepset.core.shards import InMemory, Rows, Shards, Spread, rows_of
-from sepset.engines.factors.graph import Scopes, Tables
+from sepset.core.shards import InMemory, Shards, Spread, TableRows, rows_of
+from sepset.engines.factors.graph import FactorTables, Scopes
 from sepset.models.bayesnet.learning import columns
 from sepset.models.bayesnet.learning.cases import Cases, Counter
 from sepset.models.bayesnet.learning.recipe import Recipe
@@ -19,7 +19,7 @@ from sepset.models.factored.variables import Variables
 
 
 class _Weighed(NamedTuple):
-    rows: Rows
+    rows: TableRows
     frame: Frame
     weights: Floats
 
@@ -91,11 +91,11 @@ class Counters:
         self._shards = shards
         self.direct, self.rows, self.partial = shards.sum(Counter.survey)
 
-    def expect(self, tables: Tables) -> tuple[float, Floats]:
+    def expect(self, tables: FactorTables) -> tuple[float, Floats]:
         return self._shards.sum(Counter.expect, tables)
 
 
-def _weighed(rows: Rows, weights: Any) -> _Weighed:
+def _weighed(rows: TableRows, weights: Any) -> _Weighed:
     with rows.explaining():
         return _Weighed(rows, frame := Frame(rows.table), columns.row_weights(frame, weights))
 
@@ -136,4 +136,4 @@ def _blanks(cases: Cases, filled: Any) -> tuple[float, float]:
 def _raise_impossible(shard: _Weighed, net: Any) -> None:
     logs = np.where(shard.weights > 0, net.log_likelihoods(shard.rows.table, unknown="missing"), 0)
     with shard.rows.explaining():
-        net._possible(logs, net.variables.encode(shard.rows.table, True), MAX_MEMORY)
+        net.require_possible(logs, net.variables.encode(shard.rows.table, True), MAX_MEMORY)

@@ -14,12 +14,12 @@ from sepset.core.arrays import Array, Bools, Floats, Ints, distinct_rows, log_of
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import Callback, Progress
-from sepset.core.stopping import Stopping
 from sepset.core.threads import parallel_map
-from sepset.engines.factors.graph import Tables
+from sepset.engines.factors.graph import FactorTables
 from sepset.engines.structure.climbing import climb
 from sepset.engines.structure.rules import Rules, parents_of
 from sepset.engines.structure.scores import Criterion, Scorer, family_score, resampled_weights
+from sepset.learning.stopping import Stopping
 from sepset.models.bayesnet.cpt import MAX_PARENTS
 from sepset.models.bayesnet.dag import DAG
 from sepset.models.bayesnet.learning.cases import Cases, Counter, family_counts
@@ -107,7 +107,7 @@ class _Fitted(NamedTuple):
     score: float
     arcs: Bools
     counter: Counter
-    tables: Tables
+    tables: FactorTables
 
 
 def _stalled(scores: list[float]) -> bool:
@@ -136,7 +136,7 @@ class Search:
         watch: Callable[[int, float], None],
     ) -> Bools:
         measure = self.measure if recipe.method == "hill-climbing" else Criterion()
-        scorer = Scorer(self.completed.codes, self.completed.weights(weights), self.variables.cards, measure)
+        scorer = Scorer(self.completed.codes, self.completed.weights(weights), self.variables.cardinalities, measure)
         if recipe.method == "hill-climbing":
             return climb(scorer, self.rules, start, recipe.tabu, recipe.restarts, rng, watch)
         if recipe.method == "pc":
@@ -172,7 +172,7 @@ class Search:
 
     def _fitted(self, arcs: Bools, guide: Cases | None) -> _Fitted:
         """EM on the real rows, from the counts of `guide`."""
-        families = Families(self.variables.cards, all_parents(arcs), self.variables.names)
+        families = Families(self.variables.cardinalities, all_parents(arcs), self.variables.names)
         start = first_tables(families, family_counts(guide or self.cases, families.scopes), self.rng)
         counter, prior = Counter(self.cases, families.scopes), families.prior(None, None)
         run = learn_tables(families, counter.expect, start, prior, self.cases.weights.sum(), _BRIEF)
@@ -182,7 +182,7 @@ class Search:
         """Drawn cells echo the edges that they were drawn from, so the weakest edges are tried on the real rows."""
         self._complete(best)
         guide, failures = self._completed_cases(), 0
-        scorer = Scorer(*guide, self.variables.cards, self.measure)
+        scorer = Scorer(*guide, self.variables.cardinalities, self.measure)
         free = np.argwhere(best.arcs & ~self.rules.required).tolist()
         for u, v in sorted(free, key=lambda edge: -scorer(edge[1], parents_of(best.arcs, edge[1])).gains[edge[0]]):
             (fewer := best.arcs.copy())[u, v] = False

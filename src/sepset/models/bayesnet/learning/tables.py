@@ -14,8 +14,8 @@ import numpy as np
 from sepset.core.arrays import Bools, Floats, Ints, log_of
 from sepset.core.names import Name
 from sepset.core.report import Callback, Progress
-from sepset.core.stopping import Stopping
-from sepset.engines.factors.graph import Tables, make_scopes, make_tables
+from sepset.engines.factors.graph import FactorTables, make_scopes, make_tables
+from sepset.learning.stopping import Stopping
 from sepset.models.bayesnet.cpt import MAX_CELLS, check_size
 from sepset.models.bayesnet.learning.backoff import imagined_cases
 
@@ -23,12 +23,12 @@ from sepset.models.bayesnet.learning.backoff import imagined_cases
 class Families:
     """The layout of a graph's tables, end to end."""
 
-    def __init__(self, cards: Ints, parents: Sequence[Sequence[int]], names: Sequence[Name]) -> None:
-        self.parents, self.shapes = parents, [cards[[*own, v]].tolist() for v, own in enumerate(parents)]
+    def __init__(self, cardinalities: Ints, parents: Sequence[Sequence[int]], names: Sequence[Name]) -> None:
+        self.parents, self.shapes = parents, [cardinalities[[*own, v]].tolist() for v, own in enumerate(parents)]
         self.sizes = np.array(list(map(check_size, names, self.shapes)))
         check_size("all the variables together", [self.sizes.sum()] * bool(self.sizes.sum() > MAX_CELLS))
-        self.scopes = make_scopes(cards, [[*own, v] for v, own in enumerate(parents)])
-        self._widths = np.repeat(cards, self.sizes // cards)
+        self.scopes = make_scopes(cardinalities, [[*own, v] for v, own in enumerate(parents)])
+        self._widths = np.repeat(cardinalities, self.sizes // cardinalities)
 
     def spread(self, by_variable: Floats | Bools) -> Floats:
         """Each variable's value in every cell of its table."""
@@ -49,7 +49,7 @@ class Families:
             for part, shape in zip(np.split(cells, self.scopes.offsets[1:]), self.shapes, strict=True)
         ]
 
-    def tables(self, cells: Floats) -> Tables:
+    def tables(self, cells: Floats) -> FactorTables:
         return make_tables(self.scopes, log_of(cells), cells)
 
     def backed_off(self, counts: Floats, binned: Bools) -> Floats:
@@ -61,7 +61,7 @@ class Families:
         """`smoothing` in each cell; else `prior_size` over each table; else one case spread evenly over each row."""
         if smoothing is not None:
             return np.full(self.sizes.sum(), smoothing)
-        return self.spread(1 / self.scopes.cards if prior_size is None else prior_size / self.sizes)
+        return self.spread(1 / self.scopes.cardinalities if prior_size is None else prior_size / self.sizes)
 
 
 class Run(NamedTuple):
@@ -75,7 +75,7 @@ class Run(NamedTuple):
 
 def learn_tables(
     families: Families,
-    expect: Callable[[Tables], tuple[float, Floats]],
+    expect: Callable[[FactorTables], tuple[float, Floats]],
     start: Floats,
     prior: Floats,
     rows: float,

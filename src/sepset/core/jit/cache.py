@@ -1,0 +1,97 @@
+"""Compiled kernels on disk.
+
+Numba's own cache has two faults. It watches only a kernel's own file, so it serves stale code after a callee elsewhere
+has changed. And it numbers a kernel's variants in an index, so two first runs at once can give one number to two
+variants. This cache has a file for each variant, stamped with all the source that the kernel's module imports.
+"""
+
+import hashlib
+import pickle
+import re
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+_SITE = Path(__file__).parents[3]  # the folder that holds the package
+_IMPORT = re.compile(rb"^from (sepset[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
+
+@cache
+def _digest_and_imports(path: Path) -> tuple[bytes, list[Path]]:
+    """The hash of a source file, and the files of this package that it imports at its top."""
+    source = path.read_bytes()
+    imported = []
+    for module, members in _IMPORT.findall(source):
+        stem = _SITE.joinpath(*module.decode().split("."))
+        if stem.is_dir():
+            candidates = [stem / f"{member}.py" for member in ["__init__", *re.findall(r"\w+", members.decode())]]
+            imported += [each for each in candidates if each.exists()]
+        else:
+            imported.append(stem.with_suffix(".py"))
+    return hashlib.sha256(source).digest(), imported
+
+
+@cache
+def source_stamp(path: Path) -> str:
+    """A hash of a source file and of all that it imports from this package, at any remove."""
+    digests = {}
+    waiting = [path]
+    while waiting:
+        current = waiting.pop()
+        if current not in digests:
+            digests[current], imported = _digest_and_imports(current)
+            waiting += imported
+    return hashlib.sha256(b"".join(sorted(digests.values()))).hexdigest()
+
+
+class _VariantFiles:
+    """Stands in for Numba's `IndexDataCacheFile`. A key is a kernel's signature and the processor's features."""
+
+    def __init__(self, stem: Path, function: Callable[..., Any]) -> None:
+        self._stem = stem
+        self._module = function.__module__
+        self._source = Path(function.__code__.co_filename)
+
+    def _stamp(self) -> tuple[str, str, str]:
+        return numba.__version__, self._module, source_stamp(self._source)
+
+    def _path(self, key: object) -> Path:
+        variant = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        return Path(f"{self._stem}.{variant}.nbc")
+
+    def load(self, key: object) -> Any:
+        """The compiled code; None if there is none, or it is stale or damaged."""
+        with suppress(OSError, EOFError, pickle.UnpicklingError), self._path(key).open("rb") as stream:
+            if pickle.load(stream) == self._stamp():
+                stored_key, code = pickle.load(stream)
+                if stored_key == key:
+                    return code
+        return None
+
+    def save(self, key: object, code: object) -> None:
+        draft = Path(f"{self._stem}.{secrets.token_hex(6)}.part")
+        try:
+            draft.write_bytes(pickle.dumps(self._stamp()) + dumps((key, code)))
+            draft.replace(self._path(key))
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class KernelCache(FunctionCache):  # type: ignore[misc]
+    """The disk cache of one kernel. Raises `RuntimeError` if no folder can be written to."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stem = Path(self.cache_path) / self._impl.filename_base
+        self._cache_file = _VariantFiles(stem, function)
+
+    def save_overload(self, signature: object, code: object) -> None:
+        with suppress(OSError):  # A full disk costs only another compilation.
+            super().save_overload(signature, code)

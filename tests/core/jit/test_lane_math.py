@@ -1,0 +1,31 @@
+import numpy as np
+
+from sepset.core.jit import allocating_kernel
+from sepset.core.jit.lane_math import exp, log
+from sepset.core.jit.lanes import LANES, load, store
+
+
+@allocating_kernel
+def both(x):
+    exps, logs = np.empty_like(x), np.empty_like(x)
+    for row in range(len(x)):
+        store(exp(load(x, row)), exps, row)
+        store(log(load(x, row)), logs, row)
+    return exps, logs
+
+
+def ulps(ours, exact):
+    return float(np.max(np.abs(ours - exact) / np.spacing(np.abs(exact).astype(float))))
+
+
+def test_exp_and_log_are_good_to_the_last_places():
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.uniform(-707, 700, (4000, LANES)), rng.normal(size=(4000, LANES))])
+    assert ulps(both(x)[0], np.exp(x.astype(np.longdouble))) < 3
+    assert ulps(both(np.exp(x))[1], np.log(np.exp(x).astype(np.longdouble))) < 3
+
+
+def test_zero_and_one_are_exact():
+    exps, logs = both(np.resize([0.0, 1.0, -np.inf, -1e300], (1, LANES)))
+    assert exps[0, [0, 2, 3]].tolist() == [1, 0, 0]
+    assert logs[0, :2].tolist() == [-np.inf, 0]
