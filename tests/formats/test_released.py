@@ -9,8 +9,8 @@ from each_kind import answers
 from pytest import approx
 
 import sepset as ss
+from sepset import kinds
 from sepset.formats.stored.common import FORMAT
-from sepset.formats.stored.document import KINDS
 
 RELEASED = Path(__file__).with_name("released")
 FILES = sorted(path for path in RELEASED.glob("*/*") if path.name != "answers.json")
@@ -33,4 +33,5 @@ def test_it_opens_whole_and_answers_as_it_did(path, tmp_path):
 
 
 def test_every_kind_has_a_file_in_this_format():
-    assert {ss.load(path).kind for path in FILES if path.parent.name == f"format-{FORMAT}"} == set(KINDS)
+    current = [path for path in FILES if path.parent.name == f"format-{FORMAT}"]
+    assert {ss.load(path).kind for path in current} == {kind.name for kind in kinds.stored()}

@@ -1,87 +1,98 @@
-"""`load` and `save`: a model to and from the format that its file's extension names."""
+"""`load` and `save`: a model to and from the format that its file's extension names.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+There are three sorts of file. Our own, JSON or TOML, hold any kind of model; see `stored/document.py`. The formats of
+other programs are listed in `sepset.kinds`, with the kinds that each can hold. And a spreadsheet's matrix is read as
+a Markov chain.
+"""
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, cast
+
+from sepset import kinds
 from sepset.core.errors import InputError
 from sepset.core.names import listed
 from sepset.formats import files
 from sepset.formats.files import FilePath
 from sepset.formats.stored import document
+from sepset.kinds import FileFormat
 
 if TYPE_CHECKING:
     from sepset.models.bayesnet.model import BayesNet
     from sepset.models.mrf.model import MRF
 
-_OWN = (".json", ".toml")
-_NETWORKS = {
-    ".bif": "bif",
-    ".xmlbif": "xmlbif",
-    ".bifxml": "xmlbif",
-    ".xml": "xmlbif",
-    ".net": "hugin",
-    ".xdsl": "xdsl",
-    ".uai": "uai",
-}
+_NATIVE_EXTENSIONS = (".json", ".toml")
 MATRICES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 
 
-def check_extension(path: FilePath, kind: str = "bayesnet") -> str:
-    """The extension of a file that can hold a model of this kind. A standard stream carries JSON."""
-    found = ".json" if str(path) == "-" else files.extension(path)
-    choices = (*_OWN, *{"bayesnet": tuple(_NETWORKS), "mrf": (".uai",)}.get(kind, ()))
-    if found not in choices:
+def _by_extension(file_formats: Iterable[FileFormat]) -> dict[str, FileFormat]:
+    return {extension: file_format for file_format in file_formats for extension in file_format.extensions}
+
+
+def check_extension(path: FilePath, kind: str | None = None) -> str:
+    """The extension of a file that can hold a model of this kind, or of some kind. A standard stream carries JSON."""
+    if str(path) == "-":
+        return ".json"
+    foreign = kinds.FILE_FORMATS if kind is None else kinds.named(kind).file_formats
+    choices = [*_NATIVE_EXTENSIONS, *_by_extension(foreign)]
+    extension = files.extension(path)
+    if extension not in choices:
         raise InputError(
             f"{path}: the name of this model's file must end in one of {', '.join(choices)}; .gz may follow"
         )
-    return found
-
-
-def _network_format(extension: str) -> Any:
-    return import_module(f"sepset.formats.networks.{_NETWORKS[extension]}")
+    return extension
 
 
 def load(path: FilePath, *, orientation: str | None = None, encoding: str | None = None) -> Any:
     """The model in a file. Loading runs no code.
 
     A spreadsheet's matrix is a Markov chain; `orientation="columns"` says that its columns are the "from" states.
+    `encoding` names the text encoding, where it cannot be told.
     """
     if files.extension(path) in MATRICES:
         from sepset.formats.matrix import read_chain
         from sepset.formats.tables.reader import Reading
 
         return read_chain(path, orientation, Reading(encoding))
-    found = check_extension(path)
+
+    extension = check_extension(path)
     with files.about(path):
         if orientation is not None:
             raise InputError("an orientation is for a matrix from a spreadsheet; a model file has its own key for it")
-        if found in _NETWORKS:
-            return _network_format(found).read(files.read_bytes(path), encoding)
-        return document.parse(files.read_text(path, encoding), found == ".toml")
+        if extension in _NATIVE_EXTENSIONS:
+            return document.parse(files.read_text(path, encoding), toml=extension == ".toml")
+        file_format = _by_extension(kinds.FILE_FORMATS)[extension]
+        return kinds.resolve(file_format.module).read(files.read_bytes(path), encoding)
 
 
-def save(model: Any, path: FilePath, *, rename: bool = False) -> list[str]:
+def save(model: object, path: FilePath, *, rename: bool = False) -> list[str]:
     """Write a model, whole or not at all. It loads back bit for bit.
 
     A name that another program's format cannot hold is an error, unless `rename` allows a new one. Each such change
     is returned, in words, with whatever else that format cannot hold.
     """
-    if getattr(model, "kind", None) not in document.KINDS or not hasattr(model, "report"):
+    kind = kinds.find(model)
+    if kind is None or kind.schema is None:
         raise InputError(f"save takes a model and then a path, and a {type(model).__name__} is not a model")
-    changes: list[str] = []
-    if (found := check_extension(path, model.kind)) in _NETWORKS:
-        from sepset.formats.networks.naming import conform
 
-        form = _network_format(found)
-        losses = _losses(model, form.NAME)
-        model, changes = conform(model, form.NAME, form.VARIABLES, form.STATES, rename)
-        data = form.write(model).encode()
-        changes += losses
+    extension = check_extension(path, kind.name)
+    changes: list[str] = []
+    if extension in _NATIVE_EXTENSIONS:
+        content = document.render(model, toml=extension == ".toml")
     else:
-        data = document.render(model, found == ".toml")
+        file_format = _by_extension(kind.file_formats)[extension]
+        content, changes = _export(cast("BayesNet | MRF", model), file_format, rename=rename)
     with files.writing(path) as stream:
-        stream.write(data)
+        stream.write(content)
     return changes
+
+
+def _export(model: "BayesNet | MRF", file_format: FileFormat, *, rename: bool) -> tuple[bytes, list[str]]:
+    """A model in another program's format, and in words what had to be changed or left out."""
+    from sepset.formats.networks.naming import conform
+
+    module = kinds.resolve(file_format.module)
+    conforming, renamings = conform(model, module.NAME, module.VARIABLES, module.STATES, rename=rename)
+    return module.write(conforming).encode(), renamings + _losses(model, module.NAME)
 
 
 def _losses(model: "BayesNet | MRF", format_name: str) -> list[str]:

@@ -4,9 +4,9 @@ from typing import ClassVar
 
 
 class Shown:
-    """Prints as its summary, and as tables in a notebook."""
+    """A model or a result that prints as its summary, and shows as tables in a notebook."""
 
-    kind: ClassVar[str]  # names the package under `sepset.views` that shows it
+    kind: ClassVar[str]  # the name of the entry in `sepset.kinds` that says how it is shown
 
     def __str__(self) -> str:
         from sepset.views.dispatch import summary

@@ -1,32 +1,45 @@
-"""Finding the view of a model or a result. Only that kind's code is imported."""
+"""The summary, facts and plot of any model or result, by the views that its entry in `sepset.kinds` names."""
 
-from importlib import import_module
 from typing import Any
 
+from sepset import kinds
 from sepset.core.errors import InputError
 from sepset.models.shown import Shown
 from sepset.views.document import Document
 
-_PACKAGES = dict.fromkeys(("tagger", "segmenter", "graph-crf"), "crf")
+
+def _no_view(subject: object) -> InputError:
+    return InputError(f"a {type(subject).__name__} has no summary or plot; give another model, or a result")
 
 
-def _view(subject: object, module: str) -> Any:
+def _kind_shown(subject: object) -> kinds.Kind:
     if not isinstance(subject, Shown):
-        raise InputError(f"a {type(subject).__name__} has no summary or plot; give another model, or a result")
-    return import_module(f"sepset.views.{_PACKAGES.get(subject.kind, subject.kind).replace('-', '_')}.{module}")
+        raise _no_view(subject)
+    return kinds.named(subject.kind)
+
+
+def _summary_module(subject: object) -> Any:
+    reference = _kind_shown(subject).summary
+    if reference is None:
+        raise _no_view(subject)
+    return kinds.resolve(reference)
 
 
 def summary(subject: object) -> Document:
-    document: Document = _view(subject, "summary").summary(subject)
+    """What a model or a result prints as."""
+    document: Document = _summary_module(subject).summary(subject)
     return document
 
 
-def facts(model: object) -> dict[str, Any]:
-    """What follows from a model's parameters, as plain values for JSON."""
-    found: dict[str, Any] = _view(model, "summary").facts(model)
-    return found
+def facts(subject: object) -> dict[str, Any]:
+    """A result, or what follows from a model's parameters, as plain values for JSON."""
+    values: dict[str, Any] = _summary_module(subject).facts(subject)
+    return values
 
 
-def plot(subject: object, data: Any = None) -> Any:
+def plot(subject: object, data: object = None) -> Any:
     """A picture of a model, of a model with data, or of a result. It shows in a notebook, and has `savefig`."""
-    return _view(subject, "plots").plot(subject, data)
+    reference = _kind_shown(subject).plots
+    if reference is None:
+        raise InputError(f"a {type(subject).__name__} has no plot")
+    return kinds.resolve(reference).plot(subject, data)

@@ -1,56 +1,61 @@
-"""A model as JSON or TOML text: a `format` number, a `kind`, and that kind's record."""
+"""A model as JSON or TOML text: a `format` number, a `kind`, and the keys of that kind's record.
+
+Each kind's entry in `sepset.kinds` names its schema: a module with a `RECORD` class, a `write` from the model to the
+record, and a `read` back. This module does the rest, and words the errors in a file that was typed by hand.
+"""
 
 import re
 import tomllib
-from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import msgspec
 import tomli_w
 
+from sepset import kinds
 from sepset.core.errors import InputError
 from sepset.core.names import choose, unknown
 from sepset.formats.stored.common import FORMAT
 
-KINDS = (
-    "hmm",
-    "hmm-classifier",
-    "filter",
-    "chain",
-    "birth-death",
-    "bayesnet",
-    "mrf",
-    "crf",
-    "graph-crf",
-    "tagger",
-    "segmenter",
-)
-_ROWS_SPELT_OUT = 10_000
+_MOST_ROWS_ON_OWN_LINES = 10_000  # A longer matrix is written on one line.
 _TOO_DEEP = "the file is nested too deeply to be a model"
-# tomllib's time and memory grow with the square of a key's parts. Deep brackets end in a RecursionError.
-_DEEP_KEY = re.compile(r"""(?m)(?:^|[{,\[])(?:[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.){100}""")
+
+# tomllib's time and memory grow with the square of the number of a dotted key's parts, so such a key is refused
+# before it is parsed. Deep brackets need no such guard: they end in a RecursionError.
+_DEEP_KEY = re.compile(
+    r"""
+    (?: ^ | [{,\[] )                                                    # where a key may start
+    (?: [ \t]*+ (?: [\w-]++ | "[^"\n]*+" | '[^'\n]*+' ) [ \t]*+ \. ){100}   # a bare or quoted part, and its dot
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+_UNKNOWN_KEY = re.compile(r"Object contains unknown field `(?P<key>.*?)`(?P<place> - at .*)?$")
+# What a line that cannot be parsed may hold, and the advice for it.
+_LIKELY_SLIPS = {
+    r"[“”‘’]": "use straight quotes",  # noqa: RUF001
+    r"[\[,=:]\s*\d+\s*/\s*\d": 'put a fraction in quotes, as in "1/3"',
+    "\xa0": "it has a no-break space; type a plain one",
+    r"[\[,=:]\s*\.\d": "write 0.5, not .5",
+}
 
 
-def _schema(kind: str) -> Any:
-    return import_module(f"{__package__}.{kind.replace('-', '_')}")
+def _schema_of(kind: kinds.Kind) -> ModuleType:
+    assert kind.schema is not None
+    schema: ModuleType = kinds.resolve(kind.schema)
+    return schema
 
 
-def parse(text: str, toml: bool) -> Any:
-    """The model in a text. Nothing in it is run."""
-    if toml and _DEEP_KEY.search(text):
-        raise InputError(_TOO_DEEP)
-    try:
-        fields = tomllib.loads(text) if toml else msgspec.json.decode(text)
-    except RecursionError:
-        raise InputError(_TOO_DEEP) from None
-    except (ValueError, msgspec.DecodeError) as error:
-        raise InputError(f"this is not valid {'TOML' if toml else 'JSON'}: {_explained(str(error), text)}") from None
+def parse(text: str, *, toml: bool) -> Any:
+    """The model in a text of TOML or JSON. Nothing in it is run."""
+    fields = _decode(text, toml=toml)
+    kind_names = [kind.name for kind in kinds.stored()]
     if not isinstance(fields, dict) or "kind" not in fields:
-        raise InputError(f"this is not a sepset model: it needs a `kind`, one of {', '.join(KINDS)}")
-    if (version := fields.pop("format", 1)) != FORMAT:
-        newer = "; it needs a newer sepset" if isinstance(version, int) and version > FORMAT else ""
-        raise InputError(f"the file has format {version!r}, and this release reads format {FORMAT}{newer}")
-    schema = _schema(choose(str(fields.pop("kind")).lower(), KINDS, "kind of model"))
+        raise InputError(f"this is not a sepset model: it needs a `kind`, one of {', '.join(kind_names)}")
+    _check_format(fields.pop("format", 1))
+    kind_name = str(fields.pop("kind")).lower()
+    choose(kind_name, kind_names, "kind of model")
+
+    schema = _schema_of(kinds.named(kind_name))
     try:
         return schema.read(msgspec.convert(fields, schema.RECORD))
     except msgspec.ValidationError as error:
@@ -59,54 +64,109 @@ def parse(text: str, toml: bool) -> Any:
         raise InputError(_TOO_DEEP) from None
 
 
-def _reworded(message: str, schema: Any) -> str:
-    if stray := re.match(r"Object contains unknown field `(.*?)`( - at .*)?$", message):
-        records = (
-            each for each in vars(schema).values() if isinstance(each, type) and issubclass(each, msgspec.Struct)
-        )
-        top = schema.RECORD
-        if stray[2] and stray[1] in top.__struct_fields__:
-            return f"`{stray[1]}` belongs at the top of the file, above any [section]"
-        keys = [key for record in records if (record is top) != bool(stray[2]) for key in record.__struct_fields__]
-        message = unknown(stray[1], list(dict.fromkeys(keys)), "key") + (stray[2] or "")
-    message += '; write such names in quotes, as in "true"' * ("`int | str`, got `bool`" in message)
-    return message.replace("`$.", "`").replace("Object missing required field", "missing key")
+def _decode(text: str, *, toml: bool) -> object:
+    """The plain dicts, lists and values in a text."""
+    if toml and _DEEP_KEY.search(text):
+        raise InputError(_TOO_DEEP)
+    try:
+        return tomllib.loads(text) if toml else msgspec.json.decode(text)
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except (ValueError, msgspec.DecodeError) as error:
+        language = "TOML" if toml else "JSON"
+        message = _with_line_number(str(error), text)
+        raise InputError(f"this is not valid {language}: {_with_advice(message, text)}") from None
 
 
-def _explained(message: str, text: str) -> str:
-    """A parser's message, with a line number, and the likely slip on that line."""
-    if byte := re.search(r"\(byte (\d+)\)", message):
-        before = text.encode()[: int(byte[1])].count(b"\n")
-        message = message.replace(byte[0], f"(at line {before + 1})").removeprefix("JSON is malformed: ")
+def _check_format(version: object) -> None:
+    if version == FORMAT:
+        return
+    message = f"the file has format {version!r}, and this release reads format {FORMAT}"
+    if isinstance(version, int) and version > FORMAT:
+        message += "; it needs a newer sepset"
+    raise InputError(message)
+
+
+def _with_line_number(message: str, text: str) -> str:
+    """A parser's message, with a line in place of the byte that the JSON parser names."""
+    byte = re.search(r"\(byte (\d+)\)", message)
+    if byte is None:
+        return message
+    line = text.encode()[: int(byte[1])].count(b"\n") + 1
+    return message.replace(byte[0], f"(at line {line})").removeprefix("JSON is malformed: ")
+
+
+def _with_advice(message: str, text: str) -> str:
+    """A parser's message, with the likely slip on the line that it names."""
     number = re.search(r"at line (\d+)", message)
-    line = text.split("\n")[int(number[1]) - 1] if number else ""
-    for pattern, advice in (
-        (r"[“”‘’]", "use straight quotes"),  # noqa: RUF001
-        (r"[\[,=:]\s*\d+\s*/\s*\d", 'put a fraction in quotes, as in "1/3"'),
-        ("\xa0", "it has a no-break space; type a plain one"),
-        (r"[\[,=:]\s*\.\d", "write 0.5, not .5"),
-    ):
+    if number is None:
+        return message
+    line = text.split("\n")[int(number[1]) - 1]
+    for pattern, advice in _LIKELY_SLIPS.items():
         if re.search(pattern, line):
             return f"{message}; {advice}"
     return message
 
 
-def fields_of(model: Any) -> dict[str, Any]:
-    record = _schema(model.kind).write(model)
-    return {"format": FORMAT, "kind": model.kind, **msgspec.to_builtins(record)}
+def _reworded(message: str, schema: ModuleType) -> str:
+    """msgspec's complaint about a record, in the words of someone who is editing the file."""
+    stray = _UNKNOWN_KEY.match(message)
+    if stray is not None:
+        key = stray["key"]
+        top_keys = schema.RECORD.__struct_fields__
+        if stray["place"] is None:
+            message = unknown(key, top_keys, "key")
+        elif key in top_keys:
+            return f"`{key}` belongs at the top of the file, above any [section]"
+        else:
+            message = unknown(key, _nested_keys(schema), "key") + stray["place"]
+    if "`int | str`, got `bool`" in message:
+        message += '; write such names in quotes, as in "true"'
+    return message.replace("`$.", "`").replace("Object missing required field", "missing key")
 
 
-def render(model: Any, toml: bool) -> bytes:
+def _nested_keys(schema: ModuleType) -> list[str]:
+    """The keys of all a schema's records but the outermost."""
+    keys: list[str] = []
+    for member in vars(schema).values():
+        is_record = isinstance(member, type) and issubclass(member, msgspec.Struct)
+        if is_record and member is not schema.RECORD:
+            keys += member.__struct_fields__
+    return list(dict.fromkeys(keys))
+
+
+def fields_of(model: object) -> dict[str, Any]:
+    """What a model's file holds, as plain dicts, lists and values."""
+    kind = kinds.of(model)
+    record = _schema_of(kind).write(model)
+    return {"format": FORMAT, "kind": kind.name, **msgspec.to_builtins(record)}
+
+
+def render(model: object, *, toml: bool) -> bytes:
+    """A model's file, in TOML or JSON."""
     fields = fields_of(model)
-    return tomli_w.dumps(fields).encode() if toml else _json(fields, b"") + b"\n"
+    if toml:
+        return tomli_w.dumps(fields).encode()
+    return _json(fields, indent=b"") + b"\n"
 
 
-def _json(value: Any, indent: bytes) -> bytes:
+def _json(value: object, indent: bytes) -> bytes:
     """JSON with a line for each key and for each row of a matrix, which no formatter of whole files gives."""
     inner = indent + b"  "
     if isinstance(value, dict) and value:
-        lines = [msgspec.json.encode(key) + b": " + _json(each, inner) for key, each in value.items()]
-        return b"{\n" + inner + (b",\n" + inner).join(lines) + b"\n" + indent + b"}"
-    if isinstance(value, list) and value and isinstance(value[0], dict | list) and len(value) <= _ROWS_SPELT_OUT:
-        return b"[\n" + inner + (b",\n" + inner).join(_json(each, inner) for each in value) + b"\n" + indent + b"]"
+        lines = [msgspec.json.encode(key) + b": " + _json(item, inner) for key, item in value.items()]
+        return b"{" + _indented(lines, inner) + indent + b"}"
+    if isinstance(value, list) and _has_rows(value):
+        lines = [_json(row, inner) for row in value]
+        return b"[" + _indented(lines, inner) + indent + b"]"
     return msgspec.json.format(msgspec.json.encode(value), indent=0)
+
+
+def _has_rows(items: list[object]) -> bool:
+    """Whether each item of a list should have a line to itself."""
+    return 0 < len(items) <= _MOST_ROWS_ON_OWN_LINES and isinstance(items[0], dict | list)
+
+
+def _indented(lines: list[bytes], indent: bytes) -> bytes:
+    """The items between two brackets, a line each."""
+    return b"\n" + indent + (b",\n" + indent).join(lines) + b"\n"

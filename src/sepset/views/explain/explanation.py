@@ -1,27 +1,35 @@
-"""`explain` and its result."""
+"""`explain` and its result. The working itself comes from the function that a model's entry in `sepset.kinds` names."""
 
-from importlib import import_module
-from typing import Any
+import inspect
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
+from numpy.typing import ArrayLike
+
+from sepset import kinds
 from sepset.core import names
 from sepset.core.errors import InputError
+from sepset.core.names import Name
 from sepset.formats import files
 from sepset.views import typeset
 from sepset.views.document import Document
 
 FORMATS = {".txt": "text", ".md": "markdown", ".tex": "latex", ".html": "html"}
-_MODULES = {"hmm": "hmm", "chain": "chain", "pagerank": "pagerank", "bayesnet": "bayesnet", "mrf": "mrf"}
-_MODULES |= dict.fromkeys(("crf", "tagger", "segmenter"), "crf")
+
+_Names: TypeAlias = Name | Iterable[Name]
+_Weights: TypeAlias = _Names | Mapping[Any, float] | ArrayLike
 
 
 def format_of(path: files.FilePath) -> str:
-    if (found := FORMATS.get(files.extension(path))) is None:
+    """The format that the extension of an explanation's file names."""
+    extension = files.extension(path)
+    if extension not in FORMATS:
         raise InputError(f"{path}: an explanation's name must end in one of {', '.join(FORMATS)}")
-    return found
+    return FORMATS[extension]
 
 
 class Explanation(Document):
-    """It prints as text, and shows in a notebook."""
+    """The working of a model's answers. It prints as text, and shows in a notebook."""
 
     def __repr__(self) -> str:
         return self.text()
@@ -30,46 +38,83 @@ class Explanation(Document):
         return self.html()
 
     def markdown(self) -> str:
+        """The working as Markdown, with its formulas in `math` blocks."""
         return typeset.markdown(self)
 
     def latex(self) -> str:
-        """A whole document."""
+        """The working as a whole LaTeX document."""
         return typeset.latex(self)
 
     def render(self, form: str) -> str:
-        """As "text", "markdown", "latex" or a page of "html"."""
-        ways = {
-            "text": lambda _: self.text() + "\n",
+        """The working as "text", "markdown", "latex" or a page of "html"."""
+        typesetters = {
+            "text": typeset.plain_text,
             "markdown": typeset.markdown,
             "latex": typeset.latex,
             "html": typeset.page,
         }
-        return str(ways[names.choose(form, list(ways), "format")](self))
+        names.choose(form, list(typesetters), "format")
+        return typesetters[form](self)
 
     def save(self, path: files.FilePath) -> None:
-        """By extension: .txt, .md, .tex or .html."""
+        """Write the working in the format that the extension names: .txt, .md, .tex or .html."""
         text = self.render(format_of(path))
         with files.writing(path) as stream:
             stream.write(text.encode())
 
 
-def explain(model: Any, data: Any = None, **options: Any) -> Explanation:
+def explain(
+    model: object,
+    data: object = None,
+    *,
+    unknown: str | None = None,
+    steps: int | None = None,
+    start: _Weights | None = None,
+    damping: float | None = None,
+    personalization: _Weights | None = None,
+    variable: Name | None = None,
+    between: Iterable[_Names] | None = None,
+    given: _Names | None = None,
+) -> Explanation:
     """How a model's answers come about, to six significant digits.
 
-    `data` is a sequence for an HMM or a CRF, a sentence for a tagger or a segmenter, a path for a chain, and evidence
-    for a network or a field. The options are, for a chain, `steps` and `start`; for a `LinkGraph`, `damping` and
-    `personalization`; and for a network or a field, `variable`, and `between` with `given`.
-    """
-    import inspect
+    Each option is for some kinds of model only, and the others refuse it.
 
-    kind = "pagerank" if hasattr(model, "link_matrix") else getattr(model, "kind", None)
-    if kind not in _MODULES or not (kind == "pagerank" or hasattr(model, "report") or hasattr(model, "labels")):
+    Args:
+        model: An HMM, a chain, a link graph, a network, a field, a CRF, a tagger or a segmenter.
+        data: A sequence for an HMM or a CRF, a sentence for a tagger or a segmenter, a path for a chain, and
+            evidence for a network or a field.
+        unknown: For an HMM, "missing" takes a symbol that the model does not know as a blank.
+        steps: For a chain, the power of the transition matrix to show; 10 by default.
+        start: For a chain, the first state or its distribution.
+        damping: For a link graph, the chance of following a link.
+        personalization: For a link graph, where the jumps land.
+        variable: For a network or a field, the variable whose posterior is worked out.
+        between: For a network or a field, two variables or lists of them, to show the paths between.
+        given: What is known on those paths; by default, the evidence.
+    """
+    kind = kinds.find(model, relatives=True)
+    if kind is None or kind.explanation is None:
         raise InputError(
             "explain takes an HMM, a chain, a link graph, a network, a field, a CRF or a tagger, not a "
             f"{type(model).__name__}"
         )
-    blocks = import_module(f"{__package__}.{_MODULES[kind]}").explain
-    known = list(inspect.signature(blocks).parameters)[2:]
-    if strays := [name for name in options if name not in known]:
-        raise InputError(f"explaining a {kind} takes no {strays[0]!r}; its options are {names.listed(known) or 'none'}")
-    return Explanation().extend(blocks(model, data, **options))
+    every_option = {
+        "unknown": unknown,
+        "steps": steps,
+        "start": start,
+        "damping": damping,
+        "personalization": personalization,
+        "variable": variable,
+        "between": between,
+        "given": given,
+    }
+    options = {name: value for name, value in every_option.items() if value is not None}
+
+    working = kinds.resolve(kind.explanation)
+    _model, _data, *accepted = inspect.signature(working).parameters
+    for name in options:
+        if name not in accepted:
+            choices = names.listed(accepted) or "none"
+            raise InputError(f"explaining a {kind.name} takes no {name!r}; its options are {choices}")
+    return Explanation().extend(working(model, data, **options))

@@ -13,6 +13,7 @@ from django.template.loader import render_to_string
 from django.urls import path
 from django.views.decorators.http import require_http_methods, require_safe
 
+from sepset import kinds
 from sepset.core.errors import InputError, SepsetError
 from sepset.views.explorer.pages import Page, shown
 
@@ -79,12 +80,13 @@ class _Handler(WSGIRequestHandler):  # type: ignore[misc]
         pass
 
 
-def page_for(model: Any, data: Any) -> Page:
-    from sepset.views.explorer import chain, network, trellis
-
-    if model.kind == "chain":
-        return chain.ChainPage(model)
-    return network.NetworkPage(model, data) if model.kind in ("bayesnet", "mrf") else trellis.TrellisPage(model, data)
+def page_for(model: object, data: object) -> Page:
+    """The page that a model's entry in `sepset.kinds` names."""
+    kind = kinds.of(model)
+    if kind.page is None:
+        raise InputError(f"a {kind.name} has no page to explore")
+    page_class: Callable[..., Page] = kinds.resolve(kind.page)
+    return page_class(model, data) if kind.page_takes_data else page_class(model)
 
 
 def make_server(model: Any, data: Any, title: str, port: int = 0) -> Any:

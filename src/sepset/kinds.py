@@ -1,0 +1,295 @@
+"""The registry: every kind of model, and every file format of another program.
+
+Whatever differs from one kind of model to the next is named here, and nowhere else: its class, how it is stored, how
+it is shown, the `fit` commands that learn it, and what it can do. `load`, `save`, `plot`, `explain`, the explorer and
+the verbs of the command all read these tables, so a new kind is its own code and one entry in `KINDS`.
+
+Code is named by text, as "package.module" or "package.module:name", and `resolve` imports it when it is needed. So
+only the kind in use is ever imported, and this module needs nothing but the standard library.
+"""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+
+def resolve(reference: str) -> Any:
+    """Import the module, class or function that an entry names."""
+    return pkgutil.resolve_name(reference)
+
+
+class Ability(Enum):
+    """Something that a model can do. A verb asks for one of these, and never for the name of a kind.
+
+    The first three are the families: they say what sort of data a model is a model of.
+    """
+
+    # It scores whole sequences, as `models.protocols.SequenceModel` says.
+    MODELS_SEQUENCES = auto()
+    # It scores, draws and answers queries on the rows of a table, as a `FactorModel` does.
+    MODELS_TABLES = auto()
+    # It labels or cuts sentences, and is evaluated on a corpus.
+    MODELS_TEXT = auto()
+
+    # It decodes, streams, checks, forecasts and samples hidden states, given any covariates, as an `HMM` does.
+    HIDDEN_STATES = auto()
+    # It forecasts and samples from a given start, and has hitting times, as a `MarkovChain` does.
+    OBSERVED_STATES = auto()
+    # It gives each whole sequence a class, as an `HMMClassifier` does.
+    CLASSIFIES_SEQUENCES = auto()
+    # It fills a table's blanks and is evaluated on predicting a column, as a `BayesNet` is.
+    PREDICTS_COLUMNS = auto()
+    # It has a conditional probability table for each variable.
+    PROBABILITY_TABLES = auto()
+    # It has `to_bayesnet(steps)`.
+    UNROLLS = auto()
+    # Its scoring and decoding take `device="cuda"`.
+    RUNS_ON_GPU = auto()
+    # It takes sentences as lists of words.
+    TAGS_WORDS = auto()
+    # It cuts text into words.
+    SEGMENTS_TEXT = auto()
+    # It holds where a stream of steps stands, as a `Filter` does.
+    RESUMES_STREAM = auto()
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """Another program's format for models."""
+
+    # A module with `read(data, encoding)` and `write(model)`, the format's `NAME`, and its rules for the names of
+    # `VARIABLES` and `STATES`.
+    module: str
+    extensions: tuple[str, ...]  # the usual one first
+    holds: tuple[str, ...]  # the kinds of model that can be saved in it
+
+
+FILE_FORMATS = [
+    FileFormat("sepset.formats.networks.bif", (".bif",), holds=("bayesnet",)),
+    FileFormat("sepset.formats.networks.xmlbif", (".xmlbif", ".bifxml", ".xml"), holds=("bayesnet",)),
+    FileFormat("sepset.formats.networks.hugin", (".net",), holds=("bayesnet",)),
+    FileFormat("sepset.formats.networks.xdsl", (".xdsl",), holds=("bayesnet",)),
+    FileFormat("sepset.formats.networks.uai", (".uai",), holds=("bayesnet", "mrf")),
+]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One kind of model. What a kind does not have is left out of its entry.
+
+    A model's results carry its `kind` too, and are shown by the same `summary` and `plots`.
+    """
+
+    name: str  # the `kind` of its class, and of its files
+    model: str | None = None  # its class
+    relatives: tuple[str, ...] = ()  # other classes that are explained in the same way, but cannot be saved
+
+    # A module with the `RECORD` that its files hold, `write(model)` and `read(record)`.
+    schema: str | None = None
+    # A module with `summary(subject)`, for people, and `facts(subject)`, for JSON.
+    summary: str | None = None
+    # A module with `plot(subject, data)`.
+    plots: str | None = None
+    # A function `(model, data, ...)` that yields the working, block by block.
+    explanation: str | None = None
+    # The class of its page in the explorer, built from the model and, if `page_takes_data`, the data.
+    page: str | None = None
+    page_takes_data: bool = True
+
+    fit_commands: Mapping[str, str] = field(default_factory=dict)  # the function of each `sepset fit NAME`
+    abilities: tuple[Ability, ...] = ()
+    # A function `(model, path, selection, reading)` that reads a file of sequences as this model needs them.
+    sequence_reader: str | None = None
+    # A function `(model, text)` that reads one typed sequence. Without it, the model takes the text itself.
+    typed_reader: str | None = None
+    # Whether `show --json` prints its parameters. The weights of a model of text are far too many.
+    prints_parameters: bool = True
+    # What `score` advises when the data has probability zero.
+    advice_if_impossible: str | None = None
+
+    @property
+    def file_formats(self) -> list[FileFormat]:
+        """The formats of other programs that it can be saved in, besides JSON and TOML."""
+        return [file_format for file_format in FILE_FORMATS if self.name in file_format.holds]
+
+    def can(self, ability: Ability) -> bool:
+        """Whether models of this kind have an ability."""
+        return ability in self.abilities
+
+
+KINDS = [
+    Kind(
+        "hmm",
+        model="sepset.models.hmm.model:HMM",
+        schema="sepset.formats.stored.hmm",
+        summary="sepset.views.hmm.summary",
+        plots="sepset.views.hmm.plots",
+        explanation="sepset.views.explain.hmm:explain",
+        page="sepset.views.explorer.trellis:TrellisPage",
+        fit_commands={"hmm": "sepset.cli.fit_hmm:command"},
+        abilities=(Ability.MODELS_SEQUENCES, Ability.HIDDEN_STATES, Ability.UNROLLS, Ability.RUNS_ON_GPU),
+        sequence_reader="sepset.formats.series.for_model:read_for",
+        typed_reader="sepset.formats.series.typed:from_typed",
+        advice_if_impossible="`sepset decode` names the step",
+    ),
+    Kind(
+        "hmm-classifier",
+        model="sepset.models.hmm.classifier:HMMClassifier",
+        schema="sepset.formats.stored.hmm_classifier",
+        summary="sepset.views.hmm_classifier.summary",
+        plots="sepset.views.hmm_classifier.plots",
+        abilities=(Ability.CLASSIFIES_SEQUENCES,),
+        sequence_reader="sepset.formats.series.for_model:read_for",
+    ),
+    Kind(
+        "filter",
+        model="sepset.models.hmm.streaming:Filter",
+        schema="sepset.formats.stored.filter",
+        abilities=(Ability.RESUMES_STREAM,),
+    ),
+    Kind(
+        "chain",
+        model="sepset.models.chain.model:MarkovChain",
+        schema="sepset.formats.stored.chain",
+        summary="sepset.views.chain.summary",
+        plots="sepset.views.chain.plots",
+        explanation="sepset.views.explain.chain:explain",
+        page="sepset.views.explorer.chain:ChainPage",
+        page_takes_data=False,
+        fit_commands={"chain": "sepset.cli.fit_chain:command"},
+        abilities=(Ability.MODELS_SEQUENCES, Ability.OBSERVED_STATES),
+        sequence_reader="sepset.formats.series.for_model:read_for",
+        typed_reader="sepset.formats.series.typed:from_typed",
+        advice_if_impossible="Fit with --smoothing to allow transitions that were never seen",
+    ),
+    Kind(
+        "birth-death",
+        model="sepset.models.chain.birth_death:BirthDeath",
+        schema="sepset.formats.stored.birth_death",
+        summary="sepset.views.birth_death.summary",
+        plots="sepset.views.birth_death.plots",
+    ),
+    Kind(
+        "bayesnet",
+        model="sepset.models.bayesnet.model:BayesNet",
+        schema="sepset.formats.stored.bayesnet",
+        summary="sepset.views.bayesnet.summary",
+        plots="sepset.views.bayesnet.plots",
+        explanation="sepset.views.explain.bayesnet:explain",
+        page="sepset.views.explorer.network:NetworkPage",
+        fit_commands={
+            "bayesnet": "sepset.cli.fit_network:bayesnet",
+            "naive-bayes": "sepset.cli.fit_network:naive_bayes",
+        },
+        abilities=(Ability.MODELS_TABLES, Ability.PREDICTS_COLUMNS, Ability.PROBABILITY_TABLES),
+        advice_if_impossible="`sepset query --rows` names the cells that conflict",
+    ),
+    Kind(
+        "mrf",
+        model="sepset.models.mrf.model:MRF",
+        schema="sepset.formats.stored.mrf",
+        summary="sepset.views.mrf.summary",
+        plots="sepset.views.mrf.plots",
+        explanation="sepset.views.explain.mrf:explain",
+        page="sepset.views.explorer.network:NetworkPage",
+        abilities=(Ability.MODELS_TABLES,),
+        advice_if_impossible="`sepset query --rows` names the cells that conflict",
+    ),
+    Kind(
+        "crf",
+        model="sepset.models.crf.model:CRF",
+        relatives=("sepset.models.crf.functions:FunctionCRF",),
+        schema="sepset.formats.stored.crf",
+        summary="sepset.views.crf.summary",
+        plots="sepset.views.crf.plots",
+        explanation="sepset.views.explain.crf:explain",
+        abilities=(Ability.MODELS_TEXT,),
+        typed_reader="sepset.tasks.reading:typed_features",
+        prints_parameters=False,
+    ),
+    Kind(
+        "graph-crf",
+        model="sepset.models.crf.graph:GraphCRF",
+        schema="sepset.formats.stored.graph_crf",
+        summary="sepset.views.crf.summary",
+        plots="sepset.views.crf.plots",
+    ),
+    Kind(
+        "tagger",
+        model="sepset.models.tagging.tagger:Tagger",
+        schema="sepset.formats.stored.tagger",
+        summary="sepset.views.crf.summary",
+        plots="sepset.views.crf.plots",
+        explanation="sepset.views.explain.crf:explain",
+        page="sepset.views.explorer.trellis:TrellisPage",
+        fit_commands={"tagger": "sepset.cli.fit_text:tagger"},
+        abilities=(Ability.MODELS_TEXT, Ability.TAGS_WORDS),
+        prints_parameters=False,
+    ),
+    Kind(
+        "segmenter",
+        model="sepset.models.tagging.segmenter:Segmenter",
+        schema="sepset.formats.stored.segmenter",
+        summary="sepset.views.crf.summary",
+        plots="sepset.views.crf.plots",
+        explanation="sepset.views.explain.crf:explain",
+        page="sepset.views.explorer.trellis:TrellisPage",
+        fit_commands={"segmenter": "sepset.cli.fit_text:segmenter"},
+        abilities=(Ability.MODELS_TEXT, Ability.SEGMENTS_TEXT),
+        prints_parameters=False,
+    ),
+    # A link graph is read from a list of edges, and has no model file.
+    Kind(
+        "pagerank",
+        model="sepset.models.pagerank.graph:LinkGraph",
+        relatives=("sepset.models.pagerank.ranks:Ranks",),
+        summary="sepset.views.pagerank.summary",
+        plots="sepset.views.pagerank.plots",
+        explanation="sepset.views.explain.pagerank:explain",
+    ),
+    # Results that several kinds of model share: the answers of networks and fields, and evaluations.
+    Kind("factored", summary="sepset.views.factored.summary", plots="sepset.views.factored.plots"),
+    Kind("evaluation", summary="sepset.views.evaluation.summary", plots="sepset.views.evaluation.plots"),
+]
+
+
+def named(name: str) -> Kind:
+    """The entry with this name."""
+    for kind in KINDS:
+        if kind.name == name:
+            return kind
+    raise KeyError(f"no kind of model named {name!r} is listed in sepset.kinds")
+
+
+def find(subject: object, *, relatives: bool = False) -> Kind | None:
+    """The entry whose class `subject` is an instance of, if any. With `relatives`, those classes count too.
+
+    Classes are compared by name, so that none has to be imported.
+    """
+    ancestry = {f"{ancestor.__module__}:{ancestor.__qualname__}" for ancestor in type(subject).__mro__}
+    for kind in KINDS:
+        if kind.model in ancestry:
+            return kind
+        if relatives and ancestry.intersection(kind.relatives):
+            return kind
+    return None
+
+
+def of(model: object) -> Kind:
+    """The entry of something that is known to be a model."""
+    kind = find(model, relatives=True)
+    if kind is None:
+        raise KeyError(f"the class {type(model).__name__} is not listed in sepset.kinds")
+    return kind
+
+
+def able_to(*abilities: Ability) -> list[Kind]:
+    """The kinds that have any of these abilities."""
+    return [kind for kind in KINDS if any(map(kind.can, abilities))]
+
+
+def stored() -> list[Kind]:
+    """The kinds that have model files."""
+    return [kind for kind in KINDS if kind.schema is not None]
