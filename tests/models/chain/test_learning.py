@@ -177,3 +177,21 @@ def test_the_order_test_holds_its_level_where_counts_are_thin(size, steps):
     echoing = paths[0].copy()
     echoing[2::4] = echoing[:-2:4]
     assert not ss.MarkovChain.test_order(echoing).enough
+
+
+@pytest.mark.parametrize("copies", [1, 15])
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_an_end_state_that_repeats_absorbs_at_any_order(order, copies):
+    loans = ss.Sequences([list("aWWWW"), list("aaLLL")] * copies)
+    fitted = ss.MarkovChain.fit(loans, order=order)
+    assert from_the_start(fitted) == (approx({"L": 0.5, "W": 0.5}), approx(1.5))
+    assert "only ever followed by itself, so taken as absorbing: 'L', 'W'" in fitted.report.notes
+    assert fitted.log_likelihood(loans) == approx(fitted.report.log_likelihood)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_smoothing_treats_an_end_state_alike_whether_or_not_it_repeats(order):
+    once = ss.MarkovChain.fit(ss.Sequences(["aW", "aaL"] * 15), order=order, smoothing=0.5)
+    repeated = ss.MarkovChain.fit(ss.Sequences(["aWWWW", "aaLLL"] * 15), order=order, smoothing=0.5)
+    assert_allclose(repeated.transitions, once.transitions)
+    assert ss.MarkovChain.fit("abababcc", order=order, smoothing=0.5).log_likelihood("cca") > -np.inf

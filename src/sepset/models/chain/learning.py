@@ -169,10 +169,14 @@ def learn(seen: Tally, request: Request, smoothing: float) -> Learned:
     from_named = named[codes[:-1]]
     dropped = int(times[linked & from_named & (codes[:-1] != codes[1:])].sum())
     linked &= ~from_named
-    never_left = np.bincount(codes[:-1][linked], minlength=count + 1)[:count] == 0
-    absorbing = named[:count] | (never_left & (seen.closing[:-1] > 1))
+    changes = linked & (codes[:-1] != codes[1:])
+    left = np.bincount(codes[:-1][changes], times[changes], count + 1)[:count] > 0
+    repeated = np.bincount(codes[:-1][linked & ~changes], minlength=count + 1)[:count] > 0
+    ends_several = seen.closing[:-1] > 1
+    inferred = ~named[:count] & ~left & (ends_several | (repeated & (smoothing == 0)))
+    absorbing = named[:count] | inferred
     notes = _notes_on_steps(seen, dropped)
-    notes += _notes(text.symbols, absorbing & ~named[:count], never_left & ~absorbing, absorbing, seen.closing)
+    notes += _notes(text.symbols, inferred, repeated, ~(left | repeated | absorbing), absorbing, seen.closing)
 
     # A few sequences with no outcome are windows on a process that goes on, so their starts are steps like any other.
     own_starts = request.cases or bool(absorbing.any())
@@ -236,13 +240,17 @@ def count_pairs(rows: Ints, columns: Ints, shape: tuple[int, int], times: Ints) 
     return sparse.csr_array((times, (rows, columns)), shape)
 
 
-def _notes(symbols: Sequence[Name], inferred: Bools, unknown: Bools, absorbing: Bools, closing: Ints) -> list[str]:
+def _notes(
+    symbols: Sequence[Name], inferred: Bools, repeated: Bools, unknown: Bools, absorbing: Bools, closing: Ints
+) -> list[str]:
     def those(chosen: Bools) -> str:
         return listed([symbols[index] for index in np.flatnonzero(chosen).tolist()])
 
     notes = []
-    if inferred.any():
-        notes.append(f"never left, and last in several sequences, so taken as absorbing: {those(inferred)}")
+    if (inferred & ~repeated).any():
+        notes.append(f"never left, and last in several sequences, so taken as absorbing: {those(inferred & ~repeated)}")
+    if (inferred & repeated).any():
+        notes.append(f"only ever followed by itself, so taken as absorbing: {those(inferred & repeated)}")
     if unknown.any():
         notes.append(f"never left, so given the overall frequencies of next states: {those(unknown)}")
     if absorbing.any() and (open_ended := int(closing[np.append(~absorbing, True)].sum())):
