@@ -195,3 +195,20 @@ def test_smoothing_treats_an_end_state_alike_whether_or_not_it_repeats(order):
     repeated = ss.MarkovChain.fit(ss.Sequences(["aWWWW", "aaLLL"] * 15), order=order, smoothing=0.5)
     assert_allclose(repeated.transitions, once.transitions)
     assert ss.MarkovChain.fit("abababcc", order=order, smoothing=0.5).log_likelihood("cca") > -np.inf
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("bought", [["buy"], ["buy", "buy", "buy"]])
+def test_an_end_state_does_not_hide_the_states_that_absorb(order, bought):
+    visits = ss.Sequences([["a", "b", *bought]] * 10 + [["a", "b"]] * 20)
+    fitted = ss.MarkovChain.fit(visits, end="left", order=order)
+    assert from_the_start(fitted) == (approx({"buy": 1 / 3, "left": 2 / 3}), approx(2))
+    written_out = ss.Sequences([["a", "b", *bought]] * 10 + [["a", "b", "left"]] * 20)
+    assert fitted.report.steps == len(written_out.steps)
+    assert fitted.report.log_likelihood == approx(10 * np.log(1 / 3) + 20 * np.log(2 / 3))
+
+
+def test_named_outcomes_and_an_end_state_gain_only_a_state_that_repeats():
+    loans = ss.Sequences(["aW", "aLLL", "ab", "aa"] * 10)
+    fitted = ss.MarkovChain.fit(loans, absorbing="W", end="open")
+    assert from_the_start(fitted)[0] == approx({"W": 1 / 4, "L": 1 / 4, "open": 1 / 2})

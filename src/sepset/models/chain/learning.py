@@ -106,12 +106,13 @@ def tally_stretch(stretch: Stretch, request: Request) -> Tally:
     if request.cases and request.stops:
         text = text.until(request.stops)
     after_stops = given_steps - len(text.codes)
+    given = text
     if request.end is not None:
         text = text.ended(request.end, request.stops)
 
     bins = len(text.symbols) + 1
     opening = np.bincount(text.codes[text.offsets[:-1][text.filled]] % bins, minlength=bins)[:-1]
-    closing = np.bincount(text.codes[text.offsets[1:][text.filled] - 1] % bins, minlength=bins)
+    closing = np.bincount(given.codes[given.offsets[1:][given.filled] - 1] % bins, minlength=bins)
     blanks = int((text.codes < 0).sum())
     steps = len(text.codes) - blanks
     if request.order > 1:
@@ -141,6 +142,7 @@ class Learned(NamedTuple):
     counts: Any
     initial: Floats | None
     log_likelihood: float
+    steps: int
     notes: list[str]
 
 
@@ -152,15 +154,23 @@ def _joined(texts: list[tuple[Text, Any]]) -> tuple[Text, Array]:
     return text, np.concatenate([times for _, times in texts])
 
 
-def learn(seen: Tally, request: Request, smoothing: float) -> Learned:
+class Counted(NamedTuple):
+    """The transitions that a chain is learned from."""
+
+    text: Text
+    times: Array
+    linked: Bools
+    absorbing: Bools
+    steps: int
+    notes: list[str]
+
+
+def counted_transitions(seen: Tally, request: Request, smoothing: float) -> Counted:
     text, times = _joined(seen.texts)
     times = times[:-1]
     codes = text.codes
     count = len(text.symbols)
     linked = text.linked
-    from_mark = codes[:-1] == count
-    if not (linked & ~from_mark).any():
-        raise InputError("no step is followed by another, so there is no move to learn from")
 
     named = np.zeros(count + 1, bool)  # The last entry is for the mark that opens a sequence, and for a blank.
     named[request.stops] = True
@@ -170,13 +180,28 @@ def learn(seen: Tally, request: Request, smoothing: float) -> Learned:
     dropped = int(times[linked & from_named & (codes[:-1] != codes[1:])].sum())
     linked &= ~from_named
     changes = linked & (codes[:-1] != codes[1:])
-    left = np.bincount(codes[:-1][changes], times[changes], count + 1)[:count] > 0
+    exits = np.bincount(codes[:-1][changes], times[changes], count + 1)[:count]
+    added_ends = seen.closing[:-1] * (request.end is not None)
     repeated = np.bincount(codes[:-1][linked & ~changes], minlength=count + 1)[:count] > 0
     ends_several = seen.closing[:-1] > 1
-    inferred = ~named[:count] & ~left & (ends_several | (repeated & (smoothing == 0)))
+    inferred = ~named[:count] & (exits == added_ends) & (ends_several | (repeated & (smoothing == 0)))
+    if request.end is not None and request.stops:
+        inferred &= repeated & ends_several
+    linked &= ~(changes & np.append(inferred, False)[codes[:-1]])
     absorbing = named[:count] | inferred
+    unknown = ~((exits > 0) | repeated | absorbing)
     notes = _notes_on_steps(seen, dropped)
-    notes += _notes(text.symbols, inferred, repeated, ~(left | repeated | absorbing), absorbing, seen.closing)
+    notes += _notes(text.symbols, inferred, repeated, unknown, absorbing, seen.closing * (request.end is None))
+    return Counted(text, times, linked, absorbing, seen.steps - int(added_ends[inferred].sum()), notes)
+
+
+def learn(seen: Tally, request: Request, smoothing: float) -> Learned:
+    text, times, linked, absorbing, steps, notes = counted_transitions(seen, request, smoothing)
+    codes = text.codes
+    count = len(text.symbols)
+    from_mark = codes[:-1] == count
+    if not (text.linked & ~from_mark).any():
+        raise InputError("no step is followed by another, so there is no move to learn from")
 
     # A few sequences with no outcome are windows on a process that goes on, so their starts are steps like any other.
     own_starts = request.cases or bool(absorbing.any())
@@ -208,7 +233,7 @@ def learn(seen: Tally, request: Request, smoothing: float) -> Learned:
         log_likelihood += float(seen.opening[opened] @ np.log(initial[opened]))
     transitions = _by_state(by_symbol, runs, states)
     state_counts = _by_state(counts, runs, states)
-    return Learned(text.symbols, states.histories, transitions, state_counts, initial, log_likelihood, notes)
+    return Learned(text.symbols, states.histories, transitions, state_counts, initial, log_likelihood, steps, notes)
 
 
 def _count_runs(codes: Ints, linked: Bools, times: Ints, ending: list[Ints], shape: tuple[int, int]) -> Any:

@@ -314,7 +314,7 @@ class MarkovChain(Immutable, Shown):
             histories=fitted.histories,
             counts=fitted.counts,
             source=data.source,
-            report=FitReport(score, score, (score,), 0, True, "counting is exact", seen.steps, notes),
+            report=FitReport(score, score, (score,), 0, True, "counting is exact", fitted.steps, notes),
         )
 
     @staticmethod
