@@ -81,3 +81,10 @@ def test_logs_in_other_shapes(sepset):
     sepset("fit chain d.csv").refused("--order ts")
     Path("d.csv").write_text("from,to,count\nsun,sun,8\nsun,rain,1\nsun,fog,1\n")
     assert sepset("show d.csv --to rain --json").json["times_given_hit"] == [None, 0, approx(5)]
+
+
+def test_the_order_test_follows_the_end_state(sepset):
+    paths = ["a > c > x"] * 90 + ["a > c"] * 10 + ["b > c > x"] * 10 + ["b > c"] * 90
+    Path("d.csv").write_text("\n".join(["path", *paths]))
+    # The table is 90, 10 over 10, 90, and each expected count is 50.
+    assert sepset("fit chain d.csv --end left --json").json["order_test"]["statistic"] == approx(4 * 40**2 / 50)

@@ -45,6 +45,6 @@ def command(
     with files.about(data):
         console.remark((found := read_series(data, asked, file.reading())).notes)
         model = fit(found.data)
-    test = ss.MarkovChain.test_order(found.data, memory)
+    test = ss.MarkovChain.test_order(found.data, memory, absorbing=options.split(absorbing), end=end)
     extra = show.Extra({"order_test": vars(test)}, [Paragraph(f"Test of order: {test}.")])
     show.finish_fit(model, output, json, plot, extra=extra)

@@ -212,3 +212,17 @@ def test_named_outcomes_and_an_end_state_gain_only_a_state_that_repeats():
     loans = ss.Sequences(["aW", "aLLL", "ab", "aa"] * 10)
     fitted = ss.MarkovChain.fit(loans, absorbing="W", end="open")
     assert from_the_start(fitted)[0] == approx({"W": 1 / 4, "L": 1 / 4, "open": 1 / 2})
+
+
+def test_the_order_test_takes_in_transitions_to_the_end_state():
+    visits = ss.Sequences(["acx"] * 90 + ["ac"] * 10 + ["bcx"] * 10 + ["bc"] * 90)
+    wanted = stats.chi2_contingency([[90, 10], [10, 90]], correction=False)
+    test = ss.MarkovChain.test_order(visits, end="left")
+    assert (test.statistic, test.degrees_of_freedom) == (approx(wanted.statistic), 1)
+    assert test.p_value == approx(wanted.pvalue, abs=0)
+
+
+def test_the_order_test_leaves_out_what_follows_an_absorbing_state():
+    visits = ss.Sequences(["aBx"] * 50 + ["bBy"] * 50)
+    assert not ss.MarkovChain.test_order(visits).enough
+    assert ss.MarkovChain.test_order(visits, absorbing="B").degrees_of_freedom == 0

@@ -14,7 +14,7 @@ from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import FitReport
 from sepset.core.sequences import Sequences, Source, as_sequences, spacing_notes
-from sepset.core.shards import Spread, Stretches
+from sepset.core.shards import Spread, Stretch, Stretches
 from sepset.engines.walk import powers
 from sepset.engines.walk.sampling import sample_paths
 from sepset.models.chain import learning, long_run, order_test, passage, paths, validation
@@ -318,9 +318,21 @@ class MarkovChain(Immutable, Shown):
         )
 
     @staticmethod
-    def test_order(sequences: Any, order: int = 1) -> OrderTest:
-        """Whether the last `order` steps are enough, against one more."""
-        return order_test.test_order(learning.encode(as_sequences(sequences), None), _check_order(order))
+    def test_order(sequences: Any, order: int = 1, *, absorbing: Any = None, end: Name | None = None) -> OrderTest:
+        """Whether the last `order` steps are enough, against one more, for the transitions that `fit` counts."""
+        data = as_sequences(sequences)
+        known = learning.encode(data, None).symbols
+        index = names.name_index(known)
+        request = learning.Request(
+            symbols=known,
+            order=1,
+            stops=[names.position(state, index, known, "state") for state in names.one_or_many(absorbing)],
+            end=None if end is None else names.as_name(end, "state"),
+            cases=int(np.count_nonzero(data.lengths)) >= learning.MANY_SEQUENCES,
+            compact=False,
+        )
+        kept = learning.counted_transitions(learning.tally_stretch(Stretch(data), request), request, 0.0)
+        return order_test.test_order(kept.text, kept.linked, _check_order(order))
 
     def intervals(self, level: float = 0.95) -> ChainIntervals:
         """Confidence intervals for a fitted chain: of each move seen, and of all others too in a small chain."""

@@ -33,12 +33,11 @@ def _margin(keys: Ints, table: Ints, counts: Floats) -> _Margin:
     return _Margin(totals[line], lines, np.bincount(table[first], 1 / totals).astype(float))
 
 
-def test_order(text: Text, order: int) -> OrderTest:
+def test_order(text: Text, linked: Bools, order: int) -> OrderTest:
     from scipy.special import chdtrc
 
     codes = text.codes
     count = len(text.symbols)
-    linked = text.linked
     runs, ending = find_runs(codes, linked, count, order + 1, np.zeros(count, bool))
     steps = np.flatnonzero(linked & (ending[-1][:-1] >= 0))
     shape = (len(runs.last), count)
