@@ -14,6 +14,7 @@ from sepset.engines.walk import powers, spectrum
 from sepset.engines.walk.log_solve import SAFE_SHARE, log_solve_within
 from sepset.engines.walk.solve import solve_within
 from sepset.models.chain import passage
+from sepset.models.chain.process import SymbolProcess
 from sepset.models.chain.results import Mixing
 from sepset.models.chain.structure import Structure
 
@@ -89,7 +90,8 @@ def _trusted_values(found: spectrum.Spectrum, least: int, most: int) -> Array:
     return values if np.abs(values.imag).max() > 1e-12 else values.real
 
 
-def mixing(chain: Structure, limit: Floats, distance: float) -> Mixing:
+def mixing(process: SymbolProcess, limit: Floats, distance: float) -> Mixing:
+    chain = process.structure
     if not 1e-9 <= distance < 1:
         raise InputError(f"distance is {distance!r}; it must be from 1e-9 to under 1")
     small = chain.size <= powers.DENSE_SPECTRUM
@@ -98,7 +100,7 @@ def mixing(chain: Structure, limit: Floats, distance: float) -> Mixing:
     values = _trusted_values(found, least=2, most=count)
 
     def near(power: Floats) -> bool:
-        return bool(np.abs(power - limit).sum(axis=1).max() / 2 <= distance)
+        return bool(np.abs(process.by_symbol(power - limit)).sum(axis=1).max() / 2 <= distance)
 
     steps = powers.first_step(powers.as_dense(chain.matrix), near) if small else None
     return Mixing(values, _gap(chain, found, limit), steps, distance)
@@ -133,7 +135,7 @@ def _gap_from_inverse(chain: Structure, limit: Floats) -> float:
     return float(((2 * mu.real - np.abs(mu) ** 2) / (1 + np.abs(1 - mu))).min())
 
 
-def first_positive_power(chain: Structure) -> int | None:
+def first_positive_power(process: SymbolProcess) -> int | None:
     """By products of the pattern alone, where nothing can underflow."""
-    pattern = np.sign(powers.as_dense(chain.matrix))
-    return powers.first_step(pattern, np.all, lambda a, b: np.minimum(a @ b, 1))
+    pattern = np.sign(powers.as_dense(process.structure.matrix))
+    return powers.first_step(pattern, lambda power: process.by_symbol(power).all(), lambda a, b: np.minimum(a @ b, 1))

@@ -19,6 +19,7 @@ from sepset.engines.walk import powers
 from sepset.engines.walk.sampling import sample_paths
 from sepset.models.chain import learning, long_run, order_test, passage, paths, validation
 from sepset.models.chain.histories import MAX_ORDER, History, any_past, state_after
+from sepset.models.chain.process import SymbolProcess
 from sepset.models.chain.results import Absorption, ChainForecast, ChainIntervals, CommunicatingClass, Mixing, OrderTest
 from sepset.models.chain.structure import Structure
 from sepset.models.shown import Shown
@@ -53,6 +54,7 @@ class MarkovChain(Immutable, Shown):
         self._chain = Structure(self.transitions)
         self.histories, self.symbols, self._shows = validation.histories(histories, self.states)
         self.order = 1 if self.histories is None else max(map(len, self.histories))
+        self.process = SymbolProcess(self._chain, self._shows, len(self.symbols), self.order)
         self.initial = None if initial is None else checks.as_law(initial, self._position, len(self.states), "initial")
         self.counts = None if counts is None else validation.counts(counts, self.transitions)
         self.source, self.report = source, report
@@ -148,7 +150,11 @@ class MarkovChain(Immutable, Shown):
         """A path of `steps` states, or a `Sequences` for a list of lengths. With no start and no initial law, the
         first state is drawn from the stationary law if the chain is irreducible, and else evenly."""
         if start is None and self.initial is None:
-            start = self._chain.laws if self.is_irreducible else np.full(len(self.states), 1 / len(self.states))
+            start = (
+                self._chain.laws
+                if len(self._chain.classes.closed) == 1
+                else np.full(len(self.states), 1 / len(self.states))
+            )
         lengths, rows = checks.sample_lengths(steps, 4), self._chain.rows
         links = rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data
         path = names.decode(
@@ -160,32 +166,40 @@ class MarkovChain(Immutable, Shown):
 
     def classes(self) -> list[CommunicatingClass]:
         """The communicating classes, in the order of their first states."""
-        found = self._chain.classes
-        facts = zip(self._chain.members, found.closed.tolist(), found.periods.tolist(), strict=True)
-        return [CommunicatingClass(self._named(states), closed, period or None) for states, closed, period in facts]
+        found = self.process.classes
+        facts = enumerate(zip(found.closed.tolist(), found.periods.tolist(), strict=True))
+        return [
+            CommunicatingClass(self._named(found.members(n)), closed, period or None) for n, (closed, period) in facts
+        ]
+
+    def as_first_order(self) -> "MarkovChain":
+        """The same matrix as a chain of order 1, in which each history is a plain state."""
+        return self if self.order == 1 else MarkovChain(self.transitions, self.states, self.initial)
 
     @property
     def is_irreducible(self) -> bool:
-        return len(self._chain.classes.closed) == 1
+        return self.process.is_irreducible
 
     @property
     def is_ergodic(self) -> bool:
         """Whether it is irreducible and aperiodic."""
-        return self.is_irreducible and bool(self._chain.classes.periods[0] == 1)
+        return self.is_irreducible and bool(self._chain.classes.periods[self._chain.ends[0]] == 1)
 
     @property
     def is_reversible(self) -> bool:
         """Whether some positive law has detailed balance: pi(i) P(i, j) = pi(j) P(j, i), to nine digits."""
-        return self._chain.is_reversible
+        return self.process.is_reversible
 
     def first_positive_power(self) -> int | None:
         """The least n for which every entry of P^n is positive; None unless the chain is ergodic."""
         if self.is_ergodic and len(self.states) > powers.DENSE_SPECTRUM:
             raise TooLarge(f"the first positive power is found for up to {powers.DENSE_SPECTRUM:,} states")
-        return long_run.first_positive_power(self._chain) if self.is_ergodic else None
+        return long_run.first_positive_power(self.process) if self.is_ergodic else None
 
     def reversed(self) -> "MarkovChain":
         """The chain run backwards from its stationary law: P*(i, j) = pi(j) P(j, i) / pi(i)."""
+        if self.order > 1:
+            raise InputError(f"only a chain of order 1 can be reversed, and this has order {self.order}")
         if not self._chain.recurrent.all():
             raise InputError(
                 f"{self.states[self._chain.recurrent.argmin()]!r} is transient, so the chain has no reverse"
@@ -202,18 +216,19 @@ class MarkovChain(Immutable, Shown):
         long_run.require_one_end(
             self._chain, self.states, "it has many stationary laws; see stationary_distributions()"
         )
-        return self._chain.laws.copy()
+        return self.process.by_symbol(self._chain.laws.copy())
 
     def stationary_distributions(self) -> Floats:
         """One law for each recurrent class: (classes, states). Every stationary law is a mixture of them."""
         chain = self._chain
         checks.check_memory(9 * len(chain.ends) * chain.size, f"{len(chain.ends):,} stationary laws", checks.MAX_RESULT)
-        return np.asarray((chain.classes.of == chain.ends[:, None]) * chain.laws)
+        return self.process.by_symbol((chain.classes.of == self.process.ends[:, None]) * chain.laws)
 
     def limit(self, start: Any = None, *, average: bool = False) -> Floats:
         """The limit of `distribution`; with no start, the one that all starts share. With `average`, the long-run
         share of time in each state, which a periodic chain has too."""
-        return long_run.limit(self._chain, self.states, None if start is None else self._start(start), average)
+        by_state = long_run.limit(self._chain, self.states, None if start is None else self._start(start), average)
+        return self.process.by_symbol(by_state)
 
     def eigenvalues(self, count: int = 6) -> Array:
         """The eigenvalues of largest modulus, largest first; right to six decimals, or `CannotSolve` is raised."""
@@ -221,7 +236,7 @@ class MarkovChain(Immutable, Shown):
 
     def mixing(self, distance: float = 0.25) -> Mixing:
         """The spectral gap, and the steps until every start is within `distance` of the limit."""
-        return long_run.mixing(self._chain, self.limit(), distance)
+        return long_run.mixing(self.process, long_run.limit(self._chain, self.states, None, False), distance)
 
     # Getting there. Each vector has an entry for each starting state.
 
@@ -240,20 +255,26 @@ class MarkovChain(Immutable, Shown):
 
     def return_times(self) -> Floats:
         """The mean steps to come back, 1 / pi; infinite for a transient state."""
+        symbols, shares = self.process.recurrent_shares()
+        times = np.full(len(self.symbols), np.inf)
         with np.errstate(divide="ignore", over="ignore"):
-            return 1 / self._chain.laws
+            times[symbols] = 1 / shares
+        times[np.bincount(symbols, minlength=len(times)) > 1] = np.nan
+        return times
 
     def expected_visits(self, start: Any = None) -> Floats:
         """The mean visits to each state, the start included: from a start, or (states, states) from each."""
         if start is not None:
-            return np.asarray(passage.expected_visits(self._chain, self._start(start)[None])[0])
+            return self.process.by_symbol(passage.expected_visits(self._chain, self._start(start)[None])[0])
         checks.check_memory(40 * len(self.states) ** 2, "the visits from every state", advice="Give a start")
-        return passage.expected_visits(self._chain, np.eye(len(self.states)))
+        return self.process.by_symbol(passage.expected_visits(self._chain, np.eye(len(self.states))))
 
     def absorption(self) -> Absorption:
         """Which recurrent class the chain ends in, and after how many steps."""
-        found = passage.absorption(self._chain)
-        ends = tuple(self._named(self._chain.members[end]) for end in self._chain.ends)
+        found = passage.absorption(self._chain, self.process.ended())
+        ends = tuple(self._named(self.process.symbols_of_end(end)) for end in self.process.ends)
+        if len(set(ends)) < len(ends):
+            ends = tuple(self._named(self._chain.members[end]) for end in self.process.ends)
         return Absorption(
             self.states, ends, found.probabilities, found.times, found.times_by_end, found.log_probabilities
         )

@@ -100,11 +100,9 @@ class Endings(NamedTuple):
     times_by_end: Floats
 
 
-def absorption(chain: Structure) -> Endings:
+def absorption(chain: Structure, arrived: Bools) -> Endings:
     """B = N R for each recurrent class, the mean steps N 1, and the mean steps given each class, N B / B."""
-    check_memory(56 * chain.size * len(chain.ends), f"a table of {chain.size:,} states by {len(chain.ends):,} ends")
-    transient = ~chain.recurrent
-    arrived = chain.classes.of[:, None] == chain.ends
+    transient = ~np.any(arrived, axis=1)
     chances = arrived.astype(float)
     found = solve_within(chain.matrix, transient, (chain.matrix @ chances)[transient])
     chances[transient] = found / found.sum(axis=1, keepdims=True)

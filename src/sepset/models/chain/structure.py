@@ -10,7 +10,7 @@ from sepset.core.arrays import Bools, Floats, Ints
 from sepset.engines.graphs.classes import CommunicatingClasses, classify, potential, reachable
 from sepset.engines.walk.solve import part, stationary_law
 
-_BALANCE = 1e-9  # the relative difference at which two flows count as equal
+BALANCE_TOLERANCE = 1e-9  # the relative difference at which two flows count as equal
 
 
 class Structure:
@@ -86,7 +86,7 @@ class Structure:
         heights = potential(two_way, self.classes, log_ratios)
         sources = np.repeat(np.arange(self.size), np.diff(two_way.indptr))
         mismatches = np.abs(heights[two_way.indices] - heights[sources] - log_ratios)
-        balanced[of[sources[mismatches > _BALANCE + 1e-13 * np.abs(heights).max()]]] = False
+        balanced[of[sources[mismatches > BALANCE_TOLERANCE + 1e-13 * np.abs(heights).max()]]] = False
         return balanced
 
     @property

@@ -49,9 +49,9 @@ def summary(subject: MarkovChain | Absorption | ChainForecast | ChainIntervals) 
 
 
 def in_words(chain: MarkovChain) -> Iterator[Block | str]:
-    found = chain._chain.classes
+    found = chain.process.classes
     if chain.is_ergodic:
-        power = chain.first_positive_power() if len(chain.states) <= _ANALYSED else None
+        power = chain.first_positive_power() if len(chain.states) <= _ANALYSED and chain.order == 1 else None
         yield "It is ergodic: irreducible and aperiodic." + (
             f" P^{power} is the first power with no zero." if power else ""
         )
@@ -65,7 +65,7 @@ def in_words(chain: MarkovChain) -> Iterator[Block | str]:
     if not chain.is_irreducible:
         rows = []
         for index in np.argsort(~found.closed, kind="stable")[:_SHOWN].tolist():
-            states = [chain.states[i] for i in np.flatnonzero(found.of == index).tolist()]
+            states = [chain.states[i] for i in found.members(index).tolist()]
             kind = "transient" if not found.closed[index] else "absorbing" if len(states) == 1 else "recurrent"
             rows.append([kind, int(found.periods[index]) or None, listed(states)])
         more = f" ({_SHOWN} of {len(found.closed):,})" if len(found.closed) > _SHOWN else ""
@@ -99,13 +99,17 @@ def _intervals(intervals: ChainIntervals) -> Table:
 
 def _long_run(chain: MarkovChain) -> Iterator[Block | str]:
     inner = chain._chain
-    if not inner.recurrent.all():
-        yield from _absorption(chain.absorption(), np.flatnonzero(~inner.recurrent), chain)
-    if inner.recurrent.sum() > len(inner.ends):
-        shown = np.sort(np.argsort(-inner.laws, kind="stable")[: min(_SHOWN, inner.recurrent.sum())])
+    if not inner.recurrent.all() and not chain.is_irreducible:
+        absorption = chain.absorption()
+        if absorption.times.any():
+            yield from _absorption(absorption, np.flatnonzero(absorption.times), chain)
+    symbols, shares = chain.process.recurrent_shares()
+    if len(symbols) > len(inner.ends):
+        shown = np.sort(np.argsort(-shares, kind="stable")[:_SHOWN])
         title = "Stationary law" + (" within each recurrent class" if len(inner.ends) > 1 else "")
-        title += f" (the {_SHOWN} likeliest states)" if inner.recurrent.sum() > _SHOWN else ""
-        columns = [[chain.states[i] for i in shown], probabilities(inner.laws[shown]), chain.return_times()[shown]]
+        title += f" (the {_SHOWN} likeliest states)" if len(symbols) > _SHOWN else ""
+        with np.errstate(divide="ignore", over="ignore"):
+            columns = [[chain.symbols[i] for i in symbols[shown]], probabilities(shares[shown]), 1 / shares[shown]]
         yield rows_table(title, ["", "probability", "mean return time"], columns)
     if _mixing_is_shown(chain):
         yield from _mixing(chain)
@@ -170,7 +174,7 @@ def facts(chain: MarkovChain) -> dict[str, Any]:
     }
     found |= {"classes": [vars(each) for each in chain.classes()]}
     found |= {"stationary": _attempt(chain.stationary_distributions), "return_times": _attempt(chain.return_times)}
-    if not chain._chain.recurrent.all():
+    if not chain._chain.recurrent.all() and not chain.is_irreducible:
         found["absorption"] = _attempt(lambda: _absorption_facts(chain.absorption()))
     if _mixing_is_shown(chain):
         found["mixing"] = _attempt(lambda: _mixing_facts(chain.mixing()))

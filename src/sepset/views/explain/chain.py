@@ -127,7 +127,7 @@ def _stationary(chain: MarkovChain, states: list[str]) -> Blocks:
     yield rows_table(
         "The solution" + ", within each class" * (len(inner.ends) > 1),
         ["", "π", "mean return time, 1 / π"],
-        [states, inner.laws, chain.return_times()],
+        [states, inner.laws, chain.as_first_order().return_times()],
     )
     yield Heading("Detailed balance")
     yield formula("π_i P(i, j) = π_j P(j, i)")

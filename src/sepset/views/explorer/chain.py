@@ -26,7 +26,7 @@ class ChainPage:
             (i, j, {"label": f" {p:.3g} ", "penwidth": 0.7 + 2 * p, "minlen": 2})
             for p, i, j in sorted(kept, key=lambda move: move[1:])
         ]
-        self._chain, self._layout = chain, lay_out([_SIZE] * len(chain.states), edges, True)
+        self._chain, self._layout = chain.as_first_order(), lay_out([_SIZE] * len(chain.states), edges, True)
         self._left_out = moves.nnz - len(kept)
 
     def context(self, form: Any, upload: Any) -> dict[str, Any]:
