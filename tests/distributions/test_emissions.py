@@ -10,8 +10,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import sepset as ss
+from sepset.core.jit.lanes import LANES
+from sepset.distributions.backends import lane_kernels
+from sepset.distributions.base import resolution
 from sepset.distributions.choice import KINDS as NAMED
-from sepset.models.hmm.parameters import Chart
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -33,21 +35,46 @@ def test_queries_match_scipy_and_the_recursions_in_logs(kind):
         assert_allclose(xi, true_xi)
 
 
+def encoded(emission, data):
+    return emission.encode(data.steps.reshape(len(data.steps), -1))
+
+
+def in_lanes(steps):
+    """(rows * LANES, any) as (rows, any, LANES)."""
+    return np.ascontiguousarray(steps.reshape(-1, LANES, steps.shape[1]).transpose(0, 2, 1))
+
+
 @pytest.mark.parametrize("blanks", [0, 0.2])
-def test_compiled_blocks_match_the_plain_protocol(kind, blanks):
+def test_lane_kernels_match_the_plain_methods(kind, blanks):
+    rng = np.random.default_rng(1)
+    hmm = random_hmm(kind, 5, rng)
+    emission = hmm.emissions
+    x = encoded(emission, with_blanks(hmm.sample([101 * LANES], seed=0).values, blanks, rng))
+    weights = rng.dirichlet(np.ones(5), len(x))
+    filled = ~np.isnan(x).all(axis=1)
+
+    expected = np.zeros((len(x), 5))
+    expected[filled] = emission.log_density(x[filled])
+    scores = np.full((101, 5, LANES), np.nan)
+    lane_kernels(emission).score(in_lanes(x), scores)
+    assert_allclose(scores, in_lanes(expected), rtol=1e-11)
+
+    total = np.ones(emission.statistics_shape())
+    lane_kernels(emission).add_statistics(in_lanes(x), in_lanes(weights), total)
+    assert_allclose(total - 1, emission.statistics(x[filled], weights[filled]), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("blanks", [0, 0.2])
+def test_an_iteration_is_the_plain_methods_on_the_smoothed_states(kind, blanks):
     rng = np.random.default_rng(1)
     hmm = random_hmm(kind, 5, rng)
     data = with_blanks(hmm.sample([101] * 16 + [7, 30], seed=0).values, blanks, rng)
-    observed = hmm._observe(data, "error")[1]
-    filled = ~np.isnan(observed.x).all(axis=1)
-    plain = hmm.emissions.statistics(observed.x[filled], hmm.smooth(data).steps[filled])
-    assert_allclose(observed.expect(hmm.parameters).statistics, plain, rtol=1e-9, atol=1e-9)
-    for index in range(len(observed.layout.blocks)):
-        block = observed.block(index)
-        fast, slow = np.empty((2, len(block), 5, block.shape[2]))
-        hmm.emissions.score_block(block, fast)
-        ss.Emission.score_block(hmm.emissions, block, slow)
-        assert_allclose(fast, slow, rtol=1e-11)
+    x = encoded(hmm.emissions, data)
+    filled = ~np.isnan(x).all(axis=1)
+    statistics = hmm.emissions.statistics(x[filled], hmm.smooth(data).steps[filled])
+    expected = hmm.emissions.reestimate(statistics, ss.FitSettings(resolution(x))).estimates()
+    for name, (values, _) in hmm.refit(data, max_iter=1, tol=None).emissions.estimates().items():
+        assert_allclose(values, expected[name][0], rtol=1e-6, atol=1e-9)
 
 
 @pytest.mark.parametrize("smoothing", [0, 0.5])
@@ -92,20 +119,39 @@ def test_a_model_comes_back_bit_for_bit(kind, name, tmp_path):
     assert back.log_forward(data).tobytes() == model.log_forward(data).tobytes()
 
 
+def nudged(values, link, move):
+    """A parameter after a small move that keeps it in its range."""
+    if link in ("real", "angle"):
+        return values + move
+    if link == "covariance":
+        return values + np.tril(move) + np.tril(move, -1).swapaxes(-1, -2)
+    scaled = values * np.exp(move)
+    if link == "simplex":
+        return scaled / scaled.sum(axis=-1, keepdims=True)
+    return scaled / (scaled + 1 - values) if link == "probability" else scaled
+
+
 def test_em_ends_at_a_peak_whatever_is_frozen(kind):
     truth = random_hmm(kind, 2, np.random.default_rng(6))
     data = truth.sample(600, seed=0).values
     for frozen in [(), *truth.emissions.parameters[:2]]:
         fitted = truth.refit(data, freeze=frozen, tol=1e-12)
-        chart, before = Chart(fitted.parameters, [frozen, "initial"]), truth.emissions.estimates()
-        assert all(
-            (values == before[name][0]).all()
-            for name, (values, _) in fitted.emissions.estimates().items()
-            if name not in chart.parts
-        )
-        for move in np.random.default_rng(0).normal(size=(6, chart.size)) * 1e-4:
-            moved = [ss.HMM.of(chart.unpack(chart.pack(chart.centre) + each), None) for each in (move, -move)]
-            assert max(each.log_likelihood(data) for each in moved) < fitted.report.log_likelihood + 1e-7
+        held = {"variances", "covariances"} if "variances" in frozen else {frozen}
+        free = {"transitions": (fitted.transitions, "simplex")}
+        for name, (values, link) in fitted.emissions.estimates().items():
+            if name.rpartition(".")[2] in held:
+                assert (values == truth.emissions.estimates()[name][0]).all()
+            else:
+                free[name] = values, link
+
+        rng = np.random.default_rng(0)
+        for _ in range(6):
+            moves = {name: rng.normal(size=values.shape) * 1e-4 for name, (values, _) in free.items()}
+            for sign in (1, -1):
+                moved = {name: nudged(*free[name], sign * move) for name, move in moves.items()}
+                transitions = moved.pop("transitions")
+                nearby = ss.HMM(fitted.initial, transitions, fitted.emissions.replaced(moved))
+                assert nearby.log_likelihood(data) < fitted.report.log_likelihood + 1e-7
 
 
 def test_residuals_are_normal_and_forecasts_cover(kind):
