@@ -9,8 +9,8 @@ from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.distributions.base import Emission
 from sepset.distributions.categorical import Categorical
-from sepset.distributions.gaussian import Gaussian
-from sepset.distributions.poisson import Poisson
+from sepset.distributions.kinds.gaussian import Gaussian
+from sepset.distributions.kinds.poisson import Poisson
 
 if TYPE_CHECKING:
     from sepset.engines.trellis.gpu.device import GpuDensity

@@ -14,11 +14,11 @@ from sepset.core.frames import find_column
 from sepset.core.names import Name, choose, counted, factorize, is_missing
 from sepset.distributions.base import Emission, as_floats, resolution
 from sepset.distributions.categorical import Categorical
-from sepset.distributions.gaussian import COVARIANCES, Gaussian, variance_floors
 from sepset.distributions.independent import Independent
-from sepset.distributions.mixture import GaussianMixture
-from sepset.distributions.poisson import Poisson
-from sepset.distributions.regression import Regression
+from sepset.distributions.kinds.gaussian import COVARIANCES, Gaussian, variance_floors
+from sepset.distributions.kinds.mixture import GaussianMixture
+from sepset.distributions.kinds.poisson import Poisson
+from sepset.distributions.kinds.regression import Regression
 
 KINDS = (
     "gaussian",
@@ -134,11 +134,11 @@ class Choice:
 
 def _blank_columnwise(kind: str, x: Floats, plain: Gaussian) -> Emission:
     """These need SciPy's special functions, which take long to import."""
-    from sepset.distributions import bernoulli, gamma, negative_binomial, student, von_mises
+    from sepset.distributions.kinds import bernoulli, gamma, negative_binomial, student_t, von_mises
 
     means = np.where(plain.means > 0, plain.means, 1.0)
     if kind == "student-t":
-        return student.StudentT(plain.means, np.sqrt(plain.variances), 8.0)
+        return student_t.StudentT(plain.means, np.sqrt(plain.variances), 8.0)
     if kind == "gamma":
         return gamma.Gamma(means, 1.0, 0.1 if (x == 0).any() else None)
     if kind == "negative-binomial":

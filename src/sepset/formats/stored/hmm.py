@@ -96,15 +96,15 @@ AnyEmission: TypeAlias = (
 # By name, so that only the class that a file needs is imported.
 _CLASSES: dict[Any, str] = {
     CategoricalRecord: "categorical.Categorical",
-    GaussianRecord: "gaussian.Gaussian",
-    MixtureRecord: "mixture.GaussianMixture",
-    PoissonRecord: "poisson.Poisson",
-    NegativeBinomialRecord: "negative_binomial.NegativeBinomial",
-    BernoulliRecord: "bernoulli.Bernoulli",
-    StudentRecord: "student.StudentT",
-    GammaRecord: "gamma.Gamma",
-    VonMisesRecord: "von_mises.VonMises",
-    RegressionRecord: "regression.Regression",
+    GaussianRecord: "kinds.gaussian.Gaussian",
+    MixtureRecord: "kinds.mixture.GaussianMixture",
+    PoissonRecord: "kinds.poisson.Poisson",
+    NegativeBinomialRecord: "kinds.negative_binomial.NegativeBinomial",
+    BernoulliRecord: "kinds.bernoulli.Bernoulli",
+    StudentRecord: "kinds.student_t.StudentT",
+    GammaRecord: "kinds.gamma.Gamma",
+    VonMisesRecord: "kinds.von_mises.VonMises",
+    RegressionRecord: "kinds.regression.Regression",
 }
 _PACKAGE = "sepset.distributions."
 _NOT_NUMBERS = ("symbols", "lags", "covariates")
@@ -199,7 +199,7 @@ def _write_emission(emission: Emission) -> Any:
 def _read_emission(record: AnyEmission) -> Emission:
     if isinstance(record, IndependentRecord):
         return Independent([_read_emission(part) for part in record.parts], record.columns)
-    module, name = _CLASSES[type(record)].split(".")
+    module, name = _CLASSES[type(record)].rsplit(".", 1)
     fields = ((each, getattr(record, each.name)) for each in msgspec.structs.fields(record))
     given = {each.name: value for each, value in fields if value is not None or each.required}
     arguments = {key: value if key in _NOT_NUMBERS else read_numbers(value, key) for key, value in given.items()}

@@ -7,9 +7,9 @@ import numpy as np
 from sepset.core.errors import InputError
 from sepset.distributions.base import Emission
 from sepset.distributions.categorical import Categorical
-from sepset.distributions.gaussian import Gaussian
-from sepset.distributions.mixture import GaussianMixture
-from sepset.distributions.poisson import Poisson
+from sepset.distributions.kinds.gaussian import Gaussian
+from sepset.distributions.kinds.mixture import GaussianMixture
+from sepset.distributions.kinds.poisson import Poisson
 
 
 def emissions_of(peer: Any) -> Emission:

@@ -11,10 +11,10 @@ from sepset.core.names import Name, counted, listed
 from sepset.distributions.base import Emission
 from sepset.distributions.categorical import Categorical
 from sepset.distributions.columnwise import Columnwise
-from sepset.distributions.gaussian import Gaussian
-from sepset.distributions.mixture import GaussianMixture
-from sepset.distributions.poisson import Poisson
-from sepset.distributions.regression import Regression
+from sepset.distributions.kinds.gaussian import Gaussian
+from sepset.distributions.kinds.mixture import GaussianMixture
+from sepset.distributions.kinds.poisson import Poisson
+from sepset.distributions.kinds.regression import Regression
 from sepset.models.hmm.checking import Check
 from sepset.models.hmm.finishing import NEGLIGIBLE
 from sepset.models.hmm.forecasting import Forecast

@@ -11,8 +11,8 @@ from sepset.core.checks import as_numbers, whole_number
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
 from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, Emission, FitSettings, Link, Moments
-from sepset.distributions.gaussian import variance_floors
 from sepset.distributions.kernels import families
+from sepset.distributions.kinds.gaussian import variance_floors
 from sepset.distributions.marginal import Marginal
 
 

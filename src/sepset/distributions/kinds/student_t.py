@@ -9,8 +9,8 @@ from scipy.special import betaln
 from sepset.core.arrays import Floats
 from sepset.distributions.base import ANY_NUMBER, FitSettings, Moments
 from sepset.distributions.columnwise import NODES, Columnwise, best_step, between_nodes
-from sepset.distributions.gaussian import variance_floors
 from sepset.distributions.kernels import families
+from sepset.distributions.kinds.gaussian import variance_floors
 from sepset.distributions.marginal import Marginal
 
 LEAST_DOF, MOST_DOF = 1.01, 1000.0

@@ -13,8 +13,8 @@ from sepset.core.immutable import Immutable
 from sepset.core.jit.lanes import LANES
 from sepset.distributions import tables
 from sepset.distributions.base import ANY_NUMBER, Emission, FitSettings, Link, Moments
-from sepset.distributions.gaussian import Gaussian
 from sepset.distributions.kernels import mixture
+from sepset.distributions.kinds.gaussian import Gaussian
 from sepset.distributions.marginal import Marginal
 
 _CELLS = 1 << 16  # of components' scores at a time, so that they stay in cache

@@ -1,0 +1,1 @@
+"""The built-in kinds of emission, one in each module."""
