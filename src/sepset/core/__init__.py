@@ -1,1 +1,1 @@
-"""What every layer shares: errors, names, sequences, compilation and threads."""
+"""What every layer shares: errors, checks, names, frames, sequences, compilation and threads."""

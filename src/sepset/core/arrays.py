@@ -10,10 +10,14 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 
-_A = TypeVar("_A", bound=Array)
+_ArrayT = TypeVar("_ArrayT", bound=Array)
+
+_CACHE_LINE_BYTES = 64
+_FLOAT_BYTES = 8
+_INT64_LIMIT = 2**63
 
 
-def frozen(array: _A) -> _A:
+def frozen(array: _ArrayT) -> _ArrayT:
     """Make `array` read-only and return it."""
     array.flags.writeable = False
     return array
@@ -33,25 +37,32 @@ def offsets_of(lengths: Ints | Bools) -> Ints:
 
 
 def aligned(cells: int) -> Floats:
-    """Uninitialised memory that starts on a cache line."""
-    raw = np.empty(cells + 8)
-    skip = -raw.ctypes.data % 64 // 8
-    return raw[skip : skip + cells]
+    """An uninitialised vector of `cells` floats that starts on a cache line."""
+    padded = np.empty(cells + _CACHE_LINE_BYTES // _FLOAT_BYTES)
+    bytes_to_next_line = -padded.ctypes.data % _CACHE_LINE_BYTES
+    start = bytes_to_next_line // _FLOAT_BYTES
+    return padded[start : start + cells]
 
 
 def distinct_rows(codes: Array) -> tuple[Ints, Ints]:
-    """One row of each kind in a matrix of small integers from -1 up, in sorted order, and each row's kind.
+    """Group the equal rows of a matrix of small integers from -1 up.
 
-    Columns are packed into one number a row, as `np.unique` along an axis is many times slower.
+    Returns the index of one row of each group, with the groups in sorted order, and the group of each row.
+    A row is packed into one integer, a digit for each column, as `np.unique` along an axis is many times slower.
     """
-    keys, span = np.zeros(len(codes), np.int64), 1
-    for column, largest in zip(codes.T, codes.max(axis=0, initial=0).tolist(), strict=True):
-        if span * (largest + 2) >= 2**63:
-            keys, span = np.unique(keys, return_inverse=True)[1], len(keys)
-        keys *= largest + 2
+    keys = np.zeros(len(codes), np.int64)
+    key_range = 1
+    largest_codes = codes.max(axis=0, initial=0).tolist()
+    for column, largest in zip(codes.T, largest_codes, strict=True):
+        base = largest + 2  # The digits run from -1 to `largest`.
+        if key_range * base >= _INT64_LIMIT:
+            # Another digit would overflow. The ranks of the keys sort as the keys do, and are small.
+            _, keys = np.unique(keys, return_inverse=True)
+            key_range = len(keys)
+        keys *= base
         keys += column
-        span *= largest + 2
-    kinds = np.unique(keys, return_inverse=True)[1]
-    chosen = np.empty(kinds.max(initial=-1) + 1, np.int64)
-    chosen[kinds] = np.arange(len(kinds))
-    return chosen, kinds
+        key_range *= base
+    _, groups = np.unique(keys, return_inverse=True)
+    representatives = np.empty(groups.max(initial=-1) + 1, np.int64)
+    representatives[groups] = np.arange(len(groups))
+    return representatives, groups

@@ -1,89 +1,31 @@
-"""Checks on the numbers that users give: arrays, probability tables, counts and sizes."""
+"""Checks on the numbers that users give: arrays, probability tables, counts and sizes.
+
+A check takes the value and `what`, the words by which a message calls it. It returns the value in the form that the
+rest of the library expects, or raises an `InputError` that names the cause and the place.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Floats, Ints, frozen
 from sepset.core.errors import InputError, TooLarge
 
-MAX_MEMORY = 4e9  # for the working of an exact query, unless the user allows more
-MAX_RESULT = 16e9  # for an array that the user asks for outright
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+MAX_MEMORY = 4e9  # bytes for the working of an exact query, unless the user allows more
+MAX_RESULT = 16e9  # bytes for an array that the user asks for outright
 EXACT_SUM = 1e-12  # A row this close to summing to 1 is left as it is,
 ROUNDED_SUM = 0.0025 + 1e-12  # and one this close was typed with few digits, and is rescaled.
 
-
-def as_numbers(values: Any, what: str, dimensions: Sequence[int] | None = None) -> Floats:
-    """A read-only float64 copy of `values`, all finite, with one of the given numbers of axes."""
-    try:
-        array = np.array(values, np.float64, order="C")
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{what} must be numbers, in rows of equal length") from None
-    if dimensions is not None and (array.ndim not in dimensions or not array.size):
-        shapes = " or ".join(("a number", "a vector", "a matrix", "a stack of matrices")[n] for n in dimensions)
-        raise InputError(f"{what} must be {shapes}, but the shape is {array.shape}")
-    if not np.isfinite(array).all():
-        index = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise InputError(f"{what}{index or ''} is {array[tuple(index)]}; it must be finite")
-    return frozen(array)
+_SHAPE_WORDS = ("a number", "a vector", "a matrix", "a stack of matrices")  # by the number of axes
 
 
-def row_scales(sums: Floats, what: str, row_name: Callable[[int], str], transposed: Callable[[], bool]) -> Floats:
-    """What to divide rows with these sums by. A row too far from 1 is refused."""
-    errors = np.abs(sums - 1)
-    if errors.max() > ROUNDED_SUM:
-        if transposed():
-            raise InputError(
-                f"{what} looks transposed: its columns sum to 1 and its rows do not. Each row must be a distribution"
-            )
-        row = int(np.argmax(errors > ROUNDED_SUM))
-        raise InputError(f"{what}{row_name(row)} sums to {sums[row]:.6g}; it must sum to 1")
-    return np.where(errors > EXACT_SUM, sums, 1.0)
-
-
-def as_distributions(array: Floats, what: str, row_name: Callable[[int], str] | None = None) -> Floats:
-    """`array`, checked to hold a probability distribution along its last axis."""
-    rows = array.reshape(-1, array.shape[-1])
-    name = row_name or (lambda row: f", row {row}," if array.ndim > 1 else "")
-    if rows.min() < 0:
-        row, column = np.argwhere(rows < 0)[0].tolist()
-        raise InputError(f"{what}{name(row)} holds {rows[row, column]:g}; a probability cannot be negative")
-
-    def transposed() -> bool:
-        return array.ndim == 2 and columns_sum_to_one(array)
-
-    return frozen((rows / row_scales(rows.sum(axis=1), what, name, transposed)[:, None]).reshape(array.shape))
-
-
-def as_matrix(values: Any, what: str) -> Any:
-    """A read-only square matrix of finite numbers: dense, or in compressed rows if it came sparse."""
-    if hasattr(values, "tocsr"):
-        from scipy import sparse
-
-        matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
-        if not np.isfinite(matrix.data).all():
-            raise InputError(f"{what} holds {matrix.data[~np.isfinite(matrix.data)][0]}; it must be finite")
-    else:
-        matrix = as_numbers(values, what, [2])
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
-        raise InputError(f"{what} must be a square matrix, but the shape is {matrix.shape}")
-    return matrix
-
-
-def refuse_negative(matrix: Any, what: str, names: Sequence[object]) -> None:
-    if matrix.min() < 0:
-        row, column = (int(axis[0]) for axis in (matrix < 0).nonzero())
-        raise InputError(
-            f"{what} from {names[row]!r} to {names[column]!r} is {matrix[row, column]:g}; it cannot be negative"
-        )
-
-
-def columns_sum_to_one(matrix: Any) -> bool:
-    return bool(np.abs(matrix.sum(axis=0) - 1).max() <= ROUNDED_SUM)
+# Single numbers
 
 
 def whole_number(value: object, what: str, least: int = 0) -> int:
@@ -109,39 +51,175 @@ def positive(value: object, what: str) -> float:
     return float(value)
 
 
-def as_law(given: Any, index: Callable[[object], int], size: int, what: str) -> Floats:
-    """A law over `size` names from one name, a dict of name to probability, or a vector."""
-    labelled = hasattr(given, "items") and (isinstance(given, Mapping) or list(given.keys()) != list(range(size)))
-    if labelled or not np.ndim(given):
-        law = np.zeros(size)
-        for name, weight in (given if labelled else {given: 1}).items():
-            law[index(name)] += as_numbers(weight, what, [0])
-        given = law
+def generator(seed: int | None) -> np.random.Generator:
+    """A generator of random numbers from a user's seed, or from a fresh one with None."""
+    if seed is None:
+        return np.random.default_rng()
+    return np.random.default_rng(whole_number(seed, "seed"))
+
+
+# Arrays and matrices
+
+
+def as_numbers(values: object, what: str, dimensions: Sequence[int] | None = None) -> Floats:
+    """A read-only float64 copy of `values`, all finite.
+
+    If `dimensions` is given, the array must have one of those numbers of axes, and must not be empty.
+    """
+    try:
+        array = np.array(values, np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{what} must be numbers, in rows of equal length") from None
+    if dimensions is not None and (array.ndim not in dimensions or not array.size):
+        shapes = " or ".join(_SHAPE_WORDS[axes] for axes in dimensions)
+        raise InputError(f"{what} must be {shapes}, but the shape is {array.shape}")
+    finite = np.isfinite(array)
+    if not finite.all():
+        index = np.argwhere(~finite)[0].tolist()
+        entry = f"{what}{index}" if index else what
+        raise InputError(f"{entry} is {array[tuple(index)]}; it must be finite")
+    return frozen(array)
+
+
+def as_matrix(values: object, what: str) -> Any:
+    """A square matrix of finite numbers: a read-only array, or a `scipy.sparse.csr_array` if it came sparse."""
+    matrix = _as_sparse(values, what) if hasattr(values, "tocsr") else as_numbers(values, what, [2])
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
+        raise InputError(f"{what} must be a square matrix, but the shape is {matrix.shape}")
+    return matrix
+
+
+def _as_sparse(values: object, what: str) -> "csr_array":
+    """A copy in compressed rows, with each entry stored once and no zero stored."""
+    from scipy import sparse
+
+    matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    finite = np.isfinite(matrix.data)
+    if not finite.all():
+        raise InputError(f"{what} holds {matrix.data[~finite][0]}; it must be finite")
+    return matrix
+
+
+def refuse_negative(matrix: "Floats | csr_array", what: str, names: Sequence[object]) -> None:
+    """Refuse a square matrix with a negative entry, naming its row and column by `names`."""
+    if matrix.min() >= 0:
+        return
+    rows, columns = (matrix < 0).nonzero()
+    row = int(rows[0])
+    column = int(columns[0])
+    raise InputError(
+        f"{what} from {names[row]!r} to {names[column]!r} is {matrix[row, column]:g}; it cannot be negative"
+    )
+
+
+# Probabilities
+
+
+def columns_sum_to_one(matrix: "Floats | csr_array") -> bool:
+    """Whether each column sums to 1, but for rounding."""
+    return bool(np.abs(matrix.sum(axis=0) - 1).max() <= ROUNDED_SUM)
+
+
+def row_scales(sums: Floats, what: str, row_name: Callable[[int], str], transposed: Callable[[], bool]) -> Floats:
+    """What to divide rows with these sums by, so that each sums to 1. A row too far from 1 is refused.
+
+    `row_name` gives the words that follow `what` in the message. `transposed` is called only on a refusal, and says
+    whether the columns would have passed.
+    """
+    errors = np.abs(sums - 1)
+    if errors.max() > ROUNDED_SUM:
+        if transposed():
+            raise InputError(
+                f"{what} looks transposed: its columns sum to 1 and its rows do not. Each row must be a distribution"
+            )
+        row = int(np.argmax(errors > ROUNDED_SUM))
+        raise InputError(f"{what}{row_name(row)} sums to {sums[row]:.6g}; it must sum to 1")
+    return np.where(errors > EXACT_SUM, sums, 1.0)
+
+
+def as_distributions(array: Floats, what: str, row_name: Callable[[int], str] | None = None) -> Floats:
+    """A read-only copy of `array`, checked to hold a probability distribution along its last axis.
+
+    `row_name` gives the words that follow `what` in a message about one row. By default a row goes by its number.
+    """
+
+    def row_number(row: int) -> str:
+        return f", row {row}," if array.ndim > 1 else ""
+
+    def transposed() -> bool:
+        return array.ndim == 2 and columns_sum_to_one(array)
+
+    if row_name is None:
+        row_name = row_number
+    rows = array.reshape(-1, array.shape[-1])
+    if rows.min() < 0:
+        row, column = np.argwhere(rows < 0)[0].tolist()
+        raise InputError(f"{what}{row_name(row)} holds {rows[row, column]:g}; a probability cannot be negative")
+    scales = row_scales(rows.sum(axis=1), what, row_name, transposed)
+    rescaled = rows / scales[:, None]
+    return frozen(rescaled.reshape(array.shape))
+
+
+def as_law(given: object, index: Callable[[object], int], size: int, what: str) -> Floats:
+    """A distribution over `size` names, from one name, a dict of name to probability, or a vector.
+
+    `index` gives the position of a name, and refuses an unknown one.
+    """
+    named = _named_probabilities(given, size)
+    if named is not None:
+        probabilities = np.zeros(size)
+        for name, probability in named:
+            probabilities[index(name)] += as_numbers(probability, what, [0])
+        given = probabilities
     vector = as_numbers(given, what, [1])
     if len(vector) != size:
         raise InputError(f"{what} has {len(vector):,} probabilities, and needs {size:,}")
     return as_distributions(vector, what)
 
 
-def generator(seed: int | None) -> np.random.Generator:
-    """Random numbers from a user's seed, or fresh ones with None."""
-    return np.random.default_rng(seed if seed is None else whole_number(seed, "seed"))
+def _named_probabilities(given: object, size: int) -> Iterable[tuple[object, object]] | None:
+    """Pairs of a name and its probability; None if the probabilities are given by position."""
+    if isinstance(given, Mapping):
+        return given.items()
+    if hasattr(given, "items") and hasattr(given, "keys"):
+        # A pandas series is a plain vector if its index is the default one.
+        return None if list(given.keys()) == list(range(size)) else list(given.items())
+    is_one_name = np.ndim(cast(ArrayLike, given)) == 0
+    return [(given, 1)] if is_one_name else None
+
+
+# Memory
 
 
 def sample_lengths(steps: int | Sequence[int], cells: int) -> Ints:
     """The lengths of the sequences to draw, if `cells` numbers for each step fit in memory."""
-    given = [whole_number(n, "steps", 1) for n in (steps if isinstance(steps, Iterable) else [steps])]
-    check_memory(8 * cells * sum(given), f"a sample of {sum(given):,} steps", MAX_RESULT)
-    return np.array(given, np.int64)
-
-
-def in_bytes(size: float) -> str:
-    scale, unit = (1e9, "GB") if size >= 1e9 else (1e6, "MB") if size >= 1e6 else (1e3, "kB")
-    return f"{size / scale:,.0f} {unit}" if 100 <= size / scale < 1e9 else f"{size / scale:.3g} {unit}"
+    given = steps if isinstance(steps, Iterable) else [steps]
+    lengths = [whole_number(length, "steps", 1) for length in given]
+    total = sum(lengths)
+    check_memory(8 * cells * total, f"a sample of {total:,} steps", MAX_RESULT)
+    return np.array(lengths, np.int64)
 
 
 def check_memory(size: float, what: str, limit: float = MAX_MEMORY, advice: str = "") -> None:
     """Refuse a result of `size` bytes that is over the limit."""
     if size > limit:
-        needs = f"{what} would take {in_bytes(size)}, and the limit is {in_bytes(limit)}"
-        raise TooLarge(f"{needs}. {advice}" if advice else needs)
+        message = f"{what} would take {in_bytes(size)}, and the limit is {in_bytes(limit)}"
+        if advice:
+            message += f". {advice}"
+        raise TooLarge(message)
+
+
+def in_bytes(size: float) -> str:
+    """A number of bytes for a message, such as "1.5 GB"."""
+    if size >= 1e9:
+        return f"{_rounded(size / 1e9)} GB"
+    if size >= 1e6:
+        return f"{_rounded(size / 1e6)} MB"
+    return f"{_rounded(size / 1e3)} kB"
+
+
+def _rounded(amount: float) -> str:
+    """Three digits, or all the digits of a whole number where those are few enough to read."""
+    return f"{amount:,.0f}" if 100 <= amount < 1e9 else f"{amount:.3g}"

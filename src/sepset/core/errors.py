@@ -26,11 +26,17 @@ class CannotSolve(SepsetError):
 
 
 class BadValue(InputError):
-    """An `InputError` at one step of flat data. Whoever knows where the data came from names the place."""
+    """An `InputError` at one index of flat data, and perhaps in one column.
+
+    The code that finds it sees only arrays. A caller that knows where the data came from catches it, and names the
+    line of the file or the sequence.
+    """
 
     def __init__(self, step: int, cause: str, column: int | None = None) -> None:
         super().__init__(step, cause, column)
-        self.step, self.cause, self.column = step, cause, column
+        self.step = step
+        self.cause = cause
+        self.column = column
 
     def __str__(self) -> str:
         return f"index {self.step}: {self.cause}"
@@ -42,7 +48,10 @@ class ImpossibleRow(BadValue, ImpossibleEvidence):
 
 @contextmanager
 def needs_extra(extra: str, what: str, *modules: str) -> Iterator[None]:
-    """Around the import of something optional, which may also need `modules`."""
+    """Turn a failed import in the block into a message that `what` needs the optional dependencies `extra`.
+
+    `modules` are imported first, for packages that the block needs and does not import itself.
+    """
     try:
         for name in modules:
             import_module(name)

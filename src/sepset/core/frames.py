@@ -1,14 +1,23 @@
-"""pandas, Polars and Arrow frames, in and out. Nothing is imported until a frame is met."""
+"""pandas, Polars and Arrow frames, in and out, and users' lists as arrays.
 
-from collections.abc import Mapping, Sequence
-from itertools import compress
-from typing import Any, Protocol, TypeAlias
+Frames are read through Narwhals, which gives the three libraries one interface. Nothing is imported until a frame is
+met.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
+from sepset.core import factorizing
 from sepset.core.arrays import Array
 from sepset.core.errors import InputError
-from sepset.core.names import Name, choose, distinct_values, is_missing, listed, unknown
+from sepset.core.factorizing import Factorized
+from sepset.core.names import Name, choose, listed, unknown
+
+if TYPE_CHECKING:
+    import narwhals as nw
+    from scipy.sparse import csr_array
 
 KINDS = ("polars", "pandas", "pyarrow")
 
@@ -25,11 +34,15 @@ TableLike: TypeAlias = FrameLike | Mapping[Any, Any]  # a frame, or a dict of co
 
 def frame_kind(value: object) -> str | None:
     """The library that a frame or a series comes from; None for anything else."""
-    libraries = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
-    return next((library for library in libraries if library in KINDS), None)
+    for base in type(value).__mro__:
+        library = base.__module__.partition(".")[0]
+        if library in KINDS:
+            return library
+    return None
 
 
 def refuse_spread(value: object) -> None:
+    """Refuse a Dask frame or a `Partitioned` table, where data in memory is needed."""
     if hasattr(type(value), "to_delayed") or hasattr(type(value), "stretches"):
         raise InputError(
             "a table in parts goes to a fit as a sepset.dask.Partitioned, which has its own score and decode"
@@ -40,220 +53,258 @@ def find_column(name: Name, names: Sequence[Name]) -> Name:
     """The column called `name`, in another letter case if that is the only match."""
     if name in names:
         return name
-    matches = [each for each in names if str(each).casefold() == str(name).strip().casefold()]
+    wanted = str(name).strip().casefold()
+    matches = [column for column in names if str(column).casefold() == wanted]
     if len(matches) != 1:
         raise InputError(unknown(name, names, "column"))
     return matches[0]
 
 
+# Reading frames
+
+
 class Frame:
     """The columns of a frame, of a series or of a dict of columns, as NumPy vectors."""
 
-    def __init__(self, table: Any) -> None:
+    kind: str | None  # the table's library; None for a dict
+    is_series: bool
+    names: list[Name]
+    _table: Any  # a Narwhals frame, or a dict of columns. A series is held as a dict of one.
+
+    def __init__(self, table: object) -> None:
         self.kind = frame_kind(table)
-        self.is_series = False
-        self._factors: dict[Name, tuple[list[Any], Array]] = {}
-        self._table: Any = table
-        if self.kind is None and not isinstance(table, Mapping):
+        if self.kind is not None:
+            self._table = _wrapped(table)
+        elif isinstance(table, Mapping):
+            self._table = table
+        else:
             refuse_spread(table)
             raise InputError(f"expected a pandas, Polars or Arrow table, not a {type(table).__name__}")
-        if self.kind is not None:
-            import narwhals as nw
+        self._is_dict = isinstance(self._table, Mapping)
+        self.is_series = self._is_dict and self.kind is not None
+        self.names = list(self._table if self._is_dict else self._table.columns)
+        self._factorized: dict[Name, Factorized] = {}
 
-            self._table = nw.from_native(table, allow_series=True, pass_through=True)
-            if isinstance(self._table, nw.LazyFrame):
-                self._table = self._table.collect()
-            elif not isinstance(self._table, nw.DataFrame):
-                self.is_series = True
-                self._table = {getattr(table, "name", None) or "value": self._table}
-        self.names: list[Name] = list(self._table if isinstance(self._table, Mapping) else self._table.columns)
+    def __reduce__(self) -> tuple[type["Frame"], tuple[object]]:
+        table = self._table if self._is_dict else self._table.to_native()
+        return Frame, (table,)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Frame, (self._table if isinstance(self._table, Mapping) else self._table.to_native(),)
+    def __getitem__(self, name: Name) -> Array:
+        """A column. A blank is NaN among floats, NaT among dates and None among anything else."""
+        name = find_column(name, self.names)
+        column = self._table[name] if self._is_dict else self._table.get_column(name)
+        if hasattr(column, "to_native"):
+            return _series_as_array(column)
+        return as_array(column)
 
     @property
     def height(self) -> int:
-        lengths = (
-            {len(column) for column in self._table.values()} if isinstance(self._table, Mapping) else {len(self._table)}
-        )
+        """The number of rows. Columns of different lengths are refused."""
+        if not self._is_dict:
+            return len(self._table)
+        lengths = {len(column) for column in self._table.values()}
         if len(lengths) > 1:
             raise InputError(f"the columns differ in length: {sorted(lengths)}")
         return max(lengths, default=0)
 
-    def factorized(self, name: Name) -> tuple[list[Any], Array]:
-        """Values that cover a column, and each row's index among them; -1 for a blank.
-
-        Each library's own hashing is used, so no Python object is made for a cell.
-        """
-        if name not in self._factors:
+    def factorized(self, name: Name) -> Factorized:
+        """Values that cover a column, and each row's index among them; -1 for a blank. The result is kept."""
+        if name not in self._factorized:
             values, codes = self._factorize(name)
-            self._factors[name] = values, codes.astype(np.min_scalar_type(-len(values) - 1))
-        return self._factors[name]
+            narrowest_signed = np.min_scalar_type(-len(values) - 1)
+            self._factorized[name] = (values, codes.astype(narrowest_signed))
+        return self._factorized[name]
 
     def factorize_together(self, likely: Mapping[Name, Sequence[Name]]) -> None:
-        """Prepare `factorized` for Polars's columns of text in one call, which it spreads over its threads. Looking
-        a cell up among a few values takes a third of the time of finding them all, so the first rows' are tried."""
-        if self.kind != "polars" or isinstance(self._table, Mapping):
-            return
-        import polars as pl
+        """Prepare `factorized` for several columns at once, where that is faster: for Polars's columns of text.
 
-        table = self._table.to_native()
-        types = table.schema
-        names = [name for name in likely if types[name] == pl.String and name not in self._factors]
-        unknown = [
-            pl.nth(table.get_column_index(name)).head(1000).drop_nulls().unique(maintain_order=True).implode()
-            for name in names
-            if not likely[name]
-        ]
-        first = table.select(unknown).row(0, named=True) if unknown else {}
-        tried = {
-            name: first.get(str(name)) or [each for each in likely[name] if isinstance(each, str)] for name in names
-        }
-        codes = table.select(
-            pl.nth(table.get_column_index(name))
-            .cast(pl.Enum(own), strict=False)
-            .to_physical()
-            .cast(pl.Int16)
-            .fill_null(-1)
-            for name, own in tried.items()
-        )
-        for name, own in zip(tried, codes, strict=True):
-            if np.count_nonzero((found := own.to_numpy()) < 0) == table[name].null_count():
-                self._factors[name] = tried[name], found
+        `likely` gives, for each column, the values that it is expected to hold; none if they are not known.
+        """
+        if self.kind == "polars" and not self._is_dict:
+            pending = {name: values for name, values in likely.items() if name not in self._factorized}
+            self._factorized.update(factorizing.factorize_polars_text(self._table.to_native(), pending))
 
-    def _factorize(self, name: Name) -> tuple[list[Any], Array]:
-        column = None if isinstance(self._table, Mapping) else self._table.get_column(name).to_native()
-        if column is not None and self.kind == "pandas":
-            codes, distinct = column.factorize()
-            return _with_ranges_spelt(distinct.tolist()), codes
-        if (
-            column is not None
-            and self.kind == "polars"
-            and not column.dtype.is_numeric()
-            and not column.dtype.is_nested()
-        ):
-            import polars as pl
-
-            text = column.cast(pl.String) if column.dtype != pl.Enum else column
-            found = column.drop_nulls().unique(maintain_order=True)
-            distinct, codes = found.to_list(), text.cast(pl.Enum(found.cast(pl.String)))
-            return distinct, codes.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        values, codes = distinct_values(self[name])
-        filled = np.array([not is_missing(value) for value in values], bool)
-        return list(compress(values, filled)), np.where(filled, np.cumsum(filled) - 1, -1)[codes]
+    def _factorize(self, name: Name) -> Factorized:
+        if not self._is_dict:
+            column = self._table.get_column(name).to_native()
+            if self.kind == "pandas":
+                return factorizing.factorize_pandas(column)
+            if self.kind == "polars" and not column.dtype.is_numeric() and not column.dtype.is_nested():
+                return factorizing.factorize_polars(column)
+        return factorizing.factorize_array(self[name])
 
     def categories(self, name: Name) -> list[Any] | None:
-        """The values that a pandas Categorical or a Polars Enum declares."""
+        """The values that a pandas Categorical or a Polars Enum declares; None for any other column."""
         column = self._table[name]
-        declared = getattr(
-            getattr(column.to_native() if hasattr(column, "to_native") else column, "dtype", None), "categories", None
-        )
-        return _with_ranges_spelt(declared.to_list()) if declared is not None and hasattr(declared, "to_list") else None
+        if hasattr(column, "to_native"):
+            column = column.to_native()
+        dtype = getattr(column, "dtype", None)
+        declared = getattr(dtype, "categories", None)
+        if declared is None or not hasattr(declared, "to_list"):
+            return None
+        return factorizing.with_intervals_spelt(declared.to_list())
 
     def take(self, rows: Array) -> Any:
         """Some rows, as a table of the same kind."""
-        if isinstance(self._table, Mapping):
+        if self._is_dict:
             return {name: self[name][rows] for name in self.names}
         return self._table[rows].to_native()
 
     def with_columns(self, columns: Mapping[Name, Array]) -> Any:
         """The table with columns replaced or added. A dict of columns comes back as a Polars frame."""
-        if isinstance(self._table, Mapping):
-            return make_frame(
-                {str(name): each for name, each in ({n: self[n] for n in self.names} | dict(columns)).items()}
-            )
+        if self._is_dict:
+            merged = {name: self[name] for name in self.names}
+            merged.update(columns)
+            return make_frame({str(name): column for name, column in merged.items()})
         import narwhals as nw
 
-        new = nw.from_native(make_frame({str(d): each for d, each in enumerate(columns.values())}, self.kind or ""))
-        return self._table.with_columns(new[str(d)].alias(name) for d, name in enumerate(columns)).to_native()
-
-    def __getitem__(self, name: Name) -> Array:
-        """A column. A blank is NaN among floats, NaT among dates and None among anything else."""
-        found = find_column(name, self.names)
-        column = self._table[found] if isinstance(self._table, Mapping) else self._table.get_column(found)
-        if not hasattr(column, "to_native"):
-            return as_array(column)
-        if column.dtype.is_float() or column.dtype.is_decimal():
-            import narwhals as nw
-
-            return np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
-        if not column.null_count() or column.dtype.is_temporal():
-            return np.asarray(column.to_numpy())
-        values = np.full(len(column), None, object)
-        values[~column.is_null().to_numpy()] = column.drop_nulls().to_list()
-        return values
+        assert self.kind is not None
+        # The columns travel under their numbers, as pandas's names need not be strings.
+        numbered = {str(number): column for number, column in enumerate(columns.values())}
+        added = nw.from_native(make_frame(numbered, self.kind))
+        renamed = [added[str(number)].alias(name) for number, name in enumerate(columns)]
+        return self._table.with_columns(renamed).to_native()
 
 
-def _with_ranges_spelt(values: list[Any]) -> list[Any]:
-    """pandas's `cut` makes intervals, which are named as they print."""
-    return list(map(str, values)) if values and type(values[0]).__name__ == "Interval" else values
+def _wrapped(table: object) -> "nw.DataFrame[Any] | dict[Name, object]":
+    """A library's frame as a Narwhals frame, and its series as a dict of one column."""
+    import narwhals as nw
+
+    wrapped: object = nw.from_native(table, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        return wrapped.collect()
+    if isinstance(wrapped, nw.DataFrame):
+        return wrapped
+    name = getattr(table, "name", None) or "value"
+    return {name: wrapped}
+
+
+def _series_as_array(column: "nw.Series[Any]") -> Array:
+    """A Narwhals series as a vector. Integers with blanks become objects, as floats would round large ones."""
+    if column.dtype.is_float() or column.dtype.is_decimal():
+        import narwhals as nw
+
+        return np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
+    if not column.null_count() or column.dtype.is_temporal():
+        return np.asarray(column.to_numpy())
+    values = np.full(len(column), None, object)
+    filled = ~column.is_null().to_numpy()
+    values[filled] = column.drop_nulls().to_list()
+    return values
+
+
+# Users' lists as arrays
 
 
 class SparseRows:
-    """A SciPy sparse matrix as steps, one a row."""
+    """SciPy sparse matrices, one above the other, as the steps of a sequence: a row is a step.
 
-    ndim, dtype = 2, np.dtype(np.float64)
+    It has just enough of an array's interface to stand in for one in `Sequences`.
+    """
 
-    def __init__(self, *matrices: Any) -> None:
+    ndim = 2
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, *matrices: object) -> None:
         from scipy import sparse
 
-        self.matrix = sparse.vstack([sparse.csr_array(each, dtype=np.float64) for each in matrices], format="csr")
+        blocks = [sparse.csr_array(matrix, dtype=np.float64) for matrix in matrices]
+        self.matrix = sparse.vstack(blocks, format="csr")
         self.shape = self.matrix.shape
 
     def __len__(self) -> int:
         return int(self.shape[0])
 
-    def __getitem__(self, rows: slice) -> Any:
+    def __getitem__(self, rows: slice) -> "csr_array":
         return self.matrix[rows]
 
 
-def as_array(values: Any) -> Array:
-    """Steps as an array. Text stays in objects, so that None and NaN among it survive."""
-    if hasattr(values, "tocsr") or isinstance(values, SparseRows):
-        return values if isinstance(values, SparseRows) else SparseRows(values)  # type: ignore[return-value]
+def as_array(values: object) -> Array:
+    """Steps as an array, with a step on each row. A string is a sequence of characters.
+
+    A masked entry becomes None. Text in a list stays in objects, so that None and NaN among it survive. A sparse
+    matrix becomes `SparseRows`.
+    """
+    if hasattr(values, "tocsr"):
+        values = SparseRows(values)
+    if isinstance(values, SparseRows):
+        return values  # type: ignore[return-value]
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.array(None), np.asarray(values.data, object))
     if isinstance(values, np.ndarray):
         return np.asarray(values)
     if isinstance(values, str):
         return np.frombuffer(values.encode("utf-32-le", "surrogatepass"), "<U1")
-    if isinstance(values, Mapping | set | frozenset) or not hasattr(values, "__iter__"):
+    if isinstance(values, list | tuple):
+        return _list_as_array(values)
+    if isinstance(values, Mapping | set | frozenset) or not isinstance(values, Iterable):
         raise InputError(f"expected a sequence of steps, not a {type(values).__name__}")
-    steps = values if isinstance(values, list | tuple) or hasattr(values, "__array__") else list(values)
-    if isinstance(steps, list | tuple) and steps and isinstance(steps[0], str | dict):
+    if hasattr(values, "__array__"):
+        array = np.array(values)
+        return np.array(values, object) if array.dtype.kind in "US" else array
+    return _list_as_array(list(values))
+
+
+def _list_as_array(steps: Sequence[object]) -> Array:
+    """The first step tells whether they are text, which spares NumPy a pass that would be thrown away."""
+    first = steps[0] if steps else None
+    if isinstance(first, str | dict):
         return np.fromiter(steps, object, len(steps))
-    if isinstance(steps, list) and steps and isinstance(steps[0], list) and steps[0] and isinstance(steps[0][0], str):
+    if isinstance(steps, list) and isinstance(first, list) and first and isinstance(first[0], str):
         return np.array(steps, object)
     try:
         array = np.array(steps)
-    except ValueError:
+    except ValueError:  # The steps are lists of different lengths.
         return np.fromiter(steps, object, len(steps))
     return np.array(steps, object) if array.dtype.kind in "US" else array
 
 
-def as_vector(values: Any) -> Array:
+def as_vector(values: object) -> Array:
     """A list, an array or a series of a frame, as an array."""
-    if frame_kind(values) and (frame := Frame(values)).is_series:
-        return frame[frame.names[0]]
+    if frame_kind(values):
+        frame = Frame(values)
+        if frame.is_series:
+            return frame[frame.names[0]]
     return as_array(values)
 
 
-def in_order(values: Any, names: Sequence[Name]) -> Any:
-    """A dict, or a pandas series or any frame that is labelled with just these names, as numbers in their order.
+def side_by_side(columns: Sequence[Array]) -> Array:
+    """One column as it is; several as a (steps, columns) array, of objects unless all are numbers."""
+    if len(columns) == 1:
+        return columns[0]
+    lengths = [len(column) for column in columns]
+    if len(set(lengths)) > 1:
+        raise InputError(f"the columns differ in length: {lengths}")
+    if all(column.dtype.kind in "biuf" for column in columns):
+        return np.stack(columns, axis=1)
+    return np.stack([column.astype(object) for column in columns], axis=1)
 
-    Anything else comes back as it is.
+
+# Labelled input. Labels are compared as text, so that 7 and "7" are one name.
+
+
+def in_order(values: object, names: Sequence[Name]) -> Any:
+    """A dict, a pandas series or a frame that is labelled with just these names, as an array in their order.
+
+    The names run along the last axis. Anything else comes back as it is.
     """
     if not isinstance(values, Mapping) and frame_kind(values) is None:
         return values
-    keyed = values if isinstance(values, Mapping) or hasattr(values, "keys") else Frame(values)
-    labels = {str(label): label for label in (keyed.names if isinstance(keyed, Frame) else keyed.keys())}
-    if labels.keys() != set(map(str, names)):
+    if hasattr(values, "keys") and hasattr(values, "__getitem__"):
+        labels = list(values.keys())
+        entry_at = values.__getitem__
+    else:
+        frame = Frame(values)
+        labels = frame.names
+        entry_at = frame.__getitem__
+    if not _same_names(labels, names):
         return values
-    return np.stack([np.asarray(keyed[labels[str(name)]]) for name in names], axis=-1)
+    entries = [np.asarray(entry_at(label)) for label in _reordered(labels, names)]
+    return np.stack(entries, axis=-1)
 
 
-def labelled_matrix(values: Any, wanted: Sequence[Name] | None) -> tuple[Any, list[Name] | None]:
-    """A square frame's numbers and the names of its columns; anything else as it is.
+def labelled_matrix(values: object, wanted: Sequence[Name] | None) -> tuple[Any, list[Name] | None]:
+    """A square frame's numbers and the names of its columns; anything else as it is, with None.
 
     If a pandas index or a first column names the rows, they are put in the order of the columns. That is the
     order of `wanted`, where those are the same names.
@@ -261,45 +312,56 @@ def labelled_matrix(values: Any, wanted: Sequence[Name] | None) -> tuple[Any, li
     if not frame_kind(values):
         return values, None
     frame = Frame(values)
-    names, labels = frame.names, list(getattr(values, "index", ()))
-    if len(names) == len(frame[names[0]]) + 1:
-        names, labels = names[1:], frame[names[0]].tolist()
-    spelt, plain = {str(name): name for name in names}, labels == list(range(len(labels)))
-    if wanted is not None and spelt.keys() == set(map(str, wanted)):
-        labels, names = (
-            list(names) if plain and set(map(str, labels)) != spelt.keys() else labels,
-            [spelt[str(name)] for name in wanted],
-        )
+    names = frame.names
+    row_names = list(getattr(values, "index", ()))
+    first_column = frame[names[0]]
+    if len(names) == len(first_column) + 1:
+        row_names = first_column.tolist()
+        names = names[1:]
+    rows_are_unnamed = row_names == list(range(len(row_names)))
+
+    if wanted is not None and _same_names(names, wanted):
+        if rows_are_unnamed and not _same_names(row_names, names):
+            row_names = names  # They stand in the frame's order of columns, and must move with them.
+        names = _reordered(names, wanted)
+
     matrix = np.stack([frame[name] for name in names], axis=1)
-    rows = {str(label): row for row, label in enumerate(labels)}
-    if rows.keys() == set(map(str, names)):
+    if _same_names(row_names, names):
+        rows = {str(name): row for row, name in enumerate(row_names)}
         return matrix[[rows[str(name)] for name in names]], names
-    if labels != list(range(len(labels))):
-        raise InputError(f"the rows are named {listed(labels)}, but the columns {listed(names)}")
+    if not rows_are_unnamed:
+        raise InputError(f"the rows are named {listed(row_names)}, but the columns {listed(names)}")
     return matrix, names
 
 
-def side_by_side(columns: Sequence[Array]) -> Array:
-    """One column as it is; several as a (steps, columns) array, of objects unless all are numbers."""
-    if len(columns) == 1:
-        return columns[0]
-    if len({len(column) for column in columns}) > 1:
-        raise InputError(f"the columns differ in length: {[len(column) for column in columns]}")
-    numeric = all(column.dtype.kind in "biuf" for column in columns)
-    return np.stack(columns if numeric else [column.astype(object) for column in columns], axis=1)
+def _same_names(labels: Iterable[object], names: Iterable[object]) -> bool:
+    return set(map(str, labels)) == set(map(str, names))
 
 
-def make_frame(columns: Mapping[str, Any], kind: str = "polars") -> Any:
+def _reordered(labels: Iterable[Name], names: Iterable[Name]) -> list[Name]:
+    """The labels, as they are spelt, in the order of the same `names`."""
+    by_text = {str(label): label for label in labels}
+    return [by_text[str(name)] for name in names]
+
+
+# Making frames
+
+
+def make_frame(columns: Mapping[str, object], kind: str = "polars") -> Any:
     """A "polars", "pandas" or "pyarrow" frame of the given columns."""
     import narwhals as nw
 
-    def plain(column: Any) -> Any:
-        if not isinstance(column, np.ndarray) or column.dtype != object:
-            return column
-        values = column.tolist()
-        kinds = set(map(type, values)) - {type(None)}
-        mixed = str in kinds and len(kinds) > 1
-        return [value if value is None else str(value) for value in values] if mixed else values
-
     backend: Any = choose(kind, KINDS, "kind of frame")
-    return nw.from_dict({name: plain(column) for name, column in columns.items()}, backend=backend).to_native()
+    typed = {name: _of_one_type(column) for name, column in columns.items()}
+    return nw.from_dict(typed, backend=backend).to_native()
+
+
+def _of_one_type(column: object) -> object:
+    """An array of objects as a list whose type the library can infer: all text, if any of it is."""
+    if not isinstance(column, np.ndarray) or column.dtype != object:
+        return column
+    values = column.tolist()
+    types = set(map(type, values)) - {type(None)}
+    if str in types and len(types) > 1:
+        return [None if value is None else str(value) for value in values]
+    return values

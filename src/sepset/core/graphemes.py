@@ -1,4 +1,8 @@
-"""Characters as a reader sees them: graphemes, such as a flag or a Hangul syllable, and the scripts with no spaces."""
+"""Characters as a reader sees them, and the scripts that are written with no spaces.
+
+A grapheme, such as a flag or a Hangul syllable, may take several code points. The rules are those of Unicode Standard
+Annex 29, "Unicode Text Segmentation".
+"""
 
 import regex
 
@@ -16,5 +20,6 @@ def may_join(text: str) -> bool:
 
 
 def graphemes(text: str) -> list[str]:
-    found: list[str] = _GRAPHEME.findall(text)
-    return found
+    """The text cut into graphemes."""
+    pieces: list[str] = _GRAPHEME.findall(text)
+    return pieces

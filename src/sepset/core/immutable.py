@@ -8,7 +8,7 @@ _Value = TypeVar("_Value")
 
 
 class Immutable:
-    """Each attribute can be set once."""
+    """A base class whose instances let each attribute be set once."""
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in vars(self):

@@ -1,4 +1,4 @@
-"""What a fit says about itself."""
+"""What a fit says about itself: its progress while it runs, and its report when it ends."""
 
 import math
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class FitReport:
     iterations: int
     converged: bool
     reason: str  # why the fit stopped
-    steps: int  # of training data
+    steps: int  # the number of steps or rows in the training data
     notes: tuple[str, ...] = ()  # whatever else a user should know, such as a state that was never used
     held_out: tuple[float, ...] = field(default=(), repr=False)  # a held-out set's log-likelihood, beside `history`
     # The peak that the fit reached, which AIC, BIC and published figures use. By default, `log_likelihood`.
@@ -43,9 +43,12 @@ class FitReport:
 
     def __str__(self) -> str:
         verdict = "converged" if self.converged else "NOT converged"
-        return "\n".join([f"log-likelihood {self.log_likelihood:.4f}; {verdict}: {self.reason}", *self.notes])
+        headline = f"log-likelihood {self.log_likelihood:.4f}; {verdict}: {self.reason}"
+        return "\n".join([headline, *self.notes])
 
     def to_frame(self, kind: str = "polars") -> Any:
         """The history, as a "polars", "pandas" or "pyarrow" frame."""
         columns = {"iteration": list(range(len(self.history))), "objective": list(self.history)}
-        return make_frame(columns | ({"held_out": list(self.held_out)} if self.held_out else {}), kind)
+        if self.held_out:
+            columns["held_out"] = list(self.held_out)
+        return make_frame(columns, kind)

@@ -17,34 +17,40 @@ from sepset.core.errors import InputError
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-
-_alone = ContextVar("alone", default=False)
+_single_threaded = ContextVar("single_threaded", default=False)
 
 
 @contextmanager
 def on_one_thread() -> Iterator[None]:
-    token = _alone.set(True)
+    """Keep all work in the block on the calling thread, as when a scheduler already runs a task on each core."""
+    token = _single_threaded.set(True)
     try:
         yield
     finally:
-        _alone.reset(token)
+        _single_threaded.reset(token)
 
 
 def thread_count() -> int:
     """`SEPSET_THREADS` if it is set, else the number of cores that this process may use."""
-    if _alone.get():
+    if _single_threaded.get():
         return 1
     setting = os.environ.get("SEPSET_THREADS")
     if not setting:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return _usable_cores()
     if not setting.isdecimal() or int(setting) < 1:
         raise InputError(f"SEPSET_THREADS is {setting!r}; it must be a whole number from 1 up")
     return int(setting)
 
 
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 @cache
-def _pool(helpers: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(helpers, thread_name_prefix="sepset")
+def _pool(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, thread_name_prefix="sepset")
 
 
 if hasattr(os, "register_at_fork"):
@@ -56,7 +62,8 @@ def parallel_map(function: Callable[[_Item], _Result], items: Sequence[_Item]) -
 
     The caller works too. So Ctrl-C is seen between items, and nested or concurrent calls cannot deadlock.
     """
-    if len(items) < 2 or (threads := thread_count()) == 1:
+    threads = thread_count() if len(items) > 1 else 1
+    if threads == 1:
         return [function(item) for item in items]
     waiting = deque(enumerate(items))
     results: dict[int, _Result] = {}
@@ -72,11 +79,14 @@ def parallel_map(function: Callable[[_Item], _Result], items: Sequence[_Item]) -
         finally:
             waiting.clear()  # After an error, the other threads stop at their next item.
 
-    helpers = [_pool(threads - 1).submit(work) for _ in range(min(threads, len(items)) - 1)]
+    pool = _pool(threads - 1)
+    other_threads = min(threads, len(items)) - 1
+    futures = [pool.submit(work) for _ in range(other_threads)]
     try:
         work()
     finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for future in futures:
+            started = not future.cancel()
+            if started:
+                future.result()  # Waits for the thread, and raises its error if it had one.
     return [results[index] for index in range(len(items))]

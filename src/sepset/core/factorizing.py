@@ -1,0 +1,94 @@
+"""The distinct values in a column of a frame, and each row's code among them; -1 for a blank.
+
+Each library's own hashing is used, so no Python object is made for a cell.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import compress
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+import numpy as np
+
+from sepset.core.arrays import Array
+from sepset.core.names import Name, distinct_values, is_missing
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Factorized: TypeAlias = tuple[list[Any], Array]  # values that cover a column, and each row's index among them
+
+_SAMPLED_ROWS = 1000  # in which a column's values are sought, before the rest is looked up among them
+
+
+class PandasColumn(Protocol):
+    """The part of a pandas series that is used here."""
+
+    def factorize(self) -> tuple[Array, Array]: ...
+
+
+def factorize_array(column: Array) -> Factorized:
+    """Factorize a NumPy vector."""
+    values, codes = distinct_values(column)
+    filled = np.array([not is_missing(value) for value in values], bool)
+    recoding = np.where(filled, np.cumsum(filled) - 1, -1)
+    return list(compress(values, filled)), recoding[codes]
+
+
+def factorize_pandas(column: PandasColumn) -> Factorized:
+    """Factorize a pandas series."""
+    codes, distinct = column.factorize()
+    return with_intervals_spelt(distinct.tolist()), codes
+
+
+def with_intervals_spelt(values: list[Any]) -> list[Any]:
+    """pandas's `cut` makes intervals, which are named as they print. Other values stay as they are."""
+    if values and type(values[0]).__name__ == "Interval":
+        return [str(interval) for interval in values]
+    return values
+
+
+def factorize_polars(column: "pl.Series") -> Factorized:
+    """Factorize a Polars series that holds neither numbers nor lists."""
+    import polars as pl
+
+    distinct = column.drop_nulls().unique(maintain_order=True)
+    text = column if column.dtype == pl.Enum else column.cast(pl.String)
+    codes = text.cast(pl.Enum(distinct.cast(pl.String))).to_physical()
+    return distinct.to_list(), codes.cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def factorize_polars_text(table: "pl.DataFrame", likely: Mapping[Name, Sequence[Name]]) -> dict[Name, Factorized]:
+    """Factorize several columns of text in one call, which Polars spreads over its threads.
+
+    Looking a cell up among a few values takes a third of the time of finding them all. So each column is looked up
+    among its `likely` values or, if it has none, among those of its first rows. A column that turns out to hold
+    others is left out of the result, as is one that is not text.
+    """
+    import polars as pl
+
+    schema = table.schema
+    # By position, as Polars would take a name such as "^a$" or "*" for a pattern.
+    columns = {name: pl.nth(table.get_column_index(str(name))) for name in likely if schema[str(name)] == pl.String}
+    samples = [
+        column.head(_SAMPLED_ROWS).drop_nulls().unique(maintain_order=True).implode()
+        for name, column in columns.items()
+        if not likely[name]
+    ]
+    sampled = table.select(samples).row(0, named=True) if samples else {}
+
+    candidates: dict[Name, list[str]] = {}
+    lookups = []
+    for name, column in columns.items():
+        if likely[name]:
+            candidates[name] = [value for value in likely[name] if isinstance(value, str)]
+        else:
+            candidates[name] = sampled[str(name)]
+        as_enum = column.cast(pl.Enum(candidates[name]), strict=False)
+        lookups.append(as_enum.to_physical().cast(pl.Int16).fill_null(-1))
+
+    factorized: dict[Name, Factorized] = {}
+    for name, looked_up in zip(columns, table.select(lookups), strict=True):
+        codes = looked_up.to_numpy()
+        if np.count_nonzero(codes < 0) == table[str(name)].null_count():
+            factorized[name] = (candidates[name], codes)
+    return factorized

@@ -1,0 +1,84 @@
+"""Users' sequences as one flat array, with a step on each row, and the length of each sequence."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.core.arrays import Array, Ints
+from sepset.core.checks import whole_number
+from sepset.core.errors import InputError
+from sepset.core.frames import Frame, SparseRows, as_array, frame_kind, side_by_side
+from sepset.core.names import Name, counted
+
+
+class Concatenation(NamedTuple):
+    """Several sequences, laid end to end."""
+
+    steps: Array
+    lengths: Ints
+    columns: tuple[Name, ...] | None = None  # their names, if the sequences were frames
+
+
+def steps_and_columns(sequence: object) -> tuple[Array, tuple[Name, ...] | None]:
+    """One sequence as an array, and the names of its columns if it is a frame."""
+    if frame_kind(sequence):
+        frame = Frame(sequence)
+        steps = side_by_side([frame[name] for name in frame.names])
+        return steps, None if frame.is_series else tuple(frame.names)
+    steps = as_array(sequence)
+    if not steps.ndim:
+        raise InputError("expected a sequence of steps, not a single value")
+    return steps, None
+
+
+def check_lengths(lengths: object, step_count: int) -> Ints:
+    """`lengths` as integers, if they are whole numbers that sum to `step_count`."""
+    array = as_array(lengths)
+    if array.ndim != 1 or array.dtype.kind not in "iu" or (array < 0).any():
+        array = np.array([whole_number(length, "a length") for length in array.tolist()], np.int64)
+    if array.sum() != step_count:
+        raise InputError(f"the lengths sum to {array.sum():,}, but there are {counted(step_count, 'step')}")
+    return array.astype(np.int64)
+
+
+def concatenate(sequences: object) -> Concatenation:
+    """Join a list of sequences, or the sequences along an array's first axis. All must have the same columns."""
+    if isinstance(sequences, np.ndarray) and sequences.ndim > 1:
+        count, length = sequences.shape[:2]
+        return Concatenation(sequences.reshape(-1, *sequences.shape[2:]), np.full(count, length))
+    if frame_kind(sequences) or isinstance(sequences, str) or not isinstance(sequences, Iterable):
+        raise InputError("Sequences takes a list of sequences, or flat values with lengths=; or use from_table")
+    parts = [steps_and_columns(sequence) for sequence in sequences]
+    lengths = np.array([len(steps) for steps, _ in parts], np.int64)
+    filled = np.flatnonzero(lengths).tolist()  # An empty sequence has no columns or type to agree with.
+    if not filled:
+        return Concatenation(np.zeros(0), lengths)
+    arrays = [parts[index][0] for index in filled]
+    first_steps, first_columns = parts[filled[0]]
+
+    if first_columns is None and _are_feature_lists(arrays):
+        feature_lists = chain.from_iterable(steps.tolist() for steps in arrays)
+        return Concatenation(np.fromiter(feature_lists, object, lengths.sum()), lengths)
+    step_shape = first_steps.shape[1:]
+    for index in filled:
+        steps, columns = parts[index]
+        if steps.shape[1:] != step_shape or columns != first_columns:
+            actual = columns or steps.shape[1:]
+            expected = first_columns or step_shape
+            raise InputError(f"sequence {index} has columns {actual}, and those before it have {expected}")
+
+    if all(isinstance(steps, SparseRows) for steps in arrays):
+        matrices = [steps[:] for steps in arrays]
+        return Concatenation(as_array(SparseRows(*matrices)), lengths)
+    # NumPy would turn numbers that are joined to text into text.
+    numbers_and_text = len({steps.dtype.kind in "biuf" for steps in arrays}) > 1
+    joined = np.concatenate(arrays, dtype=object if numbers_and_text else None)
+    return Concatenation(joined, lengths, first_columns)
+
+
+def _are_feature_lists(arrays: list[Array]) -> bool:
+    """Whether each step is a list of features, which in some sequences happen to be of one length and so make rows."""
+    step_shapes = {steps.shape[1:] for steps in arrays}
+    return len(step_shapes) > 1 and any(steps.dtype == object for steps in arrays)
