@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -62,3 +63,49 @@ def test_a_forecast_says_so_of_the_training_data_or_of_its_own(model, column):
 def test_gaps_that_were_filled_are_even():
     data = ss.Sequences.from_table(series(UNEVEN["a missing quarter"]), "x", order="when", step=0.25)
     assert len(data.steps) == 60 and SAYING not in str(ss.HMM.fit(data))
+
+
+def without_frequency(start, frequency, **options):
+    """A regular index that does not say so, as one read from a file does not."""
+    return pd.DatetimeIndex(pd.date_range(start, periods=60, freq=frequency, **options), freq=None)
+
+
+EVEN_INDEXES = {
+    **{name: without_frequency("2020-01-01", name) for name in ("D", "B", "W", "MS", "ME", "QS", "QE")},
+    "with its frequency": pd.date_range("2020-01-01", periods=60, freq="B"),
+    "trading days": pd.DatetimeIndex(TRADING_DAYS),
+    "newest first": without_frequency("2020-01-01", "B")[::-1],
+    "hours across a clock change": without_frequency("2024-03-30", "h", tz="Europe/London"),
+    "working days across a clock change": without_frequency("2024-03-01", "B", tz="Europe/London"),
+}
+UNEVEN_INDEXES = {
+    "visits": pd.DatetimeIndex(UNEVEN["dates of visits"]),
+    "visits in a time zone": pd.DatetimeIndex(UNEVEN["dates of visits"], tz="Asia/Tokyo", name="seen"),
+    "a missing month": pd.DatetimeIndex(UNEVEN["a missing month of days"]),
+    "a blank date": pd.DatetimeIndex([*DAYS[:30], None, *DAYS[31:]]),
+}
+
+
+@pytest.mark.parametrize("name", [*EVEN_INDEXES, *UNEVEN_INDEXES])
+@pytest.mark.parametrize(("model", "column"), [(ss.MarkovChain, "phase"), (ss.HMM, "x")])
+def test_a_pandas_index_is_judged_as_a_column_of_times_is(name, model, column):
+    index = (EVEN_INDEXES | UNEVEN_INDEXES)[name]
+    frame = series(range(len(index))).to_pandas().set_index(index)
+    for data in (frame[column], frame[[column]]):
+        fitted = model.fit(data)
+        assert (SAYING in str(fitted.report)) == (name in UNEVEN_INDEXES)
+        assert (SAYING in str(fitted.forecast(data))) == (name in UNEVEN_INDEXES)
+
+
+@pytest.mark.parametrize(("model", "column"), [(ss.MarkovChain, "phase"), (ss.HMM, "x")])
+def test_a_model_of_an_uneven_series_takes_data_in_any_form(model, column, sepset):
+    table = series(UNEVEN["dates of visits"])
+    dated = table.to_pandas().set_index("when")[column]
+    ss.save(model.fit(dated), "m.json")
+    fitted = ss.load("m.json")
+    assert "'when'" in str(fitted.forecast())
+    expected = pytest.approx(model.fit(dated.to_numpy()).log_likelihood(dated))
+    for data in (dated, dated.to_numpy(), dated.to_frame(), dated.to_frame("other"), table.select(column)):
+        assert fitted.log_likelihood(data) == expected
+    table.select("when", column).write_csv("data.csv")
+    assert sepset("score m.json data.csv --json").json["log_likelihood"] == expected

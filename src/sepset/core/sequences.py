@@ -21,11 +21,12 @@ from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, SparseRows, TableLike, find_column, frame_kind, refuse_spread, side_by_side
 from sepset.core.names import Name, check_names, choose, counted, decode, one_or_many, unknown, unused
-from sepset.core.spacing import Spacing, spacing, step_is_a_row
+from sepset.core.spacing import DateIndex, Spacing, is_evenly_spaced, spacing, step_is_a_row
 from sepset.core.steps import check_lengths, concatenate, steps_and_columns
 
 SEVERAL = "If these are several sequences, wrap them: Sequences([first, second, ...])"
 _FILE_NAME = re.compile(r"\w\.(csv|tsv|txt|parquet|xlsx|fa|fasta|fna|gz)$", re.IGNORECASE)
+_SERIES_COLUMNS = (0,)  # A model numbers the columns of data that came with no names.
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class Source:
     step: float | timedelta | None = None
     ties: str = "error"
     uneven_times: Name | None = None  # the column of times, if its rows were not evenly spaced
+
+    @property
+    def names_columns(self) -> bool:
+        """Whether it says how to read a table. That of a pandas series says only that its dates were uneven."""
+        from_index = self.uneven_times is not None and self.order is None
+        return not (from_index and self.columns == _SERIES_COLUMNS)
 
 
 def spacing_notes(*sources: Source | None) -> tuple[str, ...]:
@@ -74,6 +81,7 @@ class Sequences:
     _names: tuple[Name, ...] | None = None
     _positions: Ints | None = None  # for each row of the source table, its index in `steps`
     _place_of_row: Callable[[int], str] | None = None  # where a row of `values` came from, in words
+    _date_index: DateIndex | None = None  # of the pandas series or frame that was taken as it stood
 
     def __init__(self, values: object, lengths: object = None, *, names: Sequence[Name] | None = None) -> None:
         if lengths is None:
@@ -158,6 +166,20 @@ class Sequences:
         self.spacing = spacing(times, self.offsets)
         self._arrangement = replace(self._arrangement, uneven_times=column if self.spacing.uneven else None)
 
+    def note_index_of(self, given: object) -> None:
+        """If the steps are just the rows of `given`, and pandas indexes those by date, let `source` judge the dates."""
+        index = getattr(given, "index", None)
+        is_dated = getattr(getattr(index, "dtype", None), "kind", None) == "M"
+        if is_dated and not self._arrangement.by and self._arrangement.order is None:
+            self._date_index = index
+
+    @cached_property
+    def _uneven_index(self) -> str | None:
+        """The name of the index of dates, if it is uneven. That takes a pass over it, so it is found on demand."""
+        if self._date_index is None or is_evenly_spaced(self._date_index):
+            return None
+        return "index" if self._date_index.name is None else str(self._date_index.name)
+
     @property
     def values(self) -> Array:
         """All steps, flat. From a table, one for each of its rows, so that they can be assigned back."""
@@ -170,7 +192,9 @@ class Sequences:
 
     @property
     def source(self) -> Source | None:
-        """How the sequences were taken from a table; None if they came from none."""
+        """How the sequences were taken from a table; None if they came from none, and their times are not uneven."""
+        if self._date_index is not None and self._uneven_index is not None:
+            return replace(self._arrangement, columns=self.columns or _SERIES_COLUMNS, uneven_times=self._uneven_index)
         if self.columns is None:
             return None
         return replace(self._arrangement, columns=self.columns)
@@ -323,10 +347,15 @@ def as_sequences(data: object, source: Source | None = None) -> Sequences:
     refuse_spread(data)
     if isinstance(data, os.PathLike) or (isinstance(data, str) and _FILE_NAME.search(data)):
         raise InputError(f"{str(data)!r} is a file's name; read it into a table first")
-    if frame_kind(data) or isinstance(data, dict):
-        frame = Frame(data)
-        if not frame.is_series:
-            return _table_as_sequences(data, frame.names, source)
+    if not frame_kind(data) and not isinstance(data, dict):
+        return _one_sequence(data)
+    frame = Frame(data)
+    sequences = _one_sequence(data) if frame.is_series else _table_as_sequences(data, frame.names, source)
+    sequences.note_index_of(data)
+    return sequences
+
+
+def _one_sequence(data: object) -> Sequences:
     steps, _ = steps_and_columns(data)
     return Sequences(steps, [len(steps)])
 
@@ -341,7 +370,7 @@ def _with_columns(data: Sequences, columns: tuple[Name, ...]) -> Sequences:
 
 def _table_as_sequences(table: object, names: Sequence[Name], source: Source | None) -> Sequences:
     """A table with the columns `names`, grouped and sorted as `source` was, so far as it has the columns for that."""
-    if source is None:
+    if source is None or (not source.names_columns and len(names) == 1):
         return Sequences.from_table(table)
     if hasattr(table, "index") and hasattr(table, "reset_index"):
         # A pandas frame may hold the columns that group and sort it in its index.

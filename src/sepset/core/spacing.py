@@ -7,7 +7,7 @@ A gap is the time from one row to the next of its sequence, and the usual gap is
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -36,6 +36,20 @@ class Spacing(NamedTuple):
     ties: int  # those of no time at all
 
 
+class DateIndex(Protocol):
+    """The part of a pandas `DatetimeIndex` that is used here."""
+
+    name: object
+    freq: object
+    tz: object
+
+    def tz_convert(self, tz: None) -> Self: ...
+
+    def tz_localize(self, tz: None) -> Self: ...
+
+    def to_numpy(self) -> Array: ...
+
+
 def step_is_a_row(column: Name) -> str:
     """What summaries and forecasts say of a series whose times are uneven."""
     return f"the times in {column!r} are unevenly spaced, so a step is a row and not a length of time"
@@ -58,6 +72,23 @@ def spacing(times: Array, offsets: Ints) -> Spacing:
         if not counts.uneven:
             break
     return min(spacings)
+
+
+def is_evenly_spaced(index: DateIndex) -> bool:
+    """Whether each date of a pandas index lies one period from the last, all forwards or all backwards."""
+    if index.freq is not None:
+        return True
+    if index.tz is None:
+        return _are_even(index.to_numpy())
+    # Across a clock change, hours are even in universal time, and days are even on the local clock.
+    return _are_even(index.tz_convert(None).to_numpy()) or _are_even(index.tz_localize(None).to_numpy())
+
+
+def _are_even(dates: Array) -> bool:
+    if len(dates) > 1 and dates[0] > dates[-1]:
+        dates = dates[::-1]
+    in_order = (dates[1:] >= dates[:-1]).all()  # not so beside a blank
+    return bool(in_order) and not spacing(dates, np.array([0, len(dates)])).uneven
 
 
 def _count_gaps(gaps: Floats) -> Spacing:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from sepset.core.sequences import Source
 from sepset.distributions.categorical import Categorical
 from sepset.formats.series.reader import read_series
 from sepset.formats.series.selection import NAMES, NUMBERS, ColumnSelection, Series
@@ -22,7 +23,9 @@ def selection(model: Any, asked: ColumnSelection) -> ColumnSelection:
     if model.kind != "chain":
         return _for_hmm(model if model.kind == "hmm" else model.models[model.classes[0]], asked)
     symbols = set(model.symbols)
-    return replace(asked, kinds=[NAMES], symbols=symbols, width=1, ties="keep", single=True, source=model.source)
+    return replace(
+        asked, kinds=[NAMES], symbols=symbols, width=1, ties="keep", single=True, source=_source(model.source)
+    )
 
 
 def _for_hmm(model: HMM, asked: ColumnSelection) -> ColumnSelection:
@@ -34,4 +37,8 @@ def _for_hmm(model: HMM, asked: ColumnSelection) -> ColumnSelection:
     known = [str(name).casefold() for name in wanted]
     if sorted(known) == sorted(name.casefold() for name in asked.columns):
         asked = replace(asked, columns=[str(name) for name in wanted])  # The model's order, not the option's.
-    return replace(asked, kinds=kinds, symbols=symbols, width=len(kinds), source=model.source)
+    return replace(asked, kinds=kinds, symbols=symbols, width=len(kinds), source=_source(model.source))
+
+
+def _source(source: Source | None) -> Source | None:
+    return source if source is not None and source.names_columns else None
