@@ -1,16 +1,20 @@
 """Random HMMs with every kind of emission, and their densities by SciPy."""
 
 import numpy as np
+from numpy.testing import assert_allclose
 from scipy import stats
 
 import sepset as ss
+from sepset.core.jit.lanes import LANES
+from sepset.distributions.backends import lane_kernels
 
 KINDS = ["few symbols", "many symbols", "poisson", "gaussian", "diagonal", "full", "shared", "mixed"]
 KINDS += ["student-t", "gamma", "negative-binomial", "bernoulli", "von-mises", "mixture", "full mixture"]
 
 
 def random_emission(kind, states, rng):
-    means, roots = rng.normal(size=(states, 3)) * 3, rng.normal(size=(states, 3, 3))
+    means = rng.normal(size=(states, 3)) * 3
+    roots = rng.normal(size=(states, 3, 3))
     covariances = roots @ roots.transpose(0, 2, 1) + 0.3 * np.eye(3)
     match kind:
         case "few symbols":
@@ -36,7 +40,8 @@ def random_emission(kind, states, rng):
         case "von-mises":
             return ss.VonMises(rng.uniform(-3, 3, (states, 2)), rng.uniform(0.5, 9, (states, 2)))
         case "mixture" | "full mixture":
-            weights, centres = rng.dirichlet([9, 9], states), np.stack([means * 2, means * 2 + 3], axis=1)
+            weights = rng.dirichlet([9, 9], states)
+            centres = np.stack([means * 2, means * 2 + 3], axis=1)
             if kind == "mixture":
                 return ss.GaussianMixture(weights, centres, rng.uniform(0.5, 2, centres.shape))
             return ss.GaussianMixture(weights, centres, covariances=np.stack([covariances, covariances / 2], axis=1))
@@ -52,6 +57,28 @@ def with_blanks(data, share, rng):
     steps = data.steps.astype(object)
     steps[rng.random(steps.shape) < share] = None
     return ss.Sequences(steps, data.lengths)
+
+
+def in_lanes(steps):
+    """(rows * LANES, any) as (rows, any, LANES)."""
+    return np.ascontiguousarray(steps.reshape(-1, LANES, steps.shape[1]).transpose(0, 2, 1))
+
+
+def assert_kernels_match_plain_methods(emission, x):
+    """On encoded data, whose length is a multiple of LANES."""
+    kernels = lane_kernels(emission)
+    filled = ~np.isnan(x[:, : emission.n_columns]).all(axis=1)
+
+    expected = np.zeros((len(x), emission.n_states))
+    expected[filled] = emission.log_density(x[filled])
+    scores = in_lanes(np.full_like(expected, np.nan))
+    kernels.score(in_lanes(x), scores)
+    assert_allclose(scores, in_lanes(expected), rtol=1e-11)
+
+    weights = np.random.default_rng(0).dirichlet(np.ones(emission.n_states), len(x))
+    total = np.ones(emission.statistics_shape())
+    kernels.add_statistics(in_lanes(x), in_lanes(weights), total)
+    assert_allclose(total - 1, emission.statistics(x[filled], weights[filled]), rtol=1e-9, atol=1e-9)
 
 
 BY_SCIPY = {

@@ -5,15 +5,14 @@ import pickle
 import naive
 import numpy as np
 import pytest
-from hmm_cases import KINDS, random_hmm, scipy_log_density, with_blanks
+from hmm_cases import KINDS, assert_kernels_match_plain_methods, random_hmm, scipy_log_density, with_blanks
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import sepset as ss
 from sepset.core.jit.lanes import LANES
-from sepset.distributions.backends import lane_kernels
 from sepset.distributions.base import resolution
-from sepset.distributions.choice import KINDS as NAMED
+from sepset.distributions.kinds import kind_modules
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -39,29 +38,12 @@ def encoded(emission, data):
     return emission.encode(data.steps.reshape(len(data.steps), -1))
 
 
-def in_lanes(steps):
-    """(rows * LANES, any) as (rows, any, LANES)."""
-    return np.ascontiguousarray(steps.reshape(-1, LANES, steps.shape[1]).transpose(0, 2, 1))
-
-
 @pytest.mark.parametrize("blanks", [0, 0.2])
 def test_lane_kernels_match_the_plain_methods(kind, blanks):
     rng = np.random.default_rng(1)
     hmm = random_hmm(kind, 5, rng)
-    emission = hmm.emissions
-    x = encoded(emission, with_blanks(hmm.sample([101 * LANES], seed=0).values, blanks, rng))
-    weights = rng.dirichlet(np.ones(5), len(x))
-    filled = ~np.isnan(x).all(axis=1)
-
-    expected = np.zeros((len(x), 5))
-    expected[filled] = emission.log_density(x[filled])
-    scores = np.full((101, 5, LANES), np.nan)
-    lane_kernels(emission).score(in_lanes(x), scores)
-    assert_allclose(scores, in_lanes(expected), rtol=1e-11)
-
-    total = np.ones(emission.statistics_shape())
-    lane_kernels(emission).add_statistics(in_lanes(x), in_lanes(weights), total)
-    assert_allclose(total - 1, emission.statistics(x[filled], weights[filled]), rtol=1e-9, atol=1e-9)
+    data = with_blanks(hmm.sample([101 * LANES], seed=0).values, blanks, rng)
+    assert_kernels_match_plain_methods(hmm.emissions, encoded(hmm.emissions, data))
 
 
 @pytest.mark.parametrize("blanks", [0, 0.2])
@@ -93,7 +75,9 @@ def test_a_default_fit_recovers_the_model_from_its_samples(kind):
     rng = np.random.default_rng(3)
     truth = random_hmm(kind, 3, rng)
     train, test = (with_blanks(truth.sample([400] * 10, seed=seed).values, 0.05, rng) for seed in (0, 1))
-    choice = {"many symbols": "categorical", "full mixture": "mixture"}.get(kind, kind if kind in NAMED else None)
+    choice = {"many symbols": "categorical", "full mixture": "mixture"}.get(
+        kind, kind if kind in kind_modules() else None
+    )
     choice = ["gaussian", "categorical", "poisson", "poisson"] if kind == "mixed" else choice
     fitted = ss.HMM.fit(
         train,

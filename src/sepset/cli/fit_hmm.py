@@ -1,7 +1,8 @@
-"""`sepset fit hmm`."""
+"""`sepset fit hmm`: learn a hidden Markov model, or a classifier that has one for each class."""
 
 import re
-from contextlib import ExitStack, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,23 +11,27 @@ from typer import Option
 
 from sepset.cli import options
 from sepset.core.errors import InputError
+from sepset.distributions.kinds import kind_modules
 
 if TYPE_CHECKING:
+    from sepset.cli.show import Extra
+    from sepset.core.sequences import Sequences
     from sepset.formats.series.selection import ColumnSelection, Series
+    from sepset.models.hmm.classifier import HMMClassifier
+    from sepset.models.hmm.model import HMM
+
+_EMISSIONS_HELP = f"One of {', '.join(kind_modules())}; COLUMN=KIND for one column."
+_COUNT_OR_RANGE = re.compile(r"\s*(?P<first>\d{1,9})\s*(?:(?:\.\.|-)\s*(?P<last>\d{1,9})\s*)?")
+_NUMBERS_AS_NAMES = re.compile(r"\d+(,\d+)+")
+_SHARE = re.compile(r"\d*\.?\d+")
+_PATTERN_ROWS = re.compile("[01, ]+")
 
 
 @dataclass(frozen=True)
-class Form:
-    """What kind of HMM to fit."""
+class HmmForm:
+    """The options that say what kind of HMM to fit."""
 
-    emissions: Annotated[
-        list[str] | None,
-        Option(
-            metavar="KIND",
-            help="gaussian, categorical, poisson, negative-binomial, bernoulli, student-t, gamma, von-mises "
-            "or mixture; COLUMN=KIND for one column.",
-        ),
-    ] = None
+    emissions: Annotated[list[str] | None, Option(metavar="KIND", help=_EMISSIONS_HELP)] = None
     covariance: Annotated[str, Option(metavar="KIND", help="diagonal, full or shared.")] = "diagonal"
     components: Annotated[int | None, Option(metavar="N", help="Mix this many Gaussians in each state.")] = None
     covariates: Annotated[list[str] | None, Option(metavar="A,B", help="Columns that move the Gaussian means.")] = None
@@ -35,7 +40,8 @@ class Form:
         list[str] | None, Option(metavar="A,B", help="Columns that move the transitions.")
     ] = None
     pattern: Annotated[
-        str | None, Option(metavar="PATTERN", help="left-to-right, or the allowed moves by row, as in 110,011,101.")
+        str | None,
+        Option(metavar="PATTERN", help="left-to-right, or the allowed transitions by row, as in 110,011,101."),
     ] = None
     initial: Annotated[
         str | None,
@@ -51,19 +57,56 @@ class Form:
     ] = None
 
     def keywords(self) -> dict[str, Any]:
-        if self.stationary and self.initial not in (None, "stationary"):
-            raise InputError(f"--stationary and --initial {self.initial} cannot both hold")
-        rows = options.split([self.pattern]) if self.pattern and re.fullmatch("[01, ]+", self.pattern) else None
+        """The keywords of `HMM.fit`, but for `emissions`, which is settled as the data is read."""
         return {
             "covariance": self.covariance,
             "components": self.components,
             "covariates": options.split(self.covariates),
             "lags": self.lags,
             "transition_covariates": options.split(self.transition_covariates),
-            "pattern": self.pattern if rows is None else [list(map(int, row.replace(" ", ""))) for row in rows],
-            "initial": "stationary" if self.stationary else self.initial or "blended",
+            "pattern": _parse_pattern(self.pattern),
+            "initial": self._initial(),
             "sort_by": self.sort_by,
         }
+
+    def _initial(self) -> str:
+        if not self.stationary:
+            return self.initial or "blended"
+        if self.initial not in (None, "stationary"):
+            raise InputError(f"--stationary and --initial {self.initial} cannot both hold")
+        return "stationary"
+
+
+@dataclass(frozen=True)
+class HmmSearch:
+    """The options that say how Baum-Welch runs."""
+
+    smoothing: Annotated[
+        float | None, Option(metavar="COUNT", help="Add this to every count in a probability table.")
+    ] = None
+    restarts: Annotated[int, Option(metavar="N", help="How many starts to try.")] = 10
+    max_iter: Annotated[int, Option(metavar="N", help="The most iterations.")] = 1000
+    tol: Annotated[float, Option(metavar="GAIN", help="Stop at this gain in log-likelihood a step.")] = 1e-8
+    start: Annotated[str | None, Option(metavar="MODEL", help="Start from this model; its zeros stay.")] = None
+    freeze: Annotated[list[str] | None, Option(metavar="NAME", help="With --start, parameters to hold.")] = None
+    checkpoint: Annotated[str | None, Option(metavar="FILE", help="Keep progress here; the same command resumes.")] = (
+        None
+    )
+    seed: options.Seed = 0
+    device: options.Device = "cpu"
+
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of `refit` if there is a model to start from, and otherwise those of `fit`."""
+        import sepset as ss
+
+        keywords: dict[str, Any] = {"max_iter": self.max_iter, "tol": self.tol, "device": self.device}
+        if self.smoothing is not None:  # A classifier's default differs from an HMM's.
+            keywords["smoothing"] = self.smoothing
+        if self.checkpoint is not None:
+            keywords["checkpoint"] = ss.Checkpoint(self.checkpoint)
+        if self.start is None:
+            return keywords | {"restarts": self.restarts, "seed": self.seed}
+        return keywords | {"freeze": options.split(self.freeze)}
 
 
 def command(
@@ -82,118 +125,182 @@ def command(
     columns: options.Columns,
     labels: Annotated[str | None, Option(metavar="COLUMN", help="Known states; blank where unknown.")] = None,
     classes: Annotated[str | None, Option(metavar="COLUMN", help="Each sequence's class: fit a classifier.")] = None,
-    form: Form,
+    form: HmmForm,
     held_out: Annotated[
         str | None, Option(metavar="SHARE|FILE", help="Also score data that was not fitted, such as 0.2 of it.")
     ] = None,
     intervals: Annotated[bool, Option("--intervals", help="Give standard errors and 95% intervals.")] = False,
-    smoothing: Annotated[
-        float | None, Option(metavar="COUNT", help="Add this to every count in a probability table.")
-    ] = None,
-    restarts: Annotated[int, Option(metavar="N", help="How many starts to try.")] = 10,
-    max_iter: Annotated[int, Option(metavar="N", help="The most iterations.")] = 1000,
-    tol: Annotated[float, Option(metavar="GAIN", help="Stop at this gain in log-likelihood a step.")] = 1e-8,
-    start: Annotated[str | None, Option(metavar="MODEL", help="Start from this model; its zeros stay.")] = None,
-    freeze: Annotated[list[str] | None, Option(metavar="NAME", help="With --start, parameters to hold.")] = None,
-    checkpoint: Annotated[
-        str | None, Option(metavar="FILE", help="Keep progress here; the same command resumes.")
-    ] = None,
-    seed: options.Seed = 0,
+    search: HmmSearch,
     scheduler: options.Scheduler = None,
-    device: options.Device = "cpu",
     plot: options.Plot = None,
     json: options.Json = False,
     file: options.File,
 ) -> None:
     """A hidden Markov model. Numbers are Gaussian and text is categorical, unless --emissions says otherwise."""
-    import sepset as ss
-    from sepset.cli import console, folders, series, show
-    from sepset.formats import files, models
-    from sepset.formats.series import for_model
-    from sepset.formats.series.reader import read_series
-    from sepset.views import dispatch
+    from sepset.cli import console, folders, show
+    from sepset.formats import models
 
     console.check_outputs([data], (output, partial(models.check_extension, kind="hmm")), (plot, console.check_picture))
-    if start and (states or form != Form() or held_out or classes):
+    if search.start and (states or form != HmmForm() or held_out or classes):
         raise InputError("--start sets the states and the kind of model, so those cannot be given too")
-    if freeze and not start:
+    if search.freeze and not search.start:
         raise InputError("--freeze holds parameters of a model given with --start")
     if classes and (labels or held_out or intervals or plot):
         raise InputError(
             "--classes takes no --labels, --held-out, --intervals or --plot; `evaluate` checks a classifier"
         )
-    asked, reading = replace(columns.selection(), labels=labels or classes), file.reading()
-    first = None if start is None else show.load(start, "--start", "hmm")
-    settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "device": device} | (
-        {"smoothing": smoothing} if smoothing is not None else {}
-    )
-    settings["checkpoint"] = None if checkpoint is None else ss.Checkpoint(checkpoint)
-    if spread := folders.wanted(data, scheduler):
+
+    selection = replace(columns.selection(), labels=labels or classes)
+    start = None if search.start is None else show.load(search.start, "--start", "hmm")
+    keywords = search.keywords()
+    source = _TrainingInput(data, scheduler, file)
+    if source.partitioned:
         folders.refuse(classes=classes, intervals=intervals, plot=plot)
-    with ExitStack() as stack, nullcontext() if spread else files.about(data), console.progress() as callback:
 
-        def read(selection: "ColumnSelection") -> "Series":
-            if spread:
-                return stack.enter_context(folders.series(data, scheduler, file, selection))
-            console.remark((found := read_series(data, selection, reading)).notes)
-            return found
-
-        if first is not None:
-            found = read(for_model.selection(first, asked)) if spread else series.read_for(first, data, asked, reading)
-            model = first.refit(
-                found.data, labels=found.labels, freeze=options.split(freeze), callback=callback, **settings
-            )
+    with source.opened(), console.progress() as callback:
+        keywords["callback"] = callback
+        if start is not None:
+            series = source.read_for(start, selection)
+            model = start.refit(series.data, labels=series.labels, **keywords)
         else:
-            settings |= form.keywords() | {"restarts": restarts, "seed": seed, "callback": callback}
-            inputs = settings["covariates"] + settings["transition_covariates"]
-            asked = replace(asked, kinds=_kinds(options.split(form.emissions)), covariates=inputs)
-            settings["emissions"] = (found := read(asked)).kinds
-            if states and re.fullmatch(r"\d+(,\d+)+", states):
-                console.remark(
-                    [f"{states} are taken as names; to compare numbers of states, write a range such as 2..4"]
-                )
+            keywords |= form.keywords()
+            covariates = keywords["covariates"] + keywords["transition_covariates"]
+            selection = replace(selection, kinds=_parse_emissions(options.split(form.emissions)), covariates=covariates)
+            series = source.read(selection)
+            keywords["emissions"] = series.kinds
             if classes:
-                model = ss.HMMClassifier.fit(
-                    found.data, found.data.like(found.data.align(found.labels, "classes")), _states(states), **settings
-                )
+                model = _fit_classifier(series, states, keywords)
             else:
-                source = found.data.stretches().source if spread else found.data.source  # type: ignore[attr-defined]
-                other = _held_out(held_out, replace(asked, labels=None, kinds=found.kinds, source=source), reading)
-                model = ss.HMM.fit(found.data, _states(states), labels=found.labels, held_out=other, **settings)
-    extra = None
-    if intervals:
-        table = model.intervals(found.data, labels=found.labels, freeze=options.split(freeze))
-        extra = show.Extra({"intervals": dispatch.facts(table)["rows"]}, dispatch.summary(table).blocks)
-    show.finish_fit(model, output, json, plot, found.data, extra)
+                model = _fit_hmm(series, states, source.read_held_out(held_out, selection, series), keywords)
+
+    extra = _intervals(model, series, options.split(search.freeze)) if intervals else None
+    show.finish_fit(model, output, json, plot, series.data, extra)
 
 
-def _held_out(given: str | None, asked: Any, reading: Any) -> Any:
-    from sepset.formats import files
-    from sepset.formats.series.reader import read_series
+class _TrainingInput:
+    """The data to learn from: a file that is read into memory, or partitions that stay on disk or on a cluster."""
 
-    if given is None or re.fullmatch(r"\d*\.?\d+", given):
-        return given and float(given)
-    with files.about(given):
-        return read_series(
-            given, replace(asked, columns=asked.source.columns if asked.source else (), source=None), reading
-        ).data
+    def __init__(self, path: str, scheduler: str | None, file: options.File) -> None:
+        from sepset.cli import folders
+
+        self.partitioned = folders.wanted(path, scheduler)
+        self._path = path
+        self._scheduler = scheduler
+        self._file = file
+        self._resources = ExitStack()
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Within this, partitions that were read stay open, and an error about a file's data names the file."""
+        from sepset.formats import files
+
+        with self._resources:
+            if not self.partitioned:
+                self._resources.enter_context(files.about(self._path))
+            yield
+
+    def read(self, selection: "ColumnSelection") -> "Series":
+        """The selected columns, for a fit from scratch."""
+        from sepset.cli import console, folders
+        from sepset.formats.series.reader import read_series
+
+        if self.partitioned:
+            return self._resources.enter_context(folders.series(self._path, self._scheduler, self._file, selection))
+        series = read_series(self._path, selection, self._file.reading())
+        console.remark(series.notes)
+        return series
+
+    def read_for(self, model: "HMM", selection: "ColumnSelection") -> "Series":
+        """The columns that a model takes, for a fit that starts from it."""
+        from sepset.cli import series
+        from sepset.formats.series import for_model
+
+        if self.partitioned:
+            return self.read(for_model.selection(model, selection))
+        return series.read_for(model, self._path, selection, self._file.reading())
+
+    def read_held_out(
+        self, given: str | None, selection: "ColumnSelection", training: "Series"
+    ) -> "Sequences | float | None":
+        """What --held-out names: a share of the training data, or another file, which is read by the same columns."""
+        from sepset.formats import files
+        from sepset.formats.series.reader import read_series
+
+        if given is None:
+            return None
+        if _SHARE.fullmatch(given):
+            return float(given)
+        data = training.data.stretches() if self.partitioned else training.data  # type: ignore[attr-defined]
+        columns = [str(name) for name in data.source.columns] if data.source else []
+        same_columns = replace(selection, columns=columns, kinds=training.kinds, labels=None)
+        with files.about(given):
+            return read_series(given, same_columns, self._file.reading()).data
 
 
-def _states(text: str | None) -> Any:
-    if text is None or "," in text:
-        return None if text is None else options.split([text])
-    if not (counts := re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:\.\.|-)\s*(\d{1,9})\s*)?", text)):
+def _fit_hmm(
+    series: "Series", states: str | None, held_out: "Sequences | float | None", keywords: dict[str, Any]
+) -> "HMM":
+    import sepset as ss
+
+    return ss.HMM.fit(series.data, _parse_states(states), labels=series.labels, held_out=held_out, **keywords)
+
+
+def _fit_classifier(series: "Series", states: str | None, keywords: dict[str, Any]) -> "HMMClassifier":
+    """A classifier, from a series whose labels are the classes."""
+    import sepset as ss
+
+    class_by_step = series.data.like(series.data.align(series.labels, "classes"))
+    return ss.HMMClassifier.fit(series.data, class_by_step, _parse_states(states), **keywords)
+
+
+def _intervals(model: "HMM", series: "Series", frozen: list[str]) -> "Extra":
+    """The standard errors and intervals, to be printed after the model."""
+    from sepset.cli.show import Extra
+    from sepset.views import dispatch
+
+    intervals = model.intervals(series.data, labels=series.labels, freeze=frozen)
+    return Extra({"intervals": dispatch.facts(intervals)["rows"]}, dispatch.summary(intervals).blocks)
+
+
+def _parse_states(text: str | None) -> int | range | list[str] | None:
+    """--states as a count, a range of counts, or names."""
+    from sepset.cli import console
+
+    if text is None:
+        return None
+    if "," in text:
+        if _NUMBERS_AS_NAMES.fullmatch(text):
+            console.remark([f"{text} are taken as names; to compare numbers of states, write a range such as 2..4"])
+        return options.split([text])
+
+    counts = _COUNT_OR_RANGE.fullmatch(text)
+    if counts is None:
         raise InputError(
             f"--states is {text!r}; give a count such as 3, a range such as 2..5, or names such as low,high"
         )
-    return range(int(counts[1]), int(counts[2]) + 1) if counts[2] else int(counts[1])
+    first = int(counts["first"])
+    return first if counts["last"] is None else range(first, int(counts["last"]) + 1)
 
 
-def _kinds(given: list[str]) -> list[str] | dict[str, str]:
-    from sepset.distributions.choice import kind_named
+def _parse_pattern(text: str | None) -> str | list[list[int]] | None:
+    """--pattern as a matrix, if it is rows of digits; otherwise it is a pattern's name."""
+    if text is None or not _PATTERN_ROWS.fullmatch(text):
+        return text
+    return [[int(digit) for digit in row.replace(" ", "")] for row in options.split([text])]
 
-    pairs = [each.rpartition("=") for each in given]
-    kinds = [kind_named(kind) for _, _, kind in pairs]
-    if len({bool(column) for column, _, _ in pairs}) > 1:
+
+def _parse_emissions(given: list[str]) -> list[str] | dict[str, str]:
+    """--emissions as kinds in the order of the columns, or as kinds by the names of columns."""
+    from sepset.distributions.registry import kind_named
+
+    columns = []
+    kinds = []
+    for item in given:
+        column, _, kind = item.rpartition("=")
+        columns.append(column)
+        kinds.append(kind_named(kind))
+    if not any(columns):
+        return kinds
+    if not all(columns):
         raise InputError("in --emissions, name the column of every kind (count=poisson), or of none")
-    return {pair[0]: kind for pair, kind in zip(pairs, kinds, strict=True)} if pairs and pairs[0][0] else kinds
+    return dict(zip(columns, kinds, strict=True))

@@ -1,65 +1,146 @@
-"""An emission's kernels, in the forms that the trellis's back ends call."""
+"""An emission in the forms that compiled inference calls: on blocks of vector lanes, and on the GPU.
+
+A block holds LANES sequences side by side. Its data is (rows, width, LANES), with NaN where a cell is blank, and its
+scores and weights are (rows, K, LANES). A blank cell scores 0 and adds to no statistic.
+
+Any emission works on blocks, through its plain `log_density` and `statistics`. A `CompiledEmission` may have kernels
+that do the same faster.
+"""
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import cache
+from types import MethodType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Bools, Floats
 from sepset.core.errors import InputError
+from sepset.core.immutable import Immutable
 from sepset.distributions.base import Emission
-from sepset.distributions.categorical import Categorical
-from sepset.distributions.kinds.gaussian import Gaussian
-from sepset.distributions.kinds.poisson import Poisson
 
 if TYPE_CHECKING:
     from sepset.engines.trellis.gpu.device import GpuDensity
 
 
+class GpuCalls(NamedTuple):
+    """An emission's two kernels from `gpu_kernels`, each followed by the parameters that it takes."""
+
+    score: tuple[Any, ...]
+    add_statistics: tuple[Any, ...]
+
+
+class CompiledEmission(Immutable, Emission):
+    """An emission that may have kernels. Each must give what its plain method gives, and is optional."""
+
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """Fill `scores` with the `log_density` of a block."""
+        _score_by_plain_method(self, x, scores)
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """Add the `statistics` of a block to `total`."""
+        _add_by_plain_method(self, x, weights, total)
+
+    def gpu_calls(self) -> GpuCalls | None:
+        """The kernels for the GPU; None if there are none."""
+        return None
+
+    def check_gpu_data(self, x: Floats, columns: list[int]) -> None:
+        """Refuse flat data, of which this emission reads `columns`, if its GPU kernels cannot score it."""
+
+
+def _filled_steps(emission: Emission, x: Floats) -> Bools:
+    """(rows, LANES): where a block has a value in any of the emission's own columns."""
+    return np.asarray(~np.isnan(x[:, : emission.n_columns]).all(axis=1))
+
+
+def by_step(block: Floats) -> Floats:
+    """A view of a block as (rows, LANES, any), so that a (rows, LANES) mask picks flat steps from it."""
+    return block.transpose(0, 2, 1)
+
+
+def _score_by_plain_method(emission: Emission, x: Floats, scores: Floats) -> None:
+    filled = _filled_steps(emission, x)
+    steps = by_step(x)[filled]
+    log_densities = np.asarray(emission.log_density(steps))
+    if log_densities.shape != (len(steps), emission.n_states) or not (log_densities < np.inf).all():
+        raise InputError(f"{type(emission).__name__}.log_density must give steps x states, with no NaN or +inf")
+    scores[:] = 0
+    by_step(scores)[filled] = log_densities
+
+
+def _add_by_plain_method(emission: Emission, x: Floats, weights: Floats, total: Floats) -> None:
+    filled = _filled_steps(emission, x)
+    total += emission.statistics(by_step(x)[filled], by_step(weights)[filled])
+
+
+def _kernel_applies(emission_class: type, kernel: str, plain_method: str) -> bool:
+    """Whether a class has a kernel that is as new as the plain method.
+
+    A subclass that overrides the plain method alone must not be given its parent's kernel, which would ignore it.
+    """
+    for ancestor in emission_class.__mro__:
+        if kernel in vars(ancestor):
+            return True
+        if plain_method in vars(ancestor):
+            break
+    return False
+
+
+@cache
+def _lane_functions(emission_class: type) -> tuple[Callable[..., None], Callable[..., None]]:
+    """The functions that score a block and add its statistics. Each takes the emission first."""
+    score: Callable[..., None] = _score_by_plain_method
+    add_statistics: Callable[..., None] = _add_by_plain_method
+    if issubclass(emission_class, CompiledEmission):
+        if _kernel_applies(emission_class, "score_lanes", "log_density"):
+            score = emission_class.score_lanes
+        if _kernel_applies(emission_class, "add_lane_statistics", "statistics"):
+            add_statistics = emission_class.add_lane_statistics
+    return score, add_statistics
+
+
 class LaneKernels:
-    """An emission on blocks of lanes: x is (rows, width, LANES), and scores and weights are (rows, K, LANES)."""
+    """An emission on blocks: `score(x, scores)` fills the scores, and `add_statistics(x, weights, total)` adds."""
+
+    __slots__ = ("add_statistics", "score")
 
     def __init__(self, emission: Emission) -> None:
-        self.score = emission.score_block
-        self.add_statistics = emission.add_block
+        emission_class: type = type(emission)
+        score, add_statistics = _lane_functions(emission_class)
+        self.score: Callable[[Floats, Floats], None] = MethodType(score, emission)
+        self.add_statistics: Callable[[Floats, Floats, Floats], None] = MethodType(add_statistics, emission)
 
 
 def lane_kernels(emission: Emission) -> LaneKernels:
+    """The fastest way to run any emission on blocks. It is cheap enough to ask for at each step of a stream."""
     return LaneKernels(emission)
 
 
 def check_data_for_gpu(emission: Emission, x: Floats) -> None:
     """Refuse encoded data that the emission's GPU kernels cannot score. Cost: one pass over it."""
     for part, columns in emission.leaves(range(emission.n_columns)):
-        if getattr(part, "covariance", "diagonal") != "diagonal":
-            blank = np.isnan(x[:, columns])
-            if (blank.any(axis=1) != blank.all(axis=1)).any():
-                raise InputError("the GPU cannot take a row that is partly blank under a full covariance; use the cpu")
+        if isinstance(part, CompiledEmission):
+            part.check_gpu_data(x, columns)
 
 
 def gpu_densities(emission: Emission) -> list["GpuDensity"]:
-    """One for each plain emission in this one."""
-    return [_density(*leaf) for leaf in emission.leaves(range(emission.n_columns))]
-
-
-def _density(part: Any, columns: list[int]) -> "GpuDensity":
-    """By exact type, as a subclass may score differently."""
-    from sepset.distributions import gpu_kernels as densities
+    """The GPU kernels of each of an emission's leaves. Refuses one that has none."""
     from sepset.engines.trellis.gpu.device import GpuDensity
 
-    cells = math.prod(part.statistics_shape())
-    if type(part) is Categorical:
-        return GpuDensity(columns, (densities.score_symbols, part._log_table), (densities.sum_symbols,), cells)
-    if type(part) is Poisson:
-        score = densities.score_counts, part._rates, part._log_rates
-        return GpuDensity(columns, score, (densities.sum_moments, 0 * part._rates), cells)
-    if type(part) is not Gaussian:
-        raise InputError(
-            f"the GPU runs Gaussian, Poisson and categorical emissions, and not {type(part).__name__}; use the cpu"
-        )
-    scorer, add = (
-        (densities.score_diagonal, densities.sum_moments)
-        if part.covariance == "diagonal"
-        else (densities.score_full, densities.sum_scatter)
-    )
-    return GpuDensity(columns, (scorer, part._means, *part._whitened), (add, part._means), cells)
+    densities = []
+    for part, columns in emission.leaves(range(emission.n_columns)):
+        calls = _gpu_calls(part)
+        if calls is None:
+            raise InputError(f"the GPU runs only some kinds of emission, and not {type(part).__name__}; use the cpu")
+        statistics_size = math.prod(part.statistics_shape())
+        densities.append(GpuDensity(columns, calls.score, calls.add_statistics, statistics_size))
+    return densities
+
+
+def _gpu_calls(emission: Emission) -> GpuCalls | None:
+    """Only a class's own kernels count, as a subclass may score differently."""
+    if isinstance(emission, CompiledEmission) and "gpu_calls" in vars(type(emission)):
+        return emission.gpu_calls()
+    return None

@@ -1,24 +1,44 @@
-"""The emission protocol: score a block, sum its statistics, re-estimate, sample."""
+"""The emission protocol: score steps, sum their statistics, re-estimate, and sample.
+
+Throughout this package K is the number of states and D the number of columns. `x` is encoded data: floats, with a row
+for each step and NaN for a blank cell. `weights[t, k]` is the probability of state k at step t, which Rabiner calls
+gamma. An iteration of EM is, for the emission,
+
+    statistics = emission.statistics(x, weights)            (summed over blocks, shards and machines)
+    emission = emission.reestimate(statistics, settings)
+"""
 
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import BadValue, InputError
-from sepset.core.names import is_missing
+from sepset.core.names import Name, is_missing
+from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.marginal import Marginal
 
 # A state with less expected weight than this has no data to be estimated from, and keeps its parameters.
 NO_WEIGHT = 1e-12
+# The most values of a column that a caller need give to `resolution` to be sorted.
 SORTED = 20_000
+# A sample with no more distinct values than this may have missed a rare one that lies between them.
+_FEW_DISTINCT = SORTED // 100
+# A gap under this share of a value's size is rounding error.
+_ROUNDING = 1e-14
+# The `plain_range` of an emission that takes every finite number.
 ANY_NUMBER = (-sys.float_info.max, sys.float_info.max)
-# Where a parameter lives. A simplex sums to 1 along its last axis.
+
+# The range of a parameter, which decides how it is mapped to a free number. A simplex sums to 1 along its last axis.
 Link: TypeAlias = Literal["real", "angle", "positive", "probability", "simplex", "covariance"]
+# A state and the column in which it has collapsed; None for a combination of columns.
+CollapsedAt: TypeAlias = tuple[int, int | None]
+
+_Column = TypeVar("_Column")
 
 
 @dataclass(frozen=True)
@@ -28,24 +48,31 @@ class FitSettings:
     resolution: Floats  # (D,): the smallest gap between two values of each column; 0 if it is constant
     frozen: frozenset[str] = frozenset()  # parameters that must not change
     smoothing: float = 0.0  # a count to add to each cell of a probability table
-    reach: Floats = field(
-        default_factory=lambda: np.zeros(0)
-    )  # how far the transitions' covariates go from their centre
+    # How far each of the transitions' covariates goes from its centre.
+    reach: Floats = field(default_factory=lambda: np.zeros(0))
 
     def narrowed(self, columns: Sequence[int]) -> Self:
+        """The settings for an emission that reads only these columns."""
         return replace(self, resolution=self.resolution[list(columns)])
 
 
 class Moments(NamedTuple):
-    """Where each state lies in each column: (K, D) each."""
+    """Where each state lies in each column."""
 
-    means: Floats
-    variances: Floats
+    means: Floats  # (K, D)
+    variances: Floats  # (K, D)
     free_spread: bool = True  # False where the variance only follows from the mean
 
 
+class SymbolTable(NamedTuple):
+    """The distribution of a column of symbols."""
+
+    symbols: tuple[Name, ...]
+    probabilities: Floats  # (K, symbols)
+
+
 class Emission(ABC):
-    """The law of one step's data, for each of K states. Instances never change.
+    """The distribution of one step's data, for each of K states. Instances never change.
 
     A new emission sets `n_states`, and `n_columns` unless it is 1, and writes the four abstract methods. In
     those, `x` is (steps, n_columns) floats. Steps that are wholly missing are left out; with several columns,
@@ -62,6 +89,7 @@ class Emission(ABC):
     closed_form: bool = True  # whether one `reestimate` reaches the best parameters for given weights
     plain_range: tuple[float, float] | None = None  # numbers that `encode` leaves alone, so that a stream can skip it
     locations_in_words = "their parameters, lowest first"  # what a report says that `locations` sorts by
+    log_scale: bool = False  # whether plots put the values on a logarithmic axis
 
     @abstractmethod
     def log_density(self, x: Floats) -> Floats:
@@ -80,69 +108,76 @@ class Emission(ABC):
         """One draw from each of the given states: (steps, n_columns)."""
 
     def sample_given(self, states: Ints, x: Floats, rng: np.random.Generator) -> Floats:
-        """`sample`, for an emission with inputs."""
+        """One draw from each of the given states, for an emission that has inputs in `x`."""
         return self.sample(states, rng)
+
+    # Shapes.
 
     @property
     def width(self) -> int:
-        """The columns of `x`."""
+        """The number of columns of `x`, inputs included."""
         return self.n_columns * (1 + self.lags) + self.n_covariates
 
-    def leaves(self, columns: Sequence[Any]) -> Iterator[tuple["Emission", list[Any]]]:
-        """Each plain emission in this one, with its own of `columns`."""
+    def statistics_shape(self) -> tuple[int, ...]:
+        """The shape of what `statistics` returns."""
+        no_steps = np.zeros((0, self.width))
+        no_weights = np.zeros((0, self.n_states))
+        return np.shape(self.statistics(no_steps, no_weights))
+
+    def leaves(self, columns: Sequence[_Column]) -> Iterator[tuple["Emission", list[_Column]]]:
+        """Each emission in this one that is not a product, with those of `columns` (names or numbers) that it reads."""
         yield self, list(columns)
 
-    # For residuals and forecasts; and for information criteria and intervals.
-
-    def marginals(self, x: Floats) -> list[Marginal]:
-        """Each column's own law."""
-        raise InputError(f"{type(self).__name__} has no `marginals` method, which residuals and forecasts need")
+    # Parameters, for information criteria, intervals and accelerated EM.
 
     def estimates(self) -> dict[str, tuple[Floats, Link]]:
-        """Each parameter, by the name of its argument to the constructor."""
+        """Each fitted parameter and its range, by the name of its argument to the constructor."""
         return {}
 
     def arguments(self) -> dict[str, Any]:
+        """The keywords with which the constructor builds this emission again."""
         return {name: values for name, (values, _) in self.estimates().items()}
 
-    def replaced(self, values: Mapping[str, Any]) -> Self:
-        return type(self)(**self.arguments() | dict(values))
+    def replaced(self, values: Mapping[str, Floats]) -> Self:
+        """A like emission, with these parameters changed."""
+        arguments = self.arguments() | dict(values)
+        return type(self)(**arguments)
+
+    # For residuals, forecasts, plots and summaries.
+
+    def marginals(self, x: Floats) -> list[Marginal]:
+        """Each column's own distribution. `x` matters only to an emission with inputs."""
+        raise InputError(f"{type(self).__name__} has no `marginals` method, which residuals and forecasts need")
+
+    @property
+    def has_marginals(self) -> bool:
+        """Whether the class has written `marginals`."""
+        return type(self).marginals is not Emission.marginals
+
+    def symbol_table(self) -> SymbolTable | None:
+        """The symbols and their probabilities, if the emission's one column holds symbols; None for numbers."""
+        return None
+
+    def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
+        """The tables and sentences that show the parameters in a model's summary."""
+        return [repr(self)]
 
     def __repr__(self) -> str:
-        shown = (
-            f"{name}={np.array2string(np.asarray(each), separator=', ')}" for name, each in self.arguments().items()
-        )
-        return f"{type(self).__name__}({', '.join(shown)})"
+        keywords = []
+        for name, value in self.arguments().items():
+            text = np.array2string(np.asarray(value), separator=", ")
+            keywords.append(f"{name}={text}")
+        return f"{type(self).__name__}({', '.join(keywords)})"
 
     # Between the user's values and floats.
 
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
-        """(steps, n_columns) values as floats, with NaN for blanks."""
+        """(steps, n_columns) values as floats, with NaN for blanks, and for unknown symbols if `skip_unknown`."""
         return as_floats(values)
 
     def decode(self, x: Floats) -> Array:
-        """The inverse of `encode`."""
+        """The user's values for encoded data: the inverse of `encode`."""
         return x
-
-    # The trellis's layout: x is (rows, n_columns, LANES); scores and weights are (rows, K, LANES).
-
-    def score_block(self, x: Floats, out: Floats) -> None:
-        """`log_density` on a block; a missing step scores 0."""
-        filled = ~np.isnan(x[:, : self.n_columns]).all(axis=1)
-        steps = x.transpose(0, 2, 1)[filled]
-        scores = np.asarray(self.log_density(steps))
-        if scores.shape != (len(steps), self.n_states) or not (scores < np.inf).all():
-            raise InputError(f"{type(self).__name__}.log_density must give steps x states, with no NaN or +inf")
-        out[:] = 0
-        out.transpose(0, 2, 1)[filled] = scores
-
-    def add_block(self, x: Floats, weights: Floats, total: Floats) -> None:
-        """Add a block's `statistics` to `total`."""
-        filled = ~np.isnan(x[:, : self.n_columns]).all(axis=1)
-        total += self.statistics(x.transpose(0, 2, 1)[filled], weights.transpose(0, 2, 1)[filled])
-
-    def statistics_shape(self) -> tuple[int, ...]:
-        return np.shape(self.statistics(np.zeros((0, self.width)), np.zeros((0, self.n_states))))
 
     # For a fit from scratch, and for its report.
 
@@ -171,7 +206,7 @@ class Emission(ABC):
         """The term that smoothing adds to EM's objective."""
         return 0.0
 
-    def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
+    def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
         """Each (state, column) whose spread has shrunk to nothing; the column is None for a combination."""
         return []
 
@@ -182,35 +217,50 @@ def resolution(x: Floats, whole: Callable[[int], Floats] | None = None) -> Float
     `x` may be a sample, which can only widen the gap; `whole(d)` then gives all of a column that shows few values.
     Gaps at the level of rounding error are ignored.
     """
-    gaps = np.zeros(x.shape[1])
+    smallest = np.zeros(x.shape[1])
     for d, column in enumerate(x.T):
-        distinct = np.unique(column[~np.isnan(column)])
-        if whole is not None and len(distinct) <= SORTED // 100:
-            distinct = np.unique((column := whole(d))[~np.isnan(column)])
-        apart = np.diff(distinct)
-        apart = apart[apart > 1e-14 * np.abs(distinct[1:])]
-        gaps[d] = apart.min() if len(apart) else 0.0
-    return gaps
+        distinct = _distinct_values(column)
+        if whole is not None and len(distinct) <= _FEW_DISTINCT:
+            distinct = _distinct_values(whole(d))
+        gaps = np.diff(distinct)
+        gaps = gaps[gaps > _ROUNDING * np.abs(distinct[1:])]
+        if len(gaps):
+            smallest[d] = gaps.min()
+    return smallest
+
+
+def _distinct_values(column: Floats) -> Floats:
+    return np.unique(column[~np.isnan(column)])
 
 
 def as_floats(values: Array) -> Floats:
     """(steps, columns) numbers as C-ordered floats. None is NaN; text and infinities are refused."""
     if values.dtype.kind not in "biuf":
-        cells = values.astype(object) if values.dtype.kind in "OU" else values.astype(str).astype(object)
-        try:
-            values = cells.astype(np.float64)
-        except (TypeError, ValueError, OverflowError):
-            step, column = next(index for index, cell in np.ndenumerate(cells) if not _is_number(cell))
-            raise BadValue(step, f"{cells[step, column]!r} is not a number", column) from None
+        values = _cells_as_floats(values)
     x = np.require(values, np.float64, ["C", "A", "W"])
-    if (infinite := np.isinf(x)).any():
+    infinite = np.isinf(x)
+    if infinite.any():
         step, column = np.argwhere(infinite)[0].tolist()
         raise BadValue(step, f"the value is {x[step, column]}; it must be finite, or blank if unknown", column)
     return x
 
 
-def _is_number(cell: object) -> bool:
+def _cells_as_floats(values: Array) -> Floats:
+    if values.dtype.kind not in "OU":
+        values = values.astype(str)  # A date would otherwise pass for a number.
+    cells = values.astype(object)
     try:
-        return is_missing(cell) or isinstance(float(cell), float)  # type: ignore[arg-type]
+        return cells.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        step, column = next(index for index, cell in np.ndenumerate(cells) if not _is_number_or_blank(cell))
+        raise BadValue(step, f"{cells[step, column]!r} is not a number", column) from None
+
+
+def _is_number_or_blank(cell: object) -> bool:
+    if is_missing(cell):
+        return True
+    try:
+        float(cell)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
         return False
+    return True

@@ -1,76 +1,50 @@
 """Choosing emissions for a fit from scratch: numbers are Gaussian and text is categorical, unless told."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats
-from sepset.core.checks import MAX_RESULT, check_memory
+from sepset.core.arrays import Array
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import find_column
-from sepset.core.names import Name, choose, counted, factorize, is_missing
-from sepset.distributions.base import Emission, as_floats, resolution
-from sepset.distributions.categorical import Categorical
+from sepset.core.names import Name, choose, counted, is_missing
+from sepset.distributions.base import Emission
+from sepset.distributions.built_in import COVARIANCES, BuiltInEmission, StartRequest
 from sepset.distributions.independent import Independent
-from sepset.distributions.kinds.gaussian import COVARIANCES, Gaussian, variance_floors
-from sepset.distributions.kinds.mixture import GaussianMixture
-from sepset.distributions.kinds.poisson import Poisson
-from sepset.distributions.kinds.regression import Regression
+from sepset.distributions.registry import kind_class, kind_named, split_argument
 
-KINDS = (
-    "gaussian",
-    "categorical",
-    "poisson",
-    "negative-binomial",
-    "bernoulli",
-    "student-t",
-    "gamma",
-    "von-mises",
-    "mixture",
-)
-_SPELLINGS = {
-    "normal": "gaussian",
-    "t": "student-t",
-    "studentt": "student-t",
-    "vonmises": "von-mises",
-    "gmm": "mixture",
-}
+# One kind for all columns; one for each, in order or by name; an emission to start from; or None for the defaults.
 EmissionChoice: TypeAlias = str | Sequence[str] | Mapping[Name, str] | Emission | None
-_LARGEST = 1e140
+
+_KIND_FOR_NUMBERS = "gaussian"
+_KIND_FOR_SYMBOLS = "categorical"
+_CELLS_INSPECTED = 5000
+_MOST_STRAY_WORDS = 0.1  # as a share of a numeric column's filled cells
 
 
 def default_kind(column: Array) -> str:
-    """A column is numeric when nine in ten of its filled cells are numbers; a stray word is then an error."""
-    if column.dtype != object:
-        return "gaussian" if column.dtype.kind in "iuf" else "categorical"
-    cells = [cell for cell in column[:: len(column) // 5000 + 1].tolist() if not is_missing(cell)]
-    symbols = sum(isinstance(cell, str | bool | np.bool_) for cell in cells)
-    return "gaussian" if symbols <= 0.1 * len(cells) else "categorical"
+    """The kind of a column that was given none.
 
-
-def _kinds(choice: EmissionChoice, values: Array, columns: Sequence[Name]) -> list[str]:
-    given: list[str | None]
-    if isinstance(choice, Mapping):
-        by_column = {find_column(name, columns): kind for name, kind in choice.items()}
-        given = [by_column.get(name) for name in columns]
+    It is numeric when nine in ten of its filled cells are numbers; a stray word is then an error.
+    """
+    if column.dtype == object:
+        stride = len(column) // _CELLS_INSPECTED + 1
+        cells = [cell for cell in column[::stride].tolist() if not is_missing(cell)]
+        words = sum(isinstance(cell, str | bool | np.bool_) for cell in cells)
+        numeric = words <= _MOST_STRAY_WORDS * len(cells)
     else:
-        given = list(choice) if isinstance(choice, list | tuple) else [choice] * len(columns)  # type: ignore[list-item]
-    if len(given) != len(columns):
-        raise InputError(f"{counted(len(given), 'kind')} of emission given for {counted(len(columns), 'column')}")
-    return [kind_named(kind) if kind else default_kind(values[:, d]) for d, kind in enumerate(given)]
-
-
-def kind_named(name: object) -> str:
-    spelt = re.sub("[ _]", "-", str(name).strip().lower())
-    return choose(_SPELLINGS.get(spelt, spelt), KINDS, "emission")
+        numeric = column.dtype.kind in "iuf"
+    return _KIND_FOR_NUMBERS if numeric else _KIND_FOR_SYMBOLS
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Gaussian columns become regressions with `covariates` or `lags`, and mixtures with `components`."""
+    """A user's options for the emissions of a fit.
+
+    Gaussian columns become regressions with `covariates` or `lags`, and mixtures with `components`.
+    """
 
     kinds: EmissionChoice = None
     covariance: str = "diagonal"
@@ -79,10 +53,14 @@ class Choice:
     covariates: tuple[int, ...] = ()  # positions among the model's
 
     def kinds_for(self, values: Array, columns: Sequence[Name]) -> list[str]:
-        return _kinds(self.kinds, values, columns)
+        """The kind of each column of (steps, columns) `values`, as it was given or else by default."""
+        given = self._given_kinds(columns)
+        if len(given) != len(columns):
+            raise InputError(f"{counted(len(given), 'kind')} of emission given for {counted(len(columns), 'column')}")
+        return [kind_named(kind) if kind else default_kind(values[:, d]) for d, kind in enumerate(given)]
 
     def blank(self, states: int, values: Array, columns: Sequence[Name]) -> Emission:
-        """An emission for (steps, columns) `values`, alike in all states, to be re-estimated."""
+        """The initial emission for (steps, columns) `values`. It is alike in all states, and is to be re-estimated."""
         choose(self.covariance, COVARIANCES, "covariance")
         if isinstance(self.kinds, Emission):
             if self.kinds.n_states != states:
@@ -90,80 +68,78 @@ class Choice:
                     f"the emission has {counted(self.kinds.n_states, 'state')}, and {states} are asked for"
                 )
             return self.kinds
-        kinds = _kinds(self.kinds, values, columns)
-        for name, column in zip(columns, values.T, strict=True):
-            if all(map(is_missing, column)):
-                raise InputError(f"column {name!r} has no values" if len(columns) > 1 else "every step is blank")
+
+        kinds = self.kinds_for(values, columns)
+        _refuse_empty_columns(values, columns)
         if self.lags or self.covariates:
-            if "gaussian" not in kinds or (self.covariance == "full" and kinds.count("gaussian") > 1):
-                raise InputError("covariates and lags move the means of Gaussian columns, each on its own")
-            kinds = ["regression" if kind == "gaussian" else kind for kind in kinds]
-        if self.components is not None and "mixture" not in kinds:
-            if "gaussian" not in kinds:
-                raise InputError("`components` are those of a mixture of Gaussians, and no column is one")
-            kinds = ["mixture" if kind == "gaussian" else kind for kind in kinds]
-        keys = [d if kind in ("categorical", "regression") else kind for d, kind in enumerate(kinds)]
-        groups = [[d for d, each in enumerate(keys) if each == key] for key in dict.fromkeys(keys)]
-        parts = []
-        for group in groups:
-            try:
-                parts.append(self._part(kinds[group[0]], states, values[:, group]))
-            except BadValue as error:
-                raise BadValue(error.step, error.cause, group[error.column or 0]) from None
+            kinds = self._with_inputs(kinds)
+        if self.components is not None:
+            kinds = _with_components(kinds)
+
+        groups = _column_groups(kinds)
+        parts = [self._start(kinds[group[0]], states, values, group) for group in groups]
         return parts[0] if len(parts) == 1 else Independent(parts, groups)
 
-    def _part(self, kind: str, states: int, values: Array) -> Emission:
-        ones = np.ones((states,) if values.shape[1] == 1 else (states, values.shape[1]))
-        if kind == "categorical":
-            return _blank_categorical(values, states)
-        if kind == "poisson":
-            return Poisson(ones)
-        if kind == "mixture":
-            count = self.components or 2
-            parts = _blank_gaussian(as_floats(values), (states * count, *ones.shape[1:]), self.covariance)
-            return GaussianMixture.of(np.full((states, count), 1 / count), parts)
-        plain = _blank_gaussian(
-            x := as_floats(values), ones.shape, self.covariance if kind == "gaussian" else "diagonal"
+    def _given_kinds(self, columns: Sequence[Name]) -> Sequence[object]:
+        """What the user said of each column; None where nothing."""
+        if isinstance(self.kinds, Mapping):
+            by_column = {find_column(name, columns): kind for name, kind in self.kinds.items()}
+            return [by_column.get(name) for name in columns]
+        if isinstance(self.kinds, list | tuple):
+            return self.kinds
+        return [self.kinds] * len(columns)
+
+    def _with_inputs(self, kinds: list[str]) -> list[str]:
+        """The kinds, with each that can take covariates and lags changed to the kind that does."""
+        changed = [_class_of(kind).kind_with_inputs for kind in kinds]
+        count = len(changed) - changed.count(None)
+        if count == 0 or (count > 1 and self.covariance == "full"):
+            raise InputError("covariates and lags move the means of Gaussian columns, each on its own")
+        return [new or old for new, old in zip(changed, kinds, strict=True)]
+
+    def _start(self, kind: str, states: int, values: Array, group: list[int]) -> Emission:
+        """The initial emission for the columns numbered in `group`."""
+        name, argument = split_argument(kind)
+        request = StartRequest(
+            n_states=states,
+            values=values[:, group],
+            argument=argument,
+            covariance=self.covariance,
+            components=self.components,
+            lags=self.lags,
+            covariates=self.covariates,
         )
-        if kind == "regression":
-            slopes = np.zeros((states, len(self.covariates) + self.lags))
-            variances = plain.variances[0] if self.covariance == "shared" else plain.variances
-            return Regression(plain.means, slopes, variances, self.lags, self.covariates)
-        return plain if kind == "gaussian" else _blank_columnwise(kind, x, plain)
+        try:
+            return kind_class(name).start(request)
+        except BadValue as error:
+            raise BadValue(error.step, error.cause, group[error.column or 0]) from None
 
 
-def _blank_columnwise(kind: str, x: Floats, plain: Gaussian) -> Emission:
-    """These need SciPy's special functions, which take long to import."""
-    from sepset.distributions.kinds import bernoulli, gamma, negative_binomial, student_t, von_mises
-
-    means = np.where(plain.means > 0, plain.means, 1.0)
-    if kind == "student-t":
-        return student_t.StudentT(plain.means, np.sqrt(plain.variances), 8.0)
-    if kind == "gamma":
-        return gamma.Gamma(means, 1.0, 0.1 if (x == 0).any() else None)
-    if kind == "negative-binomial":
-        return negative_binomial.NegativeBinomial(means, 3.0)
-    return bernoulli.Bernoulli(0 * means + 0.5) if kind == "bernoulli" else von_mises.VonMises(0 * means, 1.0)
+def _class_of(kind: str) -> type[BuiltInEmission]:
+    name, _ = split_argument(kind)
+    return kind_class(name)
 
 
-def _blank_categorical(values: Array, states: int) -> Categorical:
-    symbols = factorize(values[:, 0], "symbol")[0]
-    check_memory(8 * 70 * states * len(symbols), f"learning a table of {len(symbols):,} symbols", MAX_RESULT)
-    return Categorical(np.full((states, len(symbols)), 1 / len(symbols)), symbols)
+def _refuse_empty_columns(values: Array, columns: Sequence[Name]) -> None:
+    for name, column in zip(columns, values.T, strict=True):
+        if all(map(is_missing, column)):
+            raise InputError(f"column {name!r} has no values" if len(columns) > 1 else "every step is blank")
 
 
-def _blank_gaussian(x: Floats, shape: tuple[int, ...], covariance: str) -> Gaussian:
-    """Every state as all the data, so that moments are taken about a point near it."""
-    if (huge := np.abs(x) > _LARGEST).any():
-        step, column = np.argwhere(huge)[0].tolist()
-        raise BadValue(step, f"{x[step, column]:g} is too large to square; the limit is {_LARGEST:g}", column)
-    gaps = resolution(x)
-    variances = np.maximum(np.nanvar(x, axis=0), variance_floors(gaps))
-    if (tiny := (gaps > 0) & (np.nanmax(np.abs(x), axis=0) < 1 / _LARGEST)).any():
-        column = int(np.argmax(tiny))
-        cause = f"all values are under {1 / _LARGEST:g} in size, too small to square; rescale them"
-        raise BadValue(int(np.nanargmax(np.abs(x[:, column]))), cause, column)
-    means = np.tile(np.nanmean(x, axis=0), (shape[0], 1)).reshape(shape)
-    if covariance == "diagonal":
-        return Gaussian(means, np.tile(variances, (shape[0], 1)))
-    return Gaussian(means, None, np.diag(variances) if covariance == "shared" else [np.diag(variances)] * shape[0])
+def _with_components(kinds: list[str]) -> list[str]:
+    """The kinds, with each that can have components changed to the kind that does."""
+    changed = [_class_of(kind).kind_with_components for kind in kinds]
+    if any(new == old for new, old in zip(changed, kinds, strict=True)):
+        return kinds  # The user has said which columns are mixtures.
+    if not any(changed):
+        raise InputError("`components` are those of a mixture of Gaussians, and no column is one")
+    return [new or old for new, old in zip(changed, kinds, strict=True)]
+
+
+def _column_groups(kinds: list[str]) -> list[list[int]]:
+    """The numbers of the columns that each part of the emission takes."""
+    groups: dict[str | int, list[int]] = {}
+    for d, kind in enumerate(kinds):
+        key = kind if _class_of(kind).joins_columns else d
+        groups.setdefault(key, []).append(d)
+    return list(groups.values())

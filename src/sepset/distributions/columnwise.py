@@ -1,162 +1,248 @@
-"""What emissions share whose columns are independent, each with a few numbers for each state."""
+"""The base of the simple kinds: those whose columns are independent, each with a few numbers for each state.
+
+Such a kind writes its formulas for one column with no blanks, in the hooks of `Columnwise`. Several columns, blank
+cells, frozen parameters, unused states and the summary are dealt with here.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.checks import as_numbers
 from sepset.core.errors import BadValue, InputError
-from sepset.core.immutable import Immutable
-from sepset.distributions.base import NO_WEIGHT, Emission, FitSettings, Link, as_floats
+from sepset.core.jit import inline
+from sepset.core.jit.lanes import store
+from sepset.distributions.base import NO_WEIGHT, CollapsedAt, FitSettings, Link, as_floats
+from sepset.distributions.built_in import BuiltInEmission
+from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.marginal import Marginal
 
-# Chebyshev's points, as steps in the log of a parameter whose best value has no closed form.
-NODES = 0.7 * np.sin(np.pi * np.arange(-3, 4) / 7)
-_TO_POLYNOMIAL = np.linalg.inv(np.vander(NODES, increasing=True))
+# The parameters of one column, by name.
+ColumnParameters: TypeAlias = Mapping[str, Floats]
+
+_LARGEST_PARAMETER = 1e300
+_EVERYTHING = slice(None)  # an index that copies nothing
 
 
-def between_nodes(values: Floats, step: Floats) -> Floats:
-    """A smooth function at `step`, (K,), from its (nodes, K) values."""
-    return np.asarray(np.polynomial.polynomial.polyval(step, _TO_POLYNOMIAL @ values, tensor=False))
+class _ColumnCells(NamedTuple):
+    """The filled cells of one column."""
+
+    rows: Bools | slice  # those that are filled
+    values: Floats  # of a discrete column, each distinct value once, so that it is worked out only once
+    value_of_row: Ints | slice  # each filled row's index in `values`
 
 
-def best_step(values: Floats, low: Floats, high: Floats) -> Floats:
-    """Where a smooth function is largest, given at the nodes, and within bounds that include 0."""
-    terms, step, width = _TO_POLYNOMIAL @ (values - values[len(NODES) // 2]), np.zeros(values.shape[1]), NODES[-1]
-    low, high = np.clip(low, NODES[0], 0), np.clip(high, 0, NODES[-1])
-    for _ in range(5):
-        tried = np.clip(step + width * np.roll(np.linspace(-1, 1, 41), 21)[:, None], low, high)
-        heights = np.polynomial.polynomial.polyval(tried, terms[:, None], tensor=False)
-        step, width = np.take_along_axis(tried, heights.argmax(axis=0)[None], 0)[0], width / 20
-    return step
+class Columnwise(BuiltInEmission):
+    """An emission each of whose parameters is (K,), or (K, D) for D columns.
 
+    The hooks see one column's filled cells as `x`, (n,). Unless they say otherwise, they see that column's parameters
+    as (K, 1), so that a formula in both broadcasts to (K, n).
+    """
 
-class Columnwise(Immutable, Emission):
-    """Each parameter is (K,), or (K, D) for D columns. The hooks see one column's filled cells as (n,), and that
-    column's parameters as (K, 1) keywords."""
-
-    links: ClassVar[Mapping[str, Link]]
+    links: ClassVar[Mapping[str, Link]]  # the range of each parameter
     needs: ClassVar[str] = ""  # what a value must be, where not any number will do
     _discrete: ClassVar[bool] = False
 
-    def _set(self, **given: Any) -> None:
-        arrays = {name: as_numbers(value, name, [0, 1, 2]) for name, value in given.items() if value is not None}
-        shape = as_numbers(next(iter(arrays.values())), next(iter(arrays)), [1, 2]).shape
-        for name, array in arrays.items():
-            if array.shape not in ((), shape):
-                raise InputError(f"{next(iter(arrays))} have shape {shape}, so {name} cannot have {array.shape}")
-            if self.links[name] == "positive" and array.min() <= 0:
-                raise InputError(f"{name} hold {array.min():g}; each must be above 0")
-            if np.abs(array).max() > 1e300:
-                raise InputError(f"{name} hold {np.abs(array).max():g}; the limit is 1e300")
-            if self.links[name] == "probability" and not 0 <= array.min() <= array.max() <= 1:
-                raise InputError(f"{name} must be from 0 to 1")
-            setattr(self, name, np.broadcast_to(array, shape))
-        self.parameters, self.n_states, self.n_columns = tuple(arrays), shape[0], shape[1] if len(shape) > 1 else 1
-        self._by_column = [
-            {name: getattr(self, name).reshape(shape[0], -1)[:, [d]] for name in arrays} for d in range(self.n_columns)
-        ]
+    # The hooks that a kind must write.
 
     @abstractmethod
-    def _log_cells(self, x: Floats, **own: Floats) -> Floats:
-        """(K, n)."""
+    def _log_densities(self, x: Floats, parameters: ColumnParameters) -> Floats:
+        """log p(x | state): (K, n)."""
 
     @abstractmethod
-    def _numbers(self, **own: Floats) -> list[Floats]:
-        """What the family's kernel reads for each state."""
-
-    @cached_property
-    def _table(self) -> Floats:
-        with np.errstate(divide="ignore", over="ignore"):
-            return np.array([np.hstack(self._numbers(**own)) for own in self._by_column])
+    def _terms(self, x: Floats, parameters: ColumnParameters) -> Iterator[Floats]:
+        """The functions of `x` whose weighted means `_m_step` needs: each (K, n) or (n,)."""
 
     @abstractmethod
-    def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:
-        """Whatever `_maximise` needs the weighted means of: each (K, n) or (n,)."""
+    def _m_step(self, averages: Floats, parameters: ColumnParameters, settings: FitSettings) -> dict[str, Floats]:
+        """Each parameter's best value, given those that are frozen. What it gives for a frozen one is ignored.
+
+        `averages` is (terms, states) and the parameters are (states,), for only those states that have data.
+        """
 
     @abstractmethod
-    def _maximise(self, moments: Floats, settings: FitSettings, **own: Floats) -> dict[str, Floats]:
-        """From (terms, K) means and (K,) parameters, each parameter's best value given those that are frozen."""
+    def _draw(self, parameters: ColumnParameters, rng: np.random.Generator) -> Array:
+        """One value for each step, from parameters that are (steps,)."""
 
     @abstractmethod
-    def _marginal(self, stats: Any, **own: Floats) -> Marginal:
-        """`stats` is `scipy.stats`."""
+    def _marginal(self, parameters: ColumnParameters) -> Marginal:
+        """The distribution in SciPy's terms."""
 
-    @abstractmethod
-    def _draw(self, rng: np.random.Generator, **own: Floats) -> Any:
-        """From (n,) parameters."""
+    # The hooks that it may write.
 
-    def _wrong(self, x: Floats) -> Bools:
+    def _impossible(self, x: Floats) -> Bools:
+        """Which cells of (steps, D) data hold a value that the kind cannot emit. It must be False for NaN."""
         return np.zeros(x.shape, bool)
 
-    def _cells(self, x: Floats) -> Iterator[tuple[Floats, Any, Any, dict[str, Floats]]]:
-        """Each column's values, the rows that are filled, and each of those rows' index among the values."""
-        for column, own in zip(x.T, self._by_column, strict=True):
-            rows = ~np.isnan(column) if np.isnan(column).any() else slice(None)
-            values, which = (
-                np.unique(column[rows], return_inverse=True) if self._discrete else (column[rows], slice(None))
-            )
-            yield values, rows, which, own
+    def _needs(self, column: int) -> str:
+        """What a value in this column must be, in words."""
+        return self.needs
 
-    def log_density(self, x: Floats) -> Floats:
-        scores = np.zeros((self.n_states, len(x)))
+    def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:
+        """The numbers, each (K, 1), that the kind's kernel reads for each state. They are worked out once."""
+        raise NotImplementedError
+
+    # Parameters.
+
+    def _set_parameters(self, **given: ArrayLike | None) -> None:
+        """Check the constructor's arguments, and keep each that is not None as an attribute.
+
+        The first sets the shape. Each of the others has that shape too, or is one number.
+        """
+        first_name, first = next(iter(given.items()))
+        shape = as_numbers(first, first_name, [1, 2]).shape
+        arrays = {name: as_numbers(value, name, [0, 1, 2]) for name, value in given.items() if value is not None}
+        for name, array in arrays.items():
+            if array.shape not in ((), shape):
+                raise InputError(f"{first_name} have shape {shape}, so {name} cannot have {array.shape}")
+            _check_range(name, array, self.links[name])
+            setattr(self, name, np.broadcast_to(array, shape))
+        self.parameters = tuple(arrays)
+        self.n_states = shape[0]
+        self.n_columns = shape[1] if len(shape) > 1 else 1
+
+    def _column_constants(self, column: int) -> dict[str, Floats]:
+        """Numbers of one column that are given and not fitted, each (K, 1). The hooks get them with the parameters."""
+        return {}
+
+    @cached_property
+    def _by_column(self) -> list[ColumnParameters]:
+        by_column: list[ColumnParameters] = []
+        for d in range(self.n_columns):
+            parameters = {name: self._as_matrix(getattr(self, name))[:, [d]] for name in self.parameters}
+            by_column.append(parameters | self._column_constants(d))
+        return by_column
+
+    @cached_property
+    def _kernel_table(self) -> Floats:
+        """(D, K, constants): the `_kernel_constants` of every column."""
         with np.errstate(divide="ignore", over="ignore"):
-            for values, rows, which, own in self._cells(x):
-                scores[:, rows] += self._log_cells(values, **own)[:, which]
-        return scores.T
+            return np.array([np.hstack(self._kernel_constants(parameters)) for parameters in self._by_column])
 
-    def statistics(self, x: Floats, weights: Floats) -> Floats:
-        sums = []
-        for values, rows, which, own in self._cells(x):
-            by_state = np.ascontiguousarray(weights[rows].T)
-            if self._discrete:
-                by_state = np.stack([np.bincount(which, each, len(values)) for each in by_state]).astype(float)
-            terms = (np.broadcast_to(term, by_state.shape) for term in self._terms(values, **own))
-            sums.append([by_state.sum(axis=1), *(np.einsum("kn,kn->k", by_state, term) for term in terms)])
-        return np.array(sums)
+    def _as_matrix(self, parameter: Floats) -> Floats:
+        """A parameter as (K, D), even for one column."""
+        return parameter.reshape(self.n_states, -1)
 
-    def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
-        new = {name: getattr(self, name).reshape(self.n_states, -1).copy() for name in self.parameters}
-        for d, sums in enumerate(statistics):
-            used = sums[0] > NO_WEIGHT
-            own = {name: values[used, d] for name, values in new.items()}
-            for name, values in self._maximise(sums[1:, used] / sums[0, used], settings.narrowed([d]), **own).items():
-                new[name][used, d] = own[name] if name in settings.frozen else values
-        return self.replaced({name: values.reshape(getattr(self, name).shape) for name, values in new.items()})
-
-    def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
-        drawn = [self._draw(rng, **{name: each[states, 0] for name, each in own.items()}) for own in self._by_column]
-        return np.column_stack(drawn).astype(np.float64)
-
-    def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
-        if (wrong := self._wrong(x := as_floats(values))).any():
-            step, column = np.argwhere(wrong)[0].tolist()
-            raise BadValue(
-                step, f"{x[step, column]:g} will not do: {type(self).__name__} emissions need {self.needs}", column
-            )
-        return x
-
-    def decode(self, x: Floats) -> Array:
-        return x.astype(np.int64) if self._discrete else x
-
-    def marginals(self, x: Floats) -> list[Marginal]:
-        from scipy import stats
-
-        return [self._marginal(stats, **own) for own in self._by_column]
+    def _places(self, mask: Bools) -> list[CollapsedAt]:
+        """Each (state, column) at which a mask, shaped like a parameter, is true."""
+        return [(k, d) for k, d in np.argwhere(mask.reshape(self.n_states, -1)).tolist()]
 
     def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        """Each parameter and its range."""
         return {name: (getattr(self, name), self.links[name]) for name in self.parameters}
 
     def locations(self) -> Floats:
+        """All the parameters, side by side."""
         return np.column_stack([getattr(self, name) for name in self.parameters])
 
-    def _by_state(self, values: Floats) -> Floats:
-        """A parameter as (K, D)."""
-        return values.reshape(self.n_states, -1)
+    # The protocol, from the hooks.
 
-    def _where(self, mask: Bools) -> list[tuple[int, int | None]]:
-        return [(k, d) for k, d in np.argwhere(mask.reshape(self.n_states, -1)).tolist()]
+    def _filled_cells(self, column: Floats) -> _ColumnCells:
+        blank = np.isnan(column)
+        rows = ~blank if blank.any() else _EVERYTHING
+        if self._discrete:
+            values, value_of_row = np.unique(column[rows], return_inverse=True)
+            return _ColumnCells(rows, values, value_of_row)
+        return _ColumnCells(rows, column[rows], _EVERYTHING)
+
+    def log_density(self, x: Floats) -> Floats:
+        """The sum of the log densities of each step's filled cells: (steps, K)."""
+        scores = np.zeros((self.n_states, len(x)))
+        with np.errstate(divide="ignore", over="ignore"):
+            for column, parameters in zip(x.T, self._by_column, strict=True):
+                cells = self._filled_cells(column)
+                scores[:, cells.rows] += self._log_densities(cells.values, parameters)[:, cells.value_of_row]
+        return scores.T
+
+    def statistics(self, x: Floats, weights: Floats) -> Floats:
+        """(D, 1 + terms, K): for each column, the total weight and then the weighted sum of each term."""
+        by_column = []
+        for column, parameters in zip(x.T, self._by_column, strict=True):
+            cells = self._filled_cells(column)
+            value_weights = _weights_of_values(cells, weights)
+            sums = [value_weights.sum(axis=1)]
+            for term in self._terms(cells.values, parameters):
+                sums.append(np.einsum("kn,kn->k", value_weights, np.broadcast_to(term, value_weights.shape)))
+            by_column.append(sums)
+        return np.array(by_column)
+
+    def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
+        """The M-step of each column. A frozen parameter stays, and so does a state that has no data."""
+        fitted = {name: self._as_matrix(getattr(self, name)).copy() for name in self.parameters}
+        for d, sums in enumerate(statistics):
+            used = sums[0] > NO_WEIGHT
+            averages = sums[1:, used] / sums[0, used]
+            before = {name: values[used, 0] for name, values in self._by_column[d].items()}
+            for name, values in self._m_step(averages, before, settings.narrowed([d])).items():
+                if name not in settings.frozen:
+                    fitted[name][used, d] = values
+        return self.replaced({name: values.reshape(getattr(self, name).shape) for name, values in fitted.items()})
+
+    def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
+        """One draw from each of the given states, column after column."""
+        columns = []
+        for parameters in self._by_column:
+            by_step = {name: values[states, 0] for name, values in parameters.items()}
+            columns.append(self._draw(by_step, rng))
+        return np.column_stack(columns).astype(np.float64)
+
+    def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
+        """The values as floats. One that the kind cannot emit is refused."""
+        x = as_floats(values)
+        impossible = self._impossible(x)
+        if impossible.any():
+            step, column = np.argwhere(impossible)[0].tolist()
+            cause = f"{x[step, column]:g} will not do: {type(self).__name__} emissions need {self._needs(column)}"
+            raise BadValue(step, cause, column)
+        return x
+
+    def decode(self, x: Floats) -> Array:
+        """The values, as integers if they are discrete."""
+        return x.astype(np.int64) if self._discrete else x
+
+    def marginals(self, x: Floats) -> list[Marginal]:
+        """Each column's own distribution."""
+        return [self._marginal(parameters) for parameters in self._by_column]
+
+    def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
+        """A table of the parameters for each column."""
+        matrices = []
+        for values, link in self.estimates().values():
+            shown = context.without_residue(values) if link == "probability" else values
+            matrices.append(self._as_matrix(shown))
+
+        tables: list[ParameterTable | str] = []
+        for d, name in enumerate(context.columns):
+            values = np.column_stack([matrix[:, d] for matrix in matrices])
+            tables.append(ParameterTable(f"Distribution of {name}", context.states, self.parameters, values))
+        return tables
+
+
+def _check_range(name: str, values: Floats, link: Link) -> None:
+    if link == "positive" and values.min() <= 0:
+        raise InputError(f"{name} hold {values.min():g}; each must be above 0")
+    if np.abs(values).max() > _LARGEST_PARAMETER:
+        raise InputError(f"{name} hold {np.abs(values).max():g}; the limit is 1e300")
+    if link == "probability" and not 0 <= values.min() <= values.max() <= 1:
+        raise InputError(f"{name} must be from 0 to 1")
+
+
+def _weights_of_values(cells: _ColumnCells, weights: Floats) -> Floats:
+    """(K, values): the weight that each state gives to each of `cells.values`."""
+    by_state = np.ascontiguousarray(weights[cells.rows].T)
+    if isinstance(cells.value_of_row, slice):
+        return by_state
+    totals = [np.bincount(cells.value_of_row, of_state, len(cells.values)) for of_state in by_state]
+    return np.stack(totals).astype(np.float64)
+
+
+@inline
+def clear_row(scores: Floats, t: int) -> None:
+    """Set row t of a block's scores to 0, for a kernel that then adds each column's share."""
+    for k in range(scores.shape[1]):
+        store(0.0, scores, t, k)

@@ -2,6 +2,8 @@
 
 With o the filled columns and m the blank ones, x_o is Gaussian with the o-block of the covariance S, and
 x_m given x_o has mean mu_m + S_mo S_oo^-1 (x_o - mu_o) and covariance S_mm - S_mo S_oo^-1 S_om.
+
+`means` is (K, D) and `covariances` is (K, D, D) throughout.
 """
 
 from collections.abc import Iterator
@@ -14,42 +16,62 @@ from sepset.core.arrays import Bools, Floats
 LEAST_EIGENVALUE = 1e-8
 
 
+def transposed(matrices: Floats) -> Floats:
+    """Each of a stack of matrices, transposed."""
+    return matrices.transpose(0, 2, 1)
+
+
+def diagonals(matrices: Floats) -> Floats:
+    """The diagonal of each of a stack of matrices, as a read-only view."""
+    return np.diagonal(matrices, axis1=1, axis2=2)
+
+
 def whiten(covariances: Floats) -> tuple[Floats, Floats]:
-    """W and c for each of (K, D, D) covariances, such that log p = c - |W (x - mean)|^2."""
-    spreads = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
+    """A lower triangular W and a number c for each covariance, such that log p = c - |W (x - mean)|^2."""
+    # The correlations are factored, so that the columns' units do not matter.
+    spreads = np.sqrt(diagonals(covariances))
     factors = np.linalg.cholesky(covariances / spreads[:, :, None] / spreads[:, None, :])
-    diagonals = np.diagonal(factors, axis1=1, axis2=2) * spreads
     whiteners = np.tril(np.linalg.inv(factors)) / (np.sqrt(2) * spreads[:, None, :])
-    return whiteners, -np.log(np.sqrt(2 * np.pi) * diagonals).sum(axis=1)
+    conditional_spreads = np.diagonal(factors, axis1=1, axis2=2) * spreads
+    log_norms = -np.log(np.sqrt(2 * np.pi) * conditional_spreads).sum(axis=1)
+    return whiteners, log_norms
 
 
-def _patterns(x: Floats) -> Iterator[tuple[Bools, Bools]]:
-    """Each set of filled columns that occurs, with its rows."""
-    patterns, which = np.unique(~np.isnan(x), axis=0, return_inverse=True)
-    return ((filled, which.reshape(-1) == index) for index, filled in enumerate(patterns) if filled.any())
+def _blank_patterns(x: Floats) -> Iterator[tuple[Bools, Bools]]:
+    """Each set of filled columns that occurs, but the empty one, with the rows that have it."""
+    patterns, pattern_of_row = np.unique(~np.isnan(x), axis=0, return_inverse=True)
+    for index, filled in enumerate(patterns):
+        if filled.any():
+            yield filled, pattern_of_row.reshape(-1) == index
 
 
 def log_density(x: Floats, means: Floats, covariances: Floats) -> Floats:
     """log p(the filled cells of x_t | state k): (steps, K)."""
     scores = np.zeros((len(x), len(means)))
-    for filled, rows in _patterns(x):
+    for filled, rows in _blank_patterns(x):
         whiteners, log_norms = whiten(covariances[:, filled][:, :, filled])
-        z = (x[rows][:, filled] - means[:, None, filled]) @ whiteners.transpose(0, 2, 1)
-        scores[rows] = (log_norms[:, None] - np.einsum("ktd,ktd->kt", z, z)).T
+        deviations = x[rows][:, filled] - means[:, None, filled]
+        whitened = deviations @ transposed(whiteners)
+        squared_lengths = np.einsum("ktd,ktd->kt", whitened, whitened)
+        scores[rows] = (log_norms[:, None] - squared_lengths).T
     return scores
 
 
 def scatter(x: Floats, weights: Floats, means: Floats, covariances: Floats) -> Floats:
-    """The lower triangle of sum_t weights[t, k] E[u u' | filled cells], u = (1, x_t - means[k])."""
-    states, columns = means.shape
-    total = np.zeros((states, columns + 1, columns + 1))
-    for filled, rows in _patterns(x):
-        known = covariances[:, filled]
-        regression = np.linalg.solve(known[:, :, filled], known)
-        deviations = (x[rows][:, filled] - means[:, None, filled]) @ regression
-        u = np.concatenate([np.ones((*deviations.shape[:2], 1)), deviations], axis=2)
-        total += (u * weights[rows].T[:, :, None]).transpose(0, 2, 1) @ u
-        unexplained = (covariances - known.transpose(0, 2, 1) @ regression) * np.outer(~filled, ~filled)
+    """The lower triangle of sum_t weights[t, k] E[u u' | filled cells], with u = (1, x_t - means[k])."""
+    n_states, n_columns = means.shape
+    total = np.zeros((n_states, n_columns + 1, n_columns + 1))
+    for filled, rows in _blank_patterns(x):
+        filled_with_all = covariances[:, filled]
+        regression = np.linalg.solve(filled_with_all[:, :, filled], filled_with_all)
+
+        expected_deviations = (x[rows][:, filled] - means[:, None, filled]) @ regression
+        ones = np.ones((*expected_deviations.shape[:2], 1))
+        u = np.concatenate([ones, expected_deviations], axis=2)
+        total += transposed(u * weights[rows].T[:, :, None]) @ u
+
+        both_blank = np.outer(~filled, ~filled)
+        unexplained = (covariances - transposed(filled_with_all) @ regression) * both_blank
         total[:, 1:, 1:] += weights[rows].sum(axis=0)[:, None, None] * unexplained
     return np.tril(total)
 
@@ -57,7 +79,8 @@ def scatter(x: Floats, weights: Floats, means: Floats, covariances: Floats) -> F
 def least_eigenvalues(covariances: Floats, variances: Floats) -> Floats:
     """The least eigenvalue of each covariance, in units of the given (K, D) or (D,) variances."""
     spreads = np.sqrt(variances)
-    return np.asarray(np.linalg.eigvalsh(covariances / spreads[..., :, None] / spreads[..., None, :])[:, 0], np.float64)
+    scaled = covariances / spreads[..., :, None] / spreads[..., None, :]
+    return np.asarray(np.linalg.eigvalsh(scaled)[:, 0], np.float64)
 
 
 def floored(covariances: Floats, floors: Floats, before: Floats) -> Floats:
@@ -67,16 +90,23 @@ def floored(covariances: Floats, floors: Floats, before: Floats) -> Floats:
     others get LEAST_EIGENVALUE of their own variance as their floor. That floor moves between iterations, so
     the covariance from `before` is kept where it is likelier, and EM still cannot fall.
     """
-    variances = np.diagonal(covariances, axis1=1, axis2=2)
-    units = np.sqrt(np.maximum(floors, LEAST_EIGENVALUE * variances))
+    units = np.sqrt(np.maximum(floors, LEAST_EIGENVALUE * diagonals(covariances)))
     scale = units[:, :, None] * units[:, None, :]
-    values, vectors = np.linalg.eigh(covariances / scale)
-    raised = covariances + scale * ((vectors * np.maximum(1 - values, 0)[:, None, :]) @ vectors.transpose(0, 2, 1))
-    raised = (raised + raised.transpose(0, 2, 1)) / 2
+    scaled = covariances / scale
 
-    def misfit(candidate: Floats) -> Floats:
-        ratio = np.linalg.solve(candidate / scale, covariances / scale)
-        return np.asarray(np.linalg.slogdet(candidate / scale)[1] + np.trace(ratio, axis1=1, axis2=2))
+    eigenvalues, eigenvectors = np.linalg.eigh(scaled)
+    shortfalls = np.maximum(1 - eigenvalues, 0)
+    correction = (eigenvectors * shortfalls[:, None, :]) @ transposed(eigenvectors)
+    raised = covariances + scale * correction
+    raised = (raised + transposed(raised)) / 2
 
-    worse = (values[:, 0] < 1) & (misfit(raised) > misfit(before))
+    was_raised = eigenvalues[:, 0] < 1
+    worse = was_raised & (_misfit(raised / scale, scaled) > _misfit(before / scale, scaled))
     return np.where(worse[:, None, None], before, raised)
+
+
+def _misfit(candidates: Floats, samples: Floats) -> Floats:
+    """log det C + trace(C^-1 S): up to a constant, -2 log-likelihood a step of a covariance C, given the sample's S."""
+    log_determinants = np.linalg.slogdet(candidates)[1]
+    ratios = np.linalg.solve(candidates, samples)
+    return np.asarray(log_determinants + np.trace(ratios, axis1=1, axis2=2))

@@ -1,108 +1,137 @@
-"""Columns of different kinds, each with an emission of its own."""
+"""Columns of different kinds, each with an emission of its own. Given the state, their log densities add."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints
+from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.errors import BadValue, InputError
-from sepset.core.immutable import Immutable
-from sepset.distributions.base import Emission, FitSettings, Link
+from sepset.distributions.backends import CompiledEmission, lane_kernels
+from sepset.distributions.base import CollapsedAt, Emission, FitSettings, Link
 from sepset.distributions.marginal import Marginal
 
+_Column = TypeVar("_Column")
 
-class Independent(Immutable, Emission):
-    """A product of emissions, independent given the state. Part i reads the data's columns `columns[i]`,
-    counted from 0; by default the parts take the columns in turn."""
+
+class _PlacedPart(NamedTuple):
+    """A part, and where its data lies."""
+
+    part: Emission
+    x_columns: list[int]  # its columns of `x`: its own, and then its inputs
+
+
+class Independent(CompiledEmission):
+    """A product of emissions, independent given the state.
+
+    Part i reads the data's columns `columns[i]`, counted from 0; by default the parts take the columns in turn.
+    """
 
     def __init__(self, parts: Sequence[Emission], columns: Sequence[Sequence[int]] | None = None) -> None:
         self.parts = tuple(parts)
-        if not all(isinstance(part, Emission) for part in parts) or len({p.n_states for p in parts}) != 1:
+        all_emissions = all(isinstance(part, Emission) for part in parts)
+        if not all_emissions or len({part.n_states for part in parts}) != 1:
             raise InputError("the parts must be emissions with the same number of states")
+
         widths = [part.n_columns for part in parts]
-        self.n_states, self.n_columns = parts[0].n_states, sum(widths)
-        in_turn = [range(stop - width, stop) for stop, width in zip(accumulate(widths), widths, strict=True)]
-        self.columns = tuple(tuple(each) for each in (in_turn if columns is None else columns))
-        used = sorted(column for each in self.columns for column in each)
-        if [len(each) for each in self.columns] != widths or used != list(range(self.n_columns)):
-            raise InputError(f"the parts take {widths} columns, and must use each of 0 to {self.n_columns - 1} once")
+        self.columns = _checked_columns(columns, widths)
+        self.n_states = parts[0].n_states
+        self.n_columns = sum(widths)
+        self.n_covariates = max(part.n_covariates for part in parts)
+        self.lags = max(part.lags for part in parts)
         self.parameters = tuple(dict.fromkeys(name for part in parts for name in part.parameters))
-        self.n_covariates, self.lags = max(part.n_covariates for part in parts), max(part.lags for part in parts)
         self.closed_form = all(part.closed_form for part in parts)
 
     def __repr__(self) -> str:
         return f"Independent({list(self.parts)}, columns={self.columns})"
 
     @cached_property
-    def _each(self) -> list[tuple[Emission, list[int]]]:
-        """Each part, with its columns of `x`, inputs included."""
-        size, found = self.n_columns, []
-        for part, own in zip(self.parts, self.columns, strict=True):
-            earlier = (lag * size + self.n_covariates + d for lag in range(1, part.lags + 1) for d in own)
-            found.append((part, [*own, *range(size, size + part.n_covariates), *earlier]))
-        return found
+    def _placed_parts(self) -> list[_PlacedPart]:
+        placed = []
+        for part, columns in zip(self.parts, self.columns, strict=True):
+            x_columns = list(columns)
+            x_columns += range(self.n_columns, self.n_columns + part.n_covariates)
+            for lag in range(1, part.lags + 1):
+                first = lag * self.n_columns + self.n_covariates
+                x_columns += [first + d for d in columns]
+            placed.append(_PlacedPart(part, x_columns))
+        return placed
 
-    def leaves(self, columns: Sequence[Any]) -> Iterator[tuple[Emission, list[Any]]]:
-        for part, own in zip(self.parts, self.columns, strict=True):
-            yield from part.leaves([columns[d] for d in own])
+    def leaves(self, columns: Sequence[_Column]) -> Iterator[tuple[Emission, list[_Column]]]:
+        """The leaves of each part in turn, with their columns."""
+        for part, positions in zip(self.parts, self.columns, strict=True):
+            yield from part.leaves([columns[d] for d in positions])
 
-    def estimates(self) -> dict[str, tuple[Floats, Link]]:
-        """Each is named by its part's number too: "0.means"."""
-        return {f"{n}.{name}": each for n, part in enumerate(self.parts) for name, each in part.estimates().items()}
-
-    def replaced(self, values: Mapping[str, Any]) -> Self:
-        split = [(*key.split(".", 1), each) for key, each in values.items()]
-        own = [{name: each for number, name, each in split if number == str(n)} for n in range(len(self.parts))]
-        return type(self)(
-            [part.replaced(new) if new else part for part, new in zip(self.parts, own, strict=True)], self.columns
-        )
-
-    def marginals(self, x: Floats) -> list[Marginal]:
-        found = {d: law for part, own in self._each for d, law in zip(own, part.marginals(x[:, own]), strict=False)}
-        return [found[d] for d in range(self.n_columns)]
-
-    def _shares(self, statistics: Floats) -> Iterator[tuple[Emission, list[int], Floats]]:
-        """Each part, with its columns and a view of its statistics."""
-        for part, columns in self._each:
-            shape = part.statistics_shape()
-            share, statistics = statistics[: math.prod(shape)], statistics[math.prod(shape) :]
-            yield part, columns, share.reshape(shape)
+    # Scoring and learning.
 
     def log_density(self, x: Floats) -> Floats:
+        """The sum over the parts that have a value at each step."""
         scores = np.zeros((len(x), self.n_states))
-        for part, columns in self._each:
-            filled = ~np.isnan(x[:, columns[: part.n_columns]]).all(axis=1)
-            scores[filled] += part.log_density(x[filled][:, columns])
+        for part, x_columns in self._placed_parts:
+            filled = _filled_steps(x, x_columns[: part.n_columns])
+            scores[filled] += part.log_density(x[filled][:, x_columns])
         return scores
 
     def statistics(self, x: Floats, weights: Floats) -> Floats:
+        """The parts' statistics, flattened and put end to end."""
         total = np.zeros(self.statistics_shape())
-        for part, columns, share in self._shares(total):
-            filled = ~np.isnan(x[:, columns[: part.n_columns]]).all(axis=1)
-            share += part.statistics(x[filled][:, columns], weights[filled])
+        for (part, x_columns), share in self._split(total):
+            filled = _filled_steps(x, x_columns[: part.n_columns])
+            share += part.statistics(x[filled][:, x_columns], weights[filled])
         return total
 
     def statistics_shape(self) -> tuple[int, ...]:
+        """One axis, as long as all the parts' statistics."""
         return (sum(math.prod(part.statistics_shape()) for part in self.parts),)
 
+    def _split(self, statistics: Floats) -> Iterator[tuple[_PlacedPart, Floats]]:
+        """Each part, with a view of its statistics."""
+        start = 0
+        for placed in self._placed_parts:
+            shape = placed.part.statistics_shape()
+            stop = start + math.prod(shape)
+            yield placed, statistics[start:stop].reshape(shape)
+            start = stop
+
     def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
-        parts = [part.reestimate(share, settings.narrowed(own)) for part, own, share in self._shares(statistics)]
+        """Each part, re-estimated on its own."""
+        parts = []
+        for (part, x_columns), share in self._split(statistics):
+            parts.append(part.reestimate(share, settings.narrowed(x_columns)))
         return type(self)(parts, self.columns)
 
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """Sum the scores that each part's own kernel gives."""
+        scores[:] = 0
+        part_scores = np.empty_like(scores)
+        for part, x_columns in self._placed_parts:
+            lane_kernels(part).score(x.take(x_columns, axis=1), part_scores)
+            scores += part_scores
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """Have each part's own kernel add to its share of the total."""
+        for (part, x_columns), share in self._split(total):
+            lane_kernels(part).add_statistics(x.take(x_columns, axis=1), weights, share)
+
+    # Values.
+
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
-        return self.sample_given(states, np.full((len(states), self.width), np.nan), rng)
+        """One draw from each of the given states, with any inputs blank."""
+        no_inputs = np.full((len(states), self.width), np.nan)
+        return self.sample_given(states, no_inputs, rng)
 
     def sample_given(self, states: Ints, x: Floats, rng: np.random.Generator) -> Floats:
+        """One draw from each of the given states, part after part."""
         drawn = np.empty((len(states), self.n_columns))
-        for part, columns in self._each:
-            drawn[:, columns[: part.n_columns]] = part.sample_given(states, x[:, columns], rng)
+        for part, x_columns in self._placed_parts:
+            drawn[:, x_columns[: part.n_columns]] = part.sample_given(states, x[:, x_columns], rng)
         return drawn
 
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
+        """Each column, as its own part encodes it."""
         x = np.empty(values.shape)
         for part, columns in self.leaves(range(self.n_columns)):
             try:
@@ -112,41 +141,86 @@ class Independent(Immutable, Emission):
         return x
 
     def decode(self, x: Floats) -> Array:
+        """Each column, as its own part decodes it, in an array of objects."""
         values = np.empty(x.shape, object)
         for part, columns in self.leaves(range(self.n_columns)):
             values[:, columns] = part.decode(x[:, columns])
         return values
 
-    def score_block(self, x: Floats, out: Floats) -> None:
-        out[:] = 0
-        scores = np.empty_like(out)
-        for part, columns in self._each:
-            part.score_block(x.take(columns, axis=1), scores)
-            out += scores
+    def marginals(self, x: Floats) -> list[Marginal]:
+        """Each column's own distribution, in the order of the columns."""
+        by_column: dict[int, Marginal] = {}
+        for part, x_columns in self._placed_parts:
+            by_column.update(zip(x_columns, part.marginals(x[:, x_columns]), strict=False))
+        return [by_column[d] for d in range(self.n_columns)]
 
-    def add_block(self, x: Floats, weights: Floats, total: Floats) -> None:
-        for part, columns, share in self._shares(total):
-            part.add_block(x.take(columns, axis=1), weights, share)
+    # Parameters.
+
+    def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        """The parameters of all parts, each named by its part's number too: "0.means"."""
+        estimates = {}
+        for number, part in enumerate(self.parts):
+            for name, estimate in part.estimates().items():
+                estimates[f"{number}.{name}"] = estimate
+        return estimates
+
+    def replaced(self, values: Mapping[str, Floats]) -> Self:
+        """A like product with these parameters changed. They are named as in `estimates`."""
+        parts = []
+        for number, part in enumerate(self.parts):
+            prefix = f"{number}."
+            changes = {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
+            parts.append(part.replaced(changes) if changes else part)
+        return type(self)(parts, self.columns)
+
+    # For a fit from scratch, and for its report.
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
-        return np.hstack([part.coordinates(x[:, columns], rng) for part, columns in self._each])
+        """The parts' coordinates, side by side."""
+        return np.hstack([part.coordinates(x[:, x_columns], rng) for part, x_columns in self._placed_parts])
 
     def loosened(self) -> Self:
+        """The product of the loosened parts."""
         return type(self)([part.loosened() for part in self.parts], self.columns)
 
     def in_order(self, order: Ints) -> Self | None:
-        parts = [moved for part in self.parts if (moved := part.in_order(order)) is not None]
-        return type(self)(parts, self.columns) if len(parts) == len(self.parts) else None
+        """The product with its states in this order; None if any part cannot be reordered."""
+        parts = []
+        for part in self.parts:
+            reordered = part.in_order(order)
+            if reordered is None:
+                return None
+            parts.append(reordered)
+        return type(self)(parts, self.columns)
 
     def locations(self) -> Floats:
+        """The parts' locations, side by side."""
         return np.hstack([part.locations() for part in self.parts])
 
     def log_prior(self, smoothing: float) -> float:
+        """The sum of the parts' terms."""
         return sum(part.log_prior(smoothing) for part in self.parts)
 
-    def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
-        return [
-            (state, None if column is None else columns[column])
-            for part, columns in self._each
-            for state, column in part.collapsed(settings.narrowed(columns))
-        ]
+    def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
+        """The parts' collapsed states, with columns numbered as in the whole."""
+        collapsed: list[CollapsedAt] = []
+        for part, x_columns in self._placed_parts:
+            for state, column in part.collapsed(settings.narrowed(x_columns)):
+                collapsed.append((state, None if column is None else x_columns[column]))
+        return collapsed
+
+
+def _checked_columns(given: Sequence[Sequence[int]] | None, widths: list[int]) -> tuple[tuple[int, ...], ...]:
+    """The columns of each part, which must be as many as its width and use each column once."""
+    if given is None:
+        given = [range(stop - width, stop) for stop, width in zip(accumulate(widths), widths, strict=True)]
+    columns = tuple(tuple(of_part) for of_part in given)
+    used = sorted(column for of_part in columns for column in of_part)
+    if [len(of_part) for of_part in columns] != widths or used != list(range(sum(widths))):
+        raise InputError(f"the parts take {widths} columns, and must use each of 0 to {sum(widths) - 1} once")
+    return columns
+
+
+def _filled_steps(x: Floats, columns: list[int]) -> Bools:
+    """The steps that have a value in any of these columns."""
+    return np.asarray(~np.isnan(x[:, columns]).all(axis=1))

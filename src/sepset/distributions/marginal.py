@@ -1,52 +1,84 @@
-"""One column's law in each state, for residuals, forecasts and plots."""
+"""One column's distribution in each state, for residuals, forecasts and plots."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Array, Floats
+
+if TYPE_CHECKING:
+    from scipy.stats.distributions import rv_frozen
+
+_TURN = 2 * np.pi
+_NEARLY_A_TURN = _TURN * (1 - 1e-12)  # A whole turn would be back at the origin.
 
 
 @dataclass(frozen=True)
 class Marginal:
-    """`law` is a frozen SciPy distribution whose parameters broadcast to (steps, K, parts), mixed by `weights`."""
+    """A frozen SciPy distribution whose parameters broadcast to (steps, K, components), mixed by `weights`."""
 
-    law: Any
-    weights: Any = 1.0  # (K, parts)
-    zeros: Any = 0.0  # (K,): a chance of exactly 0, beside a law of positive numbers
+    distribution: "rv_frozen"
+    weights: Floats | float = 1.0  # (K, components)
+    zeros: Floats | float = 0.0  # (K,): the probability of exactly 0, beside a distribution of positive numbers
     origin: float | None = None  # for an angle, where the circle is cut open
 
     @property
     def discrete(self) -> bool:
-        return hasattr(self.law, "pmf")
-
-    def _mixed(self, values: Floats) -> Floats:
-        return np.asarray((values * self.weights).sum(axis=-1) * (1 - self.zeros))
+        """Whether the values are whole numbers, each with a probability of its own."""
+        return hasattr(self.distribution, "pmf")
 
     def tails(self, values: Floats) -> tuple[Floats, Floats, Floats]:
-        """P(X < v), P(X = v) and P(X > v), each (steps, K), and each accurate where it is small."""
+        """P(X < v), P(X = v) and P(X > v) for each value v: each (steps, K), and each accurate where it is small."""
         v = values[:, None, None]
-        if self.origin is not None:  # SciPy's goes on rising by 1 with each turn.
-            below = self._mixed(self.law.cdf(self.origin + (v - self.origin) % (2 * np.pi)) - self.law.cdf(self.origin))
-            return below.clip(0, 1), 0 * below, (1 - below).clip(0, 1)
-        below, above = self._mixed(self.law.cdf(v - self.discrete)), self._mixed(self.law.sf(v))
-        at = self._mixed(self.law.pmf(v)) if self.discrete else 0 * below
-        return below + self.zeros * (v[:, 0] > 0), at + self.zeros * (v[:, 0] == 0), above
+        if self.origin is not None:
+            return self._tails_of_angles(v, self.origin)
+
+        if self.discrete:
+            below = self._mixed(self.distribution.cdf(v - 1))
+            at = self._mixed(self.distribution.pmf(v))
+        else:
+            below = self._mixed(self.distribution.cdf(v))
+            at = np.zeros_like(below)
+        above = self._mixed(self.distribution.sf(v))
+
+        below = below + self.zeros * (v[:, 0] > 0)
+        at = at + self.zeros * (v[:, 0] == 0)
+        return below, at, above
+
+    def _tails_of_angles(self, angles: Floats, origin: float) -> tuple[Floats, Floats, Floats]:
+        # SciPy's distribution function goes on rising by 1 with each turn.
+        within_a_turn = origin + (angles - origin) % _TURN
+        below = self._mixed(self.distribution.cdf(within_a_turn) - self.distribution.cdf(origin))
+        return below.clip(0, 1), np.zeros_like(below), (1 - below).clip(0, 1)
 
     def density(self, values: Floats) -> Floats:
-        return self._mixed((self.law.pmf if self.discrete else self.law.pdf)(values[:, None, None]))
+        """The density at each value, or its probability if the distribution is discrete: (values, K)."""
+        function = self.distribution.pmf if self.discrete else self.distribution.pdf
+        return self._mixed(function(values[:, None, None]))
 
     def span(self, tail: float) -> tuple[float, float]:
         """Ends that leave out at most `tail` on each side, in every state."""
         if self.origin is not None:
-            return self.origin, self.origin + 2 * np.pi * (1 - 1e-12)
-        return 0.0 if np.any(self.zeros) else float(np.min(self.law.ppf(tail))), float(np.max(self.law.isf(tail)))
+            return self.origin, self.origin + _NEARLY_A_TURN
+        low = 0.0 if np.any(self.zeros) else float(np.min(self.distribution.ppf(tail)))
+        high = float(np.max(self.distribution.isf(tail)))
+        return low, high
 
-    def means(self) -> Any:
-        """(steps or 1, K). For an angle, the mean of exp(i X)."""
+    def component_quantiles(self, levels: Floats) -> Floats:
+        """The quantiles at these levels of every component of every state, in one flat array."""
+        return np.ravel(self.distribution.ppf(levels.reshape(-1, 1, 1, 1)))
+
+    def means(self) -> Array:
+        """The mean in each state: (steps or 1, K). For an angle it is complex: the mean of exp(i X)."""
         if self.origin is None:
-            return np.atleast_2d(self._mixed(self.law.mean()))
+            return np.atleast_2d(self._mixed(self.distribution.mean()))
         from scipy.special import i0e, i1e
 
-        return np.atleast_2d(self._mixed(i1e(self.law.args[0]) / i0e(self.law.args[0]) * np.exp(1j * self.law.args[1])))
+        concentrations, directions = self.distribution.args
+        mean_lengths = i1e(concentrations) / i0e(concentrations)
+        return np.atleast_2d(self._mixed(mean_lengths * np.exp(1j * directions)))
+
+    def _mixed(self, by_component: Floats) -> Floats:
+        """The weighted sum over the last axis, less the share that exact zeros take."""
+        return np.asarray((by_component * self.weights).sum(axis=-1) * (1 - self.zeros))

@@ -1,21 +1,29 @@
-"""Re-estimating probability tables from counts: the initial law, transitions and categorical emissions."""
+"""Re-estimating probability tables from counts: the initial distribution, transitions and categorical emissions.
+
+Each row of a table, along its last axis, is a distribution.
+"""
 
 import numpy as np
 
 from sepset.core.arrays import Floats
 
+_NO_COUNT = 1e-300  # Dividing by a smaller total would lose digits, or overflow.
+
 
 def from_counts(counts: Floats, old: Floats, smoothing: float) -> Floats:
     """Each row of `counts` + `smoothing`, normalised. Zeros of `old` stay, and so does a row with no counts."""
-    counts = counts + smoothing * (old > 0) if smoothing else counts
+    if smoothing:
+        counts = counts + smoothing * (old > 0)
     totals = counts.sum(axis=-1, keepdims=True)
-    table: Floats = np.divide(counts, totals, out=np.array(old), where=totals > 1e-300)
+    table: Floats = np.divide(counts, totals, out=np.array(old), where=totals > _NO_COUNT)
     return table
 
 
 def log_prior(table: Floats, smoothing: float) -> float:
     """smoothing * sum log p over the entries that are not 0: the Dirichlet term that `from_counts` maximises."""
-    return smoothing * float(np.log(table[table > 0]).sum()) if smoothing else 0.0
+    if not smoothing:
+        return 0.0
+    return smoothing * float(np.log(table[table > 0]).sum())
 
 
 def loosened(table: Floats, share: float) -> Floats:

@@ -1,64 +1,102 @@
-"""Emissions of 0 or 1."""
+"""Bernoulli emissions, for values that are 0 or 1.
+
+The M-step sets each probability to the weighted share of ones. Smoothing adds its count to the ones and to the zeros.
+"""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import Array, Bools, Floats
+from sepset.core.jit import kernel
+from sepset.core.jit.lanes import load, spread, store, where
 from sepset.distributions.base import FitSettings, Moments
-from sepset.distributions.columnwise import Columnwise
-from sepset.distributions.kernels import families
+from sepset.distributions.built_in import StartRequest, StoredNumbers
+from sepset.distributions.columnwise import ColumnParameters, Columnwise
 from sepset.distributions.marginal import Marginal
 
 
 class Bernoulli(Columnwise):
     """State k emits 1 with probability `probabilities[k]`."""
 
+    kind = "bernoulli"
+    stored_keys = {"probabilities": StoredNumbers.ARRAY}
     links = {"probabilities": "probability"}
     needs = "0 or 1; for words such as yes and no, use categorical"
     _discrete = True
     probabilities: Floats
 
-    def __init__(self, probabilities: Any) -> None:
-        self._set(probabilities=probabilities)
+    def __init__(self, probabilities: ArrayLike) -> None:
+        self._set_parameters(probabilities=probabilities)
 
-    def _wrong(self, x: Floats) -> Bools:
+    @classmethod
+    def start(cls, request: StartRequest) -> Self:
+        """Even odds in every state."""
+        return cls(request.for_each_state(0.5))
+
+    def _impossible(self, x: Floats) -> Bools:
         return np.asarray((x != 0) & (x != 1) & ~np.isnan(x))
 
-    def _log_cells(self, x: Floats, **own: Floats) -> Floats:
-        return np.where(x == 1, np.log(own["probabilities"]), np.log1p(-own["probabilities"]))
+    def _log_densities(self, x: Floats, parameters: ColumnParameters) -> Floats:
+        probabilities = parameters["probabilities"]
+        return np.where(x == 1, np.log(probabilities), np.log1p(-probabilities))
 
-    def _numbers(self, **own: Floats) -> list[Floats]:
-        return [np.log1p(-own["probabilities"]), np.log(own["probabilities"])]
-
-    def score_block(self, x: Floats, out: Floats) -> None:
-        families.bernoulli(x, self._table, out)
-
-    def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:
+    def _terms(self, x: Floats, parameters: ColumnParameters) -> Iterator[Floats]:
         yield x
 
-    def _maximise(self, moments: Floats, settings: FitSettings, **own: Floats) -> dict[str, Floats]:
-        return {"probabilities": moments[0].clip(0, 1)}
+    def _m_step(self, averages: Floats, parameters: ColumnParameters, settings: FitSettings) -> dict[str, Floats]:
+        return {"probabilities": averages[0].clip(0, 1)}
 
     def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
-        chances = self.probabilities.reshape(self.n_states, -1).T
-        added = settings.smoothing * ((chances > 0) & (chances < 1))
-        return super().reestimate(statistics + np.stack([2 * added, added], axis=1), settings)
+        """The weighted shares of ones, smoothed. A probability of exactly 0 or 1 is not smoothed, and so stays."""
+        probabilities = self._as_matrix(self.probabilities).T
+        added = np.where((probabilities > 0) & (probabilities < 1), settings.smoothing, 0.0)
+        imagined = np.stack([2 * added, added], axis=1)  # the weight, and the ones among it
+        return super().reestimate(statistics + imagined, settings)
 
     def log_prior(self, smoothing: float) -> float:
+        """smoothing * sum log(p (1 - p)), over the probabilities that are neither 0 nor 1."""
         free = self.probabilities[(self.probabilities > 0) & (self.probabilities < 1)]
         return smoothing * float(np.log(free * (1 - free)).sum())
 
-    def _marginal(self, stats: Any, **own: Floats) -> Marginal:
-        return Marginal(stats.bernoulli(own["probabilities"]))
+    def _draw(self, parameters: ColumnParameters, rng: np.random.Generator) -> Array:
+        probabilities = parameters["probabilities"]
+        return rng.random(len(probabilities)) < probabilities
 
-    def _draw(self, rng: np.random.Generator, **own: Floats) -> Any:
-        return rng.random(len(own["probabilities"])) < own["probabilities"]
+    def _marginal(self, parameters: ColumnParameters) -> Marginal:
+        from scipy.stats import bernoulli
+
+        return Marginal(bernoulli(parameters["probabilities"]))
 
     def moments(self) -> Moments:
-        chances = self._by_state(self.probabilities)
-        return Moments(chances, chances * (1 - chances), free_spread=False)
+        """p, and p (1 - p)."""
+        probabilities = self._as_matrix(self.probabilities)
+        return Moments(probabilities, probabilities * (1 - probabilities), free_spread=False)
 
     def loosened(self) -> Self:
-        return type(self)((0.9 * self.probabilities + 0.1 * self.probabilities.mean(axis=0)).clip(0.001, 0.999))
+        """Each probability moved a tenth of the way to the states' mean, and kept a thousandth from 0 and 1."""
+        blended = 0.9 * self.probabilities + 0.1 * self.probabilities.mean(axis=0)
+        return type(self)(blended.clip(0.001, 0.999))
+
+    def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:
+        probabilities = parameters["probabilities"]
+        return [np.log1p(-probabilities), np.log(probabilities)]
+
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """`log_density`, compiled."""
+        _score(x, self._kernel_table, scores)
+
+
+@kernel
+def _score(x: Floats, log_probabilities: Floats, scores: Floats) -> None:
+    """`log_probabilities` is (D, K, 2): of a 0, and of a 1."""
+    for t in range(len(x)):
+        for k in range(scores.shape[1]):
+            score = spread(0.0)
+            for d in range(len(log_probabilities)):
+                values = load(x, t, d)
+                unless_one = where(values == 0.0, log_probabilities[d, k, 0], 0.0)
+                score += where(values == 1.0, log_probabilities[d, k, 1], unless_one)
+            store(score, scores, t, k)

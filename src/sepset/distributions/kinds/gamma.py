@@ -1,94 +1,191 @@
-"""Emissions of positive numbers, such as step lengths and durations."""
+"""Gamma emissions, for positive numbers such as step lengths and durations, and perhaps exact zeros.
+
+With mean m, shape a, and probability z of exactly 0, for x > 0
+
+    log p(x) = log(1 - z) + a (log a - 1) - log Gamma(a) - a deviance(x, m) - log x
+    deviance(x, m) = x / m - 1 - log(x / m)
+
+The M-step sets m to the weighted mean of the positive values, and solves log a - digamma(a) = their mean deviance,
+following Thomas P. Minka, "Estimating a Gamma distribution" (2002).
+"""
 
 import math
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import digamma, gammaln, polygamma
 
-from sepset.core.arrays import Bools, Floats
-from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, FitSettings, Moments
-from sepset.distributions.columnwise import Columnwise
-from sepset.distributions.kernels import families
+from sepset.core.arrays import Array, Bools, Floats
+from sepset.core.jit import kernel
+from sepset.core.jit.lanes import LANES
+from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSettings, Moments, as_floats
+from sepset.distributions.built_in import StartRequest, StoredNumbers
+from sepset.distributions.columnwise import ColumnParameters, Columnwise, clear_row
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.spreads import overall_moments
 
-MOST_SHAPE = 1e6
+MOST_SHAPE = 1e6  # A state that sits on one value would have an infinite shape.
+_NEWTON_STEPS = 3
+_STARTING_ZEROS = 0.1
 
 
 class Gamma(Columnwise):
-    """State k emits a gamma number with mean `means[k]` and variance means^2 / `shapes[k]`; or, with probability
-    `zeros[k]`, exactly 0."""
+    """State k emits a gamma number with mean `means[k]` and variance means^2 / `shapes[k]`.
 
+    If `zeros` is given, it emits exactly 0 instead, with probability `zeros[k]`.
+    """
+
+    kind = "gamma"
+    stored_keys = {
+        "means": StoredNumbers.ARRAY,
+        "shapes": StoredNumbers.NUMBER_OR_ARRAY,
+        "zeros": StoredNumbers.NUMBER_OR_ARRAY,
+    }
     links = {"means": "positive", "shapes": "positive", "zeros": "probability"}
     needs = "numbers above 0, or 0 itself if they have `zeros`"
     means: Floats
     shapes: Floats
     zeros: Floats | None = None
 
-    def __init__(self, means: Any, shapes: Any, zeros: Any = None) -> None:
-        self._set(means=means, shapes=shapes, zeros=zeros)
-        self.plain_range = (math.ulp(0) if zeros is None else 0.0, ANY_NUMBER[1])
+    def __init__(self, means: ArrayLike, shapes: ArrayLike, zeros: ArrayLike | None = None) -> None:
+        self._set_parameters(means=means, shapes=shapes, zeros=zeros)
+        least = math.ulp(0) if zeros is None else 0.0
+        self.plain_range = (least, ANY_NUMBER[1])
 
-    def _wrong(self, x: Floats) -> Bools:
+    @classmethod
+    def start(cls, request: StartRequest) -> Self:
+        """An exponential distribution with the mean of all the data. It has `zeros` if the data has any."""
+        x = as_floats(request.values)
+        means, _ = overall_moments(x)
+        zeros = _STARTING_ZEROS if (x == 0).any() else None
+        return cls(request.for_each_state(np.where(means > 0, means, 1.0)), 1.0, zeros)
+
+    def _impossible(self, x: Floats) -> Bools:
         return x <= 0 if self.zeros is None else x < 0
 
-    def _log_cells(self, x: Floats, **own: Floats) -> Floats:
-        shapes, zeros, positive = own["shapes"], own.get("zeros", 0.0), np.where(x > 0, x, 1.0)
-        constant = _constant(shapes, zeros)
-        return np.where(x > 0, constant - shapes * _deviance(positive, own["means"]) - np.log(positive), np.log(zeros))
+    def _log_densities(self, x: Floats, parameters: ColumnParameters) -> Floats:
+        shapes = parameters["shapes"]
+        zeros = _zeros(parameters)
+        positive = np.where(x > 0, x, 1.0)
+        if_positive = _log_norms(shapes, zeros) - shapes * _deviance(positive, parameters["means"]) - np.log(positive)
+        return np.where(x > 0, if_positive, np.log(zeros))
 
-    def _numbers(self, **own: Floats) -> list[Floats]:
-        means, shapes, zeros = own["means"], own["shapes"], own.get("zeros", 0 * own["means"])
-        return [means, np.log(means), shapes, _constant(shapes, zeros), np.log(zeros)]
+    def _terms(self, x: Floats, parameters: ColumnParameters) -> Iterator[Floats]:
+        means = parameters["means"]
+        is_positive = x > 0
+        yield is_positive.astype(np.float64)
+        yield x / means
+        yield _deviance(np.where(is_positive, x, 1.0), means) * is_positive
 
-    def score_block(self, x: Floats, out: Floats) -> None:
-        families.gamma(x, self._table, out)
-
-    def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:
-        yield from ((x > 0).astype(float), x / own["means"], _deviance(np.where(x > 0, x, 1.0), own["means"]) * (x > 0))
-
-    def _maximise(self, moments: Floats, settings: FitSettings, **own: Floats) -> dict[str, Floats]:
-        seen = moments[0] > NO_WEIGHT
-        ratio, deviance = np.where(seen, moments[1:] / np.maximum(moments[0], NO_WEIGHT), 1.0)
+    def _m_step(self, averages: Floats, parameters: ColumnParameters, settings: FitSettings) -> dict[str, Floats]:
+        positive_shares = averages[0]
+        any_positive = positive_shares > NO_WEIGHT
+        among_positive = averages[1:] / np.maximum(positive_shares, NO_WEIGHT)
+        mean_ratios, deviances = np.where(any_positive, among_positive, 1.0)
         if "means" not in settings.frozen:
-            deviance = deviance - _deviance(ratio, np.ones(1))
-        # Newton's method on log a - digamma(a) = the mean deviance, from Minka's approximation.
-        deviance = np.maximum(deviance, 0.5 / np.maximum(MOST_SHAPE, own["shapes"]))
-        shapes = (3 - deviance + np.sqrt((deviance - 3) ** 2 + 24 * deviance)) / (12 * deviance)
-        for _ in range(3):
-            shapes = 1 / (
-                1 / shapes + (np.log(shapes) - digamma(shapes) - deviance) / (shapes - shapes**2 * polygamma(1, shapes))
-            )
-        found = {"means": own["means"] * ratio, "shapes": np.where(seen, shapes, own["shapes"])}
-        return found | ({"zeros": (1 - moments[0]).clip(0, 1)} if "zeros" in own else {})
+            deviances = deviances - _deviance(mean_ratios, np.ones(1))  # about the new means
+        # A large shape is about 1 / (2 deviance). One that is already past the limit may stay there.
+        deviances = np.maximum(deviances, 0.5 / np.maximum(MOST_SHAPE, parameters["shapes"]))
 
-    def _marginal(self, stats: Any, **own: Floats) -> Marginal:
-        law = stats.gamma(own["shapes"], 0, own["means"] / own["shapes"])
-        return Marginal(law, zeros=own["zeros"][:, 0] if "zeros" in own else 0.0)
+        fitted = {
+            "means": parameters["means"] * mean_ratios,
+            "shapes": np.where(any_positive, _shapes_for(deviances), parameters["shapes"]),
+        }
+        if self.zeros is not None:
+            fitted["zeros"] = (1 - positive_shares).clip(0, 1)
+        return fitted
 
-    def _draw(self, rng: np.random.Generator, **own: Floats) -> Any:
-        drawn = np.maximum(rng.gamma(own["shapes"], own["means"] / own["shapes"]), np.finfo(float).tiny)
-        return drawn * (rng.random(len(drawn)) >= own.get("zeros", 0.0))
+    def _draw(self, parameters: ColumnParameters, rng: np.random.Generator) -> Array:
+        shapes = parameters["shapes"]
+        drawn = rng.gamma(shapes, parameters["means"] / shapes)
+        drawn = np.maximum(drawn, np.finfo(float).tiny)  # With a small shape, a draw can underflow to 0.
+        return np.where(rng.random(len(drawn)) >= _zeros(parameters), drawn, 0.0)
+
+    def _marginal(self, parameters: ColumnParameters) -> Marginal:
+        from scipy.stats import gamma
+
+        shapes = parameters["shapes"]
+        return Marginal(gamma(shapes, scale=parameters["means"] / shapes), zeros=_zeros(parameters)[:, 0])
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
+        """The cube roots, which are nearly normal."""
         return np.cbrt(x)
 
     def moments(self) -> Moments:
-        positive = self._by_state(self.means)
-        share = 1.0 if self.zeros is None else 1 - self._by_state(self.zeros)
-        return Moments(share * positive, share * positive**2 * (1 - share + 1 / self._by_state(self.shapes)))
+        """The means and the variances, with the zeros counted in."""
+        means = self._as_matrix(self.means)
+        shapes = self._as_matrix(self.shapes)
+        positive_shares = 1.0 if self.zeros is None else 1 - self._as_matrix(self.zeros)
+        variances = positive_shares * means**2 * (1 - positive_shares + 1 / shapes)
+        return Moments(positive_shares * means, variances)
 
     def loosened(self) -> Self:
-        return self if self.zeros is None else self.replaced({"zeros": self.zeros.clip(0.001, 0.999)})
+        """The emission with `zeros` kept a thousandth from 0 and 1."""
+        if self.zeros is None:
+            return self
+        return self.replaced({"zeros": self.zeros.clip(0.001, 0.999)})
 
-    def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
-        return self._where(self.shapes >= 0.99 * MOST_SHAPE)
+    def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
+        """Each shape that has reached its limit."""
+        return self._places(self.shapes >= 0.99 * MOST_SHAPE)
+
+    def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:
+        means = parameters["means"]
+        shapes = parameters["shapes"]
+        zeros = _zeros(parameters)
+        return [means, np.log(means), shapes, _log_norms(shapes, zeros), np.log(zeros)]
+
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """`log_density`, compiled."""
+        _score(x, self._kernel_table, scores)
 
 
-def _constant(shapes: Floats, zeros: Floats | float) -> Floats:
+def _zeros(parameters: ColumnParameters) -> Floats:
+    """The probabilities of exactly 0, which are 0 if the emission has none."""
+    if "zeros" in parameters:
+        return parameters["zeros"]
+    return np.zeros_like(parameters["means"])
+
+
+def _log_norms(shapes: Floats, zeros: Floats) -> Floats:
+    """The terms of the log density that do not depend on x."""
     return np.asarray(shapes * (np.log(shapes) - 1) - gammaln(shapes) + np.log1p(-zeros))
 
 
 def _deviance(x: Floats, means: Floats) -> Floats:
     return np.asarray(x / means - 1 - (np.log(x) - np.log(means)))
+
+
+def _shapes_for(deviances: Floats) -> Floats:
+    """The a at which log a - digamma(a) is each deviance: Minka's approximation, then Newton's method on 1 / a."""
+    shapes = (3 - deviances + np.sqrt((deviances - 3) ** 2 + 24 * deviances)) / (12 * deviances)
+    for _ in range(_NEWTON_STEPS):
+        errors = np.log(shapes) - digamma(shapes) - deviances
+        shapes = 1 / (1 / shapes + errors / (shapes - shapes**2 * polygamma(1, shapes)))
+    return np.asarray(shapes)
+
+
+@kernel
+def _score(x: Floats, table: Floats, scores: Floats) -> None:
+    """The module's formula, a cell at a time, from the `_kernel_constants` in `table`."""
+    for t in range(len(x)):
+        clear_row(scores, t)
+        for d in range(len(table)):
+            constants = table[d]
+            for lane in range(LANES):
+                value = x[t, d, lane]
+                if value > 0:
+                    log_value = math.log(value)
+                    for k in range(len(constants)):
+                        mean = constants[k, 0]
+                        log_mean = constants[k, 1]
+                        shape = constants[k, 2]
+                        log_norm = constants[k, 3]
+                        deviance = value / mean - 1 - (log_value - log_mean)
+                        scores[t, k, lane] += log_norm - shape * deviance - log_value
+                elif value == 0:
+                    for k in range(len(constants)):
+                        log_zeros = constants[k, 4]
+                        scores[t, k, lane] += log_zeros

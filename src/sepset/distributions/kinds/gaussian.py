@@ -1,23 +1,40 @@
-"""Emissions of real numbers."""
+"""Gaussian emissions, for real numbers.
 
+    log p(x | state k) = -log det(2 pi S_k) / 2 - (x - m_k)' S_k^-1 (x - m_k) / 2
+
+The M-step sets the mean m_k and the covariance S_k to the weighted mean and covariance of the data. Moments are summed
+about each state's current mean, so a large offset costs no precision.
+"""
+
+import math
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sepset.core.arrays import Floats, Ints, frozen
+from sepset.core.arrays import Bools, Floats, Ints, frozen
 from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
-from sepset.core.immutable import Immutable
+from sepset.core.jit import allocating_kernel, inline, kernel
+from sepset.core.jit.lanes import LANES, Mask, lane_sum, load, spread, store, where
 from sepset.distributions import covariance
-from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, Emission, FitSettings, Link, Moments
-from sepset.distributions.kernels import gaussian
+from sepset.distributions.backends import GpuCalls, by_step
+from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSettings, Link, Moments, as_floats
+from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
+from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
 
-COVARIANCES = ("diagonal", "full", "shared")
+_ASYMMETRY = 1e-8  # the most by which a correlation may differ from its mirror image
+_ROUNDING = 1e-14  # relative to a sum of squares, or to a correlation matrix
+_FLAT = 2  # A covariance has collapsed if its least eigenvalue is within this factor of its floor.
+_CORRELATIONS_SHOWN = 6  # the most states whose correlations a summary prints
+_ROWS_IN_CACHE = 48
+_SCATTER_ROWS = 16
 
 
-class Gaussian(Immutable, Emission):
+class Gaussian(BuiltInEmission):
     """State k emits a normal vector with mean `means[k]`; `means` is (K,) for one column, else (K, D).
 
     Give `variances`, shaped like `means` or one number, for independent columns; or `covariances`, (K, D, D),
@@ -28,170 +45,449 @@ class Gaussian(Immutable, Emission):
     would otherwise grow without end.
     """
 
+    kind = "gaussian"
+    spellings = ("normal",)
+    stored_keys = {
+        "means": StoredNumbers.ARRAY,
+        "variances": StoredNumbers.NUMBER_OR_ARRAY,
+        "covariances": StoredNumbers.ARRAY,
+    }
+    kind_with_inputs = "regression"
+    kind_with_components = "mixture"
     parameters = ("means", "variances", "covariances")
     plain_range = ANY_NUMBER
 
-    def __init__(self, means: Any, variances: Any = None, covariances: Any = None) -> None:
+    def __init__(
+        self, means: ArrayLike, variances: ArrayLike | None = None, covariances: ArrayLike | None = None
+    ) -> None:
         if (variances is None) == (covariances is None):
             raise InputError("a Gaussian takes either variances or covariances")
         self.means = as_numbers(means, "means", [1, 2])
+        # `_means` and `_variances` are (K, D), even for one column.
         self._means = self.means.reshape(len(self.means), -1).copy()
         self.n_states, self.n_columns = self._means.shape
         if covariances is None:
             self.covariance = "diagonal"
-            self._variances = self._check_variances(as_numbers(variances, "variances", [0, 1, 2]))
+            self._variances = self._checked_variances(as_numbers(variances, "variances", [0, 1, 2]))
         else:
-            self.covariances = self._check_covariances(as_numbers(covariances, "covariances", [2, 3]))
+            self.covariances = self._checked_covariances(as_numbers(covariances, "covariances", [2, 3]))
             self.covariance = "shared" if self.covariances.ndim == 2 else "full"
-            self._variances = np.diagonal(self._stack, axis1=1, axis2=2).copy()
+            self._variances = covariance.diagonals(self._covariance_stack).copy()
         self.variances = frozen(self._variances.reshape(self.means.shape).copy())
 
-    def _check_variances(self, variances: Floats) -> Floats:
+    def _checked_variances(self, variances: Floats) -> Floats:
         if variances.shape not in ((), self.means.shape, self._means.shape):
             raise InputError(f"means have shape {self.means.shape}, so variances cannot have {variances.shape}")
         if variances.min() <= 0:
             raise InputError(f"a variance is {variances.min():g}; variances must be above 0")
-        return np.broadcast_to(variances, variances.shape or self.means.shape).reshape(self._means.shape).copy()
+        if variances.ndim == 0:
+            return np.full(self._means.shape, variances)
+        return variances.reshape(self._means.shape).copy()
 
-    def _check_covariances(self, covariances: Floats) -> Floats:
+    def _checked_covariances(self, covariances: Floats) -> Floats:
         square = (self.n_columns, self.n_columns)
         if covariances.shape not in (square, (self.n_states, *square)):
             wanted = f"{(self.n_states, *square)}, or {square} if shared"
             raise InputError(f"covariances have shape {covariances.shape}; these means need {wanted}")
+
+        def require(quality: str, holds: Bools) -> None:
+            if not holds.all():
+                whose = f"the covariance of state {np.argmin(holds)}" if covariances.ndim == 3 else "the covariance"
+                raise InputError(f"{whose} is not {quality}")
+
         stack = covariances.reshape(-1, *square)
-        variances = np.diagonal(stack, axis1=1, axis2=2)
+        variances = covariance.diagonals(stack)
         spreads = np.sqrt(np.abs(variances))
-        uneven = np.abs(stack - stack.transpose(0, 2, 1)) > 1e-8 * spreads[:, :, None] * spreads[:, None, :]
-        if (wrong := uneven.any(axis=(1, 2))).any():
-            fault = "symmetric"
-        elif (wrong := variances.min(axis=1) <= 0).any() or (
-            wrong := covariance.least_eigenvalues(stack, variances) <= 1e-14
-        ).any():
-            fault = "positive definite"
-        else:
-            return covariances
-        whose = f"the covariance of state {np.argmax(wrong)}" if covariances.ndim == 3 else "the covariance"
-        raise InputError(f"{whose} is not {fault}")
+        tolerances = _ASYMMETRY * spreads[:, :, None] * spreads[:, None, :]
+        matches_mirror = np.abs(stack - covariance.transposed(stack)) <= tolerances
+        require("symmetric", np.asarray(matches_mirror.all(axis=(1, 2))))
+        require("positive definite", variances.min(axis=1) > 0)
+        require("positive definite", covariance.least_eigenvalues(stack, variances) > _ROUNDING)
+        return covariances
+
+    @classmethod
+    def start(cls, request: StartRequest) -> Self:
+        """Every state with the mean and the variance of all the data."""
+        means, variances = overall_moments(as_floats(request.values))
+        state_means = request.for_each_state(means)
+        if request.covariance == "diagonal":
+            return cls(state_means, request.for_each_state(variances))
+        if request.covariance == "shared":
+            return cls(state_means, covariances=np.diag(variances))
+        return cls(state_means, covariances=[np.diag(variances)] * request.n_states)
+
+    # Parameters.
 
     @cached_property
     def covariances(self) -> Floats:
-        """As given; built from the variances when those were given."""
+        """The covariances as they were given; or, if variances were, (K, D, D) diagonal matrices of those."""
         return frozen(self._variances[:, :, None] * np.eye(self.n_columns))
 
     @property
-    def _stack(self) -> Floats:
+    def _covariance_stack(self) -> Floats:
+        """(K, D, D), even if the states share one."""
         return np.broadcast_to(self.covariances, (self.n_states, self.n_columns, self.n_columns))
 
+    @property
+    def _dispersion(self) -> Floats:
+        """The variances or the covariances, whichever this Gaussian is defined by."""
+        return self._variances if self.covariance == "diagonal" else self.covariances
+
+    def _rebuilt(self, means: Floats, dispersion: Floats) -> Self:
+        """A Gaussian with the same form of covariance, and these parameters."""
+        if self.covariance == "diagonal":
+            return type(self)(means, dispersion)
+        return type(self)(means, None, dispersion)
+
+    @cached_property
+    def _whitened(self) -> tuple[Floats, Floats]:
+        """W and c such that log p = c - |W (x - mean)|^2. For independent columns both are (K, D), a term a column."""
+        if self.covariance != "diagonal":
+            return covariance.whiten(self._covariance_stack)
+        scales = np.sqrt(0.5) / np.sqrt(self._variances)
+        log_norms = -0.5 * (np.log(2 * np.pi) + np.log(self._variances))
+        return scales, log_norms
+
     def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        """The means, and the variances or the covariances."""
         if self.covariance == "diagonal":
             return {"means": (self.means, "real"), "variances": (self.variances, "positive")}
         return {"means": (self.means, "real"), "covariances": (self.covariances, "covariance")}
 
-    def marginals(self, x: Floats) -> list[Marginal]:
-        from scipy.stats import norm
-
-        return [Marginal(norm(self._means[:, [d]], np.sqrt(self._variances[:, [d]]))) for d in range(self.n_columns)]
-
-    @cached_property
-    def _whitened(self) -> tuple[Floats, Floats]:
-        if self.covariance == "diagonal":
-            return np.sqrt(0.5) / np.sqrt(self._variances), -0.5 * (np.log(2 * np.pi) + np.log(self._variances))
-        return covariance.whiten(self._stack)
+    # Scoring and learning.
 
     def log_density(self, x: Floats) -> Floats:
-        return covariance.log_density(x, self._means, self._stack)
+        """The log density of each step's filled cells: (steps, K)."""
+        return covariance.log_density(x, self._means, self._covariance_stack)
 
     def statistics(self, x: Floats, weights: Floats) -> Floats:
+        """Weighted sums of the deviations from the means.
+
+        For independent columns they are (3, K, D): of the powers 0, 1 and 2. Otherwise they are (K, D + 1, D + 1): the
+        lower triangle of u u', with u = (1, deviations).
+        """
         if self.covariance != "diagonal":
-            return covariance.scatter(x, weights, self._means, self._stack)
-        deviations, cells = (
-            np.nan_to_num(x[:, None] - self._means),
-            weights[:, :, None] * ~np.isnan(x[:, None]),
-        )
-        return np.stack([(cells * deviations**power).sum(axis=0) for power in range(3)])
+            return covariance.scatter(x, weights, self._means, self._covariance_stack)
+        deviations = np.nan_to_num(x[:, None] - self._means)
+        cell_weights = weights[:, :, None] * ~np.isnan(x[:, None])
+        return np.stack([(cell_weights * deviations**power).sum(axis=0) for power in range(3)])
 
     def statistics_shape(self) -> tuple[int, ...]:
-        size = self.n_columns + 1
-        return (3, *self._means.shape) if self.covariance == "diagonal" else (self.n_states, size, size)
-
-    def score_block(self, x: Floats, out: Floats) -> None:
+        """The shape that `statistics` describes."""
         if self.covariance == "diagonal":
-            gaussian.score_diagonal(x, self._means, *self._whitened, out)
-            return
-        gaussian.score_full(x, self._means, *self._whitened, out)
-        if (partial := _partly_blank(x)).any():
-            out.transpose(0, 2, 1)[partial] = self.log_density(x.transpose(0, 2, 1)[partial])
-
-    def add_block(self, x: Floats, weights: Floats, total: Floats) -> None:
-        if self.covariance == "diagonal":
-            gaussian.add_moments(x, weights, self._means, total)
-            return
-        gaussian.add_scatter(x, weights, self._means, total)
-        if (partial := _partly_blank(x)).any():
-            total += self.statistics(x.transpose(0, 2, 1)[partial], weights.transpose(0, 2, 1)[partial])
+            return 3, self.n_states, self.n_columns
+        return self.n_states, self.n_columns + 1, self.n_columns + 1
 
     def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
-        diagonal = self.covariance == "diagonal"
-        mass, first = statistics[:2] if diagonal else (statistics[:, :1, 0], statistics[:, 1:, 0])
-        used = mass > NO_WEIGHT
-        mass = np.where(used, mass, np.inf)
-        shift = first / mass * ("means" not in settings.frozen)
-        means = (self._means + shift).reshape(self.means.shape)
+        """The weighted means and floored covariances. A state with no data keeps its own."""
+        if self.covariance == "diagonal":
+            totals = statistics[0]
+            deviation_sums = statistics[1]
+        else:
+            totals = statistics[:, :1, 0]
+            deviation_sums = statistics[:, 1:, 0]
+        totals = np.where(totals > NO_WEIGHT, totals, np.inf)  # An unused state's shift is then 0.
+
+        shifts = np.zeros_like(self._means) if "means" in settings.frozen else deviation_sums / totals
+        means = (self._means + shifts).reshape(self.means.shape)
         if settings.frozen & {"variances", "covariances"}:
-            return self._with(means, self._variances if diagonal else self.covariances)
+            return self._rebuilt(means, self._dispersion)
+
         # A start that is already under the floor may stay there, or the objective could fall.
         floors = np.minimum(variance_floors(settings.resolution), self._variances)
-        if diagonal:
-            # After a move of many standard deviations the difference is rounding; the next iteration mends it.
-            variances = np.maximum(statistics[2] / mass - shift**2, 1e-14 * shift**2)
-            return self._with(means, np.where(used, np.maximum(variances, floors), self._variances))
-        lower = statistics[:, 1:, 1:]
-        centred = lower + np.tril(lower, -1).transpose(0, 2, 1) - first[:, :, None] * shift[:, None, :]
-        if self.covariance == "shared":
-            pooled = centred[used[:, 0]].sum(axis=0, keepdims=True) / max(mass[used].sum(), NO_WEIGHT)
-            return self._with(
-                means, covariance.floored(pooled, floors[:1], self._stack[:1])[0] if used.any() else self.covariances
-            )
-        fitted = covariance.floored(centred / mass[:, :, None], floors, self._stack)
-        return self._with(means, np.where(used[:, :, None], fitted, self.covariances))
+        if self.covariance == "diagonal":
+            return self._rebuilt(means, self._fitted_variances(statistics[2], totals, shifts, floors))
 
-    def _with(self, means: Floats, spreads: Floats) -> Self:
-        return type(self)(means, spreads) if self.covariance == "diagonal" else type(self)(means, None, spreads)
+        lower = statistics[:, 1:, 1:]
+        about_old_means = lower + covariance.transposed(np.tril(lower, -1))
+        scatters = about_old_means - deviation_sums[:, :, None] * shifts[:, None, :]
+        if self.covariance == "shared":
+            return self._rebuilt(means, self._fitted_shared_covariance(scatters, totals[:, 0], floors))
+        return self._rebuilt(means, self._fitted_covariances(scatters, totals[:, 0], floors))
+
+    def _fitted_variances(self, square_sums: Floats, totals: Floats, shifts: Floats, floors: Floats) -> Floats:
+        # After a move of many standard deviations the difference is rounding; the next iteration mends it.
+        variances = np.maximum(square_sums / totals - shifts**2, _ROUNDING * shifts**2)
+        used = np.isfinite(totals)
+        return np.where(used, np.maximum(variances, floors), self._variances)
+
+    def _fitted_covariances(self, scatters: Floats, totals: Floats, floors: Floats) -> Floats:
+        fitted = covariance.floored(scatters / totals[:, None, None], floors, self._covariance_stack)
+        used = np.isfinite(totals)
+        return np.where(used[:, None, None], fitted, self.covariances)
+
+    def _fitted_shared_covariance(self, scatters: Floats, totals: Floats, floors: Floats) -> Floats:
+        used = np.isfinite(totals)
+        if not used.any():
+            return self.covariances
+        pooled = scatters[used].sum(axis=0, keepdims=True) / totals[used].sum()
+        return np.asarray(covariance.floored(pooled, floors[:1], self._covariance_stack[:1])[0])
+
+    # Kernels. Under a full covariance they skip a row that is partly blank, and the plain methods take it.
+
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """`log_density`, compiled."""
+        whiteners, log_norms = self._whitened
+        if self.covariance == "diagonal":
+            _score_diagonal(x, self._means, whiteners, log_norms, scores)
+            return
+        _score_full(x, self._means, whiteners, log_norms, scores)
+        skipped = _partly_blank(x)
+        if skipped.any():
+            by_step(scores)[skipped] = self.log_density(by_step(x)[skipped])
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        if self.covariance == "diagonal":
+            add_moments(x, weights, self._means, total)
+            return
+        _add_scatter(x, weights, self._means, total)
+        skipped = _partly_blank(x)
+        if skipped.any():
+            total += self.statistics(by_step(x)[skipped], by_step(weights)[skipped])
+
+    def gpu_calls(self) -> GpuCalls:
+        """The kernels for this form of covariance."""
+        from sepset.distributions import gpu_kernels
+
+        if self.covariance == "diagonal":
+            score = gpu_kernels.score_diagonal
+            add_statistics = gpu_kernels.sum_moments
+        else:
+            score = gpu_kernels.score_full
+            add_statistics = gpu_kernels.sum_scatter
+        return GpuCalls((score, self._means, *self._whitened), (add_statistics, self._means))
+
+    def check_gpu_data(self, x: Floats, columns: list[int]) -> None:
+        """Refuse a row that is partly blank, unless the columns are independent."""
+        if self.covariance != "diagonal" and _partly_blank(x[:, columns]).any():
+            raise InputError("the GPU cannot take a row that is partly blank under a full covariance; use the cpu")
+
+    # Values.
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
+        """One draw from each of the given states."""
         noise = rng.standard_normal((len(states), self.n_columns))
         if self.covariance == "diagonal":
             return self._means[states] + noise * np.sqrt(self._variances)[states]
-        for state, factor in enumerate(np.linalg.cholesky(self._stack)):
-            noise[states == state] = noise[states == state] @ factor.T
+        for state, factor in enumerate(np.linalg.cholesky(self._covariance_stack)):
+            in_state = states == state
+            noise[in_state] = noise[in_state] @ factor.T
         return self._means[states] + noise
 
+    def marginals(self, x: Floats) -> list[Marginal]:
+        """Each column's own normal distribution."""
+        from scipy.stats import norm
+
+        spreads = np.sqrt(self._variances)
+        return [Marginal(norm(self._means[:, [d]], spreads[:, [d]])) for d in range(self.n_columns)]
+
+    def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
+        """The means, the standard deviations and any correlations."""
+        spreads = np.sqrt(self._variances)
+        if self.n_columns == 1:
+            title = f"Distribution of {context.columns[0]}"
+            return [ParameterTable(title, context.states, ["mean", "sd"], np.hstack([self._means, spreads]))]
+        return [
+            ParameterTable("Means", context.states, context.columns, self._means),
+            ParameterTable("Standard deviations", context.states, context.columns, spreads),
+            *self._correlation_tables(context, spreads),
+        ]
+
+    def _correlation_tables(self, context: SummaryContext, spreads: Floats) -> list[ParameterTable]:
+        if self.covariance == "diagonal":
+            return []
+        if self.covariance == "shared":
+            titles = ["Correlations"]
+        else:
+            titles = [f"Correlations in state {state}" for state in context.states[:_CORRELATIONS_SHOWN]]
+        correlations = self.covariances / spreads[:, :, None] / spreads[:, None, :]
+        return [
+            ParameterTable(title, context.columns, context.columns, matrix)
+            for title, matrix in zip(titles, correlations, strict=False)
+        ]
+
+    # For a fit from scratch, and for its report.
+
     def in_order(self, order: Ints) -> Self:
-        spreads = self._variances if self.covariance == "diagonal" else self.covariances
-        return self._with(self.means[order], spreads if self.covariance == "shared" else spreads[order])
+        """The Gaussian with its states in this order."""
+        dispersion = self._dispersion if self.covariance == "shared" else self._dispersion[order]
+        return self._rebuilt(self.means[order], dispersion)
 
     def moments(self) -> Moments:
+        """The means and the variances."""
         return Moments(self._means, self._variances)
 
     def locations(self) -> Floats:
+        """The means, and then the variances."""
         return np.column_stack([self._means, self._variances])
 
-    def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
-        floors, varied = variance_floors(settings.resolution), settings.resolution > 0
-        at_floor = (self._variances <= floors * 1.001) & varied
-        found: list[tuple[int, int | None]] = [(k, d) for k, d in np.argwhere(at_floor).tolist()]
+    def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
+        """Each variance that is on its floor, and each other state whose covariance is flat in some direction."""
+        floors = variance_floors(settings.resolution)
+        varied = settings.resolution > 0
+        on_floor = (self._variances <= floors * NEAR_FLOOR) & varied
+        collapsed: list[CollapsedAt] = [(k, d) for k, d in np.argwhere(on_floor).tolist()]
         if self.covariance != "diagonal" and varied.sum() > 1:
             units = np.maximum(floors, covariance.LEAST_EIGENVALUE * self._variances)[:, varied]
-            flat = covariance.least_eigenvalues(self._stack[:, varied][:, :, varied], units) <= 2
-            found += [(k, None) for k in np.flatnonzero(flat & ~at_floor.any(axis=1)).tolist()]
-        return found
+            among_varied = self._covariance_stack[:, varied][:, :, varied]
+            flat = covariance.least_eigenvalues(among_varied, units) <= _FLAT
+            collapsed += [(k, None) for k in np.flatnonzero(flat & ~on_floor.any(axis=1)).tolist()]
+        return collapsed
 
 
-def variance_floors(resolution: Floats) -> Floats:
-    """h^2 / 12. A constant column has no scale, and gets 1: a variance that all states share favours none."""
-    return np.where(resolution > 0, np.maximum(resolution**2 / 12, 1e-300), 1.0)
+def _partly_blank(x: Floats) -> Bools:
+    """The steps, of flat data or of a block, that have both a blank cell and a filled one."""
+    blank = np.isnan(x)
+    return np.asarray(blank.any(axis=1) & ~blank.all(axis=1))
 
 
-def _partly_blank(x: Floats) -> Any:
-    blanks = np.isnan(x)
-    return blanks.any(axis=1) & ~blanks.all(axis=1)
+@inline
+def _complete_lanes(x: Floats, t: int) -> Mask:
+    """The lanes of row t that have no blank. Any number times 0 is 0, and NaN stays NaN."""
+    probe = spread(0.0)
+    for d in range(x.shape[1]):
+        probe += load(x, t, d) * 0.0
+    complete: Mask = probe == 0.0
+    return complete
+
+
+@inline
+def _no_blanks(x: Floats, start: int, stop: int) -> bool:
+    """Whether every lane of these rows is complete."""
+    probe = spread(0.0)
+    for t in range(start, stop):
+        for d in range(x.shape[1]):
+            probe += load(x, t, d) * 0.0
+    return lane_sum(probe) == 0.0
+
+
+@kernel
+def _score_diagonal(x: Floats, means: Floats, scales: Floats, log_norms: Floats, scores: Floats) -> None:
+    """scores[t, k] = sum_d log_norms[k, d] - ((x[t, d] - means[k, d]) scales[k, d])^2, over filled cells."""
+    for start in range(0, len(x), _ROWS_IN_CACHE):
+        stop = min(start + _ROWS_IN_CACHE, len(x))
+        if _no_blanks(x, start, stop):
+            _score_complete_rows(x, start, stop, means, scales, log_norms, scores)
+        else:
+            _score_rows_with_blanks(x, start, stop, means, scales, log_norms, scores)
+
+
+@inline
+def _score_complete_rows(
+    x: Floats, start: int, stop: int, means: Floats, scales: Floats, log_norms: Floats, scores: Floats
+) -> None:
+    n_states, n_columns = means.shape
+    for k in range(n_states):
+        log_norm = 0.0
+        for d in range(n_columns):
+            log_norm += log_norms[k, d]
+        # Two rows at a time share the loads of the parameters.
+        for t in range(start, stop, 2):
+            next_t = min(t + 1, stop - 1)
+            score = spread(log_norm)
+            next_score = score
+            for d in range(n_columns):
+                whitened = (load(x, t, d) - means[k, d]) * scales[k, d]
+                next_whitened = (load(x, next_t, d) - means[k, d]) * scales[k, d]
+                score = score - whitened * whitened
+                next_score = next_score - next_whitened * next_whitened
+            store(score, scores, t, k)
+            store(next_score, scores, next_t, k)
+
+
+@inline
+def _score_rows_with_blanks(
+    x: Floats, start: int, stop: int, means: Floats, scales: Floats, log_norms: Floats, scores: Floats
+) -> None:
+    n_states, n_columns = means.shape
+    for t in range(start, stop):
+        for k in range(n_states):
+            score = spread(0.0)
+            for d in range(n_columns):
+                value = load(x, t, d)
+                whitened = (value - means[k, d]) * scales[k, d]
+                filled = value == value
+                score = where(filled, score + (log_norms[k, d] - whitened * whitened), score)
+            store(score, scores, t, k)
+
+
+@kernel
+def add_moments(x: Floats, weights: Floats, means: Floats, moments: Floats) -> None:
+    """moments[n, k, d] += sum_t weights[t, k] (x[t, d] - means[k, d])^n, for n = 0, 1, 2, over filled cells."""
+    n_states, n_columns = means.shape
+    for start in range(0, len(x), _ROWS_IN_CACHE):
+        stop = min(start + _ROWS_IN_CACHE, len(x))
+        has_blanks = not _no_blanks(x, start, stop)
+        for k in range(n_states):
+            for d in range(n_columns):
+                total_weight = spread(0.0)
+                first = spread(0.0)
+                second = spread(0.0)
+                for t in range(start, stop):
+                    deviation = load(x, t, d) - means[k, d]
+                    weight = load(weights, t, k)
+                    if has_blanks:
+                        filled = deviation == deviation
+                        deviation = where(filled, deviation, 0.0)
+                        weight = where(filled, weight, 0.0)
+                    weighted = weight * deviation
+                    total_weight = total_weight + weight
+                    first = first + weighted
+                    second = second + weighted * deviation
+                moments[0, k, d] += lane_sum(total_weight)
+                moments[1, k, d] += lane_sum(first)
+                moments[2, k, d] += lane_sum(second)
+
+
+@allocating_kernel
+def _score_full(x: Floats, means: Floats, whiteners: Floats, log_norms: Floats, scores: Floats) -> None:
+    """scores[t, k] = log_norms[k] - |whiteners[k] (x[t] - means[k])|^2, for lower triangular whiteners.
+
+    A row with any blank scores 0.
+    """
+    n_states, n_columns = means.shape
+    deviations = np.empty((n_columns, LANES))
+    for t in range(len(x)):
+        complete = _complete_lanes(x, t)
+        for k in range(n_states):
+            score = spread(log_norms[k])
+            for d in range(n_columns):
+                deviation = load(x, t, d) - means[k, d]
+                store(deviation, deviations, d)
+                whitened = deviation * whiteners[k, d, d]
+                for e in range(d):
+                    whitened += load(deviations, e) * whiteners[k, d, e]
+                score -= whitened * whitened
+            # A value so far off that its terms overflow with both signs gives NaN.
+            score = where(score == score, score, -math.inf)
+            store(where(complete, score, 0.0), scores, t, k)
+
+
+@allocating_kernel
+def _add_scatter(x: Floats, weights: Floats, means: Floats, scatter: Floats) -> None:
+    """scatter[k] += the lower triangle of sum_t weights[t, k] u u', with u = (1, x[t] - means[k]).
+
+    Rows with any blank are left out.
+    """
+    n_states, n_columns = means.shape
+    u = np.empty((n_columns + 1, _SCATTER_ROWS, LANES))
+    weighted_u = np.empty((n_columns + 1, _SCATTER_ROWS, LANES))
+    for start in range(0, len(x), _SCATTER_ROWS):
+        n_rows = min(_SCATTER_ROWS, len(x) - start)
+        for k in range(n_states):
+            for t in range(n_rows):
+                complete = _complete_lanes(x, start + t)
+                weight = where(complete, load(weights, start + t, k), 0.0)
+                store(1.0, u, 0, t)
+                store(weight, weighted_u, 0, t)
+                for d in range(n_columns):
+                    deviation = where(complete, load(x, start + t, d) - means[k, d], 0.0)
+                    store(deviation, u, d + 1, t)
+                    store(deviation * weight, weighted_u, d + 1, t)
+            for d in range(n_columns + 1):
+                for e in range(d + 1):
+                    total = spread(0.0)
+                    for t in range(n_rows):
+                        total += load(weighted_u, d, t) * load(u, e, t)
+                    scatter[k, d, e] += lane_sum(total)

@@ -1,164 +1,313 @@
-"""Emissions that are a mixture of Gaussians in each state."""
+"""Emissions that are a mixture of M Gaussians in each state.
+
+    p(x | state k) = sum_m weights[k, m] N(x; means[k, m], covariances[k, m])
+
+The components are held as one `Gaussian` with K M states, those of state 0 first. The E-step shares each state's weight
+among its components, in proportion to the terms of that sum; the M-step is then the Gaussian's own.
+"""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Floats, Ints, log_of
 from sepset.core.checks import as_distributions, as_numbers
 from sepset.core.errors import InputError
-from sepset.core.immutable import Immutable
-from sepset.core.jit.lanes import LANES
+from sepset.core.jit import inline, kernel
+from sepset.core.jit.lane_math import exp, log
+from sepset.core.jit.lanes import LANES, Lanes, Mask, lane_sum, load, maximum, spread, store, where
 from sepset.distributions import tables
-from sepset.distributions.base import ANY_NUMBER, Emission, FitSettings, Link, Moments
-from sepset.distributions.kernels import mixture
+from sepset.distributions.base import ANY_NUMBER, CollapsedAt, FitSettings, Link, Moments
+from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
+from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.kinds.gaussian import Gaussian
 from sepset.distributions.marginal import Marginal
 
-_CELLS = 1 << 16  # of components' scores at a time, so that they stay in cache
+_DEFAULT_COMPONENTS = 2
+_SCORES_IN_CACHE = 1 << 16  # how many of the components' scores are made at a time
+_ALIKE = 1e-12  # Components are alike if the squared range of their means is under this share of their variance.
+_MOVED_APART = 0.8  # standard deviations, either way
 
 
-class GaussianMixture(Immutable, Emission):
+class GaussianMixture(BuiltInEmission):
     """State k emits from its component m with probability `weights[k, m]`.
 
     `means` is (K, M), or (K, M, D). Give `variances` of that shape, or `covariances`, (K, M, D, D) or one (D, D).
     """
 
+    kind = "mixture"
+    spellings = ("gmm",)
+    stored_keys = {**Gaussian.stored_keys, "weights": StoredNumbers.MATRIX}
+    kind_with_components = "mixture"
     parameters = ("weights", "means", "variances", "covariances")
-    closed_form, plain_range = False, ANY_NUMBER
+    closed_form = False
+    plain_range = ANY_NUMBER
 
-    def __init__(self, weights: Any, means: Any, variances: Any = None, covariances: Any = None) -> None:
+    def __init__(
+        self,
+        weights: ArrayLike,
+        means: ArrayLike,
+        variances: ArrayLike | None = None,
+        covariances: ArrayLike | None = None,
+    ) -> None:
         self.weights = as_distributions(as_numbers(weights, "weights", [2]), "weights")
+        means = self._by_component(means, "means")
+        if variances is not None:
+            variances = self._by_component(variances, "variances", axes_if_shared=0)
+        if covariances is not None:
+            covariances = self._by_component(covariances, "covariances", axes_if_shared=2)
+        self._components = Gaussian(means, variances, covariances)
 
-        def flat(given: Any, name: str, shared: int) -> Any:
-            if given is None or (array := as_numbers(given, name)).ndim == shared:
-                return given
-            if array.shape[:2] != self.weights.shape:
-                raise InputError(f"weights have shape {self.weights.shape}, so {name} cannot have {array.shape}")
-            return array.reshape(-1, *array.shape[2:])
+        self.n_states = len(self.weights)
+        self.n_columns = self._components.n_columns
+        self.covariance = self._components.covariance
+        self.means = _by_state(self._components.means, self.weights)
+        self.variances = _by_state(self._components.variances, self.weights)
 
-        self._parts = Gaussian(
-            flat(means, "means", -1), flat(variances, "variances", 0), flat(covariances, "covariances", 2)
-        )
-        self.n_states, self.n_columns, self.covariance = (
-            len(self.weights),
-            self._parts.n_columns,
-            self._parts.covariance,
-        )
-        self.means, self.variances = self._by_state(self._parts.means), self._by_state(self._parts.variances)
+    def _by_component(self, given: ArrayLike, name: str, axes_if_shared: int | None = None) -> Floats:
+        """A (K, M, ...) argument as (K M, ...). One that all components share stays as it is."""
+        array = as_numbers(given, name)
+        if array.ndim == axes_if_shared:
+            return array
+        if array.shape[:2] != self.weights.shape:
+            raise InputError(f"weights have shape {self.weights.shape}, so {name} cannot have {array.shape}")
+        return array.reshape(-1, *array.shape[2:])
 
-    def _by_state(self, flat: Floats) -> Floats:
-        return flat.reshape(*self.weights.shape, *flat.shape[1:])
+    @classmethod
+    def of(cls, weights: Floats, components: Gaussian) -> Self:
+        """A mixture from (K, M) weights and a Gaussian with a state for each component, those of state 0 first."""
+        means = _by_state(components.means, weights)
+        if components.covariance == "diagonal":
+            return cls(weights, means=means, variances=_by_state(components.variances, weights))
+        if components.covariance == "shared":
+            return cls(weights, means=means, covariances=components.covariances)
+        return cls(weights, means=means, covariances=_by_state(components.covariances, weights))
+
+    @classmethod
+    def start(cls, request: StartRequest) -> Self:
+        """Even weights, and every component with the mean and the variance of all the data."""
+        n_components = request.components or _DEFAULT_COMPONENTS
+        components = Gaussian.start(replace(request, n_states=request.n_states * n_components))
+        return cls.of(np.full((request.n_states, n_components), 1 / n_components), components)
+
+    # Parameters.
 
     @cached_property
     def covariances(self) -> Floats:
-        return self._parts.covariances if self.covariance == "shared" else self._by_state(self._parts.covariances)
-
-    @classmethod
-    def of(cls, weights: Floats, parts: Gaussian) -> Self:
-        """From a Gaussian with a state for each component, those of state 0 first."""
-        found = {name: values for name, (values, _) in parts.estimates().items()}
-        shared = {"covariances"} if parts.covariance == "shared" else set()
-        return cls(
-            weights,
-            **{
-                name: each if name in shared else each.reshape(*weights.shape, *each.shape[1:])
-                for name, each in found.items()
-            },
-        )
+        """The components' covariances: (K, M, D, D), or (D, D) if all share one."""
+        if self.covariance == "shared":
+            return self._components.covariances
+        return _by_state(self._components.covariances, self.weights)
 
     @cached_property
     def _log_weights(self) -> Floats:
         return log_of(self.weights)
 
-    def _joint(self, x: Floats) -> Floats:
-        return self._parts.log_density(x).reshape(len(x), *self.weights.shape) + self._log_weights
-
-    def log_density(self, x: Floats) -> Floats:
-        return np.asarray(np.logaddexp.reduce(self._joint(x), axis=2))
-
-    def statistics(self, x: Floats, weights: Floats) -> Floats:
-        shares = np.exp(self._joint(x) - self.log_density(x)[:, :, None]) * weights[:, :, None]
-        return np.append(shares.sum(axis=0), self._parts.statistics(x, shares.reshape(len(x), self.weights.size)))
-
-    def statistics_shape(self) -> tuple[int, ...]:
-        return (self.weights.size + math.prod(self._parts.statistics_shape()),)
-
-    def _split(self, statistics: Floats) -> tuple[Floats, Floats]:
-        counts, rest = np.split(statistics, [self.weights.size])
-        return counts.reshape(self.weights.shape), rest.reshape(self._parts.statistics_shape())
-
-    def _stretches(self, x: Floats) -> Any:
-        step = _CELLS // (self.weights.size * LANES) + 1
-        room = np.empty((min(step, len(x)), self.weights.size, LANES))
-        for start in range(0, len(x), step):
-            own = x[rows := slice(start, start + step)]
-            self._parts.score_block(own, room[: len(own)])
-            yield rows, room[: len(own)]
-
-    def score_block(self, x: Floats, out: Floats) -> None:
-        for rows, scores in self._stretches(x):
-            mixture.score(x[rows], scores, self._log_weights, out[rows])
-
-    def add_block(self, x: Floats, weights: Floats, total: Floats) -> None:
-        counts, moments = self._split(total)
-        for rows, scores in self._stretches(x):
-            mixture.share_out(x[rows], scores, self._log_weights, weights[rows], counts)
-            self._parts.add_block(x[rows], scores, moments)
-
-    def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
-        counts, moments = self._split(statistics)
-        weights = (
-            self.weights
-            if "weights" in settings.frozen
-            else tables.from_counts(counts, self.weights, settings.smoothing)
-        )
-        return self.of(weights, self._parts.reestimate(moments, settings))
-
-    def log_prior(self, smoothing: float) -> float:
-        return tables.log_prior(self.weights, smoothing)
-
-    def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
-        chosen = (rng.random(len(states))[:, None] >= self.weights.cumsum(axis=1)[states, :-1]).sum(axis=1)
-        return self._parts.sample(states * self.weights.shape[1] + chosen, rng)
-
-    def marginals(self, x: Floats) -> list[Marginal]:
-        from scipy.stats import norm
-
-        means, variances = (
-            np.moveaxis(each.reshape(*self.weights.shape, -1), 2, 0) for each in (self.means, self.variances)
-        )
-        return [Marginal(norm(*pair), self.weights) for pair in zip(means, np.sqrt(variances), strict=True)]
+    def _component_moments(self) -> tuple[Floats, Floats]:
+        """The means and the variances, each (K, M, D) even for one column."""
+        shape = (*self.weights.shape, self.n_columns)
+        return self.means.reshape(shape), self.variances.reshape(shape)
 
     def estimates(self) -> dict[str, tuple[Floats, Link]]:
-        own = {name: (getattr(self, name), link) for name, (_, link) in self._parts.estimates().items()}
-        return {"weights": (self.weights, "simplex"), **own}
+        """The weights, and then the parameters of the components."""
+        estimates: dict[str, tuple[Floats, Link]] = {"weights": (self.weights, "simplex")}
+        for name, (_, link) in self._components.estimates().items():
+            estimates[name] = getattr(self, name), link
+        return estimates
+
+    # Scoring and learning.
+
+    def _log_joint(self, x: Floats) -> Floats:
+        """log p(x_t, component m | state k): (steps, K, M)."""
+        return self._components.log_density(x).reshape(len(x), *self.weights.shape) + self._log_weights
+
+    def log_density(self, x: Floats) -> Floats:
+        """The log of the sum over the components: (steps, K)."""
+        return np.asarray(np.logaddexp.reduce(self._log_joint(x), axis=2))
+
+    def statistics(self, x: Floats, weights: Floats) -> Floats:
+        """The expected count of each component, and then the components' own statistics, in one flat array."""
+        log_joint = self._log_joint(x)
+        responsibilities = np.exp(log_joint - np.logaddexp.reduce(log_joint, axis=2, keepdims=True))
+        component_weights = (responsibilities * weights[:, :, None]).reshape(len(x), self.weights.size)
+        return np.append(component_weights.sum(axis=0), self._components.statistics(x, component_weights))
+
+    def statistics_shape(self) -> tuple[int, ...]:
+        """One axis, as long as the counts and the components' statistics."""
+        return (self.weights.size + math.prod(self._components.statistics_shape()),)
+
+    def _split(self, statistics: Floats) -> tuple[Floats, Floats]:
+        """Views of the (K, M) counts, and of the components' statistics."""
+        counts, moments = np.split(statistics, [self.weights.size])
+        return counts.reshape(self.weights.shape), moments.reshape(self._components.statistics_shape())
+
+    def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
+        """One step of EM within each state."""
+        counts, moments = self._split(statistics)
+        weights = self.weights
+        if "weights" not in settings.frozen:
+            weights = tables.from_counts(counts, weights, settings.smoothing)
+        return self.of(weights, self._components.reestimate(moments, settings))
+
+    def log_prior(self, smoothing: float) -> float:
+        """The Dirichlet term for the weights."""
+        return tables.log_prior(self.weights, smoothing)
+
+    def _component_scores(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Runs of a block's rows, each with its (rows, K M, LANES) scores, which the next run overwrites."""
+        run_length = _SCORES_IN_CACHE // (self.weights.size * LANES) + 1
+        buffer = np.empty((min(run_length, len(x)), self.weights.size, LANES))
+        for start in range(0, len(x), run_length):
+            rows = slice(start, start + run_length)
+            run = x[rows]
+            scores = buffer[: len(run)]
+            self._components.score_lanes(run, scores)
+            yield rows, scores
+
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """`log_density`, compiled."""
+        for rows, component_scores in self._component_scores(x):
+            _mix_scores(x[rows], component_scores, self._log_weights, scores[rows])
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        counts, moments = self._split(total)
+        for rows, by_component in self._component_scores(x):
+            _share_out(x[rows], by_component, self._log_weights, weights[rows], counts)
+            self._components.add_lane_statistics(x[rows], by_component, moments)
+
+    # Values.
+
+    def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
+        """For each of the given states, a component and then a draw from it."""
+        thresholds = self.weights.cumsum(axis=1)[states, :-1]
+        chosen = (rng.random(len(states))[:, None] >= thresholds).sum(axis=1)
+        return self._components.sample(states * self.weights.shape[1] + chosen, rng)
+
+    def marginals(self, x: Floats) -> list[Marginal]:
+        """Each column's own mixture of normal distributions."""
+        from scipy.stats import norm
+
+        means, variances = self._component_moments()
+        spreads = np.sqrt(variances)
+        return [Marginal(norm(means[:, :, d], spreads[:, :, d]), self.weights) for d in range(self.n_columns)]
+
+    def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
+        """One table, with a row for each component of each state."""
+        rows = [f"{state}, component {m}" for state in context.states for m in range(self.weights.shape[1])]
+        header = ["weight"]
+        header += [f"mean {name}" for name in context.columns]
+        header += [f"sd {name}" for name in context.columns]
+        parameters = (context.without_residue(self.weights), self.means, np.sqrt(self.variances))
+        values = np.hstack([parameter.reshape(len(rows), -1) for parameter in parameters])
+        return [ParameterTable("Mixtures", rows, header, values)]
+
+    # For a fit from scratch, and for its report.
 
     def loosened(self) -> Self:
-        """Components that are alike would stay so, and are moved apart."""
-        count = self.weights.shape[1]
-        means, variances = (each.reshape(self.n_states, count, -1) for each in (self.means, self.variances))
-        offsets = np.linspace(-0.8, 0.8, count)[np.add.outer(np.arange(count), np.arange(self.n_columns)) % count]
-        alike = (np.ptp(means, axis=1, keepdims=True) ** 2 <= 1e-12 * variances).all(axis=(1, 2), keepdims=True)
-        moved = means + alike * (count > 1) * offsets * np.sqrt(variances)
-        return self.replaced({"weights": tables.loosened(self.weights, 0.01), "means": moved.reshape(self.means.shape)})
+        """The mixture with no weight near 0. Components that are alike would stay so, and are moved apart."""
+        n_components = self.weights.shape[1]
+        means, variances = self._component_moments()
+        if n_components > 1:
+            # Each column takes the offsets in another rotation, so that the components do not lie on one diagonal.
+            rotations = np.add.outer(np.arange(n_components), np.arange(self.n_columns)) % n_components
+            offsets = np.linspace(-_MOVED_APART, _MOVED_APART, n_components)[rotations]
+            ranges = np.ptp(means, axis=1, keepdims=True)
+            alike = (ranges**2 <= _ALIKE * variances).all(axis=(1, 2), keepdims=True)
+            means = np.where(alike, means + offsets * np.sqrt(variances), means)
+        return self.replaced({"weights": tables.loosened(self.weights, 0.01), "means": means.reshape(self.means.shape)})
 
     def in_order(self, order: Ints) -> Self:
-        places = np.arange(self.weights.size).reshape(self.weights.shape)[order]
-        within = np.argsort(self.means.reshape(self.weights.size, -1)[places, 0], axis=1, kind="stable")
-        places = np.take_along_axis(places, within, 1)
-        return self.of(self.weights.reshape(-1)[places], self._parts.in_order(places.reshape(-1)))
+        """The mixture with its states in this order, and each state's components sorted by their first mean."""
+        components = np.arange(self.weights.size).reshape(self.weights.shape)[order]
+        first_means = self.means.reshape(self.weights.size, -1)[components, 0]
+        components = np.take_along_axis(components, np.argsort(first_means, axis=1, kind="stable"), axis=1)
+        return self.of(self.weights.reshape(-1)[components], self._components.in_order(components.reshape(-1)))
 
     def moments(self) -> Moments:
-        means = self.means.reshape(*self.weights.shape, -1)
-        centres = np.einsum("km,kmd->kd", self.weights, means)
-        squares = self.variances.reshape(means.shape) + (means - centres[:, None]) ** 2
-        return Moments(centres, np.einsum("km,kmd->kd", self.weights, squares))
+        """The mean and the variance of each state's whole mixture."""
+        means, variances = self._component_moments()
+        state_means = np.einsum("km,kmd->kd", self.weights, means)
+        mean_squares = variances + (means - state_means[:, None]) ** 2
+        return Moments(state_means, np.einsum("km,kmd->kd", self.weights, mean_squares))
 
     def locations(self) -> Floats:
+        """The mean of each state."""
         return self.moments().means
 
-    def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
-        return list(dict.fromkeys((part // self.weights.shape[1], d) for part, d in self._parts.collapsed(settings)))
+    def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
+        """Each state and column in which any component has collapsed."""
+        n_components = self.weights.shape[1]
+        places = [(component // n_components, d) for component, d in self._components.collapsed(settings)]
+        return list(dict.fromkeys(places))
+
+
+def _by_state(by_component: Floats, weights: Floats) -> Floats:
+    """A (K M, ...) parameter as (K, M, ...)."""
+    return by_component.reshape(*weights.shape, *by_component.shape[1:])
+
+
+@inline
+def _filled_lanes(x: Floats, t: int) -> Mask:
+    """The lanes of row t in which any cell is filled."""
+    any_filled = spread(0.0)
+    for d in range(x.shape[1]):
+        value = load(x, t, d)
+        any_filled = where(value == value, 1.0, any_filled)
+    filled: Mask = any_filled > 0.0
+    return filled
+
+
+@inline
+def _exponentiate(component_scores: Floats, t: int, log_weights: Floats, first: int) -> tuple[Lanes, Lanes]:
+    """Replace the scores of one state's components, from `first` on, by their weighted densities over the largest.
+
+    Returns the log of that largest, and the sum of the ratios. If all the densities are 0, the sum is given as 1.
+    """
+    log_largest = spread(-math.inf)
+    for m in range(len(log_weights)):
+        log_largest = maximum(log_largest, load(component_scores, t, first + m) + log_weights[m])
+    shift = where(log_largest > -math.inf, log_largest, 0.0)
+
+    total = spread(0.0)
+    for m in range(len(log_weights)):
+        ratio = exp(load(component_scores, t, first + m) + log_weights[m] - shift)
+        store(ratio, component_scores, t, first + m)
+        total += ratio
+    return log_largest, maximum(total, 1.0)
+
+
+@kernel
+def _mix_scores(x: Floats, component_scores: Floats, log_weights: Floats, scores: Floats) -> None:
+    """scores[t, k] = log sum_m exp(log_weights[k, m] + component_scores[t, k M + m]). Spoils `component_scores`."""
+    n_states, n_components = log_weights.shape
+    for t in range(len(x)):
+        filled = _filled_lanes(x, t)
+        for k in range(n_states):
+            log_largest, total = _exponentiate(component_scores, t, log_weights[k], k * n_components)
+            store(where(filled, log_largest + log(total), 0.0), scores, t, k)
+
+
+@kernel
+def _share_out(x: Floats, by_component: Floats, log_weights: Floats, weights: Floats, counts: Floats) -> None:
+    """Replace the scores in `by_component` by each component's share of its state's weight; add those to `counts`."""
+    n_states, n_components = log_weights.shape
+    for t in range(len(x)):
+        filled = _filled_lanes(x, t)
+        for k in range(n_states):
+            first = k * n_components
+            _, total = _exponentiate(by_component, t, log_weights[k], first)
+            scale = where(filled, load(weights, t, k), 0.0) / total
+            for component in range(first, first + n_components):
+                store(load(by_component, t, component) * scale, by_component, t, component)
+
+    for component in range(n_states * n_components):
+        count = spread(0.0)
+        for t in range(len(x)):
+            count += load(by_component, t, component)
+        counts[component // n_components, component % n_components] += lane_sum(count)

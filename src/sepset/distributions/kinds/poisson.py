@@ -1,90 +1,169 @@
-"""Emissions of counts."""
+"""Poisson emissions, for counts.
 
+    log p(x | state k) = sum_d x_d log rate_kd - rate_kd - log x_d!
+
+The M-step sets each rate to the weighted mean count.
+"""
+
+import math
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Array, Floats, Ints, log_of
 from sepset.core.checks import as_numbers
 from sepset.core.errors import BadValue, InputError
-from sepset.core.immutable import Immutable
-from sepset.distributions.base import NO_WEIGHT, Emission, FitSettings, Link, Moments, as_floats
-from sepset.distributions.kernels import gaussian, poisson
+from sepset.core.jit import kernel
+from sepset.core.jit.lanes import LANES, load, store, where
+from sepset.distributions.backends import GpuCalls
+from sepset.distributions.base import NO_WEIGHT, FitSettings, Link, Moments, as_floats
+from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
+from sepset.distributions.counts import LARGEST_COUNT, LEAST_STARTING_MEAN, not_counts
+from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.kinds.gaussian import add_moments
 from sepset.distributions.marginal import Marginal
 
-_LARGEST = 2.0**53
+_TABULATED = 1024  # Counts under this have their log factorial looked up.
+_LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(_TABULATED)])
 
 
-class Poisson(Immutable, Emission):
+class Poisson(BuiltInEmission):
     """State k emits a count with mean `rates[k]`, or independent counts with means `rates[k, d]`."""
 
+    kind = "poisson"
+    stored_keys = {"rates": StoredNumbers.ARRAY}
     parameters = ("rates",)
 
-    def __init__(self, rates: Any) -> None:
+    def __init__(self, rates: ArrayLike) -> None:
         self.rates = as_numbers(rates, "rates", [1, 2])
-        if not 0 <= self.rates.min() <= self.rates.max() <= _LARGEST:
-            worst = self.rates.min() if self.rates.min() < 0 else self.rates.max()
-            raise InputError(f"a rate is {worst:g}; rates must be from 0 to 2^53")
-        self._rates = self.rates.reshape(len(self.rates), -1).copy()
+        for rate in (self.rates.min(), self.rates.max()):
+            if not 0 <= rate <= LARGEST_COUNT:
+                raise InputError(f"a rate is {rate:g}; rates must be from 0 to 2^53")
+        self._rates = self.rates.reshape(len(self.rates), -1).copy()  # (K, D), even for one column
         self.n_states, self.n_columns = self._rates.shape
 
+    @classmethod
+    def start(cls, request: StartRequest) -> Self:
+        """A rate of 1 in every state. The statistics do not depend on it."""
+        return cls(request.for_each_state(1.0))
+
     def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        """The rates."""
         return {"rates": (self.rates, "positive")}
 
-    def marginals(self, x: Floats) -> list[Marginal]:
-        from scipy import stats
-
-        return [Marginal(stats.poisson(rates[:, None])) for rates in self._rates.T]
+    # Scoring and learning.
 
     @cached_property
     def _log_rates(self) -> Floats:
         return log_of(self._rates)
 
     def log_density(self, x: Floats) -> Floats:
+        """The log probability of each step's filled cells: (steps, K)."""
         from scipy.special import gammaln, xlogy
 
         counts = x[:, None, :]
-        return np.asarray(np.nansum(xlogy(counts, self._rates) - self._rates - gammaln(counts + 1), axis=2))
+        by_cell = xlogy(counts, self._rates) - self._rates - gammaln(counts + 1)
+        return np.asarray(np.nansum(by_cell, axis=2))
 
     def statistics(self, x: Floats, weights: Floats) -> Floats:
+        """(3, K, D): the weighted sums of the powers 0, 1 and 2, which is what the Gaussian's kernels add up."""
         counts = np.nan_to_num(x)
         return np.stack([weights.T @ ~np.isnan(x), weights.T @ counts, weights.T @ counts**2])
 
     def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
+        """The weighted mean counts. A state with no data keeps its rates."""
         if "rates" in settings.frozen:
             return self
-        mass, total, _ = statistics
-        rates = np.divide(total, mass, out=self._rates.copy(), where=mass > NO_WEIGHT)
+        total_weights, total_counts, _ = statistics
+        rates = np.divide(total_counts, total_weights, out=self._rates.copy(), where=total_weights > NO_WEIGHT)
         return type(self)(rates.reshape(self.rates.shape))
 
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """`log_density`, compiled."""
+        _score(x, self._rates, self._log_rates, scores)
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled: they are the moments about 0."""
+        add_moments(x, weights, np.zeros_like(self._rates), total)
+
+    def gpu_calls(self) -> GpuCalls:
+        """The kernels that score counts and sum their moments about 0."""
+        from sepset.distributions import gpu_kernels
+
+        score = (gpu_kernels.score_counts, self._rates, self._log_rates)
+        return GpuCalls(score, (gpu_kernels.sum_moments, np.zeros_like(self._rates)))
+
+    # Values.
+
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
+        """One draw from each of the given states."""
         return rng.poisson(self._rates[states]).astype(np.float64)
 
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
+        """The counts as floats. Anything else is refused."""
         x = as_floats(values)
-        if (wrong := (x < 0) | (x > np.floor(x)) | (x > _LARGEST)).any():
-            step, column = np.argwhere(wrong)[0].tolist()
+        impossible = not_counts(x)
+        if impossible.any():
+            step, column = np.argwhere(impossible)[0].tolist()
             raise BadValue(step, f"{x[step, column]:g} is not a count; Poisson emissions need 0, 1, 2, ...", column)
         return x
 
     def decode(self, x: Floats) -> Array:
+        """The counts as integers."""
         return x.astype(np.int64)
 
-    def score_block(self, x: Floats, out: Floats) -> None:
-        poisson.score(x, self._rates, self._log_rates, out)
+    def marginals(self, x: Floats) -> list[Marginal]:
+        """Each column's own Poisson distribution."""
+        from scipy.stats import poisson
 
-    def add_block(self, x: Floats, weights: Floats, total: Floats) -> None:
-        gaussian.add_moments(x, weights, np.zeros_like(self._rates), total)
+        return [Marginal(poisson(rates[:, None])) for rates in self._rates.T]
+
+    def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
+        """One table of the rates."""
+        return [ParameterTable("Rates", context.states, context.columns, context.without_residue(self._rates))]
+
+    # For a fit from scratch.
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
-        return np.sqrt(x)  # On this scale every rate has the same spread.
+        """The square roots, on which scale every rate has the same spread."""
+        return np.sqrt(x)
 
     def loosened(self) -> Self:
-        return type(self)(np.maximum(self.rates, 0.05))
+        """The emission with no rate near 0."""
+        return type(self)(np.maximum(self.rates, LEAST_STARTING_MEAN))
 
     def moments(self) -> Moments:
+        """The rates, which are both the means and the variances."""
         return Moments(self._rates, self._rates, free_spread=False)
 
     def locations(self) -> Floats:
+        """The rates."""
         return self._rates
+
+
+@kernel
+def _score(x: Floats, rates: Floats, log_rates: Floats, scores: Floats) -> None:
+    """The module's formula, for (K, D) rates."""
+    n_states, n_columns = rates.shape
+    for t in range(len(x)):
+        # The factorials are the same in every state. The first state's place holds them until they are one vector.
+        for lane in range(LANES):
+            total = 0.0
+            for d in range(n_columns):
+                count = x[t, d, lane]
+                if count > 1:
+                    total -= _LOG_FACTORIALS[int(count)] if count < _TABULATED else math.lgamma(count + 1)
+            scores[t, 0, lane] = total
+        minus_log_factorials = load(scores, t, 0)
+
+        for k in range(n_states):
+            score = minus_log_factorials
+            for d in range(n_columns):
+                counts = load(x, t, d)
+                # At rate 0, a count of 0 is certain: 0 * -inf must not be formed.
+                term = where(counts > 0.0, counts * log_rates[k, d], 0.0) - rates[k, d]
+                filled = counts == counts
+                score += where(filled, term, 0.0)
+            store(score, scores, t, k)

@@ -1,22 +1,37 @@
-"""Emissions whose mean depends on covariates, or on the column's own earlier values."""
+"""Emissions whose mean depends on covariates, or on the column's own earlier values: a switching regression.
 
-from collections.abc import Iterable, Mapping
+    x | state k, z  ~  N(intercepts[k] + slopes[k] . z, variances[k])
+
+The M-step is weighted least squares in each state. It fits the residuals from the current line, on inputs z less their
+centres, so that a large offset in either costs no precision.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.checks import as_numbers, whole_number
 from sepset.core.errors import InputError
-from sepset.core.immutable import Immutable
-from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, Emission, FitSettings, Link, Moments
-from sepset.distributions.kernels import families
-from sepset.distributions.kinds.gaussian import variance_floors
+from sepset.core.jit import kernel
+from sepset.core.jit.lanes import load, spread, store, where
+from sepset.core.names import Name
+from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSettings, Link, Moments, as_floats
+from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
+from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
+
+_MOST_COVARIATES = 100_000
+_COLLINEAR = 1e-12  # A direction whose singular value is under this share of the largest is left as it is.
+_ROUNDING = 1e-13  # relative to a sum of squares
+_LEAST_SQUARE = 1e-300
 
 
-class Regression(Immutable, Emission):
+class Regression(BuiltInEmission):
     """State k emits `intercepts[k]` + `slopes[k]` . z + Gaussian noise, for one column.
 
     z is the covariates and then the column's last `lags` values, the latest first. `covariates` are positions among
@@ -24,98 +39,82 @@ class Regression(Immutable, Emission):
     step whose z has a blank counts as blank, as do the first `lags` of a sequence.
     """
 
+    kind = "regression"
+    stored_keys = {
+        "intercepts": StoredNumbers.VECTOR,
+        "slopes": StoredNumbers.ARRAY,
+        "variances": StoredNumbers.NUMBER_OR_ARRAY,
+        "lags": int,
+        "covariates": list[int],
+    }
+    joins_columns = False
+    kind_with_inputs = "regression"
     parameters = ("intercepts", "slopes", "variances")
     plain_range = ANY_NUMBER
     locations_in_words = "their slopes, lowest first"
 
     def __init__(
-        self, intercepts: Any, slopes: Any, variances: Any, lags: int = 0, covariates: Iterable[int] | None = None
+        self,
+        intercepts: ArrayLike,
+        slopes: ArrayLike,
+        variances: ArrayLike,
+        lags: int = 0,
+        covariates: Iterable[int] | None = None,
     ) -> None:
-        self.intercepts, self.lags = as_numbers(intercepts, "intercepts", [1]), whole_number(lags, "lags")
-        self.n_states, slopes = len(self.intercepts), as_numbers(slopes, "slopes", [1, 2])
-        self.slopes, self.variances = slopes.reshape(len(slopes), -1), as_numbers(variances, "variances", [0, 1])
-        given = range(self.slopes.shape[1] - self.lags) if covariates is None else covariates
-        self.covariates = tuple(whole_number(each, "a covariate's position") for each in given)
+        self.intercepts = as_numbers(intercepts, "intercepts", [1])
+        self.n_states = len(self.intercepts)
+        self.lags = whole_number(lags, "lags")
+        given_slopes = as_numbers(slopes, "slopes", [1, 2])
+        self.slopes = given_slopes.reshape(len(given_slopes), -1)
+        self.variances = as_numbers(variances, "variances", [0, 1])
+
+        if covariates is None:
+            covariates = range(self.slopes.shape[1] - self.lags)
+        self.covariates = tuple(whole_number(position, "a covariate's position") for position in covariates)
         self.n_covariates = max(self.covariates, default=-1) + 1
+        self._check_shapes()
+
+        # The columns of `x` that hold z. Column 0 is the value itself.
+        covariate_columns = [1 + position for position in self.covariates]
+        lag_columns = [1 + self.n_covariates + lag for lag in range(self.lags)]
+        self._input_columns = np.array(covariate_columns + lag_columns, np.int64)
+        self._centres = np.zeros(self.slopes.shape)
+
+    def _check_shapes(self) -> None:
         if self.slopes.shape != (self.n_states, len(self.covariates) + self.lags):
             raise InputError(
                 f"slopes have shape {self.slopes.shape}; they need a row a state, with one for each covariate and lag"
             )
-        if self.n_covariates > 100_000:
+        if self.n_covariates > _MOST_COVARIATES:
             raise InputError(f"a covariate's position is {self.n_covariates - 1:,}, and no table has so many columns")
         if self.variances.shape not in ((), (self.n_states,)) or self.variances.min() <= 0:
             raise InputError("variances must be above 0: one for each state, or one for all")
-        self._inputs = np.append(np.add(self.covariates, 1), 1 + self.n_covariates + np.arange(self.lags)).astype(int)
-        self._centres = np.zeros(self.slopes.shape)  # Moments are taken about these, so an offset costs no precision.
 
-    def _means(self, x: Floats) -> Floats:
-        return np.asarray(self.intercepts + np.einsum("tp,kp->tk", x[:, self._inputs], self.slopes))
+    @classmethod
+    def start(cls, request: StartRequest) -> Self:
+        """A level line in every state, with the mean and the variance of all the data."""
+        n_inputs = len(request.covariates) + request.lags
+        if not n_inputs:
+            raise InputError("a regression needs covariates or lags; without them, use gaussian")
+        means, variances = overall_moments(as_floats(request.values))
+        slopes = np.zeros((request.n_states, n_inputs))
+        noise = variances[0] if request.covariance == "shared" else request.for_each_state(variances)
+        return cls(request.for_each_state(means), slopes, noise, request.lags, request.covariates)
 
-    def log_density(self, x: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            scores = -0.5 * ((x[:, :1] - self._means(x)) ** 2 / self.variances + np.log(2 * np.pi * self.variances))
-        return np.where(np.isnan(scores), 0.0, scores)
+    # Parameters.
 
-    @cached_property
-    def _table(self) -> Floats:
-        variances = np.broadcast_to(self.variances, self.n_states)
-        return np.column_stack([self.intercepts, variances, -0.5 * np.log(2 * np.pi * variances)])
+    @property
+    def _state_variances(self) -> Floats:
+        """(K,), even if the states share one."""
+        return np.broadcast_to(self.variances, self.n_states)
 
-    def score_block(self, x: Floats, out: Floats) -> None:
-        families.regression(x, self._inputs, self.slopes, self._table, out)
-
-    def statistics(self, x: Floats, weights: Floats) -> Floats:
-        """The weighted sum of u u', with u = (1, z - centre, residual)."""
-        residuals = x[:, :1] - self._means(x)
-        rows = ~np.isnan(residuals[:, 0])
-        z = x[rows][:, self._inputs].T - self._centres[:, :, None]
-        u = np.concatenate([np.ones((self.n_states, 1, z.shape[2])), z, residuals[rows].T[:, None]], axis=1)
-        return np.asarray(np.einsum("kit,kjt->kij", u * weights[rows].T[:, None], u))
-
-    def statistics_shape(self) -> tuple[int, ...]:
-        return self.n_states, len(self._inputs) + 2, len(self._inputs) + 2
-
-    def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
-        intercepts, slopes, centres = self.intercepts.copy(), self.slopes.copy(), self._centres.copy()
-        mass, squares = statistics[:, 0, 0], np.zeros(self.n_states)
-        for k in np.flatnonzero(mass > NO_WEIGHT).tolist():
-            # The ways in which the line may move, in terms of u.
-            ways = np.eye(len(self._inputs) + 1)
-            ways[0, 1:] = centres[k] * ("intercepts" in settings.frozen)
-            ways = ways[
-                :, ["intercepts" not in settings.frozen, *["slopes" not in settings.frozen] * len(self._inputs)]
-            ]
-            normal, cross = ways.T @ statistics[k, :-1, :-1] @ ways, ways.T @ statistics[k, :-1, -1]
-            units = np.sqrt(np.maximum(normal.diagonal(), 1e-300))
-            move = np.linalg.lstsq(normal / units / units[:, None], cross / units, 1e-12)[0] / units
-            change, total = ways @ move, statistics[k, -1, -1]
-            squares[k] = max(total - move @ cross, 1e-13 * total)
-            intercepts[k] += (change[0] - change[1:] @ centres[k]) * ("intercepts" not in settings.frozen)
-            slopes[k], centres[k] = slopes[k] + change[1:], centres[k] + statistics[k, 0, 1:-1] / mass[k]
-        mass, squares = (mass, squares) if self.variances.ndim else (mass.sum(), squares.sum())
-        fitted = np.maximum(
-            squares / np.maximum(mass, NO_WEIGHT), np.minimum(variance_floors(settings.resolution)[0], self.variances)
-        )
-        variances = np.where((mass > NO_WEIGHT) & ("variances" not in settings.frozen), fitted, self.variances)
-        return self.replaced({"intercepts": intercepts, "slopes": slopes, "variances": variances}).centred(centres)
-
-    def centred(self, centres: Floats) -> Self:
-        self._centres[:] = centres
-        return self
-
-    def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
-        raise InputError("a regression is sampled through its HMM, which has its covariates and earlier values")
-
-    def sample_given(self, states: Ints, x: Floats, rng: np.random.Generator) -> Floats:
-        spreads = np.sqrt(np.broadcast_to(self.variances, self.n_states))[states]
-        return np.asarray(rng.normal(self._means(x)[np.arange(len(x)), states], spreads)[:, None])
-
-    def marginals(self, x: Floats) -> list[Marginal]:
-        from scipy.stats import norm
-
-        return [Marginal(norm(self._means(x)[:, :, None], np.sqrt(self.variances).reshape(-1, 1)))]
+    def input_names(self, covariates: Sequence[Name]) -> list[str]:
+        """What each slope belongs to, given the names of all the model's covariates."""
+        names = [str(covariates[position]) for position in self.covariates]
+        return names + [f"lag {lag}" for lag in range(1, self.lags + 1)]
 
     def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        """The intercepts, the slopes and the variances."""
         return {
             "intercepts": (self.intercepts, "real"),
             "slopes": (self.slopes, "real"),
@@ -123,24 +122,173 @@ class Regression(Immutable, Emission):
         }
 
     def arguments(self) -> dict[str, Any]:
+        """The estimates, and which inputs there are."""
         return super().arguments() | {"lags": self.lags, "covariates": self.covariates}
 
-    def replaced(self, values: Mapping[str, Any]) -> Self:
+    def replaced(self, values: Mapping[str, Floats]) -> Self:
+        """A like regression with these parameters changed. Its states may be others, so all get the mean centre."""
         return super().replaced(values).centred(self._centres.mean(axis=0))
+
+    def centred(self, centres: Floats) -> Self:
+        """This regression, told where its inputs lie. That changes how statistics are summed, and not the density."""
+        self._centres[:] = centres
+        return self
+
+    # Scoring and learning.
+
+    def _means(self, x: Floats) -> Floats:
+        """The height of each state's line at each step: (steps, K)."""
+        return np.asarray(self.intercepts + np.einsum("tp,kp->tk", x[:, self._input_columns], self.slopes))
+
+    def log_density(self, x: Floats) -> Floats:
+        """The log density of each step's value given its inputs: (steps, K). It is 0 where an input is blank."""
+        with np.errstate(over="ignore"):
+            residuals = x[:, :1] - self._means(x)
+            scores = -0.5 * (residuals**2 / self.variances + np.log(2 * np.pi * self.variances))
+        return np.where(np.isnan(scores), 0.0, scores)
+
+    @cached_property
+    def _kernel_table(self) -> Floats:
+        """(K, 3): each state's intercept, variance and log normaliser."""
+        variances = self._state_variances
+        return np.column_stack([self.intercepts, variances, -0.5 * np.log(2 * np.pi * variances)])
+
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """`log_density`, compiled."""
+        _score(x, self._input_columns, self.slopes, self._kernel_table, scores)
+
+    def statistics(self, x: Floats, weights: Floats) -> Floats:
+        """The weighted sum of u u' in each state, with u = (1, z - centre, residual)."""
+        residuals = x[:, :1] - self._means(x)
+        complete = ~np.isnan(residuals[:, 0])
+        inputs = x[complete][:, self._input_columns].T - self._centres[:, :, None]
+        ones = np.ones((self.n_states, 1, inputs.shape[2]))
+        u = np.concatenate([ones, inputs, residuals[complete].T[:, None]], axis=1)
+        return np.asarray(np.einsum("kit,kjt->kij", u * weights[complete].T[:, None], u))
+
+    def statistics_shape(self) -> tuple[int, ...]:
+        """A square matrix for each state, with a side of 2 more than the inputs."""
+        side = len(self._input_columns) + 2
+        return self.n_states, side, side
+
+    def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
+        """Weighted least squares in each state. A state with no data keeps its parameters."""
+        intercepts = self.intercepts.copy()
+        slopes = self.slopes.copy()
+        centres = self._centres.copy()
+        totals = statistics[:, 0, 0]
+        residual_squares = np.zeros(self.n_states)
+        for k in np.flatnonzero(totals > NO_WEIGHT).tolist():
+            directions = _free_directions(centres[k], settings.frozen)
+            change, residual_squares[k] = _least_squares(statistics[k], directions)
+            if "intercepts" not in settings.frozen:
+                intercepts[k] += change[0] - change[1:] @ centres[k]
+            slopes[k] += change[1:]
+            centres[k] += statistics[k, 0, 1:-1] / totals[k]
+
+        variances = self._fitted_variances(residual_squares, totals, settings)
+        return self.replaced({"intercepts": intercepts, "slopes": slopes, "variances": variances}).centred(centres)
+
+    def _fitted_variances(self, residual_squares: Floats, totals: Floats, settings: FitSettings) -> Floats:
+        if "variances" in settings.frozen:
+            return self.variances
+        if self.variances.ndim == 0:
+            residual_squares = residual_squares.sum()
+            totals = totals.sum()
+        # A start that is already under the floor may stay there, or the objective could fall.
+        floors = np.minimum(variance_floors(settings.resolution)[0], self.variances)
+        fitted = np.maximum(residual_squares / np.maximum(totals, NO_WEIGHT), floors)
+        return np.where(totals > NO_WEIGHT, fitted, self.variances)
+
+    # Values.
+
+    def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
+        """Always refused, as a draw needs inputs: see `sample_given`."""
+        raise InputError("a regression is sampled through its HMM, which has its covariates and earlier values")
+
+    def sample_given(self, states: Ints, x: Floats, rng: np.random.Generator) -> Floats:
+        """One draw from each of the given states, at the inputs in `x`."""
+        means = self._means(x)[np.arange(len(x)), states]
+        spreads = np.sqrt(self._state_variances)[states]
+        return np.asarray(rng.normal(means, spreads)[:, None])
+
+    def marginals(self, x: Floats) -> list[Marginal]:
+        """The normal distribution of each step's value, at its inputs."""
+        from scipy.stats import norm
+
+        return [Marginal(norm(self._means(x)[:, :, None], np.sqrt(self.variances).reshape(-1, 1)))]
+
+    def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
+        """One table: the intercept, each slope, and the standard deviation of the noise."""
+        header = ["intercept", *self.input_names(context.covariates), "sd"]
+        values = np.column_stack([self.intercepts, self.slopes, np.sqrt(self._state_variances)])
+        return [ParameterTable(f"Regression of {context.columns[0]}", context.states, header, values)]
+
+    # For a fit from scratch, and for its report.
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
         """States that differ in a slope differ in the product of that input and the residual from a common line."""
         residuals = x[:, :1] - self._means(x)[:, :1]
-        return np.hstack([residuals, residuals * (x[:, self._inputs] - self._centres[0])])
+        inputs = x[:, self._input_columns] - self._centres[0]
+        return np.hstack([residuals, residuals * inputs])
 
     def moments(self) -> Moments:
-        """The means are those at the average of the inputs."""
-        levels = self.intercepts + self.slopes @ self._centres.mean(axis=0)
-        return Moments(levels[:, None], np.broadcast_to(self.variances, self.n_states)[:, None])
+        """The means at the average of the inputs, and the variances of the noise."""
+        means = self.intercepts + self.slopes @ self._centres.mean(axis=0)
+        return Moments(means[:, None], self._state_variances[:, None])
 
     def locations(self) -> Floats:
+        """The slopes, and then the intercepts."""
         return np.column_stack([self.slopes, self.intercepts])
 
-    def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
-        floor = 1.001 * variance_floors(settings.resolution)[0] * (settings.resolution[0] > 0)
-        return [(k, 0) for k in np.flatnonzero(self.variances <= floor).tolist()]
+    def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
+        """Each state whose variance is on its floor, unless the column is constant."""
+        if settings.resolution[0] == 0:
+            return []
+        on_floor = self.variances <= NEAR_FLOOR * variance_floors(settings.resolution)[0]
+        return [(k, 0) for k in np.flatnonzero(on_floor).tolist()]
+
+
+def _free_directions(centres: Floats, frozen: frozenset[str]) -> Floats:
+    """The ways in which a line may move, as columns: a change of its height at `centres`, then of each slope."""
+    directions = np.eye(len(centres) + 1)
+    free = np.ones(len(centres) + 1, bool)
+    if "intercepts" in frozen:
+        free[0] = False
+        directions[0, 1:] = centres  # The line turns about z = 0, so its height at the centre follows the slopes.
+    if "slopes" in frozen:
+        free[1:] = False
+    return directions[:, free]
+
+
+def _least_squares(products: Floats, directions: Floats) -> tuple[Floats, float]:
+    """The best change of one state's line along `directions`, and the sum of squared residuals that it leaves.
+
+    `products` is that state's statistics.
+    """
+    normal_matrix = directions.T @ products[:-1, :-1] @ directions
+    right_side = directions.T @ products[:-1, -1]
+    # Scaling to a unit diagonal makes the solution the same in any units.
+    units = np.sqrt(np.maximum(normal_matrix.diagonal(), _LEAST_SQUARE))
+    scaled_matrix = normal_matrix / units / units[:, None]
+    amounts = np.linalg.lstsq(scaled_matrix, right_side / units, _COLLINEAR)[0] / units
+
+    squares_before = products[-1, -1]
+    squares_after = max(squares_before - amounts @ right_side, _ROUNDING * squares_before)
+    return directions @ amounts, squares_after
+
+
+@kernel
+def _score(x: Floats, input_columns: Ints, slopes: Floats, table: Floats, scores: Floats) -> None:
+    """log_norm - (x - intercept - slopes . z)^2 / (2 variance), or 0 if the value or an input is blank."""
+    for t in range(len(x)):
+        for k in range(len(table)):
+            intercept = table[k, 0]
+            variance = table[k, 1]
+            log_norm = table[k, 2]
+            rise = spread(0.0)
+            for p in range(len(input_columns)):
+                rise += load(x, t, input_columns[p]) * slopes[k, p]
+            residual = load(x, t, 0) - (rise + intercept)
+            score = residual * residual / variance * -0.5 + log_norm
+            store(where(score == score, score, 0.0), scores, t, k)

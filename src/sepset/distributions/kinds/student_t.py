@@ -1,78 +1,152 @@
-"""Emissions of real numbers with heavy tails."""
+"""Student's t emissions, for real numbers with heavy tails.
 
+With z = (x - mean) / scale, v degrees of freedom, and B the beta function,
+
+    log p(x) = -(v + 1) / 2 log(1 + z^2 / v) - log(v) / 2 - log B(v / 2, 1 / 2) - log scale
+
+The M-step takes the best v at the old mean and scale, by `interpolation`. It then takes one step of the EM in which a
+far point gets a small weight u = (v + 1) / (v + z^2).
+"""
+
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import betaln
 
-from sepset.core.arrays import Floats
-from sepset.distributions.base import ANY_NUMBER, FitSettings, Moments
-from sepset.distributions.columnwise import NODES, Columnwise, best_step, between_nodes
-from sepset.distributions.kernels import families
-from sepset.distributions.kinds.gaussian import variance_floors
+from sepset.core.arrays import Array, Floats
+from sepset.core.jit import kernel
+from sepset.core.jit.lanes import LANES
+from sepset.distributions.base import ANY_NUMBER, CollapsedAt, FitSettings, Moments, as_floats
+from sepset.distributions.built_in import StartRequest, StoredNumbers
+from sepset.distributions.columnwise import ColumnParameters, Columnwise, clear_row
+from sepset.distributions.interpolation import NODES, best_steps, between_nodes
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
 
-LEAST_DOF, MOST_DOF = 1.01, 1000.0
+LEAST_DOF = 1.01
+MOST_DOF = 1000.0
+_STARTING_DOF = 8.0
+_LARGEST_Z = 1e150  # Its square is still a float.
+_ROUNDING = 1e-13  # relative to a sum of squares
+_TERMS_AT_A_NODE = 4
 
 
 class StudentT(Columnwise):
     """State k emits `means[k]` + `scales[k]` T, where T has `dof[k]` degrees of freedom.
 
-    A fit keeps those from 1.01, so that there is a mean, to 1,000, which is Gaussian in effect. An iteration takes
-    the best `dof`, and then one step of the EM in which a far point gets a small weight u = (dof + 1) / (dof + z^2).
+    A fit keeps those from 1.01, so that there is a mean, to 1,000, which is Gaussian in effect.
     """
 
+    kind = "student-t"
+    spellings = ("t", "studentt")
+    stored_keys = {
+        "means": StoredNumbers.ARRAY,
+        "scales": StoredNumbers.NUMBER_OR_ARRAY,
+        "dof": StoredNumbers.NUMBER_OR_ARRAY,
+    }
     links = {"means": "real", "scales": "positive", "dof": "positive"}
-    closed_form, plain_range = False, ANY_NUMBER
+    closed_form = False
+    plain_range = ANY_NUMBER
     means: Floats
     scales: Floats
     dof: Floats
 
-    def __init__(self, means: Any, scales: Any, dof: Any) -> None:
-        self._set(means=means, scales=scales, dof=dof)
+    def __init__(self, means: ArrayLike, scales: ArrayLike, dof: ArrayLike) -> None:
+        self._set_parameters(means=means, scales=scales, dof=dof)
 
-    def _log_cells(self, x: Floats, **own: Floats) -> Floats:
-        return _log_standard(((x - own["means"]) / own["scales"]) ** 2, own["dof"]) - np.log(own["scales"])
+    @classmethod
+    def start(cls, request: StartRequest) -> Self:
+        """The mean and the spread of all the data, and moderate tails, in every state."""
+        means, variances = overall_moments(as_floats(request.values))
+        return cls(request.for_each_state(means), request.for_each_state(np.sqrt(variances)), _STARTING_DOF)
 
-    def _numbers(self, **own: Floats) -> list[Floats]:
-        return [own["means"], own["scales"], own["dof"], self._log_cells(own["means"], **own)]
+    def _log_densities(self, x: Floats, parameters: ColumnParameters) -> Floats:
+        z = (x - parameters["means"]) / parameters["scales"]
+        return _log_standard_density(z**2, parameters["dof"]) - np.log(parameters["scales"])
 
-    def score_block(self, x: Floats, out: Floats) -> None:
-        families.student(x, self._table, out)
+    def _terms(self, x: Floats, parameters: ColumnParameters) -> Iterator[Floats]:
+        """At each trial value of the degrees of freedom: the log density, u, u z and u z^2."""
+        z = np.clip((x - parameters["means"]) / parameters["scales"], -_LARGEST_Z, _LARGEST_Z)
+        squares = z**2
+        for factor in np.exp(NODES):
+            dof = parameters["dof"] * factor
+            u = (dof + 1) / (dof + squares)
+            yield _log_standard_density(squares, dof)
+            yield u
+            yield u * z
+            yield u * squares
 
-    def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:
-        squares = (z := np.clip((x - own["means"]) / own["scales"], -1e150, 1e150)) ** 2
-        for dof in own["dof"] * np.exp(NODES)[:, None, None]:
-            yield from (_log_standard(squares, dof), u := (dof + 1) / (dof + squares), u * z, u * squares)
+    def _m_step(self, averages: Floats, parameters: ColumnParameters, settings: FitSettings) -> dict[str, Floats]:
+        scales = parameters["scales"]
+        dof = parameters["dof"]
+        log_densities, *moments_at_nodes = (averages[term::_TERMS_AT_A_NODE] for term in range(_TERMS_AT_A_NODE))
 
-    def _maximise(self, moments: Floats, settings: FitSettings, **own: Floats) -> dict[str, Floats]:
-        step = best_step(moments[::4], np.log(LEAST_DOF / own["dof"]), np.log(MOST_DOF / own["dof"]))
-        step *= "dof" not in settings.frozen
-        mass, first, second = (between_nodes(moments[n::4], step) for n in (1, 2, 3))
-        dof, shift = own["dof"] * np.exp(step), first / mass * ("means" not in settings.frozen)
-        squares = np.maximum(second - shift * first, 1e-13 * second)
-        floor = np.minimum(np.sqrt(variance_floors(settings.resolution)), own["scales"])
+        if "dof" in settings.frozen:
+            steps = np.zeros_like(dof)
+        else:
+            steps = best_steps(log_densities, np.log(LEAST_DOF / dof), np.log(MOST_DOF / dof))
+        mean_u, mean_uz, mean_uzz = (between_nodes(at_nodes, steps) for at_nodes in moments_at_nodes)
+
+        # The shifts and the squares are in units of the old scales.
+        shifts = np.zeros_like(scales) if "means" in settings.frozen else mean_uz / mean_u
+        squares = np.maximum(mean_uzz - shifts * mean_uz, _ROUNDING * mean_uzz)
+        # A start that is already under the floor may stay there, or the objective could fall.
+        floors = np.minimum(np.sqrt(variance_floors(settings.resolution)), scales)
         return {
-            "means": own["means"] + shift * own["scales"],
-            "scales": np.maximum(own["scales"] * np.sqrt(squares), floor),
-            "dof": dof,
+            "means": parameters["means"] + shifts * scales,
+            "scales": np.maximum(scales * np.sqrt(squares), floors),
+            "dof": dof * np.exp(steps),
         }
 
-    def _marginal(self, stats: Any, **own: Floats) -> Marginal:
-        return Marginal(stats.t(own["dof"], own["means"], own["scales"]))
+    def _draw(self, parameters: ColumnParameters, rng: np.random.Generator) -> Array:
+        return parameters["means"] + parameters["scales"] * rng.standard_t(parameters["dof"])
 
-    def _draw(self, rng: np.random.Generator, **own: Floats) -> Any:
-        return own["means"] + own["scales"] * rng.standard_t(own["dof"])
+    def _marginal(self, parameters: ColumnParameters) -> Marginal:
+        from scipy.stats import t
+
+        return Marginal(t(parameters["dof"], parameters["means"], parameters["scales"]))
 
     def moments(self) -> Moments:
-        """The scale stands for the spread, as the variance may be infinite."""
-        return Moments(self._by_state(self.means), self._by_state(self.scales) ** 2)
+        """The means and the squared scales. The scale stands for the spread, as the variance may be infinite."""
+        return Moments(self._as_matrix(self.means), self._as_matrix(self.scales) ** 2)
 
-    def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
-        floors = variance_floors(settings.resolution) * (settings.resolution > 0)
-        return self._where(self.scales.reshape(self.n_states, -1) ** 2 <= 1.001 * floors)
+    def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
+        """Each scale that is on its floor, in a column that is not constant."""
+        floors = np.where(settings.resolution > 0, variance_floors(settings.resolution), 0.0)
+        return self._places(self._as_matrix(self.scales) ** 2 <= NEAR_FLOOR * floors)
+
+    def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:
+        log_peaks = self._log_densities(parameters["means"], parameters)
+        return [parameters["means"], parameters["scales"], parameters["dof"], log_peaks]
+
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """`log_density`, compiled."""
+        _score(x, self._kernel_table, scores)
 
 
-def _log_standard(squares: Floats, dof: Floats) -> Floats:
-    return np.asarray(np.log1p(squares / dof) * (-(dof + 1) / 2) - (np.log(dof) / 2 + betaln(dof / 2, 0.5)))
+def _log_standard_density(squares: Floats, dof: Floats) -> Floats:
+    """The log density at a mean of 0 and a scale of 1, from z^2."""
+    log_normalisers = np.log(dof) / 2 + betaln(dof / 2, 0.5)
+    return np.asarray(np.log1p(squares / dof) * (-(dof + 1) / 2) - log_normalisers)
+
+
+@kernel
+def _score(x: Floats, table: Floats, scores: Floats) -> None:
+    """The module's formula, a cell at a time, from the `_kernel_constants` in `table`."""
+    for t in range(len(x)):
+        clear_row(scores, t)
+        for d in range(len(table)):
+            constants = table[d]
+            for lane in range(LANES):
+                value = x[t, d, lane]
+                if not math.isnan(value):
+                    for k in range(len(constants)):
+                        mean = constants[k, 0]
+                        scale = constants[k, 1]
+                        dof = constants[k, 2]
+                        log_peak = constants[k, 3]
+                        z = (value - mean) / scale
+                        scores[t, k, lane] += log_peak - (dof + 1) / 2 * math.log1p(z * z / dof)

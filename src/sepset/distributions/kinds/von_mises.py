@@ -1,73 +1,140 @@
-"""Emissions of angles, such as the turns of an animal's track."""
+"""Von Mises emissions, for angles, such as the turns of an animal's track.
 
+With mean direction m and concentration c, and I0 and I1 the modified Bessel functions,
+
+    log p(x) = c cos(x - m) - log(2 pi I0(c))
+
+The M-step points m along the weighted mean of the unit vectors (cos x, sin x), and solves I1(c) / I0(c) = that mean's
+length. The first guess is from Banerjee, Dhillon, Ghosh and Sra, "Clustering on the unit hypersphere using von
+Mises-Fisher distributions", Journal of Machine Learning Research 6 (2005).
+"""
+
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import i0e, i1e
 
-from sepset.core.arrays import Bools, Floats
-from sepset.distributions.base import FitSettings
-from sepset.distributions.columnwise import Columnwise
-from sepset.distributions.kernels import families
+from sepset.core.arrays import Array, Bools, Floats
+from sepset.core.jit import kernel
+from sepset.core.jit.lanes import LANES
+from sepset.distributions.base import CollapsedAt, FitSettings
+from sepset.distributions.built_in import StartRequest, StoredNumbers
+from sepset.distributions.columnwise import ColumnParameters, Columnwise, clear_row
 from sepset.distributions.marginal import Marginal
 
-MOST_CONCENTRATION = 1e5
-_FURTHEST = 6.3  # 2 pi, as it may have been rounded
+MOST_CONCENTRATION = 1e5  # A state that sits on one angle would have an infinite concentration.
+_LARGEST_ANGLE = 6.3  # 2 pi, as it may have been rounded
+_LEAST_LENGTH = 1e-9  # It keeps a concentration above 0.
+_NEWTON_STEPS = 4
 
 
 class VonMises(Columnwise):
     """State k emits an angle in radians, with density in proportion to exp(`concentrations[k]` cos(x - `means[k]`))."""
 
+    kind = "von-mises"
+    spellings = ("vonmises",)
+    stored_keys = {"means": StoredNumbers.ARRAY, "concentrations": StoredNumbers.NUMBER_OR_ARRAY}
     links = {"means": "angle", "concentrations": "positive"}
     needs = "angles in radians, from -2 pi to 2 pi"
     locations_in_words = "the concentration of their angles, lowest first"
-    plain_range = (-_FURTHEST, _FURTHEST)
+    plain_range = (-_LARGEST_ANGLE, _LARGEST_ANGLE)
     means: Floats
     concentrations: Floats
 
-    def __init__(self, means: Any, concentrations: Any) -> None:
-        self._set(means=means, concentrations=concentrations)
+    def __init__(self, means: ArrayLike, concentrations: ArrayLike) -> None:
+        self._set_parameters(means=means, concentrations=concentrations)
 
-    def _wrong(self, x: Floats) -> Bools:
-        return np.abs(x) > _FURTHEST
+    @classmethod
+    def start(cls, request: StartRequest) -> Self:
+        """A broad distribution about 0 in every state. The statistics do not depend on it."""
+        return cls(request.for_each_state(0.0), 1.0)
 
-    def _log_cells(self, x: Floats, **own: Floats) -> Floats:
-        cosines = np.cos(own["means"]) * np.cos(x) + np.sin(own["means"]) * np.sin(x)
-        return np.asarray(own["concentrations"] * (cosines - 1) - np.log(2 * np.pi * i0e(own["concentrations"])))
+    def _impossible(self, x: Floats) -> Bools:
+        return np.abs(x) > _LARGEST_ANGLE
 
-    def _numbers(self, **own: Floats) -> list[Floats]:
-        means, concentrations = own["means"], own["concentrations"]
-        return [np.cos(means), np.sin(means), concentrations, -np.log(2 * np.pi * i0e(concentrations))]
+    def _log_densities(self, x: Floats, parameters: ColumnParameters) -> Floats:
+        means = parameters["means"]
+        concentrations = parameters["concentrations"]
+        cosines = np.cos(means) * np.cos(x) + np.sin(means) * np.sin(x)
+        return np.asarray(concentrations * (cosines - 1) + _log_peaks(concentrations))
 
-    def score_block(self, x: Floats, out: Floats) -> None:
-        families.von_mises(x, self._table, out)
+    def _terms(self, x: Floats, parameters: ColumnParameters) -> Iterator[Floats]:
+        yield np.cos(x)
+        yield np.sin(x)
 
-    def _terms(self, x: Floats, **own: Floats) -> Iterator[Floats]:
-        yield from (np.cos(x), np.sin(x))
+    def _m_step(self, averages: Floats, parameters: ColumnParameters, settings: FitSettings) -> dict[str, Floats]:
+        mean_cosines, mean_sines = averages
+        means = parameters["means"] if "means" in settings.frozen else np.arctan2(mean_sines, mean_cosines)
+        lengths = mean_cosines * np.cos(means) + mean_sines * np.sin(means)
+        # A large concentration c gives a length of about 1 - 1 / 2c. One that is already past the limit may stay there.
+        longest = 1 - 0.5 / np.maximum(MOST_CONCENTRATION, parameters["concentrations"])
+        return {"means": means, "concentrations": _concentrations_for(np.clip(lengths, _LEAST_LENGTH, longest))}
 
-    def _maximise(self, moments: Floats, settings: FitSettings, **own: Floats) -> dict[str, Floats]:
-        means = own["means"] if "means" in settings.frozen else np.arctan2(moments[1], moments[0])
-        longest = 1 - 0.5 / np.maximum(MOST_CONCENTRATION, own["concentrations"])
-        length = np.clip(moments[0] * np.cos(means) + moments[1] * np.sin(means), 1e-9, longest)
-        # Newton's method on I1 / I0 = the mean length, from Banerjee's approximation.
-        found = length * (2 - length**2) / (1 - length**2)
-        for _ in range(4):
-            ratio = i1e(found) / i0e(found)
-            found = found - (ratio - length) / np.maximum(1 - ratio**2 - ratio / found, 0.2 / (1 + found) ** 2)
-        return {"means": means, "concentrations": found}
+    def _draw(self, parameters: ColumnParameters, rng: np.random.Generator) -> Array:
+        return rng.vonmises(parameters["means"], parameters["concentrations"])
 
-    def _marginal(self, stats: Any, **own: Floats) -> Marginal:
-        return Marginal(stats.vonmises(own["concentrations"], own["means"]), origin=-np.pi)
+    def _marginal(self, parameters: ColumnParameters) -> Marginal:
+        from scipy.stats import vonmises
 
-    def _draw(self, rng: np.random.Generator, **own: Floats) -> Any:
-        return rng.vonmises(own["means"], own["concentrations"])
+        return Marginal(vonmises(parameters["concentrations"], parameters["means"]), origin=-np.pi)
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
+        """The points on the unit circle."""
         return np.hstack([np.cos(x), np.sin(x)])
 
     def locations(self) -> Floats:
+        """The concentrations, and then the means. No direction is lower than another."""
         return np.column_stack([self.concentrations, self.means])
 
-    def collapsed(self, settings: FitSettings) -> list[tuple[int, int | None]]:
-        return self._where(self.concentrations >= 0.99 * MOST_CONCENTRATION)
+    def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
+        """Each concentration that has reached its limit."""
+        return self._places(self.concentrations >= 0.99 * MOST_CONCENTRATION)
+
+    def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:
+        means = parameters["means"]
+        concentrations = parameters["concentrations"]
+        return [np.cos(means), np.sin(means), concentrations, _log_peaks(concentrations)]
+
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """`log_density`, compiled."""
+        _score(x, self._kernel_table, scores)
+
+
+def _log_peaks(concentrations: Floats) -> Floats:
+    """The log density at the mean. `i0e` is I0(c) exp(-c), which does not overflow."""
+    return np.asarray(-np.log(2 * np.pi * i0e(concentrations)))
+
+
+def _concentrations_for(lengths: Floats) -> Floats:
+    """The c at which I1(c) / I0(c) is each length: Banerjee's approximation, then Newton's method."""
+    concentrations = lengths * (2 - lengths**2) / (1 - lengths**2)
+    for _ in range(_NEWTON_STEPS):
+        ratios = i1e(concentrations) / i0e(concentrations)
+        # For a large c the slope, about 1 / 2c^2, is lost to rounding; so it is kept above a bound.
+        slopes = np.maximum(1 - ratios**2 - ratios / concentrations, 0.2 / (1 + concentrations) ** 2)
+        concentrations = concentrations - (ratios - lengths) / slopes
+    return np.asarray(concentrations)
+
+
+@kernel
+def _score(x: Floats, table: Floats, scores: Floats) -> None:
+    """log_peak + concentration (cos(x - mean) - 1), a cell at a time, from the `_kernel_constants` in `table`."""
+    for t in range(len(x)):
+        clear_row(scores, t)
+        for d in range(len(table)):
+            constants = table[d]
+            for lane in range(LANES):
+                angle = x[t, d, lane]
+                if not math.isnan(angle):
+                    cos_angle = math.cos(angle)
+                    sin_angle = math.sin(angle)
+                    for k in range(len(constants)):
+                        cos_mean = constants[k, 0]
+                        sin_mean = constants[k, 1]
+                        concentration = constants[k, 2]
+                        log_peak = constants[k, 3]
+                        cosine = cos_mean * cos_angle + sin_mean * sin_angle
+                        scores[t, k, lane] += log_peak + concentration * (cosine - 1)

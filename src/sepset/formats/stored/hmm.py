@@ -1,207 +1,121 @@
-"""The stored form of a hidden Markov model."""
+"""The stored form of a hidden Markov model. That of its emission is in `emission`."""
 
 import math
-from importlib import import_module
 from typing import Any, TypeAlias
 
 import msgspec
 
 from sepset.core.errors import InputError
 from sepset.core.names import Name
-from sepset.distributions.base import Emission
-from sepset.distributions.independent import Independent
 from sepset.formats.stored import common
 from sepset.formats.stored.common import Matrix, Number, Record, Vector, read_numbers, write_numbers
+from sepset.formats.stored.emission import EmissionFields, read_emission, write_emission
 from sepset.models.hmm.effects import TransitionEffects
 from sepset.models.hmm.model import HMM
 from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.results import Candidate, Selection
 
-
-class EmissionRecord(Record, kw_only=True, tag_field="kind"):
-    """Its keys are the arguments of the emission's class."""
-
-
-class CategoricalRecord(EmissionRecord, tag="categorical"):
-    table: Matrix
-    symbols: list[Name] | None = None
-
-
-class GaussianRecord(EmissionRecord, tag="gaussian"):
-    means: list[Any]
-    variances: Any = None
-    covariances: list[Any] | None = None
-
-
-class MixtureRecord(GaussianRecord, kw_only=True, tag="mixture"):
-    weights: Matrix
-
-
-class PoissonRecord(EmissionRecord, tag="poisson"):
-    rates: list[Any]
-
-
-class NegativeBinomialRecord(EmissionRecord, tag="negative-binomial"):
-    means: list[Any]
-    sizes: Any
-
-
-class BernoulliRecord(EmissionRecord, tag="bernoulli"):
-    probabilities: list[Any]
-
-
-class StudentRecord(EmissionRecord, tag="student-t"):
-    means: list[Any]
-    scales: Any
-    dof: Any
-
-
-class GammaRecord(EmissionRecord, tag="gamma"):
-    means: list[Any]
-    shapes: Any
-    zeros: Any = None
-
-
-class VonMisesRecord(EmissionRecord, tag="von-mises"):
-    means: list[Any]
-    concentrations: Any
-
-
-class RegressionRecord(EmissionRecord, tag="regression"):
-    intercepts: Vector
-    slopes: list[Any]
-    variances: Any
-    lags: int = 0
-    covariates: list[int] | None = None
-
-
-class IndependentRecord(EmissionRecord, tag="independent"):
-    parts: list["AnyEmission"]
-    columns: list[list[int]] | None = None
-
-
-AnyEmission: TypeAlias = (
-    CategoricalRecord
-    | GaussianRecord
-    | MixtureRecord
-    | PoissonRecord
-    | NegativeBinomialRecord
-    | BernoulliRecord
-    | StudentRecord
-    | GammaRecord
-    | VonMisesRecord
-    | RegressionRecord
-    | IndependentRecord
-)
-# By name, so that only the class that a file needs is imported.
-_CLASSES: dict[Any, str] = {
-    CategoricalRecord: "categorical.Categorical",
-    GaussianRecord: "kinds.gaussian.Gaussian",
-    MixtureRecord: "kinds.mixture.GaussianMixture",
-    PoissonRecord: "kinds.poisson.Poisson",
-    NegativeBinomialRecord: "kinds.negative_binomial.NegativeBinomial",
-    BernoulliRecord: "kinds.bernoulli.Bernoulli",
-    StudentRecord: "kinds.student_t.StudentT",
-    GammaRecord: "kinds.gamma.Gamma",
-    VonMisesRecord: "kinds.von_mises.VonMises",
-    RegressionRecord: "kinds.regression.Regression",
-}
-_PACKAGE = "sepset.distributions."
-_NOT_NUMBERS = ("symbols", "lags", "covariates")
+_CandidateFields: TypeAlias = dict[str, Number | int | bool]
 
 
 class EffectsRecord(Record):
+    """The arguments of `TransitionEffects`."""
+
     slopes: list[Any]
     centre: Any = 0.0
     covariates: list[int] | None = None
 
 
 class HMMRecord(Record, kw_only=True):
+    """An HMM. `initial` is a list, probabilities by state, the name of one state, or "stationary"."""
+
     states: list[Name] | None = None
     initial: Vector | dict[str, Number] | Name
     transitions: Matrix
     effects: EffectsRecord | None = None
-    emissions: AnyEmission
+    emissions: EmissionFields
     source: common.SourceRecord | None = None
     report: common.ReportRecord | None = None
-    selection: list[dict[str, Number | int | bool]] | None = None
+    selection: list[_CandidateFields] | None = None
 
 
 RECORD = HMMRecord
 
 
 def write(model: HMM) -> HMMRecord:
-    selection = None
-    if model.selection is not None:  # JSON has no -inf, and TOML no None.
-        rows = (vars(each).items() for each in model.selection.candidates)
-        selection = [
-            {key: "-inf" if value == -math.inf else value for key, value in row if value is not None} for row in rows
-        ]
-    known = {
-        "source": common.write_source(model.source),
-        "report": common.write_report(model.report),
-        "selection": selection,
-    }
-    return msgspec.structs.replace(write_parameters(model.parameters), states=list(model.states), **known)
-
-
-def write_parameters(parameters: Parameters) -> HMMRecord:
-    effects = parameters.effects
+    """A model as its record."""
     return HMMRecord(
-        initial="stationary" if parameters.stationary else write_numbers(parameters.initial),
-        transitions=write_numbers(parameters.transitions),
-        effects=None
-        if effects is None
-        else EffectsRecord(effects.slopes.tolist(), effects.centre.tolist(), list(effects.covariates)),
-        emissions=_write_emission(parameters.emissions),
+        states=list(model.states),
+        initial="stationary" if model.is_stationary else write_numbers(model.initial),
+        transitions=write_numbers(model.transitions),
+        effects=_write_effects(model.effects),
+        emissions=write_emission(model.emissions),
+        source=common.write_source(model.source),
+        report=common.write_report(model.report),
+        selection=_write_selection(model.selection),
     )
 
 
-def read(record: HMMRecord) -> HMM:
-    effects, selection = record.effects, None
-    if record.selection:
-        selection = Selection(
-            msgspec.convert(record.selection, tuple[Candidate, ...], strict=False), len(record.transitions)
-        )
-        if all(each.states != selection.chosen for each in selection.candidates):
-            raise InputError(f"`selection` has no entry for the model's own {selection.chosen} states")
+def write_parameters(parameters: Parameters) -> HMMRecord:
+    """The record of a model that has no names yet, for a checkpoint."""
+    return HMMRecord(
+        initial="stationary" if parameters.stationary else write_numbers(parameters.initial),
+        transitions=write_numbers(parameters.transitions),
+        effects=_write_effects(parameters.effects),
+        emissions=write_emission(parameters.emissions),
+    )
+
+
+def read(record: HMMRecord, path: str = "") -> HMM:
+    """The model in a record. For messages, `path` is where that stands in a larger file, such as "models[0]."."""
+    emissions = read_emission(record.emissions, f"{path}emissions", HMMRecord.__struct_fields__)
+    selection = _read_selection(record.selection, n_states=len(record.transitions))
     return HMM(
         common.read_law(record.initial),
         read_numbers(record.transitions, "transitions"),
-        _read_emission(record.emissions),
+        emissions,
         record.states,
-        effects=None
-        if effects is None
-        else TransitionEffects(
-            read_numbers(effects.slopes, "slopes"), read_numbers(effects.centre, "centre"), effects.covariates
-        ),
+        effects=_read_effects(record.effects),
         source=common.read_source(record.source),
         report=common.read_report(record.report),
         selection=selection,
     )
 
 
-def _write_emission(emission: Emission) -> Any:
-    if type(emission) is Independent:
-        return IndependentRecord(
-            [_write_emission(part) for part in emission.parts], [list(each) for each in emission.columns]
-        )
-    # By exact type: a subclass may behave differently, and would come back as its parent.
-    for record, name in _CLASSES.items():
-        if f"{type(emission).__module__}.{type(emission).__name__}" == _PACKAGE + name:
-            given = emission.arguments().items()
-            return record(**{key: value if key in _NOT_NUMBERS else write_numbers(value) for key, value in given})
-    raise InputError(
-        f"a {type(emission).__name__} emission cannot be saved: loading runs no code, so it could not be rebuilt"
-    )
+def _write_effects(effects: TransitionEffects | None) -> EffectsRecord | None:
+    if effects is None:
+        return None
+    return EffectsRecord(effects.slopes.tolist(), effects.centre.tolist(), list(effects.covariates))
 
 
-def _read_emission(record: AnyEmission) -> Emission:
-    if isinstance(record, IndependentRecord):
-        return Independent([_read_emission(part) for part in record.parts], record.columns)
-    module, name = _CLASSES[type(record)].rsplit(".", 1)
-    fields = ((each, getattr(record, each.name)) for each in msgspec.structs.fields(record))
-    given = {each.name: value for each, value in fields if value is not None or each.required}
-    arguments = {key: value if key in _NOT_NUMBERS else read_numbers(value, key) for key, value in given.items()}
-    emission: Emission = getattr(import_module(_PACKAGE + module), name)(**arguments)
-    return emission
+def _read_effects(record: EffectsRecord | None) -> TransitionEffects | None:
+    if record is None:
+        return None
+    slopes = read_numbers(record.slopes, "slopes")
+    centre = read_numbers(record.centre, "centre")
+    return TransitionEffects(slopes, centre, record.covariates)
+
+
+def _write_selection(selection: Selection | None) -> list[_CandidateFields] | None:
+    if selection is None:
+        return None
+    return [_write_candidate(candidate) for candidate in selection.candidates]
+
+
+def _write_candidate(candidate: Candidate) -> _CandidateFields:
+    fields: _CandidateFields = {}
+    for key, value in vars(candidate).items():
+        if value == -math.inf:  # JSON has no such number,
+            fields[key] = "-inf"
+        elif value is not None:  # and TOML has no None.
+            fields[key] = value
+    return fields
+
+
+def _read_selection(rows: list[_CandidateFields] | None, n_states: int) -> Selection | None:
+    if not rows:
+        return None
+    candidates = msgspec.convert(rows, tuple[Candidate, ...], strict=False)
+    if all(candidate.states != n_states for candidate in candidates):
+        raise InputError(f"`selection` has no entry for the model's own {n_states} states")
+    return Selection(candidates, n_states)

@@ -7,6 +7,8 @@ from sepset.models.hmm.classifier import HMMClassifier
 
 
 class HMMClassifierRecord(Record, kw_only=True):
+    """The classes, and in the same order their prior probabilities and their models."""
+
     classes: list[Name]
     priors: Vector
     models: list[hmm.HMMRecord]
@@ -16,13 +18,13 @@ RECORD = HMMClassifierRecord
 
 
 def write(model: HMMClassifier) -> HMMClassifierRecord:
-    return HMMClassifierRecord(
-        classes=list(model.classes), priors=model.priors.tolist(), models=list(map(hmm.write, model.models.values()))
-    )
+    """A classifier as its record."""
+    models = [hmm.write(of_class) for of_class in model.models.values()]
+    return HMMClassifierRecord(classes=list(model.classes), priors=model.priors.tolist(), models=models)
 
 
 def read(record: HMMClassifierRecord) -> HMMClassifier:
+    """The classifier in a record."""
     classes = check_names(record.classes, len(record.models), "class")
-    return HMMClassifier(
-        dict(zip(classes, map(hmm.read, record.models), strict=True)), read_numbers(record.priors, "priors")
-    )
+    models = [hmm.read(of_class, f"models[{number}].") for number, of_class in enumerate(record.models)]
+    return HMMClassifier(dict(zip(classes, models, strict=True)), read_numbers(record.priors, "priors"))
