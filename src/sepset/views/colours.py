@@ -1,17 +1,34 @@
-"""The colours of states and classes, in plots and in drawings."""
+"""The colours of states and classes, in plots and in drawings. Each is written as "#rrggbb"."""
 
 import colorsys
+from collections.abc import Iterable
 
-# Okabe and Ito's palette, which readers with colour blindness can tell apart.
-_FIRST = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#555555")
+# The palette of Okabe and Ito, "Color Universal Design", which readers with colour blindness can tell apart.
+_PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#555555")
+
+# Past the palette, hues step round the circle by the golden ratio, which keeps any number of them well spread.
+_HUE_STEP = 0.618
+_LIGHTNESSES = (0.35, 0.55, 0.7)  # taken in turn
+_SATURATION = 0.6
+
+
+def _hexadecimal(channels: Iterable[float]) -> str:
+    """A colour, from its red, green and blue between 0 and 255."""
+    return "#" + bytes(round(channel) for channel in channels).hex()
 
 
 def colours(count: int) -> list[str]:
-    """`count` colours. After the first eight, hues step round by the golden angle."""
-    hues = (colorsys.hls_to_rgb(0.618 * n % 1, (0.35, 0.55, 0.7)[n % 3], 0.6) for n in range(count - len(_FIRST)))
-    return [*_FIRST[:count], *("#" + bytes(round(255 * part) for part in rgb).hex() for rgb in hues)]
+    """`count` colours that can be told apart."""
+    chosen = list(_PALETTE[:count])
+    for extra in range(count - len(_PALETTE)):
+        hue = _HUE_STEP * extra % 1
+        lightness = _LIGHTNESSES[extra % len(_LIGHTNESSES)]
+        shares = colorsys.hls_to_rgb(hue, lightness, _SATURATION)
+        chosen.append(_hexadecimal(255 * share for share in shares))
+    return chosen
 
 
 def tint(colour: str, share: float = 0.3) -> str:
     """`share` of a colour, on white."""
-    return "#" + bytes(round(255 - share * (255 - part)) for part in bytes.fromhex(colour[1:])).hex()
+    channels = bytes.fromhex(colour.removeprefix("#"))
+    return _hexadecimal(255 - share * (255 - channel) for channel in channels)

@@ -1,10 +1,14 @@
-"""A page of headings, sentences and tables, kept apart from how it is printed. All its text is plain."""
+"""A page of headings, sentences, formulas and tables, kept apart from how it is printed.
+
+Every summary and explanation is a `Document`. All its text is plain, and is escaped only when it is set: here for a
+terminal or a notebook, and in `typeset.py` as Markdown or LaTeX.
+"""
 
 import html
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from rich.cells import cell_len
@@ -12,27 +16,40 @@ from rich.cells import cell_len
 from sepset.core.names import printable
 from sepset.views.formula import Formula
 
-GAP = "…"
+GAP = "…"  # stands for the rows or columns that are left out
+MOST_ROWS = 30
+MOST_COLUMNS = 12
+
+_LARGEST_SAFE_LOG = 700  # Past this, or its negative, exp comes near to overflow or underflow.
+# Added to a logarithm to base 10 before its whole part is taken, so that 9.9999999 is written 1e+1, and not 10e+0.
+_ROUNDING_MARGIN = 2e-7
 
 
 def number(value: float) -> str:
-    """Six significant digits."""
-    return f"{value:.0f}" if 1e6 <= abs(value) < 1e9 else f"{value + 0.0:.6g}"
+    """A number to six significant digits; or in the millions, in full."""
+    if 1e6 <= abs(value) < 1e9:
+        return f"{value:.0f}"
+    return f"{value + 0.0:.6g}"  # Adding 0 turns -0 into 0.
 
 
 def probability(value: float) -> str:
-    """Four decimals. Only an exact 0 prints as 0, and only an exact 1 as 1."""
-    return number(value) if value in (0, 1) else f"{value:.1e}" if value < 0.001 else f"{value:.4f}"
+    """A probability to four decimals, or a small one to two digits. Only an exact 0 or 1 prints as 0 or 1."""
+    if value in (0, 1):
+        return number(value)
+    if value < 0.001:
+        return f"{value:.1e}"
+    return f"{value:.4f}"
 
 
 class Log(float):
     """A logarithm that prints as the number that it stands for, even where a double cannot hold that."""
 
     def __str__(self) -> str:
-        if not 700 < abs(self) < math.inf:
+        if not _LARGEST_SAFE_LOG < abs(self) < math.inf:
             return number(math.exp(self))
-        exponent, fraction = divmod(self / math.log(10) + 2e-7, 1)
-        return f"{10 ** (fraction - 2e-7):.6g}e{exponent:+.0f}"
+        exponent, fraction = divmod(self / math.log(10) + _ROUNDING_MARGIN, 1)
+        mantissa = 10 ** (fraction - _ROUNDING_MARGIN)
+        return f"{mantissa:.6g}e{exponent:+.0f}"
 
 
 class Probability(float):
@@ -40,32 +57,49 @@ class Probability(float):
 
 
 def probabilities(values: Iterable[float]) -> list[Probability]:
+    """Numbers, marked to be printed as probabilities."""
     return [Probability(value) for value in values]
 
 
 def cell_text(value: object) -> str:
-    if isinstance(value, float) and not isinstance(value, Log):
-        return "" if np.isnan(value) else (probability if isinstance(value, Probability) else number)(value)
-    return "" if value is None else printable(value)
+    """A value as a table prints it. None and NaN are blank."""
+    if value is None:
+        return ""
+    if isinstance(value, Log) or not isinstance(value, float):
+        return printable(value)
+    if math.isnan(value):
+        return ""
+    if isinstance(value, Probability):
+        return probability(value)
+    return number(value)
 
 
 def ends(count: int, most: int) -> list[int | None]:
-    """All of range(count), or `most` from its two ends with None between."""
-    return list(range(count)) if count <= most else [*range(most - most // 3), None, *range(count - most // 3, count)]
+    """Which of `count` items to show: all of them, or `most` from the two ends with None between."""
+    if count <= most:
+        return list(range(count))
+    tail = most // 3
+    return [*range(most - tail), None, *range(count - tail, count)]
 
 
 @dataclass(frozen=True)
 class Heading:
+    """The title of a section."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Paragraph:
+    """One or more sentences."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of values under a header. The title may be empty."""
+
     title: str
     header: Sequence[object]
     rows: Sequence[Sequence[object]]
@@ -75,105 +109,160 @@ class Table:
         return [[cell_text(value) for value in row] for row in (self.header, *self.rows)]
 
     def numeric(self) -> list[bool]:
-        """For each column, whether it is set flush right."""
-        return [
-            d > 0 and any(isinstance(row[d], int | float | np.number) for row in self.rows)
-            for d in range(len(self.header))
-        ]
+        """For each column, whether it holds numbers, and so is set flush right. The first holds the rows' names."""
+        return [column > 0 and self._has_a_number(column) for column in range(len(self.header))]
+
+    def _has_a_number(self, column: int) -> bool:
+        return any(isinstance(row[column], int | float | np.number) for row in self.rows)
+
+
+class MatrixEntries(Protocol):
+    """Numbers that are looked up by row and column, as in a dense or a sparse matrix."""
+
+    def __getitem__(self, index: tuple[int, int], /) -> Any: ...
 
 
 def matrix_table(
     title: str,
     rows: Sequence[object],
     columns: Sequence[object],
-    values: Any,
+    values: MatrixEntries,
     kind: type[float] = float,
 ) -> Table:
-    """A matrix with named rows and columns. Of a large one, the corners."""
-    shown_rows, shown_columns = ends(len(rows), 30), ends(len(columns), 12)
+    """A matrix with named rows and columns; of a large one, the corners. `kind` may be `Probability` or `Log`."""
+    shown_rows = ends(len(rows), MOST_ROWS)
+    shown_columns = ends(len(columns), MOST_COLUMNS)
     if None in shown_rows or None in shown_columns:
         title += f" (part of {len(rows):,} x {len(columns):,})"
-    body = [
-        [
-            GAP if i is None else rows[i],
-            *(GAP if i is None or j is None else kind(values[i, j]) for j in shown_columns),
-        ]
-        for i in shown_rows
-    ]
-    return Table(title, ["", *(GAP if j is None else columns[j] for j in shown_columns)], body)
+
+    header = ["", *(GAP if column is None else columns[column] for column in shown_columns)]
+    body: list[Sequence[object]] = []
+    for row in shown_rows:
+        if row is None:
+            body.append([GAP] * len(header))
+        else:
+            entries = [GAP if column is None else kind(values[row, column]) for column in shown_columns]
+            body.append([rows[row], *entries])
+    return Table(title, header, body)
 
 
-def rows_table(title: str, header: Sequence[object], columns: Sequence[Any], most: int = 30) -> Table:
-    """A table given by its columns. Of a long one, the two ends."""
-    shown = ends(len(columns[0]), most)
-    if None in shown:
-        title += f" ({most} of {len(columns[0]):,} rows)"
-    return Table(title, header, [[GAP if i is None else column[i] for column in columns] for i in shown])
+def rows_table(title: str, header: Sequence[object], columns: Sequence[Any], most: int = MOST_ROWS) -> Table:
+    """A table given by its columns; of one with more than `most` rows, the two ends."""
+    height = len(columns[0])
+    if height > most:
+        title += f" ({most} of {height:,} rows)"
+    body: list[Sequence[object]] = []
+    for row in ends(height, most):
+        if row is None:
+            body.append([GAP] * len(columns))
+        else:
+            body.append([column[row] for column in columns])
+    return Table(title, header, body)
 
 
-Block = Heading | Paragraph | Formula | Table
+Block: TypeAlias = Heading | Paragraph | Formula | Table
+
+
+class TerminalLine(NamedTuple):
+    """One line of a document, as a terminal shows it."""
+
+    text: str
+    bold: bool = False
 
 
 @dataclass
 class Document:
+    """A list of blocks, to be printed."""
+
     blocks: list[Block] = field(default_factory=list)
 
     def add(self, *blocks: Block | str) -> Self:
+        """Append blocks, and return this document. A string is a paragraph."""
         return self.extend(blocks)
 
     def extend(self, blocks: Iterable[Block | str]) -> Self:
+        """`add`, for blocks that come from an iterable."""
         self.blocks += [Paragraph(block) if isinstance(block, str) else block for block in blocks]
         return self
 
-    def lines(self) -> list[tuple[str, bool]]:
-        """Each line for a terminal, and whether it is bold."""
-        lines: list[tuple[str, bool]] = []
-        for before, block in zip([None, *self.blocks], self.blocks, strict=False):
-            if before is not None and (not isinstance(block, Paragraph | Formula) or isinstance(before, Table)):
-                lines.append(("", False))
-            if isinstance(block, Table):
-                lines += [(printable(block.title).strip(), True)] if block.title else []
-                lines += [(line, False) for line in _aligned(block)]
-            elif isinstance(block, Formula):
-                lines.append((f"  {block.text()}", False))
-            else:
-                lines.append((printable(block.text), isinstance(block, Heading)))
+    def lines(self) -> list[TerminalLine]:
+        """The lines for a terminal. An empty one comes before each heading, and on both sides of each table."""
+        lines = []
+        previous = None
+        for block in self.blocks:
+            set_apart = isinstance(block, Heading | Table) or isinstance(previous, Table)
+            if previous is not None and set_apart:
+                lines.append(TerminalLine(""))
+            lines += _terminal_lines(block)
+            previous = block
         return lines
 
     def text(self) -> str:
-        return "\n".join(line for line, _ in self.lines())
+        """The document as plain text."""
+        return "\n".join(line.text for line in self.lines())
 
     def html(self) -> str:
-        return '<div class="sepset tex2jax_ignore mathjax_ignore">\n' + "\n".join(map(_html, self.blocks)) + "\n</div>"
+        """The document as one HTML element. Its classes keep a notebook from reading dollar signs as formulas."""
+        body = "\n".join(map(_html_block, self.blocks))
+        return f'<div class="sepset tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
 
-def _aligned(table: Table) -> list[str]:
-    cells, right = table.cells(), table.numeric()
+def _terminal_lines(block: Block) -> list[TerminalLine]:
+    match block:
+        case Table():
+            return _terminal_table(block)
+        case Formula():
+            return [TerminalLine(f"  {block.text()}")]
+        case Heading():
+            return [TerminalLine(printable(block.text), bold=True)]
+    return [TerminalLine(printable(block.text))]
+
+
+def _terminal_table(table: Table) -> list[TerminalLine]:
+    cells = table.cells()
+    numeric = table.numeric()
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    if table.title:
+        lines.append(TerminalLine(printable(table.title).strip(), bold=True))
+    for row in cells:
+        if any(row):
+            aligned = "  ".join(map(_padded, row, widths, numeric))
+            lines.append(TerminalLine(f"  {aligned}".rstrip()))
+    return lines
 
-    def padded(text: str, width: int, flush_right: bool) -> str:
-        gap = " " * (width - cell_len(text))  # A Chinese character is two columns wide.
-        return gap + text if flush_right else text + gap
 
-    return [("  " + "  ".join(map(padded, row, widths, right))).rstrip() for row in cells if any(row)]
+def _padded(text: str, width: int, flush_right: bool) -> str:
+    padding = " " * (width - cell_len(text))  # A Chinese character is two columns wide.
+    return padding + text if flush_right else text + padding
 
 
-def _html(block: Block) -> str:
-    if isinstance(block, Formula):
-        return f'<p style="font-family:Cambria,Georgia,serif;font-size:1.1em;margin-left:2em">{block.html()}</p>'
-    if not isinstance(block, Table):
-        tag = "h4" if isinstance(block, Heading) else "p"
-        return f"<{tag}>{html.escape(printable(block.text))}</{tag}>"
-    sides = ["right" if numeric else "left" for numeric in block.numeric()]
+def _html_text(text: str) -> str:
+    return html.escape(printable(text))
 
-    def row(cells: list[str], tag: str) -> str:
-        parts = (
-            f'<{tag} style="text-align:{side}">{html.escape(printable(cell))}</{tag}>'
-            for cell, side in zip(cells, sides, strict=True)
-        )
-        return f"<tr>{''.join(parts)}</tr>"
 
-    header, *body = block.cells()
-    caption = f'<caption style="text-align:left;caption-side:top">{html.escape(printable(block.title))}</caption>'
-    rows = "".join(row(cells, "td") for cells in body)
-    return f"<table>{caption}<thead>{row(header, 'th')}</thead><tbody>{rows}</tbody></table>"
+def _html_block(block: Block) -> str:
+    match block:
+        case Table():
+            return _html_table(block)
+        case Formula():
+            return f'<p style="font-family:Cambria,Georgia,serif;font-size:1.1em;margin-left:2em">{block.html()}</p>'
+        case Heading():
+            return f"<h4>{_html_text(block.text)}</h4>"
+    return f"<p>{_html_text(block.text)}</p>"
+
+
+def _html_table(table: Table) -> str:
+    sides = ["right" if numeric else "left" for numeric in table.numeric()]
+    header, *body = table.cells()
+    caption = f'<caption style="text-align:left;caption-side:top">{_html_text(table.title)}</caption>'
+    header_row = _html_row(header, sides, "th")
+    body_rows = "".join(_html_row(cells, sides, "td") for cells in body)
+    return f"<table>{caption}<thead>{header_row}</thead><tbody>{body_rows}</tbody></table>"
+
+
+def _html_row(cells: list[str], sides: list[str], tag: str) -> str:
+    elements = []
+    for cell, side in zip(cells, sides, strict=True):
+        elements.append(f'<{tag} style="text-align:{side}">{_html_text(cell)}</{tag}>')
+    return f"<tr>{''.join(elements)}</tr>"

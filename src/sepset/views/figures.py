@@ -10,24 +10,31 @@ import matplotlib
 import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
 from sepset.core.arrays import Floats
-from sepset.core.names import printable
+from sepset.views.drawing import shortened
 
-_MOST_TICKS = 30
-_MOST_WRITTEN = 10
+_MOST_TICKS = 30  # A longer axis is numbered, and not named.
+_TICK_LETTERS = 16  # in one name
+_MOST_LETTERS_ACROSS = 30  # If the columns' names have more between them, they are turned on end.
+_MOST_WRITTEN = 10  # A heat map with more rows or columns has a colour bar in place of numbers.
+_DARK = 0.6  # A cell with more than this share of the largest value is dark, and is written on in white.
+
 # Fonts with Chinese, Japanese and Korean glyphs, as Linux, macOS and Windows name them.
-_WIDE_FONTS = (
-    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "WenQuanYi Micro Hei"),
-    *(
-        "WenQuanYi Zen Hei",
-        "PingFang SC",
-        "Hiragino Sans GB",
-        "Arial Unicode MS",
-        "Microsoft YaHei",
-        "SimHei",
-    ),
+_CJK_FONTS = (
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "Noto Sans SC",
+    "Source Han Sans SC",
+    "WenQuanYi Micro Hei",
+    "WenQuanYi Zen Hei",
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "SimHei",
 )
 
 
@@ -35,7 +42,7 @@ _WIDE_FONTS = (
 def _settings() -> Any:
     installed = set(font_manager.get_font_names())
     return {
-        "font.family": ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)],
+        "font.family": ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)],
         "font.size": 10,
         "text.parse_math": False,  # A name with two dollar signs is not a formula.
         "text.usetex": False,
@@ -54,49 +61,61 @@ def style() -> AbstractContextManager[None]:
 
 
 class Plot(Figure):
-    """A figure that shows in a notebook with no backend chosen."""
+    """A figure that shows in a notebook with no backend chosen. Its size is in inches."""
 
     def __init__(self, width: float, height: float) -> None:
         super().__init__((width, height), dpi=130, layout="constrained")
 
-    def draw(self, renderer: Any) -> None:
-        with style():  # Tick labels are made only now.
+    def draw(self, renderer: RendererBase) -> None:
+        """Draw under `style` too, since tick labels are made only at this point."""
+        with style():
             super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
-        self.savefig(buffer := io.BytesIO(), format="png")
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
         return buffer.getvalue()
 
 
 def label(name: object, most: int = 28) -> str:
-    """A name, cut to fit."""
-    text = printable(name)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """A name, cut to fit a legend or an axis."""
+    return shortened(name, most)
 
 
 def name_axes(panel: Axes, rows: Sequence[object], columns: Sequence[object], title: str) -> None:
-    """Name a matrix's rows and columns, where they fit."""
+    """Give a matrix its title, and name its rows and columns where they fit."""
     panel.set_title(title)
     if len(rows) <= _MOST_TICKS:
-        panel.set_yticks(range(len(rows)), [label(name, 16) for name in rows])
+        panel.set_yticks(range(len(rows)), [label(name, _TICK_LETTERS) for name in rows])
     if len(columns) <= _MOST_TICKS:
-        names = [label(name, 16) for name in columns]
-        panel.set_xticks(range(len(columns)), names, rotation=90 if sum(map(len, names)) > 30 else 0)
+        names = [label(name, _TICK_LETTERS) for name in columns]
+        crowded = sum(map(len, names)) > _MOST_LETTERS_ACROSS
+        panel.set_xticks(range(len(columns)), names, rotation=90 if crowded else 0)
 
 
 def heat_map(panel: Axes, shares: Floats, rows: Sequence[object], columns: Sequence[object], title: str) -> None:
-    """Numbers from 0 to 1 as shades. Where they fit, the names and the numbers are written too."""
-    image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=max(shares.max(), 1e-9), aspect="auto")
+    """Draw numbers from 0 to 1 as shades. Where they fit, the names and the numbers are written too."""
+    largest = shares.max()
+    top_of_scale = max(largest, 1e-9)  # A matrix of zeros needs a scale too.
+    image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=top_of_scale, aspect="auto")
     name_axes(panel, rows, columns, title)
     if max(shares.shape) > _MOST_WRITTEN:
         panel.figure.colorbar(image, ax=panel)
         return
-    for (i, j), share in np.ndenumerate(shares):
-        text = "0" if share == 0 else "<.01" if share < 0.005 else f"{share:.2f}"
-        shade = "white" if share > 0.6 * shares.max() else "black"
-        panel.text(j, i, text, ha="center", va="center", color=shade, fontsize=9)
+    for (row, column), share in np.ndenumerate(shares):
+        ink = "white" if share > _DARK * largest else "black"
+        panel.text(column, row, _two_decimals(share), ha="center", va="center", color=ink, fontsize=9)
+
+
+def _two_decimals(share: float) -> str:
+    """A share as a cell shows it. Only an exact 0 prints as 0."""
+    if share == 0:
+        return "0"
+    if share < 0.005:
+        return "<.01"
+    return f"{share:.2f}"
 
 
 def steps_ahead(notes: Sequence[str]) -> str:
     """The label of a forecast's horizontal axis, with the forecast's notes under it."""
-    return "\n".join(["steps ahead", *(f"({label(note, 120)})" for note in notes)])
+    return "\n".join(["steps ahead", *(f"({label(note, most=120)})" for note in notes)])

@@ -6,60 +6,127 @@ number or a user's text, and is never read as notation.
 
 import html
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sepset.core.names import printable
 
-_SCRIPT = re.compile(r"([_^])(?:\{([^}]*)\}|(.))")
-_SMALL = {
+_SCRIPT = re.compile(r"(?P<sign>[_^])(?:\{(?P<several>[^}]*)\}|(?P<one>.))")
+# The letters that Unicode has as subscripts and as superscripts.
+_UNICODE_SCRIPTS = {
     "_": dict(zip("0123456789+-=()ijkmnpt", "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ᵢⱼₖₘₙₚₜ", strict=True)),
     "^": dict(zip("0123456789+-()kmnT", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵏᵐⁿᵀ", strict=True)),
 }
-_GREEK = "alpha beta gamma delta xi psi pi lambda mu sigma tau phi Lambda sum prod"
-_SIGNS = "times cdot approx propto rightarrow leftarrow perp neq dots partial"
-_SYMBOLS = dict(zip("αβγδξψπλμστφΛΣΠ×·≈∝→←⊥≠…∂", f"{_GREEK} {_SIGNS}".split(), strict=True))
-_SPECIAL = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-_SPECIAL |= {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", "-": "-{}", "'": "'{}"}
-_SPECIAL |= {mark: "\\" + mark for mark in "&%$#_{}"} | {mark: f"{{{mark}}}" for mark in "[]*"}
-_AS_TEXT = str.maketrans(_SPECIAL | {mark: rf"\ensuremath{{\{name}}}" for mark, name in _SYMBOLS.items()})
-_AS_MATHS = str.maketrans({mark: f"\\{name} " for mark, name in _SYMBOLS.items()} | {"|": r"\mid "})
+_HTML_SCRIPTS = {"_": "sub", "^": "sup"}
+
+_LATEX_SYMBOLS = {
+    "α": r"\alpha",
+    "β": r"\beta",
+    "γ": r"\gamma",
+    "δ": r"\delta",
+    "ξ": r"\xi",
+    "ψ": r"\psi",
+    "π": r"\pi",
+    "λ": r"\lambda",
+    "μ": r"\mu",
+    "σ": r"\sigma",
+    "τ": r"\tau",
+    "φ": r"\phi",
+    "Λ": r"\Lambda",
+    "Σ": r"\sum",
+    "Π": r"\prod",
+    "×": r"\times",
+    "·": r"\cdot",
+    "≈": r"\approx",
+    "∝": r"\propto",
+    "→": r"\rightarrow",
+    "←": r"\leftarrow",
+    "⊥": r"\perp",
+    "≠": r"\neq",
+    "…": r"\dots",
+    "∂": r"\partial",
+}
+_TO_LATEX_TEXT = str.maketrans(
+    {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "|": r"\textbar{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "`": r"\textasciigrave{}",
+        **{mark: "\\" + mark for mark in "&%$#_{}"},
+        **{mark: mark + "{}" for mark in "-'"},  # Two in a row would be set as a dash, or a double quote.
+        **{mark: "{" + mark + "}" for mark in "[]*"},  # After a row's \\, these would be read as its arguments.
+        **{mark: rf"\ensuremath{{{command}}}" for mark, command in _LATEX_SYMBOLS.items()},
+    }
+)
+_TO_LATEX_MATHS = str.maketrans({"|": r"\mid ", **{mark: f"{command} " for mark, command in _LATEX_SYMBOLS.items()}})
+_FUNCTION_NAME = re.compile(r"[A-Za-z]{3,}")
+_EXPONENT = re.compile(r"e\+?(-?)0*(\d+)$")
 
 
 def latex_text(text: str) -> str:
-    return text.translate(_AS_TEXT)
+    """Text as LaTeX that prints just that text."""
+    return text.translate(_TO_LATEX_TEXT)
+
+
+class FormulaValue(NamedTuple):
+    """What takes the place of one `#`."""
+
+    text: str
+    is_number: bool
 
 
 @dataclass(frozen=True)
 class Formula:
-    notation: str
-    values: Sequence[tuple[str, bool]] = ()  # each as text, and whether it is a number
+    """A line of notation, and a value for each `#` in it."""
 
-    def _filled(self, notation: str, spell: Callable[[str, bool], str]) -> str:
-        first, *rest = notation.split("#")
-        return first + "".join(spell(*value) + part for value, part in zip(self.values, rest, strict=True))
+    notation: str
+    values: Sequence[FormulaValue] = ()
 
     def text(self) -> str:
-        def small(match: re.Match[str]) -> str:
-            script, table = match[2] or match[3], _SMALL[match[1]]
-            if all(mark in table for mark in script):
-                return "".join(map(table.__getitem__, script))
-            return match[1] + (script if len(script) == 1 else f"({script})")
-
-        return self._filled(_SCRIPT.sub(small, self.notation), lambda text, _: text)
+        """The formula as plain text, with Unicode's small letters where it has them."""
+        notation = _SCRIPT.sub(_unicode_script, self.notation)
+        return _filled(notation, (value.text for value in self.values))
 
     def html(self) -> str:
-        tags = {"_": "sub", "^": "sup"}
-        marked = _SCRIPT.sub(
-            lambda m: f"<{tags[m[1]]}>{m[2] or m[3]}</{tags[m[1]]}>", html.escape(self.notation, False)
-        )
-        return self._filled(marked, lambda text, _: html.escape(printable(text)))
+        """The formula as HTML, with no script or style needed."""
+        notation = _SCRIPT.sub(_html_script, html.escape(self.notation, quote=False))
+        return _filled(notation, (html.escape(printable(value.text)) for value in self.values))
 
     def latex(self) -> str:
-        def spell(text: str, is_number: bool) -> str:
-            if not is_number:
-                return rf"\text{{{latex_text(text)}}}"
-            return re.sub(r"e\+?(-?)0*(\d+)$", r"\\cdot 10^{\1\2}", text).replace("inf", r"\infty")
+        """The formula as LaTeX, for maths mode. A comma and two spaces part one equation from the next."""
+        notation = _FUNCTION_NAME.sub(r"\\operatorname{\g<0>}", self.notation)
+        notation = notation.replace(",  ", r",\quad ").translate(_TO_LATEX_MATHS)
+        return _filled(notation, map(_latex_value, self.values))
 
-        words = re.sub(r"[A-Za-z]{3,}", r"\\operatorname{\g<0>}", self.notation).replace(",  ", r",\quad ")
-        return self._filled(words.translate(_AS_MATHS), spell)
+
+def _filled(notation: str, values: Iterable[str]) -> str:
+    """The notation with each `#` replaced by the next value."""
+    first, *rest = notation.split("#")
+    return first + "".join(value + following for value, following in zip(values, rest, strict=True))
+
+
+def _unicode_script(match: re.Match[str]) -> str:
+    sign = match["sign"]
+    script = match["several"] or match["one"]
+    small = _UNICODE_SCRIPTS[sign]
+    if all(letter in small for letter in script):
+        return "".join(small[letter] for letter in script)
+    if len(script) == 1:
+        return sign + script
+    return f"{sign}({script})"
+
+
+def _html_script(match: re.Match[str]) -> str:
+    tag = _HTML_SCRIPTS[match["sign"]]
+    script = match["several"] or match["one"]
+    return f"<{tag}>{script}</{tag}>"
+
+
+def _latex_value(value: FormulaValue) -> str:
+    if value.is_number:
+        return _EXPONENT.sub(r"\\cdot 10^{\1\2}", value.text).replace("inf", r"\infty")
+    return rf"\text{{{latex_text(value.text)}}}"

@@ -5,23 +5,25 @@ from collections.abc import Iterable
 from sepset.core.names import counted
 from sepset.core.report import FitReport
 
+_VISIBLE_DIFFERENCE = 5e-5  # between two log-likelihoods that are printed to four decimals
+
 
 def sentence(text: str) -> str:
+    """A note as a sentence, with a capital and a full stop."""
     return f"{text[:1].upper()}{text[1:]}."
 
 
 def describe(report: FitReport | None, unit: str = "step") -> list[str]:
+    """How well a model fits, whether the fit converged, and its notes. Nothing, if the model was not learned."""
     if report is None:
         return []
-    verdict = "Converged" if report.converged else "NOT converged"
     score = f"Log-likelihood {report.log_likelihood:.4f} on {counted(report.steps, unit)}"
-    if report.maximum_log_likelihood - report.log_likelihood >= 5e-5:
+    if report.maximum_log_likelihood - report.log_likelihood >= _VISIBLE_DIFFERENCE:
         score += f", or {report.maximum_log_likelihood:.4f} at the maximum, with the initial distribution free"
-    return [
-        f"{score}. {verdict}: {report.reason}.",
-        *notes(report.notes),
-    ]
+    verdict = "Converged" if report.converged else "NOT converged"
+    return [f"{score}. {verdict}: {report.reason}.", *notes(report.notes)]
 
 
 def notes(given: Iterable[str]) -> list[str]:
+    """Each note as a paragraph."""
     return [f"Note: {note}." for note in given]

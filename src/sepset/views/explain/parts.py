@@ -1,64 +1,107 @@
-"""Formulas with their numbers put in, and tables that show their two ends."""
+"""What explanations are made of: formulas with their numbers put in, and tables that show their two ends."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, SupportsFloat, TypeAlias
 
 import numpy as np
 
-from sepset.core.arrays import Floats
-from sepset.views.document import GAP, Block, Log, Table, cell_text, ends, matrix_table
-from sepset.views.formula import Formula
+from sepset.core.arrays import Array, Floats
+from sepset.views.document import GAP, MOST_COLUMNS, Block, Log, Table, cell_text, ends, matrix_table
+from sepset.views.formula import Formula, FormulaValue
+
+if TYPE_CHECKING:
+    from sepset.models.factored.model import FactorModel
 
 Blocks: TypeAlias = Iterator[Block | str]
-STEPS, TERMS, CELLS = 12, 6, 32  # the most that are shown
+
+STEPS = 12  # the most steps of a sequence that are shown
+TERMS = 6  # the most terms of a sum
+CELLS = 32  # the most cells of a factor that is shown as a matrix
+_FACTOR_ROWS = 16  # the most cells of a factor that is shown with a row for each
 
 
 def formula(notation: str, *values: object) -> Formula:
-    return Formula(notation, [(cell_text(value), not isinstance(value, str)) for value in values])
+    """A formula with a value for each `#`. A string is a name, and anything else is a number."""
+    return Formula(notation, [FormulaValue(cell_text(value), not isinstance(value, str)) for value in values])
 
 
 def terms(products: Sequence[Sequence[object]], between: str = " + ") -> tuple[str, list[object]]:
-    """The notation and the values of a sum of products. Of a long one, the two ends."""
-    shown = ends(len(products), TERMS)
-    notation = between.join(GAP if n is None else " × ".join("#" * len(products[n])) for n in shown)
-    return notation, [value for n in shown if n is not None for value in products[n]]
+    """The notation of a sum of products, with a `#` for each factor, and the factors. Of a long sum, the two ends."""
+    written = []
+    values: list[object] = []
+    for index in ends(len(products), TERMS):
+        if index is None:
+            written.append(GAP)
+        else:
+            factors = products[index]
+            written.append(" × ".join("#" for _ in factors))
+            values.extend(factors)
+    return between.join(written), values
 
 
-def logs(*values: Any) -> list[Log]:
-    return list(map(Log, values))
+def logs(*values: SupportsFloat) -> list[Log]:
+    """Logarithms, marked to be printed as the numbers that they stand for."""
+    return [Log(value) for value in values]
 
 
-def by_step(title: str, seen: Any, header: Sequence[object], row: Any, count: int, first: int = 0) -> Table:
-    """`row(t)` gives a step's cells, and `seen(t)` its label. Steps count from 1."""
-    steps, columns = ends(count - first, STEPS), ends(len(header), 12)
-    left_out = [f"{count - first - STEPS:,} steps"] * (None in steps) + [f"{len(header) - 12:,} columns"] * (
-        None in columns
-    )
+def by_step(
+    title: str,
+    seen: Callable[[int], object],
+    header: Sequence[object],
+    row: Callable[[int], Sequence[object] | Array],
+    count: int,
+    first: int = 0,
+) -> Table:
+    """A table with a row for each step from `first` to `count` - 1, or for the two ends of those.
 
-    def some(cells: Sequence[object]) -> list[object]:
-        return [GAP if d is None else cells[d] for d in columns]
+    `seen(t)` gives what was observed at step t, and `row(t)` its cells. Steps are printed counting from 1.
+    """
+    step_count = count - first
+    left_out = []
+    if step_count > STEPS:
+        left_out.append(f"{step_count - STEPS:,} steps")
+    if len(header) > MOST_COLUMNS:
+        left_out.append(f"{len(header) - MOST_COLUMNS:,} columns")
+    if left_out:
+        title += f" ({' and '.join(left_out)} left out)"
 
-    rows = [
-        [GAP] * (len(columns) + 2) if t is None else [t + first + 1, seen(t + first), *some(row(t + first))]
-        for t in steps
-    ]
-    return Table(
-        title + (f" ({' and '.join(left_out)} left out)" if left_out else ""), ["t", "seen", *some(header)], rows
-    )
+    shown_columns = ends(len(header), MOST_COLUMNS)
+
+    def shown(cells: Sequence[object] | Array) -> list[object]:
+        return [GAP if column is None else cells[column] for column in shown_columns]
+
+    full_header = ["t", "seen", *shown(header)]
+    rows: list[Sequence[object]] = []
+    for offset in ends(step_count, STEPS):
+        if offset is None:
+            rows.append([GAP] * len(full_header))
+        else:
+            t = first + offset
+            rows.append([t + 1, seen(t), *shown(row(t))])
+    return Table(title, full_header, rows)
 
 
 def log_matrix(title: str, rows: Sequence[object], columns: Sequence[object], values: Floats) -> Table:
+    """A matrix of logarithms, printed as the numbers that they stand for."""
     return matrix_table(title, rows, columns, values, Log)
 
 
-def factor_table(title: str, model: Any, scope: Iterable[int], log_values: Floats) -> Table:
-    """A row for each combination of the states of `scope`, the last changing fastest."""
-    variables, scope = model.variables, list(scope)
-    flat, shape = log_values.reshape(-1), variables.cardinalities[scope]
-    rows: list[list[object]] = []
-    for cell in ends(len(flat), CELLS // 2):
-        place = () if cell is None else np.unravel_index(cell, shape)
-        states = [str(variables.states[v][x]) for v, x in zip(scope, place, strict=False)]
-        rows.append([GAP] * (len(scope) + 1) if cell is None else [*states, Log(flat[cell])])
-    more = f" ({len(flat) - CELLS // 2:,} rows left out)" if len(flat) > CELLS // 2 else ""
-    return Table(title + more, [*(variables.names[v] for v in scope), "value"], rows)
+def factor_table(title: str, model: "FactorModel", scope: Iterable[int], log_values: Floats) -> Table:
+    """A factor, with a row for each combination of the states of its `scope`, the last changing fastest."""
+    variables = model.variables
+    scope = list(scope)
+    shape = variables.cardinalities[scope]
+    cells = log_values.reshape(-1)
+    if len(cells) > _FACTOR_ROWS:
+        title += f" ({len(cells) - _FACTOR_ROWS:,} rows left out)"
+
+    header = [*(variables.names[variable] for variable in scope), "value"]
+    rows: list[Sequence[object]] = []
+    for cell in ends(len(cells), _FACTOR_ROWS):
+        if cell is None:
+            rows.append([GAP] * len(header))
+        else:
+            assignment = zip(scope, np.unravel_index(cell, shape), strict=True)
+            states = [str(variables.states[variable][int(state)]) for variable, state in assignment]
+            rows.append([*states, Log(cells[cell])])
+    return Table(title, header, rows)
