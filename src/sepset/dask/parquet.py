@@ -1,10 +1,13 @@
-"""A folder of Parquet files, as parts of bounded size."""
+"""A folder of Parquet files, as parts of bounded size.
+
+As in Hive, a folder named like `year=2024` stands for a column that the files under it do not hold.
+"""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self, TypeAlias
 from urllib.parse import unquote
 
 import polars as pl
@@ -13,84 +16,135 @@ from sepset.core.errors import InputError
 from sepset.core.names import PANDAS_INDEX, listed
 
 PART_ROWS = 2_000_000
-_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
-_ERRORS = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
+_READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+
+_KEY_FOLDER = re.compile(r"([^/=]+)=([^/]*)/")
+_BLANK_KEY = "__HIVE_DEFAULT_PARTITION__"
+_PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")  # It has no leading zeros, and fits 64 bits.
+
+FolderKeys: TypeAlias = Mapping[str, str | int | None]  # the value of each column that a file's folders stand for
 
 
-Keys = dict[str, Any]  # the columns that folders such as year=2024 stand for
+class ParquetPart(NamedTuple):
+    """A run of rows in one file."""
 
-
-def _scan(path: str, keys: Keys) -> pl.LazyFrame:
-    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    return scan.with_columns(
-        pl.lit(value).alias(name) for name, value in keys.items() if name not in scan.collect_schema()
-    )
-
-
-def _keys(files: list[Path], root: Path) -> list[Keys]:
-    """Polars would type each file's alone, and make 007 a 7. They are integers only if all are plainly so."""
-    pairs = (re.findall(r"([^/=]+)=([^/]*)/", path.relative_to(root).as_posix()) for path in files)
-    found = [{name: None if text == _NO_KEY else unquote(text) for name, text in own} for own in pairs]
-    worded = {
-        name for own in found for name, text in own.items() if text and not re.fullmatch("0|-?[1-9][0-9]{0,17}", text)
-    }
-    return [{name: int(text) if text and name not in worded else text for name, text in own.items()} for own in found]
-
-
-class Part(NamedTuple):
     path: str
     first_row: int
     rows: int
-    keys: Keys
+    keys: FolderKeys
+
+    def head(self, rows: int) -> Self:
+        """This part's first rows."""
+        return self._replace(rows=min(self.rows, rows))
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        """Read some of the columns. This may be called on a worker."""
         try:
             return _scan(self.path, self.keys).slice(self.first_row, self.rows).select(columns).collect()
-        except _ERRORS as error:
-            raise InputError(
-                f"{self.path} cannot be read ({str(error).splitlines()[0]}); every worker must see it there"
-            ) from None
+        except _READ_ERRORS as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"{self.path} cannot be read ({cause}); every worker must see it there") from None
 
 
-def _family(kind: Any) -> str:
-    return (
-        "numbers"
-        if kind.is_numeric()
-        else "text"
-        if kind in (pl.String, pl.Categorical, pl.Enum)
-        else str(kind.base_type())
-    )
+class _ParquetFile(NamedTuple):
+    """What a file's footer says of it."""
+
+    path: Path
+    keys: FolderKeys
+    rows: int
+    contents: dict[str, str]  # what each column holds, in words
 
 
-def find_parts(folder: str | os.PathLike[str]) -> tuple[list[Part], list[str]]:
-    """In the order of the files' names, with part.2 before part.10; and the columns, which all must share."""
-    root, parts = Path(folder).absolute(), list[Part]()
-    found = [root] if root.is_file() else [path for path in root.rglob("*") if path.is_file()]
-    files = [path for path in found if not any(name[0] in "._" for name in path.relative_to(root).parts)]
-    first: tuple[Path, dict[str, str]] | None = None
-    files.sort(
-        key=lambda path: [int(each) if n % 2 else each for n, each in enumerate(re.split("([0-9]+)", str(path)))]
-    )
-    for path, keys in zip(files, _keys(files, root), strict=True):
-        try:
-            schema, rows = (
-                _scan(str(path), keys).collect_schema(),
-                _scan(str(path), {}).select(pl.len()).collect().item(),
-            )
-        except _ERRORS:
-            raise InputError(
-                f"{path} is no Parquet file, or is damaged; the folder must hold only the table's"
-            ) from None
-        kinds = {name: _family(kind) for name, kind in schema.items() if not name.startswith(PANDAS_INDEX)}
-        first = first or (path, kinds)
-        if kinds.keys() != first[1].keys():
-            raise InputError(
-                f"{path} has the columns {listed(list(kinds))}, but {first[0]} has {listed(list(first[1]))}"
-            )
-        for name, kind in kinds.items():
-            if len({kind, first[1][name]} - {"Null"}) > 1:
-                raise InputError(f"in {path}, column {name!r} holds {kind}, but in {first[0]} {first[1][name]}")
-        parts += [Part(str(path), start, min(PART_ROWS, rows - start), keys) for start in range(0, rows, PART_ROWS)]
-    if first is None or not parts:
+def find_parts(folder: str | os.PathLike[str]) -> tuple[list[ParquetPart], list[str]]:
+    """The parts of a folder, or of one file, in order; and the columns, which all the files must share."""
+    root = Path(folder).absolute()
+    paths = _data_files(root)
+    files: list[_ParquetFile] = []
+    for path, keys in zip(paths, _folder_keys(paths, root), strict=True):
+        files.append(_describe(path, keys))
+        _check_same_columns(files[-1], files[0])
+
+    parts = []
+    for file in files:
+        for first_row in range(0, file.rows, PART_ROWS):
+            rows = min(PART_ROWS, file.rows - first_row)
+            parts.append(ParquetPart(str(file.path), first_row, rows, file.keys))
+    if not parts:
         raise InputError(f"{folder} holds no rows of Parquet")
-    return parts, list(first[1])
+    return parts, list(files[0].contents)
+
+
+def _data_files(root: Path) -> list[Path]:
+    """The files at or under `root`, with part.2 before part.10. Those such as _SUCCESS and .crc are not data."""
+    if root.is_file():
+        return [root]
+    paths = []
+    for path in root.rglob("*"):
+        hidden = any(name.startswith((".", "_")) for name in path.relative_to(root).parts)
+        if path.is_file() and not hidden:
+            paths.append(path)
+    return sorted(paths, key=_natural_order)
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    pieces = re.split("([0-9]+)", str(path))  # Text and digits alternate, with text first.
+    return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)]
+
+
+def _folder_keys(paths: list[Path], root: Path) -> list[FolderKeys]:
+    """The keys of each file. A column is of integers only if all its values are plainly so.
+
+    Polars would choose a type for each file alone, and make 007 a 7.
+    """
+    written = [_written_keys(path.relative_to(root)) for path in paths]
+    text_columns = set()
+    for keys in written:
+        text_columns |= {name for name, text in keys.items() if text and not _PLAIN_INTEGER.fullmatch(text)}
+
+    def typed(name: str, text: str | None) -> str | int | None:
+        return int(text) if text and name not in text_columns else text
+
+    return [{name: typed(name, text) for name, text in keys.items()} for keys in written]
+
+
+def _written_keys(path: Path) -> dict[str, str | None]:
+    pairs = _KEY_FOLDER.findall(path.as_posix())
+    return {name: None if text == _BLANK_KEY else unquote(text) for name, text in pairs}
+
+
+def _scan(path: str, keys: FolderKeys) -> pl.LazyFrame:
+    """A file, with a constant column for each key that it does not hold itself."""
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    absent = [name for name in keys if name not in scan.collect_schema()]
+    return scan.with_columns(pl.lit(keys[name]).alias(name) for name in absent)
+
+
+def _describe(path: Path, keys: FolderKeys) -> _ParquetFile:
+    try:
+        schema = _scan(str(path), keys).collect_schema()
+        rows = _scan(str(path), {}).select(pl.len()).collect().item()
+    except _READ_ERRORS:
+        raise InputError(f"{path} is no Parquet file, or is damaged; the folder must hold only the table's") from None
+    contents = {name: _in_words(dtype) for name, dtype in schema.items() if not name.startswith(PANDAS_INDEX)}
+    return _ParquetFile(path, keys, rows, contents)
+
+
+def _in_words(dtype: pl.DataType) -> str:
+    """What a column holds. Types that get the same word can be put in one column."""
+    if dtype.is_numeric():
+        return "numbers"
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return "text"
+    return str(dtype.base_type())
+
+
+def _check_same_columns(file: _ParquetFile, first: _ParquetFile) -> None:
+    if file.contents.keys() != first.contents.keys():
+        raise InputError(
+            f"{file.path} has the columns {listed(list(file.contents))}, "
+            f"but {first.path} has {listed(list(first.contents))}"
+        )
+    for name, held in file.contents.items():
+        expected = first.contents[name]
+        if held != expected and "Null" not in (held, expected):  # A column of blanks has no type of its own.
+            raise InputError(f"in {file.path}, column {name!r} holds {held}, but in {first.path} {expected}")

@@ -2,25 +2,38 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
+from sepset import kinds
 from sepset.core.arrays import Ints, offsets_of
 from sepset.core.errors import InputError, needs_extra
 from sepset.core.frames import find_column
-from sepset.core.names import one_or_many
+from sepset.core.names import Name, one_or_many
 from sepset.core.sequences import Source
 from sepset.core.shards import Shards, Spread, Stretch, Stretches, TableRows
-from sepset.dask import parquet, regrouping, results
-from sepset.dask.regrouping import ORIGIN, SHARD, Places
-from sepset.dask.runners import Cluster, Disk, Job, Kept, Runner, connect
+from sepset.dask import cluster, parquet, regrouping, results
+from sepset.dask.cluster import ClusterRunner
+from sepset.dask.disk import DiskRunner
+from sepset.dask.regrouping import ORIGIN, SHARD, RowPlaces, TablePart
+from sepset.dask.results import NumberedShard, ShardQuery
+from sepset.dask.runners import Runner, RunnerJob
+from sepset.formats.files import FilePath
+from sepset.kinds import Ability
+
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame
+    from distributed import Client
+
+_Content = TypeVar("_Content")
 
 
 class Partitioned(Spread):
@@ -35,180 +48,273 @@ class Partitioned(Spread):
 
     def __init__(
         self,
-        table: Any,
-        columns: Any = None,
+        table: "FilePath | DataFrame",
+        columns: Name | Iterable[Name] | None = None,
         *,
-        by: Any = None,
+        by: Name | Iterable[Name] | None = None,
         order: str | None = None,
         step: float | timedelta | None = None,
         ties: str = "error",
         labels: str | None = None,
-        client: Any = None,
+        client: "Client | str | None" = None,
     ) -> None:
-        on_disk = isinstance(table, str | os.PathLike)
-        if not on_disk and not hasattr(table, "to_delayed"):
+        self.names: list[str]  # of the table's columns
+        self._parts: list[Any]  # each a `ParquetPart`, or the future of a Dask frame's partition
+        self._files: list[str]  # what messages call each part
+        self._folder: Path | None = None
+        self._connection: Client | None = None  # a client that was made here, and so is closed here
+
+        if isinstance(table, str | os.PathLike):
+            self._folder = Path(table).resolve()
+            self._parts, self.names = parquet.find_parts(table)
+            self._files = [part.path for part in self._parts]
+            connected = self._connected(client)
+        elif hasattr(table, "to_delayed"):
+            connected = self._connected(client) or cluster.current_client()
+            self._parts = connected.compute(table.to_delayed())
+            self.names = list(map(str, table.columns))
+            self._files = [f"partition {number}" for number in range(len(self._parts))]
+        else:
             raise InputError(
                 f"Partitioned takes a Dask frame or a folder of Parquet files, not a {type(table).__name__}"
             )
-        self._parts: list[Any]
-        self._root = Path(table).resolve() if on_disk else None
-        if on_disk:
-            self._parts, self.names = parquet.find_parts(table)
+        self._runner: Runner[Any] = DiskRunner() if connected is None else ClusterRunner(connected)
+
+        self._labels = None if labels is None else self._find(labels)[0]
+        order_column = self._find(order)[0] if order else None
+        self._asked = Source(self._find(columns), self._find(by), order_column, step, ties)
+        self._by_left_out = by is None
+        self._order_left_out = order is None
+        self._prepared: tuple[Source, Stretches] | None = None  # the last regrouping, which is costly to make
+
+    def _connected(self, client: "Client | str | None") -> "Client | None":
+        if not isinstance(client, str):
+            return client
         with needs_extra("dask", "a cluster"):
-            self._own = connect(client) if isinstance(client, str) else None
-        client = self._own or client
-        if not on_disk:
-            client = client or _current_client()
-            self._parts, self.names = client.compute(table.to_delayed()), list(map(str, table.columns))
-        self._runner: Runner = Disk() if client is None else Cluster(client)
-        self._files = [part.path if on_disk else f"partition {n}" for n, part in enumerate(self._parts)]
-        self._on_disk, self._labels = on_disk, None if labels is None else self._find(labels)[0]
-        self._asked = Source(self._find(columns), self._find(by), self._find(order)[0] if order else None, step, ties)
-        self._open = by is None, order is None  # whether a model's own may stand in
-        self._prepared: dict[Source, Stretches] = {}
+            self._connection = cluster.connect(client)
+        return self._connection
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         """Let go of the shards, and of a connection that was made from an address."""
-        self._prepared = {}
-        if self._own is not None:
-            self._own.close()
+        self._prepared = None
+        if self._connection is not None:
+            self._connection.close()
 
     def __repr__(self) -> str:
         return f"<Partitioned: {len(self._parts):,} parts>"
 
-    def _find(self, given: Any) -> tuple[str, ...]:
-        return tuple(str(find_column(str(name), self.names)) for name in one_or_many(given))
-
-    def _job(self, function: Callable[..., Any], number: int, *more: Any) -> Job:
-        part = self._parts[number]
-        return (function, [], (part, number, *more)) if self._on_disk else (function, [part], (number, *more))
-
-    def _source(self, known: Source | None) -> Source:
-        """As asked; or else as a model was learned."""
-        asked, known = self._asked, known or Source(())
-        by = self._find(known.by) if self._open[0] and set(known.by) <= set(self.names) else asked.by
-        timed = known if self._open[1] and known.order in self.names else asked
-        order, step = timed.order, asked.step or timed.step
-        rest = tuple(name for name in self.names if name not in (*by, order, self._labels))
-        same = set(map(str, known.columns)) == set(asked.columns)
-        columns = self._find(known.columns) if known.columns and (same or not asked.columns) else asked.columns or rest
-        return Source(columns, by, order, step, "keep" if "keep" in (asked.ties, known.ties) else asked.ties)
-
-    def _regrouped(
-        self, by: Sequence[str], columns: Sequence[str], build: Callable[[int], Callable[..., Any]]
-    ) -> Shards[Any]:
-        """`build(shard)` makes a shard of the frames that hold its rows."""
-        runner, pieces = self._runner, defaultdict[int, list[Any]](list)
-        counts = Kept(
-            runner, runner.keep([self._job(regrouping.count_keys, n, by) for n in range(len(self._parts))])
-        ).gather(_itself)
-        for number, own in enumerate(regrouping.deal(counts, by, runner.threads)):
-            if shards := own[SHARD].unique().sort().to_list():
-                kept = runner.keep_each(self._job(regrouping.split, number, columns, own), len(shards))
-                for shard, piece in zip(shards, kept, strict=True):
-                    pieces[shard].append(piece)
-        if not pieces:
-            raise InputError("the table has no rows")
-        return Kept(
-            runner, runner.keep([(build(shard), pieces.pop(shard), ()) for shard in sorted(pieces)], spread=True)
-        )
-
     def stretches(self, source: Source | None = None) -> Stretches:
-        if (source := self._source(source)) not in self._prepared:
-            used = [*source.columns, *source.by, source.order, self._labels]
-            columns, build = (
-                list(dict.fromkeys(str(name) for name in used if name is not None)),
-                partial(regrouping.as_stretch, source, self._labels, self._files),
-            )
-            shards = self._regrouped(list(map(str, source.by)), columns, lambda shard: partial(_numbered, shard, build))
-            lengths = shards.gather(_lengths)
-            firsts = (
-                offsets_of(np.array([each.sum() for each in lengths])),
-                offsets_of(np.array([len(each) for each in lengths])),
-            )
-            uneven = any(shards.gather(_has_uneven_times))
-            found = replace(source, uneven_times=source.order if uneven else None)
-            placed = shards.map(_placed, *firsts)
-            self._prepared = {source: Stretches(placed, np.concatenate(lengths), found, self._labels is not None)}
-        return self._prepared[source]
-
-    def _frames(self, columns: Sequence[str]) -> Shards[tuple[int, pl.DataFrame]]:
-        return Kept(
-            self._runner,
-            self._runner.keep([self._job(_loaded, n, columns) for n in range(len(self._parts))], spread=True),
-        )
+        """The table's sequences, in shards. Columns that were not chosen are those of a fitted model's `source`."""
+        source = self._arrangement(source)
+        if self._prepared is None or self._prepared[0] != source:
+            self._prepared = (source, self._make_stretches(source))
+        return self._prepared[1]
 
     def rows(self) -> tuple[Shards[TableRows], Sequence[str], int]:
+        """The table's rows, in shards; the names of its columns; and its height."""
         names = list(map(str, self._asked.columns)) or self.names
-        shards = self._frames(names).map(_as_rows, self._files)
+        shards = self._loaded(names).map(_as_rows, self._files)
         return shards, names, shards.sum(_height)
 
-    def _each(self, job: Callable[..., Any], model: Any, folder: Any, options: dict[str, Any]) -> Any:
-        if folder and self._root and Path(folder).resolve().is_relative_to(self._root):
+    def score(
+        self,
+        model: object,
+        folder: FilePath | None = None,
+        *,
+        unknown: str = "error",
+        device: str = "cpu",
+        max_memory: float | None = None,
+    ) -> float:
+        """The log-likelihood under an HMM, a chain, a network or a field.
+
+        Args:
+            model: What to score the table by.
+            folder: A new folder of Parquet, for each sequence's or row's own log-likelihood.
+            unknown: "missing" takes a symbol that the model does not know as a blank.
+            device: For an HMM, "cuda" runs each shard on a GPU.
+            max_memory: For a network or a field, the most bytes that a query may take.
+        """
+        keywords = _keywords(unknown=unknown, device=device, max_memory=max_memory)
+        with self._query(model, folder, keywords) as query:
+            if _is_model_of_tables(model):
+                return self._loaded(self.names).sum(results.score_rows, query)
+            source, shards = self._whole_sequences(model)
+            return shards.sum(results.score_sequences, query, source)
+
+    def decode(
+        self,
+        model: object,
+        folder: FilePath,
+        *,
+        method: str = "viterbi",
+        unknown: str = "error",
+        device: str = "cpu",
+        max_memory: float | None = None,
+        forbidden: Sequence[tuple[Name, Name]] | None = None,
+    ) -> None:
+        """Write the rows with an HMM's or a CRF's states and their probabilities, or with a network's blanks filled.
+
+        Args:
+            model: What to decode the table by.
+            folder: A new folder of Parquet, for the rows.
+            method: For an HMM or a CRF, "viterbi" or "posterior".
+            unknown: For an HMM or a network, "missing" takes a symbol that the model does not know as a blank.
+            device: For an HMM, "cuda" runs each shard on a GPU.
+            max_memory: For a network, the most bytes that a query may take.
+            forbidden: For a CRF, the (label, next label) pairs that may not occur.
+        """
+        keywords = _keywords(unknown=unknown, device=device, max_memory=max_memory, forbidden=forbidden)
+        with self._query(model, folder, keywords) as query:
+            if _is_model_of_tables(model):
+                self._loaded(self.names).sum(results.fill_rows, query)
+            else:
+                source, shards = self._whole_sequences(model)
+                shards.sum(results.decode_sequences, query, source, method)
+
+    @contextmanager
+    def _query(self, model: object, folder: FilePath | None, keywords: dict[str, object]) -> Iterator[ShardQuery]:
+        """A query whose results appear in `folder` if the context ends well."""
+        if folder and self._folder and Path(folder).resolve().is_relative_to(self._folder):
             raise InputError(f"{folder} is inside the data's folder, and would be read as data; choose another")
         with results.new_folder(folder) as draft:
-            if model.kind in ("bayesnet", "mrf"):
-                return self._frames(self.names).sum(job, model, None, self._files, draft, options)
-            source = self._source(getattr(model, "source", None))
-            shards = self._regrouped(
-                list(map(str, source.by)), self.names, lambda shard: partial(_numbered, shard, _joined)
-            )
-            return shards.sum(job, model, source, self._files, draft, options)
+            yield ShardQuery(model, keywords, self._files, draft)
 
-    def score(self, model: Any, folder: str | os.PathLike[str] | None = None, **options: Any) -> float:
-        """The log-likelihood under an HMM, a chain or a network. A new `folder` gets each sequence's or row's."""
-        return float(self._each(results.scored, model, folder, options))
+    def _find(self, given: Name | Iterable[Name] | None) -> tuple[str, ...]:
+        """The table's own names for none, one or several of its columns."""
+        return tuple(str(find_column(str(name), self.names)) for name in one_or_many(given))
 
-    def decode(self, model: Any, folder: str | os.PathLike[str], **options: Any) -> None:
-        """Write the rows to a new folder of Parquet: with an HMM's or a CRF's states and their probabilities, or with
-        the blanks that a network fills."""
-        self._each(results.decoded, model, folder, options)
+    def _arrangement(self, learned: Source | None) -> Source:
+        """How the rows make sequences: as was asked, and otherwise as a model was `learned`, where the table allows."""
+        asked = self._asked
+        learned = learned or Source(())
+
+        by = asked.by
+        if self._by_left_out and set(learned.by) <= set(self.names):
+            by = self._find(learned.by)
+
+        order = asked.order
+        step = asked.step
+        if self._order_left_out and learned.order in self.names:
+            order = learned.order
+            step = asked.step or learned.step
+
+        columns = asked.columns
+        same_columns = set(map(str, learned.columns)) == set(asked.columns)
+        if learned.columns and (same_columns or not asked.columns):
+            columns = self._find(learned.columns)  # in the model's order
+        elif not asked.columns:
+            columns = tuple(name for name in self.names if name not in (*by, order, self._labels))
+
+        ties = "keep" if learned.ties == "keep" else asked.ties
+        return Source(columns, by, order, step, ties)
+
+    def _job(self, function: Callable[..., object], number: int, *arguments: object) -> RunnerJob:
+        """The job `function(part, number, *arguments)`, for the part with this number."""
+        part = self._parts[number]
+        if self._folder is not None:
+            return RunnerJob(function, [], (part, number, *arguments))
+        return RunnerJob(function, [part], (number, *arguments))  # The cluster holds this part already.
+
+    def _job_for_each_part(self, function: Callable[..., object], *arguments: object) -> list[RunnerJob]:
+        return [self._job(function, number, *arguments) for number in range(len(self._parts))]
+
+    def _loaded(self, columns: Sequence[str]) -> Shards[NumberedShard[pl.DataFrame]]:
+        """Each part as a shard, for a model whose rows are independent."""
+        return self._runner.shards(self._job_for_each_part(_load_numbered, columns), spread=True)
+
+    def _regrouped(
+        self, source: Source, columns: Sequence[str], build: Callable[..., _Content]
+    ) -> Shards[NumberedShard[_Content]]:
+        """Shards that each hold whole sequences. `build(*pieces)` makes one from the frames that hold its rows."""
+        runner = self._runner
+        by = list(map(str, source.by))
+        counts = runner.shards(self._job_for_each_part(regrouping.count_keys, by)).gather(_itself)
+
+        pieces: defaultdict[int, list[object]] = defaultdict(list)  # the handles of each shard's pieces
+        for number, dealt in enumerate(regrouping.deal(counts, by, runner.threads)):
+            shard_numbers = dealt[SHARD].unique().sort().to_list()
+            if not shard_numbers:
+                continue
+            handles = runner.keep_each(self._job(regrouping.split, number, columns, dealt), len(shard_numbers))
+            for shard_number, handle in zip(shard_numbers, handles, strict=True):
+                pieces[shard_number].append(handle)
+        if not pieces:
+            raise InputError("the table has no rows")
+
+        jobs = [RunnerJob(partial(_build_numbered, number, build), pieces[number]) for number in sorted(pieces)]
+        return runner.shards(jobs, spread=True)
+
+    def _whole_sequences(self, model: object) -> tuple[Source, Shards[NumberedShard[pl.DataFrame]]]:
+        """How the rows make sequences for a model, and all the columns in shards that hold those whole."""
+        source = self._arrangement(getattr(model, "source", None))
+        return source, self._regrouped(source, self.names, regrouping.joined)
+
+    def _make_stretches(self, source: Source) -> Stretches:
+        used = [*source.columns, *source.by, source.order, self._labels]
+        columns = list(dict.fromkeys(str(name) for name in used if name is not None))
+        shards = self._regrouped(source, columns, partial(regrouping.as_stretch, source, self._labels, self._files))
+
+        lengths_by_shard = shards.gather(_lengths)
+        first_steps = offsets_of(np.array([lengths.sum() for lengths in lengths_by_shard]))
+        first_sequences = offsets_of(np.array([len(lengths) for lengths in lengths_by_shard]))
+        if any(shards.gather(_has_uneven_times)):
+            source = replace(source, uneven_times=source.order)
+        placed = shards.map(_placed, first_steps, first_sequences)
+        return Stretches(placed, np.concatenate(lengths_by_shard), source, labelled=self._labels is not None)
 
 
-def _current_client() -> Any:
-    from distributed import default_client
-
-    try:
-        return default_client()
-    except ValueError:
-        raise InputError(
-            "a Dask frame needs a client; start one with distributed.Client(), or give its folder of Parquet"
-        ) from None
+def _is_model_of_tables(model: object) -> bool:
+    kind = kinds.find(model, relatives=True)
+    if kind is None:
+        raise InputError(f"a table is scored or decoded by a model, not by a {type(model).__name__}")
+    return kind.can(Ability.MODELS_TABLES)
 
 
-def _itself(value: Any) -> Any:
+def _keywords(*, unknown: str, device: str, **optional: object) -> dict[str, object]:
+    """The keywords that were given. One that was left at its default is not passed on, as not every model takes it."""
+    keywords = {name: value for name, value in optional.items() if value is not None}
+    if unknown != "error":
+        keywords["unknown"] = unknown
+    if device != "cpu":
+        keywords["device"] = device
+    return keywords
+
+
+# What follows runs on the workers, so each is a function that can be pickled by its name.
+
+
+def _itself(value: _Content) -> _Content:
     return value
 
 
-def _numbered(number: int, build: Callable[..., Any], *pieces: pl.DataFrame) -> tuple[int, Any]:
-    return number, build(*pieces)
+def _load_numbered(part: TablePart, number: int, columns: Sequence[str]) -> NumberedShard[pl.DataFrame]:
+    return NumberedShard(number, regrouping.load(part, number, columns))
 
 
-def _joined(*pieces: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat(pieces, how="vertical_relaxed")
+def _build_numbered(number: int, build: Callable[..., _Content], *pieces: pl.DataFrame) -> NumberedShard[_Content]:
+    return NumberedShard(number, build(*pieces))
 
 
-def _lengths(shard: tuple[int, Stretch]) -> Ints:
-    return shard[1].data.lengths
+def _lengths(shard: NumberedShard[Stretch]) -> Ints:
+    return shard.content.data.lengths
 
 
-def _has_uneven_times(shard: tuple[int, Stretch]) -> bool:
-    return shard[1].data.spacing.uneven > 0
+def _has_uneven_times(shard: NumberedShard[Stretch]) -> bool:
+    return shard.content.data.spacing.uneven > 0
 
 
-def _placed(shard: tuple[int, Stretch], steps: Ints, sequences: Ints) -> Stretch:
-    return shard[1]._replace(first_step=int(steps[shard[0]]), first_sequence=int(sequences[shard[0]]))
+def _placed(shard: NumberedShard[Stretch], first_steps: Ints, first_sequences: Ints) -> Stretch:
+    """A shard that knows where its steps and its sequences stand among all."""
+    first_step = int(first_steps[shard.number])
+    first_sequence = int(first_sequences[shard.number])
+    return shard.content._replace(first_step=first_step, first_sequence=first_sequence)
 
 
-def _loaded(part: Any, number: int, columns: Sequence[str]) -> tuple[int, pl.DataFrame]:
-    return number, regrouping.load(part, number, columns)
-
-
-def _as_rows(shard: tuple[int, pl.DataFrame], files: Sequence[str]) -> TableRows:
-    return TableRows(shard[1].drop(ORIGIN), Places(files, shard[1][ORIGIN].to_numpy()))
+def _as_rows(shard: NumberedShard[pl.DataFrame], files: Sequence[str]) -> TableRows:
+    return TableRows(shard.content.drop(ORIGIN), RowPlaces.of(shard.content, files))
 
 
 def _height(rows: TableRows) -> int:

@@ -1,12 +1,13 @@
-"""Scoring and decoding a shard, and writing what comes of it."""
+"""Scoring and decoding one shard, and writing what comes of it to a new folder."""
 
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,13 +16,22 @@ from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.sequences import Source
 from sepset.core.shards import TableRows
-from sepset.dask.regrouping import ORIGIN, Places, as_sequences
+from sepset.dask.regrouping import ORIGIN, RowPlaces, as_sequences
 from sepset.formats.tables.writer import EXTENSIONS, beside
+
+_Content = TypeVar("_Content")
+
+
+class NumberedShard(NamedTuple, Generic[_Content]):
+    """A shard, and its place in the order of them all."""
+
+    number: int
+    content: _Content
 
 
 @contextmanager
 def new_folder(path: str | os.PathLike[str] | None) -> Iterator[Path | None]:
-    """A folder that takes its name once all of it is written."""
+    """A hidden folder to write in, which takes the name `path` once all of it is written. None if there is no path."""
     if path is None:
         yield None
         return
@@ -41,53 +51,68 @@ def new_folder(path: str | os.PathLike[str] | None) -> Iterator[Path | None]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _write(frame: pl.DataFrame, folder: Path | None, number: int) -> None:
-    if folder is not None:  # A task may be run again, even while its first run lives.
-        frame.write_parquet(draft := folder / f".{secrets.token_hex(6)}")
-        draft.replace(folder / f"part.{number:05}.parquet")
+@dataclass(frozen=True)
+class ShardQuery:
+    """What is asked of every shard. It travels to each worker."""
+
+    model: Any
+    keywords: Mapping[str, object]  # for the model's methods
+    files: Sequence[str]  # the name of each part, for messages
+    folder: Path | None  # for the results, if they are wanted
+
+    def write(self, frame: pl.DataFrame, number: int) -> None:
+        """Write the results of the shard with this number."""
+        if self.folder is None:
+            return
+        # A task may be run again, even while its first run lives, so each run writes under a name of its own.
+        draft = self.folder / f".{secrets.token_hex(6)}"
+        frame.write_parquet(draft)
+        draft.replace(self.folder / f"part.{number:05}.parquet")
+
+    def naming_rows(self, frame: pl.DataFrame) -> AbstractContextManager[None]:
+        """A context in which an error in one of a frame's rows is given its file and row."""
+        return TableRows(frame, RowPlaces.of(frame, self.files)).explaining()
 
 
-def scored(
-    shard: tuple[int, pl.DataFrame],
-    model: Any,
-    source: Source | None,
-    files: Sequence[str],
-    folder: Path | None,
-    options: dict[str, Any],
-) -> float:
-    number, frame = shard
-    if source is None:
-        with TableRows(frame, Places(files, frame[ORIGIN].to_numpy())).explaining():
-            scores = model.log_likelihoods(rows := frame.drop(ORIGIN), **options)
-            total = model.total_log_likelihood(scores, rows)
-    else:
-        data = as_sequences(frame, source, files)
-        total = (scores := model.log_likelihoods(data, **options)).sum()
-        by = list(map(str, source.by))
-        keys = frame.select(by).unique().sort(by) if by else pl.DataFrame({"sequence": [0]})
-        rows = beside(keys, [pl.Series("steps", data.lengths)])
-    _write(beside(rows, [pl.Series("log_likelihood", scores)]), folder, number)
+def score_rows(shard: NumberedShard[pl.DataFrame], query: ShardQuery) -> float:
+    """The log-likelihood of a shard under a model of tables. Each row is written with its own."""
+    rows = shard.content.drop(ORIGIN)
+    with query.naming_rows(shard.content):
+        scores = query.model.log_likelihoods(rows, **query.keywords)
+        total = query.model.total_log_likelihood(scores, rows)
+    query.write(beside(rows, [pl.Series("log_likelihood", scores)]), shard.number)
     return float(total)
 
 
-def decoded(
-    shard: tuple[int, pl.DataFrame],
-    model: Any,
-    source: Source | None,
-    files: Sequence[str],
-    folder: Path | None,
-    options: dict[str, Any],
-) -> int:
-    number, frame = shard
-    if source is None:
-        with TableRows(frame, Places(files, frame[ORIGIN].to_numpy())).explaining():
-            _write(model.fill(frame.drop(ORIGIN), **options), folder, number)
-        return len(frame)
-    data, both = as_sequences(frame, source, files), {key: value for key, value in options.items() if key != "method"}
-    states, laws = model.decode(data, **options).states.values, model.smooth(data, **both).values
-    whole = all(isinstance(state, int) for state in model.states)
-    columns = {"state": np.asarray(states, np.int64 if whole else str)} | {
-        f"p_{state}": law for state, law in zip(model.states, laws.T, strict=True)
-    }
-    _write(beside(frame.drop(ORIGIN), make_frame(columns)), folder, number)
-    return len(frame)
+def score_sequences(shard: NumberedShard[pl.DataFrame], query: ShardQuery, source: Source) -> float:
+    """The log-likelihood of a shard under a model of sequences. Each sequence's key is written with its own."""
+    sequences = as_sequences(shard.content, source, query.files)
+    scores = query.model.log_likelihoods(sequences, **query.keywords)
+    by = list(map(str, source.by))
+    keys = shard.content.select(by).unique().sort(by) if by else pl.DataFrame({"sequence": [0]})
+    added = [pl.Series("steps", sequences.lengths), pl.Series("log_likelihood", scores)]
+    query.write(beside(keys, added), shard.number)
+    return float(scores.sum())
+
+
+def fill_rows(shard: NumberedShard[pl.DataFrame], query: ShardQuery) -> int:
+    """Write a shard's rows with their blanks filled, and return how many they are."""
+    with query.naming_rows(shard.content):
+        filled = query.model.fill(shard.content.drop(ORIGIN), **query.keywords)
+    query.write(filled, shard.number)
+    return len(shard.content)
+
+
+def decode_sequences(shard: NumberedShard[pl.DataFrame], query: ShardQuery, source: Source, method: str) -> int:
+    """Write a shard's rows with their states and posterior distributions, and return how many they are."""
+    model = query.model
+    sequences = as_sequences(shard.content, source, query.files)
+    decoded = model.decode(sequences, method, **query.keywords).states.values
+    posterior = model.smooth(sequences, **query.keywords).values
+
+    numbered = all(isinstance(state, int) for state in model.states)
+    columns = {"state": np.asarray(decoded, np.int64 if numbered else str)}
+    for state, probabilities in zip(model.states, posterior.T, strict=True):
+        columns[f"p_{state}"] = probabilities
+    query.write(beside(shard.content.drop(ORIGIN), make_frame(columns)), shard.number)
+    return len(shard.content)
