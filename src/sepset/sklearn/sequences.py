@@ -1,23 +1,46 @@
 """Estimators of sequences. A sample is a whole sequence, so that a split for cross-validation never cuts one."""
 
-from typing import Any, Self
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.frames import frame_kind
-from sepset.core.sequences import Sequences
+from sepset.core.names import Name
+from sepset.core.sequences import SequenceData, Sequences
 from sepset.models.crf.model import CRF
 from sepset.models.hmm.model import HMM
 
 
-def _is_flat(X: Any) -> bool:
-    return bool(frame_kind(X)) or (isinstance(X, np.ndarray) and X.ndim < 3 and X.dtype != object)
+def _is_table_of_steps(X: object) -> bool:
+    """Whether X has a row for each step, and not an item for each sequence."""
+    if isinstance(X, np.ndarray):
+        return X.ndim < 3 and X.dtype != object
+    return frame_kind(X) is not None
+
+
+def _as_sequences(X: SequenceData, lengths: Sequence[int] | Ints | None) -> Sequences:
+    if isinstance(X, Sequences):
+        return X
+    if not _is_table_of_steps(X):
+        return Sequences(X)
+    if lengths is None:
+        lengths = [len(cast(Sized, X))]
+    return Sequences(X, lengths)
+
+
+def _in_the_form_of(X: object, results: Sequences) -> Array | list[Array]:
+    """Results for each step: as one array if X is a table of steps, and otherwise as an array for each sequence."""
+    if _is_table_of_steps(X):
+        return results.values
+    return list(results)
 
 
 class HMMEstimator(BaseEstimator):  # type: ignore[misc]
-    """The parameters are those of `HMM.fit`.
+    """A hidden Markov model. The parameters are those of `HMM.fit`.
 
     X is a list of sequences; or a table of steps, as a scaler gives, which is one sequence unless `lengths` says
     otherwise. Results come in the same form. `y`, if given, holds known states.
@@ -25,9 +48,9 @@ class HMMEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        states: Any = 2,
+        states: int | Iterable[Name] | None = 2,
         *,
-        emissions: Any = None,
+        emissions: str | Sequence[str] | Mapping[Name, str] | None = None,
         covariance: str = "diagonal",
         smoothing: float = 0.0,
         restarts: int = 10,
@@ -35,59 +58,69 @@ class HMMEstimator(BaseEstimator):  # type: ignore[misc]
         tol: float | None = 1e-8,
         seed: int = 0,
     ) -> None:
-        self.states, self.emissions, self.covariance, self.smoothing = states, emissions, covariance, smoothing
-        self.restarts, self.max_iter, self.tol, self.seed = restarts, max_iter, tol, seed
+        self.states = states
+        self.emissions = emissions
+        self.covariance = covariance
+        self.smoothing = smoothing
+        self.restarts = restarts
+        self.max_iter = max_iter
+        self.tol = tol
+        self.seed = seed
 
-    @staticmethod
-    def _data(X: Any, lengths: Any) -> Sequences:
-        if isinstance(X, Sequences):
-            return X
-        return Sequences(X, [len(X)] if lengths is None else lengths) if _is_flat(X) else Sequences(X)
-
-    def fit(self, X: Any, y: Any = None, lengths: Any = None) -> Self:
-        labels = y if y is None or _is_flat(X) or isinstance(y, Sequences) else Sequences(y)
-        self.model_ = HMM.fit(self._data(X, lengths), labels=labels, **self.get_params())
+    def fit(self, X: SequenceData, y: SequenceData | None = None, lengths: Sequence[int] | Ints | None = None) -> Self:
+        """Learn the model, and keep it in `model_`."""
+        labels = y
+        if y is not None and not isinstance(y, Sequences) and not _is_table_of_steps(X):
+            labels = Sequences(y)
+        self.model_ = HMM.fit(_as_sequences(X, lengths), labels=labels, **self.get_params())
         return self
 
-    def predict(self, X: Any, lengths: Any = None) -> Any:
-        """The likeliest path."""
+    def predict(self, X: SequenceData, lengths: Sequence[int] | Ints | None = None) -> Any:
+        """The Viterbi path."""
         check_is_fitted(self)
-        found = self.model_.decode(self._data(X, lengths)).states
-        return found.values if _is_flat(X) else list(found)
+        return _in_the_form_of(X, self.model_.decode(_as_sequences(X, lengths)).states)
 
-    def predict_proba(self, X: Any, lengths: Any = None) -> Any:
-        """Each step's law over the states, given its whole sequence."""
+    def predict_proba(self, X: SequenceData, lengths: Sequence[int] | Ints | None = None) -> Any:
+        """Each step's posterior distribution over the states, given its whole sequence."""
         check_is_fitted(self)
-        found = self.model_.smooth(self._data(X, lengths))
-        return found.values if _is_flat(X) else list(found)
+        return _in_the_form_of(X, self.model_.smooth(_as_sequences(X, lengths)))
 
-    def score(self, X: Any, y: Any = None, lengths: Any = None) -> float:
-        """The log-likelihood of a step, on average."""
+    def score(self, X: SequenceData, y: object = None, lengths: Sequence[int] | Ints | None = None) -> float:
+        """The log-likelihood of a step, on average. `y` is not used."""
         check_is_fitted(self)
-        return self.model_.log_likelihood(data := self._data(X, lengths)) / len(data.steps)
+        sequences = _as_sequences(X, lengths)
+        return self.model_.log_likelihood(sequences) / len(sequences.steps)
 
 
 class CRFLabeller(BaseEstimator):  # type: ignore[misc]
-    """The parameters are those of `CRF.fit`. X is a list of sequences of features, and y of labels."""
+    """A linear-chain CRF. The parameters are those of `CRF.fit`.
+
+    X is a list of sequences of features, and y a list of sequences of labels.
+    """
 
     def __init__(self, *, c1: float = 0.0, c2: float = 1.0, max_iter: int = 2000, tol: float = 1e-5) -> None:
-        self.c1, self.c2, self.max_iter, self.tol = c1, c2, max_iter, tol
+        self.c1 = c1
+        self.c2 = c2
+        self.max_iter = max_iter
+        self.tol = tol
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: SequenceData, y: SequenceData) -> Self:
+        """Learn the model, and keep it in `model_` and its labels in `classes_`."""
         self.model_ = CRF.fit(Sequences(X), Sequences(y), **self.get_params())
         self.classes_ = np.array(self.model_.labels, object)
         return self
 
-    def predict(self, X: Any) -> list[Any]:
+    def predict(self, X: SequenceData) -> list[list[Name]]:
+        """The likeliest labels of each sequence."""
         check_is_fitted(self)
         return [labels.tolist() for labels in self.model_.decode(Sequences(X)).states]
 
-    def predict_proba(self, X: Any) -> list[Any]:
-        """For each sequence, steps x `classes_`."""
+    def predict_proba(self, X: SequenceData) -> list[Floats]:
+        """For each sequence, the probability of each label at each step: steps x `classes_`."""
         check_is_fitted(self)
         return list(self.model_.smooth(Sequences(X)))
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: SequenceData, y: SequenceData) -> float:
         """The share of steps that are labelled right."""
         check_is_fitted(self)
         return self.model_.evaluate(Sequences(X), Sequences(y)).accuracy

@@ -1,81 +1,104 @@
 """Classifiers of a table's rows. They take text, numbers and blanks as they come."""
 
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sepset.core.arrays import Array, Floats
-from sepset.core.frames import Frame, frame_kind
+from sepset.core.frames import Frame, FrameLike, frame_kind
 from sepset.core.names import Name, unused
 from sepset.models.bayesnet.model import BayesNet
 
+_Rows: TypeAlias = FrameLike | ArrayLike
+_Bins: TypeAlias = int | Mapping[Name, int | Sequence[float]] | None
+
+# scikit-learn is to check the shape of X, and leave its text and its blanks alone.
 _AS_GIVEN = {"dtype": None, "ensure_all_finite": False}
 
 
-class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The parameters are those of `BayesNet.fit`. A value that was not seen in training counts as a blank."""
+class _NetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A Bayesian network over the columns and the class.
 
-    _method: ClassVar[str]
+    The parameters are those of `BayesNet.fit`. A value that was not seen in training counts as a blank.
+    """
 
-    def __init__(self, *, bins: Any = None, smoothing: float | None = None, missing: Any = ()) -> None:
-        self.bins, self.smoothing, self.missing = bins, smoothing, missing
+    _method: ClassVar[str]  # how `BayesNet.fit` finds the graph
 
-    def __sklearn_tags__(self) -> Any:
+    def __init__(self, *, bins: _Bins = None, smoothing: float | None = None, missing: Iterable[Name] = ()) -> None:
+        self.bins = bins
+        self.smoothing = smoothing
+        self.missing = missing
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
         return tags
 
-    def _columns(self, given: Any, checked: Array) -> dict[Name, Any]:
-        names = getattr(self, "feature_names_in_", [f"x{d}" for d in range(checked.shape[1])])
-        if frame_kind(given):  # Its columns each have a type, which one array would lose.
-            frame = Frame(given)
-            return {name: frame[own] for name, own in zip(names, frame.names, strict=True)}
-        cells = np.array(given, object) if isinstance(given, list) and checked.dtype.kind == "U" else checked
-        return dict(zip(names, cells.T, strict=True))
+    def _columns(self, X: _Rows, checked: Array) -> dict[Name, Array]:
+        """The columns of X by name. `checked` is X as one array, which is used only where it has lost no types."""
+        names = getattr(self, "feature_names_in_", [f"x{column}" for column in range(checked.shape[1])])
+        if frame_kind(X):
+            frame = Frame(X)
+            return {name: frame[column] for name, column in zip(names, frame.names, strict=True)}
+        if isinstance(X, list) and checked.dtype.kind == "U":  # The numbers among the text were made text too.
+            checked = np.array(X, object)
+        return dict(zip(names, checked.T, strict=True))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: _Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the network, and keep it in `model_`. Its variable `target_` numbers the `classes_`."""
         checked, y = validate_data(self, X, y, **_AS_GIVEN)
         check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_, class_numbers = np.unique(y, return_inverse=True)
         columns = self._columns(X, checked)
         self.target_ = unused("class", {str(name).casefold() for name in columns})
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        settings: dict[str, Any] = {
-            "method": self._method,
-            "target": self.target_,
-            "states": {self.target_: range(len(self.classes_))},
-        }
-        settings |= {key.removesuffix("_by"): value for key, value in self.get_params().items()}
-        self.model_ = BayesNet.fit(columns | {self.target_: codes}, weights=weights, **settings)
+
+        # The keyword `score` is called `score_by` here, since an estimator has a method of that name.
+        parameters = {name.removesuffix("_by"): value for name, value in self.get_params().items()}
+        self.model_ = BayesNet.fit(
+            columns | {self.target_: class_numbers},
+            method=self._method,
+            target=self.target_,
+            states={self.target_: range(len(self.classes_))},
+            weights=None if sample_weight is None else np.asarray(sample_weight),
+            **parameters,
+        )
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: _Rows) -> Floats:
+        """The posterior distribution of each row's class: rows x `classes_`."""
         check_is_fitted(self)
-        columns = self._columns(X, checked := validate_data(self, X, reset=False, **_AS_GIVEN))
-        used = {name: column for name, column in columns.items() if name in self.model_.cpts}
-        return self.model_.predict_proba(used | {self.target_: np.zeros(len(checked))}, self.target_, unknown="missing")
+        checked = validate_data(self, X, reset=False, **_AS_GIVEN)
+        table = {name: column for name, column in self._columns(X, checked).items() if name in self.model_.cpts}
+        # This column is not read. It gives the table its height, even if the fit left out every other.
+        table[self.target_] = np.zeros(len(checked))
+        return self.model_.predict_proba(table, self.target_, unknown="missing")
 
-    def predict(self, X: Any) -> Array:
-        best = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+    def predict(self, X: _Rows) -> Array:
+        """The likeliest class of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
 
 
-class NaiveBayesClassifier(_Classifier):
+class NaiveBayesClassifier(_NetworkClassifier):
     """The columns are independent, given the class."""
 
     _method = "naive-bayes"
 
 
-class TreeAugmentedClassifier(_Classifier):
+class TreeAugmentedClassifier(_NetworkClassifier):
     """Each column depends on the class and on one other column."""
 
     _method = "tan"
 
 
-class BayesNetClassifier(_Classifier):
+class BayesNetClassifier(_NetworkClassifier):
     """A network over the columns and the class, found by hill climbing. `score_by` is "bic" or "bdeu"."""
 
     _method = "hill-climbing"
@@ -83,12 +106,14 @@ class BayesNetClassifier(_Classifier):
     def __init__(
         self,
         *,
-        bins: Any = None,
+        bins: _Bins = None,
         smoothing: float | None = None,
-        missing: Any = (),
+        missing: Iterable[Name] = (),
         score_by: str = "bic",
         max_parents: int | None = None,
         seed: int = 0,
     ) -> None:
         super().__init__(bins=bins, smoothing=smoothing, missing=missing)
-        self.score_by, self.max_parents, self.seed = score_by, max_parents, seed
+        self.score_by = score_by
+        self.max_parents = max_parents
+        self.seed = seed

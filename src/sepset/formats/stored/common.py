@@ -1,4 +1,4 @@
-"""The parts of the schema that all kinds of model share."""
+"""The parts of the schema that all kinds of model share: numbers, the source of the data, and the fit's report."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -13,7 +13,7 @@ from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.sequences import Source
 
-FORMAT = 1
+FORMAT = 1  # the version of the schema that this release reads and writes
 
 # A string is a fraction such as "1/3", or "-inf", which JSON has no number for.
 Number: TypeAlias = float | str
@@ -22,51 +22,73 @@ Matrix: TypeAlias = list[Vector]
 
 
 class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """A misspelt key is an error, never ignored."""
+    """The base of everything that a model file holds. A misspelt key is an error, and is never ignored."""
 
 
-def as_number(value: Any) -> float:
-    """A number, or text such as "0.5", "1/3", "80%" or "-inf"."""
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
+def as_number(value: object) -> float:
+    """A number, or text such as "0.5", "1/3", "80%" or "-inf". Anything else raises an arithmetic or value error."""
+    if isinstance(value, str):
+        numerator, slash, denominator = value.replace("%", "/100").partition("/")
+        return float(numerator) / float(denominator) if slash else float(numerator)
+    if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError(value)
-    top, slash, bottom = value.replace("%", "/100").partition("/") if isinstance(value, str) else (value, "", "")
-    return float(top) / float(bottom) if slash else float(top)
+    return float(value)
 
 
-def read_numbers(values: Any, what: str) -> Floats:
-    """Nested lists of `Number` as an array."""
+def read_numbers(values: object, what: str) -> Floats:
+    """Nested lists of `Number` as an array. `what` names them in a message."""
     try:
         array = np.array(values)
-        if array.dtype.kind in "if":
-            return array.astype(np.float64)
-        cells = np.array(values, object)
     except ValueError:
-        lengths = [len(row) if isinstance(row, list) else 1 for row in values]
-        odd = next((row for row, length in enumerate(lengths) if length != lengths[0]), None)
-        where = "" if odd is None else f": row 0 has {lengths[0]} entries and row {odd} has {lengths[odd]}"
-        raise InputError(f"the rows of {what} differ in length{where}") from None
+        raise InputError(f"the rows of {what} differ in length{_first_odd_row(values)}") from None
+    if array.dtype.kind in "if":
+        return array.astype(np.float64)
+
+    cells = np.array(values, object)
     numbers = np.empty(cells.shape)
     for index in np.ndindex(cells.shape):
         try:
             numbers[index] = as_number(cells[index])
         except (ValueError, ZeroDivisionError, OverflowError):
-            raise InputError(
-                f'{what}{list(index) or ""} is {cells[index]!r}; write a number such as 0.25 or "1/4"'
-            ) from None
+            place = f"{what}{list(index)}" if index else what
+            raise InputError(f'{place} is {cells[index]!r}; write a number such as 0.25 or "1/4"') from None
     return numbers
+
+
+def _first_odd_row(rows: object) -> str:
+    """The end of a message that names the first row of another length. It is empty if the fault lies deeper."""
+    if isinstance(rows, list):
+        lengths = [len(row) if isinstance(row, list) else 1 for row in rows]
+        for row, length in enumerate(lengths):
+            if length != lengths[0]:
+                return f": row 0 has {lengths[0]} entries and row {row} has {length}"
+    return ""
 
 
 def write_numbers(values: Floats | Sequence[float] | float) -> Any:
     """An array as nested lists of `Number`. The shortest decimal that reads back to the same bits is written."""
     array = np.asarray(values, np.float64)
-    if np.isfinite(array).all():
+    not_finite = ~np.isfinite(array)
+    if not not_finite.any():
         return array.tolist()
     cells = array.astype(object)
-    cells[~np.isfinite(array)] = [str(value) for value in array[~np.isfinite(array)]]
+    cells[not_finite] = [str(value) for value in array[not_finite]]
     return cells.tolist()
 
 
+def read_law(given: object) -> Any:
+    """A stored initial distribution: numbers in a list or by state. A name, such as a state's, stays as it is."""
+    if isinstance(given, dict):
+        probabilities = read_numbers(list(given.values()), "initial")
+        return dict(zip(given, probabilities, strict=True))
+    if isinstance(given, list):
+        return read_numbers(given, "initial")
+    return given
+
+
 class SourceRecord(Record, kw_only=True):
+    """The stored form of a `Source`: the columns of the table that a model was learned from."""
+
     columns: list[Name]
     by: list[Name] = []
     order: Name | None = None
@@ -76,16 +98,29 @@ class SourceRecord(Record, kw_only=True):
 
 
 def write_source(source: Source | None) -> SourceRecord | None:
-    return None if source is None else msgspec.convert(vars(source), SourceRecord)
+    """A model's source as its record, if it has one."""
+    if source is None:
+        return None
+    return msgspec.convert(vars(source), SourceRecord)
 
 
 def read_source(record: SourceRecord | None) -> Source | None:
+    """The source in a record, if there is one."""
     if record is None:
         return None
-    return Source(tuple(record.columns), tuple(record.by), record.order, record.step, record.ties, record.uneven_times)
+    return Source(
+        columns=tuple(record.columns),
+        by=tuple(record.by),
+        order=record.order,
+        step=record.step,
+        ties=record.ties,
+        uneven_times=record.uneven_times,
+    )
 
 
 class ReportRecord(Record, kw_only=True):
+    """The stored form of a `FitReport`."""
+
     log_likelihood: Number
     objective: Number
     iterations: int
@@ -99,37 +134,38 @@ class ReportRecord(Record, kw_only=True):
 
 
 def write_report(report: FitReport | None) -> ReportRecord | None:
+    """A model's report as its record, if it has one."""
     if report is None:
         return None
+    maximum = None
+    if report.maximum_log_likelihood != report.log_likelihood:
+        maximum = write_numbers(report.maximum_log_likelihood)
     numbers = {
-        name: write_numbers(getattr(report, name)) for name in ("log_likelihood", "objective", "history", "held_out")
+        "log_likelihood": write_numbers(report.log_likelihood),
+        "objective": write_numbers(report.objective),
+        "history": write_numbers(report.history),
+        "held_out": write_numbers(report.held_out),
+        "maximum_log_likelihood": maximum,
     }
-    maximum = report.maximum_log_likelihood
-    numbers["maximum_log_likelihood"] = None if maximum == report.log_likelihood else write_numbers(maximum)
     return msgspec.convert(vars(report) | numbers, ReportRecord)
 
 
 def read_report(record: ReportRecord | None) -> FitReport | None:
+    """The report in a record, if there is one."""
     if record is None:
         return None
-    log_likelihood, objective, *history = read_numbers(
-        [record.log_likelihood, record.objective, *record.history], "the report"
-    ).tolist()
     maximum = record.maximum_log_likelihood
-    outcome = record.iterations, record.converged, record.reason, record.steps
+    if maximum is None:
+        maximum = record.log_likelihood
     return FitReport(
-        log_likelihood,
-        objective,
-        tuple(history),
-        *outcome,
-        tuple(record.notes),
-        tuple(read_numbers(record.held_out, "the report").tolist()),
-        log_likelihood if maximum is None else float(read_numbers(maximum, "the report")),
+        log_likelihood=float(read_numbers(record.log_likelihood, "the report's log_likelihood")),
+        objective=float(read_numbers(record.objective, "the report's objective")),
+        history=tuple(read_numbers(record.history, "the report's history").tolist()),
+        iterations=record.iterations,
+        converged=record.converged,
+        reason=record.reason,
+        steps=record.steps,
+        notes=tuple(record.notes),
+        held_out=tuple(read_numbers(record.held_out, "the report's held_out").tolist()),
+        maximum_log_likelihood=float(read_numbers(maximum, "the report's maximum_log_likelihood")),
     )
-
-
-def read_law(given: Any) -> Any:
-    """Numbers, in a list or by state; a name stays as it is."""
-    if isinstance(given, dict):
-        return dict(zip(given, read_numbers(list(given.values()), "initial"), strict=True))
-    return read_numbers(given, "initial") if isinstance(given, list) else given
