@@ -1,8 +1,86 @@
 """The registry of kinds of model."""
 
-import pytest
+import math
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
+from coin_kind import Coin
+from pytest import approx
+
+import sepset as ss
 from sepset import kinds
+from sepset.cli import main
+from sepset.formats.networks import bif
+
+COIN = kinds.Kind(
+    "coin",
+    model="coin_kind:Coin",
+    schema="coin_kind",
+    summary="coin_kind",
+    fit_commands={"coin": "coin_kind:fit"},
+    abilities=(kinds.Ability.MODELS_SEQUENCES,),
+    sequence_reader="coin_kind:read_tosses",
+)
+
+
+def test_a_new_kind_is_one_entry_and_one_module(sepset, monkeypatch):
+    monkeypatch.setattr(kinds, "KINDS", [*kinds.KINDS, COIN])
+    monkeypatch.setattr(main, "app", main.build_app())
+    Path("tosses.csv").write_text("who,side\nann,H\nann,H\nbob,T\nbob,H\n")
+
+    assert "heads 75% of the time" in sepset("fit coin tosses.csv -c side --by who -o coin.json").out
+    assert sepset("convert coin.json coin.toml").status == 0
+    assert ss.load("coin.toml") == Coin(0.75)
+    assert sepset("show coin.toml").out.strip() == str(Coin(0.75))
+    assert sepset("show coin.toml --json").json == {"format": 1, "kind": "coin", "heads": 0.75, "odds": 3}
+
+    scored = sepset("score coin.toml tosses.csv -c side --by who --json").json
+    assert scored["log_likelihood"] == approx(math.log(0.75**3 * 0.25))
+    assert [row["sequence"] for row in scored["rows"]] == ["ann", "bob"]
+
+    # What its entry leaves out is refused with a message.
+    sepset("decode coin.json tosses.csv").refused("of kind coin", "hmm")
+    sepset("sample coin.json").refused("of kind coin")
+    sepset("explore coin.json").refused("of kind coin")
+    sepset("explain coin.json").refused("not a Coin")
+    sepset("show coin.json --plot coin.png").refused("has no plot")
+    sepset("convert coin.json coin.bif").refused("must end in one of .json, .toml;")
+
+
+def test_a_new_file_format_is_one_line_and_one_module(sepset, examples, monkeypatch):
+    backwards = SimpleNamespace(
+        NAME="FIB",
+        VARIABLES=bif.VARIABLES,
+        STATES=bif.STATES,
+        write=lambda network: bif.write(network)[::-1],
+        read=lambda data, encoding: bif.read(data[::-1], encoding),
+    )
+    monkeypatch.setitem(sys.modules, "backwards_bif", backwards)
+    line = kinds.FileFormat("backwards_bif", (".fib",), holds=("bayesnet",))
+    monkeypatch.setattr(kinds, "FILE_FORMATS", [*kinds.FILE_FORMATS, line])
+
+    assert sepset("convert", examples / "season.toml", "season.fib").status == 0
+    assert ss.load("season.fib").edges == ss.load(examples / "season.toml").edges
+    sepset("convert", examples / "voters.toml", "voters.fib").refused(".json, .toml, .uai;")
+
+
+def modules_imported_by(*words):
+    program = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import sepset.__main__"
+    done = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True, check=True)
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_help_imports_no_large_library():
+    assert not modules_imported_by("--help") & {"numpy", "numba", "polars", "scipy", "matplotlib"}
+
+
+def test_only_the_kind_in_use_is_imported(examples):
+    imported = modules_imported_by("show", examples / "season.toml")
+    assert "sepset.models.bayesnet.model" in imported
+    assert not imported & {"sepset.models.hmm.model", "sepset.models.chain.model", "sepset.models.crf.model"}
 
 
 @pytest.mark.parametrize("kind", kinds.KINDS, ids=lambda kind: kind.name)

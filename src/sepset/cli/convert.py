@@ -4,14 +4,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from sepset import kinds
 from sepset.cli import options
+from sepset.cli.loading import ModelFile
+from sepset.kinds import Ability
+
+_EXTENSIONS = [".json", ".toml", *(file_format.extensions[0] for file_format in kinds.FILE_FORMATS)]
+_TARGET_HELP = f"The new file: {', '.join(_EXTENSIONS[:-1])} or {_EXTENSIONS[-1]}."
 
 
 def command(
-    model: options.Model,
-    target: Annotated[
-        str, Argument(metavar="NEW", help="The new file: .json, .toml, .bif, .xmlbif, .net, .xdsl or .uai.")
-    ],
+    model_path: options.Model,
+    target: Annotated[str, Argument(metavar="NEW", help=_TARGET_HELP)],
     rename: Annotated[
         bool, Option("--rename", help="Change the names that the format cannot hold, and list them.")
     ] = False,
@@ -27,17 +31,27 @@ def command(
 ) -> None:
     """Save a model in another format."""
     import sepset as ss
-    from sepset.cli import console, findings, show
+    from sepset.cli import console
     from sepset.formats import models
 
-    console.check_outputs([model], (target, models.check_extension))
-    loaded = ss.load(model, orientation=orientation, encoding=encoding)
+    console.check_outputs([model_path], (target, models.check_extension))
+    loaded = ModelFile.load(model_path, orientation=orientation, encoding=encoding)
     if steps is not None:
-        show.require(loaded, model, "--steps", "hmm")
-        loaded = loaded.to_bayesnet(steps)
-    if evidence:
-        show.require(loaded, model, "--evidence", "bayesnet", "mrf")
-        loaded.resolve_evidence(found := findings.states(loaded, evidence), None, None)
-    console.remark(ss.save(loaded, target, rename=rename))
-    if evidence:
-        ss.save_evidence(found, loaded, f"{target}.evid")
+        loaded.require("--steps", Ability.UNROLLS)
+        network = loaded.model.to_bayesnet(steps)
+        loaded = ModelFile(model_path, network, kinds.of(network))
+    observed = _checked_evidence(loaded, evidence) if evidence else None
+
+    console.remark(ss.save(loaded.model, target, rename=rename))
+    if observed is not None:
+        ss.save_evidence(observed, loaded.model, f"{target}.evid")
+
+
+def _checked_evidence(loaded: ModelFile, evidence: list[str]) -> dict[str | int, str | int]:
+    """The state of each observed variable. A mistake in it is refused before any file is written."""
+    from sepset.cli import findings
+
+    loaded.require("--evidence", Ability.MODELS_TABLES)
+    observed = findings.states(loaded.model, evidence)
+    loaded.model.resolve_evidence(observed, None, None)
+    return dict(observed)

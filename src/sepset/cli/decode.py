@@ -1,102 +1,236 @@
-"""`sepset decode`."""
+"""`sepset decode`: whatever a model infers that its data does not show.
 
-from typing import Annotated
+`command` loads the model, and `_DECODERS` gives the function for what that model can do. For an HMM it is
+`_decode_states`, which reads the file (`tasks.reading`), finds the Viterbi path (`tasks.decoding`, which calls
+`HMM.decode`), and prints each row of the file with its state. A folder goes to `_decode_folder`, and --stream to
+`stream.py`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from sepset.cli import options
-from sepset.cli.stream import Live
+from sepset.cli import folders, options, stream
+from sepset.cli.loading import ModelFile
 from sepset.core.errors import InputError
+from sepset.kinds import Ability
+
+if TYPE_CHECKING:
+    from sepset.models.bayesnet.model import BayesNet
+    from sepset.models.hmm.classifier import HMMClassifier
+    from sepset.models.hmm.model import HMM
+    from sepset.models.protocols import TextModel
 
 
-def command(
-    model: options.Model,
-    data: options.Data,
-    *,
-    output: options.Output = None,
+@dataclass(frozen=True)
+class PathOptions:
+    """Which paths of hidden states are wanted, and in what form."""
+
     method: Annotated[
         str,
         Option(metavar="NAME", help="viterbi: the likeliest path. posterior: the likeliest state at each step."),
-    ] = "viterbi",
-    segments: Annotated[bool, Option("--segments", help="One row for each stay in a state, not each step.")] = False,
-    best: Annotated[int | None, Option(metavar="N", help="Add the N likeliest paths of one sequence.")] = None,
-    draws: Annotated[int | None, Option(metavar="N", help="Add N paths drawn from the posterior.")] = None,
+    ] = "viterbi"
+    segments: Annotated[bool, Option("--segments", help="One row for each stay in a state, not each step.")] = False
+    best: Annotated[int | None, Option(metavar="N", help="Add the N likeliest paths of one sequence.")] = None
+    draws: Annotated[int | None, Option(metavar="N", help="Add N paths drawn from the posterior.")] = None
+
+    @property
+    def several(self) -> bool:
+        """Whether more than one path is wanted."""
+        return bool(self.best or self.draws)
+
+    @property
+    def any_given(self) -> bool:
+        """Whether anything is wanted but the Viterbi path, step by step."""
+        return self.several or self.segments or self.method != "viterbi"
+
+
+@dataclass(frozen=True)
+class _DecodeRequest:
+    """The arguments and options of the command."""
+
+    model_path: str
+    data_path: str
+    output: str | None
+    paths: PathOptions
+    segmenter_path: str | None
+    seed: int
+    columns: options.Columns
+    unknown: str
+    scheduler: str | None
+    device: str
+    plot: str | None
+    as_json: bool
+    text: options.Text
+    file: options.File
+
+    @property
+    def inputs(self) -> list[str | None]:
+        """The files that are read, and so must not be written."""
+        return [self.model_path, self.data_path, self.segmenter_path]
+
+
+def command(
+    model_path: options.Model,
+    data_path: options.Data,
+    *,
+    output: options.Output = None,
+    paths: PathOptions,
     segmenter: Annotated[
         str | None, Option(metavar="MODEL", help="For a tagger: first cut text that has no spaces with this model.")
     ] = None,
     seed: options.Seed = 0,
-    live: Live,
+    live: stream.StreamOptions,
     columns: options.Columns,
     unknown: options.Unknown = "error",
     scheduler: options.Scheduler = None,
     device: options.Device = "cpu",
     plot: options.Plot = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
     text: options.Text,
     file: options.File,
 ) -> None:
     """Give the hidden states, the tags, the words or the blanks filled, beside the input's own columns."""
-    import sepset as ss
-    from sepset.cli import console, findings, folders, series, show, stream, texts
+    request = _DecodeRequest(
+        model_path=model_path,
+        data_path=data_path,
+        output=output,
+        paths=paths,
+        segmenter_path=segmenter,
+        seed=seed,
+        columns=columns,
+        unknown=unknown,
+        scheduler=scheduler,
+        device=device,
+        plot=plot,
+        as_json=as_json,
+        text=text,
+        file=file,
+    )
+    if live.any_given:
+        _check_stream_options(request, live)
+        stream.run(model_path, data_path, live, columns, file, unknown=unknown, as_json=as_json)
+        return
+
+    loaded = ModelFile.load(model_path)
+    decode_file = loaded.choose("decode", _DECODERS)
+    _check_options_suit(loaded, request)
+    if folders.wanted(data_path, scheduler):
+        _decode_folder(loaded, request)
+    else:
+        decode_file(loaded.model, request)
+
+
+def _check_stream_options(request: _DecodeRequest, live: stream.StreamOptions) -> None:
+    needs_all_the_data = request.output or request.plot or request.paths.any_given
+    if needs_all_the_data or not live.stream:
+        raise InputError("--lag and --resume go with --stream, which prints as it goes, and has only the past to go on")
+    if request.scheduler or request.device != "cpu":
+        raise InputError("--stream takes one step at a time, on this machine's cpu")
+
+
+def _check_options_suit(loaded: ModelFile, request: _DecodeRequest) -> None:
+    """Refuse an option that is for another kind of model."""
+    if request.plot or request.paths.any_given:
+        loaded.require("each of --plot, --segments, --method, --best and --draws", Ability.HIDDEN_STATES)
+    if request.segmenter_path is not None:
+        loaded.require("--segmenter", Ability.TAGS_WORDS)
+    if request.columns.any_given:
+        loaded.require("a choice of columns", Ability.HIDDEN_STATES, Ability.CLASSIFIES_SEQUENCES)
+    if request.device != "cpu":
+        loaded.require("--device", Ability.RUNS_ON_GPU)
+
+
+def _decode_states(model: "HMM", request: _DecodeRequest) -> None:
+    """Print each step with its hidden state, or each stay in a state."""
+    from sepset.cli import console, series
     from sepset.core.names import choose
     from sepset.formats import files
-    from sepset.formats.tables import writer
-    from sepset.views.hmm import rows, summary
+    from sepset.tasks import decoding
+    from sepset.views import dispatch
 
-    if live != Live():
-        if output or plot or segments or best or draws or method != "viterbi" or not live.stream:
-            raise InputError(
-                "--lag and --resume go with --stream, which prints as it goes, and has only the past to go on"
-            )
-        if scheduler or device != "cpu":
-            raise InputError("--stream takes one step at a time, on this machine's cpu")
-        stream.run(model, data, live, columns, unknown, json, file)
-        return
-    loaded = show.load(model, "decode", "hmm", "hmm-classifier", "bayesnet", *texts.KINDS)
-    if plot or segments or best or draws or method != "viterbi":
-        show.require(loaded, model, "each of --plot, --segments, --method, --best and --draws", "hmm")
-    if segmenter is not None:
-        show.require(loaded, model, "--segmenter", "tagger")
-    if columns != options.Columns():
-        show.require(loaded, model, "a choice of columns", "hmm", "hmm-classifier")
-    settings = {"unknown": unknown} | show.on_device(loaded, model, device)
-    if folders.wanted(data, scheduler):
-        show.require(loaded, model, "a folder", "hmm", "bayesnet")
-        folders.refuse(plot=plot, segments=segments, best=best, draws=draws, json=json)
-        if output is None:
-            raise InputError("a folder is decoded into a new folder; name it with -o")
-        with folders.for_model(data, scheduler, file, columns.selection()) as whole:
-            whole.decode(loaded, output, **settings, **({"method": method} if loaded.kind == "hmm" else {}))
-        return
-    if device != "cpu" and (best or draws):
+    paths = request.paths
+    if paths.several and request.device != "cpu":
         raise InputError("--best and --draws run on the cpu alone")
-    if loaded.kind == "bayesnet":
-        console.check_outputs([model, data], (output, writer.check_extension))
-        console.print_rows(findings.filled(loaded, data, file.reading(), unknown), output, json)
-        return
-    if loaded.kind in texts.KINDS:
-        console.check_outputs([model, data, segmenter], (output, texts.check_output))
-        cutter = None if segmenter is None else show.load(segmenter, "--segmenter", "segmenter")
-        texts.decode(loaded, data, text, file.encoding, output, json, cutter)
-        return
-    console.check_outputs([model, data], (output, writer.check_extension), (plot, console.check_picture))
-    choose(method, ("viterbi", "posterior"), "method")
-    with files.about(data):
-        found = series.read_for(loaded, data, columns.selection(), file.reading())
-        if loaded.kind == "hmm-classifier":
-            predictions = findings.predicted("class", loaded.classes, loaded.predict_proba(found.data, unknown=unknown))
-            console.print_rows(writer.beside(series.named(found.data), predictions), output, json)
-            return
-        path = loaded.decode(found.data, method, **settings)
-        ranked = [] if best is None else loaded.best_paths(found.data, best, unknown=unknown)
-        drawn = [] if draws is None else loaded.sample_paths(found.data, draws, seed, unknown=unknown)
-    if segments and (ranked or drawn):
+    if paths.several and paths.segments:
         raise InputError("--segments is of one path, and takes no --best or --draws")
-    console.remark(f"best_{n} has log P(path | data) = {each.log_posterior:.4f}" for n, each in enumerate(ranked, 1))
-    if not path.possible:
-        console.remark([summary.verdict(path).rstrip(".")])
-    frame = rows.stays(path, found) if segments else rows.steps(path, found)
-    frame = writer.beside(frame, [*rows.alternatives(ranked, "best"), *rows.alternatives(drawn, "draw")])
-    facts = {"log_score": path.log_score, "log_posterior": path.log_posterior} if json else None
-    console.save_picture(plot, lambda: ss.plot(path))
-    console.print_rows(frame, output, json, facts)
+    choose(paths.method, ("viterbi", "posterior"), "method")
+    console.check_table_outputs(request.inputs, request.output, request.plot)
+
+    with files.about(request.data_path):
+        observed = series.read_for(model, request.data_path, request.columns.selection(), request.file.reading())
+        decoded = decoding.find_paths(
+            model,
+            observed.data,
+            method=paths.method,
+            best=paths.best,
+            draws=paths.draws,
+            seed=request.seed,
+            unknown=request.unknown,
+            device=request.device,
+        )
+
+    console.remark(decoded.notes())
+    rows = decoded.stays(observed) if paths.segments else decoded.steps(observed)
+    facts = decoded.facts() if request.as_json else None
+    console.save_picture(request.plot, lambda: dispatch.plot(decoded.path))
+    console.print_rows(rows, request.output, request.as_json, facts)
+
+
+def _classify(model: "HMMClassifier", request: _DecodeRequest) -> None:
+    """Print each sequence with its likeliest class, and the probability of every class."""
+    from sepset.cli import console, findings, series
+    from sepset.formats import files
+    from sepset.formats.tables.writer import beside
+    from sepset.tasks.tables import sequence_names
+
+    console.check_table_outputs(request.inputs, request.output)
+    with files.about(request.data_path):
+        observed = series.read_for(model, request.data_path, request.columns.selection(), request.file.reading())
+        probabilities = model.predict_proba(observed.data, unknown=request.unknown)
+    predictions = findings.predicted("class", model.classes, probabilities)
+    console.print_rows(beside(sequence_names(observed.data), predictions), request.output, request.as_json)
+
+
+def _fill_blanks(model: "BayesNet", request: _DecodeRequest) -> None:
+    """Print a table with the likeliest state in each of its blanks."""
+    from sepset.cli import console, findings
+
+    console.check_table_outputs(request.inputs, request.output)
+    rows = findings.filled(model, request.data_path, request.file.reading(), request.unknown)
+    console.print_rows(rows, request.output, request.as_json)
+
+
+def _decode_text(model: "TextModel", request: _DecodeRequest) -> None:
+    """Print each sentence with its tags, or cut into its words."""
+    from sepset.cli import console, texts
+
+    console.check_outputs(request.inputs, (request.output, texts.check_output))
+    segmenter = None
+    if request.segmenter_path is not None:
+        loaded = ModelFile.load(request.segmenter_path)
+        loaded.require("--segmenter", Ability.SEGMENTS_TEXT)
+        segmenter = loaded.model
+    encoding = request.file.encoding
+    texts.decode(model, request.data_path, request.text, encoding, request.output, request.as_json, segmenter)
+
+
+def _decode_folder(loaded: ModelFile, request: _DecodeRequest) -> None:
+    """Decode a folder of Parquet files into a new folder, a part at a time."""
+    paths = request.paths
+    loaded.require("a folder", Ability.HIDDEN_STATES, Ability.PREDICTS_COLUMNS)
+    folders.refuse(plot=request.plot, segments=paths.segments, best=paths.best, draws=paths.draws, json=request.as_json)
+    if request.output is None:
+        raise InputError("a folder is decoded into a new folder; name it with -o")
+    with folders.for_model(request.data_path, request.scheduler, request.file, request.columns.selection()) as table:
+        table.decode(loaded.model, request.output, method=paths.method, unknown=request.unknown, device=request.device)
+
+
+_DECODERS: dict[Ability, Callable[..., None]] = {
+    Ability.HIDDEN_STATES: _decode_states,
+    Ability.CLASSIFIES_SEQUENCES: _classify,
+    Ability.PREDICTS_COLUMNS: _fill_blanks,
+    Ability.MODELS_TEXT: _decode_text,
+}

@@ -1,17 +1,51 @@
-"""`sepset evaluate`."""
+"""`sepset evaluate`: a model against the truth. `_EVALUATORS` gives the function for what each model can do."""
 
-from dataclasses import replace
-from typing import Annotated, Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Argument, Option
 
-from sepset.cli import options
+from sepset import kinds
+from sepset.cli import options, show
+from sepset.cli.loading import ModelFile
 from sepset.core.errors import InputError
+from sepset.kinds import Ability
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sepset.formats.series.selection import Series
+    from sepset.models.bayesnet.model import BayesNet
+    from sepset.models.hmm.classifier import HMMClassifier
+    from sepset.models.hmm.model import HMM
+    from sepset.models.protocols import TextModel
+
+
+@dataclass(frozen=True)
+class _EvaluateRequest:
+    """What to evaluate on, and how to read it."""
+
+    data_path: str
+    target: str | None
+    folds: int | None
+    columns: options.Columns
+    unknown: str
+    seed: int
+    text: options.Text
+    file: options.File
+
+
+class _Evaluated(NamedTuple):
+    """A result to print, and the rows that -o writes if they are not the result's own."""
+
+    result: show.TabularResult
+    rows: "pl.DataFrame | None" = None
 
 
 def command(
-    model: options.Model,
-    data: Annotated[str, Argument(metavar="DATA", help="A file with the true labels; for an HMM, its data.")],
+    model_path: options.Model,
+    data_path: Annotated[str, Argument(metavar="DATA", help="A file with the true labels; for an HMM, its data.")],
     *,
     output: options.Output = None,
     target: Annotated[
@@ -28,65 +62,105 @@ def command(
     seed: options.Seed = 0,
     text: options.Text,
     plot: options.Plot = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
     file: options.File,
 ) -> None:
     """Compare a model's labels with the true ones. An HMM with no --target is checked by its pseudo-residuals.
 
     -o writes each row's prediction or residuals; for text, a row for each label.
     """
-    from sepset.cli import console, findings, series, show, texts
-    from sepset.formats import files
-    from sepset.formats.tables import writer
+    from sepset.cli import console
 
-    console.check_outputs([model, data], (output, writer.check_extension), (plot, console.check_picture))
-    loaded = show.load(model, "evaluate", "bayesnet", "hmm", "hmm-classifier", *texts.KINDS)
+    console.check_table_outputs([model_path, data_path], output, plot)
+    loaded = ModelFile.load(model_path)
+    evaluate = loaded.choose("evaluate", _EVALUATORS)
     if folds is not None:
-        show.require(loaded, model, "--folds", "bayesnet")
-    if loaded.kind in ("hmm", "hmm-classifier"):
-        with files.about(data):
-            found, rows = _sequences(
-                loaded,
-                series.read_for(loaded, data, replace(columns.selection(), labels=target), file.reading()),
-                seed,
-                unknown,
-            )
-        show.finish_answer(found, output, json, plot, rows)
-        return
-    if columns != options.Columns() or (target is not None and loaded.kind != "bayesnet"):
-        raise InputError(f"a {loaded.kind} finds its own columns")
-    if loaded.kind == "bayesnet":
-        with findings.cases(loaded, data, file.reading()) as (table, cases), console.progress() as callback:
-            found = loaded.evaluate(cases, target, folds=folds, seed=seed, unknown=unknown, callback=callback)
-        rows = writer.beside(table.frame, findings.predicted(found.target, found.labels, found.probabilities))
-        show.finish_answer(found, output, json, plot, rows)
-        return
-    examples = texts.examples(loaded.kind, texts.read(data, text, file.encoding, "words"), data)
-    with files.about(data):
-        tags = [tag for sentence in examples[1] for tag in sentence if tag is not None] if len(examples) > 1 else []
-        if len(strange := [tag for tag in tags if tag not in loaded.labels]) > len(tags) / 2:
-            raise InputError(f"most tags, such as {strange[0]!r}, are not the model's; choose theirs with --tag-column")
-        found = loaded.evaluate(*examples)
-    show.finish_answer(found, output, json, plot)
+        loaded.require("--folds", Ability.PREDICTS_COLUMNS)
+    request = _EvaluateRequest(data_path, target, folds, columns, unknown, seed, text, file)
+    evaluated = evaluate(loaded.model, request)
+    show.finish_answer(evaluated.result, output, as_json, plot, evaluated.rows)
 
 
-def _sequences(model: Any, found: Any, seed: int, unknown: str) -> tuple[Any, Any]:
-    """The result, and its rows."""
-    import polars as pl
+def _read_labelled(model: object, request: _EvaluateRequest) -> "Series":
+    """The sequences in the file, with the --target column as their labels."""
+    from sepset.cli import series
 
-    from sepset.cli import findings, series
+    selection = replace(request.columns.selection(), labels=request.target)
+    return series.read_for(model, request.data_path, selection, request.file.reading())
+
+
+def _columns_cannot_be_chosen(model: object) -> InputError:
+    return InputError(f"a {kinds.of(model).name} finds its own columns")
+
+
+def _evaluate_states(model: "HMM", request: _EvaluateRequest) -> _Evaluated:
+    """Compare the Viterbi path with the true states; or with none, check the model by its pseudo-residuals."""
+    from sepset.formats import files
+    from sepset.tasks import evaluating
+
+    with files.about(request.data_path):
+        observed = _read_labelled(model, request)
+        if observed.labels is not None:
+            return _Evaluated(evaluating.compare_states(model, observed.data, observed.labels, unknown=request.unknown))
+        check = model.check(observed.data, request.seed, unknown=request.unknown)
+        return _Evaluated(check, evaluating.with_residuals(observed, check.columns()))
+
+
+def _evaluate_classes(model: "HMMClassifier", request: _EvaluateRequest) -> _Evaluated:
+    """Compare each sequence's likeliest class with its true one."""
+    from sepset.cli import findings
+    from sepset.formats import files
     from sepset.formats.tables.writer import beside
-    from sepset.models.evaluation import evaluate
+    from sepset.tasks.tables import sequence_names
 
-    if found.labels is None:
-        if model.kind != "hmm":
+    with files.about(request.data_path):
+        observed = _read_labelled(model, request)
+        if observed.labels is None:
             raise InputError("name the column of true classes with --target")
-        check = model.check(found.data, seed, unknown=unknown)
-        return check, beside(found.rows(), (pl.Series(*each, nan_to_null=True) for each in check.columns().items()))
-    true = found.data.align(found.labels, "labels")
-    if model.kind == "hmm":
-        if not {str(label) for label in set(true.tolist())} & set(map(str, model.states)):
-            raise InputError(f"no label names a state; the states are {', '.join(map(repr, model.states))}")
-        return evaluate(true, model.decode(found.data, unknown=unknown).states.steps, None, model.states), None
-    result = model.evaluate(found.data, found.data.like(true), unknown=unknown)
-    return result, beside(series.named(found.data), findings.predicted("class", model.classes, result.probabilities))
+        sequences = observed.data
+        true_classes = sequences.like(sequences.align(observed.labels, "labels"))
+        result = model.evaluate(sequences, true_classes, unknown=request.unknown)
+    predictions = findings.predicted("class", model.classes, result.probabilities)
+    return _Evaluated(result, beside(sequence_names(sequences), predictions))
+
+
+def _evaluate_column(model: "BayesNet", request: _EvaluateRequest) -> _Evaluated:
+    """Predict one column of a table from the others."""
+    from sepset.cli import console, findings
+    from sepset.formats.tables.writer import beside
+
+    if request.columns.any_given:
+        raise _columns_cannot_be_chosen(model)
+    with (
+        findings.cases(model, request.data_path, request.file.reading()) as (table, cases),
+        console.progress() as callback,
+    ):
+        result = model.evaluate(
+            cases, request.target, folds=request.folds, seed=request.seed, unknown=request.unknown, callback=callback
+        )
+    predictions = findings.predicted(result.target, result.labels, result.probabilities)
+    return _Evaluated(result, beside(table.frame, predictions))
+
+
+def _evaluate_text(model: "TextModel", request: _EvaluateRequest) -> _Evaluated:
+    """Compare a model's tags or words with those of a corpus."""
+    from sepset.cli import texts
+    from sepset.formats import files
+    from sepset.tasks import evaluating
+
+    if request.columns.any_given or request.target is not None:
+        raise _columns_cannot_be_chosen(model)
+    corpus = texts.read(request.data_path, request.text, request.file.encoding, "words")
+    examples = texts.examples(kinds.of(model).name, corpus, request.data_path)
+    with files.about(request.data_path):
+        if len(examples) > 1:  # A segmenter's examples are sentences alone, with no tags.
+            evaluating.check_tag_set(examples[1], model.labels)
+        return _Evaluated(model.evaluate(*examples))
+
+
+_EVALUATORS: dict[Ability, Callable[..., _Evaluated]] = {
+    Ability.HIDDEN_STATES: _evaluate_states,
+    Ability.CLASSIFIES_SEQUENCES: _evaluate_classes,
+    Ability.PREDICTS_COLUMNS: _evaluate_column,
+    Ability.MODELS_TEXT: _evaluate_text,
+}

@@ -1,14 +1,19 @@
-"""`sepset explain`."""
+"""`sepset explain`, and the reading of the data that `explore` shares with it."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
+from sepset import kinds
 from sepset.cli import options
 from sepset.core.errors import InputError
+from sepset.kinds import Ability
 
-Subject = Annotated[str | None, Argument(metavar="[DATA]", help="A file with a sequence, a sentence or a path.")]
-Typed = Annotated[str | None, Option("--on", metavar="TEXT", help="Or that itself, as in --on 'red white red'.")]
+if TYPE_CHECKING:
+    from sepset.models.protocols import TableModel
+
+DataFile = Annotated[str | None, Argument(metavar="[DATA]", help="A file with a sequence, a sentence or a path.")]
+TypedData = Annotated[str | None, Option("--on", metavar="TEXT", help="Or that itself, as in --on 'red white red'.")]
 Evidence = Annotated[
     list[str] | None,
     Option("--evidence", "-e", metavar="VARIABLE=STATE", help="For a network or a field: what was observed."),
@@ -16,10 +21,10 @@ Evidence = Annotated[
 
 
 def command(
-    model: Annotated[str, Argument(metavar="MODEL", help="A model file, or an edge list for PageRank.")],
-    data: Subject = None,
+    model_path: Annotated[str, Argument(metavar="MODEL", help="A model file, or an edge list for PageRank.")],
+    data_path: DataFile = None,
     *,
-    typed: Typed = None,
+    typed: TypedData = None,
     evidence: Evidence = None,
     variable: Annotated[str | None, Option(metavar="NAME", help="The variable whose posterior is worked out.")] = None,
     between: Annotated[tuple[str, str] | None, Option(metavar="A B", help="Show the paths between these.")] = None,
@@ -36,76 +41,76 @@ def command(
     file: options.File,
 ) -> None:
     """Show the working: each formula, its first step with the numbers put in, and the tables."""
-    import sepset as ss
     from sepset.cli import console
     from sepset.formats import files
-    from sepset.views.explain.explanation import format_of
+    from sepset.tasks.reading import read_model_or_graph
+    from sepset.views.explain.explanation import explain, format_of
 
-    console.check_outputs([model, data], (None if output == "-" else output, format_of))
-    loaded = _load(model, orientation, damping is not None, file)
-    settings: dict[str, Any] = {
-        "variable": variable,
-        "given": given and options.split(given),
-        "steps": steps,
-        "start": options.law(start),
-        "damping": damping,
-    }
-    settings["between"] = between and [options.split([side]) for side in between]
-    found = ss.explain(
-        loaded,
-        subject(loaded, data, typed, evidence, columns, file),
-        **{key: value for key, value in settings.items() if value is not None},
+    if output == "-":
+        output = None
+    console.check_outputs([model_path, data_path], (output, format_of))
+    model, notes = read_model_or_graph(model_path, orientation, file.reading(), as_graph=damping is not None)
+    console.remark(notes)
+
+    working = explain(
+        model,
+        read_data(model, data_path, typed, evidence, columns, file),
+        steps=steps,
+        start=options.state_or_distribution(start),
+        damping=damping,
+        variable=variable,
+        between=None if between is None else [options.split([side]) for side in between],
+        given=None if given is None else options.split(given),
     )
-    if output not in (None, "-"):
-        found.save(output or "")
+    if output is not None:
+        working.save(output)
     elif form == "text":
-        console.print_document(found)
+        console.print_document(working)
     else:
         with files.writing("-") as stream:
-            stream.write(found.render(form).encode())
+            stream.write(working.render(form).encode())
 
 
-def _load(path: str, orientation: str | None, ranked: bool, file: options.File) -> Any:
-    """A table that is no chain's matrix is an edge list."""
-    import sepset as ss
-    from sepset.cli import console
-    from sepset.formats import files, matrix, models
-    from sepset.formats.edges import EdgeColumns, read_graph
-
-    if ranked and orientation is not None:
-        with files.about(path):
-            numbers, nodes = matrix.read_matrix(path, file.reading())
-            return ss.LinkGraph(numbers, nodes=nodes, orientation=orientation)
-    if not ranked and not (files.extension(path) in models.MATRICES and matrix.is_edge_list(path, file.reading())):
-        return ss.load(path, orientation=orientation, encoding=file.encoding)
-    graph = read_graph(path, EdgeColumns(None, None, None), None, file.reading(), notes := list[str]())
-    console.remark(notes)
-    return graph
-
-
-def subject(
-    model: Any,
+def read_data(
+    model: object,
     path: str | None,
     typed: str | None,
     evidence: list[str] | None,
     columns: options.Columns,
     file: options.File,
-) -> Any:
-    """The data that a model is explained or explored on, from wherever it was given."""
-    from sepset.cli import findings, series, texts
-    from sepset.formats import files
-    from sepset.formats.series.typed import from_typed
-
-    kind = getattr(model, "kind", "link graph")
-    if kind in ("bayesnet", "mrf") and typed is None:
-        return findings.known(model, options.Findings(evidence, evidence_file=path))["evidence"]
-    if evidence or (path is not None and typed is not None) or kind in ("bayesnet", "mrf"):
+) -> object:
+    """The data that a model is explained or explored on, from a file, from --on or from -e. None if there is none."""
+    kind = kinds.of(model)
+    takes_evidence = kind.can(Ability.MODELS_TABLES)
+    if takes_evidence and typed is None:
+        return _read_evidence(cast("TableModel", model), path, evidence)
+    if takes_evidence or evidence or (path is not None and typed is not None):
         raise InputError("a network or a field takes -e; any other model takes a file or --on")
-    if kind in ("hmm", "chain") and path is not None:
-        with files.about(path):
-            return series.read_for(model, path, columns.selection(), file.reading()).data
-    if kind in texts.KINDS and path is not None:
-        return texts.read(path, options.Text(), file.encoding, "text").sentences[0]
-    if kind == "crf" and typed is not None:
-        return [step.split(",") for step in typed.split()]
-    return from_typed(model, typed) if kind in ("hmm", "chain") and typed is not None else typed or path
+
+    if typed is not None and kind.typed_reader is not None:
+        return kinds.resolve(kind.typed_reader)(model, typed)
+    if path is not None and kind.can(Ability.MODELS_SEQUENCES):
+        return _read_sequences(model, path, columns, file)
+    if path is not None and kind.can(Ability.MODELS_TEXT):
+        return _read_first_sentence(path, file)
+    return typed or path  # The model takes it as it is, or says that it takes no data.
+
+
+def _read_evidence(model: "TableModel", path: str | None, evidence: list[str] | None) -> object:
+    from sepset.cli import findings
+
+    return findings.known(model, options.Findings(evidence, evidence_file=path))["evidence"]
+
+
+def _read_sequences(model: object, path: str, columns: options.Columns, file: options.File) -> object:
+    from sepset.cli import series
+    from sepset.formats import files
+
+    with files.about(path):
+        return series.read_for(model, path, columns.selection(), file.reading()).data
+
+
+def _read_first_sentence(path: str, file: options.File) -> object:
+    from sepset.cli import texts
+
+    return texts.read(path, options.Text(), file.encoding, "text").sentences[0]

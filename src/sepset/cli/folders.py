@@ -1,67 +1,97 @@
-"""A folder of Parquet files in place of a data file: worked through from disk, or on a Dask cluster."""
+"""A folder of Parquet files in place of a data file: worked through from disk, or on a Dask cluster.
+
+Ctrl-C is raised as an exception while a folder is open, so that temporary files are removed.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from sepset.cli import options
 from sepset.core import interrupts
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
+    from sepset.core.sequences import Sequences
+    from sepset.dask import Partitioned
     from sepset.formats.series.selection import ColumnSelection, Series
-
-_SAMPLE_ROWS = 50_000
 
 
 def wanted(data: str, scheduler: str | None) -> bool:
+    """Whether the data is to be worked on in parts."""
     return scheduler is not None or (data != "-" and Path(data).is_dir())
 
 
 def refuse(**given: object) -> None:
-    """Options that need all the data in memory."""
-    if used := [name for name, value in given.items() if value]:
-        raise InputError(f"--{used[0].replace('_', '-')} does not go with a folder or a scheduler; use it on one file")
+    """Refuse any of these options that was passed, since it needs all the data in memory."""
+    for name, value in given.items():
+        if value:
+            raise InputError(f"--{name.replace('_', '-')} does not go with a folder or a scheduler; use it on one file")
+
+
+def _refuse_text_options(file: options.File) -> None:
+    """Parquet has no header, marks or encoding to choose."""
+    refuse(**{name: value is not None for name, value in vars(file).items()})
 
 
 @contextmanager
-def table(data: str, scheduler: str | None, file: options.File, *columns: Any, **keywords: Any) -> Iterator[Any]:
+def table(data: str, scheduler: str | None, file: options.File) -> Iterator[Any]:
+    """A folder as a `Partitioned` table of rows, to learn a network from."""
     from sepset.dask import Partitioned
 
-    refuse(**{name: value is not None for name, value in vars(file).items()})
-    with interrupts.raised(), Partitioned(data, *columns, client=scheduler, **keywords) as found:
-        yield found
+    _refuse_text_options(file)
+    with interrupts.raised(), Partitioned(data, client=scheduler) as rows:
+        yield rows
 
 
 @contextmanager
 def series(data: str, scheduler: str | None, file: options.File, asked: "ColumnSelection") -> Iterator["Series"]:
-    """The first rows tell which columns are data, and of what kind, as they would in a file."""
+    """A folder as sequences to learn from. Its first rows tell which columns are data, as they would in a file."""
     from sepset.cli import console
-    from sepset.dask.parquet import find_parts
-    from sepset.formats import files
-    from sepset.formats.series.columns import from_table
-    from sepset.formats.tables.table import FileTable
+    from sepset.dask import Partitioned
+    from sepset.tasks.reading import sample_of_folder
 
     refuse(lines=asked.lines)
-    (first, *_), names = find_parts(data)
-    head = FileTable(first._replace(rows=min(first.rows, _SAMPLE_ROWS)).read(names), missing=())
-    with files.about(first.path):
-        found = from_table(head, asked)
-    # The sample's gaps and ties are not those of the whole.
-    console.remark(note for note in found.notes if not note[0].isdigit())
-    source = found.data.source
+    _refuse_text_options(file)
+    sample = sample_of_folder(data, asked)
+    console.remark(sample.notes)
+    source = sample.data.source
     assert source is not None
-    keywords = {"by": source.by, "order": source.order, "step": source.step, "ties": source.ties}
-    with table(data, scheduler, file, source.columns, labels=asked.labels, **keywords) as whole:
-        yield replace(found, data=whole, labels=None)
+    with (
+        interrupts.raised(),
+        Partitioned(
+            data,
+            source.columns,
+            by=source.by,
+            order=None if source.order is None else str(source.order),
+            step=source.step,
+            ties=source.ties,
+            labels=asked.labels,
+            client=scheduler,
+        ) as whole,
+    ):
+        # A fit takes a partitioned table wherever it takes sequences, and finds the labels in it.
+        yield replace(sample, data=cast("Sequences", whole), labels=None)
 
 
 @contextmanager
-def for_model(data: str, scheduler: str | None, file: options.File, asked: "ColumnSelection") -> Iterator[Any]:
-    """Columns that are not chosen are those that the model was learned from."""
+def for_model(
+    data: str, scheduler: str | None, file: options.File, asked: "ColumnSelection"
+) -> Iterator["Partitioned"]:
+    """A folder to score or decode. Columns that are not chosen are those that the model was learned from."""
+    from sepset.dask import Partitioned
+
     refuse(lines=asked.lines)
-    by, order = [] if list(asked.by) == ["none"] else asked.by or None, "" if asked.order == "none" else asked.order
-    with table(data, scheduler, file, asked.columns, by=by, order=order, step=asked.step) as found:
-        yield found
+    _refuse_text_options(file)
+    # To a partitioned table, None means the model's own column, and an empty value means no column.
+    by = list(asked.by) or None
+    if by == ["none"]:
+        by = []
+    order = "" if asked.order == "none" else asked.order
+    with (
+        interrupts.raised(),
+        Partitioned(data, asked.columns, by=by, order=order, step=asked.step, client=scheduler) as whole,
+    ):
+        yield whole

@@ -1,17 +1,19 @@
 """`sepset forecast`."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 from typer import Argument, Option
 
 from sepset.cli import options
+from sepset.cli.loading import ModelFile
 from sepset.core.errors import InputError
+from sepset.kinds import Ability
 
 
 def command(
-    model: options.Model,
-    data: Annotated[str | None, Argument(metavar="[DATA]", help="The steps so far, to go on from.")] = None,
+    model_path: options.Model,
+    data_path: Annotated[str | None, Argument(metavar="[DATA]", help="The steps so far, to go on from.")] = None,
     *,
     output: options.Output = None,
     steps: Annotated[int, Option("--steps", "-n", metavar="N", min=1, help="How far ahead.")] = 10,
@@ -21,48 +23,42 @@ def command(
     columns: options.Columns,
     unknown: options.Unknown = "error",
     plot: options.Plot = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
     file: options.File,
 ) -> None:
-    """Give the law of each of the next steps."""
-    import polars as pl
-
-    import sepset as ss
-    from sepset.cli import console, series, show
-    from sepset.core.sequences import spacing_notes
+    """Give the distribution of each of the next steps."""
+    from sepset.cli import console, series
     from sepset.formats import files
-    from sepset.formats.tables import writer
+    from sepset.tasks.forecasting import Forecasts, forecast_each
+    from sepset.tasks.reading import read_covariates
+    from sepset.views import dispatch
 
-    console.check_outputs([model, data], (output, writer.check_extension), (plot, console.check_picture))
-    loaded = show.load(model, "forecast", "chain", "hmm")
-    if start is not None or covariates is not None:
-        show.require(loaded, model, *(("--start", "chain") if start is not None else ("--covariates", "hmm")))
-    settings: dict[str, Any] = {"steps": steps, "unknown": unknown, "start": options.law(start)}
-    if loaded.kind == "hmm":
-        settings = {
-            "steps": steps,
-            "unknown": unknown,
-            "level": level,
-            "covariates": series.covariates(loaded, covariates, file.reading()),
-        }
-    names: Sequence[Any] = [None]
-    uneven: Sequence[str] = ()
-    if data is None:
-        if start is None and loaded.initial is None:
-            raise InputError("the chain has no initial law; give --start STATE, or a file of the steps so far")
-        forecasts = [loaded.forecast(**settings)]
+    console.check_table_outputs([model_path, data_path], output, plot)
+    loaded = ModelFile.load(model_path)
+    loaded.require("forecast", Ability.HIDDEN_STATES, Ability.OBSERVED_STATES)
+    if start is not None:
+        loaded.require("--start", Ability.OBSERVED_STATES)
+    if covariates is not None:
+        loaded.require("--covariates", Ability.HIDDEN_STATES)
+
+    model = loaded.model
+    forecast = partial(model.forecast, steps=steps, unknown=unknown)
+    if loaded.kind.can(Ability.HIDDEN_STATES):
+        forecast = partial(forecast, level=level, covariates=read_covariates(model, covariates, file.reading()))
     else:
-        with files.about(data):
-            sequences = series.read_for(loaded, data, columns.selection(), file.reading()).data
-            loaded.log_likelihood(sequences, unknown=unknown)  # So that a bad value is named by its line.
-            each = [sequences] if len(sequences) == 1 else sequences
-            forecasts, names = [loaded.forecast(one, **settings) for one in each], sequences.names
-            uneven = spacing_notes(sequences.source)
-    console.remark(["means and intervals come from simulated paths"] * (not getattr(forecasts[0], "exact", True)))
-    console.remark([*forecasts[0].notes, *uneven])
-    frame = pl.concat(each.to_frame() for each in forecasts)
-    if len(names) > 1:
-        frame = writer.beside(series.named(sequences)[[n // steps for n in range(len(frame))]], frame)
-        console.remark([f"the plot is of the first sequence, {names[0]!r}"] if plot else [])
-    console.save_picture(plot, lambda: ss.plot(forecasts[0]))
-    console.print_rows(frame, output, json)
+        forecast = partial(forecast, start=options.state_or_distribution(start))
+
+    if data_path is None:
+        if start is None and model.initial is None:
+            raise InputError("the chain has no initial distribution; give --start STATE, or a file of the steps so far")
+        forecasts = Forecasts([forecast()])
+    else:
+        with files.about(data_path):
+            observed = series.read_for(model, data_path, columns.selection(), file.reading())
+            forecasts = forecast_each(model, forecast, observed.data, unknown=unknown)
+
+    console.remark(forecasts.notes())
+    if plot and len(forecasts.by_sequence) > 1:
+        console.remark([f"the plot is of the first sequence, {observed.data.names[0]!r}"])
+    console.save_picture(plot, lambda: dispatch.plot(forecasts.by_sequence[0]))
+    console.print_rows(forecasts.to_frame(), output, as_json)

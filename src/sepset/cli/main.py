@@ -1,45 +1,34 @@
-"""The verbs, and how the command ends: a user's mistake is one message and exit status 2."""
+"""The list of verbs, and how the command ends: a user's mistake is one message and exit status 2."""
 
 import logging
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, NoReturn
 
 import typer
 
 import sepset
-from sepset.cli import (
-    convert,
-    decode,
-    evaluate,
-    explain,
-    explore,
-    fit_chain,
-    fit_hmm,
-    fit_network,
-    fit_text,
-    forecast,
-    query,
-    rank,
-    sample,
-    score,
-    show,
-)
-from sepset.cli.options import with_groups
+from sepset import kinds
+from sepset.cli import convert, decode, evaluate, explain, explore, forecast, query, rank, sample, score, show
+from sepset.cli.groups import with_groups
 from sepset.core.errors import SepsetError
 
-_PLAIN = {"help_option_names": ["-h", "--help"]}
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=_PLAIN)
-fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Learn a model from data.")
-fit.command("hmm")(with_groups(fit_hmm.command))
-fit.command("chain")(with_groups(fit_chain.command))
-fit.command("bayesnet")(with_groups(fit_network.bayesnet))
-fit.command("naive-bayes")(with_groups(fit_network.naive_bayes))
-fit.command("tagger")(with_groups(fit_text.tagger))
-fit.command("segmenter")(with_groups(fit_text.segmenter))
-app.add_typer(fit, name="fit")
-for _verb in (show, score, decode, query, forecast, sample, evaluate, explain, explore, convert, rank):
-    app.command(_verb.__name__.rpartition(".")[2])(with_groups(_verb.command))
+_VERBS: dict[str, Callable[..., None]] = {
+    "show": show.command,
+    "score": score.command,
+    "decode": decode.command,
+    "query": query.command,
+    "forecast": forecast.command,
+    "sample": sample.command,
+    "evaluate": evaluate.command,
+    "explain": explain.command,
+    "explore": explore.command,
+    "convert": convert.command,
+    "rank": rank.command,
+}
+_MISTAKE = 2  # the exit status
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,51 +37,91 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
-def _options(
+def _before_any_verb(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Probabilistic graphical models. A model file knows its kind, so the verbs are the same for all."""
 
 
-class _Remarks(logging.Handler):
+def build_app() -> typer.Typer:
+    """The whole command: the verbs, and under `fit` the commands that each kind of model lists."""
+    fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Learn a model from data.")
+    for kind in kinds.KINDS:
+        for name, reference in kind.fit_commands.items():
+            fit.command(name)(with_groups(kinds.resolve(reference)))
+
+    whole = typer.Typer(
+        callback=_before_any_verb,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    whole.add_typer(fit, name="fit")
+    for name, command in _VERBS.items():
+        whole.command(name)(with_groups(command))
+    return whole
+
+
+app = build_app()
+
+
+class _RemarkHandler(logging.Handler):
     """Prints each thing that the library logs, once."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        compiling = record.name == "sepset.core.jit"
-        remark = "Compiling for this processor; later runs start at once." if compiling else record.getMessage()
-        if remark not in self._said:
-            self._said.add(remark)
+        if record.name == "sepset.core.jit":  # It logs each kernel by name.
+            remark = "Compiling for this processor; later runs start at once."
+        else:
+            remark = record.getMessage()
+        if remark not in self._printed:
+            self._printed.add(remark)
             print(remark, file=sys.stderr)
 
 
-def run(arguments: list[str] | None = None) -> None:
-    log, remarks = logging.getLogger("sepset"), _Remarks()
+@contextmanager
+def _log_as_remarks() -> Iterator[None]:
+    log = logging.getLogger("sepset")
+    handler = _RemarkHandler()
     log.setLevel(logging.DEBUG)
-    log.addHandler(remarks)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
+def run(arguments: list[str] | None = None) -> None:
+    """Run the command, on the process's own arguments by default. It always ends by raising `SystemExit`."""
     try:
         try:
-            app(arguments, prog_name="sepset")
+            with _log_as_remarks():
+                app(arguments, prog_name="sepset")
         finally:
-            log.removeHandler(remarks)
-            sys.stdout.flush()
+            sys.stdout.flush()  # A full disk or a closed pipe must show here, where it can be handled.
     except SepsetError as error:
         _fail(error)
     except MemoryError:
         _fail("out of memory")
+    except BrokenPipeError:
+        _discard_output()
+        sys.exit(1)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits.
-        if isinstance(error, BrokenPipeError):
-            sys.exit(1)
+        _discard_output()
         _fail(f"{error.filename or 'the output cannot be written'}: {error.strerror or error}")
+
+
+def _discard_output() -> None:
+    """Python flushes standard output again as it exits, and that would fail again, with a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: object) -> NoReturn:
     from sepset.core.names import printable
 
     print(f"sepset: {printable(message)}", file=sys.stderr)
-    sys.exit(2)
+    sys.exit(_MISTAKE)

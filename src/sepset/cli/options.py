@@ -1,24 +1,24 @@
-"""Arguments and options that mean the same in every verb."""
+"""Arguments and options that mean the same in every verb, and the parsing of their values.
+
+A dataclass here is a group of options, which a command takes as one parameter; see `groups.py`.
+"""
 
 import csv
-import inspect
 import re
-from collections.abc import Callable, Container
-from dataclasses import dataclass, is_dataclass
+from collections.abc import Container
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from sepset.core import interrupts
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
     from sepset.formats.series.selection import ColumnSelection
     from sepset.formats.tables.reader import Reading
 
-_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
-
+# What is read.
 Model = Annotated[str, Argument(metavar="MODEL", help="A model file.", show_default=False)]
 Data = Annotated[
     str,
@@ -33,10 +33,31 @@ Data = Annotated[
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding.")]
 Orientation = Annotated[
-    str | None, Option(metavar="rows|columns", help="The file is a matrix, and these are where moves start.")
+    str | None, Option(metavar="rows|columns", help="The file is a matrix, and these are where transitions start.")
 ]
 Covariates = Annotated[str | None, Option(metavar="FILE", help="For an HMM that has them: a row for each new step.")]
-Start = Annotated[str | None, Option(metavar="STATE", help="A chain's first state, or a law such as a=0.3,b=0.7.")]
+Start = Annotated[
+    str | None, Option(metavar="STATE", help="A chain's first state, or a distribution such as a=0.3,b=0.7.")
+]
+Unknown = Annotated[str, Option(metavar="error|missing", help="What to make of a symbol that the model does not know.")]
+
+# Where and how the work is done.
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, to work on a folder of Parquet files.")
+]
+Device = Annotated[str, Option(metavar="cpu|cuda", help="Whether an HMM runs on the processor or on a GPU.")]
+Seed = Annotated[int, Option(metavar="N", help="The seed of the random numbers.")]
+
+# What is written.
+SavedModel = Annotated[
+    str | None, Option("--output", "-o", metavar="MODEL", help="Save the model: .json, .toml or .json.gz.")
+]
+Output = Annotated[
+    str | None,
+    Option("--output", "-o", metavar="FILE", help="Write a table: .csv, .tsv, .parquet, .xlsx, .json or .jsonl."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
+Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the result: .png, .svg or .pdf.")]
 
 
 @dataclass(frozen=True)
@@ -56,10 +77,17 @@ class Columns:
     ] = None
     lines: Annotated[bool, Option("--lines", help="Each line of the file is one sequence.")] = False
 
+    @property
+    def any_given(self) -> bool:
+        """Whether any of these options was passed."""
+        return self != Columns()
+
     def selection(self) -> "ColumnSelection":
+        """These options as the reader of sequences takes them."""
         from sepset.formats.series.selection import ColumnSelection
 
-        return ColumnSelection(split(self.columns), split(self.by), self.order, _step(self.step), lines=self.lines)
+        step = None if self.step is None else _step_size(self.step)
+        return ColumnSelection(split(self.columns), split(self.by), self.order, step, lines=self.lines)
 
 
 @dataclass(frozen=True)
@@ -76,27 +104,10 @@ class File:
     encoding: Encoding = None
 
     def reading(self) -> "Reading":
+        """These options as the reader of tables takes them."""
         from sepset.formats.tables.reader import Reading
 
-        return Reading(self.encoding, self.missing, self.header, self.decimal)
-
-
-Unknown = Annotated[str, Option(metavar="error|missing", help="What to make of a symbol that the model does not know.")]
-
-SavedModel = Annotated[
-    str | None, Option("--output", "-o", metavar="MODEL", help="Save the model: .json, .toml or .json.gz.")
-]
-Output = Annotated[
-    str | None,
-    Option("--output", "-o", metavar="FILE", help="Write a table: .csv, .tsv, .parquet, .xlsx, .json or .jsonl."),
-]
-Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, to work on a folder of Parquet files.")
-]
-Device = Annotated[str, Option(metavar="cpu|cuda", help="Where an HMM's passes run.")]
-Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the result: .png, .svg or .pdf.")]
-Seed = Annotated[int, Option(metavar="N", help="The seed of the random numbers.")]
+        return Reading(encoding=self.encoding, missing=self.missing, header=self.header, decimal=self.decimal)
 
 
 @dataclass(frozen=True)
@@ -133,9 +144,10 @@ class Method:
     seed: Annotated[int | None, Option(metavar="N", help="For the methods that draw at random.")] = None
 
     def keywords(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None} | {
-            "max_memory": self.max_memory * 1e9
-        }
+        """The options that were given, as the keywords of a query. Those count memory in bytes."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        given["max_memory"] = self.max_memory * 1e9
+        return given
 
 
 @dataclass(frozen=True)
@@ -148,16 +160,22 @@ class Text:
     tag_column: Annotated[str | None, Option(metavar="N|NAME", help="For text: such as 3, or xpos in CoNLL-U.")] = None
 
 
-def _step(text: str | None) -> float | timedelta | None:
-    if text is None:
-        return None
-    if not (size := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(ms|s|min|h|d|w|)", text.strip().lower())) or not float(
-        size[1]
-    ):
+_SECONDS_IN = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_STEP_SIZE = re.compile(r"(?P<number>\d{1,6}(?:\.\d+)?) ?(?P<unit>ms|s|min|h|d|w)?")
+_WEIGHTED_NAME = re.compile(r"(?P<name>.+?)\s*=\s*(?P<number>-?\d*\.?\d+(?:e-?\d+)?)(?:/(?P<divisor>[1-9]\d*))?")
+
+
+def _step_size(text: str) -> float | timedelta:
+    """The value of --step: a plain number, or with a unit a length of time."""
+    size = _STEP_SIZE.fullmatch(text.strip().lower())
+    if size is None or float(size["number"]) == 0:
         raise InputError(
             f"--step is {text!r}; give a positive number, with ms, s, min, h, d or w if the times are dates"
         )
-    return float(size[1]) * timedelta(seconds=_SECONDS[size[2]]) if size[2] else float(size[1])
+    number = float(size["number"])
+    if size["unit"] is None:
+        return number
+    return number * timedelta(seconds=_SECONDS_IN[size["unit"]])
 
 
 def split(values: list[str] | None) -> list[str]:
@@ -167,30 +185,22 @@ def split(values: list[str] | None) -> list[str]:
 
 
 def weights(items: list[str], names: Container[object] = ()) -> dict[str, float]:
-    """NAME=NUMBER pairs. A name alone weighs 1, and so does one of `names` that holds an equals sign."""
-    found = {}
+    """NAME=NUMBER pairs, where a number may be a fraction.
+
+    A name alone weighs 1, and so does one of `names` that holds an equals sign.
+    """
+    by_name = {}
     for item in items:
-        pair = None if item in names else re.fullmatch(r"(.+?)\s*=\s*(-?\d*\.?\d+(?:e-?\d+)?)(?:/([1-9]\d*))?", item)
-        found[pair[1] if pair else item] = float(pair[2]) / float(pair[3] or 1) if pair else 1.0
-    return found
+        pair = _WEIGHTED_NAME.fullmatch(item)
+        if pair is None or item in names:
+            by_name[item] = 1.0
+        else:
+            by_name[pair["name"]] = float(pair["number"]) / float(pair["divisor"] or 1)
+    return by_name
 
 
-def law(text: str | None) -> str | dict[str, float] | None:
-    return weights(split([text])) if text and "=" in text else text
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """`command`, with each parameter that is a dataclass spelt out as that class's options."""
-    parameters = inspect.signature(command).parameters
-    groups = {name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)}
-    members = {name: inspect.signature(parameters[name].annotation).parameters for name in groups}
-    flat = [each for name, own in parameters.items() for each in members.get(name, {name: own}).values()]
-
-    def call(**given: Any) -> None:
-        built = {name: parameters[name].annotation(*map(given.pop, members[name])) for name in groups}
-        with interrupts.fatal():
-            command(**given, **built)
-
-    call.__doc__, call.__annotations__ = command.__doc__, {each.name: each.annotation for each in flat}
-    vars(call)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])
-    return call
+def state_or_distribution(text: str | None) -> str | dict[str, float] | None:
+    """The value of --start: one state, or a probability for each of several."""
+    if text is not None and "=" in text:
+        return weights(split([text]))
+    return text

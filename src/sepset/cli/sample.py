@@ -1,14 +1,47 @@
-"""`sepset sample`."""
+"""`sepset sample`: simulated data. `_SAMPLERS` gives the function for what each model can do.
 
-from typing import Annotated
+Each of those draws the data, saves the picture if one was asked for, and returns the rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Option
 
 from sepset.cli import options
+from sepset.cli.loading import ModelFile
+from sepset.kinds import Ability
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sepset.models.chain.model import MarkovChain
+    from sepset.models.hmm.model import HMM
+    from sepset.models.protocols import TableModel
+
+
+@dataclass(frozen=True)
+class _SampleRequest:
+    """What to draw."""
+
+    count: int
+    sequences: int
+    seed: int | None
+    start: str | None
+    covariates_path: str | None
+    known: options.Findings
+    method: str
+    plot: str | None
+
+    @property
+    def lengths(self) -> list[int]:
+        """The number of steps in each sequence."""
+        return [self.count] * self.sequences
 
 
 def command(
-    model: options.Model,
+    model_path: options.Model,
     *,
     output: options.Output = None,
     count: Annotated[
@@ -21,52 +54,72 @@ def command(
     known: options.Findings,
     method: Annotated[str, Option(metavar="exact|gibbs", help="For a network or a field.")] = "exact",
     plot: options.Plot = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Simulate data from a model."""
-    import sepset as ss
-    from sepset.cli import console, show
-    from sepset.core.frames import make_frame
-    from sepset.core.names import choose
-    from sepset.formats.tables import writer
+    from sepset.cli import console
 
-    console.check_outputs([model], (output, writer.check_extension), (plot, console.check_picture))
-    loaded = show.load(model, "sample", "hmm", "chain", "bayesnet", "mrf")
+    console.check_table_outputs([model_path], output, plot)
+    loaded = ModelFile.load(model_path)
+    draw = loaded.choose("sample", _SAMPLERS)
     if start is not None:
-        show.require(loaded, model, "--start", "chain")
+        loaded.require("--start", Ability.OBSERVED_STATES)
     if covariates is not None:
-        show.require(loaded, model, "--covariates", "hmm")
+        loaded.require("--covariates", Ability.HIDDEN_STATES)
     if sequences > 1:
-        show.require(loaded, model, "--sequences", "hmm", "chain")
+        loaded.require("--sequences", Ability.MODELS_SEQUENCES)
     if known != options.Findings() or method != "exact":
-        show.require(loaded, model, "evidence or a method", "bayesnet", "mrf")
-    if loaded.kind in ("bayesnet", "mrf"):
-        from sepset.cli import findings
+        loaded.require("evidence or a method", Ability.MODELS_TABLES)
 
-        arguments = findings.known(loaded, known)
-        if choose(method, ("exact", "gibbs"), "method") == "gibbs":
-            from sepset.views.factored.summary import trust
+    rows = draw(loaded.model, _SampleRequest(count, sequences, seed, start, covariates, known, method, plot))
+    console.print_rows(rows, output, as_json)
 
-            draws = loaded.gibbs(count, seed, **arguments)
-            console.remark(line.rstrip(".") for line in trust(draws))
-            frame = draws.to_frame()
-        else:
-            frame, draws = loaded.sample(count, seed, **arguments), None
-        console.remark(
-            ["the plot shows the probabilities that the rows were drawn from"] * bool(plot and draws is None)
-        )
-        console.save_picture(plot, lambda: ss.plot(loaded.marginals(**arguments) if draws is None else draws))
-        console.print_rows(frame, output, json)
-        return
-    if loaded.kind == "chain":
-        values = loaded.sample([count] * sequences, seed, start=options.law(start))
-        column = {str(loaded.source.columns[0]) if loaded.source else "value": values.steps}
-        frame = make_frame(values.index_columns(column, loaded.source) | column)
-    else:
-        from sepset.cli import series
 
-        given = series.covariates(loaded, covariates, options.File().reading())
-        drawn = loaded.sample([count] * sequences, seed, covariates=given)
-        values, frame = drawn.values, drawn.to_frame()
-    console.save_picture(plot, lambda: ss.plot(loaded, values))
-    console.print_rows(frame, output, json)
+def _sample_states_and_emissions(model: "HMM", request: _SampleRequest) -> "pl.DataFrame":
+    from sepset.cli import console
+    from sepset.tasks.reading import read_covariates
+    from sepset.views import dispatch
+
+    covariates = read_covariates(model, request.covariates_path, options.File().reading())
+    sample = model.sample(request.lengths, request.seed, covariates=covariates)
+    console.save_picture(request.plot, lambda: dispatch.plot(model, sample.values))
+    rows: pl.DataFrame = sample.to_frame()
+    return rows
+
+
+def _sample_states(model: "MarkovChain", request: _SampleRequest) -> "pl.DataFrame":
+    from sepset.cli import console
+    from sepset.tasks.tables import steps_table
+    from sepset.views import dispatch
+
+    paths = model.sample(request.lengths, request.seed, start=options.state_or_distribution(request.start))
+    console.save_picture(request.plot, lambda: dispatch.plot(model, paths))
+    return steps_table(paths, model.source)
+
+
+def _sample_rows(model: "TableModel", request: _SampleRequest) -> "pl.DataFrame":
+    from sepset.cli import console, findings
+    from sepset.core.names import choose
+    from sepset.views import dispatch
+    from sepset.views.factored.summary import trust
+
+    known = findings.known(model, request.known)
+    choose(request.method, ("exact", "gibbs"), "method")
+    if request.method == "gibbs":
+        draws = model.gibbs(request.count, request.seed, **known)
+        console.remark(sentence.rstrip(".") for sentence in trust(draws))
+        console.save_picture(request.plot, lambda: dispatch.plot(draws))
+        return cast("pl.DataFrame", draws.to_frame())
+
+    rows: pl.DataFrame = model.sample(request.count, request.seed, **known)
+    if request.plot:
+        console.remark(["the plot shows the probabilities that the rows were drawn from"])
+    console.save_picture(request.plot, lambda: dispatch.plot(model.marginals(**known)))
+    return rows
+
+
+_SAMPLERS: dict[Ability, Callable[..., "pl.DataFrame"]] = {
+    Ability.HIDDEN_STATES: _sample_states_and_emissions,
+    Ability.OBSERVED_STATES: _sample_states,
+    Ability.MODELS_TABLES: _sample_rows,
+}

@@ -1,86 +1,120 @@
-"""`sepset score`."""
+"""`sepset score`: the log-likelihood of data. `_SCORERS` gives the function for each family of models."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from sepset.cli import options
+from sepset.cli import folders, options
+from sepset.cli.loading import ModelFile
 from sepset.core.errors import InputError
+from sepset.kinds import Ability, Kind
 
-_HINTS = {
-    "hmm": "`sepset decode` names the step",
-    "chain": "Fit with --smoothing to allow moves that were never seen",
-    "bayesnet": "`sepset query --rows` names the cells that conflict",
-    "mrf": "`sepset query --rows` names the cells that conflict",
-}
+if TYPE_CHECKING:
+    from sepset.models.protocols import SequenceModel, TableModel
+    from sepset.tasks.scoring import ScoredData
+    from sepset.views.document import Document
+
+
+@dataclass(frozen=True)
+class _ScoreRequest:
+    """What to score, and how to read it."""
+
+    data_path: str
+    columns: options.Columns
+    file: options.File
+    unknown: str
+    device: str
 
 
 def command(
-    model: options.Model,
-    data: options.Data,
+    model_path: options.Model,
+    data_path: options.Data,
     *,
     output: options.Output = None,
     columns: options.Columns,
     unknown: options.Unknown = "error",
     scheduler: options.Scheduler = None,
     device: options.Device = "cpu",
-    json: options.Json = False,
+    as_json: options.Json = False,
     file: options.File,
 ) -> None:
     """Print the log-likelihood of data, in all and by sequence or row."""
-    from sepset.cli import console, folders, series, show
-    from sepset.core import names
-    from sepset.core.frames import make_frame
-    from sepset.formats import files
-    from sepset.formats.tables import writer
-    from sepset.views.document import Document, rows_table
+    from sepset.cli import console
+    from sepset.formats.tables.writer import write_table
 
-    loaded = show.load(model, "score", "hmm", "chain", "bayesnet", "mrf")
-    settings = {"unknown": unknown} | show.on_device(loaded, model, device)
-    if folders.wanted(data, scheduler):
-        with folders.for_model(data, scheduler, file, columns.selection()) as whole:
-            total = whole.score(loaded, output, **settings)
-        if json:
-            console.print_json({"log_likelihood": total})
-        else:
-            console.print_document(Document().add(f"Log-likelihood {total:.4f}."))
+    loaded = ModelFile.load(model_path)
+    score_file = loaded.choose("score", _SCORERS)
+    if device != "cpu":
+        loaded.require("--device", Ability.RUNS_ON_GPU)
+    if folders.wanted(data_path, scheduler):
+        with folders.for_model(data_path, scheduler, file, columns.selection()) as table:
+            total = table.score(loaded.model, output, unknown=unknown, device=device)
+        _print_total(total, as_json)
         return
-    console.check_outputs([model, data], (output, writer.check_extension))
-    each: dict[str, Any]
-    if loaded.kind in ("bayesnet", "mrf"):
-        from sepset.cli import findings
 
-        if columns != options.Columns():
-            raise InputError("each row is scored by the columns that name its variables; no others can be chosen")
-        with findings.cases(loaded, data, file.reading()) as (table, cases):
-            scores = loaded.log_likelihoods(cases, unknown=unknown)
-            total = loaded.total_log_likelihood(scores, cases)
-        each = {"row": range(len(scores))} if table.lines is None else {"line": table.lines}
-        unit, steps, rows = "row", len(scores), table.frame
-    else:
-        with files.about(data):
-            sequences = series.read_for(loaded, data, columns.selection(), file.reading()).data
-            scores = loaded.log_likelihoods(sequences, **settings)
-        each = {"sequence": list(sequences.names), "steps": sequences.lengths}
-        unit, steps, total = "step", len(sequences.steps), float(scores.sum())
-        rows = writer.beside(series.named(sequences), make_frame({"steps": sequences.lengths}))
-    each["log_likelihood"] = scores
+    console.check_table_outputs([model_path, data_path], output)
+    scored = score_file(loaded.model, _ScoreRequest(data_path, columns, file, unknown, device))
     if output is not None:
-        writer.write_table(writer.beside(rows, make_frame({"log_likelihood": scores})), output)
+        write_table(scored.to_frame(), output)
     if output == "-":
         return
-    if json:
-        records = [dict(zip(each, row, strict=True)) for row in zip(*each.values(), strict=True)]
-        console.print_json(
-            {"log_likelihood": total, f"{unit}_count" if unit == "row" else "steps": steps, "rows": records}
-        )
-        return
-    document = Document().add(
-        f"Log-likelihood {total:.4f} on {names.counted(steps, unit)}: {total / steps:.6g} a {unit}."
-    )
-    if total == float("-inf"):
-        first = next(iter(each))
-        document.add(
-            f"The model gives probability zero to {first} {each[first][int(scores.argmin())]}. {_HINTS[loaded.kind]}."
-        )
-    if len(scores) > 1:
-        document.add(rows_table("By row" if unit == "row" else "By sequence", list(each), list(each.values())))
-    console.print_document(document)
+    if as_json:
+        console.print_json(scored.facts())
+    else:
+        console.print_document(_summary(scored, loaded.kind))
+
+
+def _score_sequences(model: "SequenceModel", request: _ScoreRequest) -> "ScoredData":
+    from sepset.cli import series
+    from sepset.formats import files
+    from sepset.tasks import scoring
+
+    with files.about(request.data_path):
+        observed = series.read_for(model, request.data_path, request.columns.selection(), request.file.reading())
+        return scoring.score_sequences(model, observed.data, unknown=request.unknown, device=request.device)
+
+
+def _score_rows(model: "TableModel", request: _ScoreRequest) -> "ScoredData":
+    from sepset.cli import findings
+    from sepset.tasks import scoring
+
+    if request.columns.any_given:
+        raise InputError("each row is scored by the columns that name its variables; no others can be chosen")
+    with findings.cases(model, request.data_path, request.file.reading()) as (table, cases):
+        return scoring.score_rows(model, table, cases, unknown=request.unknown)
+
+
+def _print_total(total: float, as_json: bool) -> None:
+    from sepset.cli import console
+    from sepset.views.document import Document
+
+    if as_json:
+        console.print_json({"log_likelihood": total})
+    else:
+        console.print_document(Document().add(f"Log-likelihood {total:.4f}."))
+
+
+def _summary(scored: "ScoredData", kind: Kind) -> "Document":
+    """The total, the first sequence or row that is impossible, and a table of them all."""
+    from sepset.core.names import counted
+    from sepset.views.document import Document, rows_table
+
+    total = scored.total
+    size = counted(scored.size, scored.unit)
+    document = Document().add(f"Log-likelihood {total:.4f} on {size}: {total / scored.size:.6g} a {scored.unit}.")
+    if total == -math.inf:
+        verdict = f"The model gives probability zero to {scored.least_likely()}."
+        if kind.advice_if_impossible is not None:
+            verdict += f" {kind.advice_if_impossible}."
+        document.add(verdict)
+    if len(scored.log_likelihoods) > 1:
+        columns = scored.columns()
+        document.add(rows_table(f"By {scored.item}", list(columns), list(columns.values())))
+    return document
+
+
+_SCORERS: dict[Ability, Callable[..., "ScoredData"]] = {
+    Ability.MODELS_SEQUENCES: _score_sequences,
+    Ability.MODELS_TABLES: _score_rows,
+}

@@ -1,115 +1,134 @@
-"""`sepset show`, and the loading and printing of models that other verbs share."""
+"""`sepset show`, and the showing of a model or a result with which other verbs end."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Protocol
 
 from typer import Argument, Option
 
+from sepset import kinds
 from sepset.cli import options
-from sepset.core.errors import InputError
+from sepset.cli.loading import ModelFile
+from sepset.kinds import Ability
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sepset.models.bayesnet.model import BayesNet
+    from sepset.models.chain.model import MarkovChain
+    from sepset.views.document import Block
 
 
 class Extra(NamedTuple):
-    """More to say about a model: for JSON, and for people."""
+    """More to say about a model than its summary does."""
 
-    facts: Mapping[str, Any]
-    blocks: Sequence[Any]
+    facts: Mapping[str, object]  # for JSON
+    blocks: "Sequence[Block | str]"  # for people
+
+
+class TabularResult(Protocol):
+    """A result that can be written as a table."""
+
+    def to_frame(self) -> Any:
+        """The result as a Polars frame."""
 
 
 def command(
-    model: Annotated[str, Argument(metavar="MODEL", help="A model file, or a chain's matrix from a spreadsheet.")],
+    model_path: Annotated[str, Argument(metavar="MODEL", help="A model file, or a chain's matrix from a spreadsheet.")],
     to: Annotated[
         list[str] | None, Option(metavar="A,B", help="For a chain: the chance of reaching these, and the mean time.")
     ] = None,
     table: Annotated[list[str] | None, Option(metavar="VARIABLE", help="For a network: print only this table.")] = None,
     orientation: options.Orientation = None,
     plot: options.Plot = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
     encoding: options.Encoding = None,
 ) -> None:
     """Print a model's parameters and what follows from them."""
-    import sepset as ss
     from sepset.cli import console
+    from sepset.views import dispatch
 
-    console.check_outputs([model], (plot, console.check_picture))
-    loaded, extra = ss.load(model, orientation=orientation, encoding=encoding), None
-    if targets := options.split(to):
-        from sepset.views.chain.summary import hitting
+    console.check_outputs([model_path], (plot, console.check_picture))
+    loaded = ModelFile.load(model_path, orientation=orientation, encoding=encoding)
+    targets = options.split(to)
+    extra = None
+    if targets:
+        loaded.require("--to", Ability.OBSERVED_STATES)
+        extra = _hitting(loaded.model, targets)
 
-        require(loaded, model, "--to", "chain")
-        chances, times = loaded.hitting_probabilities(targets), loaded.hitting_times(targets, given_hit=True)
-        facts = {
-            "hitting_probabilities": chances,
-            "hitting_times": loaded.hitting_times(targets),
-            "times_given_hit": times,
-        }
-        extra = Extra(facts, [hitting(loaded, targets, chances, times)])
-    console.save_picture(plot, lambda: ss.plot(loaded))
-    if table and not json:
-        from sepset.views.bayesnet import summary
-        from sepset.views.document import Document
-
-        require(loaded, model, "--table", "bayesnet")
-        console.print_document(Document().extend(summary.table(loaded, name, None) for name in options.split(table)))
+    console.save_picture(plot, lambda: dispatch.plot(loaded.model))
+    if table and not as_json:
+        loaded.require("--table", Ability.PROBABILITY_TABLES)
+        _print_tables(loaded.model, options.split(table))
     else:
-        print_model(loaded, json, extra)
+        print_model(loaded.model, as_json, extra)
 
 
-def require(model: Any, path: str, verb: str, *kinds: str) -> None:
-    if model.kind not in kinds:
-        raise InputError(
-            f"{path} holds a model of kind {model.kind}, and {verb} is for these kinds: {', '.join(kinds)}"
-        )
+def _hitting(chain: "MarkovChain", targets: list[str]) -> Extra:
+    """From each state, the chance of reaching the targets and the mean time that it takes."""
+    from sepset.views.chain.summary import hitting
+
+    probabilities = chain.hitting_probabilities(targets)
+    times_given_hit = chain.hitting_times(targets, given_hit=True)
+    facts = {
+        "hitting_probabilities": probabilities,
+        "hitting_times": chain.hitting_times(targets),
+        "times_given_hit": times_given_hit,
+    }
+    return Extra(facts, [hitting(chain, targets, probabilities, times_given_hit)])
 
 
-def load(path: str, verb: str, *kinds: str) -> Any:
-    """The model in a file, if it is of one of `kinds`."""
-    import sepset as ss
+def _print_tables(network: "BayesNet", variables: list[str]) -> None:
+    """Print the whole conditional probability table of each variable."""
+    from sepset.cli import console
+    from sepset.views.bayesnet import summary
+    from sepset.views.document import Document
 
-    require(model := ss.load(path), path, verb, *kinds)
-    return model
+    console.print_document(Document().extend(summary.table(network, name, None) for name in variables))
 
 
-def print_model(model: Any, as_json: bool, extra: Extra | None = None) -> None:
+def load(path: str, purpose: str, *kind_names: str) -> Any:
+    """The model in a file, for a command that belongs to certain kinds, as `fit hmm --start` does."""
+    loaded = ModelFile.load(path)
+    loaded.require_kind(purpose, map(kinds.named, kind_names))
+    return loaded.model
+
+
+def print_model(model: object, as_json: bool, extra: Extra | None = None) -> None:
+    """Print a model's summary; or as JSON, what its file holds and what follows from that."""
     from sepset.cli import console
     from sepset.formats.stored.document import fields_of
     from sepset.views import dispatch
 
-    facts, blocks = extra or ({}, [])
+    extra = extra or Extra({}, [])
     if as_json:
-        # The weights of a model of text are far too many to print; its file has them.
-        fields = {"kind": model.kind} if model.kind in ("crf", "tagger", "segmenter") else fields_of(model)
-        console.print_json(fields | dispatch.facts(model) | dict(facts))
+        kind = kinds.of(model)
+        fields = fields_of(model) if kind.prints_parameters else {"kind": kind.name}
+        console.print_json({**fields, **dispatch.facts(model), **extra.facts})
     else:
-        console.print_document(dispatch.summary(model).extend(blocks))
-
-
-def on_device(model: Any, path: str, device: str) -> dict[str, Any]:
-    """The keyword for a query, which only an HMM takes."""
-    if device == "cpu":
-        return {}
-    require(model, path, "--device", "hmm")
-    return {"device": device}
+        console.print_document(dispatch.summary(model).extend(extra.blocks))
 
 
 def finish_fit(
-    model: Any, output: str | None, as_json: bool, plot: str | None, data: Any = None, extra: Extra | None = None
+    model: object, output: str | None, as_json: bool, plot: str | None, data: object = None, extra: Extra | None = None
 ) -> None:
-    """Save a model that was just learned, and show it."""
-    import sepset as ss
+    """Save a model that was just learned, draw it with its `data`, and print it."""
     from sepset.cli import console
+    from sepset.formats import models
+    from sepset.views import dispatch
 
     if output is not None:
-        console.remark(ss.save(model, output))
-    console.save_picture(plot, lambda: ss.plot(model, data))
+        console.remark(models.save(model, output))
+    console.save_picture(plot, lambda: dispatch.plot(model, data))
     if output != "-":
         print_model(model, as_json, extra)
     if output is None and not as_json:
         console.remark(["the model was not saved; pass -o FILE to keep it"])
 
 
-def finish_answer(answer: Any, output: str | None, as_json: bool, plot: str | None, rows: Any = None) -> None:
-    """Draw, write and print a result. `rows` are written in place of its own."""
+def finish_answer(
+    answer: TabularResult, output: str | None, as_json: bool, plot: str | None, rows: "pl.DataFrame | None" = None
+) -> None:
+    """Draw, write and print a result. `rows` are written in place of the result's own table."""
     from sepset.cli import console
     from sepset.formats.tables.writer import write_table
     from sepset.views import dispatch
@@ -117,7 +136,9 @@ def finish_answer(answer: Any, output: str | None, as_json: bool, plot: str | No
     console.save_picture(plot, lambda: dispatch.plot(answer))
     if output is not None:
         write_table(answer.to_frame() if rows is None else rows, output)
-    if output != "-" and as_json:
+    if output == "-":
+        return
+    if as_json:
         console.print_json(dispatch.facts(answer))
-    elif output != "-":
+    else:
         console.print_document(dispatch.summary(answer))

@@ -1,99 +1,123 @@
 """`sepset decode --stream`: a line out for each line in, as it arrives."""
 
 import signal
-import sys
-from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from sepset.cli import options
+from sepset.cli.loading import ModelFile
 from sepset.core import interrupts
-from sepset.core.errors import InputError, SepsetError
+from sepset.core.errors import InputError
+from sepset.kinds import Ability
+
+if TYPE_CHECKING:
+    from sepset.core.sequences import Source
+    from sepset.models.hmm.model import HMM
+    from sepset.models.hmm.streaming import Filter
 
 
 @dataclass(frozen=True)
-class Live:
+class StreamOptions:
+    """Whether and how a file is decoded line by line."""
+
     stream: Annotated[bool, Option("--stream", help="Answer each line as it arrives, from the past alone.")] = False
     lag: Annotated[int, Option(metavar="N", min=0, help="With --stream, answer N lines late, and so better.")] = 0
     resume: Annotated[
         str | None, Option(metavar="FILE", help="With --stream, go on from this file, and save to it.")
     ] = None
 
-
-def _filter(path: str, live: Live, unknown: str) -> Any:
-    from sepset.cli import console, show
-    from sepset.formats import models
-    from sepset.formats.stored.document import fields_of
-
-    model = show.load(path, "--stream", "hmm")
-    console.check_outputs([path], (live.resume, lambda name: models.check_extension(name, "filter")))
-    if live.resume is None or not Path(live.resume).exists():
-        return model.stream(live.lag, unknown=unknown)
-    found = show.load(live.resume, "--resume", "filter")
-    if fields_of(found.model) != fields_of(model) or (found.lag, found.unknown) != (live.lag, unknown):
-        raise InputError(f"{live.resume} is of another model, --lag or --unknown; remove it, or choose another name")
-    return found
+    @property
+    def any_given(self) -> bool:
+        """Whether any of these options was passed."""
+        return self != StreamOptions()
 
 
 def run(
-    path: str, data: str, live: Live, columns: options.Columns, unknown: str, as_json: bool, file: options.File
+    model_path: str,
+    data_path: str,
+    live: StreamOptions,
+    columns: options.Columns,
+    file: options.File,
+    *,
+    unknown: str,
+    as_json: bool,
 ) -> None:
-    import sepset as ss
+    """Decode lines until they end or the process is stopped. Either way, save the filter and print the rows held."""
     from sepset.cli import console
-    from sepset.core.names import unused
-    from sepset.formats import files
+    from sepset.formats import files, models
     from sepset.formats.series.arriving import arriving_rows
-    from sepset.formats.tables.writer import csv_line
+    from sepset.tasks.streaming import RowDecoder
 
     if columns.order not in (None, "none") or columns.step or columns.lines:
         raise InputError("--stream takes the lines as they come, so it has no --order, --step or --lines")
-    tracker, waiting, headed = _filter(path, live, unknown), defaultdict[Any, deque[dict[str, Any]]](deque), as_json
-    states, source = tracker.model.states, tracker.model.source
-    if source and source.step and not columns.order:
+    tracker = _new_or_resumed_filter(model_path, live, unknown)
+    if not columns.order:
+        _check_times_can_be_ignored(tracker.model.source)
+
+    decoder = RowDecoder(tracker)
+    printer = console.RowPrinter(as_json=as_json)
+    try:
+        with _sigterm_as_interrupt(), interrupts.raised(), files.about(data_path):
+            arriving = arriving_rows(data_path, tracker.model, columns.selection(), file.reading(), console.remark)
+            for line, cells, key, values in arriving:
+                answered = decoder.update(line, cells, key, values)
+                if answered is not None:
+                    printer.print(answered)
+    finally:
+        if live.resume is not None:
+            models.save(tracker, live.resume)
+        for row in decoder.remaining():
+            printer.print(row)
+
+
+def _new_or_resumed_filter(model_path: str, live: StreamOptions, unknown: str) -> "Filter":
+    """The filter in the --resume file, if that exists; otherwise one that has seen nothing."""
+    from sepset.cli import console
+    from sepset.formats import models
+    from sepset.formats.stored.document import fields_of
+
+    loaded = ModelFile.load(model_path)
+    loaded.require("--stream", Ability.HIDDEN_STATES)
+    console.check_outputs([model_path], (live.resume, partial(models.check_extension, kind="filter")))
+    model: HMM = loaded.model
+    if live.resume is None or not Path(live.resume).exists():
+        return model.stream(live.lag, unknown=unknown)
+
+    saved = ModelFile.load(live.resume)
+    saved.require("--resume", Ability.RESUMES_STREAM)
+    tracker: Filter = saved.model
+    same_model = fields_of(tracker.model) == fields_of(model)
+    if not same_model or tracker.lag != live.lag or tracker.unknown != unknown:
+        raise InputError(f"{live.resume} is of another model, --lag or --unknown; remove it, or choose another name")
+    return tracker
+
+
+def _check_times_can_be_ignored(source: "Source | None") -> None:
+    """A stream does not read the column of times that the model was learned with. Say so, or refuse if it matters."""
+    from sepset.cli import console
+
+    if source is None:
+        return
+    if source.step:
         raise InputError(
             f"the model counts a skipped {source.order!r} as a missing step, and a stream does not read "
             "times. Send a row of NA for each, and pass --order none"
         )
-    console.remark(
-        [f"lines are taken as they come, not sorted by {source.order!r}"]
-        if source and source.order and not columns.order
-        else []
-    )
+    if source.order:
+        console.remark([f"lines are taken as they come, not sorted by {source.order!r}"])
 
-    def answer(key: Any, law: Any) -> None:
-        nonlocal headed
-        row = waiting[key].popleft()
-        added = {"state": states[law.argmax()]} | {
-            f"p_{state}": p for state, p in zip(states, law.tolist(), strict=True)
-        }
-        row |= {unused(name, row): value for name, value in added.items()}
-        if not headed:
-            headed = sys.stdout.write(csv_line(row)) > 0
-        if as_json:
-            console.print_json(row)
-        else:
-            sys.stdout.write(csv_line(row.values()))
-        sys.stdout.flush()
 
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # A service is stopped so, and must still save.
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """A service is stopped by SIGTERM, and must still save its filter."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with interrupts.raised(), files.about(data):
-            arriving = arriving_rows(data, tracker.model, columns.selection(), file.reading(), console.remark)
-            for line, cells, key, values in arriving:
-                try:
-                    step = tracker.update(values, key)
-                except SepsetError as error:
-                    raise type(error)(f"line {line}: {error}") from None
-                waiting[key].append(cells | {unused("surprise", cells): step.surprise})
-                if len(waiting[key]) > live.lag:
-                    answer(key, step.lagged)
+        yield
     finally:
-        signal.signal(signal.SIGTERM, before)
-        if live.resume is not None:
-            ss.save(tracker, live.resume)
-        for key, rows in waiting.items():
-            for law in tracker.pending(key)[-len(rows) :] if rows else ():
-                answer(key, law)
+        signal.signal(signal.SIGTERM, previous)

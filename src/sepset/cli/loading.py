@@ -1,0 +1,49 @@
+"""A model file named on the command line, and the check that its model can do what a verb or an option asks."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from sepset import kinds
+from sepset.core.errors import InputError
+from sepset.kinds import Ability, Kind
+
+_Choice = TypeVar("_Choice")
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A loaded model, with its entry in `sepset.kinds` and the path that messages call it by.
+
+    The `purpose` in each method is the verb or the option that is asking.
+    """
+
+    path: str
+    model: Any
+    kind: Kind
+
+    @classmethod
+    def load(cls, path: str, *, orientation: str | None = None, encoding: str | None = None) -> Self:
+        """Load a model of any kind, as `sepset.load` does."""
+        from sepset.formats import models
+
+        model = models.load(path, orientation=orientation, encoding=encoding)
+        return cls(path, model, kinds.of(model))
+
+    def require(self, purpose: str, *abilities: Ability) -> None:
+        """Refuse a model that has none of these abilities."""
+        self.require_kind(purpose, kinds.able_to(*abilities))
+
+    def require_kind(self, purpose: str, suitable: Iterable[Kind]) -> None:
+        """Refuse a model that is of none of these kinds."""
+        names = [kind.name for kind in suitable]
+        if self.kind.name not in names:
+            raise InputError(
+                f"{self.path} holds a model of kind {self.kind.name}, and {purpose} is for these kinds: "
+                f"{', '.join(names)}"
+            )
+
+    def choose(self, purpose: str, choices: Mapping[Ability, _Choice]) -> _Choice:
+        """The first of `choices` whose ability the model has. A model with none of them is refused."""
+        self.require(purpose, *choices)
+        return next(choice for ability, choice in choices.items() if self.kind.can(ability))

@@ -1,0 +1,83 @@
+"""The log-likelihood of a file's sequences or rows, as `sepset score` reports it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from sepset.core.arrays import Floats
+from sepset.core.frames import make_frame
+from sepset.core.sequences import Sequences
+from sepset.formats.tables.writer import beside
+from sepset.models.protocols import SequenceModel, TableModel
+from sepset.tasks.tables import sequence_names
+
+if TYPE_CHECKING:
+    from sepset.formats.tables.table import FileTable
+
+
+@dataclass(frozen=True)
+class ScoredData:
+    """The log-likelihood of each item of some data, and of them all."""
+
+    item: str  # "sequence" or "row"
+    log_likelihoods: Floats  # of each item
+    total: float  # a row may have a weight, so this need not be their plain sum
+    unit: str  # "step" or "row"
+    size: int  # of all the data, in that unit
+    size_key: str  # what JSON calls the size
+    labels: dict[str, Any]  # the columns that are printed for each item; the first names it
+    rows: pl.DataFrame  # the columns that are written for each item
+
+    def columns(self) -> dict[str, Any]:
+        """The labels and the log-likelihoods."""
+        return self.labels | {"log_likelihood": self.log_likelihoods}
+
+    def to_frame(self) -> pl.DataFrame:
+        """The items' own columns, with their log-likelihoods beside them."""
+        return beside(self.rows, make_frame({"log_likelihood": self.log_likelihoods}))
+
+    def facts(self) -> dict[str, object]:
+        """The total, the size and a record for each item, for JSON."""
+        columns = self.columns()
+        records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return {"log_likelihood": self.total, self.size_key: self.size, "rows": records}
+
+    def least_likely(self) -> str:
+        """The first of the least likely items, in words such as "line 7"."""
+        title, names = next(iter(self.labels.items()))
+        return f"{title} {names[int(self.log_likelihoods.argmin())]}"
+
+
+def score_sequences(model: SequenceModel, sequences: Sequences, *, unknown: str, device: str) -> ScoredData:
+    """Score each sequence. Only a model that runs on a GPU may be given a `device` other than "cpu"."""
+    keywords = {"unknown": unknown}
+    if device != "cpu":
+        keywords["device"] = device
+    log_likelihoods = model.log_likelihoods(sequences, **keywords)
+    return ScoredData(
+        item="sequence",
+        log_likelihoods=log_likelihoods,
+        total=float(log_likelihoods.sum()),
+        unit="step",
+        size=len(sequences.steps),
+        size_key="steps",
+        labels={"sequence": list(sequences.names), "steps": sequences.lengths},
+        rows=beside(sequence_names(sequences), make_frame({"steps": sequences.lengths})),
+    )
+
+
+def score_rows(model: TableModel, table: "FileTable", cases: pl.DataFrame, *, unknown: str) -> ScoredData:
+    """Score each row of a file's `table`. `cases` are those of its columns that the model takes."""
+    log_likelihoods = model.log_likelihoods(cases, unknown=unknown)
+    count = len(log_likelihoods)
+    return ScoredData(
+        item="row",
+        log_likelihoods=log_likelihoods,
+        total=model.total_log_likelihood(log_likelihoods, cases),
+        unit="row",
+        size=count,
+        size_key="row_count",
+        labels={"row": range(count)} if table.lines is None else {"line": table.lines},
+        rows=table.frame,
+    )
