@@ -222,6 +222,6 @@ def test_text_in_other_forms(run, sepset, examples):
 
 def test_an_hmm_is_typed_as_a_chain_is(run):
     rest = 'states = ["a", "b"]\ntransitions = [["80%", 0.2], [0, 1]]\nemissions = {kind = "poisson", rates = [1, 2]}'
-    for initial, law in {'"b"': [0, 1], '{b = "1/4", a = 0.75}': [0.75, 0.25]}.items():
+    for initial, distribution in {'"b"': [0, 1], '{b = "1/4", a = 0.75}': [0.75, 0.25]}.items():
         found = run("show t.toml --json", f'kind = "hmm"\ninitial = {initial}\n{rest}').json
-        assert (found["initial"], found["transitions"][0]) == (law, [0.8, 0.2])
+        assert (found["initial"], found["transitions"][0]) == (distribution, [0.8, 0.2])

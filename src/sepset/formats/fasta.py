@@ -1,62 +1,102 @@
-"""FASTA: each record is a line that starts with ">" and then lines of letters."""
+"""FASTA: each record is a line that starts with ">" and then lines of letters.
+
+Spaces and digits among the letters are passed over, and so is a line that starts with ";".
+"""
 
 import re
 
 import numpy as np
 import polars as pl
 
+from sepset.core.arrays import Array, Ints
 from sepset.core.errors import InputError
 from sepset.core.names import counted, unused
 from sepset.core.sequences import Sequences
 
-_BASES = "ACGTU"
-_UNKNOWN_BASES = "NRYKMSWBDHVX-."  # IUPAC's codes for a base that was not called, and gaps
-_UNKNOWN_RESIDUES = "X-."
+_USUAL_IN_NUCLEOTIDES = "ACGTUN-."
+_NUCLEOTIDE_SHARE = 0.9  # With fewer of those letters, the file is of protein.
+_UNCALLED_BASES = "NRYKMSWBDHVX-."  # IUPAC's codes for a base that was not called, and gaps
+_UNCALLED_RESIDUES = "X-."
+_ASCII = 128  # characters
+
+_OPENING = re.compile(r"\s*(;[^\n]*\n\s*)*>[^\n]*\n[\sA-Za-z*.\d-]*?[A-Za-z]")  # comments, a title and a letter
+_OPENING_CHARACTERS = 100_000
+_RECORD_START = re.compile(r"(?m)^[ \t]*>")
+_COMMENT = re.compile(r"(?m)^;.*")
+_STRAY_CHARACTER = re.compile(r"[^A-Za-z*.\-\s\d]")
+_SPACES_AND_DIGITS = re.compile(r"[\s\d]+")
 
 
 def is_fasta(text: str) -> bool:
-    return re.match(r"\s*(;[^\n]*\n\s*)*>[^\n]*\n[\sA-Za-z*.\d-]*?[A-Za-z]", text[:100_000]) is not None
+    """Whether `text` opens with a record."""
+    return _OPENING.match(text[:_OPENING_CHARACTERS]) is not None
 
 
 def read_fasta(text: str, notes: list[str]) -> Sequences:
-    """One sequence of capital letters a record, named by its first word. An uncalled letter is a missing step."""
-    names: dict[str, None] = {}
-    letters: list[str] = []
-    line = 0
-    for index, record in enumerate(re.split(r"(?m)^[ \t]*>", text)):
-        title, _, body = record.partition("\n")
-        if index:
-            body = re.sub(r"(?m)^;.*", "", body) if ";" in body else body
-            if stray := re.search(r"[^A-Za-z*.\-\s\d]", body):
-                number = line + 2 + body.count("\n", 0, stray.start())
-                raise InputError(f"line {number}: {stray[0]!r} is not a letter of a sequence")
-            letters.append(re.sub(r"[\s\d]+", "", body).upper())
-            if not letters[-1]:
-                raise InputError(f"line {line + 1}: the record {title.strip()!r} has no letters")
-            names[unused((title.split() or [str(index)])[0], names)] = None
-        line += record.count("\n")
-    codes = np.frombuffer("".join(letters).encode(), np.uint8)
-    counts = np.bincount(codes, minlength=128)
-    nucleotides = counts[list(f"{_BASES}N-.".encode())].sum() >= 0.9 * len(codes)
-    uncalled = [letter for letter in (_UNKNOWN_BASES if nucleotides else _UNKNOWN_RESIDUES) if counts[ord(letter)]]
-    steps = codes.astype(np.uint32).view("<U1")
+    """One sequence of capital letters for each record, named by its first word.
+
+    An uncalled letter is a missing step, and their count is added to `notes`.
+    """
+    records = _records(text)
+    codes = np.frombuffer("".join(records.values()).encode(), np.uint8)
+    counts = np.bincount(codes, minlength=_ASCII)
+    uncalled = [letter for letter in _uncalled_letters(counts) if counts[ord(letter)]]
+    steps: Array
     if uncalled:
         total = sum(int(counts[ord(letter)]) for letter in uncalled)
         notes.append(f"{counted(total, 'uncalled letter')} ({' '.join(uncalled)}) read as missing")
-        steps = np.array([None if chr(code) in uncalled else chr(code) for code in range(128)], object)[codes]
-    return Sequences(steps, [len(each) for each in letters], names=list(names))
+        step_of_code = [None if letter in uncalled else letter for letter in map(chr, range(_ASCII))]
+        steps = np.array(step_of_code, object)[codes]
+    else:
+        steps = codes.astype(np.uint32).view("<U1")
+    return Sequences(steps, [len(letters) for letters in records.values()], names=list(records))
+
+
+def _records(text: str) -> dict[str, str]:
+    """The letters of each record, by its name. One with no title goes by its number, from 1."""
+    preamble, *records = _RECORD_START.split(text)
+    letters_by_name: dict[str, str] = {}
+    title_line = preamble.count("\n") + 1
+    for number, record in enumerate(records, 1):
+        title, _, body = record.partition("\n")
+        letters = _letters(body, first_line=title_line + 1)
+        if not letters:
+            raise InputError(f"line {title_line}: the record {title.strip()!r} has no letters")
+        words = title.split()
+        name = words[0] if words else str(number)
+        letters_by_name[unused(name, letters_by_name)] = letters
+        title_line += record.count("\n")
+    return letters_by_name
+
+
+def _letters(body: str, first_line: int) -> str:
+    if ";" in body:
+        body = _COMMENT.sub("", body)
+    stray = _STRAY_CHARACTER.search(body)
+    if stray:
+        line = first_line + body.count("\n", 0, stray.start())
+        raise InputError(f"line {line}: {stray[0]!r} is not a letter of a sequence")
+    return _SPACES_AND_DIGITS.sub("", body).upper()
+
+
+def _uncalled_letters(counts: Ints) -> str:
+    """The letters that stand for a missing step, given the count of each character, which tells DNA from protein."""
+    usual = sum(counts[ord(letter)] for letter in _USUAL_IN_NUCLEOTIDES)
+    return _UNCALLED_BASES if usual >= _NUCLEOTIDE_SHARE * counts.sum() else _UNCALLED_RESIDUES
 
 
 def as_frame(records: Sequences) -> pl.DataFrame:
-    """One row a letter: its record, its position from 1, and the letter."""
-    owner = np.repeat(np.arange(len(records)), records.lengths)
-    steps = records.steps
-    codes = steps if steps.dtype != object else np.where(np.equal(steps, np.array(None)), "", steps).astype("<U1")
-    alphabet = pl.Series([None, *map(chr, range(1, 128))], dtype=pl.Categorical)
+    """A row for each letter: its record, its position from 1, and the letter."""
+    record_of_step = np.repeat(np.arange(len(records)), records.lengths)
+    letters = records.steps
+    if letters.dtype == object:
+        is_missing = np.equal(letters, np.array(None))
+        letters = np.where(is_missing, "", letters).astype("<U1")
+    letter_of_code = pl.Series([None, *map(chr, range(1, _ASCII))], dtype=pl.Categorical)  # "" has the code 0.
     return pl.DataFrame(
         {
-            "record": pl.Series(records.names, dtype=pl.Categorical).gather(owner),
-            "position": np.arange(1, len(owner) + 1) - records.offsets[owner],
-            "letter": alphabet.gather(codes.view(np.uint32)),
+            "record": pl.Series(records.names, dtype=pl.Categorical).gather(record_of_step),
+            "position": np.arange(1, len(record_of_step) + 1) - records.offsets[record_of_step],
+            "letter": letter_of_code.gather(letters.view(np.uint32)),
         }
     )

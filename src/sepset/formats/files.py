@@ -1,4 +1,7 @@
-"""Reading and writing whole files. A name that ends in .gz is gzipped, and "-" is a standard stream."""
+"""Reading and writing whole files, gzipped or not. The path "-" is standard input or standard output.
+
+A message about a file that is read does not name it: the caller does that, with `about`.
+"""
 
 import gzip
 import io
@@ -9,10 +12,10 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, TypeAlias, cast
 
 from sepset.core import interrupts
 from sepset.core.errors import InputError, TooLarge
@@ -21,18 +24,30 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 4_000_000_000  # once unpacked
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
-_CHUNK = 1 << 20
-_KEPT_UNMEASURED = 1 << 28
+
+_CHUNK_BYTES = 1 << 20
+_UNMEASURED_BYTES = 1 << 28  # that are kept while unpacking, before the whole size is known
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_GZIP_LEVEL = 4  # Higher levels take much longer, and gain little.
+
+
+# Names
+
+
+def is_standard_stream(path: FilePath) -> bool:
+    """Whether `path` is "-"."""
+    return str(path) == "-"
 
 
 def name_of(path: FilePath) -> str:
-    """What to call a file in a message."""
-    return "standard input" if str(path) == "-" else str(path)
+    """What a message calls a file that is read."""
+    return "standard input" if is_standard_stream(path) else str(path)
 
 
 def extension(path: FilePath) -> str:
     """The extension that gives the format, in lower case: ".csv" for "Data.CSV.gz"."""
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    unpacked_name = Path(path).name.lower().removesuffix(".gz")
+    return Path(unpacked_name).suffix
 
 
 @contextmanager
@@ -46,16 +61,23 @@ def about(path: FilePath) -> Iterator[None]:
         raise TooLarge(f"{name_of(path)}: {error}") from None
 
 
+# Reading bytes
+
+
+def opened(path: FilePath) -> AbstractContextManager[IO[bytes]]:
+    """A file or standard input, open for reading its bytes as they are."""
+    if is_standard_stream(path):
+        return nullcontext(sys.stdin.buffer)
+    return Path(path).open("rb")
+
+
 def read_bytes(path: FilePath) -> bytes:
     """All of a file, unpacked. An empty one is refused."""
     if Path(path).is_dir():
         raise InputError("this is a folder, which only fit, score and decode take; give one file")
     try:
-        if str(path) != "-":
-            check_size(Path(path).stat().st_size)
-        with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as stream:
-            data = stream.read() if str(path) != "-" and Path(path).is_file() else b"".join(chunks(stream))
-        if data.startswith(b"\x1f\x8b"):
+        data = _stored_bytes(path)
+        if data.startswith(_GZIP_SIGNATURE):
             data = _unpacked(data)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"the gzip data is damaged or cut short ({error})") from None
@@ -66,51 +88,79 @@ def read_bytes(path: FilePath) -> bytes:
     return data
 
 
-def check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise TooLarge(f"it holds over {MAX_FILE_BYTES / 1e9:g} GB once unpacked, the limit for one file")
-
-
-def chunks(stream: Any) -> Iterator[bytes]:
-    size = 0
-    while chunk := stream.read(_CHUNK):
-        check_size(size := size + len(chunk))
-        yield chunk
+def _stored_bytes(path: FilePath) -> bytes:
+    if not is_standard_stream(path) and Path(path).is_file():
+        check_size(Path(path).stat().st_size)
+        return Path(path).read_bytes()
+    with opened(path) as stream:  # A pipe or a device does not tell its size.
+        return b"".join(chunks(stream))
 
 
 def _unpacked(data: bytes) -> bytes:
     """A large file is measured before it is kept, so one past the limit takes little memory to refuse."""
-    rest = chunks(gzip.GzipFile(fileobj=io.BytesIO(data)))
-    first = list(islice(rest, _KEPT_UNMEASURED // _CHUNK))
-    return gzip.decompress(data) if sum(map(len, rest)) else b"".join(first)
+    unpacking = chunks(gzip.GzipFile(fileobj=io.BytesIO(data)))
+    kept = list(islice(unpacking, _UNMEASURED_BYTES // _CHUNK_BYTES))
+    remaining_bytes = sum(map(len, unpacking))
+    if remaining_bytes:
+        return gzip.decompress(data)
+    return b"".join(kept)
+
+
+def check_size(size: int) -> None:
+    """Refuse a file of `size` bytes that is over the limit."""
+    if size > MAX_FILE_BYTES:
+        raise TooLarge(f"it holds over {MAX_FILE_BYTES / 1e9:g} GB once unpacked, the limit for one file")
+
+
+def chunks(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
+    """The bytes of a stream, a piece at a time. It is refused as soon as it passes the limit."""
+    size = 0
+    while chunk := stream.read(_CHUNK_BYTES):
+        size += len(chunk)
+        check_size(size)
+        yield chunk
+
+
+# Reading text
+
+
+def read_text(path: FilePath, encoding: str | None = None) -> str:
+    """All of a file, unpacked and decoded as `decode_text` does it."""
+    return decode_text(read_bytes(path), encoding)
 
 
 def decode_text(data: bytes, encoding: str | None = None) -> str:
     """Bytes as text, in one of `ENCODINGS` unless another is named, with every line ending made a newline."""
-    import chardet
-
     if encoding is None:
-        if (encoding := chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data))["encoding"]) is None:
-            raise InputError(
-                "this is not a text file, or it holds control characters; if it is text, name its encoding"
-            )
-        if not encoding.lower().startswith("utf") and not data.isascii():
-            logging.getLogger(__name__).info("Read as %s text; if letters look wrong, pass --encoding.", encoding)
+        encoding = _guess_encoding(data)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
         raise InputError(f"cannot be read as {encoding} text ({error}); name its encoding") from None
     if not text or text.isspace():
         raise InputError("the file is empty")
-    if (at := text.find("\0")) >= 0:
-        raise InputError(
-            f"line {text.count(chr(10), 0, at) + 1} holds a null character; the file is damaged, or no text"
-        )
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    first_null = text.find("\0")
+    if first_null >= 0:
+        line = text.count("\n", 0, first_null) + 1
+        raise InputError(f"line {line} holds a null character; the file is damaged, or no text")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
-def read_text(path: FilePath, encoding: str | None = None) -> str:
-    return decode_text(read_bytes(path), encoding)
+def _guess_encoding(data: bytes) -> str:
+    """One of `ENCODINGS`. A guess that could be wrong is logged."""
+    import chardet
+
+    encoding = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data))["encoding"]
+    if encoding is None:
+        raise InputError("this is not a text file, or it holds control characters; if it is text, name its encoding")
+    if not encoding.lower().startswith("utf") and not data.isascii():
+        logging.getLogger(__name__).info("Read as %s text; if letters look wrong, pass --encoding.", encoding)
+    return encoding
+
+
+# Writing
 
 
 def check_writable(path: FilePath) -> None:
@@ -123,8 +173,11 @@ def check_writable(path: FilePath) -> None:
 
 @contextmanager
 def writing(path: FilePath) -> Iterator[IO[bytes]]:
-    """A stream whose bytes replace `path` once all are written. Until then, an earlier file stays whole."""
-    if str(path) == "-":
+    """A stream whose bytes replace `path` once all are written. Until then, an earlier file stays whole.
+
+    They are gzipped if the name ends in .gz.
+    """
+    if is_standard_stream(path):
         sys.stdout.flush()
         yield sys.stdout.buffer
         return
@@ -132,18 +185,20 @@ def writing(path: FilePath) -> Iterator[IO[bytes]]:
     try:
         with interrupts.raised(), _replacing(Path(path)) as stream:
             if str(path).lower().endswith(".gz"):
-                with gzip.GzipFile("", "wb", 4, stream, mtime=0) as packed:
+                # With no name or time in it, the same content gives the same file.
+                with gzip.GzipFile("", "wb", compresslevel=_GZIP_LEVEL, fileobj=stream, mtime=0) as packed:
                     yield cast(IO[bytes], packed)
             else:
                 yield stream
     except BrokenPipeError:
-        raise
+        raise  # The reader of a pipe has gone, which is no mistake of the user's.
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}") from None
 
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A stream to a draft beside `path`, which takes its place if the block ends well, and is removed if not."""
     if path.exists() and not path.is_file():  # A device or a pipe is written to, never replaced.
         with path.open("wb") as stream:
             yield stream

@@ -1,44 +1,74 @@
-"""Steps that are read one line at a time, as they arrive. Nothing can be told from lines yet to come, so the first
-settles the separator and the header, and the text is UTF-8 unless another encoding is named."""
+"""Steps that are read one line at a time, as they arrive.
+
+They go through the steps that a file does: dialect, header, cells. But nothing can be told from lines yet to come, so
+the first settles the separator and the header, and the text is UTF-8 unless another encoding is named.
+"""
 
 import codecs
-import csv
 import io
 import math
-import re
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from pathlib import Path
+from itertools import chain
 from typing import Any, NamedTuple
 
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
-from sepset.core.names import Name, counted, listed
-from sepset.distributions.categorical import Categorical
-from sepset.formats.series.selection import ColumnSelection
-from sepset.formats.tables.cells import BLANK_MARKS, same_look
-from sepset.formats.tables.header import column_names, is_totals
+from sepset.core.names import counted, listed
+from sepset.formats import files
+from sepset.formats.series.model_input import ModelInput, input_of
+from sepset.formats.series.selection import NO_COLUMN, ColumnSelection
+from sepset.formats.tables.cells import BLANK_MARKS, as_number, same_look
+from sepset.formats.tables.delimited import split_line
+from sepset.formats.tables.dialect import guess_stream_separator
+from sepset.formats.tables.header import column_names, names_any
 from sepset.formats.tables.reader import Reading
-from sepset.models.hmm.model import HMM
+from sepset.formats.tables.stray_rows import stray_line_of_stream
 
-_LONGEST = 1 << 20  # characters in a line
+_LONGEST_LINE = 1 << 20  # characters
 
 
 class Row(NamedTuple):
+    """One line of data."""
+
     line: int
-    cells: dict[str, Any]  # as typed
-    key: str | None  # of its sequence
-    values: list[Any]  # as the model takes them
+    cells: dict[str, Any]  # as typed, by column. The caller may add its answers.
+    key: str | None  # of its sequence, if there are several
+    values: list[str | float]  # as the model takes them
 
 
-def _lines(path: str, encoding: str | None) -> Iterator[tuple[int, str]]:
+def arriving_rows(
+    path: str, model: object, selection: ColumnSelection, reading: Reading, remark: Callable[[list[str]], None]
+) -> Iterator[Row]:
+    """The steps for an HMM, each as soon as its line is read. `remark` gets a note of each line that is skipped."""
+    lines = _numbered_lines(path, reading.encoding)
+    first = next(lines, None)
+    if first is None:
+        return
+    layout = _StreamLayout(*first, input_of(model), selection, reading)
+    if layout.header is None:
+        lines = chain([first], lines)
+    previous = None
+    for number, line in lines:
+        cells = split_line(line, layout.separator)
+        stray = stray_line_of_stream(cells, layout.header, previous)
+        if stray is not None:
+            remark([f"skipped line {number}, {stray}"])
+            continue
+        yield layout.row(number, cells)
+        if not layout.opens_with_name:  # Among names, Total may be one more.
+            previous = cells
+
+
+def _numbered_lines(path: str, encoding: str | None) -> Iterator[tuple[int, str]]:
+    """Each line that is neither empty nor a comment, with its number."""
     try:
-        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
+        with files.opened(path) as stream:
             text = io.TextIOWrapper(stream, codecs.lookup(encoding or "utf-8-sig").name)
-            for number, line in enumerate(iter(lambda: text.readline(_LONGEST), ""), 1):
-                if len(line) == _LONGEST:
-                    raise InputError(f"line {number} has over {_LONGEST:,} characters")
+            number = 0
+            while line := text.readline(_LONGEST_LINE):
+                number += 1
+                if len(line) == _LONGEST_LINE:
+                    raise InputError(f"line {number} has over {_LONGEST_LINE:,} characters")
                 if line.strip() and not line.startswith("# "):
                     yield number, line.strip("\n ")
     except OSError as error:
@@ -47,68 +77,59 @@ def _lines(path: str, encoding: str | None) -> Iterator[tuple[int, str]]:
         raise InputError(f"cannot be read as a stream of plain text ({error}); name its encoding") from None
 
 
-def _number(text: str, decimal: str | None) -> Any:
-    """The text itself if it is no number; the model then names it."""
-    if decimal != "." and re.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?", text):
-        if decimal is None and "," not in text:
-            raise InputError(f"the mark in {text!r} may be for decimals or thousands; say which with --decimal")
-        text = text.replace(".", "")
-    try:
-        return float(text.replace(",", ".") if decimal != "." and "." not in text else text)
-    except ValueError:
-        return text
+class _StreamLayout:
+    """What a stream's first line settles: the separator, the columns, and which of them the model takes."""
 
+    separator: str
+    header: list[str] | None  # None if the first line is data
+    opens_with_name: bool  # whether the first column holds keys or symbols
 
-def _not_a_step(cells: list[str], header: list[str], before: list[str]) -> str | None:
-    """What a line is, if it is no data. A word such as Total counts only under a number or a date."""
-    if not any(cells):
-        return "an empty row; write NA for missing values"
-    if cells == header and len(cells) > 1:
-        return "the header again"
-    dated = bool(before) and before[0][:1].isdigit()
-    return "a row of totals" if dated and cells[0] and is_totals(cells, [before]) else None
+    def __init__(self, number: int, line: str, taken: ModelInput, selection: ColumnSelection, reading: Reading) -> None:
+        wanted = [*(selection.columns or taken.columns), *taken.covariates]
+        wanted_names = [str(name) for name in wanted]
+        self.separator = guess_stream_separator(line, decimal=reading.decimal, columns=len(wanted))
+        self._decimal = reading.decimal
+        if not self._decimal and self.separator != ";":  # Among semicolons, either mark is usual.
+            self._decimal = "."
+        self._blanks = {"", *(BLANK_MARKS if reading.missing is None else reading.missing)}
 
+        cells = split_line(line, self.separator)
+        is_header = names_any(cells, wanted_names) if reading.header is None else reading.header
+        if not is_header and len(cells) != len(wanted):
+            raise InputError(f"line {number} must name its columns, or have just a value for each of {listed(wanted)}")
+        self.header = column_names(cells) if is_header else None
+        self._columns = self.header or wanted_names
 
-def arriving_rows(
-    path: str, model: HMM, selection: ColumnSelection, reading: Reading, remark: Callable[[list[str]], None]
-) -> Iterator[Row]:
-    wanted: list[Name] = [*(selection.columns or model.columns), *model.covariates]
-    leaves = model.emissions.leaves(range(len(model.columns)))
-    symbols = {own[0]: set(map(str, part.symbols)) for part, own in leaves if isinstance(part, Categorical)}
-    marks, header = {"", *(BLANK_MARKS if reading.missing is None else reading.missing)}, None
-    before: list[str] = []
-    for number, line in _lines(path, reading.encoding):
-        if header is None:
-            separator = next(
-                (mark for mark in "\t;|," if mark in line and mark != reading.decimal), " " if len(wanted) > 1 else "\t"
-            )
-            decimal = reading.decimal or (None if separator == ";" else ".")
-        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-        if header is None:
-            named = {str(name).casefold() for name in wanted} & {cell.casefold() for cell in cells}
-            headed = bool(named) if reading.header is None else reading.header
-            if not headed and len(cells) != len(wanted):
-                raise InputError(
-                    f"line {number} must name its columns, or have just a value for each of {listed(wanted)}"
-                )
-            header = column_names(cells, len(cells)) if headed else list(map(str, wanted))
-            chosen = [str(find_column(str(name), header)) for name in wanted] if len(header) > 1 else header
-            remembered = [name for name in (model.source.by if model.source else ()) if name in header]
-            by = [str(find_column(name, header)) for name in selection.by or remembered if name != "none"]
-            named_first = header[0] in (*by, *(chosen[d] for d in symbols if d < len(chosen)))  # Total may be a name.
-            if headed:
-                continue
-        if what := _not_a_step(cells, header if headed else [], [] if named_first else before):
-            remark([f"skipped line {number}, {what}"])
-            continue
-        if len(cells) != len(header):
-            raise InputError(f"line {number} has {counted(len(cells), 'cell')}, but the table has {len(header)}")
-        row, values, before = dict(zip(header, cells, strict=True)), list[Any](), cells
-        for d, text in enumerate(row[name] for name in chosen):
-            if text in symbols.get(d, ()):
-                values.append(text)
-            else:
-                values.append(
-                    math.nan if text in marks else same_look(text) if d in symbols else _number(text, decimal)
-                )
-        yield Row(number, row, "/".join(row[name] for name in by) if by else None, values)
+        if len(self._columns) == 1:  # The only column is the data, whatever its name.
+            self._data_columns = self._columns
+        else:
+            self._data_columns = [self._find(name) for name in wanted_names]
+        self._symbols = {position: set(map(str, symbols)) for position, symbols in taken.symbols.items()}
+        remembered = [name for name in taken.source.by if name in self._columns] if taken.source else []
+        self._by = [self._find(str(name)) for name in selection.by or remembered if name != NO_COLUMN]
+        symbol_columns = [name for position, name in enumerate(self._data_columns) if position in self._symbols]
+        self.opens_with_name = self._columns[0] in self._by + symbol_columns
+
+    def _find(self, name: str) -> str:
+        return str(find_column(name, self._columns))
+
+    def row(self, number: int, cells: list[str]) -> Row:
+        """The step in the cells of line `number`."""
+        if len(cells) != len(self._columns):
+            raise InputError(f"line {number} has {counted(len(cells), 'cell')}, but the table has {len(self._columns)}")
+        by_column = dict(zip(self._columns, cells, strict=True))
+        values = [self._value(by_column[name], position) for position, name in enumerate(self._data_columns)]
+        key = "/".join(by_column[name] for name in self._by) if self._by else None
+        return Row(number, by_column, key, values)
+
+    def _value(self, cell: str, position: int) -> str | float:
+        """A symbol, a number, or NaN for a blank. Any other cell stays as it is, for the model to refuse by name."""
+        symbols = self._symbols.get(position)
+        if symbols is not None and cell in symbols:
+            return cell
+        if cell in self._blanks:
+            return math.nan
+        if symbols is not None:
+            return same_look(cell)
+        number = as_number(cell, self._decimal)
+        return cell if number is None else number

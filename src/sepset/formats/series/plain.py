@@ -1,4 +1,4 @@
-"""Plain values with no header, a sequence on each line."""
+"""Plain values with no header: telling whether each line is a sequence, and reading them if so."""
 
 import numpy as np
 import polars as pl
@@ -9,57 +9,97 @@ from sepset.formats.tables.delimited import Delimited
 from sepset.formats.tables.reader import Reading, marks_of
 from sepset.formats.tables.table import FileTable
 
+LINE_COLUMN = "line"
+VALUE_COLUMN = "value"
 
-def lines_are_sequences(cut: Delimited, selection: ColumnSelection) -> bool:
-    """For a file with no header. The other reading is a step on each line."""
-    rows = [[cell for cell in row if cell] for _, row in cut.sample]
-    widths = {len(row) for _, row in cut.sample}
+_REGULAR_ROWS = 0.9  # With this share of its rows of one length, a file is a table in which a few are ragged.
+# Words are spelt sequences, as coin tosses or DNA are, if they are long and use a few letters many times each.
+_LARGEST_ALPHABET = 6
+_LEAST_LETTERS_EACH = 5  # in a word, and uses of a letter, on average
+
+
+def lines_are_sequences(text: Delimited, selection: ColumnSelection) -> bool:
+    """Whether each line of a file with no header is a sequence. The other reading is a step on each line."""
+    rows = [row for _, row in text.sample]
+    widths = {len(row) for row in rows}
     if widths == {1} and len(rows) > 1:
         return False
-    if selection.width is not None and widths == {selection.width}:
-        return len(rows) == 1 == selection.width
-    if (
-        len(widths) > 1
-        and max(widths) <= len(rows)
-        and sum(len(row) == len(rows[0]) for row in rows) >= 0.9 * len(rows)
-    ):
-        return False  # A table with a ragged row, which its reader will name.
-    if len(widths) > 1 or len(rows) <= max(widths):
+    if widths == {selection.width}:  # Each line is just one step for the model.
+        return selection.width == 1
+    if len(rows) < max(widths):
         return True
-    # A rectangle. Its columns are like one another if they share their symbols.
-    columns = [set(column) for column in zip(*(row for _, row in cut.sample), strict=True)]
-    words = not any(cell[-1:].isdigit() for cell in rows[0])
-    return (
-        (words or selection.width == 1 or selection.single)
-        and all(column & columns[-1] for column in columns[1:])
-        and len(columns) > 2
-    )
+    if len(widths) > 1:
+        return not _is_table_with_ragged_rows(rows)
+    return len(rows) == max(widths) or _columns_are_alike(rows, selection)
 
 
-def lines_are_spelt(cut: Delimited, selection: ColumnSelection) -> bool:
-    """Whether each line is one word, such as HHTH, whose letters are the steps."""
-    words = [row[0] for _, row in cut.sample if len(row) == 1 and row[0].isalnum()]
-    if len(words) < len(cut.sample) or max(map(len, words), default=0) < 2:
+def _is_table_with_ragged_rows(rows: list[list[str]]) -> bool:
+    """Whether nearly all rows are as full as the first. The reader of tables will then name the first that is not."""
+    filled_counts = [sum(map(bool, row)) for row in rows]
+    return filled_counts.count(filled_counts[0]) >= _REGULAR_ROWS * len(rows)
+
+
+def _columns_are_alike(rows: list[list[str]], selection: ColumnSelection) -> bool:
+    """Whether the columns of a rectangle are steps of one variable: they are, if they share their symbols."""
+    if len(rows[0]) <= 2:
         return False
-    letters, known = "".join(words), set(map(str, selection.symbols))
-    if selection.width is not None:
-        return set(letters) <= known and not set(words) <= known
-    few_letters = (
-        letters.isalpha() and len(set(words)) == len(words) and len(letters) >= 5 * max(len(words), len(set(letters)))
-    )
-    return selection.lines or len(words) == 1 or (few_letters and len(set(letters)) <= 6)
+    are_words = not any(cell[-1:].isdigit() for cell in rows[0])
+    if not (are_words or selection.width == 1 or selection.single):
+        return False
+    # The first column may name the sequences.
+    _, *middle, last = (set(column) for column in zip(*rows, strict=True))
+    return all(column & last for column in middle)
 
 
-def from_lines(cut: Delimited, reading: Reading, spelt: bool) -> FileTable:
-    rows = [(line, row[: max((i + 1 for i, cell in enumerate(row) if cell), default=0)]) for line, row in cut.rows()]
-    rows = [(line, row) for line, row in rows[bool(reading.header) :] if row]
-    if not rows:
+def lines_are_spelt(text: Delimited, selection: ColumnSelection) -> bool:
+    """Whether each line is one word, such as HHTH, whose letters are the steps."""
+    rows = [row for _, row in text.sample]
+    if not all(len(row) == 1 and row[0].isalnum() for row in rows):
+        return False
+    words = [row[0] for row in rows]
+    if max(map(len, words), default=0) < 2:
+        return False
+    letters = "".join(words)
+    alphabet = set(letters)
+    if selection.width is not None:  # A fitted model knows its symbols.
+        symbols = set(map(str, selection.symbols))
+        return alphabet <= symbols and not set(words) <= symbols
+    if selection.lines or len(words) == 1:
+        return True
+    all_differ = len(set(words)) == len(words)
+    are_long = len(letters) >= _LEAST_LETTERS_EACH * max(len(words), len(alphabet))
+    return letters.isalpha() and all_differ and are_long and len(alphabet) <= _LARGEST_ALPHABET
+
+
+def from_lines(text: Delimited, reading: Reading, *, spelt: bool) -> FileTable:
+    """A long table with a row for each step: its value and, if there are several sequences, its line.
+
+    Each line of `text` is a sequence, whose steps are its cells or, if it is `spelt`, its letters.
+    """
+    rows = list(text.rows())
+    if reading.header:
+        rows = rows[1:]
+    steps_by_line = {line: _without_empty_end(row) for line, row in rows if any(row)}
+    if not steps_by_line:
         raise InputError("the file has no data")
-    notes = [f"read {len(rows):,} sequences, one a line"] if len(rows) > 1 else []
+    notes = []
+    if len(steps_by_line) > 1:
+        notes.append(f"read {len(steps_by_line):,} sequences, one a line")
     if spelt:
-        rows = [(line, list("".join(row))) for line, row in rows]
+        steps_by_line = {line: list("".join(row)) for line, row in steps_by_line.items()}
         notes.append("read each letter as a step")
-    lines = np.repeat([line for line, _ in rows], [len(row) for _, row in rows])
-    values = pl.Series([cell or None for _, row in rows for cell in row], dtype=pl.String)
-    frame = pl.DataFrame({"line": lines, "value": values} if len(rows) > 1 else {"value": values})
-    return FileTable(frame, lines, False, marks_of(cut, reading), reading.missing, notes)
+
+    lines = np.repeat(list(steps_by_line), [len(steps) for steps in steps_by_line.values()])
+    values = pl.Series([step or None for steps in steps_by_line.values() for step in steps], dtype=pl.String)
+    frame = pl.DataFrame({LINE_COLUMN: lines, VALUE_COLUMN: values})
+    if len(steps_by_line) == 1:
+        frame = frame.drop(LINE_COLUMN)
+    return FileTable(frame, lines, headed=False, marks=marks_of(text, reading), missing=reading.missing, notes=notes)
+
+
+def _without_empty_end(row: list[str]) -> list[str]:
+    """A spreadsheet pads short rows with empty cells, which are no steps."""
+    length = len(row)
+    while not row[length - 1]:
+        length -= 1
+    return row[:length]

@@ -1,62 +1,83 @@
-"""Reading sequences from whatever kind of file holds them."""
+"""Reading sequences from whatever kind of file holds them.
+
+A long table has a step on each row. A wide table has a sequence on each row, under a header. Plain values have a
+sequence on each line and no header.
+"""
 
 from dataclasses import replace
 
 from sepset.core.errors import InputError
 from sepset.formats import fasta, files
+from sepset.formats.series import plain
 from sepset.formats.series.columns import from_table, from_wide
-from sepset.formats.series.plain import from_lines, lines_are_sequences, lines_are_spelt
 from sepset.formats.series.selection import NAMES, ColumnSelection, Series
-from sepset.formats.tables import arff, reader
+from sepset.formats.tables import arff
 from sepset.formats.tables.delimited import Delimited
-from sepset.formats.tables.reader import Reading
+from sepset.formats.tables.reader import TABULAR, Reading, from_binary, from_text, locate_header
 
 
 def read_series(path: files.FilePath, selection: ColumnSelection, reading: Reading) -> Series:
-    named = [*selection.columns, *selection.by, selection.order, selection.labels, *selection.covariates]
+    """The sequences in a table, in plain values or in FASTA."""
     remembered = selection.source.columns if selection.source else ()
-    reading = replace(
-        reading,
-        expected=[str(name) for name in (*named, *remembered) if name is not None],
-        values=set(map(str, selection.symbols)),
-    )
+    expected = [str(name) for name in (*selection.named_columns, *remembered)]
+    reading = replace(reading, expected=expected, values=set(map(str, selection.symbols)))
+
     content = files.read_bytes(path)
-    if (table := reader.from_binary(content, reading)) is not None:
+    table = from_binary(content, reading)
+    if table is not None:
         return from_wide(table, selection) if selection.lines else from_table(table, selection)
     text = files.decode_text(content, reading.encoding)
-    del content
+    del content  # A large file is not held twice.
     if arff.is_arff(text):
         return from_table(arff.read(text, reading.missing), selection)
     if fasta.is_fasta(text):
-        return _from_fasta(text, selection, any(named))
-    tabular = files.extension(path) in reader.TABULAR
-    cut = Delimited.sniff(text, spaces=not tabular)
-    if cut.arrows:  # Paths, perhaps under a name for their column.
-        first, *rest = (row for _, row in cut.sample)
-        headed = tabular and len(first) == 1 and not any(first[0] in row for row in rest)
-        reading, selection = (
-            replace(reading, header=headed or reading.header),
-            replace(selection, lines=True, columns=()),
-        )
-    elif selection.lines and (selection.columns or reading.header):
-        return from_wide(reader.from_text(cut, tabular, reading), selection)
-    lone_word = [len(row) for _, row in cut.sample] == [1]
-    header = None if lone_word else reader.locate_header(cut.sample, tabular, reading, cut.spaced)[0]
-    spelt = not (any(named) or reading.header) and lines_are_spelt(cut, selection)
-    if spelt or selection.lines or (header is None and not any(named) and lines_are_sequences(cut, selection)):
-        table = from_lines(cut, reading, spelt)
-        by = ["line"] if "line" in table.columns else []
-        series = from_table(table, replace(selection, columns=["value"], by=by, source=None))
-    else:
-        series = from_table(table := reader.from_text(cut, tabular, reading), selection)
-    if not table.headed and not any(named):
-        series.data.columns = None  # Made-up names are not worth remembering in a model.
-    return series
+        return _from_fasta(text, selection)
+    tabular = files.extension(path) in TABULAR
+    return _from_delimited(Delimited.sniff(text, spaces=not tabular), selection, reading, tabular=tabular)
 
 
-def _from_fasta(text: str, selection: ColumnSelection, named: bool) -> Series:
-    if named:
+def _from_fasta(text: str, selection: ColumnSelection) -> Series:
+    if any(selection.named_columns):
         raise InputError("a FASTA file has no columns to choose; each record is a sequence")
     notes: list[str] = []
     records = fasta.read_fasta(text, notes)
     return Series(records, lambda: fasta.as_frame(records), [NAMES], notes=notes, timeline="position")
+
+
+def _from_delimited(text: Delimited, selection: ColumnSelection, reading: Reading, *, tabular: bool) -> Series:
+    """The sequences in a long table, a wide table or plain values."""
+    names_columns = any(selection.named_columns)
+    if text.arrows:  # Each line is a path.
+        selection = replace(selection, lines=True, columns=())
+        if tabular and _has_name_above_paths(text):
+            reading = replace(reading, header=True)
+    elif selection.lines and (selection.columns or reading.header):
+        return from_wide(from_text(text, tabular, reading), selection)
+
+    has_header = _has_header(text, reading, tabular=tabular)
+    spelt = not names_columns and not reading.header and plain.lines_are_spelt(text, selection)
+    may_be_plain = not has_header and not names_columns
+    if spelt or selection.lines or (may_be_plain and plain.lines_are_sequences(text, selection)):
+        table = plain.from_lines(text, reading, spelt=spelt)
+        by = [plain.LINE_COLUMN] if plain.LINE_COLUMN in table.columns else []
+        selection = replace(selection, columns=[plain.VALUE_COLUMN], by=by, source=None)
+    else:
+        table = from_text(text, tabular, reading)
+    series = from_table(table, selection)
+    if not table.headed and not names_columns:
+        series.data.columns = None  # Made-up names are not worth remembering in a model.
+    return series
+
+
+def _has_name_above_paths(text: Delimited) -> bool:
+    """Whether the first line is one word that is in none of the paths below it."""
+    first, *paths = (row for _, row in text.sample)
+    return len(first) == 1 and not any(first[0] in path for path in paths)
+
+
+def _has_header(text: Delimited, reading: Reading, *, tabular: bool) -> bool:
+    is_lone_word = [len(row) for _, row in text.sample] == [1]  # That is data, such as HHTH.
+    if is_lone_word:
+        return False
+    header, _ = locate_header(text.sample, reading, tabular=tabular, spaced=text.spaced)
+    return header is not None

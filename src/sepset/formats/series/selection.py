@@ -10,27 +10,37 @@ from sepset.core.arrays import Array
 from sepset.core.names import Name
 from sepset.core.sequences import Sequences, Source
 
-NUMBERS, NAMES = "gaussian", "categorical"  # what the cells alone make a column
+# The kinds of emission that a column gets from its cells alone.
+NUMBERS = "gaussian"
+NAMES = "categorical"
+
+NO_COLUMN = "none"  # as `by` or `order`, says that there is no such column, so that none is sought
 
 
 @dataclass(frozen=True)
 class ColumnSelection:
-    """Which columns to take, and how."""
+    """Which columns to take, and how. The first five fields are as in `Sequences.from_table`."""
 
     columns: Sequence[str] = ()
     by: Sequence[str] = ()
     order: str | None = None
     step: float | timedelta | None = None
     ties: str = "error"
-    labels: str | None = None
+    labels: str | None = None  # a column of known states or classes
     covariates: Sequence[str] = ()  # numbers, taken after the columns
-    lines: bool = False  # each line is a sequence
+    lines: bool = False  # whether each line is a sequence
     # The kind of emission: one for all columns, one for each, or by name. All but NAMES are read as numbers.
     kinds: Sequence[str] | Mapping[str, str] = ()
     symbols: Collection[Name] = ()  # names that are never a mark for a blank
-    width: int | None = None  # how many columns the model takes
-    single: bool = False  # whether there must be one column, of names
-    source: Source | None = None  # the columns that the model was learned from: the defaults
+    width: int | None = None  # how many columns a fitted model takes; None when the data is for a fit
+    single: bool = False  # whether there must be one column, of names, as for a chain
+    source: Source | None = None  # the columns that the model was learned from, which are the defaults
+
+    @property
+    def named_columns(self) -> list[str]:
+        """Every column that was asked for by name, for any use."""
+        names = (*self.columns, *self.by, self.order, self.labels, *self.covariates)
+        return [name for name in names if name is not None]
 
 
 @dataclass(frozen=True)
@@ -38,8 +48,8 @@ class Series:
     """Sequences, and the rows that they were read from."""
 
     data: Sequences
-    rows: Callable[[], pl.DataFrame]  # the input's own columns, a row for each of `data.values`
-    kinds: list[str]  # of each column
-    labels: Array | None = None
-    notes: list[str] = field(default_factory=list)
+    rows: Callable[[], pl.DataFrame]  # makes the input's own columns, with a row for each of `data.values`
+    kinds: list[str]  # of emission, for each column
+    labels: Array | None = None  # for each of `data.values`
+    notes: list[str] = field(default_factory=list)  # each choice that was made in reading
     timeline: str | None = None  # a column of `rows` that dates the steps

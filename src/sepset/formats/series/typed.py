@@ -1,51 +1,58 @@
-"""A short sequence as someone types it: steps between spaces or commas, or a step a line."""
+"""A short sequence as someone types it: steps between spaces or commas, or a step on each line."""
 
 import csv
 import io
-import re
-from typing import Any
+from collections.abc import Container
 
 import numpy as np
 
 from sepset.core.arrays import Array
 from sepset.core.errors import InputError
 from sepset.core.names import counted, is_missing
+from sepset.formats.series.model_input import input_of
 from sepset.formats.tables.cells import BLANK_MARKS
+from sepset.formats.tables.delimited import split_line
 
 
-def from_typed(model: Any, text: str) -> Array:
-    """For an HMM or a chain: (steps, columns) objects, which the model then checks."""
-    if model.kind == "chain":
-        width, known = 1, set(map(str, model.symbols))
-    else:
-        leaves = model.emissions.leaves(model.columns)
-        width, known = (
-            len(model.columns) + len(model.covariates),
-            {str(s) for part, _ in leaves for s in getattr(part, "symbols", ())},
-        )
-    lines = [line.strip() for line in text.strip().splitlines() if line.strip()]
+def from_typed(model: object, text: str) -> Array:
+    """The steps for an HMM or a chain, as (steps, columns) strings with None for blanks. The model checks them."""
+    taken = input_of(model)
+    symbols = set(map(str, taken.all_symbols))
+    rows = [_cells_of(line.strip(), symbols) for line in text.splitlines() if line.strip()]
+    cells = [cell for row in rows for cell in row]
+    if taken.width > 1:
+        for number, row in enumerate(rows, 1):
+            if len(row) != taken.width:
+                raise InputError(f"line {number} needs {counted(taken.width, 'value')}, with commas between them")
+    elif len(cells) == 1 and cells[0] not in symbols and set(cells[0]) <= symbols:
+        cells = list(cells[0])  # The letters of one word, as in ACGT.
+    blanks = {"", *BLANK_MARKS} - symbols
+    steps = np.array([None if cell in blanks else cell for cell in cells], object)
+    return steps.reshape(-1, taken.width)
+
+
+def _cells_of(line: str, symbols: Container[str]) -> list[str]:
+    line = line.replace("\t", ",")
+    if line in symbols:  # A symbol may hold spaces or commas.
+        return [line]
     try:
-        rows = [
-            next(csv.reader([line], delimiter="," if "," in line else " ", skipinitialspace=True))
-            if line not in known
-            else [line]
-            for line in (re.sub(r"\t", ",", line) for line in lines)
-        ]
+        return split_line(line, "," if "," in line else " ")
     except csv.Error as error:
         raise InputError(f"the sequence cannot be read: {error}") from None
-    cells = [cell.strip() for row in rows for cell in row]
-    if width == 1 and len(cells) == 1 and cells[0] not in known and set(cells[0]) <= known:
-        cells = list(cells[0])  # Letters, as in ACGT.
-    if width > 1 and (ragged := [number for number, row in enumerate(rows, 1) if len(row) != width]):
-        raise InputError(f"line {ragged[0]} needs {counted(width, 'value')}, with commas between them")
-    blank = {"", *BLANK_MARKS} - known
-    return np.array([None if cell in blank else cell for cell in cells], object).reshape(-1, width)
 
 
 def as_typed(steps: Array) -> str:
-    rows = [["?" if is_missing(cell) else cell for cell in row] for row in steps.reshape(len(steps), -1).tolist()]
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
-        rows if len(rows[0]) > 1 else [[row[0] for row in rows]]
-    )
-    plain = text.getvalue().strip()
-    return plain if len(rows[0]) > 1 or " " in plain or '"' in plain else plain.replace(",", " ")
+    """Steps as text that `from_typed` reads back: one line for one column, and else a line for each step."""
+    rows = steps.reshape(len(steps), -1).tolist()
+    rows = [["?" if is_missing(cell) else cell for cell in row] for row in rows]
+    if len(rows[0]) > 1:
+        return _as_csv(rows)
+    line = _as_csv([[row[0] for row in rows]])
+    needs_commas = " " in line or '"' in line
+    return line if needs_commas else line.replace(",", " ")
+
+
+def _as_csv(rows: list[list[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().strip()

@@ -1,114 +1,230 @@
-"""Finding a table's header, or that it has none, in its first rows."""
+"""The second step in reading a table: finding its header, or that it has none, in its first rows.
+
+A value is a cell that looks like a number or a date, and a word is any other that is not blank. A file is `tabular`
+if its name or its use says that it is a table, and not plain values.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import NamedTuple, TypeAlias
 
 from sepset.core.names import unused
-from sepset.formats.tables.cells import BLANK_MARKS
+from sepset.formats.tables.cells import BLANK_MARKS, looks_like_value
 
-_NUMBER = re.compile(r"[-+\u2212]?[$€£¥]?\s?((\d[\d.,' \xa0]*|[.,]\d+)([eE][-+]?\d+)?|inf|infinity)\s?[%€]?", re.I)
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
-_MOST_TITLE_ROWS = 30
-_YEAR = re.compile(r"(19|20)\d\d")
+Cells: TypeAlias = Sequence[str]  # of one row or one column
+
+# Headings of a row or a column of sums.
 TOTALS = ("total", "totals", "grand total", "row sum", "sum", "summe", "somme", "totaux", "gesamt", "合计", "总计")
-_MEANS = ("mean", "average", "moyenne", "mittelwert", "media", "平均", "平均值")
-SUBTOTAL = r"(?i)^(sub-?total|sous-total|zwischensumme|小计)"
-FOOTNOTE = r"(?i:sources?|notes?|quelle|fuente|数据来源|来源|备注|注) ?[:\uff1a]|[#*] "
+
+_MOST_TITLE_ROWS = 30
+_MOST_ROWS_OF_WORDS = 3  # between a title and the first values
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
-def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _DATE.fullmatch(cell))
+class _BodyShape(NamedTuple):
+    """What the rows of data are like, judged by the lower half of the sample."""
+
+    width: int  # the commonest number of cells
+    most_filled: int  # the greatest number of cells that are not empty
 
 
-def _filled(row: Sequence[str]) -> int:
-    return sum(map(bool, row))
-
-
-def find_header(rows: Sequence[Sequence[str]], tabular: bool, expected: Collection[str], spaced: bool) -> int | None:
-    """The index of the header among the non-empty `rows`; those above it are titles.
+def find_header(rows: Sequence[Cells], *, tabular: bool, expected: Collection[str], spaced: bool) -> int | None:
+    """The index of the header among the non-empty `rows`, or None. The rows above it are titles.
 
     A row of words above numbers is a header, and so is one with an `expected` name. Above text, so is a row
-    whose cells never recur in their columns, if the file is `tabular` by its name or has several columns.
+    whose cells never recur in their columns, if the file is `tabular` or has several columns. `spaced` says that
+    the cells were cut at spaces, so that a title may have any number of them.
     """
-    width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
-    fullest = max(map(_filled, rows[len(rows) // 2 :]))
-    wanted = {name.casefold() for name in expected}
+    lower_half = rows[len(rows) // 2 :]
+    shape = _BodyShape(commonest_width(lower_half), max(map(_count_filled, lower_half)))
     for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        if _is_title(row, rows[index + 1 :], width, fullest, spaced):
+        below = rows[index + 1 :]
+        if _is_title(row, below, shape, spaced=spaced):
             continue
-        if wanted & {cell.casefold() for cell in row if not _is_value(cell)}:
+        words = [cell for cell in row if not looks_like_value(cell)]
+        if names_any(words, expected) or _is_header(row, below, shape.width, tabular=tabular):
             return index
-        return index if _heads(row, rows[index + 1 :], tabular, width) else None
+        return None
     return None
 
 
-def _is_title(row: Sequence[str], below: Sequence[Sequence[str]], width: int, fullest: int, spaced: bool) -> bool:
-    if len(below) < 2 or all(_is_value(cell) or not cell for cell in row):
+def names_any(row: Cells, expected: Collection[str]) -> bool:
+    """Whether a row holds an `expected` name, in any letter case. In a stream, nothing else shows a header."""
+    wanted = {name.casefold() for name in expected}
+    return any(cell.casefold() in wanted for cell in row)
+
+
+def commonest_width(rows: Sequence[Cells]) -> int:
+    """The number of cells that most of the rows have."""
+    width, _ = Counter(map(len, rows)).most_common(1)[0]
+    return width
+
+
+def guess_width(header: Cells | None, body: Sequence[Cells], separator: str) -> int:
+    """How many columns a table has, from its header and its first rows of data."""
+    width = commonest_width(body)
+    if header is None or width == len(header):
+        return width
+    if width == len(header) + 1 and _has_row_names(body, width, separator):
+        return width
+    # Empty cells at the end of the header or of the rows make no columns.
+    last_named = max(index for index, cell in enumerate(header) if cell)
+    return max(last_named + 1, min(width, len(header)))
+
+
+def _has_row_names(rows: Sequence[Cells], width: int, separator: str) -> bool:
+    """R writes a name before each row, and none above it. Decimal commas in a CSV also make one cell too many."""
+    if not all(len(row) == width and row[-1] for row in rows):
         return False
-    if len(below[0]) == len(row) and all(cell[:1] in "([" for cell in below[0]):
-        return False  # The header, above its units.
-    if fullest > 1 and _filled(row) == 1 and row[0] and (fullest > 2 or len(row) == 1 or not _is_value(below[0][-1])):
+    first_cells = [row[0] for row in rows]
+    if first_cells == [str(number) for number in range(1, len(rows) + 1)]:
         return True
-    if not any(map(_is_value, below[0])) and any(map(_is_value, below[-1])):
-        # More words follow before the numbers begin. A row of units under the header is not the header.
-        first_numbers = next(index for index, each in enumerate(below) if any(map(_is_value, each)))
-        marks = all(cell in BLANK_MARKS or not cell for cell in below[0])
-        return first_numbers <= 3 and not marks and (_filled(row) < fullest or fullest == 1 or len(row) != width)
-    return len(row) != width and (spaced or len(row) < width - 1) and len(below[0]) == width
+    return separator != "," and _all_differ(first_cells)
 
 
-def _heads(row: Sequence[str], below: Sequence[Sequence[str]], tabular: bool, width: int) -> bool:
-    if not below:
-        return tabular and not any(map(_is_value, row)) and len(set(row)) == len(row)
-    if len(row) == width - 1 and all(len(each) == width for each in below):
-        row = ["", *row]  # R leaves out the header of its row names.
-    if len(row) > 1 and tabular and len(set(row)) == len(row) and not any(map(_is_value, row)):
-        # Where files were joined, the header comes again, and its cells come nowhere else.
-        rest = [each for each in below if each != row]
-        below = rest if rest and not set(row) & {cell for each in rest for cell in each} else below
-    columns = [
-        [each[d] for each in below if d < len(each) and each[d] not in ("", *BLANK_MARKS)] for d in range(len(row))
-    ]
-    numeric = [bool(column) and sum(map(_is_value, column)) * 2 > len(column) for column in columns]
-    words = [bool(cell) and not _is_value(cell) and cell not in BLANK_MARKS for cell in row]
-    if any(word and number for word, number in zip(words, numeric, strict=True)):
-        return True
-    named = [cell for cell in row if cell]
-    if len(row) > 1 and named == [str(n) for n in range(len(named))] and (not row[0] or "." in below[0][-1]):
-        return True  # pandas numbers unnamed columns.
-    if not tabular and (len(row) == 1 or any(len(each) != len(row) for each in below)):
-        return False
-    pairs = list(zip(row, columns, strict=True))
-    years = [bool(_YEAR.fullmatch(cell)) and not any(map(_YEAR.fullmatch, column)) for cell, column in pairs]
-    if not all(word or year or not cell for word, year, cell in zip(words, years, row, strict=True)):
-        return False
-    # A column may be named as one of its values, as "smoker" is. The others that have few values then tell.
-    new = [cell not in column for cell, column in pairs if len(set(column)) * 2 <= len(column)]
-    return not any(cell in column for cell, column in pairs) or 2 * sum(new) >= len(new) > 0
+def fitted_to_width(header: Cells, width: int) -> list[str]:
+    """`header` with `width` cells. One that is too short lacks its first cells, as above R's row names."""
+    return [""] * (width - len(header)) + list(header[:width])
 
 
-def _mostly_values(rows: Sequence[Sequence[str]]) -> list[bool]:
-    return [sum(map(_is_value, column)) * 2 > len(rows) for column in zip(*rows, strict=True)]
-
-
-def is_units(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether the row under the header has no value, and units above numbers: several, or one in brackets."""
-    above_numbers = [cell for cell, numeric in zip(row, _mostly_values(below), strict=True) if numeric]
-    units = [cell for cell in above_numbers if cell and cell not in BLANK_MARKS]
-    return not any(map(_is_value, row)) and (len(units) > 1 or any(cell[0] in "([" or cell == "-" for cell in units))
-
-
-def is_totals(row: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
-    """Whether the last row opens with a word such as Total, unlike any above it, and goes on with numbers."""
-    first, *rest = filter(None, row)
-    alone = not any(first in each for each in above)
-    return first.casefold().rstrip(": ") in (*TOTALS, *_MEANS) and alone and bool(rest) and all(map(_is_value, rest))
-
-
-def column_names(header: Sequence[str], width: int) -> list[str]:
-    """Distinct names for `width` columns. One with no header is named by its number, from 1."""
+def column_names(header: Cells) -> list[str]:
+    """Distinct names for the columns. One with an empty header is named by its number, from 1."""
     names: dict[str, None] = {}
-    for number, cell in enumerate([""] * (width - len(header)) + list(header[:width]), 1):
+    for number, cell in enumerate(header, 1):
         names[unused(cell or str(number), names)] = None
     return list(names)
+
+
+# Titles
+
+
+def _is_title(row: Cells, below: Sequence[Cells], shape: _BodyShape, *, spaced: bool) -> bool:
+    """Whether a row stands above the table, and is no part of it."""
+    if len(below) < 2 or all(looks_like_value(cell) or not cell for cell in row):
+        return False
+    next_row = below[0]
+    if len(next_row) == len(row) and all(not cell or cell[0] in "([" for cell in next_row):
+        return False  # It is the header, above its units.
+    if _is_lone_caption(row, next_row, shape):
+        return True
+    if not has_value(next_row) and has_value(below[-1]):
+        return _is_title_above_words(row, below, shape)
+    if len(row) == shape.width or len(next_row) != shape.width:
+        return False
+    return spaced or len(row) < shape.width - 1  # A header may lack one cell, above row names.
+
+
+def _is_lone_caption(row: Cells, next_row: Cells, shape: _BodyShape) -> bool:
+    """Whether a row has only its first cell, in a table of several columns."""
+    if shape.most_filled <= 1 or _count_filled(row) != 1 or not row[0]:
+        return False
+    # Above two columns it may be a header that leaves the second unnamed.
+    may_be_header = shape.most_filled == 2 and len(row) > 1 and looks_like_value(next_row[-1])
+    return not may_be_header
+
+
+def _is_title_above_words(row: Cells, below: Sequence[Cells], shape: _BodyShape) -> bool:
+    """For a row with more words under it before the values begin. A full row is the header, and those its units."""
+    rows_of_words = next(index for index, other in enumerate(below) if has_value(other))
+    if rows_of_words > _MOST_ROWS_OF_WORDS or all(map(_is_blank, below[0])):
+        return False
+    return _count_filled(row) < shape.most_filled or shape.most_filled == 1 or len(row) != shape.width
+
+
+# The header
+
+
+def _is_header(row: Cells, below: Sequence[Cells], width: int, *, tabular: bool) -> bool:
+    """Whether the first row under the titles names the columns."""
+    if not below:
+        return tabular and _is_distinct_words(row)
+    if len(row) == width - 1 and all(len(other) == width for other in below):
+        row = ["", *row]  # R leaves out the header of its row names.
+    if tabular and len(row) > 1 and _is_distinct_words(row):
+        below = _without_repeats(row, below)
+    columns = [_filled_cells(below, index) for index in range(len(row))]
+    if _has_word_above_values(row, columns) or _is_numbered_by_pandas(row, below[0]):
+        return True
+    is_rectangle = len(row) > 1 and all(len(other) == len(row) for other in below)
+    if not tabular and not is_rectangle:
+        return False
+    return _could_name_columns(row, columns) and _is_unlike_its_columns(row, columns)
+
+
+def _without_repeats(row: Cells, below: Sequence[Cells]) -> Sequence[Cells]:
+    """Where files were joined, the header comes again, and its cells come nowhere else. Those rows are left out."""
+    others = [other for other in below if other != row]
+    other_cells = {cell for other in others for cell in other}
+    return others if others and other_cells.isdisjoint(row) else below
+
+
+def _has_word_above_values(row: Cells, columns: Sequence[Cells]) -> bool:
+    return any(_is_word(cell) and is_mostly_values(column) for cell, column in zip(row, columns, strict=True))
+
+
+def _is_numbered_by_pandas(row: Cells, next_row: Cells) -> bool:
+    """pandas heads unnamed columns 0, 1, ... An empty cell above its index, or a decimal below, tells so."""
+    filled = [cell for cell in row if cell]
+    counts_from_zero = filled == [str(number) for number in range(len(filled))]
+    return len(row) > 1 and counts_from_zero and (not row[0] or "." in next_row[-1])
+
+
+def _could_name_columns(row: Cells, columns: Sequence[Cells]) -> bool:
+    """Whether each cell is empty, a word, or a year above a column with no years."""
+    for cell, column in zip(row, columns, strict=True):
+        is_year_heading = _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, column))
+        if cell and not _is_word(cell) and not is_year_heading:
+            return False
+    return True
+
+
+def _is_unlike_its_columns(row: Cells, columns: Sequence[Cells]) -> bool:
+    """Whether the cells of a row do not recur below it.
+
+    A column may be named as one of its values, as "smoker" is. Then the columns that have few values tell, since
+    a row of data would recur in those.
+    """
+    recurs = [cell in column for cell, column in zip(row, columns, strict=True)]
+    if not any(recurs):
+        return True
+    telling = [again for again, column in zip(recurs, columns, strict=True) if 2 * len(set(column)) <= len(column)]
+    return len(telling) > 0 and 2 * sum(telling) <= len(telling)
+
+
+# Cells and rows
+
+
+def has_value(row: Cells) -> bool:
+    """Whether any cell looks like a number or a date."""
+    return any(map(looks_like_value, row))
+
+
+def is_mostly_values(column: Cells) -> bool:
+    """Whether over half of the cells look like numbers or dates."""
+    return 2 * sum(map(looks_like_value, column)) > len(column)
+
+
+def _is_blank(cell: str) -> bool:
+    return not cell or cell in BLANK_MARKS
+
+
+def _is_word(cell: str) -> bool:
+    return not _is_blank(cell) and not looks_like_value(cell)
+
+
+def _all_differ(cells: Cells) -> bool:
+    return len(set(cells)) == len(cells)
+
+
+def _is_distinct_words(row: Cells) -> bool:
+    return _all_differ(row) and not has_value(row)
+
+
+def _count_filled(row: Cells) -> int:
+    return sum(map(bool, row))
+
+
+def _filled_cells(rows: Sequence[Cells], index: int) -> list[str]:
+    """The cells of one column that are not blank."""
+    return [row[index] for row in rows if index < len(row) and not _is_blank(row[index])]

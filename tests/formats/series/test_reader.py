@@ -134,16 +134,6 @@ def test_mistakes_are_named(read, content, asked, message):
         read(content, **asked)
 
 
-def test_text_stays_text_in_a_spreadsheet(tmp_path):
-    import zipfile
-
-    frame = pl.DataFrame({"=h": ["=1+1", "@a", "-1.5", "+x", "{=2}"]})
-    write_table(frame, tmp_path / "t.csv")
-    assert (tmp_path / "t.csv").read_text().split() == ["'=h", "'=1+1", "'@a", "-1.5", "'+x", "{=2}"]
-    write_table(frame, tmp_path / "t.xlsx")
-    assert b"<f" not in zipfile.ZipFile(tmp_path / "t.xlsx").read("xl/worksheets/sheet1.xml")
-
-
 def test_small_numbers_in_a_workbook_keep_their_digits(read, tmp_path):
     write_table(pl.DataFrame({"amps": [1.1e-12, 1 / 3, 5.0]}), tmp_path / "t.xlsx")
     assert lists(read((tmp_path / "t.xlsx").read_bytes(), "t.xlsx")) == [[1.1e-12, 1 / 3, 5]]

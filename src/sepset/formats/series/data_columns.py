@@ -1,0 +1,118 @@
+"""Which columns of a table hold the data, of what kind each is, and whether the model can take them.
+
+The `available` columns are those that do not group, sort or label the rows, and are no covariates.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from sepset.core.errors import InputError
+from sepset.core.frames import find_column
+from sepset.core.names import counted, listed
+from sepset.formats.series.selection import NAMES, NUMBERS, ColumnSelection
+from sepset.formats.tables.roles import role
+from sepset.formats.tables.table import FileTable
+
+_SAMPLED_STATES = 2000  # rows, on which a column is judged to hold states
+_FEW_STATES = 50  # Up to this many distinct decimals may be states, such as ratings.
+_PATH = r"\S (>|->) \S"
+_DECIMAL = r"^-?\d*[.,]\d+"
+
+
+def default_columns(table: FileTable, available: list[str], selection: ColumnSelection) -> list[str]:
+    """The columns of data, where the user chose none: the model's, or the only one, or all that look like data."""
+    remembered = []
+    if selection.source and table.headed:
+        remembered = [str(name) for name in selection.source.columns]
+    if remembered and (len(available) > 1 or remembered[0].casefold() in map(str.casefold, available)):
+        return [table.find(name) for name in remembered]
+    if len(available) == 1:
+        if remembered:
+            table.notes.append(f"took {available[0]!r} for the model's {remembered[0]!r}")
+        return list(available)
+    return _columns_of_a_sample(available, selection.width) or _columns_by_role(table, available, selection)
+
+
+def _columns_of_a_sample(available: list[str], width: int | None) -> list[str]:
+    """The columns that `sepset sample` writes for a model that has no names for its own; none if any is absent."""
+    if width == 1 and "value" in available:
+        return ["value"]
+    numbered = [f"value_{index + 1}" for index in range(width or 0)]
+    return numbered if set(numbered) <= set(available) else []
+
+
+def _columns_by_role(table: FileTable, available: list[str], selection: ColumnSelection) -> list[str]:
+    """The columns that do not only count, date or identify the rows. A note names the rest."""
+    roles = {name: role(table, name) for name in available}
+    if selection.single:
+        # A chain takes one column of states, and text is likelier to be that than numbers are.
+        candidates = [name for name in available if roles[name] is None]
+        numeric = [name for name in candidates if table.is_numeric(name)]
+        if len(numeric) < len(candidates):
+            roles.update(dict.fromkeys(numeric, "numbers"))
+    left_out = ", ".join(f"{name!r} ({reason})" for name, reason in roles.items() if reason is not None)
+    if left_out:
+        table.notes.append(f"left out {left_out}; choose with --columns")
+    columns = [name for name in available if roles[name] is None]
+    if not columns:
+        raise InputError(f"no column looks like data: {left_out or 'none is left'}. Choose with --columns")
+    return columns
+
+
+def emission_kinds(table: FileTable, columns: list[str], given: Sequence[str] | Mapping[str, str]) -> list[str]:
+    """The kind of emission for each column: as `given` for all, for each or by name, and else by its cells."""
+    if isinstance(given, Mapping):
+        chosen = {str(find_column(name, columns)): kind for name, kind in given.items()}
+    elif len(given) == 0:
+        chosen = {}
+    elif len(given) == 1:
+        chosen = dict.fromkeys(columns, given[0])
+    elif len(given) == len(columns):
+        chosen = dict(zip(columns, given, strict=True))
+    else:
+        raise InputError(f"{counted(len(given), 'kind')} of emission given for the columns {listed(columns)}")
+    return [chosen.get(name) or _kind_by_cells(table, name) for name in columns]
+
+
+def _kind_by_cells(table: FileTable, name: str) -> str:
+    return NUMBERS if table.is_numeric(name) else NAMES
+
+
+def check_columns(
+    table: FileTable, selection: ColumnSelection, *, columns: list[str], available: list[str], order: str | None
+) -> None:
+    """Refuse `columns` as the data if one has another use, or if there are not as many as the model takes."""
+    for name in columns:
+        is_time_as_covariate = bool(selection.width) and name == order  # A fitted model may have been given that.
+        if columns.count(name) > 1 or not (name in available or is_time_as_covariate):
+            raise InputError(f"column {name!r} is given twice; a column has one use")
+    if selection.single and _is_matrix(table, available):
+        raise InputError("this is a matrix, not a record of steps; `sepset show` takes it as it is")
+    if selection.single and len(columns) > 1:
+        raise InputError(
+            f"a chain takes one column of states, and there are {listed(columns)}. Choose one with --columns, or pass "
+            "--lines if each row is a sequence. `sepset show` takes a table of from, to and count as it is"
+        )
+    if selection.width is not None and selection.width != len(columns):
+        raise InputError(
+            f"the model takes {counted(selection.width, 'column')}, and the data has {listed(columns)}; "
+            "choose with --columns, or pass --lines if each line is a sequence"
+        )
+
+
+def _is_matrix(table: FileTable, available: list[str]) -> bool:
+    """Whether the first column lists the names of the others."""
+    return len(table.frame) == len(available) - 1 and table.frame[available[0]].to_list() == available[1:]
+
+
+def check_states(table: FileTable, name: str) -> None:
+    """Refuse to learn a chain from a column that mostly holds whole paths, or measurements."""
+    sample = table.text(name).head(_SAMPLED_STATES).drop_nulls()
+    half = len(sample) / 2
+    if sample.str.contains(_PATH).sum() > half:
+        raise InputError(
+            f"column {name!r} holds whole paths; save it alone, with a line for each time a path was taken"
+        )
+    if sample.n_unique() > max(_FEW_STATES, half) and sample.str.contains(_DECIMAL).sum() > half:
+        raise InputError(
+            f"column {name!r} holds measurements, not states; `sepset fit hmm` finds the states behind them"
+        )
