@@ -24,6 +24,7 @@ nav:
       - chains.md
       - pagerank.md
       - hmm.md
+      - emissions.md
       - analysis.md
       - bayesian-networks.md
       - learning-networks.md

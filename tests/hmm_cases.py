@@ -1,5 +1,7 @@
 """Random HMMs with every kind of emission, and their densities by SciPy."""
 
+from functools import partial
+
 import numpy as np
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -48,9 +50,13 @@ def random_emission(kind, states, rng):
     return ss.Independent([random_emission(part, states, rng) for part in ("gaussian", "few symbols", "poisson")])
 
 
-def random_hmm(kind, states, rng):
+def with_random_chain(make_emission, states, rng):
     transitions = 0.6 * np.eye(states) + 0.4 * rng.dirichlet(np.ones(states), states)
-    return ss.HMM(rng.dirichlet(np.ones(states)), transitions, random_emission(kind, states, rng))
+    return ss.HMM(rng.dirichlet(np.ones(states)), transitions, make_emission(states, rng))
+
+
+def random_hmm(kind, states, rng):
+    return with_random_chain(partial(random_emission, kind), states, rng)
 
 
 def with_blanks(data, share, rng):

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from sepset.models.hmm.classifier import HMMClassifier
     from sepset.models.hmm.model import HMM
 
-_EMISSIONS_HELP = f"One of {', '.join(kind_modules())}; COLUMN=KIND for one column."
+_EMISSIONS_HELP = (
+    f"One of {', '.join(kind_modules())}. COLUMN=KIND is for one column, and KIND:N for a kind that takes a number of "
+    "trials."
+)
 _COUNT_OR_RANGE = re.compile(r"\s*(?P<first>\d{1,9})\s*(?:(?:\.\.|-)\s*(?P<last>\d{1,9})\s*)?")
 _NUMBERS_AS_NAMES = re.compile(r"\d+(,\d+)+")
 _SHARE = re.compile(r"\d*\.?\d+")
