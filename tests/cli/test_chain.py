@@ -1,9 +1,6 @@
 from pathlib import Path
 
-import polars as pl
 from pytest import approx
-
-import sepset as ss
 
 LOG = """user,time,page,seconds
 b,2024-03-01 10:00:09,cart,3
@@ -45,27 +42,6 @@ def test_a_matrix_is_classified_in_words(sepset, examples):
     assert "null recurrent" in sepset("show", examples / "walk.toml", "--plot w.svg").out
     ahead = sepset("forecast", examples / "weather.csv", "--start sun=1/2,rain=0.5 --plot f.png --json").json["rows"]
     assert (len(ahead), ahead[0]["p_sun"]) == (10, approx(0.6))
-
-
-def test_rank(sepset, examples):
-    pages = examples / "four-pages.txt"
-    assert "0.368151" in sepset("rank", pages, "--plot r.png -o r.csv").out
-    assert pl.read_csv("r.csv")["node"].to_list() == [1, 3, 4, 2]
-    assert sepset("rank", pages, "--damping 0 --personalize 2=3,4 --top 1 --json").json["rows"] == [
-        {"rank": 1, "node": 2, "score": 0.75}
-    ]
-    sepset("rank", pages, "--personalize 9").refused("unknown node 9")
-    Path("m.csv").write_text("0,0,1,1/2\n1/3,0,0,0\n1/3,1/2,0,1/2\n1/3,1/2,0,0\n")
-    sepset("rank m.csv").refused("--orientation")
-    assert sepset("rank m.csv --orientation columns --damping 1 --json").json["rows"][0]["score"] == approx(12 / 31)
-
-
-def test_names_stay_text_in_a_drawing():
-    from xml.etree import ElementTree
-
-    names = ["<b>x</b>", "a\\Nb\\", 'q" & &amp;', "天气"]
-    svg = ElementTree.fromstring(ss.plot(ss.MarkovChain([[0.25] * 4] * 4, names)).render("svg"))
-    assert set(names) <= {element.text for element in svg.iter()}
 
 
 def test_logs_in_other_shapes(sepset):

@@ -33,18 +33,23 @@ def command(
     from sepset.formats.series.selection import NAMES
     from sepset.views.document import Paragraph
 
-    console.check_outputs(
-        [data], (output, partial(models.check_extension, kind="chain")), (plot, console.check_picture)
-    )
-    asked = replace(columns.selection(), kinds=[NAMES], ties="keep", single=True)
-    fit = partial(ss.MarkovChain.fit, absorbing=options.split(absorbing), order=memory, smoothing=smoothing, end=end)
+    check_model_file = partial(models.check_extension, kind="chain")
+    console.check_outputs([data], (output, check_model_file), (plot, console.check_picture))
+    # A chain reads one column of names, and events with the same time keep the file's order.
+    selection = replace(columns.selection(), kinds=[NAMES], ties="keep", single=True)
+    absorbing_states = options.split(absorbing)
+    fit = partial(ss.MarkovChain.fit, absorbing=absorbing_states, order=memory, smoothing=smoothing, end=end)
+
     if folders.wanted(data, scheduler):
-        with folders.series(data, scheduler, file, asked) as found:
-            show.finish_fit(fit(found.data), output, json, plot)
+        # The test of order needs the data in memory, so a table in parts goes without it.
+        with folders.series(data, scheduler, file, selection) as partitioned:
+            show.finish_fit(fit(partitioned.data), output, json, plot)
         return
+
     with files.about(data):
-        console.remark((found := read_series(data, asked, file.reading())).notes)
-        model = fit(found.data)
-    test = ss.MarkovChain.test_order(found.data, memory, absorbing=options.split(absorbing), end=end)
+        series = read_series(data, selection, file.reading())
+        console.remark(series.notes)
+        model = fit(series.data)
+    test = ss.MarkovChain.test_order(series.data, memory, absorbing=absorbing_states, end=end)
     extra = show.Extra({"order_test": vars(test)}, [Paragraph(f"Test of order: {test}.")])
     show.finish_fit(model, output, json, plot, extra=extra)

@@ -1,10 +1,14 @@
 """`sepset rank`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from sepset.cli import options
+
+if TYPE_CHECKING:
+    from sepset.models.pagerank.graph import LinkGraph
+    from sepset.models.pagerank.ranks import Ranks
 
 
 def command(
@@ -16,7 +20,7 @@ def command(
     top: Annotated[
         int | None, Option(metavar="N", min=1, help="How many nodes. Default: 10 for people, all in a file or JSON.")
     ] = None,
-    damping: Annotated[float, Option(metavar="D", help="The chance of following a link, from 0 to 1.")] = 0.85,
+    damping: Annotated[float, Option(metavar="D", help="The probability of following a link, from 0 to 1.")] = 0.85,
     personalize: Annotated[
         list[str] | None, Option(metavar="A,B", help="Jump only to these nodes; NODE=WEIGHT weighs them.")
     ] = None,
@@ -36,29 +40,44 @@ def command(
     """Rank the nodes of a graph by PageRank."""
     import sepset as ss
     from sepset.cli import console
-    from sepset.formats import files
     from sepset.formats.edges import EdgeColumns, read_graph
-    from sepset.formats.matrix import read_matrix
     from sepset.formats.tables import writer
-    from sepset.views.pagerank.summary import summary
+    from sepset.views.pagerank.summary import DEFAULT_ROWS, summary
 
     console.check_outputs([edges], (output, writer.check_extension), (plot, console.check_picture))
-    notes: list[str] = []
     if orientation is None:
+        notes: list[str] = []
         graph = read_graph(edges, EdgeColumns(source, target, weight), undirected, file.reading(), notes)
+        console.remark(notes)
     else:
-        with files.about(edges):
-            matrix, nodes = read_matrix(edges, file.reading())
-            graph = ss.LinkGraph(matrix, nodes=nodes, undirected=bool(undirected), orientation=orientation)
-    console.remark(notes)
-    seeds = options.weights(options.split(personalize), set(graph.nodes)) if personalize else None
-    ranks = ss.pagerank(graph, damping, seeds, tol, iterations=iterations)
-    if plot is not None:
-        from sepset.views.pagerank import plots
+        graph = _read_link_matrix(edges, file, orientation, undirected=bool(undirected))
 
-        console.save_picture(plot, lambda: plots.plot(ranks, None, top or 20))
+    personalization = None
+    if personalize:
+        personalization = options.weights(options.split(personalize), set(graph.nodes))
+    ranks = ss.pagerank(graph, damping, personalization, tol, iterations=iterations)
+
+    if plot is not None:
+        _save_plot(ranks, plot, top)
     if output is not None or json:
         facts = {"damping": damping, "error_bound": ranks.error_bound, "residual": ranks.residual}
         console.print_rows(ranks.to_frame()[:top], output, json, facts)
     if output != "-" and not json:
-        console.print_document(summary(ranks, top or 10))
+        console.print_document(summary(ranks, top or DEFAULT_ROWS))
+
+
+def _read_link_matrix(path: str, file: options.File, orientation: str, *, undirected: bool) -> "LinkGraph":
+    from sepset.formats import files
+    from sepset.formats.matrix import read_matrix
+    from sepset.models.pagerank.graph import LinkGraph
+
+    with files.about(path):
+        matrix, nodes = read_matrix(path, file.reading())
+        return LinkGraph(matrix, nodes=nodes, undirected=undirected, orientation=orientation)
+
+
+def _save_plot(ranks: "Ranks", path: str, top: int | None) -> None:
+    from sepset.cli import console
+    from sepset.views.pagerank import plots
+
+    console.save_picture(path, lambda: plots.plot(ranks, data=None, count=top or plots.DEFAULT_BARS))

@@ -1,32 +1,42 @@
 """Edge lists: a link on each line of a text file, or each row of a table."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Array, Ints
 from sepset.core.errors import BadValue, InputError
-from sepset.core.jit import kernel
 from sepset.core.names import listed
-from sepset.core.threads import parallel_map
 from sepset.formats import files
+from sepset.formats.integer_edges import read_integer_pairs
 from sepset.formats.tables import reader
 from sepset.formats.tables.delimited import Delimited
 from sepset.formats.tables.reader import Reading
 from sepset.formats.tables.table import FileTable
 from sepset.models.pagerank.graph import LinkGraph
 
-_END = "(link|node|page)?[ _]?({})[ _]?(node|page|url)?[ _]?(id)?"
-_SOURCE = re.compile(_END.format("source|src|from|origin|start|citing|follower|sender"), re.I)
-_TARGET = re.compile(_END.format("target|dst|dest|destination|to|end|cited|followee|receiver|recipient"), re.I)
-_PAIR = re.compile(r"(node|vertex|id|page|v)[ _]?[12ab]", re.I)
-_WEIGHT = re.compile(r"weights?|w|counts?|n|value|clicks|strength|amount|freq(uency)?|p|prob(ability)?", re.I)
-_COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[#%][^\r\n]*\r?\n|\r?\n)*")
-_FIRST_NUMBER = re.compile(rb"\d+([,;\t ])")
-_PART = 1 << 20  # bytes
-_PLAIN_HEADER = re.compile(rb"(?i)(source|src|from)[,;\t ](target|dst|to)\r?\n")
+# The names that a header may give to each column.
+_END_NAME = "(link|node|page)?[ _]?({})[ _]?(node|page|url)?[ _]?(id)?"
+_SOURCE_NAME = re.compile(_END_NAME.format("source|src|from|origin|start|citing|follower|sender"), re.I)
+_TARGET_NAME = re.compile(
+    _END_NAME.format("target|dst|dest|destination|to|end|cited|followee|receiver|recipient"), re.I
+)
+_NUMBERED_END_NAME = re.compile(r"(node|vertex|id|page|v)[ _]?[12ab]", re.I)
+_WEIGHT_NAME = re.compile(r"weights?|w|counts?|n|value|clicks|strength|amount|freq(uency)?|p|prob(ability)?", re.I)
+_ROW_NUMBER_NAMES = ("1", "rownames")  # A column with no name is called by its place.
+
+_OPENING_COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[#%][^\r\n]*\r?\n|\r?\n)*")  # with any byte order mark
+_DECLARES_UNDIRECTED = re.compile(rb"#\s*Undirected graph")
+_SPACED_COMMENT = re.compile(r"(?m)^[#%](?: .*)?$")
+_LINE_WITH_WORDS = re.compile(r"(?m)^(?!#).*[^-\d\s.,;]")
+_FRACTION = re.compile(r"0?\.\d+|\d+/\d+")
+_JOINERS = ["-", "--", "<-", "<->", "\u2013"]
+
+_HEADER_SEARCH_ROWS = 10
+_LEAST_UNIX_TIME = 5e8  # in 1985
+_NO_WEIGHTS = "none"
 
 
 @dataclass(frozen=True)
@@ -50,156 +60,185 @@ def read_edges(
 ) -> LinkGraph:
     """The graph in a SNAP list, or a CSV, TSV, Parquet or Excel table, gzipped or not.
 
-    The ends are the columns named like "source" and "target", or else the first two. The weight is a column named
-    like "weight", or the third of three in a file with no header. A SNAP comment can declare the graph undirected.
+    Args:
+        path: The file.
+        source: The column that links start at. By default the one named like "source", or else the first.
+        target: The column that links end at. By default the one named like "target", or else the second.
+        weight: The column of weights, or "none". By default the one named like "weight", or the third of three in a
+            file with no header.
+        undirected: Whether each link goes both ways. By default, only if a SNAP comment says so.
+        header: Whether the first row names the columns. By default it is guessed.
+        encoding: The text encoding. By default it is guessed.
     """
-    return read_graph(path, EdgeColumns(source, target, weight), undirected, Reading(encoding, header=header), [])
+    return read_graph(path, EdgeColumns(source, target, weight), undirected, Reading(encoding, header=header), notes=[])
 
 
 def read_graph(
     path: files.FilePath, asked: EdgeColumns, undirected: bool | None, reading: Reading, notes: list[str]
 ) -> LinkGraph:
+    """`read_edges`, which also adds to `notes` what it guessed."""
     with files.about(path):
         data = files.read_bytes(path)
-        comments = _COMMENTS.match(data)
-        assert comments is not None
-        declared = undirected is None and re.match(rb"#\s*Undirected graph", comments[0]) is not None
-        undirected = bool(undirected) or declared
-        if declared:
-            notes.append("the file says that the graph is undirected, so each link goes both ways")
         if data.startswith(b"%%MatrixMarket"):
             raise InputError(
                 "this is a Matrix Market file; read it with scipy.io.mmread and pass the matrix to pagerank"
             )
-        if (
-            asked == EdgeColumns()
-            and reading == Reading()
-            and (pairs := _integer_pairs(data, comments.end())) is not None
-        ):
-            del data, comments
-            return LinkGraph(pairs[0], pairs[1], undirected=undirected)
-        table = reader.from_binary(data, reading) or _text_table(
-            files.decode_text(data, reading.encoding), asked, reading
-        )
-        del data, comments
-        try:
-            graph = LinkGraph(*_columns(table, asked), undirected=undirected)
-        except BadValue as error:
-            raise InputError(f"{table.place(error.step)}: {error.cause}") from None
-        notes += table.notes
+        if undirected is None:
+            undirected = _DECLARES_UNDIRECTED.match(data) is not None
+            if undirected:
+                notes.append("the file says that the graph is undirected, so each link goes both ways")
+
+        # The bytes are let go before the graph is built, which lowers the peak of memory.
+        if asked == EdgeColumns() and reading == Reading():
+            pairs = read_integer_pairs(data, _end_of_opening_comments(data))
+            if pairs is not None:
+                del data
+                return LinkGraph(pairs[0], pairs[1], undirected=undirected)
+        table = reader.from_binary(data, reading)
+        if table is None:
+            table = _text_table(files.decode_text(data, reading.encoding), asked, reading)
+        del data
+        graph = _graph_in(table, asked, undirected=undirected)
+        notes.extend(table.notes)
         return graph
 
 
-@kernel
-def _scan(data: Array, separator: int, sources: Ints, targets: Ints) -> int:
-    """The number of lines, if each is two plain integers; else -1. 007 is a name, and is left to the table reader."""
-    lines = fields = digits = number = 0
-    for at in range(len(data) + 1):
-        byte = data[at] if at < len(data) else 10
-        if 48 <= byte <= 57:
-            if fields == 2 or digits == 18 or (digits == 1 and number == 0):
-                return -1
-            number, digits = 10 * number + byte - 48, digits + 1
-        elif byte == 10 or byte == 13:
-            if fields == 1 and digits and lines < len(targets):
-                targets[lines], lines = number, lines + 1
-            elif fields or digits:
-                return -1
-            fields = digits = number = 0
-        elif fields == 0 and digits and lines < len(sources) and byte == separator:
-            sources[lines], fields, digits, number = number, 1, 0, 0
-        else:
-            return -1
-    return lines
-
-
-def _integer_pairs(data: bytes, start: int) -> Ints | None:
-    """The usual large file, read several times faster than as a table."""
-    start = header.end() if (header := _PLAIN_HEADER.match(data, start)) else start
-    if len(data) < 100_000 or not (first := _FIRST_NUMBER.match(data, start)):
-        return None
-    cuts = sorted({start, len(data), *(data.find(b"\n", at) + 1 or len(data) for at in range(start, len(data), _PART))})
-    parts = [np.frombuffer(data, np.uint8)[a:b] for a, b in pairwise(cuts)]
-    sizes = parallel_map(lambda part: np.count_nonzero(part == 10) + (part[-1] != 10), parts)
-    room = np.split(pairs := np.empty((2, sum(sizes)), np.int64), np.cumsum(sizes)[:-1], axis=1)
-    found = parallel_map(lambda n: _scan(parts[n], first[1][0], *room[n]), range(len(parts)))
-    if min(found) < 0:
-        return None
-    return pairs if found == sizes else np.hstack([own[:, :lines] for own, lines in zip(room, found, strict=True)])
-
-
-def names_ends(header: list[str]) -> bool:
+def names_ends(header: Sequence[str]) -> bool:
     """Whether a header names a source and a target."""
-    return any(map(_SOURCE.fullmatch, header)) and any(map(_TARGET.fullmatch, header))
+    return any(map(_SOURCE_NAME.fullmatch, header)) and any(map(_TARGET_NAME.fullmatch, header))
+
+
+def _end_of_opening_comments(data: bytes) -> int:
+    comments = _OPENING_COMMENTS.match(data)
+    return 0 if comments is None else comments.end()
+
+
+# From text to a table.
 
 
 def _text_table(text: str, asked: EdgeColumns, reading: Reading) -> FileTable:
-    # A hashtag can be a node, so further down only a mark with a space after it opens a comment.
-    text = re.sub(r"(?m)^[#%](?: .*)?$", "", text) if "# " in text or "% " in text else text
-    if "\n#" in text and not re.search(r"(?m)^(?!#).*[^-\d\s.,;]", text.partition("\n")[2]):  # Among numbers, any does.
-        text = re.sub(r"\n#.*", "\n", text)
-    cut = Delimited.sniff(text, spaces=True)
-    if len(cut.sample) > 1 and all(row[0].endswith(":") for _, row in cut.sample):
+    """The table in a text file, whose first row may be a header or a link."""
+    delimited = Delimited.sniff(_without_comments(text), spaces=True)
+    sample = [row for _, row in delimited.sample]
+    if len(sample) > 1 and all(row[0].endswith(":") for row in sample):
         raise InputError("this lists each node's neighbours; write one link on each line, as in: a b")
-    given = [name for name in (asked.source, asked.target, asked.weight) if name]
-    expected = [
-        cell
-        for _, row in cut.sample[:10]
-        for cell in row
-        if any(each.fullmatch(cell) for each in (_SOURCE, _TARGET, _PAIR))
-    ]
-    named = next((row for _, row in cut.sample[:10] if len(set(row) & set(expected)) > 1), [])
-    reading = replace(reading, expected=[*given, *named])
-    table = reader.from_text(cut, True, reading)
-    if not table.headed or reading.header or named or any(not name.isdecimal() and name != "none" for name in given):
-        return table
-    if table.columns[0] == "0" or re.fullmatch(r"0?\.\d+|\d+/\d+", table.columns[0]):  # A fraction is no name.
-        return reader.from_text(cut, True, replace(reading, header=False))
+
+    asked_columns = [name for name in (asked.source, asked.target, asked.weight) if name]
+    known_header = _row_naming_ends(sample[:_HEADER_SEARCH_ROWS])
+    reading = replace(reading, expected=[*asked_columns, *known_header])
+    table = reader.from_text(delimited, True, reading)
+
+    asked_by_name = any(not name.isdecimal() and name != _NO_WEIGHTS for name in asked_columns)
+    header_is_certain = bool(reading.header or known_header or asked_by_name)
+    if table.headed and not header_is_certain and _header_is_a_link(table, delimited):
+        return reader.from_text(delimited, True, replace(reading, header=False))
+    return table
+
+
+def _without_comments(text: str) -> str:
+    """The text with its comment lines emptied, so that the other lines keep their numbers."""
+    # A hashtag can be a node, so a mark opens a comment only if a space follows it.
+    if "# " in text or "% " in text:
+        text = _SPACED_COMMENT.sub("", text)
+    # Where all the nodes are numbers, any mark does.
+    if "\n#" in text:
+        _, _, after_first_line = text.partition("\n")
+        if not _LINE_WITH_WORDS.search(after_first_line):
+            text = re.sub(r"\n#.*", "\n", text)
+    return text
+
+
+def _row_naming_ends(rows: Sequence[Sequence[str]]) -> Sequence[str]:
+    """The first row with two different names that the end of a link may have; empty if there is none."""
+    patterns = (_SOURCE_NAME, _TARGET_NAME, _NUMBERED_END_NAME)
+    for row in rows:
+        end_names = {cell for cell in row if any(pattern.fullmatch(cell) for pattern in patterns)}
+        if len(end_names) > 1:
+            return row
+    return []
+
+
+def _header_is_a_link(table: FileTable, delimited: Delimited) -> bool:
+    """Whether the row that the table reader took for a header is data. An error, if nothing tells."""
+    first_name = table.columns[0]
+    if first_name == "0" or _FRACTION.fullmatch(first_name):
+        return True
     if any(map(table.is_numeric, table.columns)):
-        return table
-    # Words above words: a link, if either is a node further down.
-    if any(name in table.frame[column] for name in table.columns[:2] for column in table.columns[:2]) or cut.spaced:
-        return reader.from_text(cut, True, replace(reading, header=False))
+        return False
+
+    # Words stand above words. They are a link if either is a node further down, or if only spaces part them.
+    first_two = table.columns[:2]
+    recurs = any(name in table.frame[column] for name in first_two for column in first_two)
+    if recurs or delimited.spaced:
+        return True
     raise InputError(f"{listed(table.columns)} may be a header or the first link; pass --header or --no-header")
 
 
-def _columns(table: FileTable, asked: EdgeColumns) -> tuple[Array, Array, Array | None]:
-    def pick(name: str | None, pattern: re.Pattern[str]) -> str | None:
-        return table.find(name) if name else next(filter(pattern.fullmatch, table.columns), None)
+# From a table to a graph.
 
-    _refuse_other_shapes(table, asked)
-    source, target = pick(asked.source, _SOURCE), pick(asked.target, _TARGET)
-    weight = None if asked.weight == "none" else pick(asked.weight, _WEIGHT)
-    spare = [name for name in table.columns if name not in (source, target, weight)]
-    spare = spare[1:] if table.headed and len(spare) > 2 and spare[0] in ("1", "rownames") else spare  # Row numbers.
-    if len(spare) < (source is None) + (target is None):
+
+class _LinkColumns(NamedTuple):
+    """The columns of a table that hold its links."""
+
+    source: str
+    target: str
+    weight: str | None
+
+
+def _graph_in(table: FileTable, asked: EdgeColumns, *, undirected: bool) -> LinkGraph:
+    try:
+        if not (asked.source or asked.target):
+            _refuse_other_shapes(table)
+        columns = _choose_columns(table, asked)
+        sources, targets = table.joint_identifiers(columns.source, columns.target)
+        weights = None if columns.weight is None else table.numbers(columns.weight)
+        return LinkGraph(sources, targets, weights, undirected=undirected)
+    except BadValue as error:
+        raise InputError(f"{table.place(error.step)}: {error.cause}") from None
+
+
+def _choose_columns(table: FileTable, asked: EdgeColumns) -> _LinkColumns:
+    """The columns that were asked for, or else those with fitting names, or else the first that are left."""
+    source = _column_named(table, asked.source, _SOURCE_NAME)
+    target = _column_named(table, asked.target, _TARGET_NAME)
+    weight = None if asked.weight == _NO_WEIGHTS else _column_named(table, asked.weight, _WEIGHT_NAME)
+
+    unused = [name for name in table.columns if name not in (source, target, weight)]
+    if table.headed and len(unused) > 2 and unused[0] in _ROW_NUMBER_NAMES:
+        del unused[0]
+    if len(unused) < [source, target].count(None):
         raise InputError("a link needs two columns, its source and its target")
-    source, target = source or spare.pop(0), target or spare.pop(0)
-    if asked.weight is None and not table.headed and len(spare) == 1 and table.is_numeric(spare[0]):
-        weight = spare.pop()
-        if np.nanmin(table.numbers(weight), initial=np.inf) > 5e8:
+    if source is None:
+        source = unused.pop(0)
+    if target is None:
+        target = unused.pop(0)
+
+    if asked.weight is None and not table.headed and len(unused) == 1 and table.is_numeric(unused[0]):
+        weight = unused.pop()
+        if np.nanmin(table.numbers(weight), initial=np.inf) > _LEAST_UNIX_TIME:
             raise InputError("the third column may hold times or weights; pass --weight none or --weight 3")
-    if weight or spare:
-        weights = f"weights from {weight!r}" if weight else "no weights; choose them with --weight"
-        table.notes.append(f"links go from column {source!r} to {target!r}, with {weights}")
-    return *table.joint_identifiers(source, target), table.numbers(weight) if weight else None
+
+    if weight or unused:
+        weighting = f"weights from {weight!r}" if weight else "no weights; choose them with --weight"
+        table.notes.append(f"links go from column {source!r} to {target!r}, with {weighting}")
+    return _LinkColumns(source, target, weight)
 
 
-def _refuse_other_shapes(table: FileTable, asked: EdgeColumns) -> None:
-    rows, width = table.frame.shape
-    if asked.source or asked.target:
-        return
-    if width > 2 and table.frame[:, 1].cast(str).is_in(["-", "--", "<-", "<->", "\u2013"]).all():
+def _column_named(table: FileTable, asked: str | None, pattern: re.Pattern[str]) -> str | None:
+    """The column that was asked for, or else the first whose name fits the pattern."""
+    if asked:
+        return table.find(asked)
+    return next(filter(pattern.fullmatch, table.columns), None)
+
+
+def _refuse_other_shapes(table: FileTable) -> None:
+    """Refuse a table whose first two columns are plainly not the ends of links."""
+    width = len(table.columns)
+    if width > 2 and table.frame[:, 1].cast(str).is_in(_JOINERS).all():
         raise InputError(
             "the second column only joins the names; pass --source 1 --target 3, and --undirected if links go both ways"
         )
-    first = table.frame[:, 0].cast(str).to_list() if rows <= width else []
-    plain = not table.headed and rows == width and all(map(table.is_numeric, table.columns))
-    if (
-        (plain and all(0 <= table.numbers(name).max() <= 1 for name in table.columns))
-        or first == table.columns[1:]
-        or (rows == width > 3)
-    ):
+    if _looks_like_a_matrix(table):
         raise InputError(
             "this looks like a matrix; pass --orientation rows or --orientation columns, for where links start"
         )
@@ -207,3 +246,20 @@ def _refuse_other_shapes(table: FileTable, asked: EdgeColumns) -> None:
         raise InputError(
             f"the file has {width} columns and no header; pass --source 1 --target 2, or whichever they are"
         )
+
+
+def _looks_like_a_matrix(table: FileTable) -> bool:
+    height, width = table.frame.shape
+    if height > width:
+        return False
+    side_repeats_top = table.frame[:, 0].cast(str).to_list() == table.columns[1:]
+    if side_repeats_top:
+        return True
+    if height != width:
+        return False
+    if width > 3:
+        return True
+    # Two or three links may happen to be square, so there the numbers must be probabilities.
+    if table.headed or not all(map(table.is_numeric, table.columns)):
+        return False
+    return all(0 <= table.numbers(name).max() <= 1 for name in table.columns)

@@ -18,10 +18,10 @@ def test_a_state_last_seen_once_takes_the_overall_frequencies():
     assert ss.MarkovChain.fit("aabac", absorbing="c").transitions[2].tolist() == [0, 0, 1]
 
 
-def test_an_end_state_and_moves_out_of_an_absorbing_one():
+def test_an_end_state_and_transitions_out_of_an_absorbing_one():
     fitted = ss.MarkovChain.fit(ss.Sequences(["ab", "a", "aba"]), absorbing=["b"], end="gone")
     assert_allclose(fitted.transitions, [[0, 1 / 2, 1 / 2], [0, 1, 0], [0, 0, 1]])
-    assert "1 move out of" in fitted.report.notes[0]
+    assert "1 transition out of" in fitted.report.notes[0]
 
 
 def test_smoothing_and_missing_steps():
@@ -70,15 +70,6 @@ def test_the_probabilities_of_all_paths_sum_to_one(order, smoothing, copies):
     assert np.exp(fitted.log_likelihood([None, "b", None, None, "a"])) == approx(chances[matching].sum())
 
 
-def test_the_order_test_holds_its_level_and_matches_scipy():
-    p_values = [ss.MarkovChain.test_order(WEATHER.sample(400, seed)).p_value for seed in range(300)]
-    assert 0.02 < np.mean(np.less(p_values, 0.05)) < 0.09
-    path = (WEATHER.sample(400, 0) == "sun").astype(int)
-    triples = np.bincount(4 * path[1:-1] + 2 * path[:-2] + path[2:]).reshape(2, 2, 2)
-    expected = sum(stats.chi2_contingency(table, correction=False).statistic for table in triples)
-    assert ss.MarkovChain.test_order(path).statistic == approx(expected)
-
-
 def test_a_large_fit_is_sparse_and_comes_back_from_a_file(tmp_path):
     path = np.random.default_rng(0).integers(3000, size=20_000)
     fitted = ss.MarkovChain.fit(path)
@@ -99,7 +90,7 @@ def test_a_large_fit_is_sparse_and_comes_back_from_a_file(tmp_path):
         (lambda: WEATHER.hitting_times(["snu"]), "did you mean 'sun'"),
         (lambda: WEATHER.distribution(3), "a start is needed"),
         (lambda: WEATHER.log_likelihood([["sun", "sun"], ["rain", "sun"]]), "Sequences"),
-        (lambda: ss.MarkovChain.fit(["a"]), "no move"),
+        (lambda: ss.MarkovChain.fit(["a"]), "no transition"),
         (lambda: ss.BirthDeath(0.7, 0.7), "sum to 1 at most"),
     ],
 )
@@ -109,7 +100,7 @@ def test_mistakes_are_named(call, message):
 
 
 def from_the_start(chain):
-    """Each outcome's probability, and the mean number of moves."""
+    """Each outcome's probability, and the mean number of steps."""
     found = chain.absorption()
     shares = dict(zip(found.end_names(), chain.initial @ found.probabilities, strict=True))
     return shares, chain.initial @ found.times
@@ -134,9 +125,9 @@ def test_a_fit_reproduces_its_own_outcomes_and_mean_length(order, count, seed):
     won = np.array([path[0] == "a" for path in paths])
     paths = [[*path, "won"] if wins else path for path, wins in zip(paths, won, strict=True)]
     fitted = ss.MarkovChain.fit(ss.Sequences(paths), "won", states=[*"abcd", "won"], order=order, end="lost")
-    shares, moves = from_the_start(fitted)
+    shares, steps = from_the_start(fitted)
     assert shares == approx({"won": won.mean(), "lost": 1 - won.mean()})
-    assert moves == approx(np.mean([len(path) for path in paths]) - won.mean())
+    assert steps == approx(np.mean([len(path) for path in paths]) - won.mean())
 
 
 @pytest.mark.parametrize("order", [1, 2])
@@ -165,18 +156,6 @@ def test_one_series_does_not_fix_how_new_data_starts(order):
         true = WEATHER.log_likelihood(start)
         assert fitted.log_likelihood(start) - fitted.log_likelihood(start[:1]) == approx(true, abs=0.25)
     assert fitted.initial[:2].min() > 0.1
-
-
-@pytest.mark.parametrize(("size", "steps"), [(20, 500), (100, 4000)])
-def test_the_order_test_holds_its_level_where_counts_are_thin(size, steps):
-    rng = np.random.default_rng(0)
-    paths = [ss.MarkovChain(rng.dirichlet(np.ones(size), size)).sample(steps, seed) for seed in range(100)]
-    tests = [ss.MarkovChain.test_order(path) for path in paths]
-    assert all(test.sparse for test in tests)
-    assert 0.01 <= np.mean([not test.enough for test in tests]) <= 0.1
-    echoing = paths[0].copy()
-    echoing[2::4] = echoing[:-2:4]
-    assert not ss.MarkovChain.test_order(echoing).enough
 
 
 @pytest.mark.parametrize("copies", [1, 15])
@@ -212,17 +191,3 @@ def test_named_outcomes_and_an_end_state_gain_only_a_state_that_repeats():
     loans = ss.Sequences(["aW", "aLLL", "ab", "aa"] * 10)
     fitted = ss.MarkovChain.fit(loans, absorbing="W", end="open")
     assert from_the_start(fitted)[0] == approx({"W": 1 / 4, "L": 1 / 4, "open": 1 / 2})
-
-
-def test_the_order_test_takes_in_transitions_to_the_end_state():
-    visits = ss.Sequences(["acx"] * 90 + ["ac"] * 10 + ["bcx"] * 10 + ["bc"] * 90)
-    wanted = stats.chi2_contingency([[90, 10], [10, 90]], correction=False)
-    test = ss.MarkovChain.test_order(visits, end="left")
-    assert (test.statistic, test.degrees_of_freedom) == (approx(wanted.statistic), 1)
-    assert test.p_value == approx(wanted.pvalue, abs=0)
-
-
-def test_the_order_test_leaves_out_what_follows_an_absorbing_state():
-    visits = ss.Sequences(["aBx"] * 50 + ["bBy"] * 50)
-    assert not ss.MarkovChain.test_order(visits).enough
-    assert ss.MarkovChain.test_order(visits, absorbing="B").degrees_of_freedom == 0

@@ -1,20 +1,26 @@
 """The communicating classes of a directed graph, given as the non-zeros of a matrix in compressed rows.
 
 Two nodes communicate if each reaches the other. A class is closed if no edge leaves it. Its period is the greatest
-common divisor of the lengths of its cycles. Everything here costs O(nodes + edges).
+common divisor of the lengths of its cycles. With depths from a breadth-first search of the class, that is also the
+greatest common divisor of depth(source) + 1 - depth(target) over its edges.
+
+Everything here costs O(nodes + edges).
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import allocating_kernel
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 
 class CommunicatingClasses(NamedTuple):
-    """Classes are numbered in the order of their first nodes."""
+    """The classes of a graph, numbered in the order of their first nodes."""
 
     of: Ints  # (nodes,): each node's class
     closed: Bools  # (classes,)
@@ -22,68 +28,106 @@ class CommunicatingClasses(NamedTuple):
     depths: Ints  # (nodes,): steps from the class's first node; modulo the period, the node's phase
 
 
-def _rows(matrix: Any) -> tuple[Ints, Ints]:
-    return matrix.indptr.astype(np.int64, copy=False), matrix.indices.astype(np.int64, copy=False)
+class _SearchForest(NamedTuple):
+    """What a breadth-first search found."""
+
+    order: Ints  # the nodes that were reached, as they were reached
+    depths: Ints  # (nodes,): -1 where a node was not reached
+    parent_edges: Ints  # (nodes,): the edge that reached each node; -1 for a root too
 
 
-@allocating_kernel
-def _search(starts: Ints, targets: Ints, roots: Ints, groups: Ints) -> tuple[Ints, Ints, Ints]:
-    """Breadth first, along edges within a group: the nodes in order, their depths, and the edge into each."""
-    order, depths, via = np.empty(len(groups), np.int64), np.full(len(groups), -1), np.full(len(groups), -1)
-    for found in range(len(roots)):
-        order[found], depths[roots[found]] = roots[found], 0
-    done, found = 0, len(roots)
-    while done < found:
-        node = order[done]
-        done += 1
-        for edge in range(starts[node], starts[node + 1]):
-            target = targets[edge]
-            if depths[target] < 0 and groups[target] == groups[node]:
-                order[found], depths[target], via[target] = target, depths[node] + 1, edge
-                found += 1
-    return order[:found], depths, via
-
-
-@allocating_kernel
-def _periods(starts: Ints, targets: Ints, of: Ints, depths: Ints, count: int) -> tuple[Bools, Ints]:
-    closed, periods = np.ones(count, np.bool_), np.zeros(count, np.int64)
-    for node in range(len(of)):
-        for target in targets[starts[node] : starts[node + 1]]:
-            if of[target] != of[node]:
-                closed[of[node]] = False
-            elif periods[of[node]] != 1:
-                periods[of[node]] = math.gcd(periods[of[node]], depths[node] + 1 - depths[target])
-    return closed, periods
-
-
-def classify(matrix: Any) -> CommunicatingClasses:
+def classify(matrix: "csr_array") -> CommunicatingClasses:
+    """The strongly connected components, and which are closed, and their periods."""
     from scipy.sparse.csgraph import connected_components
 
     count, labels = connected_components(matrix, connection="strong")
-    firsts = np.empty(count, np.int64)
-    firsts[labels[::-1]] = np.arange(len(labels))[::-1]
-    of, rows = np.argsort(np.argsort(firsts))[labels], _rows(matrix)
-    depths = _search(*rows, firsts, of)[1]
-    return CommunicatingClasses(of, *_periods(*rows, of, depths, count), depths)
+    # Written from the last node to the first, so that the first node of each class is what stays.
+    first_nodes = np.empty(count, np.int64)
+    first_nodes[labels[::-1]] = np.arange(len(labels))[::-1]
+    class_of_label = np.argsort(np.argsort(first_nodes))
+    class_of = class_of_label[labels]
+
+    starts, targets = _compressed_rows(matrix)
+    depths = _search(starts, targets, first_nodes, class_of).depths
+    closed, periods = _closure_and_periods(starts, targets, class_of, depths, count)
+    return CommunicatingClasses(class_of, closed, periods, depths)
 
 
-def reachable(matrix: Any, sources: Bools, barred: Bools | None = None) -> Bools:
+def reachable(matrix: "csr_array", sources: Bools, barred: Bools | None = None) -> Bools:
     """The sources, and the nodes that they reach without entering a barred one."""
-    groups = np.zeros(len(sources), np.int64) if barred is None else (barred & ~sources).astype(np.int64)
-    return _search(*_rows(matrix), np.flatnonzero(sources), groups)[1] >= 0
+    groups = np.zeros(len(sources), np.int64)
+    if barred is not None:
+        groups[barred & ~sources] = 1
+    starts, targets = _compressed_rows(matrix)
+    return _search(starts, targets, np.flatnonzero(sources), groups).depths >= 0
+
+
+def potential(matrix: "csr_array", classes: CommunicatingClasses, rises: Floats) -> Floats:
+    """A height for each node, such that each edge of a spanning tree of each class rises by its entry of `rises`."""
+    starts, targets = _compressed_rows(matrix)
+    forest = _search(starts, targets, np.flatnonzero(classes.depths == 0), classes.of)
+    edge_sources = np.repeat(np.arange(len(classes.of)), np.diff(starts))
+    return _sum_from_roots(forest.order, forest.parent_edges, edge_sources, rises)
+
+
+def _compressed_rows(matrix: "csr_array") -> tuple[Ints, Ints]:
+    """Where each node's edges start, and their targets, in one integer type so that a kernel compiles once."""
+    return matrix.indptr.astype(np.int64, copy=False), matrix.indices.astype(np.int64, copy=False)
+
+
+def _search(starts: Ints, targets: Ints, roots: Ints, groups: Ints) -> _SearchForest:
+    """Breadth-first search from the roots, along the edges whose two ends are in one group."""
+    return _SearchForest(*_breadth_first(starts, targets, roots, groups))
 
 
 @allocating_kernel
-def _sum_down_tree(order: Ints, via: Ints, sources: Ints, steps: Floats) -> Floats:
-    heights = np.zeros(len(via))
+def _breadth_first(starts: Ints, targets: Ints, roots: Ints, groups: Ints) -> tuple[Ints, Ints, Ints]:
+    """The fields of a `_SearchForest`."""
+    size = len(groups)
+    queue = np.empty(size, np.int64)
+    depths = np.full(size, -1)
+    parent_edges = np.full(size, -1)
+    n_queued = 0
+    for root in roots:
+        queue[n_queued] = root
+        depths[root] = 0
+        n_queued += 1
+
+    n_visited = 0
+    while n_visited < n_queued:
+        node = queue[n_visited]
+        n_visited += 1
+        for edge in range(starts[node], starts[node + 1]):
+            target = targets[edge]
+            if depths[target] < 0 and groups[target] == groups[node]:
+                depths[target] = depths[node] + 1
+                parent_edges[target] = edge
+                queue[n_queued] = target
+                n_queued += 1
+    return queue[:n_queued], depths, parent_edges
+
+
+@allocating_kernel
+def _closure_and_periods(starts: Ints, targets: Ints, class_of: Ints, depths: Ints, count: int) -> tuple[Bools, Ints]:
+    """Whether each of `count` classes is closed, and its period."""
+    closed = np.ones(count, np.bool_)
+    periods = np.zeros(count, np.int64)
+    for node in range(len(class_of)):
+        number = class_of[node]
+        for target in targets[starts[node] : starts[node + 1]]:
+            if class_of[target] != number:
+                closed[number] = False
+            elif periods[number] != 1:
+                periods[number] = math.gcd(periods[number], depths[node] + 1 - depths[target])
+    return closed, periods
+
+
+@allocating_kernel
+def _sum_from_roots(order: Ints, parent_edges: Ints, edge_sources: Ints, rises: Floats) -> Floats:
+    """For each node, the sum of `rises` along the path to it from its root."""
+    heights = np.zeros(len(parent_edges))
     for node in order:
-        if via[node] >= 0:
-            heights[node] = heights[sources[via[node]]] + steps[via[node]]
+        edge = parent_edges[node]
+        if edge >= 0:
+            heights[node] = heights[edge_sources[edge]] + rises[edge]
     return heights
-
-
-def potential(matrix: Any, classes: CommunicatingClasses, steps: Floats) -> Floats:
-    """Heights such that height(target) - height(source) is an edge's entry of `steps`, on a tree of each class."""
-    starts, targets = _rows(matrix)
-    order, _, via = _search(starts, targets, np.flatnonzero(classes.depths == 0), classes.of)
-    return _sum_down_tree(order, via, np.repeat(np.arange(len(via)), np.diff(starts)), steps)

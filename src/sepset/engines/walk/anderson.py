@@ -1,7 +1,12 @@
-"""Anderson's mixing, for a fixed point x = g(x) that sums to 1.
+"""Anderson acceleration, for a fixed point x = g(x) that sums to 1.
 
-The next point is the mix of the last few images g(x), with weights that sum to 1, whose residuals g(x) - x most
-nearly cancel. The sums are kernels and not BLAS, whose threads would go on spinning on the cores that g needs.
+Call g(x) the image of x, and g(x) - x its residual. The next point is a mix of the last few images, with the weights
+that sum to 1 and make the same mix of their residuals least in the 2-norm.
+
+The sums are kernels and not BLAS, whose threads would go on spinning on the cores that g needs. Vectors are held as
+(rows, LANES), padded with zeros.
+
+D. G. Anderson, "Iterative procedures for nonlinear integral equations", Journal of the ACM 12(4), 1965, 547-560.
 """
 
 from collections.abc import Callable
@@ -14,73 +19,109 @@ from sepset.core.jit import kernel
 from sepset.core.jit.lanes import LANES, lane_sum, load, maximum, spread, store
 from sepset.core.threads import parallel_map
 
-_MEMORY = 3
+_MEMORY = 3  # images that are mixed
 _ROWS_IN_CACHE = 128
-_PART = 100_000  # entries that a thread takes at a time
+_ENTRIES_PER_TASK = 100_000  # that a thread takes at a time
+_RIDGE = 1e-12  # Keeps the weights finite when the residuals are parallel.
+_LEAST_NORM = 1e-150  # Keeps them finite when a residual is 0.
+
+
+class AndersonMixer:
+    """The state of the iteration. Write g(`point`) into `next_image()`, call `mix`, and repeat."""
+
+    def __init__(self, start: Floats) -> None:
+        self._size = len(start)
+        n_rows = (self._size + LANES - 1) // LANES
+        self._x = np.zeros((n_rows, LANES))
+        self._images = np.zeros((_MEMORY, n_rows, LANES))
+        self._residuals = np.zeros((_MEMORY, n_rows, LANES))
+        self._residual_products = np.zeros((_MEMORY, _MEMORY))
+        self._n_mixed = 0
+
+        n_tasks = self._size // _ENTRIES_PER_TASK + 1
+        self._row_spans = list(pairwise(np.linspace(0, n_rows, n_tasks + 1).astype(int).tolist()))
+
+        self.point = self._x.reshape(-1)[: self._size]  # a view, which `mix` changes in place
+        self.point[:] = start
+
+    def next_image(self) -> Floats:
+        """Where the image of `point` is to be written, in any scale."""
+        return np.asarray(self._images[self._n_mixed % _MEMORY].reshape(-1)[: self._size])
+
+    def mix(self, image_sum: float, on_span: Callable[[tuple[int, int]], float]) -> tuple[float, float]:
+        """Move `point`, given the sum of the image that was just written.
+
+        `on_span` is called on each span of the new point while that is in cache. Returns the 1-norm of the old
+        point's residual, and the sum of what `on_span` returned.
+        """
+        newest = self._n_mixed % _MEMORY
+        self._n_mixed += 1
+        n_held = min(self._n_mixed, _MEMORY)
+        residual_size = self._record_residual(image_sum, newest, n_held)
+        weights = _least_residual_weights(self._residual_products[:n_held, :n_held])
+
+        def move(rows: tuple[int, int]) -> float:
+            _combine(self._images, weights, self._x, rows)
+            return on_span((rows[0] * LANES, min(rows[1] * LANES, self._size)))
+
+        return residual_size, sum(parallel_map(move, self._row_spans))
+
+    def _record_residual(self, image_sum: float, newest: int, n_held: int) -> float:
+        """Keep the newest residual and its inner products with the others, and return its 1-norm."""
+
+        def record(rows: tuple[int, int]) -> Floats:
+            sums = np.zeros(n_held + 1)
+            _store_residual(self._images[newest], 1 / image_sum, self._x, self._residuals[:n_held], newest, rows, sums)
+            return sums
+
+        totals = np.sum(parallel_map(record, self._row_spans), axis=0)
+        self._residual_products[:n_held, newest] = totals[:-1]
+        self._residual_products[newest, :n_held] = totals[:-1]
+        residual_size: float = totals[-1]
+        return residual_size
+
+
+def _least_residual_weights(products: Floats) -> Floats:
+    """The w that sums to 1 and makes w' A w least, for A the residuals' inner products: A^-1 1, normalised.
+
+    The residuals shrink by orders of magnitude, so the system is solved for residuals of length 1.
+    """
+    norms = np.sqrt(np.diagonal(products)) + _LEAST_NORM
+    cosines = products / norms / norms[:, None] + _RIDGE * np.eye(len(norms))
+    scales = norms.min() / norms
+    weights = np.linalg.solve(cosines, scales) * scales
+    return np.asarray(weights / weights.sum())
 
 
 @kernel
-def _record(
+def _store_residual(
     image: Floats, scale: float, x: Floats, residuals: Floats, newest: int, rows: tuple[int, int], sums: Floats
 ) -> None:
-    """Rescale the image and store its residual. `sums` gets that one's product with each residual, then its L1 size."""
-    size = spread(0.0)
+    """Rescale some rows of the image and store their residual.
+
+    `sums` gets that residual's inner product with each of `residuals`, and then its 1-norm.
+    """
+    one_norm = spread(0.0)
     for start in range(rows[0], rows[1], _ROWS_IN_CACHE):
         stop = min(start + _ROWS_IN_CACHE, rows[1])
         for i in range(start, stop):
             store(load(image, i) * scale, image, i)
             residual = load(image, i) - load(x, i)
             store(residual, residuals, newest, i)
-            size += maximum(residual, 0.0 - residual)
+            one_norm += maximum(residual, 0.0 - residual)
         for k in range(len(residuals)):
-            total = spread(0.0)
+            product = spread(0.0)
             for i in range(start, stop):
-                total += load(residuals, k, i) * load(residuals, newest, i)
-            sums[k] += lane_sum(total)
-    sums[-1] = lane_sum(size)
+                product += load(residuals, k, i) * load(residuals, newest, i)
+            sums[k] += lane_sum(product)
+    sums[-1] = lane_sum(one_norm)
 
 
 @kernel
 def _combine(images: Floats, weights: Floats, x: Floats, rows: tuple[int, int]) -> None:
+    """Set some rows of x to the weighted sum of the images."""
     for i in range(*rows):
         total = spread(0.0)
         for k in range(len(weights)):
             total += load(images, k, i) * weights[k]
         store(total, x, i)
-
-
-class Mixer:
-    def __init__(self, start: Floats) -> None:
-        self._size, rows = len(start), -(-len(start) // LANES)
-        self._x, (self._images, self._residuals) = np.zeros((rows, LANES)), np.zeros((2, _MEMORY, rows, LANES))
-        self._products, self._count = np.zeros((_MEMORY, _MEMORY)), 0
-        self.point = self._x.reshape(-1)[: self._size]
-        self.point[:] = start
-        self._parts = list(pairwise(np.linspace(0, rows, self._size // _PART + 2).astype(int).tolist()))
-
-    def slot(self) -> Floats:
-        """Where the image of `point` is to be written, in any scale."""
-        return np.asarray(self._images[self._count % _MEMORY].reshape(-1)[: self._size])
-
-    def mix(self, mass: float, then: Callable[[tuple[int, int]], float]) -> tuple[float, float]:
-        """Move `point`, given the image's sum. Returns the L1 size of the residual that it had, and the sum of `then`,
-        which is called on each span of the new point while that is in cache."""
-        newest, held = self._count % _MEMORY, min(self._count + 1, _MEMORY)
-        self._count += 1
-
-        def record(rows: tuple[int, int]) -> Floats:
-            sums = np.zeros(held + 1)
-            _record(self._images[newest], 1 / mass, self._x, self._residuals[:held], newest, rows, sums)
-            return sums
-
-        *products, change = np.sum(parallel_map(record, self._parts), axis=0)
-        self._products[:held, newest] = self._products[newest, :held] = products
-        norms = np.sqrt(np.diagonal(self._products)[:held]) + 1e-150
-        cosines = self._products[:held, :held] / norms / norms[:, None] + 1e-12 * np.eye(held)
-        weights = np.linalg.solve(cosines, norms.min() / norms) * (norms.min() / norms)
-
-        def move(rows: tuple[int, int]) -> float:
-            _combine(self._images, weights / weights.sum(), self._x, rows)
-            return then((rows[0] * LANES, min(rows[1] * LANES, self._size)))
-
-        return change, sum(parallel_map(move, self._parts))

@@ -4,7 +4,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, log_of
 
-_NEWTON_STEPS = 40
+_MOST_NEWTON_STEPS = 40
 _BALANCED = 1e-3  # the change in any log ratio of scales at which Newton's method stops
 
 
@@ -15,20 +15,21 @@ def without_repeats(matrix: Floats) -> Floats:
     remembers its last few steps has many, and their zeros would come out as a ring of spurious values.
     """
     while True:
-        merged = _with_equal_rows_merged(_with_equal_rows_merged(matrix).T).T
+        rows_merged = _with_equal_rows_merged(matrix)
+        merged = _with_equal_rows_merged(rows_merged.T).T
         if len(merged) == len(matrix):
             return matrix
         matrix = merged
 
 
 def _with_equal_rows_merged(matrix: Floats) -> Floats:
-    first_like: dict[bytes, int] = {}
+    first_with_row: dict[bytes, int] = {}
     merged = matrix.copy()
     for state, row in enumerate(matrix):
-        first = first_like.setdefault(row.tobytes(), state)
+        first = first_with_row.setdefault(row.tobytes(), state)
         if first != state:
             merged[:, first] += matrix[:, state]
-    kept = list(first_like.values())
+    kept = list(first_with_row.values())
     return merged[np.ix_(kept, kept)]
 
 
@@ -41,16 +42,23 @@ def balanced(matrix: Floats) -> Floats:
     """
     diagonal = np.diag(matrix.diagonal())
     log_entries = log_of(matrix - diagonal)
-    for _ in range(_NEWTON_STEPS):
+    for _ in range(_MOST_NEWTON_STEPS):
         entries = np.exp(log_entries)
-        both_ways = entries + entries.T
-        degrees = both_ways.sum(axis=1)
-        laplacian = np.diag(degrees * (1 + 1e-10) + 1e-300) - both_ways
-        step = np.linalg.solve(laplacian, entries.sum(axis=1) - entries.sum(axis=0))
-        changes = np.where(entries > 0, step - step[:, None], 0.0)
-        largest = np.abs(changes).max()
-        if largest < _BALANCED:
+        step = _newton_step(entries)
+        log_changes = np.where(entries > 0, step - step[:, None], 0.0)
+        largest_change = np.abs(log_changes).max()
+        if largest_change < _BALANCED:
             break
         # No entry grows by more than e times in a step, within which the sum is close to its quadratic model.
-        log_entries = log_entries + changes / max(largest, 1.0)
+        log_entries = log_entries + log_changes / max(largest_change, 1.0)
     return np.asarray(np.exp(log_entries) + diagonal)
+
+
+def _newton_step(entries: Floats) -> Floats:
+    """The change in log D, for a matrix with no diagonal."""
+    both_ways = entries + entries.T
+    degrees = both_ways.sum(axis=1)
+    # A Laplacian is singular, as scaling all of D changes nothing, so its diagonal is raised a little.
+    laplacian = np.diag(degrees * (1 + 1e-10) + 1e-300) - both_ways
+    imbalance = entries.sum(axis=1) - entries.sum(axis=0)
+    return np.asarray(np.linalg.solve(laplacian, imbalance))

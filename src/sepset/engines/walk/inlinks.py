@@ -3,86 +3,133 @@
 Nodes are renumbered by falling in-degree. The scores that are read most then lie together in cache, and rows of one
 length follow one another, so that the processor predicts where each ends. Within a row the sources rise, so that a
 long one reads memory in order.
+
+Throughout, an empty array of weights means that every weight is 1.
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, offsets_of
 from sepset.core.jit import kernel
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_HIGHEST_SORTED_DEGREE = 30_000  # So degrees fit 16 bits, which NumPy sorts in linear time.
+
 
 class Inlinks(NamedTuple):
-    """In the new numbering. A repeated link stays repeated; self-loops are kept apart."""
+    """The links into each node, in the new numbering. A repeated link stays repeated; self-loops are kept apart."""
 
     nodes: Ints  # the old number of each node
-    starts: Ints
+    starts: Ints  # (nodes + 1,): where each node's links start in `sources`
     sources: Array  # uint32
-    weights: Floats  # empty if all are 1
-    loops: Floats  # the weight of each node's links to itself
-    out: Floats  # the weight of all links out of each node
+    weights: Floats  # beside `sources`, or empty
+    loop_weights: Floats  # the weight of each node's links to itself
+    out_weights: Floats  # the weight of all links out of each node, self-loops included
 
-    def matrix(self) -> Any:
+    def matrix(self) -> "csr_array":
         """The weights in compressed rows, from row to column, in the old numbering."""
         from scipy import sparse
 
         size = len(self.nodes)
+        link_weights = self.weights if len(self.weights) else np.ones(len(self.sources))
         sources = np.concatenate([self.nodes[self.sources], self.nodes])
         targets = np.concatenate([np.repeat(self.nodes, np.diff(self.starts)), self.nodes])
-        weights = np.concatenate([self.weights if len(self.weights) else np.ones(len(self.sources)), self.loops])
+        weights = np.concatenate([link_weights, self.loop_weights])
         matrix = sparse.csr_array((weights, (sources, targets)), (size, size))
         matrix.eliminate_zeros()
         return matrix
 
 
-@kernel
-def _count(sources: Ints, targets: Ints, weights: Floats, degrees: Ints, loops: Floats, out: Floats) -> None:
-    for edge in range(len(sources)):
-        weight = weights[edge] if len(weights) else 1.0
-        out[sources[edge]] += weight
-        if sources[edge] == targets[edge]:
-            loops[sources[edge]] += weight
-        else:
-            degrees[0, targets[edge]] += 1
-            degrees[1, sources[edge]] += 1
+def build(sources: Ints, targets: Ints, weights: Floats, size: int) -> Inlinks:
+    """The layout of an edge list over nodes 0 .. size - 1.
+
+    It is a counting sort by source and then by target. Cost: three passes over the links.
+    """
+    in_degrees = np.zeros(size, np.int64)
+    out_degrees = np.zeros(size, np.int64)
+    loop_weights = np.zeros(size)
+    out_weights = np.zeros(size)
+    _count_links(sources, targets, weights, in_degrees, out_degrees, loop_weights, out_weights)
+
+    nodes = np.argsort(-np.minimum(in_degrees, _HIGHEST_SORTED_DEGREE).astype(np.int16), kind="stable")
+    new_numbers = np.empty(size, np.uint32)
+    new_numbers[nodes] = np.arange(size)
+    in_starts = offsets_of(in_degrees[nodes])
+    out_starts = offsets_of(out_degrees[nodes])
+    n_links = in_starts[-1]
+    n_weights = n_links if len(weights) else 0
+
+    grouped_targets = np.empty(n_links, np.uint32)
+    grouped_weights = np.empty(n_weights)
+    _group_by_source(sources, targets, weights, new_numbers, out_starts[new_numbers], grouped_targets, grouped_weights)
+
+    links = Inlinks(
+        nodes=nodes,
+        starts=in_starts,
+        sources=np.empty(n_links, np.uint32),
+        weights=np.empty(n_weights),
+        loop_weights=loop_weights[nodes],
+        out_weights=out_weights[nodes],
+    )
+    _group_by_target(out_starts, grouped_targets, grouped_weights, in_starts.copy(), links)
+    return links
 
 
 @kernel
-def _deal(
-    keys: Array, values: Array, weights: Floats, ranks: Array, free: Ints, out: Array, out_weights: Floats
+def _count_links(
+    sources: Ints,
+    targets: Ints,
+    weights: Floats,
+    in_degrees: Ints,
+    out_degrees: Ints,
+    loop_weights: Floats,
+    out_weights: Floats,
 ) -> None:
-    """Put the rank of each link's value in the next free place of its key. Self-loops are left out."""
-    for edge in range(len(keys)):
-        if keys[edge] != values[edge]:
-            slot = free[keys[edge]]
-            free[keys[edge]], out[slot] = slot + 1, ranks[values[edge]]
-            if len(weights):
-                out_weights[slot] = weights[edge]
+    """Add each link to the last four arrays. The degrees leave out self-loops."""
+    for link in range(len(sources)):
+        weight = weights[link] if len(weights) else 1.0
+        out_weights[sources[link]] += weight
+        if sources[link] == targets[link]:
+            loop_weights[sources[link]] += weight
+        else:
+            in_degrees[targets[link]] += 1
+            out_degrees[sources[link]] += 1
 
 
 @kernel
-def _turn(starts: Ints, targets: Array, weights: Floats, free: Ints, links: Inlinks) -> None:
+def _group_by_source(
+    sources: Ints,
+    targets: Ints,
+    weights: Floats,
+    new_numbers: Array,
+    next_slots: Ints,
+    grouped_targets: Array,
+    grouped_weights: Floats,
+) -> None:
+    """Put the new number of each link's target in the next free slot of its source. Self-loops are left out."""
+    for link in range(len(sources)):
+        source = sources[link]
+        target = targets[link]
+        if source != target:
+            slot = next_slots[source]
+            next_slots[source] = slot + 1
+            grouped_targets[slot] = new_numbers[target]
+            if len(weights):
+                grouped_weights[slot] = weights[link]
+
+
+@kernel
+def _group_by_target(starts: Ints, targets: Array, weights: Floats, next_slots: Ints, links: Inlinks) -> None:
     """From each node's links out to each node's links in, which so come in the order of their sources."""
     for source in range(len(starts) - 1):
-        for edge in range(starts[source], starts[source + 1]):
-            slot = free[targets[edge]]
-            free[targets[edge]], links.sources[slot] = slot + 1, source
+        for link in range(starts[source], starts[source + 1]):
+            target = targets[link]
+            slot = next_slots[target]
+            next_slots[target] = slot + 1
+            links.sources[slot] = source
             if len(weights):
-                links.weights[slot] = weights[edge]
-
-
-def build(sources: Ints, targets: Ints, weights: Floats, size: int) -> Inlinks:
-    """From an edge list over nodes 0 .. size - 1; `weights` is empty if all are 1. Cost: three passes."""
-    degrees, loops, out = np.zeros((2, size), np.int64), np.zeros(size), np.zeros(size)
-    _count(sources, targets, weights, degrees, loops, out)
-    nodes = np.argsort(-np.minimum(degrees[0], 30_000).astype(np.int16), kind="stable")
-    ranks, (starts, out_starts) = np.empty(size, np.uint32), (offsets_of(each[nodes]) for each in degrees)
-    ranks[nodes] = np.arange(size)
-    outgoing, incoming = (
-        (np.empty(starts[-1], np.uint32), np.empty(starts[-1] * bool(len(weights)))) for _ in range(2)
-    )
-    _deal(sources, targets, weights, ranks, out_starts[ranks], *outgoing)
-    links = Inlinks(nodes, starts, *incoming, loops[nodes], out[nodes])
-    _turn(out_starts, *outgoing, starts.copy(), links)
-    return links
+                links.weights[slot] = weights[link]

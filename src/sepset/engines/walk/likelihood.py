@@ -1,4 +1,12 @@
-"""The probability of paths of a chain, where each state shows one symbol and some steps were not seen."""
+"""The probability of sequences of symbols, where each state of a chain shows one symbol and some steps are missing.
+
+This is the forward recursion, in logs:
+
+    alpha_t(j) = [state j shows the symbol at t, or that is missing] * sum over i of alpha_{t-1}(i) P(i, j).
+
+Only the states that are still possible are kept. Where every step is seen that is a single state, so the cost is that
+of the transitions out of the possible states, and not of the whole matrix.
+"""
 
 import math
 
@@ -10,50 +18,81 @@ from sepset.core.jit import allocating_kernel, inline
 
 @inline
 def _log_add(a: float, b: float) -> float:
-    return max(a, b) + math.log1p(math.exp(-abs(a - b))) if a > -math.inf else b
+    """log(exp(a) + exp(b))."""
+    if a > -math.inf:
+        return max(a, b) + math.log1p(math.exp(-abs(a - b)))
+    return b
 
 
 @allocating_kernel
-def follow(
+def forward_over_possible_states(
     starts: Ints,
     targets: Ints,
     log_weights: Floats,
-    shows: Ints,
-    log_first: Floats,
-    seen: Ints,
+    symbol_of: Ints,
+    log_initial: Floats,
+    symbols: Ints,
     offsets: Ints,
-    last: Floats,
+    last_log_alpha: Floats,
 ) -> Floats:
-    """log P of each sequence of symbols, where -1 is unseen. State s < len(log_first) opens with symbol s.
+    """log P of each sequence of `symbols`, in which -1 is a missing step.
 
-    `last` gets log P(the last sequence, its final state). Cost: the links out of the states that are still possible.
+    The matrix is in compressed rows: `starts`, `targets` and `log_weights`. A sequence that opens with symbol s opens
+    in state s, with the probability that `log_initial` gives. `last_log_alpha` comes in as -inf, and gets
+    log P(the last sequence, its final state).
     """
-    totals, after = np.zeros(len(offsets) - 1), np.full(len(shows), -math.inf)
-    live, weights, reached = np.empty(len(shows), np.int64), np.empty(len(shows)), np.empty(len(shows), np.int64)
-    count = 0
-    for sequence in range(len(totals)):
-        count = 0
-        for t in range(offsets[sequence], offsets[sequence + 1]):
-            found = 0
-            if t == offsets[sequence]:
-                for state in range(max(seen[t], 0), seen[t] + 1 if seen[t] >= 0 else len(log_first)):
-                    reached[found], after[state] = state, log_first[state]
-                    found += 1
-            for k in range(count):
-                for edge in range(starts[live[k]], starts[live[k] + 1]):
-                    state = targets[edge]
-                    if (seen[t] < 0 or shows[state] == seen[t]) and weights[k] > -math.inf:
-                        if after[state] == -math.inf:
-                            reached[found] = state
-                            found += 1
-                        after[state] = _log_add(after[state], weights[k] + log_weights[edge])
-            count = found
-            for k in range(count):
-                live[k], weights[k], after[reached[k]] = reached[k], after[reached[k]], -math.inf
-        if offsets[sequence + 1] > offsets[sequence]:
-            totals[sequence] = -math.inf
-            for k in range(count):
-                totals[sequence] = _log_add(totals[sequence], weights[k])
-    for k in range(count):
-        last[live[k]] = weights[k]
-    return totals
+    n_states = len(symbol_of)
+    log_likelihoods = np.zeros(len(offsets) - 1)
+    # The possible states, and beside each its log alpha.
+    possible = np.empty(n_states, np.int64)
+    log_alpha = np.empty(n_states)
+    n_possible = 0
+    # The states that the next step reaches, and log alpha there by state, which is -inf between steps.
+    reached = np.empty(n_states, np.int64)
+    next_log_alpha = np.full(n_states, -math.inf)
+
+    for sequence in range(len(log_likelihoods)):
+        n_possible = 0
+        first = offsets[sequence]
+        stop = offsets[sequence + 1]
+        if first == stop:
+            continue
+
+        if symbols[first] >= 0:
+            possible[0] = symbols[first]
+            log_alpha[0] = log_initial[symbols[first]]
+            n_possible = 1
+        else:
+            n_possible = len(log_initial)
+            for state in range(n_possible):
+                possible[state] = state
+                log_alpha[state] = log_initial[state]
+
+        for t in range(first + 1, stop):
+            symbol = symbols[t]
+            n_reached = 0
+            for k in range(n_possible):
+                if log_alpha[k] == -math.inf:
+                    continue
+                for entry in range(starts[possible[k]], starts[possible[k] + 1]):
+                    state = targets[entry]
+                    if symbol < 0 or symbol_of[state] == symbol:
+                        if next_log_alpha[state] == -math.inf:
+                            reached[n_reached] = state
+                            n_reached += 1
+                        next_log_alpha[state] = _log_add(next_log_alpha[state], log_alpha[k] + log_weights[entry])
+            n_possible = n_reached
+            for k in range(n_possible):
+                state = reached[k]
+                possible[k] = state
+                log_alpha[k] = next_log_alpha[state]
+                next_log_alpha[state] = -math.inf
+
+        log_likelihood = -math.inf
+        for k in range(n_possible):
+            log_likelihood = _log_add(log_likelihood, log_alpha[k])
+        log_likelihoods[sequence] = log_likelihood
+
+    for k in range(n_possible):
+        last_log_alpha[possible[k]] = log_alpha[k]
+    return log_likelihoods

@@ -1,130 +1,138 @@
 """Every linear question about a walk, as one solve that keeps relative accuracy or says that it cannot.
 
-With Q the moves among some states, and `leaks` each one's chance of leaving them, (I - Q) x = b gives hitting
-probabilities and times, and its transpose gives expected visits. The diagonal of Q is never read: 1 - Q(i, i) is
-summed from the rest of the row, so a chance of 1e-18 is not lost beside 1.
+Let Q hold the transitions among some states, and let a state's leak be its probability of leaving them. Then
 
-A dense matrix is eliminated. A sparse one is reduced while that is cheap, and a small remainder is eliminated. A
-large one is iterated on, and if no bound can be proved, reduced further as far as memory allows.
+    (I - Q) x = b
+
+gives hitting probabilities and times, and x (I - Q) = b, the solve on the `left`, gives expected visits. The diagonal
+of Q is never read: 1 - Q(i, i) is summed from the rest of the row, so a probability of 1e-18 is not lost beside 1.
+
+A dense matrix is eliminated (`dense.py`). A sparse one is reduced while that is cheap (`reduction.py`), and a small
+remainder is eliminated. A large remainder is iterated on (`iteration.py`), and if no bound on the error can be proved,
+it is reduced further, as far as memory allows.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from sepset.core.arrays import Bools, Floats
 from sepset.core.errors import CannotSolve
 from sepset.engines.walk.dense import solve_dense
-from sepset.engines.walk.iteration import iterate
-from sepset.engines.walk.reduction import Round, System, cheapest, eliminate, without_diagonal
+from sepset.engines.walk.iteration import UNIT_ROUNDOFF, iterate
+from sepset.engines.walk.matrices import Matrix, submatrix, without_diagonal
+from sepset.engines.walk.reduction import BackSubstitution, SparseSystem, cheapest_independent_states, eliminate
 
 ACCURACY = 1e-6  # the largest relative error of an iterated solve
-_SMALL = 2500  # states that are eliminated as a dense matrix at once,
-_LARGE = 12_000  # and when iteration has failed
-_MOST_ENTRIES = 20_000_000
-_MOST_WORK = 600_000_000  # entries, summed over rounds
 OUT_OF_RANGE = "the chain is held in some states for over 1e280 steps, which is past the range of double precision"
 
+_DENSE_AT_ONCE = 2500  # the most states that are eliminated as a dense matrix with no iteration tried
+_DENSE_AT_MOST = 12_000  # the most that are, when iteration has failed
+_MANY_COLUMNS = 50  # of b. Iteration takes them one by one, where elimination shares its work among them.
+_MOST_WORK = 600_000_000  # entries of the reduced matrices, summed over the rounds
 
-def part(matrix: Any, rows: Bools, columns: Bools) -> Any:
-    """A copy of some rows and columns of a dense or sparse matrix."""
-    return matrix[rows][:, columns] if sparse.issparse(matrix) else matrix.compress(rows, 0).compress(columns, 1)
+# Reduction goes on while a round takes out this share of the states, and the matrix stays within this size.
+_CHEAP_SHARE = 0.01
+_CHEAP_GROWTH = 1.25
+_LAST_RESORT_SHARE = 0.001
+_LAST_RESORT_ENTRIES = 20_000_000
+_FILL_SLACK = 6  # Predicted fill may be this many times the limit, as many of the added entries coincide.
 
 
-def solve_within(matrix: Any, inside: Bools, b: Floats, left: bool = False) -> Floats:
+class WalkSolution(NamedTuple):
+    """The result of a solve."""
+
+    x: Floats
+    relative_error: float  # of any one entry
+
+
+def solve_within(matrix: Matrix, inside: Bools, b: Floats, *, left: bool = False) -> Floats:
     """(I - Q)^-1 b, or b (I - Q)^-1 if `left`, for Q the part of a stochastic matrix that is `inside`."""
-    return solve(part(matrix, inside, inside), (matrix @ (~inside).astype(float))[inside], b, left)[0]
+    leaks = (matrix @ (~inside).astype(float))[inside]
+    return solve(submatrix(matrix, inside, inside), leaks, b, left=left).x
 
 
-def solve(moves: Any, leaks: Floats, b: Floats, left: bool = False) -> tuple[Floats, float]:
-    """x for b >= 0, (n,) or (n, any), and its relative error. A dense `moves` is overwritten."""
+def solve(transitions: Matrix, leaks: Floats, b: Floats, *, left: bool = False) -> WalkSolution:
+    """Solve for b >= 0, which is (states,) or (states, right-hand sides). A dense `transitions` is overwritten."""
     columns = b[:, None] if b.ndim == 1 else b
     with np.errstate(all="ignore"):
-        if sparse.issparse(moves):
-            x, error = _solve_sparse(System(without_diagonal(moves), leaks, columns), left)
+        if isinstance(transitions, np.ndarray):
+            solution = _by_elimination(transitions, leaks, columns, left=left)
         else:
-            x, error = solve_dense(moves, leaks, columns, left), _rounding(len(b))
-    if not np.isfinite(x).all():
+            solution = _solve_sparse(SparseSystem(without_diagonal(transitions), leaks, columns, left))
+    if not np.isfinite(solution.x).all():
         raise CannotSolve(OUT_OF_RANGE)
-    return x.reshape(b.shape), error
+    return WalkSolution(solution.x.reshape(b.shape), solution.relative_error)
 
 
-def _rounding(eliminations: int) -> float:
-    return (4 * eliminations + 16) * 2.0**-53
+def _rounding_error(eliminations: int) -> float:
+    """The relative error that rounding leaves after so many eliminations, none of which subtracts."""
+    return (4 * eliminations + 16) * UNIT_ROUNDOFF
 
 
-def _reduce(system: System, left: bool, rounds: list[Round], most_entries: float, least_share: float) -> System:
-    """Run rounds while each takes out `least_share` of the states, and the matrix keeps to `most_entries`."""
-    work = 0
-    while len(system.leaks) > _SMALL and work < _MOST_WORK and np.isfinite(system.leaks).all():
-        taken, added = cheapest(system.moves)
-        if taken.mean() < least_share or added > 6 * most_entries:  # Many of the added entries coincide.
-            break
-        reduced, done = eliminate(system, taken, left)
-        if reduced.moves.nnz > most_entries:
-            break
-        system, work = reduced, work + reduced.moves.nnz
-        rounds.append(done)
-    return system
+def _by_elimination(transitions: Floats, leaks: Floats, b: Floats, *, left: bool) -> WalkSolution:
+    return WalkSolution(solve_dense(transitions, leaks, b, left=left), _rounding_error(len(leaks)))
 
 
-def _solve_sparse(system: System, left: bool) -> tuple[Floats, float]:
-    rounds: list[Round] = []
-    system, x, error = _reduce(system, left, rounds, 1.25 * system.moves.nnz, 0.01), None, np.inf
+def _solve_sparse(system: SparseSystem) -> WalkSolution:
+    system, rounds = _reduce(system, _CHEAP_GROWTH * system.transitions.nnz, _CHEAP_SHARE)
     if not (np.isfinite(system.leaks).all() and np.isfinite(system.b).all()):
         raise CannotSolve(OUT_OF_RANGE)
-    if len(system.leaks) > _SMALL and (len(system.leaks) > _LARGE or system.b.shape[1] < 50):
-        x, error = _iterated(system, left)
-    if x is None:
-        system = _reduce(system, left, rounds, _MOST_ENTRIES, 0.001)
-        if len(system.leaks) > _LARGE:
+
+    solution = None
+    if _worth_iterating(system):
+        solution = _by_iteration(system)
+    if solution is None:
+        system, further_rounds = _reduce(system, _LAST_RESORT_ENTRIES, _LAST_RESORT_SHARE)
+        rounds += further_rounds
+        if system.size > _DENSE_AT_MOST:
             raise CannotSolve(
                 f"this chain is too tangled to eliminate, and iteration could not prove an accuracy of {ACCURACY:g}; "
-                "it may have parts that are joined only by very rare moves"
+                "it may have parts that are joined only by very rare transitions"
             )
-        x, error = solve_dense(system.moves.toarray(), system.leaks, system.b, left), _rounding(len(system.leaks))
-    for done in reversed(rounds):
-        x = done.expand(x)
-    return x, error + _rounding(8 * len(rounds))
+        solution = _by_elimination(system.transitions.toarray(), system.leaks, system.b, left=system.left)
+
+    x = solution.x
+    for substitution in reversed(rounds):
+        x = substitution.expand(x)
+    # A round is allowed the rounding of eight eliminations.
+    return WalkSolution(x, solution.relative_error + _rounding_error(8 * len(rounds)))
 
 
-def _iterated(system: System, left: bool) -> tuple[Floats | None, float]:
-    moves, diagonal = system.moves.T.tocsr() if left else system.moves, system.leaks + system.moves.sum(axis=1)
-    x, worst = np.empty(system.b.shape), 0.0
+def _reduce(
+    system: SparseSystem, most_entries: float, least_share: float
+) -> tuple[SparseSystem, list[BackSubstitution]]:
+    """Run rounds while each takes out `least_share` of the states, and the matrix keeps to `most_entries`."""
+    rounds = []
+    work = 0
+    while system.size > _DENSE_AT_ONCE and work < _MOST_WORK and np.isfinite(system.leaks).all():
+        eliminated, fill = cheapest_independent_states(system.transitions)
+        if eliminated.mean() < least_share or fill > _FILL_SLACK * most_entries:
+            break
+        reduced, substitution = eliminate(system, eliminated)
+        if reduced.transitions.nnz > most_entries:
+            break
+        system = reduced
+        work += reduced.transitions.nnz
+        rounds.append(substitution)
+    return system, rounds
+
+
+def _worth_iterating(system: SparseSystem) -> bool:
+    if system.size <= _DENSE_AT_ONCE:
+        return False
+    return system.size > _DENSE_AT_MOST or system.b.shape[1] < _MANY_COLUMNS
+
+
+def _by_iteration(system: SparseSystem) -> WalkSolution | None:
+    """The solution, or None if the accuracy of some column cannot be proved."""
+    diagonal = system.leaks + system.transitions.sum(axis=1)
+    transitions = system.transitions.T.tocsr() if system.left else system.transitions
+    x = np.empty(system.b.shape)
+    worst_error = 0.0
     for column, b in enumerate(system.b.T):
-        x[:, column], error = iterate(moves, diagonal, b)
+        x[:, column], error = iterate(transitions, diagonal, b)
         if not error <= ACCURACY:
-            return None, np.inf
-        worst = max(worst, error)
-    return x, worst
-
-
-def stationary_law(matrix: Any) -> Floats:
-    """The law of an irreducible chain: the expected visits to each state between two visits to a root.
-
-    A root that is itself too rare overflows, so the next is the state most visited over a long horizon.
-    """
-    size = matrix.shape[0]
-    guess = np.ones(size)
-    for _ in range(30 if sparse.issparse(matrix) else 1):
-        guess = (guess + guess @ matrix) / 2
-    for horizon in (1e5, 1e100):
-        try:
-            return _law_from_root(matrix, int(guess.argmax()))
-        except CannotSolve as error:
-            if horizon > 1e5 and str(error) != OUT_OF_RANGE:
-                raise
-            guess = solve(matrix.copy(), np.full(size, 1 / horizon), np.ones(size), left=True)[0]
-    return _law_from_root(matrix, int(guess.argmax()))
-
-
-def _law_from_root(matrix: Any, root: int) -> Floats:
-    others = np.arange(matrix.shape[0]) != root
-    visits = np.ones(len(others))
-    visits[others] = solve_within(matrix, others, ((~others).astype(float) @ matrix)[others], left=True)
-    law = visits / visits.max()
-    # Past a stretch that underflowed there could be a trap that holds real mass. None does if the way back is short.
-    if min(law.min(), visits.min()) < 1e-260 and solve_within(matrix, others, np.ones(len(law) - 1)).max() > 1e200:
-        raise CannotSolve(OUT_OF_RANGE)
-    return np.asarray(law / law.sum())
+            return None
+        worst_error = max(worst_error, error)
+    return WalkSolution(x, worst_error)

@@ -4,42 +4,48 @@ A walk with a drift has a matrix so far from normal that a plain eigenvalue rout
 of 400 states, whose spectrum is real, gets a ring of complex values. So the work goes in three steps.
 
 1. In the order of its classes the matrix is block triangular, and its spectrum is that of the diagonal blocks.
-2. A block B with detailed balance is similar to the symmetric sqrt(B * B'), whose eigenvalues rounding cannot hurt.
+2. A block B with detailed balance is similar to the symmetric matrix with entries sqrt(B(i, j) B(j, i)), whose
+   eigenvalues rounding cannot hurt.
 3. Any other block is solved twice, the second time with a disturbance far larger than rounding. How far an eigenvalue
-   moves is its error. If that is too large, the block is simplified, scaled as near to normal as it can be, and solved
-   again.
+   shifts is its error. If that is too large, the block is simplified, scaled as near to normal as it can be
+   (`balancing.py`), and solved again.
+
+A block that is too large to hold as a dense matrix goes to `krylov.py`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import ArpackError, LinearOperator, eigs, eigsh
 
-from sepset.core.arrays import Array, Bools, Floats
+from sepset.core.arrays import Array, Bools, Floats, offsets_of
 from sepset.core.checks import check_memory
-from sepset.core.errors import CannotSolve
 from sepset.engines.graphs.classes import CommunicatingClasses
 from sepset.engines.walk.balancing import balanced, without_repeats
-from sepset.engines.walk.powers import DENSE_SPECTRUM
+from sepset.engines.walk.krylov import largest_eigenvalues
+from sepset.engines.walk.powers import MOST_DENSE_STATES
 
 ACCURACY = 1e-6  # the largest error of an eigenvalue that is reported
-_ROUNDING = 1e-15
+
+_ROUNDING_ERROR = 1e-15
 _DISTURBANCE = 2e-14
-_ITERATED_ERROR = 1e-12
-_SPARE_SEARCHES = 3
-_MOST_POWERS = 3000
-_CROWDED = "the leading eigenvalues lie too close together to be found in a chain this large"
+_KRYLOV_ERROR = 1e-12
+_NEGLIGIBLE_ERROR = 1e-10  # Under it, balancing is not worth its cost.
+_TIE_DECIMALS = 12  # Values that agree this far are sorted as equal.
+_LEAST_STATES_PER_VALUE = 8  # With fewer states for each eigenvalue wanted, a Krylov method saves nothing.
 
 
 class Spectrum(NamedTuple):
+    """Eigenvalues, and how far each may be from the truth."""
+
     values: Array
     errors: Floats
 
     def sorted(self) -> "Spectrum":
         """By falling modulus, then by falling real part, then by falling imaginary part."""
-        keys = [-self.values.imag, -self.values.real.round(12), -np.abs(self.values).round(12)]
-        order = np.lexsort(keys)
+        moduli = np.abs(self.values).round(_TIE_DECIMALS)
+        real_parts = self.values.real.round(_TIE_DECIMALS)
+        order = np.lexsort([-self.values.imag, -real_parts, -moduli])
         return Spectrum(self.values[order], self.errors[order])
 
     def trusted(self, most: int) -> int:
@@ -64,19 +70,22 @@ def leading_spectrum(
 
     sizes = np.bincount(classes.of)
     alone = sizes[classes.of] == 1
-    parts = [Spectrum(matrix.diagonal()[alone], np.zeros(alone.sum()))]
+    spectra = [Spectrum(matrix.diagonal()[alone], np.zeros(alone.sum()))]
+
     by_class = np.argsort(classes.of, kind="stable")
     ordered = matrix[by_class][:, by_class]
-    ends = np.cumsum(sizes)
+    offsets = offsets_of(sizes)
     for number in np.flatnonzero(sizes > 1).tolist():
-        members = slice(ends[number] - sizes[number], ends[number])
+        members = slice(offsets[number], offsets[number + 1])
         block = ordered[members, members]
         if in_balance[number]:
-            parts.append(_symmetric_spectrum(block.sqrt().multiply(block.T.sqrt()).tocsr(), count))
+            symmetric = block.sqrt().multiply(block.T.sqrt()).tocsr()
+            spectra.append(_symmetric_spectrum(symmetric, count))
         else:
-            parts.append(_general_spectrum(block, count))
-    values = np.concatenate([part.values for part in parts])
-    errors = np.concatenate([part.errors for part in parts])
+            spectra.append(_general_spectrum(block, count))
+
+    values = np.concatenate([spectrum.values for spectrum in spectra])
+    errors = np.concatenate([spectrum.errors for spectrum in spectra])
     return Spectrum(values, errors).sorted()
 
 
@@ -86,64 +95,83 @@ def _roots_of_unity(periods: list[int]) -> Spectrum:
     return Spectrum(values.round(15), np.zeros(len(values)))
 
 
-def _is_small(block: sparse.csr_array, count: int) -> bool:
+def _needs_krylov(block: sparse.csr_array, count: int) -> bool:
+    """Whether the block is large, and few of its eigenvalues are wanted."""
+    size: int = block.shape[0]
+    return size > MOST_DENSE_STATES and count < size // _LEAST_STATES_PER_VALUE
+
+
+def _dense_block(block: sparse.csr_array, count: int) -> Floats:
+    """The block as a dense matrix, if there is memory to find all its eigenvalues."""
     size = block.shape[0]
-    if size > DENSE_SPECTRUM and count < size // 8:
-        return False
     check_memory(48 * size**2, f"{count:,} eigenvalues of {size:,} states")
-    return True
+    return np.asarray(block.toarray())
 
 
 def _symmetric_spectrum(block: sparse.csr_array, count: int) -> Spectrum:
-    if _is_small(block, count):
-        values = np.linalg.eigvalsh(block.toarray())
-        return Spectrum(values, np.full(len(values), _ROUNDING))
-    if (on_a_line := _tridiagonal_extremes(block, count)) is not None:
-        return Spectrum(on_a_line, np.full(len(on_a_line), _ROUNDING))
-    values = _iterated(block, count, symmetric=True)
-    return Spectrum(values, np.full(len(values), _ITERATED_ERROR))
+    if not _needs_krylov(block, count):
+        values = np.linalg.eigvalsh(_dense_block(block, count))
+        return Spectrum(values, np.full(len(values), _ROUNDING_ERROR))
+    extremes = _tridiagonal_extremes(block, count)
+    if extremes is not None:
+        return Spectrum(extremes, np.full(len(extremes), _ROUNDING_ERROR))
+    values = largest_eigenvalues(block, count, ACCURACY, symmetric=True)
+    return Spectrum(values, np.full(len(values), _KRYLOV_ERROR))
 
 
 def _tridiagonal_extremes(block: sparse.csr_array, count: int) -> Floats | None:
-    """The `count` lowest and highest eigenvalues, by bisection, if the states lie on a line in some order.
+    """The `count` lowest and highest eigenvalues, by bisection; None unless the states lie on a line in some order.
 
-    Those of a long queue lie too close together for iteration.
+    Those of a long queue lie too close together for a Krylov method.
     """
     from scipy.linalg import eigvalsh_tridiagonal
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     order = reverse_cuthill_mckee(block, symmetric_mode=True)
-    line = block[order][:, order].tocoo()
-    if np.abs(line.row - line.col).max() > 1:
+    banded = block[order][:, order].tocoo()
+    if np.abs(banded.row - banded.col).max() > 1:
         return None
     size = len(order)
-    ranges = [(0, count - 1), (size - count, size - 1)]
-    return np.concatenate([eigvalsh_tridiagonal(line.diagonal(), line.diagonal(1), "i", each) for each in ranges])
+    diagonal = banded.diagonal()
+    off_diagonal = banded.diagonal(1)
+    lowest = eigvalsh_tridiagonal(diagonal, off_diagonal, select="i", select_range=(0, count - 1))
+    highest = eigvalsh_tridiagonal(diagonal, off_diagonal, select="i", select_range=(size - count, size - 1))
+    return np.concatenate([lowest, highest])
 
 
 def _general_spectrum(block: sparse.csr_array, count: int) -> Spectrum:
-    if not _is_small(block, count):
-        values = _iterated(block, count, symmetric=False)
-        again = _iterated(block.T.tocsr(), count, symmetric=False)
-        return Spectrum(values, _distances(values, again) + _ITERATED_ERROR)
+    """The spectrum of a block with no detailed balance."""
+    if _needs_krylov(block, count):
+        # The transpose has the same eigenvalues and different rounding, so it serves as the disturbance.
+        values = largest_eigenvalues(block, count, ACCURACY, symmetric=False)
+        of_transpose = largest_eigenvalues(block.T.tocsr(), count, ACCURACY, symmetric=False)
+        return Spectrum(values, _distances(values, of_transpose) + _KRYLOV_ERROR)
 
-    dense = block.toarray()
+    dense = _dense_block(block, count)
     wanted = min(count, len(dense))
-    plain = _disturbed_spectrum(dense).sorted()
-    if plain.errors[:wanted].max() < 1e-10 and plain.trusted(wanted) == wanted:
+    plain = _spectrum_by_disturbance(dense).sorted()
+    if plain.errors[:wanted].max() < _NEGLIGIBLE_ERROR and plain.trusted(wanted) == wanted:
         return plain
-    core = without_repeats(dense)
-    scaled = _disturbed_spectrum(balanced(core))
-    zeros = (0, len(dense) - len(core))
-    scaled = Spectrum(np.pad(scaled.values, zeros), np.pad(scaled.errors, zeros)).sorted()
-    return scaled if scaled.trusted(wanted) >= plain.trusted(wanted) else plain
+    rescaled = _balanced_spectrum(dense)
+    if rescaled.trusted(wanted) >= plain.trusted(wanted):
+        return rescaled
+    return plain
 
 
-def _disturbed_spectrum(matrix: Floats) -> Spectrum:
+def _balanced_spectrum(matrix: Floats) -> Spectrum:
+    """The sorted spectrum, found after merging repeated states and balancing. Each merge leaves an exact 0."""
+    merged = without_repeats(matrix)
+    spectrum = _spectrum_by_disturbance(balanced(merged))
+    padding = (0, len(matrix) - len(merged))
+    return Spectrum(np.pad(spectrum.values, padding), np.pad(spectrum.errors, padding)).sorted()
+
+
+def _spectrum_by_disturbance(matrix: Floats) -> Spectrum:
+    """All the eigenvalues. The error of each is how far a small random disturbance shifts it."""
     values = np.linalg.eigvals(matrix)
     noise = np.random.default_rng(0).standard_normal(matrix.shape)
     disturbed = np.linalg.eigvals(matrix + _DISTURBANCE * noise)
-    return Spectrum(values, _distances(values, disturbed) + _ROUNDING)
+    return Spectrum(values, _distances(values, disturbed) + _ROUNDING_ERROR)
 
 
 def _distances(values: Array, others: Array) -> Floats:
@@ -153,60 +181,3 @@ def _distances(values: Array, others: Array) -> Floats:
     ranks = np.argsort(np.argsort(np.abs(values)))
     by_rank = np.abs(np.abs(values) - np.sort(np.abs(others))[ranks])
     return np.asarray(np.maximum(np.minimum(to_nearest, to_conjugate), by_rank))
-
-
-def _iterated(block: sparse.csr_array, count: int, symmetric: bool) -> Array:
-    """The `count` eigenvalues of largest modulus, by Lanczos's or Arnoldi's method.
-
-    One run can miss a copy of a repeated eigenvalue, or settle on the wrong one of many near a circle. So what was
-    found is projected out, and the search goes on until the rest holds nothing larger.
-    """
-    from scipy.linalg import orth
-
-    found = np.zeros((block.shape[0], 0))  # an orthonormal basis of an invariant subspace
-    rng = np.random.default_rng(0)
-    start = rng.standard_normal(block.shape[0])
-    for _ in range(count + _SPARE_SEARCHES):
-        vectors = _leading_eigenpairs(_deflated(block, found), start, count, symmetric, tolerance=1e-11)[1]
-        found = orth(np.hstack([found, vectors.real, vectors.imag]), rcond=1e-8)
-        restricted = found.T @ (block @ found)
-        values = np.linalg.eigvalsh(restricted) if symmetric else np.linalg.eigvals(restricted)
-        values = values[np.argsort(-np.abs(values), kind="stable")][:count]
-        start = rng.standard_normal(block.shape[0])  # From the old one, a missed copy would be missed again.
-        if len(values) == count and _all_under(_deflated(block, found), start, abs(values[-1]) + ACCURACY, symmetric):
-            return values
-    raise CannotSolve(_CROWDED)
-
-
-def _deflated(block: sparse.csr_array, excluded: Floats) -> LinearOperator:
-    """The block on the complement of an invariant subspace, which has the orthonormal basis `excluded`."""
-
-    def apply(vector: Floats) -> Floats:
-        moved = block @ vector
-        return np.asarray(moved - excluded @ (excluded.T @ moved))
-
-    return LinearOperator(block.shape, apply, dtype=float)
-
-
-def _leading_eigenpairs(
-    operator: LinearOperator, start: Floats, count: int, symmetric: bool, tolerance: float
-) -> tuple[Array, Array]:
-    find = eigsh if symmetric else eigs
-    try:
-        values, vectors = find(operator, count, v0=start, ncv=max(4 * count, 40), tol=tolerance, maxiter=100)
-    except ArpackError:
-        raise CannotSolve(_CROWDED) from None
-    return values, vectors
-
-
-def _all_under(operator: LinearOperator, start: Floats, modulus: float, symmetric: bool) -> bool:
-    """Whether every eigenvalue is smaller. If one were not, powers of operator / modulus could not shrink a vector."""
-    if symmetric:
-        return bool(abs(_leading_eigenpairs(operator, start, 1, symmetric, ACCURACY)[0][0]) <= modulus)
-    vector = start / np.linalg.norm(start)
-    for _ in range(_MOST_POWERS):
-        vector = operator @ vector / modulus
-        length = np.linalg.norm(vector)
-        if not 1e-7 < length < 1e100:
-            return bool(length <= 1e-7)
-    return False

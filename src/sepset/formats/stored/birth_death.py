@@ -5,6 +5,8 @@ from sepset.models.chain.birth_death import BirthDeath
 
 
 class BirthDeathRecord(Record, kw_only=True):
+    """The arguments of `BirthDeath`."""
+
     up: Vector | Number
     down: Vector | Number | None = None
 
@@ -13,8 +15,12 @@ RECORD = BirthDeathRecord
 
 
 def write(model: BirthDeath) -> BirthDeathRecord:
+    """The record of a chain."""
     return BirthDeathRecord(up=model.up.tolist(), down=model.down.tolist())
 
 
 def read(record: BirthDeathRecord) -> BirthDeath:
-    return BirthDeath(read_numbers(record.up, "up"), None if record.down is None else read_numbers(record.down, "down"))
+    """The chain that a record holds."""
+    up = read_numbers(record.up, "up")
+    down = None if record.down is None else read_numbers(record.down, "down")
+    return BirthDeath(up, down)

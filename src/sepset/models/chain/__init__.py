@@ -1,1 +1,14 @@
-"""Markov chains."""
+"""Markov chains in discrete time.
+
+`model.MarkovChain` checks its arguments, turns names into numbers, and hands each question to one module:
+
+| module | answers |
+|---|---|
+| `structure`, `process` | classes and periods: of the matrix, and of the symbols that a higher-order chain shows |
+| `long_run`, `mixing` | where the chain settles, and how fast |
+| `passage` | hitting probabilities and times, visits and absorption |
+| `paths` | the probability of a path, and forecasts |
+| `coded`, `counting`, `learning` | fitting: from data to numbers, to the transitions that count, to the matrix |
+| `histories` | how a chain of higher order is held as one of order 1 |
+| `order_test`, `intervals` | what the counts say of the order, and of their own uncertainty |
+"""

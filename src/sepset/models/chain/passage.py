@@ -1,11 +1,21 @@
-"""Getting from here to there. With Q the moves among the states still on the way, N = (I - Q)^-1 holds the
-expected visits, and each answer is N times a vector. Graph search settles every 0, 1 and infinity exactly."""
+"""Getting from here to there: hitting probabilities and times, expected visits, and absorption.
+
+Let Q hold the transitions among the states that are still on the way, and R those from them into the targets. The
+fundamental matrix N = (I - Q)^-1 holds the expected visits, and each answer is N times a vector:
+
+    the hitting probabilities            h = N R 1
+    the mean steps                       N 1
+    the mean steps, given a hit          N h / h
+
+Graph search settles every 0, 1 and infinity exactly, before any arithmetic.
+
+J. G. Kemeny and J. L. Snell, Finite Markov Chains, Van Nostrand, 1960, chapter 3.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from sepset.core.arrays import Bools, Floats, log_of
 from sepset.core.checks import check_memory
@@ -13,138 +23,139 @@ from sepset.core.errors import CannotSolve
 from sepset.engines.graphs.classes import reachable
 from sepset.engines.walk.log_solve import SAFE_SHARE, log_solve_within
 from sepset.engines.walk.solve import OUT_OF_RANGE, solve_within
-from sepset.models.chain.structure import Structure
+from sepset.models.chain.structure import ChainStructure
 
-_LOG_LONGEST = math.log(1e280)
+_LOG_LONGEST_TIME = math.log(1e280)
 
 
-def _sure_and_possible(chain: Structure, targets: Bools, avoid: Bools | None) -> tuple[Bools, Bools]:
+def hitting_probabilities(chain: ChainStructure, targets: Bools, avoid: Bools) -> Floats:
+    """From each state, P(a target is reached before any state in `avoid`)."""
     possible = chain.reaching(targets, avoid)
-    return ~chain.reaching(~possible, targets), possible
+    certain = _certain_to_hit(chain, targets, possible)
+    uncertain = possible & ~certain
+    probabilities = certain.astype(float)
+    in_one_step = (chain.matrix @ probabilities)[uncertain]
+    solution = _solve_unless_underflow(chain, uncertain, in_one_step)
+    if solution is None:
+        solution = np.exp(log_solve_within(chain.rows, uncertain, log_of(in_one_step)))
+    probabilities[uncertain] = np.minimum(solution, 1)
+    return probabilities
 
 
-def _solve_unless_underflow(chain: Structure, inside: Bools, b: Floats) -> Floats | None:
-    """N b, which must be positive; None if underflow may have hurt it.
-
-    What underflows in one step is multiplied by the steps spent inside, so those are solved for too.
-    """
-    try:
-        x, steps = solve_within(chain.matrix, inside, np.column_stack([b, np.ones(len(b))])).T
-    except CannotSolve:
-        return None
-    return x if (x >= SAFE_SHARE * steps).all() else None
-
-
-def hitting_probabilities(chain: Structure, targets: Bools, avoid: Bools) -> Floats:
-    sure, possible = _sure_and_possible(chain, targets, avoid)
-    between = possible & ~sure
-    chances = sure.astype(float)
-    entering = (chain.matrix @ chances)[between]
-    found = _solve_unless_underflow(chain, between, entering)
-    if found is None:
-        found = np.exp(log_solve_within(chain.rows, between, log_of(entering)))
-    chances[between] = np.minimum(found, 1)
-    return chances
-
-
-def hitting_times(chain: Structure, targets: Bools) -> Floats:
-    on_the_way = _sure_and_possible(chain, targets, None)[0] & ~targets
+def hitting_times(chain: ChainStructure, targets: Bools) -> Floats:
+    """From each state, the mean steps to a target; infinite where one may never be reached."""
+    on_the_way = _certain_to_hit(chain, targets, chain.reaching(targets)) & ~targets
     times = np.where(targets, 0.0, np.inf)
     times[on_the_way] = solve_within(chain.matrix, on_the_way, np.ones(on_the_way.sum()))
     return times
 
 
-def times_given_hit(chain: Structure, targets: Bools) -> Floats:
-    """N h / h, for h the hitting probabilities; NaN where no target can be reached."""
+def times_given_hit(chain: ChainStructure, targets: Bools) -> Floats:
+    """From each state, the mean steps over the paths that do reach a target; NaN where none does."""
     on_the_way = chain.reaching(targets) & ~targets
-    entering = (chain.matrix @ targets.astype(float))[on_the_way]
-    chances = _solve_unless_underflow(chain, on_the_way, entering)
+    in_one_step = (chain.matrix @ targets.astype(float))[on_the_way]
+    probabilities = _solve_unless_underflow(chain, on_the_way, in_one_step)
     times = np.where(targets, 0.0, np.nan)
-    if chances is None:
-        times[on_the_way] = _given_hit_in_logs(chain, targets, on_the_way)[1]
+    if probabilities is None:
+        _, times[on_the_way] = _given_hit_in_logs(chain, targets, on_the_way)
     else:
-        times[on_the_way] = solve_within(chain.matrix, on_the_way, chances) / chances
+        times[on_the_way] = solve_within(chain.matrix, on_the_way, probabilities) / probabilities
     return times
 
 
-def _given_hit_in_logs(chain: Structure, targets: Bools, on_the_way: Bools) -> tuple[Floats, Floats]:
+def _certain_to_hit(chain: ChainStructure, targets: Bools, possible: Bools) -> Bools:
+    """The states from which no path gets, short of a target, to a state where a hit is not `possible`."""
+    return ~chain.reaching(~possible, barred=targets)
+
+
+def _solve_unless_underflow(chain: ChainStructure, inside: Bools, b: Floats) -> Floats | None:
+    """N b, which must be positive; None if underflow may have hurt it.
+
+    What underflows in one step is multiplied by the steps spent inside, so those are solved for too.
+    """
+    try:
+        solutions = solve_within(chain.matrix, inside, np.column_stack([b, np.ones(len(b))]))
+    except CannotSolve:
+        return None
+    x = solutions[:, 0]
+    steps_inside = solutions[:, 1]
+    if (x >= SAFE_SHARE * steps_inside).all():
+        return x
+    return None
+
+
+def _given_hit_in_logs(chain: ChainStructure, targets: Bools, on_the_way: Bools) -> tuple[Floats, Floats]:
     """log h and N h / h on the states that can reach a target, however far h underflows."""
-    entering = (chain.rows @ targets.astype(float))[on_the_way]
-    log_chances = log_solve_within(chain.rows, on_the_way, log_of(entering))
-    log_times = log_solve_within(chain.rows, on_the_way, log_chances) - log_chances
-    if log_times.max() > _LOG_LONGEST:
+    in_one_step = (chain.rows @ targets.astype(float))[on_the_way]
+    log_probabilities = log_solve_within(chain.rows, on_the_way, log_of(in_one_step))
+    log_times = log_solve_within(chain.rows, on_the_way, log_probabilities) - log_probabilities
+    if log_times.max() > _LOG_LONGEST_TIME:
         raise CannotSolve(OUT_OF_RANGE)
-    return log_chances, np.exp(log_times)
+    return log_probabilities, np.exp(log_times)
 
 
-def transient_visits(chain: Structure, laws: Floats) -> Floats:
-    """The expected visits to each transient state, from each of (any, states) laws; 0 for recurrent states."""
-    visits, transient = np.zeros(laws.shape), ~chain.recurrent
-    visits[:, transient] = solve_within(chain.matrix, transient, laws[:, transient].T, left=True).T
+def transient_visits(chain: ChainStructure, starts: Floats) -> Floats:
+    """The expected visits to each transient state, and 0 for the others, from each row of `starts`."""
+    transient = ~chain.recurrent
+    visits = np.zeros(starts.shape)
+    visits[:, transient] = solve_within(chain.matrix, transient, starts[:, transient].T, left=True).T
     return visits
 
 
-def expected_visits(chain: Structure, laws: Floats) -> Floats:
-    visits = transient_visits(chain, laws)
-    for row, law in zip(visits, laws, strict=True):
-        row[chain.recurrent & reachable(chain.rows, law > 0)] = np.inf
+def expected_visits(chain: ChainStructure, starts: Floats) -> Floats:
+    """The expected visits to each state, from each row of `starts`. Those to a recurrent state are 0 or infinite."""
+    visits = transient_visits(chain, starts)
+    for row, start in zip(visits, starts, strict=True):
+        row[chain.recurrent & reachable(chain.rows, start > 0)] = np.inf
     return visits
 
 
-class Endings(NamedTuple):
-    """For each state and each recurrent class."""
+class AbsorptionTables(NamedTuple):
+    """The numbers of an `Absorption`."""
 
-    probabilities: Floats
-    log_probabilities: Floats
-    times: Floats  # (states,): to any class
-    times_by_end: Floats
+    probabilities: Floats  # (states, ends)
+    log_probabilities: Floats  # (states, ends)
+    times: Floats  # (states,): to any end
+    times_by_end: Floats  # (states, ends)
 
 
-def absorption(chain: Structure, arrived: Bools) -> Endings:
-    """B = N R for each recurrent class, the mean steps N 1, and the mean steps given each class, N B / B."""
-    transient = ~np.any(arrived, axis=1)
-    chances = arrived.astype(float)
-    found = solve_within(chain.matrix, transient, (chain.matrix @ chances)[transient])
-    chances[transient] = found / found.sum(axis=1, keepdims=True)
-    weighted = np.zeros(chances.shape)
-    weighted[transient] = solve_within(chain.matrix, transient, chances[transient])
-    times = weighted.sum(axis=1)
+def absorption(chain: ChainStructure, ended: Bools) -> AbsorptionTables:
+    """B = N R for each end, the mean steps N 1, and the mean steps given each end, N B / B.
 
-    log_chances = log_of(chances)
-    times_by_end = np.divide(weighted, chances, out=np.full(chances.shape, np.nan), where=chances > 0)
-    # A chance that is tiny or 0 may have underflowed, if the state leads to one whose chance is not 0.
-    leads_there = chain.rows @ (chances > 0).astype(float) > 0
-    doubtful = leads_there & (chances < SAFE_SHARE * times[:, None])
+    `ended` is (states, ends), and marks the states of each end.
+    """
+    on_the_way = ~np.any(ended, axis=1)
+    probabilities = ended.astype(float)
+    solution = solve_within(chain.matrix, on_the_way, (chain.matrix @ probabilities)[on_the_way])
+    probabilities[on_the_way] = solution / solution.sum(axis=1, keepdims=True)
+
+    weighted_times = np.zeros(probabilities.shape)  # N B
+    weighted_times[on_the_way] = solve_within(chain.matrix, on_the_way, probabilities[on_the_way])
+    times = weighted_times.sum(axis=1)
+    times_by_end = np.full(probabilities.shape, np.nan)
+    np.divide(weighted_times, probabilities, out=times_by_end, where=probabilities > 0)
+    log_probabilities = log_of(probabilities)
+
+    # A probability that is tiny or 0 may have underflowed, if the state leads to one whose probability is not 0.
+    leads_there = chain.rows @ (probabilities > 0).astype(float) > 0
+    doubtful = leads_there & (probabilities < SAFE_SHARE * times[:, None])
     for end in np.flatnonzero(doubtful.any(axis=0)).tolist():
-        on_the_way = chain.reaching(arrived[:, end]) & transient
-        in_logs = _given_hit_in_logs(chain, arrived[:, end], on_the_way)
-        log_chances[on_the_way, end], times_by_end[on_the_way, end] = in_logs
-    return Endings(chances, log_chances, times, times_by_end)
+        leading = chain.reaching(ended[:, end]) & on_the_way
+        log_probabilities[leading, end], times_by_end[leading, end] = _given_hit_in_logs(chain, ended[:, end], leading)
+    return AbsorptionTables(probabilities, log_probabilities, times, times_by_end)
 
 
-def first_passage(chain: Structure, targets: Bools, steps: int, start: Floats | None) -> Floats:
-    """f_1 = P 1_targets and f_{t+1} = P (f_t off the targets): (steps, states), or (steps,) from a start."""
-    check_memory(8 * steps * (chain.size if start is None else 1), f"{steps:,} steps of first passage")
-    passages, ahead = np.empty((steps, chain.size) if start is None else steps), targets.astype(float)
+def first_passage(chain: ChainStructure, targets: Bools, steps: int, start: Floats | None) -> Floats:
+    """P(a target is first entered at step 1, 2, ...): (steps, states), or (steps,) from a start.
+
+    With f_0 the indicator of the targets, f_1 = P f_0, and f_{t+1} = P (f_t off the targets).
+    """
+    shape = (steps, chain.size) if start is None else (steps,)
+    check_memory(8 * math.prod(shape), f"{steps:,} steps of first passage")
+    probabilities = np.empty(shape)
+    by_state = targets.astype(float)
     for t in range(steps):
-        ahead = chain.matrix @ ahead
-        passages[t] = ahead if start is None else start @ ahead
-        ahead[targets] = 0
-    return passages
-
-
-def phase_masses(chain: Structure, start: Floats, end: int) -> Floats:
-    """The mass that ends in a periodic class, by its phase less the time, which moves within the class keep."""
-    period, transient, inside = int(chain.classes.periods[end]), ~chain.recurrent, chain.members[end]
-    arrivals = np.zeros((period if start[transient].any() else 1, chain.size))
-    arrivals[0] = start
-    if len(arrivals) > 1:
-        # The same walk, with a clock that counts modulo the period.
-        check_memory(24 * period * chain.rows.nnz, "following the phases of this periodic chain")
-        clock = sparse.eye_array(period, k=1) + sparse.eye_array(period, k=1 - period)
-        timed, waiting = sparse.csr_array(sparse.kron(clock, chain.rows)), np.tile(transient, period)
-        timed.eliminate_zeros()
-        visits = solve_within(timed, waiting, arrivals.reshape(-1)[waiting], left=True)
-        arrivals += (visits @ timed[waiting]).reshape(period, -1)
-    phases = (chain.classes.depths[inside] - np.arange(len(arrivals))[:, None]) % period
-    return np.bincount(phases.reshape(-1), arrivals[:, inside].reshape(-1), period).astype(np.float64)
+        by_state = chain.matrix @ by_state
+        probabilities[t] = by_state if start is None else start @ by_state
+        by_state[targets] = 0
+    return probabilities

@@ -18,10 +18,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sepset.core.arrays import Bools, Floats, Ints, distinct_rows
+from sepset.core.arrays import Bools, Floats, Ints, distinct_rows, offsets_of
 from sepset.core.checks import check_memory
 from sepset.engines.graphs.classes import classify
-from sepset.models.chain.structure import BALANCE_TOLERANCE, Structure
+from sepset.models.chain.structure import BALANCE_TOLERANCE, ChainStructure
 
 
 class SymbolClasses(NamedTuple):
@@ -44,11 +44,17 @@ class RecurrentShares(NamedTuple):
     symbols: Ints
     shares: Floats  # of the time, within that class
 
+    @property
+    def return_times(self) -> Floats:
+        """The mean steps between two occurrences, which is 1 / share (Kac's lemma)."""
+        with np.errstate(divide="ignore", over="ignore"):
+            return 1 / self.shares
+
 
 class SymbolProcess:
     """A chain seen through the symbol that each state shows. The first `n_symbols` states are the symbols alone."""
 
-    def __init__(self, structure: Structure, symbol_of: Ints, n_symbols: int, order: int) -> None:
+    def __init__(self, structure: ChainStructure, symbol_of: Ints, n_symbols: int, order: int) -> None:
         self.structure = structure
         self.symbol_of = symbol_of
         self.n_symbols = n_symbols
@@ -85,7 +91,7 @@ class SymbolProcess:
         of_matrix = structure.classes
         if self.order == 1:
             members = np.argsort(of_matrix.of, kind="stable")
-            offsets = np.append(0, np.cumsum(np.bincount(of_matrix.of)))
+            offsets = offsets_of(np.bincount(of_matrix.of))
             return SymbolClasses(members, offsets, of_matrix.closed, of_matrix.periods, of_matrix.of)
 
         members_by_class = [self.symbols_of_end(end) for end in structure.ends.tolist()]
@@ -104,7 +110,7 @@ class SymbolProcess:
         structure = self.structure
         order = np.argsort([members[0] for members in members_by_class], kind="stable")
         numbers = np.argsort(order)
-        sizes = [len(members_by_class[listed]) for listed in order]
+        sizes = np.array([len(members_by_class[listed]) for listed in order])
         symbols = np.concatenate([members_by_class[listed] for listed in order])
 
         # A transient history is counted with its symbol.
@@ -115,7 +121,7 @@ class SymbolProcess:
         of_state[structure.recurrent] = numbers[end_numbers]
 
         closed = order < len(structure.ends)
-        return SymbolClasses(symbols, np.append(0, np.cumsum(sizes)), closed, periods[order], of_state)
+        return SymbolClasses(symbols, offsets_of(sizes), closed, periods[order], of_state)
 
     def symbols_of_end(self, end: int) -> Ints:
         """The symbols that one recurrent class of the matrix shows."""
@@ -153,11 +159,11 @@ class SymbolProcess:
         structure = self.structure
         states = np.flatnonzero(structure.recurrent)
         if self.order == 1:
-            return RecurrentShares(states, structure.laws[states])
+            return RecurrentShares(states, structure.stationary[states])
         n_classes = len(structure.classes.closed)
         keys = self.symbol_of[states] * n_classes + structure.classes.of[states]
         distinct, entry_of_state = np.unique(keys, return_inverse=True)
-        shares = np.bincount(entry_of_state, structure.laws[states]).astype(float)
+        shares = np.bincount(entry_of_state, structure.stationary[states]).astype(float)
         return RecurrentShares(distinct // n_classes, shares)
 
     @cached_property
@@ -172,7 +178,7 @@ class SymbolProcess:
         if not self.recurrent.all():
             return False
         states = np.flatnonzero(structure.recurrent)
-        runs = _WeightedRuns(self.symbol_of[states, None], states, structure.laws[states])
+        runs = _WeightedRuns(self.symbol_of[states, None], states, structure.stationary[states])
         for _ in range(self.order):
             runs = self._extended(runs)
             if not self._as_likely_reversed(runs):

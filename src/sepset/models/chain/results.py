@@ -11,6 +11,8 @@ from sepset.core.frames import make_frame
 from sepset.core.names import Name
 from sepset.models.shown import Shown
 
+_SIGNIFICANCE = 0.05
+
 
 @dataclass(frozen=True)
 class CommunicatingClass:
@@ -22,6 +24,7 @@ class CommunicatingClass:
 
     @property
     def absorbing(self) -> bool:
+        """Whether it is a single state that is never left."""
         return self.recurrent and len(self.states) == 1
 
 
@@ -40,6 +43,7 @@ class Absorption(Shown):
 
     def from_start(self, start: Floats) -> tuple[Floats, Floats]:
         """The probability of each end, and the mean steps given it, from a distribution over the states."""
+        # The time given an end is a mean over the starting states, weighted by P(start, end), which may underflow.
         log_joint = log_of(start)[:, None] + self.log_probabilities
         reached = (log_joint > -np.inf).any(axis=0)
         weights = np.exp(log_joint[:, reached] - log_joint[:, reached].max(axis=0))
@@ -48,17 +52,28 @@ class Absorption(Shown):
         return start @ self.probabilities, times
 
     def end_names(self) -> list[str]:
-        return [
-            str(end[0]) if len(end) == 1 else f"{{{end[0]}, {end[1]}{', …' * (len(end) > 2)}}}" for end in self.ends
-        ]
+        """A short name for each end: its one state, or its first states in braces."""
+        return [_class_name(end) for end in self.ends]
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """A row for each state and each end that it can reach."""
-        state, end = np.nonzero(self.log_probabilities > -np.inf)
-        columns = {"state": names.decode(state, self.states), "end": names.decode(end, self.end_names())}
-        return make_frame(
-            columns | {"probability": self.probabilities[state, end], "steps": self.times_by_end[state, end]}, kind
-        )
+        """A row for each state and each end that it can reach, as a "polars", "pandas" or "pyarrow" frame."""
+        states, ends = np.nonzero(self.log_probabilities > -np.inf)
+        columns = {
+            "state": names.decode(states, self.states),
+            "end": names.decode(ends, self.end_names()),
+            "probability": self.probabilities[states, ends],
+            "steps": self.times_by_end[states, ends],
+        }
+        return make_frame(columns, kind)
+
+
+def _class_name(states: tuple[Name, ...]) -> str:
+    if len(states) == 1:
+        return str(states[0])
+    shown = [str(state) for state in states[:2]]
+    if len(states) > 2:
+        shown.append("…")
+    return "{" + ", ".join(shown) + "}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,23 +88,26 @@ class Mixing:
 
 @dataclass(frozen=True, eq=False)
 class ChainForecast(Shown):
-    """The law of each of the next steps."""
+    """The distribution of each of the next steps."""
 
     kind = "chain"
 
     states: tuple[Name, ...]
     probabilities: Floats  # (steps, states): row t is t + 1 steps ahead
-    now: Floats = field(repr=False)
+    now: Floats = field(repr=False)  # (states,): the distribution that the forecast starts from
     notes: tuple[str, ...] = ()  # such as that a step is not a length of time
 
     def to_frame(self, kind: str = "polars") -> Any:
-        columns = {f"p_{state}": column for state, column in zip(self.states, self.probabilities.T, strict=True)}
-        return make_frame({"step": np.arange(1, len(self.probabilities) + 1)} | columns, kind)
+        """A row for each step and a column for each state, as a "polars", "pandas" or "pyarrow" frame."""
+        columns: dict[str, Array] = {"step": np.arange(1, len(self.probabilities) + 1)}
+        for state, probabilities in zip(self.states, self.probabilities.T, strict=True):
+            columns[f"p_{state}"] = probabilities
+        return make_frame(columns, kind)
 
 
 @dataclass(frozen=True, eq=False)
 class ChainIntervals(Shown):
-    """Wilson's confidence interval for the probability of each move."""
+    """Wilson's confidence interval for the probability of each transition. Each array has an entry for each."""
 
     kind = "chain"
 
@@ -97,15 +115,23 @@ class ChainIntervals(Shown):
     sources: Array
     targets: Array
     counts: Array
-    estimates: Floats  # count / the count of all moves from that state, with no smoothing
+    estimates: Floats  # count / the count of all transitions from that state, with no smoothing
     low: Floats
     high: Floats
 
     def columns(self) -> dict[str, Array]:
-        moves = {"from": self.sources, "to": self.targets, "count": self.counts}
-        return moves | {"probability": self.estimates, "low": self.low, "high": self.high}
+        """The arrays, under the names that they have in a table."""
+        return {
+            "from": self.sources,
+            "to": self.targets,
+            "count": self.counts,
+            "probability": self.estimates,
+            "low": self.low,
+            "high": self.high,
+        }
 
     def to_frame(self, kind: str = "polars") -> Any:
+        """A row for each transition, as a "polars", "pandas" or "pyarrow" frame."""
         return make_frame(self.columns(), kind)
 
 
@@ -122,7 +148,7 @@ class OrderTest:
     @property
     def enough(self) -> bool:
         """Whether the order stands at the 5% level."""
-        return self.p_value >= 0.05
+        return self.p_value >= _SIGNIFICANCE
 
     def __str__(self) -> str:
         if not self.degrees_of_freedom:
@@ -131,4 +157,6 @@ class OrderTest:
         figures = (
             f"chi-square {self.statistic:.1f} on {self.degrees_of_freedom:,} degrees of freedom, p = {self.p_value:.2g}"
         )
-        return f"{verdict} ({figures}{'; p allows for thin counts' * self.sparse})"
+        if self.sparse:
+            figures += "; p allows for thin counts"
+        return f"{verdict} ({figures})"

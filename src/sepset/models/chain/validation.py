@@ -1,66 +1,98 @@
 """Checks on what a chain is built from."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from sepset.core import checks, names
 from sepset.core.arrays import Ints, frozen
 from sepset.core.errors import InputError
 from sepset.core.frames import labelled_matrix
 from sepset.core.names import Name
-from sepset.models.chain.histories import JOINER
+from sepset.engines.walk.matrices import Matrix
+from sepset.models.chain.histories import MAX_ORDER, History
+
+_LARGEST_COUNT = 2**53  # Counts pass through doubles, which hold whole numbers up to here.
 
 
-def oriented(matrix: Any, orientation: str) -> Any:
-    """With a row for each "from"."""
+def check_transitions(
+    transitions: object, states: Iterable[Name] | None, orientation: str
+) -> tuple[Matrix, tuple[Name, ...]]:
+    """A read-only stochastic matrix with a row for each "from" state, and the names of the states."""
+    given_states = None if states is None else list(states)
+    numbers, labels = labelled_matrix(transitions, given_states)
+    matrix = _by_rows(checks.as_matrix(numbers, "transitions"), orientation)
+    state_names = names.check_names(labels if given_states is None else given_states, matrix.shape[0], "state")
+    checks.refuse_negative(matrix, "the probability", state_names)
+    return _with_rows_summing_to_one(matrix, state_names, orientation), state_names
+
+
+def _by_rows(matrix: Matrix, orientation: str) -> Matrix:
     if names.choose(orientation, ("rows", "columns"), "orientation") == "rows":
         return matrix
-    return matrix.T.tocsr() if sparse.issparse(matrix) else frozen(matrix.T.copy())
+    if isinstance(matrix, np.ndarray):
+        return frozen(matrix.T.copy())
+    return matrix.T.tocsr()
 
 
-def stochastic(transitions: Any, states: Iterable[Name] | None, orientation: str) -> tuple[Any, tuple[Name, ...]]:
-    transitions, labels = labelled_matrix(transitions, states := None if states is None else list(states))
-    matrix = oriented(checks.as_matrix(transitions, "transitions"), orientation)
-    checked = names.check_names(labels if states is None else states, matrix.shape[0], "state")
-    checks.refuse_negative(matrix, "the probability", checked)
-    sums, line = matrix.sum(axis=1), orientation.removesuffix("s")
+def _with_rows_summing_to_one(matrix: Matrix, states: Sequence[Name], orientation: str) -> Matrix:
+    """The matrix with rounded rows rescaled. The messages speak of it in the orientation that the user gave."""
+    sums = matrix.sum(axis=1)
     if np.abs(sums - 1).max() > checks.ROUNDED_SUM and checks.columns_sum_to_one(matrix):
         other = "columns" if orientation == "rows" else "rows"
         raise InputError(
             f"the matrix looks transposed: its {other} sum to 1 and its {orientation} do not. If the {other} are the "
             f'"from" states, give {other!r} as the orientation'
         )
-    scales = checks.row_scales(sums, f"the {line} of state ", lambda i: repr(checked[i]), lambda: False)
-    if not sparse.issparse(matrix):
-        return matrix if (scales == 1).all() else frozen(matrix / scales[:, None]), checked
-    matrix.data = frozen(matrix.data / np.repeat(scales, np.diff(matrix.indptr)))
-    return matrix, checked
+    line = orientation.removesuffix("s")
+    scales = checks.row_scales(sums, f"the {line} of state ", lambda row: repr(states[row]), lambda: False)
+
+    if not isinstance(matrix, np.ndarray):
+        matrix.data = frozen(matrix.data / np.repeat(scales, np.diff(matrix.indptr)))
+        return matrix
+    if (scales == 1).all():
+        return matrix
+    return frozen(matrix / scales[:, None])
 
 
-def history_names(runs: Sequence[Sequence[Name]]) -> list[Name]:
-    return [run[0] if len(run) == 1 else JOINER.join(map(str, run)) for run in runs]
+class CheckedHistories(NamedTuple):
+    """What a chain's states stand for."""
+
+    histories: tuple[History, ...] | None  # None at order 1
+    symbols: tuple[Name, ...]
+    symbol_of: Ints  # the symbol that each state shows
 
 
-def histories(
-    given: Sequence[Sequence[Name]] | None, states: tuple[Name, ...]
-) -> tuple[tuple[tuple[Name, ...], ...] | None, tuple[Name, ...], Ints]:
-    """The histories, the symbols, and the symbol that each state shows."""
+def check_histories(given: Sequence[Sequence[Name]] | None, states: tuple[Name, ...]) -> CheckedHistories:
+    """A history for each state, of which the first are the single symbols. With None, each state is a symbol."""
     if given is None:
-        return None, states, np.arange(len(states))
-    runs = tuple(map(tuple, given))
-    symbols = states[: sum(len(run) == 1 for run in runs)]
-    index = {symbol: number for number, symbol in enumerate(symbols)}
-    opening = runs[: len(symbols)] == tuple((symbol,) for symbol in symbols)
-    if len(runs) != len(states) or not opening or not all(run and run[-1] in index for run in runs):
+        return CheckedHistories(None, states, np.arange(len(states)))
+    histories = tuple(map(tuple, given))
+    n_symbols = sum(len(history) == 1 for history in histories)
+    symbols = states[:n_symbols]
+    index = {symbol: code for code, symbol in enumerate(symbols)}
+
+    opens_with_symbols = histories[:n_symbols] == tuple((symbol,) for symbol in symbols)
+    all_end_in_symbols = all(history and history[-1] in index for history in histories)
+    if len(histories) != len(states) or not opens_with_symbols or not all_end_in_symbols:
         raise InputError("histories must hold a run of symbols for each state, and open with the single symbols")
-    return runs, symbols, np.array([index[run[-1]] for run in runs], np.int64)
+    return CheckedHistories(histories, symbols, np.array([index[history[-1]] for history in histories], np.int64))
 
 
-def counts(given: Any, transitions: Any) -> Any:
+def check_counts(given: object, transitions: Matrix) -> Matrix:
+    """The counts of a fitted chain, as integers."""
     matrix = checks.as_matrix(given, "counts")
-    if matrix.shape != transitions.shape or matrix.min() < 0 or matrix.max() > 2**53:
+    if matrix.shape != transitions.shape or matrix.min() < 0 or matrix.max() > _LARGEST_COUNT:
         raise InputError("counts must have the shape of the transitions, and be from 0 to 2^53")
-    return matrix.astype(np.int64) if sparse.issparse(matrix) else frozen(matrix.astype(np.int64))
+    counts = matrix.astype(np.int64)
+    if isinstance(counts, np.ndarray):
+        return frozen(counts)
+    return counts
+
+
+def check_order(order: int) -> int:
+    """A chain's order, if it is a whole number within the limit."""
+    if checks.whole_number(order, "order", 1) > MAX_ORDER:
+        raise InputError(f"order is {order}; the limit is {MAX_ORDER}")
+    return int(order)

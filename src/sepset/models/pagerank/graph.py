@@ -1,79 +1,73 @@
 """A directed graph of named nodes, ready to be ranked."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
-from sepset.core.arrays import Array, Floats, Ints
-from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import as_vector, labelled_matrix
+from sepset.core.arrays import Floats, Ints
+from sepset.core.errors import InputError
+from sepset.core.frames import FrameLike, as_vector
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.engines.walk import inlinks
+from sepset.models.pagerank import edge_lists
+from sepset.models.pagerank.edge_lists import NetworkXGraph
 
+# SciPy is imported only where it is used, as ranking an edge list needs none of it.
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array, sparray
+
     from sepset.models.chain.model import MarkovChain
 
-_Edges = tuple[tuple[Name, ...], Ints, Ints, Any]
+# A node, a list of nodes, a dict of node to weight, or a float for each node.
+Personalization: TypeAlias = Name | Iterable[Name] | Mapping[Any, float] | Iterable[float]
+
+DEFAULT_DAMPING = 0.85
+_SMALL_MATRIX = 1_000_000  # entries. A chain with no more is dense, however many of them are 0.
 
 
 class LinkGraph(Immutable):
-    """Links from `sources[e]` to `targets[e]`. Or give one thing alone: a NetworkX graph, or a square matrix.
+    """A graph whose links go from `sources[e]` to `targets[e]`.
 
-    A repeated link adds its weight again, and a self-loop is a link like any other. `nodes` sets the order of the
-    nodes and may add some with no link; by default they are sorted. With `undirected`, each link goes both ways.
-    A matrix goes from row to column. Textbooks often write it the other way, so one whose columns sum to 1 while
-    its rows do not is refused until `orientation` says "rows" or "columns".
+    A repeated link adds its weight again, and a self-loop is a link like any other.
+
+    Args:
+        sources: The node that each link starts at. Or, with no `targets`, a NetworkX graph or a square matrix.
+        targets: The node that each link ends at.
+        weights: The weight of each link. By default, 1.
+        nodes: The nodes in their order, which may include some with no link. By default they are sorted.
+        undirected: Whether each link goes both ways.
+        orientation: For a matrix, "rows" if links go from row to column, or "columns". Textbooks often write it by
+            columns, so a matrix whose columns sum to 1 while its rows do not is refused until this is given.
     """
 
     def __init__(
         self,
-        sources: Any,
-        targets: Any = None,
-        weights: Any = None,
+        sources: "ArrayLike | Iterable[Name] | NetworkXGraph | sparray | FrameLike",
+        targets: ArrayLike | Iterable[Name] | None = None,
+        weights: ArrayLike | None = None,
         nodes: Iterable[Name] | None = None,
         *,
         undirected: bool = False,
         orientation: str | None = None,
     ) -> None:
-        given = None if nodes is None else list(nodes)
         if targets is not None:
-            self.nodes, starts, ends = _from_names(as_vector(sources), as_vector(targets), given)
-        elif hasattr(sources, "is_directed"):
-            self.nodes, starts, ends, weights = _from_networkx(sources, given)
+            edges = edge_lists.from_names(as_vector(sources), as_vector(targets), weights, nodes)
+        elif isinstance(sources, NetworkXGraph):
+            edges = edge_lists.from_networkx(sources, nodes)
             undirected = undirected or not sources.is_directed()
         else:
-            self.nodes, starts, ends, weights = _from_matrix(sources, given, orientation)
-        if not self.nodes:
+            edges = edge_lists.from_matrix(sources, nodes, orientation)
+        if not edges.nodes:
             raise InputError("the graph has no nodes")
-        self.n_edges, sizes = len(starts), self._check_weights(weights, starts, ends)
-        if undirected:
-            back = starts != ends
-            starts, ends = np.append(starts, ends[back]), np.append(ends, starts[back])
-            sizes = np.append(sizes, sizes[back]) if len(sizes) else sizes
-        self._links = inlinks.build(np.ascontiguousarray(starts), np.ascontiguousarray(ends), sizes, len(self.nodes))
 
-    def _check_weights(self, weights: Any, starts: Ints, ends: Ints) -> Floats:
-        if weights is None:
-            return np.zeros(0)
-        try:
-            sizes = np.array(as_vector(weights), np.float64)
-        except (TypeError, ValueError):
-            raise InputError("weights must be numbers") from None
-        if sizes.shape != starts.shape:
-            raise InputError(f"there are {counted(len(starts), 'link')} and {counted(len(sizes), 'weight')}")
-        if (wrong := ~((sizes == 0) | ((sizes >= 1e-290) & (sizes <= 1e290)))).any():
-            edge = int(wrong.argmax())
-            link = f"the link from {self.nodes[starts[edge]]!r} to {self.nodes[ends[edge]]!r}"
-            rule = "cannot be negative" if sizes[edge] < 0 else "must be 0, or from 1e-290 to 1e290"
-            raise BadValue(
-                edge,
-                f"{link} has {'no weight' if np.isnan(sizes[edge]) else f'weight {sizes[edge]:g}'}; a weight {rule}",
-            )
-        return np.zeros(0) if (sizes == 1).all() else sizes
+        self.nodes = edges.nodes
+        self.n_edges = len(edges.sources)
+        self.inlinks = _laid_out(edges, undirected=undirected)  # as the engine reads them
 
     def __repr__(self) -> str:
         return f"<LinkGraph: {counted(len(self.nodes), 'node')}, {counted(self.n_edges, 'link')}>"
@@ -83,110 +77,95 @@ class LinkGraph(Immutable):
         return {node: number for number, node in enumerate(self.nodes)}
 
     def position(self, node: object) -> int:
-        """Where a node is in `nodes`."""
-        if (
-            isinstance(node, str)
-            and node not in self._index
-            and node.removeprefix("-").isdecimal()
-            and str(int(node)) == node
-        ):
+        """Where a node is in `nodes`. A node that is a number may be given as text, as on a command line."""
+        if isinstance(node, str) and node not in self._index and _spells_an_integer(node):
             node = int(node)
         return names.position(node, self._index, self.nodes, "node")
 
-    def teleport(self, personalization: Any) -> Floats:
-        """Where a jump lands: evenly, or by a node, a list of nodes, a dict of weights, or a float for each."""
+    def teleport(self, personalization: Personalization | None) -> Floats:
+        """The distribution that a jump lands by.
+
+        It is uniform, or is set by a node, a list of nodes, a dict of weights, or a float for each node.
+        """
         size = len(self.nodes)
         if personalization is None:
             return np.full(size, 1 / size)
-        chosen = dict(personalization.items()) if hasattr(personalization, "items") else None
-        items = names.one_or_many(personalization if chosen is None else chosen)
-        if chosen is None and items and all(isinstance(item, float | np.floating) for item in items):
-            weights = checks.as_numbers(items, "personalization")
-        elif len(set(items)) < len(items):
-            raise InputError("personalization names a node twice; give weights as a dict, or as floats")
-        else:
-            shares = checks.as_numbers([1] * len(items) if chosen is None else list(chosen.values()), "personalization")
-            weights = np.bincount(np.array([self.position(node) for node in items], int), shares, size).astype(float)
+        weights = self._jump_weights(personalization)
         if len(weights) != size or weights.min() < 0 or not weights.any():
             raise InputError(f"personalization needs nodes, or {size:,} weights; none negative, and not all 0")
-        return np.asarray(weights / weights.max() / (weights / weights.max()).sum())
+        scaled = weights / weights.max()  # so that the sum cannot overflow
+        return np.asarray(scaled / scaled.sum())
 
-    def link_matrix(self) -> Any:
+    def _jump_weights(self, personalization: Personalization) -> Floats:
+        if hasattr(personalization, "items"):  # a dict, or a pandas series
+            weight_of = dict(personalization.items())
+            return self._weights_on(list(weight_of), list(weight_of.values()))
+        items = names.one_or_many(personalization)
+        if items and all(isinstance(item, float | np.floating) for item in items):
+            return checks.as_numbers(items, "personalization")
+        if len(set(items)) < len(items):
+            raise InputError("personalization names a node twice; give weights as a dict, or as floats")
+        return self._weights_on(items, [1] * len(items))
+
+    def _weights_on(self, nodes: Sequence[object], weights: Sequence[object]) -> Floats:
+        """A vector over all the nodes, with these weights on these nodes."""
+        numbers = checks.as_numbers(weights, "personalization")
+        positions = np.array([self.position(node) for node in nodes], int)
+        return np.bincount(positions, numbers, len(self.nodes)).astype(float)
+
+    def link_matrix(self) -> "csr_array":
         """P(i, j) = weight(i, j) / the weight out of i, in compressed rows. A node with no link out has a row of 0."""
-        matrix = self._links.matrix()
+        matrix = self.inlinks.matrix()
         matrix.data /= np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr))
         return matrix
 
-    def to_chain(self, damping: float = 0.85, personalization: Any = None) -> "MarkovChain":
-        """The random surfer's chain, whose stationary law is the PageRank. Jumps make it dense."""
+    def to_chain(
+        self, damping: float = DEFAULT_DAMPING, personalization: Personalization | None = None
+    ) -> "MarkovChain":
+        """The random surfer's chain, whose stationary distribution is the PageRank. Jumps make it dense."""
         from scipy import sparse
 
         from sepset.models.chain.model import MarkovChain
 
-        links, landing = self.link_matrix(), self.teleport(personalization)
-        jumping = np.where(np.diff(links.indptr) > 0, 1 - check_damping(damping), 1.0)
-        entries = np.count_nonzero(jumping) * np.count_nonzero(landing) + links.nnz
+        size = len(self.nodes)
+        links = self.link_matrix()
+        jump_distribution = self.teleport(personalization)
+        jumps = jump_probabilities(links, check_damping(damping))
+        entries = np.count_nonzero(jumps) * np.count_nonzero(jump_distribution) + links.nnz
         checks.check_memory(
-            40 * entries, f"the surfer's chain on {len(landing):,} nodes", advice="pagerank needs no such matrix"
+            40 * entries, f"the surfer's chain on {size:,} nodes", advice="pagerank needs no such matrix"
         )
-        matrix = damping * links + sparse.csr_array(jumping[:, None]) @ sparse.csr_array(landing[None, :])
-        return MarkovChain(matrix.toarray() if len(landing) ** 2 <= max(4 * entries, 1e6) else matrix, self.nodes)
+        matrix = damping * links + sparse.csr_array(jumps[:, None]) @ sparse.csr_array(jump_distribution[None, :])
+        if size**2 <= max(4 * entries, _SMALL_MATRIX):
+            matrix = matrix.toarray()
+        return MarkovChain(matrix, self.nodes)
 
 
 def check_damping(damping: float) -> float:
+    """The damping, if it is from 0 to 1."""
     if checks.non_negative(damping, "damping") > 1:
         raise InputError(f"damping is {damping!r}; it must be from 0 to 1")
     return float(damping)
 
 
-def _from_names(sources: Array, targets: Array, given: list[Name] | None) -> tuple[tuple[Name, ...], Ints, Ints]:
-    if sources.shape != targets.shape or sources.ndim != 1:
-        raise InputError(
-            f"sources and targets must be two lists of one length, not {sources.shape} and {targets.shape}"
-        )
-    both = np.concatenate([sources, targets], dtype=None if sources.dtype.kind == targets.dtype.kind else object)
-    try:
-        if given is None:
-            given, codes = names.factorize(both, "node")
-        else:
-            given = list(names.check_names(given, len(given), "node"))
-            codes = names.encode(both, given, "node")
-        if len(codes) and codes.min() < 0:
-            raise BadValue(int(codes.argmin()), "one end of the link is blank")
-    except BadValue as error:
-        raise BadValue(error.step % len(sources), error.cause) from None
-    return tuple(given), codes[: len(sources)], codes[len(sources) :]
+def jump_probabilities(links: "csr_array", damping: float) -> Floats:
+    """For each row of a link matrix, the probability that the surfer jumps. With no link out, that is certain."""
+    return np.where(np.diff(links.indptr) > 0, 1 - damping, 1.0)
 
 
-def _from_networkx(graph: Any, given: list[Name] | None) -> _Edges:
-    edges = list(graph.edges(data="weight", default=1))
-    sources, targets, weights = (np.fromiter((edge[d] for edge in edges), object, len(edges)) for d in range(3))
-    return *_from_names(sources, targets, list(graph) if given is None else given), weights
+def _laid_out(edges: edge_lists.EdgeList, *, undirected: bool) -> inlinks.Inlinks:
+    sources: Ints = edges.sources
+    targets: Ints = edges.targets
+    weights = edges.checked_weights()
+    if undirected:
+        reversible = sources != targets  # A self-loop counts once.
+        sources = np.append(edges.sources, edges.targets[reversible])
+        targets = np.append(edges.targets, edges.sources[reversible])
+        if len(weights):
+            weights = np.append(weights, weights[reversible])
+    return inlinks.build(np.ascontiguousarray(sources), np.ascontiguousarray(targets), weights, len(edges.nodes))
 
 
-def _from_matrix(values: Any, given: list[Name] | None, orientation: str | None) -> _Edges:
-    from scipy import sparse
-
-    if {"source", "target"} <= {str(name).lower() for name in getattr(values, "columns", ())}:
-        raise InputError('for a table of links, give its columns: LinkGraph(table["source"], table["target"])')
-    values, labels = labelled_matrix(values, given)
-    pairs = (
-        isinstance(values, list) and values and all(isinstance(each, tuple) and len(each) in (2, 3) for each in values)
-    )
-    if pairs and orientation is None:
-        raise InputError("for a list of links, give sources and targets apart: LinkGraph(*zip(*links))")
-    matrix = checks.as_matrix(values, "a link matrix")
-    nodes = names.check_names(labels if given is None else given, matrix.shape[0], "node")
-    if orientation is None and _stochastic(matrix.sum(axis=0)) and not _stochastic(matrix.sum(axis=1)):
-        raise InputError(
-            "the columns of this link matrix sum to 1 and its rows do not, so it may be transposed. Give 'columns' as "
-            "the orientation if links go from column to row, or 'rows' if they go from row to column"
-        )
-    by_rows = names.choose(orientation or "rows", ("rows", "columns"), "orientation") == "rows"
-    entries = sparse.coo_array(matrix if by_rows else matrix.T)
-    return nodes, entries.row.astype(np.int64), entries.col.astype(np.int64), entries.data
-
-
-def _stochastic(sums: Floats) -> bool:
-    """Whether each sum is 1, or 0 as for a node with no link out."""
-    return bool(((np.abs(sums - 1) <= checks.ROUNDED_SUM) | (sums == 0)).all())
+def _spells_an_integer(text: str) -> bool:
+    """Whether the text is just how an integer prints. "007" is not."""
+    return text.removeprefix("-").isdecimal() and str(int(text)) == text

@@ -1,18 +1,25 @@
-"""`pagerank` and its result."""
+"""`pagerank` and its result. The definition and the sweeps are in `engines/walk/pagerank.py`."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints, frozen
 from sepset.core.errors import CannotSolve, InputError
-from sepset.core.frames import make_frame
+from sepset.core.frames import FrameLike, make_frame
 from sepset.core.names import Name
-from sepset.engines.walk.pagerank import Solution, Surfer
-from sepset.models.pagerank.graph import LinkGraph, check_damping
+from sepset.engines.walk.pagerank import RankSolution, Surfer
+from sepset.models.pagerank.edge_lists import NetworkXGraph
+from sepset.models.pagerank.graph import DEFAULT_DAMPING, LinkGraph, Personalization, check_damping, jump_probabilities
 from sepset.models.shown import Shown
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+
+_GREATEST_DISTANCE = 2.0  # between two distributions, in the 1-norm
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +32,12 @@ class Ranks(Shown):
     scores: Floats  # in the order of `nodes`
     damping: float
     error_bound: float | None  # on the L1 distance to the true ranks; None at damping 1
-    residual: float  # how far one more step moves the scores, in L1
+    residual: float  # how far one more step changes the scores, in L1
     iterations: int = field(repr=False)
 
     @property
     def nodes(self) -> tuple[Name, ...]:
+        """The graph's nodes."""
         return self.graph.nodes
 
     def __getitem__(self, node: Name) -> float:
@@ -37,87 +45,119 @@ class Ranks(Shown):
 
     __iter__ = None  # Python would otherwise try nodes 0, 1, ...
 
-    def _order(self, count: int) -> Ints:
-        least = np.partition(self.scores, -count)[-count] if 0 < count < len(self.scores) else 0.0
-        candidates = np.flatnonzero(self.scores >= least)
-        return candidates[np.argsort(-self.scores[candidates], kind="stable")[:count]]
-
     def top(self, count: int = 10) -> list[tuple[Name, float]]:
         """The best nodes and their scores, best first."""
-        return [
-            (self.nodes[i], float(self.scores[i])) for i in self._order(checks.whole_number(count, "count")).tolist()
-        ]
+        best = self._best(checks.whole_number(count, "count"))
+        return [(self.nodes[position], float(self.scores[position])) for position in best.tolist()]
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """Every node, best first."""
-        order = self._order(len(self.scores))
-        columns = {"rank": np.arange(1, len(order) + 1), "node": names.decode(order, self.nodes)}
-        return make_frame(columns | {"score": self.scores[order]}, kind)
+        """Every node, best first, as a "polars", "pandas" or "pyarrow" frame."""
+        order = self._best(len(self.scores))
+        columns = {
+            "rank": np.arange(1, len(order) + 1),
+            "node": names.decode(order, self.nodes),
+            "score": self.scores[order],
+        }
+        return make_frame(columns, kind)
+
+    def _best(self, count: int) -> Ints:
+        """The positions of the `count` best nodes, with ties in the nodes' order. Only those few are sorted."""
+        least_score = 0.0
+        if 0 < count < len(self.scores):
+            least_score = np.partition(self.scores, -count)[-count]
+        candidates = np.flatnonzero(self.scores >= least_score)
+        return candidates[np.argsort(-self.scores[candidates], kind="stable")[:count]]
 
 
 def pagerank(
-    graph: Any,
-    damping: float = 0.85,
-    personalization: Any = None,
+    graph: "LinkGraph | NetworkXGraph | ArrayLike | sparray | FrameLike",
+    damping: float = DEFAULT_DAMPING,
+    personalization: Personalization | None = None,
     tol: float = 1e-10,
     *,
     iterations: int | None = None,
     orientation: str | None = None,
 ) -> Ranks:
-    """The share of time that a surfer spends at each node of a `LinkGraph`, a NetworkX graph or a matrix.
+    """The share of time that a random surfer spends at each node. Cost: O(links) a sweep.
 
-    With probability `damping` the surfer follows a link, chosen by weight. Otherwise, and always where there is no
-    link, it jumps to a node drawn from `personalization`. Below damping 1, `tol` bounds the true L1 error.
-    `iterations` asks for that many plain steps from the jump's law instead. Cost: O(links) a sweep.
+    Args:
+        graph: A `LinkGraph`, a NetworkX graph, or a square matrix of weights.
+        damping: The probability that the surfer follows a link, chosen by weight. Otherwise, and always where there
+            is no link, the surfer jumps.
+        personalization: Where a jump lands: a node, a list of nodes, a dict of weights, or a float for each node. By
+            default, anywhere.
+        tol: Below damping 1, a bound on the sum of the scores' true errors.
+        iterations: Take just this many steps of the power method from the jump distribution, whatever the error.
+        orientation: For a matrix, "rows" if links go from row to column, or "columns".
     """
-    graph = graph if isinstance(graph, LinkGraph) else LinkGraph(graph, orientation=orientation)
-    damping, tol, links = check_damping(damping), checks.non_negative(tol, "tol"), graph._links
-    landing = graph.teleport(personalization)
-    surfer = Surfer(links, damping, landing if personalization is None else landing[links.nodes])
+    if not isinstance(graph, LinkGraph):
+        graph = LinkGraph(graph, orientation=orientation)
+    damping = check_damping(damping)
+    tol = checks.non_negative(tol, "tol")
+    jump_distribution = graph.teleport(personalization)
+
+    # The engine has the nodes in an order of its own, in which a uniform distribution is the same.
+    engine_order = graph.inlinks.nodes
+    reordered = jump_distribution if personalization is None else jump_distribution[engine_order]
+    surfer = Surfer(graph.inlinks, damping, reordered)
+
     if iterations is not None:
-        x = surfer.v
-        for _ in range(checks.whole_number(iterations, "iterations")):
-            x = surfer.step(x)
-        solution = surfer.check(x, iterations, False)
+        solution = _by_power_method(surfer, checks.whole_number(iterations, "iterations"))
     elif damping == 1:
-        solution = surfer.check(_undamped(graph, landing)[links.nodes], 0, False)
-    elif (solution := surfer.converge(tol)).error_bound > tol:
-        solution = _by_elimination(graph, landing, surfer, solution, tol)
-    scores = np.empty(len(landing))
-    scores[links.nodes] = solution.scores
-    bound = min(solution.error_bound, 2.0) if damping < 1 else None
-    return Ranks(graph, frozen(scores), damping, bound, solution.residual, solution.sweeps)
+        solution = surfer.certify(_undamped_scores(graph, jump_distribution)[engine_order], sweeps=0)
+    else:
+        solution = surfer.converge(tol)
+        if solution.error_bound > tol:
+            solution = _by_elimination(graph, jump_distribution, surfer, solution, tol)
+
+    scores = np.empty(len(graph.nodes))
+    scores[engine_order] = solution.scores
+    error_bound = min(solution.error_bound, _GREATEST_DISTANCE) if damping < 1 else None
+    return Ranks(graph, frozen(scores), damping, error_bound, solution.residual, solution.sweeps)
 
 
-def _by_elimination(graph: LinkGraph, landing: Floats, surfer: Surfer, stalled: Solution, tol: float) -> Solution:
-    """Near damping 1, sweeps cannot prove their error. The ranks are the expected visits between two jumps."""
+def _by_power_method(surfer: Surfer, iterations: int) -> RankSolution:
+    scores = surfer.jump_distribution
+    for _ in range(iterations):
+        scores = surfer.step(scores)
+    return surfer.certify(scores, iterations)
+
+
+def _by_elimination(
+    graph: LinkGraph, jump_distribution: Floats, surfer: Surfer, stalled: RankSolution, tol: float
+) -> RankSolution:
+    """The ranks as the expected visits between two jumps. Near damping 1, sweeps cannot prove their error."""
     from sepset.engines.walk.solve import solve
 
-    links, damping = graph.link_matrix(), surfer.damping
-    visits, error = solve(damping * links, np.where(np.diff(links.indptr) > 0, 1 - damping, 1.0), landing, left=True)
-    if 2 * error > tol:
-        best = min(2 * error, stalled.error_bound)
+    links = graph.link_matrix()
+    damping = surfer.damping
+    visits, relative_error = solve(damping * links, jump_probabilities(links, damping), jump_distribution, left=True)
+    error_bound = 2 * relative_error  # The sum that they are divided by has that error too.
+    if error_bound > tol:
+        # A tenth is added, so that the figure is still a bound when it is rounded to two digits.
+        provable = 1.1 * min(error_bound, stalled.error_bound)
         raise CannotSolve(
-            f"at damping {damping!r}, the error can be proved under {best * 1.1:.2g} and no less; raise tol"
+            f"at damping {damping!r}, the error can be proved under {provable:.2g} and no less; raise tol"
         )
-    return surfer.check((visits / visits.sum())[surfer.links.nodes], stalled.sweeps, False)._replace(
-        error_bound=2 * error
-    )
+    scores = visits / visits.sum()
+    return surfer.certify(scores[surfer.links.nodes], stalled.sweeps)._replace(error_bound=error_bound)
 
 
-def _undamped(graph: LinkGraph, landing: Floats) -> Floats:
-    """The stationary law, with every jump passing through one extra node so that the matrix stays sparse."""
+def _undamped_scores(graph: LinkGraph, jump_distribution: Floats) -> Floats:
+    """The stationary distribution at damping 1. Jumps pass through one extra node, so the matrix stays sparse."""
     from scipy import sparse
 
-    from sepset.models.chain.structure import Structure
+    from sepset.models.chain.structure import ChainStructure
 
     links = graph.link_matrix()
-    stuck = sparse.csr_array((np.diff(links.indptr) == 0)[:, None].astype(float))
-    chain = Structure(sparse.block_array([[links, stuck], [sparse.csr_array(landing[None, :]), None]], format="csr"))
+    into_extra_node = sparse.csr_array(jump_probabilities(links, damping=1)[:, None])
+    out_of_extra_node = sparse.csr_array(jump_distribution[None, :])
+    chain = ChainStructure(sparse.block_array([[links, into_extra_node], [out_of_extra_node, None]], format="csr"))
     if len(chain.ends) > 1:
         first, second = (graph.nodes[chain.members[end][0]] for end in chain.ends[:2])
         raise InputError(
             f"at damping 1 the ranks are not unique: the graph has {len(chain.ends):,} closed classes, such as "
             f"those of {first!r} and {second!r}. Use a damping under 1"
         )
-    return np.asarray(chain.laws[:-1] / chain.laws[:-1].sum())
+    on_real_nodes = chain.stationary[:-1]
+    return np.asarray(on_real_nodes / on_real_nodes.sum())

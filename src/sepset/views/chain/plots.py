@@ -1,9 +1,10 @@
 """A chain's state diagram, coloured by class; and a forecast's lines."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
 from sepset.models.chain.model import MarkovChain
 from sepset.models.chain.results import ChainForecast
@@ -13,80 +14,109 @@ from sepset.views.drawing import Drawing, markup
 if TYPE_CHECKING:
     from sepset.views.figures import Plot
 
-_STATES = 40
-_MOVES = 80
-_LABELLED = 60
-_LINES = 10
+_MOST_STATES = 40
+_MOST_TRANSITIONS = 80
+_MOST_LABELS = 60  # With more transitions drawn, their probabilities are left off.
+_STEPS_FOLLOWED = 20  # to find the states of a large chain that are worth drawing
+_ROUNDS_TO_ONE = 0.995  # at two digits
+_MOST_LINES = 10
+_MOST_MARKERS = 40  # on a line
 
 
-def plot(subject: object, data: Any) -> "Drawing | Plot":
+def plot(subject: object, data: object) -> "Drawing | Plot":
+    """The picture of a chain or a forecast. Neither uses `data`."""
     if isinstance(subject, MarkovChain):
         return diagram(subject)
     if isinstance(subject, ChainForecast):
-        return _forecast(subject)
+        return _forecast_plot(subject)
     raise InputError("this result has no plot; plot the chain itself")
 
 
 def diagram(chain: MarkovChain) -> Drawing:
-    """Of a large chain, the states most visited in its first steps, and the likeliest moves among them."""
-    inner, size = chain._chain, len(chain.states)
-    law, visits = np.full(size, 1 / size) if chain.initial is None else chain.initial, np.zeros(size)
-    for _ in range(20):
-        law, visits = law @ chain.transitions, visits + law
-    shown = np.sort(np.argsort(-visits, kind="stable")[:_STATES])
-    if chain.initial is not None:  # Graphviz lays out from the first node on, so the likeliest start goes left.
-        shown = shown[np.argsort(-chain.initial[shown], kind="stable")]
-    moves = inner.rows[shown][:, shown].tocoo()
-    kept = np.sort(np.argsort(-moves.data, kind="stable")[:_MOVES])
-    captions = ["Each colour is a class. Dashed: transient. Double ring: absorbing."] * (not chain.is_irreducible)
-    if size > _STATES or moves.nnz > _MOVES:
-        captions.append(f"Shown: {len(shown)} of {size:,} states and {len(kept)} of {inner.rows.nnz:,} moves.")
-    drawing = Drawing("<br/>".join(captions), rankdir="LR", fontsize="11")
-    classes, which = np.unique(inner.classes.of[shown], return_inverse=True)
-    palette, sizes = colours(len(classes)), np.bincount(inner.classes.of)
-    for node, (state, group) in enumerate(zip(shown.tolist(), which.tolist(), strict=True)):
-        closed = inner.recurrent[state]
-        look = {
-            "style": "filled" if closed else "filled,dashed",
-            "peripheries": 1 + int(closed and sizes[classes[group]] == 1),
-        }
-        drawing.node(
-            node,
-            markup(chain.states[state]),
-            fillcolor=tint(palette[group]),
-            color=palette[group],
-            penwidth=1.6,
-            **look,
+    """The state diagram. Of a large chain, the states most visited at first, and their likeliest transitions."""
+    states = _states_to_draw(chain)
+    transitions = chain.structure.rows[states][:, states].tocoo()
+    drawn = np.sort(np.argsort(-transitions.data, kind="stable")[:_MOST_TRANSITIONS])
+
+    captions = []
+    if not chain.is_irreducible:
+        captions.append("Each colour is a class. Dashed: transient. Double ring: absorbing.")
+    if len(states) < len(chain.states) or len(drawn) < transitions.nnz:
+        captions.append(
+            f"Shown: {len(states)} of {len(chain.states):,} states and "
+            f"{len(drawn)} of {chain.structure.rows.nnz:,} transitions."
         )
-    for source, target, p in zip(
-        moves.row[kept].tolist(), moves.col[kept].tolist(), moves.data[kept].tolist(), strict=True
-    ):
-        label = "" if len(kept) > _LABELLED else f"{p:.2g}" if p < 0.995 or p == 1 else "≈1"
-        drawing.edge(source, target, label, penwidth=f"{0.5 + 2 * p:.2f}")
+    drawing = Drawing("<br/>".join(captions), rankdir="LR", fontsize="11")
+    _draw_states(drawing, chain, states)
+
+    for entry in drawn.tolist():
+        probability = float(transitions.data[entry])
+        label = _probability_label(probability) if len(drawn) <= _MOST_LABELS else ""
+        width = f"{0.5 + 2 * probability:.2f}"
+        drawing.edge(int(transitions.row[entry]), int(transitions.col[entry]), label, penwidth=width)
     return drawing
 
 
-def _forecast(forecast: ChainForecast) -> "Plot":
+def _states_to_draw(chain: MarkovChain) -> Ints:
+    """The states most visited in the first steps, in the order in which they are to be laid out."""
+    size = len(chain.states)
+    distribution = np.full(size, 1 / size) if chain.initial is None else chain.initial
+    visits = np.zeros(size)
+    for _ in range(_STEPS_FOLLOWED):
+        visits += distribution
+        distribution = distribution @ chain.transitions
+    states = np.sort(np.argsort(-visits, kind="stable")[:_MOST_STATES])
+    if chain.initial is None:
+        return states
+    # Graphviz lays out from the first node on, so the likeliest start goes on the left.
+    return states[np.argsort(-chain.initial[states], kind="stable")]
+
+
+def _draw_states(drawing: Drawing, chain: MarkovChain, states: Ints) -> None:
+    classes = chain.process.classes
+    classes_drawn = np.unique(classes.of_state[states]).tolist()
+    colour_of_class = dict(zip(classes_drawn, colours(len(classes_drawn)), strict=True))
+    for node, state in enumerate(states.tolist()):
+        number = int(classes.of_state[state])
+        is_recurrent = classes.closed[number]
+        is_absorbing = chain.structure.recurrent[state] and len(classes.members(number)) == 1
+        drawing.node(
+            node,
+            markup(chain.states[state]),
+            fillcolor=tint(colour_of_class[number]),
+            color=colour_of_class[number],
+            penwidth=1.6,
+            style="filled" if is_recurrent else "filled,dashed",
+            peripheries=2 if is_absorbing else 1,
+        )
+
+
+def _probability_label(probability: float) -> str:
+    """Two digits, but "1" only for a certainty."""
+    if _ROUNDS_TO_ONE <= probability != 1:
+        return "≈1"
+    return f"{probability:.2g}"
+
+
+def _forecast_plot(forecast: ChainForecast) -> "Plot":
+    """A line for each of the states that get likeliest."""
     from matplotlib.ticker import MaxNLocator
 
     from sepset.views.figures import Plot, label, steps_ahead, style
 
-    laws = np.vstack([forecast.now, forecast.probabilities])
-    shown = np.sort(np.argsort(-laws.max(axis=0), kind="stable")[:_LINES])
+    distributions = np.vstack([forecast.now, forecast.probabilities])
+    states = np.sort(np.argsort(-distributions.max(axis=0), kind="stable")[:_MOST_LINES])
+    marker = "o" if len(distributions) <= _MOST_MARKERS else None
+    title = "Where the chain will be"
+    if len(states) < len(forecast.states):
+        title += f", for {_MOST_LINES} of {len(forecast.states):,} states"
+
     with style():
         figure = Plot(8, 4.2)
         panel = figure.subplots()
-        for state, colour in zip(shown, colours(len(shown)), strict=True):
-            panel.plot(
-                laws[:, state], color=colour, marker="o" if len(laws) <= 40 else None, markersize=4, clip_on=False
-            )
-        some = f", for {_LINES} of {len(forecast.states):,} states" if len(shown) < len(forecast.states) else ""
-        panel.set(
-            xlabel=steps_ahead(forecast.notes),
-            ylabel="probability",
-            ylim=(0, None),
-            title="Where the chain will be" + some,
-        )
+        for state, colour in zip(states, colours(len(states)), strict=True):
+            panel.plot(distributions[:, state], color=colour, marker=marker, markersize=4, clip_on=False)
+        panel.set(xlabel=steps_ahead(forecast.notes), ylabel="probability", ylim=(0, None), title=title)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-        figure.legend(panel.lines, [label(forecast.states[state]) for state in shown], loc="outside right center")
+        figure.legend(panel.lines, [label(forecast.states[state]) for state in states], loc="outside right center")
     return figure

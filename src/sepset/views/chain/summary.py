@@ -1,17 +1,18 @@
 """A chain's classification in words, and its numbers as tables."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import CannotSolve, TooLarge
-from sepset.core.names import counted, listed
+from sepset.core.names import Name, counted, listed
+from sepset.engines.walk.matrices import as_dense
 from sepset.models.chain.model import MarkovChain
-from sepset.models.chain.results import Absorption, ChainForecast, ChainIntervals, Mixing
+from sepset.models.chain.results import Absorption, ChainForecast, ChainIntervals
 from sepset.views import report
+from sepset.views.chain.facts import MOST_ANALYSED_STATES, has_transient_part, mixing_is_reported
+from sepset.views.chain.facts import facts as facts
 from sepset.views.document import (
     Block,
     Document,
@@ -24,168 +25,215 @@ from sepset.views.document import (
     rows_table,
 )
 
-_T = TypeVar("_T")
-_SHOWN = 30
-_MATRIX = 12  # the most states whose whole matrix is printed
-_ANALYSED = 500  # and whose mixing is worked out unasked
+_MOST_ROWS = 30  # of a table
+_MOST_MATRIX_STATES = 12  # whose whole matrix is printed
+_EIGENVALUE_DECIMALS = 6  # that are known
 
 
 def summary(subject: MarkovChain | Absorption | ChainForecast | ChainIntervals) -> Document:
-    if isinstance(subject, Absorption):
-        return Document().extend(_absorption(subject, np.arange(len(subject.states)), None))
-    if isinstance(subject, ChainForecast):
-        steps = range(1, len(subject.probabilities) + 1)
-        table = matrix_table("Steps ahead", steps, subject.states, subject.probabilities, Probability)
-        return Document().add(table, *report.notes(subject.notes))
-    if isinstance(subject, ChainIntervals):
-        return Document().add(_intervals(subject))
-    order = f" of order {subject.order} over {counted(len(subject.symbols), 'symbol')}," if subject.order > 1 else ""
-    document = Document().add(Heading(f"Markov chain{order} with {counted(len(subject.states), 'state')}"))
-    document.extend([*report.describe(subject.report), *in_words(subject), *_moves(subject)])
+    """What a chain, or one of its results, prints as."""
+    match subject:
+        case Absorption():
+            return Document().extend(_absorption_tables(subject, np.arange(len(subject.states)), initial=None))
+        case ChainForecast():
+            return _forecast_summary(subject)
+        case ChainIntervals():
+            return Document().add(_intervals_table(subject))
+    return _chain_summary(subject)
+
+
+def _forecast_summary(forecast: ChainForecast) -> Document:
+    steps = range(1, len(forecast.probabilities) + 1)
+    table = matrix_table("Steps ahead", steps, forecast.states, forecast.probabilities, Probability)
+    return Document().add(table, *report.notes(forecast.notes))
+
+
+def _chain_summary(chain: MarkovChain) -> Document:
+    title = "Markov chain"
+    if chain.order > 1:
+        title += f" of order {chain.order} over {counted(len(chain.symbols), 'symbol')},"
+    document = Document().add(Heading(f"{title} with {counted(len(chain.states), 'state')}"))
+    document.extend(report.describe(chain.report))
+    document.add(classification(chain))
+    if chain.process.recurrent.all():
+        document.add(reversibility(chain))
+    if not chain.is_irreducible:
+        document.add(_classes_table(chain))
+    document.extend(_transition_tables(chain))
     try:
-        return document.extend(_long_run(subject))
+        return document.extend(_long_run(chain))
     except (CannotSolve, TooLarge) as error:
         return document.add(f"The long run is not shown: {error}.")
 
 
-def in_words(chain: MarkovChain) -> Iterator[Block | str]:
-    found = chain.process.classes
+def classification(chain: MarkovChain) -> str:
+    """Whether the chain is ergodic, periodic or reducible, in words."""
+    classes = chain.process.classes
     if chain.is_ergodic:
-        power = chain.first_positive_power() if len(chain.states) <= _ANALYSED and chain.order == 1 else None
-        yield "It is ergodic: irreducible and aperiodic." + (
-            f" P^{power} is the first power with no zero." if power else ""
-        )
-    elif chain.is_irreducible:
-        yield f"It is irreducible with period {found.periods[0]}, so it cycles and is not ergodic."
-    else:
-        kinds = f"{int(found.closed.sum()):,} recurrent and {int((~found.closed).sum()):,} transient"
-        yield f"It is reducible, with {len(found.closed):,} communicating classes: {kinds}."
-    if found.closed.all():
-        yield "It is reversible: detailed balance holds." if chain.is_reversible else "It is not reversible."
-    if not chain.is_irreducible:
-        rows = []
-        for index in np.argsort(~found.closed, kind="stable")[:_SHOWN].tolist():
-            states = [chain.states[i] for i in found.members(index).tolist()]
-            kind = "transient" if not found.closed[index] else "absorbing" if len(states) == 1 else "recurrent"
-            rows.append([kind, int(found.periods[index]) or None, listed(states)])
-        more = f" ({_SHOWN} of {len(found.closed):,})" if len(found.closed) > _SHOWN else ""
-        yield Table("Classes" + more, ["", "period", "states"], rows)
+        sentence = "It is ergodic: irreducible and aperiodic."
+        if chain.order == 1 and len(chain.states) <= MOST_ANALYSED_STATES:
+            sentence += f" P^{chain.first_positive_power()} is the first power with no zero."
+        return sentence
+    if chain.is_irreducible:
+        return f"It is irreducible with period {classes.periods[0]}, so it cycles and is not ergodic."
+    n_recurrent = int(classes.closed.sum())
+    n_transient = len(classes.closed) - n_recurrent
+    return (
+        f"It is reducible, with {len(classes.closed):,} communicating classes: "
+        f"{n_recurrent:,} recurrent and {n_transient:,} transient."
+    )
 
 
-def _moves(chain: MarkovChain) -> Iterator[Block]:
-    if len(chain.states) <= _MATRIX:
-        matrix = sparse.csr_array(chain.transitions).toarray()
+def reversibility(chain: MarkovChain) -> str:
+    """Whether the chain is reversible, in words."""
+    try:
+        is_reversible = chain.is_reversible
+    except (CannotSolve, TooLarge) as error:
+        return f"Whether it is reversible is not shown: {error}."
+    if not is_reversible:
+        return "It is not reversible."
+    if chain.order > 1:
+        return "It is reversible: each run of symbols is as likely as its reverse."
+    return "It is reversible: detailed balance holds."
+
+
+def _classes_table(chain: MarkovChain) -> Table:
+    """The recurrent classes, and then the transient ones."""
+    classes = chain.process.classes
+    rows = []
+    for index in np.argsort(~classes.closed, kind="stable")[:_MOST_ROWS].tolist():
+        members = [chain.symbols[symbol] for symbol in classes.members(index).tolist()]
+        if not classes.closed[index]:
+            nature = "transient"
+        elif len(members) == 1:
+            nature = "absorbing"
+        else:
+            nature = "recurrent"
+        rows.append([nature, int(classes.periods[index]) or None, listed(members)])
+    title = "Classes"
+    if len(classes.closed) > _MOST_ROWS:
+        title += f" ({_MOST_ROWS} of {len(classes.closed):,})"
+    return Table(title, ["", "period", "states"], rows)
+
+
+def _transition_tables(chain: MarkovChain) -> Iterator[Block]:
+    is_small = len(chain.states) <= _MOST_MATRIX_STATES
+    if is_small:
+        matrix = as_dense(chain.transitions)
         yield matrix_table("Transitions, from row to column", chain.states, chain.states, matrix, Probability)
     if chain.counts is not None:
-        yield _intervals(chain.intervals())
-    elif len(chain.states) > _MATRIX:
-        entries = chain._chain.rows[:_SHOWN].tocoo()
-        rows = [
-            [chain.states[i], chain.states[j], Probability(p)]
-            for i, j, p in zip(entries.row, entries.col, entries.data[:_SHOWN], strict=False)
-        ]
-        yield Table(f"Transitions ({len(rows)} of {chain._chain.rows.nnz:,})", ["from", "to", "probability"], rows)
+        yield _intervals_table(chain.intervals())
+    elif not is_small:
+        yield _first_transitions_table(chain)
 
 
-def _intervals(intervals: ChainIntervals) -> Table:
-    (seen,) = np.nonzero(intervals.counts)
-    shown = np.sort(seen[np.argsort(-intervals.counts[seen], kind="stable")[:_SHOWN]])
+def _first_transitions_table(chain: MarkovChain) -> Table:
+    matrix = chain.structure.rows
+    entries = matrix[:_MOST_ROWS].tocoo()  # Every row has an entry, so these hold enough.
+    rows = []
+    for entry in range(min(entries.nnz, _MOST_ROWS)):
+        source = chain.states[entries.row[entry]]
+        target = chain.states[entries.col[entry]]
+        rows.append([source, target, Probability(entries.data[entry])])
+    return Table(f"Transitions ({len(rows)} of {matrix.nnz:,})", ["from", "to", "probability"], rows)
+
+
+def _intervals_table(intervals: ChainIntervals) -> Table:
+    seen = np.flatnonzero(intervals.counts)
+    shown = seen[_largest(intervals.counts[seen])]
+    title = "Transitions seen"
+    if len(shown) < len(seen):
+        title = f"The {_MOST_ROWS} commonest of {len(seen):,} transitions seen"
     columns = [
-        probabilities(each[shown]) if each.dtype == float else each[shown] for each in intervals.columns().values()
+        intervals.sources[shown],
+        intervals.targets[shown],
+        intervals.counts[shown],
+        probabilities(intervals.estimates[shown]),
+        probabilities(intervals.low[shown]),
+        probabilities(intervals.high[shown]),
     ]
-    which = "Moves seen" if len(shown) == len(seen) else f"The {_SHOWN} commonest of {len(seen):,} moves seen"
-    return rows_table(f"{which}, with {intervals.level:.0%} intervals", list(intervals.columns()), columns)
+    return rows_table(f"{title}, with {intervals.level:.0%} intervals", list(intervals.columns()), columns)
+
+
+def _largest(values: Floats) -> Ints:
+    """The positions of as many of the largest values as a table shows, in their own order."""
+    return np.sort(np.argsort(-values, kind="stable")[:_MOST_ROWS])
 
 
 def _long_run(chain: MarkovChain) -> Iterator[Block | str]:
-    inner = chain._chain
-    if not inner.recurrent.all() and not chain.is_irreducible:
+    if has_transient_part(chain):
         absorption = chain.absorption()
-        if absorption.times.any():
-            yield from _absorption(absorption, np.flatnonzero(absorption.times), chain)
-    symbols, shares = chain.process.recurrent_shares()
-    if len(symbols) > len(inner.ends):
-        shown = np.sort(np.argsort(-shares, kind="stable")[:_SHOWN])
-        title = "Stationary law" + (" within each recurrent class" if len(inner.ends) > 1 else "")
-        title += f" (the {_SHOWN} likeliest states)" if len(symbols) > _SHOWN else ""
-        with np.errstate(divide="ignore", over="ignore"):
-            columns = [[chain.symbols[i] for i in symbols[shown]], probabilities(shares[shown]), 1 / shares[shown]]
-        yield rows_table(title, ["", "probability", "mean return time"], columns)
-    if _mixing_is_shown(chain):
-        yield from _mixing(chain)
+        not_yet_ended = np.flatnonzero(absorption.times)
+        if len(not_yet_ended):
+            yield from _absorption_tables(absorption, not_yet_ended, chain.initial)
+    yield from _stationary_table(chain)
+    if mixing_is_reported(chain):
+        yield from _mixing_sentences(chain)
 
 
-def _mixing_is_shown(chain: MarkovChain) -> bool:
-    return chain.is_ergodic and len(chain.states) <= _ANALYSED
+def _stationary_table(chain: MarkovChain) -> Iterator[Block]:
+    """The long-run share of each recurrent symbol, unless they all absorb."""
+    recurrent = chain.process.recurrent_shares()
+    n_ends = len(chain.structure.ends)
+    if len(recurrent.symbols) == n_ends:
+        return
+    title = "Stationary distribution"
+    if n_ends > 1:
+        title += " within each recurrent class"
+    if len(recurrent.symbols) > _MOST_ROWS:
+        title += f" (the {_MOST_ROWS} likeliest states)"
+    shown = _largest(recurrent.shares)
+    columns = [
+        [chain.symbols[symbol] for symbol in recurrent.symbols[shown]],
+        probabilities(recurrent.shares[shown]),
+        recurrent.return_times[shown],
+    ]
+    yield rows_table(title, ["", "probability", "mean return time"], columns)
 
 
-def _mixing(chain: MarkovChain) -> Iterator[str]:
+def _mixing_sentences(chain: MarkovChain) -> Iterator[str]:
     try:
         mixing = chain.mixing()
     except CannotSolve as error:
         yield f"How fast it mixes is not shown: {error}."
         return
-    values = ", ".join(map(_eigenvalue, mixing.eigenvalues))
+    values = ", ".join(map(_eigenvalue_text, mixing.eigenvalues))
     yield f"Leading eigenvalues: {values}."
     gap = "too small to measure" if mixing.gap is None else number(mixing.gap)
     steps = "over 1e60 steps" if mixing.steps is None else counted(mixing.steps, "step")
     yield f"The spectral gap is {gap}. From any start it is within {mixing.distance} of its limit after {steps}."
 
 
-def _eigenvalue(value: complex) -> str:
-    """To the six decimals that are known."""
-    real = number(round(value.real, 6))
-    imaginary = round(value.imag, 6)
-    return f"{real}{imaginary:+.6g}i" if imaginary else real
+def _eigenvalue_text(value: complex) -> str:
+    real = number(round(value.real, _EIGENVALUE_DECIMALS))
+    imaginary = round(value.imag, _EIGENVALUE_DECIMALS)
+    if imaginary:
+        return f"{real}{imaginary:+.6g}i"
+    return real
 
 
-def _absorption(found: Absorption, states: Any, chain: MarkovChain | None) -> Iterator[Block]:
-    names, chances, spent = [found.states[i] for i in states], found.probabilities[states], found.times_by_end[states]
-    if chain is not None and chain.initial is not None:
-        overall, given = found.from_start(chain.initial)
-        names, chances, spent = ["(from the start)", *names], np.vstack([overall, chances]), np.vstack([given, spent])
-    ends, overall_steps = found.end_names(), np.nansum(chances * spent, axis=1)
+def _absorption_tables(absorption: Absorption, states: Ints, initial: Floats | None) -> Iterator[Block]:
+    """Where the chain ends and when, from some states and from the initial distribution if there is one."""
+    starts: list[Name] = [absorption.states[state] for state in states]
+    end_probabilities = absorption.probabilities[states]
+    times_by_end = absorption.times_by_end[states]
+    if initial is not None:
+        initial_probabilities, initial_times = absorption.from_start(initial)
+        starts.insert(0, "(from the start)")
+        end_probabilities = np.vstack([initial_probabilities, end_probabilities])
+        times_by_end = np.vstack([initial_times, times_by_end])
+
+    ends = absorption.end_names()
     if len(ends) == 1:
-        yield matrix_table(f"It always ends in {ends[0]}", names, ["mean steps"], spent)
+        yield matrix_table(f"It always ends in {ends[0]}", starts, ["mean steps"], times_by_end)
         return
-    yield matrix_table("Where it ends", names, ends, chances, Probability)
-    yield matrix_table(
-        "Mean steps, to any end and given each", names, ["any", *ends], np.column_stack([overall_steps, spent])
-    )
+    yield matrix_table("Where it ends", starts, ends, end_probabilities, Probability)
+    times_to_any_end = np.nansum(end_probabilities * times_by_end, axis=1)
+    times = np.column_stack([times_to_any_end, times_by_end])
+    yield matrix_table("Mean steps, to any end and given each", starts, ["any", *ends], times)
 
 
-def hitting(chain: MarkovChain, targets: list[str], chances: Floats, times: Floats) -> Table:
-    columns = [chain.states, probabilities(chances), times]
+def hitting(chain: MarkovChain, targets: list[str], hitting_probabilities: Floats, times_given_hit: Floats) -> Table:
+    """From each state, the probability of reaching the targets and the mean steps if they are reached."""
+    columns = [chain.states, probabilities(hitting_probabilities), times_given_hit]
     return rows_table(f"Reaching {' or '.join(targets)}", ["from", "probability", "mean steps, if reached"], columns)
-
-
-def _attempt(solve: Callable[[], _T]) -> _T | dict[str, str]:
-    try:
-        return solve()
-    except (CannotSolve, TooLarge) as error:
-        return {"error": str(error)}
-
-
-def facts(chain: MarkovChain) -> dict[str, Any]:
-    found: dict[str, Any] = {
-        "irreducible": chain.is_irreducible,
-        "ergodic": chain.is_ergodic,
-        "reversible": chain.is_reversible,
-    }
-    found |= {"classes": [vars(each) for each in chain.classes()]}
-    found |= {"stationary": _attempt(chain.stationary_distributions), "return_times": _attempt(chain.return_times)}
-    if not chain._chain.recurrent.all() and not chain.is_irreducible:
-        found["absorption"] = _attempt(lambda: _absorption_facts(chain.absorption()))
-    if _mixing_is_shown(chain):
-        found["mixing"] = _attempt(lambda: _mixing_facts(chain.mixing()))
-        found["first_positive_power"] = chain.first_positive_power()
-    return found
-
-
-def _absorption_facts(found: Absorption) -> dict[str, Any]:
-    return {name: getattr(found, name) for name in ("ends", "probabilities", "times", "times_by_end")}
-
-
-def _mixing_facts(mixing: Mixing) -> dict[str, Any]:
-    pairs = np.column_stack([mixing.eigenvalues.real, mixing.eigenvalues.imag])
-    return vars(mixing) | {"eigenvalues": pairs}

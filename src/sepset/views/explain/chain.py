@@ -1,45 +1,152 @@
-"""A chain's powers, eigenvalues, classes, stationary law and balance."""
+"""The working for a Markov chain: its powers, eigenvalues, classes, stationary distribution and detailed balance."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import log_of
+from sepset.core.arrays import Array, log_of
 from sepset.core.errors import InputError
 from sepset.core.names import counted
-from sepset.models.chain.model import MarkovChain
-from sepset.views.chain.summary import in_words
+from sepset.core.sequences import SequenceData
+from sepset.models.chain.coded import MISSING, encode
+from sepset.models.chain.model import MarkovChain, Start
+from sepset.views.chain.summary import classification, reversibility
 from sepset.views.document import GAP, Heading, Log, Table, ends, matrix_table, number, rows_table
 from sepset.views.explain.parts import STEPS, TERMS, Blocks, formula, terms
 from sepset.views.unfolded import first_sequence
 
-_DIAGONALISED = 12
-_POWERED = 2000
+_MOST_DIAGONALISED_STATES = 12
+_MOST_POWERED_STATES = 2000
+_WORST_CONDITION = 1e5  # of the eigenvectors, for their inverse to be right to the digits shown
+_DECIMALS = 12  # What lies beyond is rounding.
 
 
-def explain(chain: MarkovChain, path: Any, steps: int = 10, start: Any = None) -> Blocks:
-    states, rows, steps = list(map(str, chain.states)), chain._chain.rows, checks.whole_number(steps, "steps", 1)
+def explain(chain: MarkovChain, path: SequenceData | None, steps: int = 10, start: Start | None = None) -> Blocks:
+    """The working, with the probability of a path if one is given, and the distributions up to `steps` from a start."""
+    steps = checks.whole_number(steps, "steps", 1)
+    states = list(map(str, chain.states))
     yield Heading(f"A Markov chain with {counted(len(states), 'state')}")
-    yield matrix_table("P, from row to column", states, states, rows)
+    if chain.order > 1:
+        yield f"It has order {chain.order}, so each state is a run of the last few symbols."
+    yield matrix_table("P, from row to column", states, states, chain.structure.rows)
     if path is not None:
-        yield from _path(chain, path)
+        yield from _path_probability(chain, path)
+    yield from _powers(chain, states, steps)
+    if start is not None or chain.initial is not None:
+        yield from _distributions(chain, states, steps, start)
+    yield from _diagonalisation(chain, states)
+    yield from _classes(chain)
+    yield from _stationary_equations(chain, states)
+    yield from _detailed_balance(chain, states)
+
+
+def _path_probability(chain: MarkovChain, path: SequenceData) -> Blocks:
+    if chain.order > 1:
+        raise InputError("a path is explained for a chain of order 1")
+    data = first_sequence(path, chain.source)
+    codes = encode(data, chain.symbols).codes
+    probability = Log(chain.log_likelihood(data))
+    yield Heading("The probability of a path")
+    yield formula("P(x) = μ_0(x_1) P(x_1, x_2) P(x_2, x_3) …")
+    if not len(codes) or MISSING in codes:
+        yield f"Summed over its blanks, the path has probability {probability}."
+        return
+
+    factors: list[float] = []
+    if chain.initial is not None:
+        factors.append(chain.initial[codes[0]])
+    if len(codes) > 1:
+        factors.extend(chain.structure.rows[codes[:-1], codes[1:]])
+    if not factors:
+        factors.append(1)
+    notation, values = terms([[factor] for factor in factors], " × ")
+    yield formula(f"P(x) = {notation} = #", *values, probability)
+    if chain.initial is None:
+        yield "There is no initial distribution, so that is given the first state."
+
+
+def _powers(chain: MarkovChain, states: list[str], steps: int) -> Blocks:
     yield Heading("Powers, and the Chapman-Kolmogorov equation")
     yield formula("P^{m+n}(i, j) = Σ_k P^m(i, k) P^n(k, j)")
-    out, back = rows[[0]].toarray()[0], rows[:, [0]].toarray()[:, 0]
-    notation, values = terms(
-        [(out[k], back[k]) for k in (range(len(out)) if len(out) <= TERMS else np.flatnonzero(out))]
-    )
-    yield formula(f"P^2(#, #) = {notation} = #", states[0], states[0], *values, out @ back)
-    for power in sorted({2, steps}) if len(states) <= _POWERED else ():
+
+    # The example is the way from the first state back to itself in two steps.
+    outward = chain.structure.rows[[0]].toarray()[0]
+    homeward = chain.structure.rows[:, [0]].toarray()[:, 0]
+    between = np.arange(len(states)) if len(states) <= TERMS else np.flatnonzero(outward)
+    notation, values = terms([(outward[k], homeward[k]) for k in between])
+    yield formula(f"P^2(#, #) = {notation} = #", states[0], states[0], *values, outward @ homeward)
+
+    if len(states) > _MOST_POWERED_STATES:
+        yield f"Powers are left out above {_MOST_POWERED_STATES:,} states."
+        return
+    for power in sorted({2, steps}):
         yield matrix_table(f"After {counted(power, 'step')}", states, states, chain.power(power))
-    yield from [f"Powers are left out above {_POWERED:,} states."] * (len(states) > _POWERED)
-    if start is not None or chain.initial is not None:
-        shown = ends(steps + 1, STEPS)
-        laws = np.array([np.full(len(states), np.nan) if n is None else chain.distribution(n, start) for n in shown])
-        yield formula("μ_n = μ_0 P^n")
-        yield matrix_table("The law after n steps", [GAP if n is None else n for n in shown], states, laws)
-    yield from _diagonalisation(chain, states, steps)
+
+
+def _distributions(chain: MarkovChain, states: list[str], steps: int, start: Start | None) -> Blocks:
+    labels: list[object] = []
+    distributions = []
+    for n in ends(steps + 1, STEPS):
+        if n is None:
+            labels.append(GAP)
+            distributions.append(np.full(len(states), np.nan))
+        else:
+            labels.append(n)
+            distributions.append(chain.distribution(n, start))
+    yield formula("μ_n = μ_0 P^n")
+    yield matrix_table("The distribution after n steps", labels, states, np.array(distributions))
+
+
+def _diagonalisation(chain: MarkovChain, states: list[str]) -> Blocks:
+    yield Heading("Diagonalisation")
+    if len(states) > _MOST_DIAGONALISED_STATES:
+        yield f"It is left out above {_MOST_DIAGONALISED_STATES} states; `sepset show` gives the leading eigenvalues."
+        return
+    values, vectors = _sorted_eigenpairs(chain)
+    if np.linalg.cond(vectors) > _WORST_CONDITION:
+        yield "There is none that can be trusted: an eigenvalue is repeated, with too few eigenvectors, or nearly so."
+        return
+
+    # Each eigenvector is scaled so that its largest entry, or the first of several that tie, is 1.
+    largest_rows = np.abs(vectors).round(9).argmax(axis=0)
+    vectors = vectors / vectors[largest_rows, np.arange(len(values))]
+    inverse = np.linalg.inv(vectors)
+    lambdas = [f"λ{n + 1}" for n in range(len(values))]
+    yield formula("P = V Λ V^{-1},  P^n = V Λ^n V^{-1}")
+    yield Table("Λ, the eigenvalues", lambdas, [list(map(_complex_cell, values))])
+    yield _complex_table("V, whose columns are the eigenvectors", states, lambdas, vectors)
+    yield _complex_table("The inverse of V", lambdas, states, inverse)
+
+    numbers = []
+    for coefficient, value in zip(vectors[0] * inverse[:, 0], values, strict=True):
+        numbers += [_complex_cell(coefficient), _complex_cell(value)]
+    notation = " + ".join(["(#) (#)^n"] * len(values))
+    yield formula(f"P^n(#, #) = {notation}", states[0], states[0], *numbers)
+
+
+def _sorted_eigenpairs(chain: MarkovChain) -> tuple[Array, Array]:
+    """The eigenvalues by falling modulus, and their right eigenvectors as columns."""
+    values, vectors = np.linalg.eig(chain.structure.rows.toarray())
+    order = np.lexsort([-values.real, -np.abs(values).round(_DECIMALS)])
+    return values[order], vectors[:, order]
+
+
+def _complex_cell(value: complex) -> float | str:
+    """A real number as it is, and any other as text."""
+    real = round(float(value.real), _DECIMALS)
+    imaginary = round(float(value.imag), _DECIMALS)
+    if imaginary:
+        return f"{number(real)}{imaginary:+.6g}i"
+    return real
+
+
+def _complex_table(title: str, row_names: Sequence[str], column_names: Sequence[str], matrix: Array) -> Table:
+    rows = [[name, *map(_complex_cell, row)] for name, row in zip(row_names, matrix, strict=True)]
+    return Table(title, ["", *column_names], rows)
+
+
+def _classes(chain: MarkovChain) -> Blocks:
     yield Heading("Classes and periods")
     yield (
         "States that lead to each other form a class, which is recurrent if it cannot be left. Its period is the "
@@ -47,103 +154,75 @@ def explain(chain: MarkovChain, path: Any, steps: int = 10, start: Any = None) -
     )
     classes = chain.classes()
     columns = [
-        [names.listed(each.states) for each in classes],
-        ["recurrent" if each.recurrent else "transient" for each in classes],
-        [each.period for each in classes],
+        [names.listed(communicating.states) for communicating in classes],
+        ["recurrent" if communicating.recurrent else "transient" for communicating in classes],
+        [communicating.period for communicating in classes],
     ]
     yield rows_table("", ["class", "kind", "period"], columns)
-    yield next(in_words(chain))
-    yield from _stationary(chain, states)
+    yield classification(chain)
 
 
-def _path(chain: MarkovChain, path: Any) -> Blocks:
-    if chain.order > 1:
-        raise InputError("a path is explained for a chain of order 1")
-    data = first_sequence(path, chain.source)
-    codes, total = chain._text(data, "error").codes, chain.log_likelihood(data)
-    yield Heading("The probability of a path")
-    yield formula("P(x) = μ_0(x_1) P(x_1, x_2) P(x_2, x_3) …")
-    if not len(codes) or codes.min() < 0:
-        yield f"Summed over its blanks, the path has probability {Log(total)}."
-        return
-    factors = [
-        *([] if chain.initial is None else [chain.initial[codes[0]]]),
-        *(chain._chain.rows[codes[:-1], codes[1:]] if len(codes) > 1 else []),
-    ]
-    notation, values = terms([[each] for each in factors or [1]], " × ")
-    yield formula(f"P(x) = {notation} = #", *values, Log(total))
-    yield from ["There is no initial law, so that is given the first state."] * (chain.initial is None)
-
-
-def _complex(value: complex) -> float | str:
-    value = complex(round(value.real, 12), round(value.imag, 12))
-    return f"{number(value.real)}{value.imag:+.6g}i" if value.imag else value.real
-
-
-def _diagonalisation(chain: MarkovChain, states: list[str], steps: int) -> Blocks:
-    yield Heading("Diagonalisation")
-    if len(states) > _DIAGONALISED:
-        yield f"It is left out above {_DIAGONALISED} states; `sepset show` gives the leading eigenvalues."
-        return
-    matrix = chain._chain.rows.toarray()
-    values, vectors = np.linalg.eig(matrix)
-    order = np.lexsort([-values.real, -np.abs(values).round(12)])
-    values, vectors = values[order], vectors[:, order]
-    if np.linalg.cond(vectors) > 1e5:
-        yield "There is none that can be trusted: an eigenvalue is repeated, with too few eigenvectors, or nearly so."
-        return
-    vectors = vectors / vectors[np.abs(vectors).round(9).argmax(axis=0), np.arange(len(values))]
-    inverse, numbers = np.linalg.inv(vectors), [f"λ{n + 1}" for n in range(len(values))]
-    yield formula("P = V Λ V^{-1},  P^n = V Λ^n V^{-1}")
-    yield Table("Λ, the eigenvalues", numbers, [list(map(_complex, values))])
-    yield Table(
-        "V, whose columns are the eigenvectors",
-        ["", *numbers],
-        [[name, *map(_complex, row)] for name, row in zip(states, vectors, strict=True)],
-    )
-    yield Table(
-        "The inverse of V",
-        ["", *states],
-        [[name, *map(_complex, row)] for name, row in zip(numbers, inverse, strict=True)],
-    )
-    parts = [_complex(each) for pair in zip(vectors[0] * inverse[:, 0], values, strict=True) for each in pair]
-    yield formula(f"P^n(#, #) = {' + '.join(['(#) (#)^n'] * len(values))}", states[0], states[0], *parts)
-
-
-def _stationary(chain: MarkovChain, states: list[str]) -> Blocks:
-    inner, shown = chain._chain, ends(len(states), TERMS)
+def _stationary_equations(chain: MarkovChain, states: list[str]) -> Blocks:
+    structure = chain.structure
     yield Heading("The stationary equations")
     yield formula("π_j = Σ_i π_i P(i, j),  Σ_j π_j = 1")
-    for j in filter(lambda j: j is not None, shown):
-        column = inner.columns[[j]].tocoo()
-        pairs = list(zip(column.data, (states[i] for i in column.col), strict=True))
-        notation, values = terms(pairs)
-        yield formula(f"π(#) = {notation.replace('# × #', '# π(#)') or '0'}", states[j or 0], *values)
-    yield from [f"{len(states) - TERMS:,} equations are left out."] * (None in shown)
-    if len(inner.ends) > 1:
+    for j in ends(len(states), TERMS):
+        if j is None:
+            continue
+        entering = structure.columns[[j]].tocoo()
+        products = [(probability, states[i]) for probability, i in zip(entering.data, entering.col, strict=True)]
+        notation, values = terms(products)
+        right_side = notation.replace("# × #", "# π(#)") or "0"
+        yield formula(f"π(#) = {right_side}", states[j], *values)
+    if len(states) > TERMS:
+        yield f"{len(states) - TERMS:,} equations are left out."
+
+    title = "The solution"
+    if len(structure.ends) > 1:
+        title += ", within each class"
         yield (
-            f"Each of the {len(inner.ends):,} recurrent classes has a solution of its own, and any mixture is one too."
+            f"Each of the {len(structure.ends):,} recurrent classes has a solution of its own, and any mixture is one "
+            "too."
         )
-    yield rows_table(
-        "The solution" + ", within each class" * (len(inner.ends) > 1),
-        ["", "π", "mean return time, 1 / π"],
-        [states, inner.laws, chain.as_first_order().return_times()],
-    )
+    header = ["", "π", "mean return time, 1 / π"]
+    yield rows_table(title, header, [states, structure.stationary, chain.as_first_order().return_times()])
+    if chain.order > 1:
+        recurrent = chain.process.recurrent_shares()
+        symbols = [str(chain.symbols[symbol]) for symbol in recurrent.symbols]
+        columns = [symbols, recurrent.shares, recurrent.return_times]
+        yield rows_table("Summed over the runs that end in each symbol", header, columns)
+
+
+def _detailed_balance(chain: MarkovChain, states: list[str]) -> Blocks:
     yield Heading("Detailed balance")
+    if chain.order > 1:  # A run cannot step back to the run before it, so the flows between states say nothing.
+        yield reversibility(chain)
+        return
+
     yield formula("π_i P(i, j) = π_j P(j, i)")
-    joined = (inner.rows + inner.columns).tocoo()
-    i, j = (each[joined.row < joined.col] for each in (joined.row, joined.col))
+    matrix = chain.structure.rows
+    stationary = chain.structure.stationary
+    either_way = (matrix + chain.structure.columns).tocoo()
+    above_diagonal = either_way.row < either_way.col
+    i = either_way.row[above_diagonal]
+    j = either_way.col[above_diagonal]
     if len(i):
-        there, back = inner.laws[i] * inner.rows[i, j], inner.laws[j] * inner.rows[j, i]
+        flows = stationary[i] * matrix[i, j]
+        flows_back = stationary[j] * matrix[j, i]
+        source = i[0]
+        target = j[0]
         yield formula(
             "π(#) P(#, #) = # × # = #",
-            states[i[0]],
-            states[i[0]],
-            states[j[0]],
-            inner.laws[i[0]],
-            inner.rows[i[0], j[0]],
-            Log(log_of(there[:1])[0]),
+            states[source],
+            states[source],
+            states[target],
+            stationary[source],
+            matrix[source, target],
+            Log(log_of(flows)[0]),
         )
         labels = np.array(states, object)
-        yield rows_table("", ["i", "j", "flow from i to j", "flow back"], [labels[i], labels[j], there, back])
-    yield "Every pair balances, so the chain is reversible." if chain.is_reversible else "The chain is not reversible."
+        yield rows_table("", ["i", "j", "flow from i to j", "flow back"], [labels[i], labels[j], flows, flows_back])
+    if chain.is_reversible:
+        yield "Every pair balances, so the chain is reversible."
+    else:
+        yield "The chain is not reversible."

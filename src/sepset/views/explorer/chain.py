@@ -1,6 +1,7 @@
-"""A chain's diagram, with its law after as many steps as a slider says."""
+"""A chain's diagram, with its distribution after as many steps as a slider says."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from sepset.core.errors import TooLarge
 from sepset.models.chain.model import MarkovChain
@@ -8,45 +9,80 @@ from sepset.views.explorer.layout import lay_out
 from sepset.views.explorer.pages import percent, shown, whole
 
 MOST_STATES = 60
-_STEPS, _MOVES = 100, 120
-_SIZE = 132, 56
+_MOST_STEPS = 100
+_MOST_TRANSITIONS = 120
+_BOX_SIZE = (132, 56)  # pixels, as in the style sheet
+
+
+class _StateBox(NamedTuple):
+    """What the template shows of one state. Lengths are percentages of the box's width."""
+
+    name: str
+    corner: tuple[int, int]
+    bar_length: str
+    probability: str
+    tick_position: str
+    long_run_share: str
 
 
 class ChainPage:
+    """The explorer's page for a Markov chain."""
+
     template = "chain.html"
 
     def __init__(self, chain: MarkovChain) -> None:
         if len(chain.states) > MOST_STATES:
             raise TooLarge(f"the page takes a chain of up to {MOST_STATES} states; use `sepset forecast`")
-        moves = chain._chain.rows.tocoo()
-        kept = sorted(zip(moves.data.tolist(), moves.row.tolist(), moves.col.tolist(), strict=True), reverse=True)[
-            :_MOVES
-        ]
-        edges = [
-            (i, j, {"label": f" {p:.3g} ", "penwidth": 0.7 + 2 * p, "minlen": 2})
-            for p, i, j in sorted(kept, key=lambda move: move[1:])
-        ]
-        self._chain, self._layout = chain.as_first_order(), lay_out([_SIZE] * len(chain.states), edges, True)
-        self._left_out = moves.nnz - len(kept)
+        self._chain = chain.as_first_order()  # There is a box for each history, so each needs its own long-run share.
+        edges = _likeliest_edges(chain)
+        self._layout = lay_out([_BOX_SIZE] * len(chain.states), edges, directed=True)
+        self._left_out = chain.structure.rows.nnz - len(edges)
 
-    def context(self, form: Any, upload: Any) -> dict[str, Any]:
-        chain, size = self._chain, len(self._chain.states)
-        steps, start = (
-            whole(form, "steps", 0, _STEPS),
-            whole(form, "start", size * (chain.initial is not None), size - (chain.initial is None)),
-        )
-        law = chain.distribution(steps, None if start == size else chain.states[start]).tolist()
-        limit = chain.limit(chain.initial if start == size else chain.states[start], average=True).tolist()
-        parts = zip(chain.states, self._layout.corners, law, limit, strict=True)
+    def context(self, form: Mapping[str, str], upload: object) -> dict[str, Any]:
+        """What the template shows, for the start and the steps that the form gives."""
+        chain = self._chain
+        start_names = [shown(state) for state in chain.states]
+        default_choice = 0
+        if chain.initial is not None:
+            default_choice = len(start_names)
+            start_names.append("the initial distribution")
+        steps = whole(form, "steps", 0, _MOST_STEPS)
+        choice = whole(form, "start", default_choice, len(start_names) - 1)
+        start = chain.states[choice] if choice < len(chain.states) else chain.initial
+
+        probabilities = chain.distribution(steps, start).tolist()
+        long_run_shares = chain.limit(start, average=True).tolist()
+        boxes = []
+        for position, state in enumerate(chain.states):
+            box = _StateBox(
+                name=shown(state),
+                corner=self._layout.corners[position],
+                bar_length=f"{100 * probabilities[position]:.1f}",
+                probability=percent(probabilities[position]),
+                tick_position=f"{100 * long_run_shares[position]:.1f}",
+                long_run_share=percent(long_run_shares[position]),
+            )
+            boxes.append(box)
         return {
             "layout": self._layout,
-            "nodes": [
-                (shown(name), corner, f"{100 * p:.1f}", percent(p), f"{100 * end:.1f}", percent(end))
-                for name, corner, p, end in parts
-            ],
-            "starts": [*map(shown, chain.states), *["the initial law"] * (chain.initial is not None)],
-            "start": start,
+            "boxes": boxes,
+            "start_names": start_names,
+            "start": choice,
             "steps": steps,
-            "most": _STEPS,
+            "most_steps": _MOST_STEPS,
             "left_out": self._left_out,
         }
+
+
+def _likeliest_edges(chain: MarkovChain) -> list[tuple[int, int, dict[str, Any]]]:
+    """The transitions to draw, each with its settings for Graphviz, in the order of the matrix."""
+    entries = chain.structure.rows.tocoo()
+    places = zip(entries.row.tolist(), entries.col.tolist(), strict=True)
+    probability_at = dict(zip(places, entries.data.tolist(), strict=True))
+    by_probability = sorted(probability_at, key=lambda place: (probability_at[place], place), reverse=True)
+    edges = []
+    for source, target in sorted(by_probability[:_MOST_TRANSITIONS]):
+        probability = probability_at[source, target]
+        settings = {"label": f" {probability:.3g} ", "penwidth": 0.7 + 2 * probability, "minlen": 2}
+        edges.append((source, target, settings))
+    return edges

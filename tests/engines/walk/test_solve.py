@@ -15,10 +15,10 @@ from sepset.engines.walk import dense, iteration, solve
 @pytest.mark.parametrize("path", ["dense", "dense in blocks", "sparse", "sparse in rounds"])
 def test_random_chains_match_exact_fractions(path, monkeypatch):
     if path == "dense in blocks":
-        monkeypatch.setattr(dense, "_BLOCK", 2)
+        monkeypatch.setattr(dense, "_BLOCK_SIZE", 2)
     if path == "sparse in rounds":
-        monkeypatch.setattr(solve, "_SMALL", 1)
-        monkeypatch.setattr(solve, "_iterated", lambda *_: (None, np.inf))
+        monkeypatch.setattr(solve, "_DENSE_AT_ONCE", 1)
+        monkeypatch.setattr(solve, "_by_iteration", lambda system: None)
     rng = np.random.default_rng(0)
     for _ in range(40):
         size = int(rng.integers(1, 8))
@@ -27,7 +27,7 @@ def test_random_chains_match_exact_fractions(path, monkeypatch):
         walks = [np.linalg.matrix_power((true > 0).astype(float), n) > 0 for n in range(2 * size * size + 1)]
         reach = np.any(walks, axis=0)
         recurrent = (reach <= reach.T).all(axis=1)
-        laws = iter(chain.stationary_distributions())
+        distributions = iter(chain.stationary_distributions())
         for found in chain.classes():
             first, members = found.states[0], list(found.states)
             assert members == np.flatnonzero(reach[first] & reach[:, first]).tolist()
@@ -35,7 +35,9 @@ def test_random_chains_match_exact_fractions(path, monkeypatch):
             assert found.recurrent == recurrent[first]
             if found.recurrent:
                 assert_allclose(
-                    next(laws)[members], exact.stationary(true[np.ix_(members, members)]).astype(float), rtol=1e-13
+                    next(distributions)[members],
+                    exact.stationary(true[np.ix_(members, members)]).astype(float),
+                    rtol=1e-13,
                 )
 
         def within(inside, b, true=true):
@@ -67,10 +69,12 @@ def line(ups):
 
 @pytest.mark.parametrize("size", [1500, 50_000])
 @pytest.mark.parametrize("up", [0.25, 0.75])
-def test_a_law_that_spans_more_than_a_double(size, up):
+def test_a_distribution_that_spans_more_than_a_double(size, up):
     matrix = line(np.full(size, up))
-    law = ss.MarkovChain(matrix if size > 2000 else matrix.toarray()).stationary()
-    assert_allclose((law if up < 0.5 else law[::-1])[:500], 2 / 3 * 3.0 ** -np.arange(500), rtol=1e-11)
+    distribution = ss.MarkovChain(matrix if size > 2000 else matrix.toarray()).stationary()
+    assert_allclose(
+        (distribution if up < 0.5 else distribution[::-1])[:500], 2 / 3 * 3.0 ** -np.arange(500), rtol=1e-11
+    )
 
 
 @pytest.mark.parametrize("size", [1600, 8000])
@@ -81,39 +85,39 @@ def test_two_wells_beyond_range_are_refused(size):
 
 
 def cube(side, up):
-    """Three independent queues, one of which moves at each step. Too tangled for cheap elimination."""
+    """Three independent queues, one of which transitions at each step. Too tangled for cheap elimination."""
     queue, same = line(np.full(side, up)), sparse.eye_array(side)
     pair = sparse.kron(queue, same) + sparse.kron(same, queue)
-    law = (up / (1 - up)) ** np.arange(side)
+    distribution = (up / (1 - up)) ** np.arange(side)
     return (sparse.kron(pair, same) + sparse.kron(sparse.kron(same, same), queue)) / 3, np.kron(
-        np.kron(law, law), law
-    ) / law.sum() ** 3
+        np.kron(distribution, distribution), distribution
+    ) / distribution.sum() ** 3
 
 
 @pytest.mark.parametrize("up", [0.5, 0.1, 0.9])
 def test_iteration_keeps_rare_states_accurate(up, monkeypatch):
-    monkeypatch.setattr(solve, "_LARGE", 0)  # No falling back on elimination.
-    matrix, law = cube(22, up)
-    assert_allclose(ss.MarkovChain(matrix).stationary(), law, rtol=1e-9)
+    monkeypatch.setattr(solve, "_DENSE_AT_MOST", 0)  # No falling back on elimination.
+    matrix, distribution = cube(22, up)
+    assert_allclose(ss.MarkovChain(matrix).stationary(), distribution, rtol=1e-9)
 
 
 def test_the_bound_of_iteration_holds():
     rng = np.random.default_rng(1)
     for leak in (1e-2, 1e-6, 1e-9, 1e-18):
-        moves = rng.random((60, 60)) * (rng.random((60, 60)) < 0.2) * (1 - np.eye(60))
+        transitions = rng.random((60, 60)) * (rng.random((60, 60)) < 0.2) * (1 - np.eye(60))
         leaks, b = leak * rng.random(60), rng.random(60) * (rng.random(60) < 0.1)
-        x, bound = iteration.iterate(sparse.csr_array(moves), leaks + moves.sum(axis=1), b)
-        assert np.abs(x / dense.solve_dense(moves, leaks, b, False) - 1).max() <= bound
+        x, bound = iteration.iterate(sparse.csr_array(transitions), leaks + transitions.sum(axis=1), b)
+        assert np.abs(x / dense.solve_dense(transitions, leaks, b) - 1).max() <= bound
         assert (bound < 1e-6) == (leak > 1e-7)
 
 
 def test_rarely_joined_tangles_are_eliminated_or_refused(monkeypatch):
-    half, law = cube(14, 0.5)
+    half, distribution = cube(14, 0.5)
     matrix = sparse.block_diag([half, half]).tolil()
-    matrix[0, len(law)], matrix[len(law), 0] = 1e-18, 2e-18
-    assert_allclose(ss.MarkovChain(matrix).stationary(), np.append(2 * law, law) / 3, rtol=1e-11)
-    monkeypatch.setattr(solve, "_LARGE", 100)
-    with pytest.raises(ss.CannotSolve, match="rare moves"):
+    matrix[0, len(distribution)], matrix[len(distribution), 0] = 1e-18, 2e-18
+    assert_allclose(ss.MarkovChain(matrix).stationary(), np.append(2 * distribution, distribution) / 3, rtol=1e-11)
+    monkeypatch.setattr(solve, "_DENSE_AT_MOST", 100)
+    with pytest.raises(ss.CannotSolve, match="rare transitions"):
         ss.MarkovChain(matrix).stationary()
 
 

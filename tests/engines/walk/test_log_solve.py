@@ -46,7 +46,7 @@ def test_the_command_gives_that_time(sepset):
     assert "2493.75" in sepset("show ruin.json").out.split("Mean steps")[1].splitlines()[2]
 
 
-def faint_chain(rng, size):
+def underflowing_chain(rng, size):
     """Fractions, with transitions so rare that any two in a row underflow."""
     scales = [1, 1, 10**170, 10**290]
     weights = np.array([Fraction(int(rng.integers(1, 10)), scales[rng.integers(4)]) for _ in range(size**2)])
@@ -57,14 +57,14 @@ def faint_chain(rng, size):
 
 
 @pytest.mark.parametrize("path", ["rounds", "layers"])
-def test_random_faint_chains_match_exact_fractions(path, monkeypatch):
+def test_random_underflowing_chains_match_exact_fractions(path, monkeypatch):
     if path == "layers":
         monkeypatch.setattr(log_solve, "_LEAST_SHARE_ELIMINATED", 2)
     rng = np.random.default_rng(0)
     underflowed = 0
     for _ in range(25):
         size = int(rng.integers(4, 9))
-        true = faint_chain(rng, size)
+        true = underflowing_chain(rng, size)
         stationary = exact.stationary(true)
         backwards = (true.T * stationary / stationary[:, None]).astype(float)
         assert_allclose(ss.MarkovChain(true.astype(float)).reversed().transitions, backwards, rtol=1e-10, atol=1e-300)

@@ -87,7 +87,7 @@ def test_a_small_gap_keeps_its_digits(rare):
 
 @pytest.mark.parametrize("leap", [0, 0.1])
 def test_iteration_finds_every_copy_of_a_repeated_eigenvalue(leap, monkeypatch):
-    monkeypatch.setattr(spectrum, "DENSE_SPECTRUM", 50)
+    monkeypatch.setattr(spectrum, "MOST_DENSE_STATES", 50)
     one = (queue(5, 0.4, leap) + sparse.eye_array(6)) / 2
     second = np.sort(np.linalg.eigvals(one.toarray()).real)[-2]
     three = sparse.kronsum(sparse.kronsum(one, one), one) / 3

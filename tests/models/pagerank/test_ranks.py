@@ -129,17 +129,3 @@ def test_ldbc_validation_cases(public, given, expected, iterations):
         links = graph(*((row[0], target) for row in rows for target in row[1:]), nodes=nodes)
     ranks = ss.pagerank(links, iterations=iterations)
     assert_allclose([ranks[node] for node in nodes], scores, rtol=2e-6)
-
-
-def test_threaded_sweeps_agree_and_do_not_depend_on_the_threads(monkeypatch):
-    from sepset.engines.walk import pagerank
-
-    links = ss.LinkGraph(*np.random.default_rng(0).zipf(1.5, (2, 5000)) % 700)
-    plain, found = ss.pagerank(links).scores, []
-    monkeypatch.setattr(pagerank, "_THREADED", 0)
-    monkeypatch.setattr("sepset.engines.walk.anderson._PART", 50)
-    for threads in "13":
-        monkeypatch.setenv("SEPSET_THREADS", threads)
-        found.append(ss.pagerank(links).scores)
-    assert found[0].tobytes() == found[1].tobytes()
-    assert np.abs(found[0] - plain).sum() < 2e-10

@@ -1,0 +1,68 @@
+"""What follows from a chain's matrix, as plain values for JSON."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sepset.core.errors import CannotSolve, TooLarge
+from sepset.models.chain.model import MarkovChain
+
+MOST_ANALYSED_STATES = 500  # whose mixing is worked out unasked
+
+
+def has_transient_part(chain: MarkovChain) -> bool:
+    """Whether there is anything to say of absorption. The opening histories of an irreducible process do not count."""
+    return not chain.structure.recurrent.all() and not chain.is_irreducible
+
+
+def mixing_is_reported(chain: MarkovChain) -> bool:
+    """Whether the chain is ergodic, and small enough that its mixing is quick to find."""
+    return chain.is_ergodic and len(chain.states) <= MOST_ANALYSED_STATES
+
+
+def facts(chain: MarkovChain) -> dict[str, Any]:
+    """The classes and the long run. An answer that cannot be found is {"error": why}."""
+    values: dict[str, Any] = {
+        "irreducible": chain.is_irreducible,
+        "ergodic": chain.is_ergodic,
+        "reversible": _or_error(lambda: chain.is_reversible),
+        "classes": [vars(communicating_class) for communicating_class in chain.classes()],
+        "stationary": _or_error(chain.stationary_distributions),
+        "return_times": _or_error(chain.return_times),
+    }
+    if chain.order > 1:
+        values["symbols"] = chain.symbols  # which the stationary probabilities and return times follow
+    if has_transient_part(chain):
+        values["absorption"] = _or_error(lambda: _absorption_facts(chain))
+    if mixing_is_reported(chain):
+        values["mixing"] = _or_error(lambda: _mixing_facts(chain))
+        values["first_positive_power"] = chain.first_positive_power()
+    return values
+
+
+def _or_error(answer: Callable[[], object]) -> object:
+    try:
+        return answer()
+    except (CannotSolve, TooLarge) as error:
+        return {"error": str(error)}
+
+
+def _absorption_facts(chain: MarkovChain) -> dict[str, object]:
+    absorption = chain.absorption()
+    return {
+        "ends": absorption.ends,
+        "probabilities": absorption.probabilities,
+        "times": absorption.times,
+        "times_by_end": absorption.times_by_end,
+    }
+
+
+def _mixing_facts(chain: MarkovChain) -> dict[str, object]:
+    mixing = chain.mixing()
+    return {
+        "eigenvalues": np.column_stack([mixing.eigenvalues.real, mixing.eigenvalues.imag]),  # JSON has no complex type.
+        "gap": mixing.gap,
+        "steps": mixing.steps,
+        "distance": mixing.distance,
+    }
