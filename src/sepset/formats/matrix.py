@@ -181,8 +181,8 @@ def _as_matrix(rows: list[_MatrixRow]) -> tuple[Floats, list[Name] | None]:
     body = rows[1:] if layout.has_top_names else rows
     for row in body:
         if len(row.cells) != layout.width:
-            found = counted(len(row.cells), "cell")
-            raise InputError(f"line {row.line} has {found}, but the other rows have {layout.width}")
+            cell_count = counted(len(row.cells), "cell")
+            raise InputError(f"line {row.line} has {cell_count}, but the other rows have {layout.width}")
 
     row_names = [row.cells[0] for row in body] if layout.has_side_names else []
     column_names = rows[0].cells[-layout.size :] if layout.has_top_names else []
