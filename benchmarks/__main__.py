@@ -1,4 +1,7 @@
-"""`python -m benchmarks [SUITE [WORD]]` runs all suites, one, or the rows of one whose names hold a word."""
+"""`python -m benchmarks [SUITE [WORD]]` runs all suites, one, or the rows of one whose names hold a word.
+
+A suite is a module with `ROWS`: for each row's name, a function that measures it and returns the text to print.
+"""
 
 import os
 import platform
@@ -21,25 +24,36 @@ SUITES = (
     "growth",
 )
 # Settings that hold BLAS to an older processor, or Python from keeping bytecode, are dropped for both sides.
-_DROPPED = ("OPENBLAS_", "PYTHONDONTWRITEBYTECODE")
+_DROPPED_SETTINGS = ("OPENBLAS_", "PYTHONDONTWRITEBYTECODE")
+_IN_OWN_PROCESS = "SEPSET_BENCHMARK"  # This is set in the process that runs one suite.
+
+
+def _run_here(suite: str, word: str) -> None:
+    from benchmarks.harness import run_rows
+
+    run_rows(import_module(f"benchmarks.{suite}").ROWS, word)
+
+
+def _run_in_own_process(suite: str, word: str) -> None:
+    """Each suite has a process, so that one peer's idle threads cannot slow the next."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED_SETTINGS)}
+    environment[_IN_OWN_PROCESS] = "1"
+    print(f"\n{suite}", flush=True)
+    subprocess.run([sys.executable, "-m", "benchmarks", suite, word], env=environment, check=True)
 
 
 def main(suite: str | None = None, word: str = "") -> None:
+    """Run every suite, or the rows of one whose names hold `word`."""
     if suite is None:
         print(f"{platform.platform(terse=True)}, {platform.machine()}, {os.cpu_count()} cores")
-    if suite is not None and suite not in SUITES:
+        for name in SUITES:
+            _run_in_own_process(name, word)
+    elif suite not in SUITES:
         sys.exit(f"the suites are {', '.join(SUITES)}")
-    if suite is not None and os.environ.get("SEPSET_BENCHMARK"):
-        from benchmarks.harness import run_rows
-
-        run_rows(import_module(f"benchmarks.{suite}").ROWS, word)
-        return
-    # A process for each suite, so that one peer's idle threads cannot slow the next.
-    settings = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
-    for name in SUITES if suite is None else [suite]:
-        print(f"\n{name}", flush=True)
-        command = [sys.executable, "-m", "benchmarks", name, word]
-        subprocess.run(command, env=settings | {"SEPSET_BENCHMARK": "1"}, check=True)
+    elif os.environ.get(_IN_OWN_PROCESS):
+        _run_here(suite, word)
+    else:
+        _run_in_own_process(suite, word)
 
 
 if __name__ == "__main__":  # Dask's workers import this module.

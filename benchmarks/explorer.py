@@ -7,29 +7,37 @@ from collections.abc import Callable
 from functools import partial
 
 import sepset as ss
-from benchmarks.harness import data_file, duration
+from benchmarks.harness import Skipped, data_file, duration
 from sepset.views.explorer.server import make_server
 
-_CLICK = """id => new Promise(done => {
-    const start = performance.now(), shown = () => setTimeout(() => done(performance.now() - start));
+# Clicks an element, and gives the milliseconds until the frame after htmx has swapped the answer in.
+_TIME_A_CLICK = """id => new Promise(done => {
+    const start = performance.now();
+    const shown = () => setTimeout(() => done(performance.now() - start));
     document.addEventListener("htmx:afterSettle", () => requestAnimationFrame(shown), {once: true});
     document.getElementById(id).click();
 })"""
+_VARIABLES = range(0, 30, 3)  # those whose second state is clicked, one after another
+_PAUSE_MS = 500  # before each click, so that the last one's animation has ended
 
 
 def click(name: str) -> str:
+    """The time of a click on the page of a public network."""
     from playwright.sync_api import sync_playwright
 
-    net = ss.load(data_file(f"bayesnet/{name}.bif"))
-    if (program := shutil.which("chromium")) is None:
-        return "skipped: no Chromium is on the path"
-    with make_server(net, None, name) as server, sync_playwright() as driver:
+    network = ss.load(data_file(f"bayesnet/{name}.bif"))
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        raise Skipped("no Chromium is on the path")
+
+    times = []
+    with make_server(network, None, name) as server, sync_playwright() as driver:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        page, times = driver.chromium.launch(executable_path=program).new_page(), []
+        page = driver.chromium.launch(executable_path=chromium).new_page()
         page.goto(f"http://127.0.0.1:{server.server_port}/")
-        for v in range(0, 30, 3):
-            page.wait_for_timeout(500)
-            times.append(page.evaluate(_CLICK, f"s{v}:1") / 1000)
+        for variable in _VARIABLES:
+            page.wait_for_timeout(_PAUSE_MS)
+            times.append(page.evaluate(_TIME_A_CLICK, f"s{variable}:1") / 1000)
         server.shutdown()
     return f"median {duration(statistics.median(times))}; slowest of ten {duration(max(times))}"
 

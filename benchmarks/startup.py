@@ -14,6 +14,16 @@ from benchmarks.harness import duration, timed
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 _COMMAND = [sys.executable, "-m", "sepset"]
+_SMALL_JOBS = [
+    "--help",
+    "fit hmm nile.csv",
+    "show shop.toml",
+    "rank four-pages.txt",
+    "query season.toml -e Flu=yes",
+    "fit bayesnet cases.csv",
+    "fit tagger tagged.txt",
+]
+_MOMENTS = (0.4, 1, 2, 4, 7, 15)  # seconds into a long fit: while it imports, reads, compiles and iterates
 
 
 def _run(line: str, **settings: str) -> None:
@@ -21,33 +31,39 @@ def _run(line: str, **settings: str) -> None:
 
 
 def command(line: str) -> str:
-    with tempfile.TemporaryDirectory() as empty:
-        _run(f"sample season.toml -n 500 --seed 0 -o {empty}/cases.csv")
-        timing = timed(partial(_run, line.replace("cases.csv", f"{empty}/cases.csv"), NUMBA_CACHE_DIR=empty), least=4)
+    """The time of one command. Its cache of compiled code starts empty."""
+    with tempfile.TemporaryDirectory() as folder:
+        cases = f"{folder}/cases.csv"
+        _run(f"sample season.toml -n 500 --seed 0 -o {cases}")
+        job = partial(_run, line.replace("cases.csv", cases), NUMBA_CACHE_DIR=folder)
+        timing = timed(job, least=4)
     return f"{duration(timing.seconds)}; the first time ever, {duration(timing.first)}"
 
 
+def _seconds_to_end(data: str, cache: str, moment: float) -> float:
+    """How long a fit takes to end, when Ctrl-C is pressed `moment` seconds into it."""
+    process = subprocess.Popen(
+        [*_COMMAND, "fit", "hmm", data, "-c", "value", "--states", "30"],
+        env=os.environ | {"NUMBA_CACHE_DIR": cache},
+        stderr=subprocess.DEVNULL,
+        preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),  # A background job would ignore it.
+    )
+    time.sleep(moment)
+    start = time.perf_counter()
+    process.send_signal(signal.SIGINT)
+    status = process.wait()
+    assert status in (-signal.SIGINT, 128 + signal.SIGINT)
+    return time.perf_counter() - start
+
+
 def interrupted() -> str:
-    """A long fit with nothing compiled, stopped while it imports, reads, compiles and iterates."""
-    waits = []
-    with tempfile.TemporaryDirectory() as empty:
-        _run(f"sample boxes.toml -n 3000000 --seed 0 -o {empty}/long.csv")
-        for moment in (0.4, 1, 2, 4, 7, 15):
-            process = subprocess.Popen(
-                [*_COMMAND, "fit", "hmm", f"{empty}/long.csv", "-c", "value", "--states", "30"],
-                env=os.environ | {"NUMBA_CACHE_DIR": empty},
-                stderr=subprocess.DEVNULL,
-                preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
-            )
-            time.sleep(moment)
-            start = time.perf_counter()
-            process.send_signal(signal.SIGINT)
-            assert process.wait() in (-signal.SIGINT, 130)
-            waits.append(time.perf_counter() - start)
+    """The longest wait after Ctrl-C, in a long fit that starts with nothing compiled."""
+    with tempfile.TemporaryDirectory() as folder:
+        data = f"{folder}/long.csv"
+        _run(f"sample boxes.toml -n 3000000 --seed 0 -o {data}")
+        waits = [_seconds_to_end(data, folder, moment) for moment in _MOMENTS]
     return f"ends within {duration(max(waits))}, at the worst of {len(waits)} moments"
 
 
-_LINES = ["--help", "fit hmm nile.csv", "show shop.toml", "rank four-pages.txt", "query season.toml -e Flu=yes"]
-_LINES += ["fit bayesnet cases.csv", "fit tagger tagged.txt"]
-ROWS: dict[str, Callable[[], str]] = {f"sepset {line}": partial(command, line) for line in _LINES}
+ROWS: dict[str, Callable[[], str]] = {f"sepset {line}": partial(command, line) for line in _SMALL_JOBS}
 ROWS["Ctrl-C"] = interrupted
