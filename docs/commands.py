@@ -1,25 +1,27 @@
 """A MkDocs hook that fills the command reference with each verb's own help."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import typer
 
 from sepset.cli.main import app
 
+_MARKER = "<!-- commands -->"
 
-def _sections(command: Any, name: str) -> Iterator[str]:
+
+def _sections(command: object, name: str) -> Iterator[str]:
+    """A section for a command; or for a group such as `fit`, one for each command in it."""
     if hasattr(command, "commands"):
-        for verb, each in command.commands.items():
-            yield from _sections(each, f"{name} {verb}")
+        for verb, subcommand in command.commands.items():
+            yield from _sections(subcommand, f"{name} {verb}")
     else:
         context = typer.Context(command, info_name=name, terminal_width=100)
         yield f"## {name}\n\n```text\n{command.get_help(context)}\n```\n"
 
 
-def on_page_markdown(markdown: str, **_: Any) -> str:
-    return (
-        markdown.replace("<!-- commands -->", "\n".join(_sections(typer.main.get_command(app), "sepset")))
-        if "<!-- commands -->" in markdown
-        else markdown
-    )
+def on_page_markdown(markdown: str, **_: object) -> str:
+    """A page's text, with the reference in place of its marker."""
+    if _MARKER not in markdown:
+        return markdown
+    reference = "\n".join(_sections(typer.main.get_command(app), "sepset"))
+    return markdown.replace(_MARKER, reference)

@@ -1,3 +1,5 @@
+"""Fixtures for every test: the command, the examples, and the public data."""
+
 import io
 import json
 import os
@@ -25,16 +27,20 @@ def public():
 
 @pytest.fixture(scope="session")
 def examples():
+    """The folder of example models and data."""
     return ROOT / "examples"
 
 
 class Outcome(NamedTuple):
+    """How a run of the command ended, and what it printed."""
+
     status: int
     out: str
     err: str
 
     @property
     def json(self):
+        """What a successful run printed, parsed."""
         assert self.status == 0, self.err
         return json.loads(self.out)
 
@@ -45,6 +51,14 @@ class Outcome(NamedTuple):
         assert all(word in messages[0] for word in words), messages[0]
 
 
+def _words(part):
+    if isinstance(part, str):
+        return part.split()
+    if isinstance(part, list):
+        return [str(item) for item in part]
+    return [str(part)]
+
+
 @pytest.fixture
 def sepset(capsys, monkeypatch, tmp_path):
     """Run the command in an empty folder. Text is split at spaces; a path or a list's items are kept whole."""
@@ -53,12 +67,10 @@ def sepset(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def call(*parts, stdin=""):
-        lists = [
-            part.split() if isinstance(part, str) else part if isinstance(part, list) else [part] for part in parts
-        ]
+        arguments = [word for part in parts for word in _words(part)]
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
         with pytest.raises(SystemExit) as end:
-            run([str(word) for words in lists for word in words])
+            run(arguments)
         return Outcome(end.value.code or 0, *capsys.readouterr())
 
     return call

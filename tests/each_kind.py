@@ -20,7 +20,9 @@ TRIANGLE = ss.FeatureGraph([["tall"], [], ["short"]], [(0, 1), (1, 2), (0, 2)], 
 
 @cache
 def table():
-    rng, t = np.random.default_rng(0), np.arange(120)
+    """Two sequences of 60 steps, which switch between two regimes every ten."""
+    rng = np.random.default_rng(0)
+    t = np.arange(120)
     high = t // 10 % 2
     return pl.DataFrame(
         {
@@ -35,6 +37,7 @@ def table():
 
 
 def series(*columns):
+    """Some columns of `table`, as sequences."""
     return ss.Sequences.from_table(table(), list(columns), by="who", order="t", step=1)
 
 
@@ -85,6 +88,7 @@ MAKERS = FITS | {
 
 @cache
 def made(name):
+    """The model that one of `MAKERS` makes."""
     return MAKERS[name]()
 
 
@@ -98,20 +102,24 @@ def steps_for(hmm):
 
 
 def answers(model):
-    """Numbers, and names."""
+    """Some numbers and some names, which between them depend on all of a model's parameters."""
     match model.kind:
         case "hmm":
-            return [model.log_likelihood(steps_for(model)), *model.smooth(steps_for(model)).steps.flat], model.states
+            steps = steps_for(model)
+            return [model.log_likelihood(steps), *model.smooth(steps).steps.flat], model.states
         case "hmm-classifier":
-            return [*model.predict_proba(steps_for(model.models[model.classes[0]])).flat], model.classes
+            steps = steps_for(model.models[model.classes[0]])
+            return [*model.predict_proba(steps).flat], model.classes
         case "filter":
-            return [p for key in model.tracks for law in model.pending(key) for p in law], tuple(model.tracks)
+            pending = [distribution for key in model.tracks for distribution in model.pending(key)]
+            return [p for distribution in pending for p in distribution], tuple(model.tracks)
         case "chain":
             return [*model.distribution(3, model.states[0])], model.states
         case "birth-death":
             return [model.return_probability(), model.return_time()], [model.classification]
         case "bayesnet" | "mrf":
-            return [p for law in model.marginals().values() for p in law.values()], tuple(model.variables)
+            marginals = model.marginals().values()
+            return [p for marginal in marginals for p in marginal.values()], tuple(model.variables)
         case "crf":
             return [*model.smooth(FEATURES).steps.flat], model.labels
         case "graph-crf":

@@ -14,21 +14,25 @@ ROOT = Path(__file__).parents[1]
 
 
 def run(*words, folder, status=0, **settings):
+    """Run a program, which must end with `status`. Return what it printed, with its errors if it was to fail."""
     done = subprocess.run(words, cwd=folder, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == status, f"{words}\n{done.stdout}{done.stderr}"
-    return done.stdout + done.stderr * bool(status)
+    return done.stdout + done.stderr if status else done.stdout
 
 
 def built_wheel(folder):
+    """Build a wheel, and check that it holds every file of the source."""
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, folder=folder)
     (wheel,) = folder.glob("*.whl")
-    own = (path for path in (ROOT / "src").rglob("*.*") if "__pycache__" not in path.parts)
-    lacking = {path.relative_to(ROOT / "src").as_posix() for path in own} - set(zipfile.ZipFile(wheel).namelist())
+    sources = (path for path in (ROOT / "src").rglob("*.*") if "__pycache__" not in path.parts)
+    expected = {path.relative_to(ROOT / "src").as_posix() for path in sources}
+    lacking = expected - set(zipfile.ZipFile(wheel).namelist())
     assert not lacking, f"the wheel lacks {lacking}"
     return wheel
 
 
 def check(folder, source=None):
+    """Install into `folder`, and run the main jobs there."""
     run(sys.executable, "-m", "venv", "env", folder=folder)
     programs = folder / "env" / "bin"
     run(programs / "pip", "install", "--quiet", source or built_wheel(folder), folder=folder)

@@ -67,9 +67,10 @@ def test_a_fit_is_seeded_reports_progress_and_owns_up_to_its_cap(name):
 
 @pytest.mark.parametrize("name", SCORED)
 def test_a_log_likelihood_is_the_sum_of_its_parts(name):
-    each = made(name).log_likelihoods(*(data := SCORED[name]()))
-    assert each.shape == (len(data[0]),)
-    assert made(name).log_likelihood(*data) == approx(each.sum())
+    data = SCORED[name]()
+    parts = made(name).log_likelihoods(*data)
+    assert parts.shape == (len(data[0]),)
+    assert made(name).log_likelihood(*data) == approx(parts.sum())
 
 
 def is_result(result):
@@ -82,11 +83,13 @@ def is_result(result):
 
 @pytest.mark.parametrize("name", ALONG_A_CHAIN)
 def test_paths(name):
-    model, many = made(name), ALONG_A_CHAIN[name]()
+    model = made(name)
+    many = ALONG_A_CHAIN[name]()
     assert model.smooth(many).lengths.tolist() == model.decode(many).states.lengths.tolist() == many.lengths.tolist()
-    laws = model.smooth(x := many[0][:3])
-    assert laws.shape == (3, len(model.states))
-    assert list(model.decode(x, "posterior").states) == [model.states[k] for k in laws.argmax(axis=1)]
+    x = many[0][:3]
+    smoothed = model.smooth(x)
+    assert smoothed.shape == (3, len(model.states))
+    assert list(model.decode(x, "posterior").states) == [model.states[k] for k in smoothed.argmax(axis=1)]
     every = {tuple(path.states): path for path in model.best_paths(x, 99)}
     assert sum(np.exp(path.log_posterior) for path in every.values()) == approx(1)
     assert next(iter(every)) == tuple(model.decode(x).states)
@@ -97,8 +100,10 @@ def test_paths(name):
 
 @pytest.mark.parametrize("name", FACTORED)
 def test_queries_on_variables(name):
-    model, given = made(name), {"sky": "sun"}
-    posterior, best = model.marginals(evidence=given), model.most_probable(evidence=given)
+    model = made(name)
+    given = {"sky": "sun"}
+    posterior = model.marginals(evidence=given)
+    best = model.most_probable(evidence=given)
     joint = model.joint(["n"], given)
     assert all(is_result(each) and each.exact and each.converged for each in (posterior, best, joint))
     rows = pl.DataFrame({"sky": ["sun", None]})
@@ -135,7 +140,8 @@ def test_a_shared_method_has_the_same_defaults_everywhere():
 
 def test_a_shared_option_is_spelt_the_same_in_every_verb():
     verbs = typer.main.get_command(app).commands
-    seen, fits = {}, verbs["fit"].commands
+    fits = verbs["fit"].commands
+    seen = {}
     for name, verb in (verbs | fits).items():
         options = {each.opts[0]: each for each in verb.params}
         for spelling, option in options.items():

@@ -26,8 +26,10 @@ def folder(tmp_path, monkeypatch, examples):
 
 
 def start(line, program=COMMAND, settings=None, **keywords):
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"preexec_fn": hears_ctrl_c}
-    return subprocess.Popen([*program, *line.split()], env=os.environ | (settings or {}), text=True, **pipes | keywords)
+    """Start the command in a process of its own, with more environment `settings`, and pipes for its streams."""
+    defaults = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"preexec_fn": hears_ctrl_c}
+    environment = os.environ | (settings or {})
+    return subprocess.Popen([*program, *line.split()], env=environment, text=True, **defaults | keywords)
 
 
 def hears_ctrl_c():
@@ -36,10 +38,12 @@ def hears_ctrl_c():
 
 
 def patched(code):
+    """The command, with some Python run before it."""
     return [sys.executable, "-c", f"import os, sepset as ss\n{code}\nfrom sepset.cli.main import run\nrun()"]
 
 
 def files():
+    """The text of each file in the current folder."""
     return {path.name: path.read_text() for path in Path().iterdir() if path.is_file()}
 
 
@@ -105,9 +109,11 @@ def test_no_folder_for_compiled_code(sepset):
 
 
 def test_first_runs_at_once_leave_code_that_later_runs_use(sepset, tmp_path):
-    line, cache = "rank examples/four-pages.txt", {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    line = "rank examples/four-pages.txt"
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     wanted = sepset(line).out
-    assert [each.communicate()[0] for each in [start(line, settings=cache) for _ in range(3)]] == [wanted] * 3
+    processes = [start(line, settings=cache) for _ in range(3)]
+    assert [process.communicate()[0] for process in processes] == [wanted] * 3
     assert start(line, settings=cache).communicate() == (wanted, "")
     for path in tmp_path.rglob("*.nbc"):  # as after a power cut
         path.write_bytes(path.read_bytes()[:500])
@@ -118,8 +124,10 @@ def test_many_threads_share_a_model_and_fit_their_own():
     jobs = [lambda name=name: answers(made(name)) for name in MAKERS]
     jobs += [lambda fit=fit: answers(fit(max_iter=2)) for fit in FITS.values()] + [lambda: on_arrays(0)]
     wanted = [job() for job in jobs]
+    four_of_each = [job for job in jobs for _ in range(4)]
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(lambda job: job(), [job for job in jobs for _ in range(4)]))[3::4] == wanted
+        results = list(pool.map(lambda job: job(), four_of_each))
+    assert results[3::4] == wanted
 
 
 def on_arrays(seed):

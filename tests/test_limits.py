@@ -21,19 +21,25 @@ PARENTS = [f"p{n}" for n in range(40)]
 
 
 def capped():
+    """Hold a new process to 2 GB and 40 seconds."""
     resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
     resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
 
 
 def workbook(row, column):
-    with xlsxwriter.Workbook(stream := io.BytesIO()) as book:
-        (sheet := book.add_worksheet()).write(0, 0, 1)
+    """A sheet with two cells: the first, and this one."""
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream) as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, 1)
         sheet.write(row, column, 2)
     return stream.getvalue()
 
 
 def swollen_workbook():
-    with zipfile.ZipFile(stream := io.BytesIO(workbook(1, 0)), "a") as archive:
+    """A workbook that says that one of its parts unpacks to 5 GB."""
+    stream = io.BytesIO(workbook(1, 0))
+    with zipfile.ZipFile(stream, "a") as archive:
         archive.writestr("xl/sharedStrings.xml", "")
         archive.filelist[-1].file_size = 5 * 10**9
     return stream.getvalue()
@@ -52,15 +58,17 @@ def bif(declared, child):
 def noisy_max():
     states = '<state id="y"/><state id="n"/>'
     roots = "".join(f'<cpt id="{p}">{states}<probabilities>0.5 0.5</probabilities></cpt>' for p in PARENTS)
-    own = f"<parents>{' '.join(PARENTS)}</parents><parameters>{'0.5 0.5 0 1 ' * 40}0 1</parameters>"
-    own += f"<strengths>{'0 1 ' * 40}</strengths>"
-    return f'<smile><nodes>{roots}<noisymax id="c">{states}{own}</noisymax></nodes></smile>'
+    parents = f"<parents>{' '.join(PARENTS)}</parents>"
+    parameters = f"<parameters>{'0.5 0.5 0 1 ' * 40}0 1</parameters>"
+    strengths = f"<strengths>{'0 1 ' * 40}</strengths>"
+    return f'<smile><nodes>{roots}<noisymax id="c">{states}{parents}{parameters}{strengths}</noisymax></nodes></smile>'
 
 
 def uai(*lines):
     return "\n".join(("MARKOV", "40", "9 " * 40, *lines))
 
 
+# For each case: the command, what makes the file that it reads, and words that its message must hold.
 CASES = {
     "gzip": ("fit hmm t.csv.gz", lambda: gzip.compress(b"1\n" * 25_000_000) * 100, "4 GB"),
     "workbook": ("fit hmm t.xlsx", swollen_workbook, "4 GB"),
@@ -111,7 +119,8 @@ def test_a_refusal_takes_little(name, tmp_path, monkeypatch):
     monkeypatch.setenv("POLARS_MAX_THREADS", "2")
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     command, make, words = CASES[name]
-    content, path = make(), next(word for word in command.split() if word.startswith("t."))
+    content = make()
+    path = next(word for word in command.split() if word.startswith("t."))
     Path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
     arguments = [sys.executable, "-m", "sepset", *command.split()]
     done = subprocess.run(arguments, input="1\n", capture_output=True, text=True, preexec_fn=capped)

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 import sepset as ss
-from sepset.dask import Partitioned, regrouping
+from sepset.dask import Partitioned, parquet, regrouping
 
 pytestmark = pytest.mark.xdist_group("dask")
 ARRANGED = {"by": "who", "order": "t"}
@@ -23,8 +23,8 @@ ARRANGED = {"by": "who", "order": "t"}
 @pytest.fixture(scope="module")
 def client():
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**settings) as cluster, Client(cluster, set_as_default=False) as found:
-        yield found
+    with LocalCluster(**settings) as cluster, Client(cluster, set_as_default=False) as result:
+        yield result
 
 
 @pytest.fixture(params=["cluster", "disk"])
@@ -61,69 +61,73 @@ def folder(table, tmp_path):
     return saved(table, tmp_path / "data")
 
 
-def assert_same_hmm(found, wanted):
-    assert found.report.log_likelihood == approx(wanted.report.log_likelihood, abs=1e-6)
-    assert_allclose(found.transitions, wanted.transitions, atol=1e-6)
-    assert_allclose(found.initial, wanted.initial, atol=1e-6)
+def assert_same_hmm(result, wanted):
+    assert result.report.log_likelihood == approx(wanted.report.log_likelihood, abs=1e-6)
+    assert_allclose(result.transitions, wanted.transitions, atol=1e-6)
+    assert_allclose(result.initial, wanted.initial, atol=1e-6)
 
 
 @pytest.mark.parametrize(("columns", "labels"), [(["x"], None), (["x", "letter"], None), (["x", "letter"], "state")])
 def test_an_hmm_fit_is_the_local_one(table, folder, runner, columns, labels):
-    data, states = ss.Sequences.from_table(table, columns, **ARRANGED), None if labels else 2
-    wanted = ss.HMM.fit(data, states, labels=labels and table[labels].to_numpy(), restarts=3)
-    found = ss.HMM.fit(Partitioned(folder, columns, labels=labels, client=runner, **ARRANGED), states, restarts=3)
-    assert_same_hmm(found, wanted)
-    assert found.log_likelihood(data) == approx(wanted.log_likelihood(data), abs=1e-6)
+    data = ss.Sequences.from_table(table, columns, **ARRANGED)
+    states = None if labels else 2
+    known_states = table[labels].to_numpy() if labels else None
+    wanted = ss.HMM.fit(data, states, labels=known_states, restarts=3)
+    result = ss.HMM.fit(Partitioned(folder, columns, labels=labels, client=runner, **ARRANGED), states, restarts=3)
+    assert_same_hmm(result, wanted)
+    assert result.log_likelihood(data) == approx(wanted.log_likelihood(data), abs=1e-6)
 
 
 def test_a_dask_frame(table, client):
     frame = dd.from_pandas(table.to_pandas(), npartitions=3)
-    found = ss.HMM.fit(Partitioned(frame, "x", client=client, **ARRANGED), 2, restarts=1)
-    assert_same_hmm(found, ss.HMM.fit(ss.Sequences.from_table(table, "x", **ARRANGED), 2, restarts=1))
+    result = ss.HMM.fit(Partitioned(frame, "x", client=client, **ARRANGED), 2, restarts=1)
+    assert_same_hmm(result, ss.HMM.fit(ss.Sequences.from_table(table, "x", **ARRANGED), 2, restarts=1))
 
 
 def test_a_killed_worker_costs_only_time(table, folder, client):
-    start, killed = ss.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], ss.Gaussian([-1, 1], 4)), []
+    start = ss.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], ss.Gaussian([-1, 1], 4))
+    killed = []
 
     def kill(progress):
         if progress.iteration == 3 and not killed:
-            holder = max(held := client.has_what(), key=lambda worker: len(held[worker]))
+            held = client.has_what()
+            holder = max(held, key=lambda worker: len(held[worker]))
             killed.append(client.run(os.getpid, workers=[holder])[holder])
             os.kill(killed[0], signal.SIGKILL)
 
-    found = start.refit(Partitioned(folder, "x", client=client, **ARRANGED), max_iter=8, tol=None, callback=kill)
+    result = start.refit(Partitioned(folder, "x", client=client, **ARRANGED), max_iter=8, tol=None, callback=kill)
     client.wait_for_workers(2)
     assert killed[0] not in client.run(os.getpid).values()
-    assert_same_hmm(found, start.refit(ss.Sequences.from_table(table, "x", **ARRANGED), max_iter=8, tol=None))
+    assert_same_hmm(result, start.refit(ss.Sequences.from_table(table, "x", **ARRANGED), max_iter=8, tol=None))
 
 
 @pytest.mark.parametrize("order", [1, 2])
 def test_a_chain(table, folder, runner, order):
     wanted = ss.MarkovChain.fit(ss.Sequences.from_table(table, "letter", **ARRANGED), order=order, end="end")
-    found = ss.MarkovChain.fit(Partitioned(folder, "letter", client=runner, **ARRANGED), order=order, end="end")
-    assert found.states == wanted.states
-    assert_allclose(found.transitions, wanted.transitions, atol=1e-12)
-    assert_allclose(found.initial, wanted.initial, atol=1e-12)
+    result = ss.MarkovChain.fit(Partitioned(folder, "letter", client=runner, **ARRANGED), order=order, end="end")
+    assert result.states == wanted.states
+    assert_allclose(result.transitions, wanted.transitions, atol=1e-12)
+    assert_allclose(result.initial, wanted.initial, atol=1e-12)
 
 
 def test_a_network_with_blanks_and_bins(table, folder, runner):
     settings = {"edges": [("state", "x"), ("state", "letter"), ("x", "count")]}
     columns = ["state", "x", "letter", "count"]
     wanted = ss.BayesNet.fit(table[columns], **settings)
-    found = ss.BayesNet.fit(Partitioned(folder, columns, client=runner), **settings)
-    assert_allclose(found.log_likelihoods(table[columns]), wanted.log_likelihoods(table[columns]), atol=1e-6)
+    result = ss.BayesNet.fit(Partitioned(folder, columns, client=runner), **settings)
+    assert_allclose(result.log_likelihoods(table[columns]), wanted.log_likelihoods(table[columns]), atol=1e-6)
 
 
 def test_a_crf(table, folder, runner):
     data = ss.Sequences.from_table(table, "letter", **ARRANGED)
     wanted = ss.CRF.fit(data, table["state"].to_numpy(), tol=1e-13)
-    found = ss.CRF.fit(Partitioned(folder, "letter", labels="state", client=runner, **ARRANGED), tol=1e-13)
-    assert_allclose(found.smooth(data).values, wanted.smooth(data).values, atol=1e-6)
+    result = ss.CRF.fit(Partitioned(folder, "letter", labels="state", client=runner, **ARRANGED), tol=1e-13)
+    assert_allclose(result.smooth(data).values, wanted.smooth(data).values, atol=1e-6)
 
 
 @pytest.mark.parametrize("on_cluster", [True, False])
 def test_the_command_fits_scores_and_decodes_a_folder(table, folder, client, sepset, on_cluster):
-    where = f"--scheduler {client.scheduler.address}" * on_cluster
+    where = f"--scheduler {client.scheduler.address}" if on_cluster else ""
     table.write_parquet("all.parquet")
     for kind, settings in {
         "chain": "-c letter --by who --order t",
@@ -139,11 +143,37 @@ def test_the_command_fits_scores_and_decodes_a_folder(table, folder, client, sep
     assert one[0]["log_likelihood"] == approx(one[1]["log_likelihood"])
     assert sepset(f"decode far.json data -o states {where}").status == 0
     sepset("decode near.json all.parquet -o states.parquet")
-    found, wanted = (pl.read_parquet(name).sort("who", "t") for name in ("states", "states.parquet"))
-    assert found.columns == wanted.columns
-    assert found[:, -3].to_list() == wanted[:, -3].to_list()
-    assert_allclose(found[:, -1], wanted[:, -1], atol=1e-6)
+    result, wanted = (pl.read_parquet(name).sort("who", "t") for name in ("states", "states.parquet"))
+    assert result.columns == wanted.columns
+    assert result[:, -3].to_list() == wanted[:, -3].to_list()
+    assert_allclose(result[:, -1], wanted[:, -1], atol=1e-6)
     sepset(f"decode far.json data -o states {where}").refused("states exists already")
+
+
+def test_a_crf_decodes_a_folder(table, folder, tmp_path):
+    data = ss.Sequences.from_table(table, "letter", **ARRANGED)
+    crf = ss.CRF.fit(data, table["state"].to_numpy(), max_iter=20)
+    query = {"method": "posterior", "forbidden": [("s0", "s0")]}
+    Partitioned(folder, "letter", **ARRANGED).decode(crf, tmp_path / "labels", **query)
+    written = pl.read_parquet(tmp_path / "labels").sort("who", "t")
+    assert written["state_2"].to_list() == crf.decode(data, **query).states.steps.tolist()
+
+
+def test_a_network_fills_a_folder(table, folder, tmp_path):
+    network = ss.BayesNet.fit(table["state", "x"], [("state", "x")])
+    Partitioned(folder).decode(network, tmp_path / "filled")
+    assert pl.read_parquet(tmp_path / "filled").equals(network.fill(table))
+
+
+def test_the_names_of_folders_are_columns(tmp_path):
+    for site, year in (("007", "2024"), ("a%20b", "__HIVE_DEFAULT_PARTITION__")):
+        inner = tmp_path / f"site={site}" / f"year={year}"
+        inner.mkdir(parents=True)
+        pl.DataFrame({"x": [1.5]}).write_parquet(inner / "part.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    parts, columns = parquet.find_parts(tmp_path)
+    assert columns == ["x", "site", "year"]
+    assert [part.read(columns).row(0) for part in parts] == [(1.5, "007", 2024), (1.5, "a b", None)]
 
 
 def test_faults_are_named(table, folder, sepset):

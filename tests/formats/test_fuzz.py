@@ -20,9 +20,8 @@ from sepset.formats.tables.writer import write_table
 from sepset.formats.text.corpus import read_corpus
 
 TRIES = int(os.environ.get("SEPSET_FUZZ", "60"))
-STORED = sorted(
-    set(Path(__file__).parent.glob("released/*/*.json")) - set(Path(__file__).parent.glob("*/*/answers.json"))
-)
+STORED = sorted(path for path in Path(__file__).parent.glob("released/*/*.json") if path.name != "answers.json")
+# What is put into a text, and what is put into a JSON value.
 WORDS = [
     *"\"'{}[]()<>,;:|=#%/\\-\n\t \0",
     "",
@@ -50,27 +49,27 @@ STREAMED = ss.HMM([1], [[1]], ss.Gaussian([0], 1), source=ss.Source(("x",), ("wh
 
 
 def model(path):
-    found = ss.load(path)
-    assert str(found)
-    answers(found)
+    loaded = ss.load(path)
+    assert str(loaded)
+    answers(loaded)
 
 
 def sequences(**asked):
     def read(path):
-        found = read_series(path, ColumnSelection(**asked), Reading())
-        assert len(found.rows()) == len(found.data.values)
+        loaded = read_series(path, ColumnSelection(**asked), Reading())
+        assert len(loaded.rows()) == len(loaded.data.values)
 
     return read
 
 
 def table(path):
-    found = read_table(path, Reading())
-    assert all(len(found.values(name)) == len(found.frame) for name in found.columns)
+    loaded = read_table(path, Reading())
+    assert all(len(loaded.values(name)) == len(loaded.frame) for name in loaded.columns)
 
 
 def corpus(path):
-    found = read_corpus(path)
-    assert found.tags is None or list(map(len, found.tags)) == list(map(len, found.sentences))
+    loaded = read_corpus(path)
+    assert loaded.tags is None or list(map(len, loaded.tags)) == list(map(len, loaded.sentences))
 
 
 def ranks(path):
@@ -110,20 +109,26 @@ TEXTS = {
 
 
 def mangled(text, rng):
-    parts = re.findall(r"(?s)[\w.]+|.", text)
+    """A text with a few runs of its tokens replaced: by an awkward word, or by a run from elsewhere in it."""
+    tokens = re.findall(r"(?s)[\w.]+|.", text)
     for _ in range(rng.choice([1, 1, 1, 2, 4])):
-        at, span = rng.randrange(len(parts) + 1), rng.choice([0, 1, 1, 1, 2, 8, 10_000])
-        source = rng.randrange(len(parts) + 1)
-        parts[at : at + span] = rng.choice([[rng.choice(WORDS)], parts[source : source + rng.choice([1, 1, 9])]])
-    return "".join(parts).encode()
+        start = rng.randrange(len(tokens) + 1)
+        length = rng.choice([0, 1, 1, 1, 2, 8, 10_000])
+        source = rng.randrange(len(tokens) + 1)
+        awkward = [rng.choice(WORDS)]
+        copied = tokens[source : source + rng.choice([1, 1, 9])]
+        tokens[start : start + length] = rng.choice([awkward, copied])
+    return "".join(tokens).encode()
 
 
 def mutated(value, rng):
     """With one part of a JSON value dropped, doubled or replaced."""
     if not isinstance(value, list | dict) or not value or rng.random() < 0.1:
         return rng.choice(VALUES)
-    key, copy = rng.choice(list(value) if isinstance(value, dict) else range(len(value))), value.copy()
-    if (chance := rng.random()) < 0.1:
+    key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    copy = value.copy()
+    chance = rng.random()
+    if chance < 0.1:
         del copy[key]
     elif chance < 0.2 and isinstance(copy, list):
         copy.append(copy[key])
@@ -133,17 +138,23 @@ def mutated(value, rng):
 
 
 def fuzz(path, damage, read):
-    rng, refused, crashes = random.Random(zlib.crc32(path.name.encode())), 0, {}
+    """Read many damaged files. Some must be refused, and none may raise anything but a `SepsetError`."""
+    rng = random.Random(zlib.crc32(path.name.encode()))
+    refused = 0
+    crashes = {}  # one of each sort
     for _ in range(TRIES):
-        path.write_bytes(content := damage(rng))
+        content = damage(rng)
+        path.write_bytes(content)
         try:
             read(path)
         except ss.SepsetError:
             refused += 1
         except Exception as error:
-            crashes.setdefault(re.sub(r"\d+|'.*'", "", repr(error))[:50], (error, content))
+            sort = re.sub(r"\d+|'.*'", "", repr(error))[:50]
+            error.add_note(repr(content))
+            crashes.setdefault(sort, error)
     if crashes:
-        raise ExceptionGroup("crashes", [error.add_note(repr(content)) or error for error, content in crashes.values()])
+        raise ExceptionGroup("crashes", list(crashes.values()))
     assert refused
 
 
@@ -157,7 +168,8 @@ def test_text(name, tmp_path):
 
 @pytest.mark.parametrize("ending", ["bif", "xmlbif", "net", "xdsl", "uai"])
 def test_networks(ending, tmp_path):
-    ss.save(ss.load(EXAMPLES / "collider.toml"), path := tmp_path / f"n.{ending}", rename=True)
+    path = tmp_path / f"n.{ending}"
+    ss.save(ss.load(EXAMPLES / "collider.toml"), path, rename=True)
     text = path.read_text()
     fuzz(path, lambda rng: mangled(text, rng), model)
 
@@ -170,7 +182,8 @@ def test_model_files(stored, tmp_path):
 
 @pytest.mark.parametrize("ending", ["xlsx", "parquet", "csv.gz"])
 def test_binary_tables(ending, tmp_path):
-    write_table(pl.DataFrame({"x": [1.5, None, 3], "sky": ["a", "b", "a"]}), path := tmp_path / f"t.{ending}")
+    path = tmp_path / f"t.{ending}"
+    write_table(pl.DataFrame({"x": [1.5, None, 3], "sky": ["a", "b", "a"]}), path)
     data = path.read_bytes()
 
     def damage(rng):

@@ -1,3 +1,5 @@
+"""Model files that are typed by hand, broken, or interrupted as they are written."""
+
 import re
 
 import pytest
@@ -63,7 +65,8 @@ def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path):
     ],
 )
 def test_parts_that_do_not_fit_together(tmp_path, name, old, new, message):
-    ss.save(made(name), path := tmp_path / "m.json")
+    path = tmp_path / "m.json"
+    ss.save(made(name), path)
     path.write_text(re.sub(old, new, path.read_text("utf-8")), "utf-8")
     with pytest.raises(ss.InputError, match=message):
         ss.load(path)

@@ -17,19 +17,25 @@ FILES = sorted(path for path in RELEASED.glob("*/*") if path.name != "answers.js
 
 
 def holds(whole, part):
+    """Whether all of one JSON value is in another, which may have more keys and a later format."""
     if isinstance(part, dict):
-        return all(key == "format" or (key in whole and holds(whole[key], each)) for key, each in part.items())
-    return len(whole) == len(part) and all(map(holds, whole, part)) if isinstance(part, list) else whole == part
+        keys = part.keys() - {"format"}
+        return all(key in whole and holds(whole[key], part[key]) for key in keys)
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_it_opens_whole_and_answers_as_it_did(path, tmp_path):
     wanted = json.loads(path.with_name("answers.json").read_text("utf-8"))[path.name]
-    numbers, names = answers(model := ss.load(path))
+    model = ss.load(path)
+    numbers, names = answers(model)
     assert (numbers, list(names)) == (approx(wanted["numbers"], rel=1e-9), wanted["names"])
     if path.suffix == ".json":
         ss.save(model, tmp_path / "again.json")
-        assert holds(*(json.loads(each.read_bytes()) for each in (tmp_path / "again.json", path)))
+        saved_again = json.loads((tmp_path / "again.json").read_bytes())
+        assert holds(saved_again, json.loads(path.read_bytes()))
 
 
 def test_every_kind_has_a_file_in_this_format():

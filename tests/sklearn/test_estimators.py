@@ -1,3 +1,5 @@
+"""The estimators, under scikit-learn's own checks and inside its pipelines and searches."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +21,8 @@ def test_naive_bayes_is_scikit_learns_on_plain_categories():
     from sklearn.naive_bayes import CategoricalNB
 
     rng = np.random.default_rng(0)
-    x, y = rng.integers(3, size=(200, 4)), rng.integers(2, size=200)
+    x = rng.integers(3, size=(200, 4))
+    y = rng.integers(2, size=200)
     peer = CategoricalNB(alpha=1, class_prior=(np.bincount(y) + 1) / 202).fit(x, y)
     assert NaiveBayesClassifier(smoothing=1).fit(x, y).predict_proba(x) == pytest.approx(peer.predict_proba(x))
 
@@ -42,7 +45,8 @@ def test_an_hmm_in_a_pipeline_and_a_search():
 
 
 def test_a_crf_in_a_pipeline_and_a_search():
-    words, tags = [["a", "dog", "barks"], ["the", "cat"]] * 4, [["D", "N", "V"], ["D", "N"]] * 4
+    words = [["a", "dog", "barks"], ["the", "cat"]] * 4
+    tags = [["D", "N", "V"], ["D", "N"]] * 4
     pipeline = make_pipeline(FunctionTransformer(lambda x: [[{"w": w} for w in each] for each in x]), CRFLabeller())
     search = GridSearchCV(pipeline, {"crflabeller__c1": [100.0, 0.0]}, cv=2).fit(words, tags)
     assert search.best_params_ == {"crflabeller__c1": 0.0} and search.predict(words) == tags

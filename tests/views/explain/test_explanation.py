@@ -1,3 +1,5 @@
+"""The working that `explain` shows: the textbooks' values, sums that add up, and names that stay text."""
+
 import re
 import shutil
 import subprocess
@@ -7,6 +9,7 @@ import pytest
 from factor_cases import random_network
 from hmm_cases import KINDS, random_hmm
 from pytest import approx
+from rich.cells import cell_len
 
 import sepset as ss
 from sepset.views.document import Log, Table
@@ -75,11 +78,14 @@ def sums_hold(explanation):
     """Work out each formula whose numbers are put in, and compare it with the result that it states."""
     checked = 0
     for block in explanation.blocks:
-        sides = block.text().split(",  ")[0].split(" = ") if isinstance(block, Formula) else []
+        if not isinstance(block, Formula):
+            continue
+        sides = block.text().split(",  ")[0].split(" = ")
         if len(sides) > 2 and re.fullmatch(r"(max|exp|[-+×/(), .\de])+", sides[-2]):
-            assert eval(sides[-2].replace("×", "*"), {"exp": np.exp}) == approx(
-                float(sides[-1]), rel=1e-4, abs=1e-5 * ("-" in sides[-2])
-            )
+            arithmetic, result = sides[-2:]
+            cancellation = 1e-5 if "-" in arithmetic else 0
+            worked_out = eval(arithmetic.replace("×", "*"), {"exp": np.exp})
+            assert worked_out == approx(float(result), rel=1e-4, abs=cancellation)
             checked += 1
     return checked
 
@@ -93,16 +99,20 @@ def table(explanation, title):
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_hmms_working_is_what_its_queries_give(kind):
     model = random_hmm(kind, 2, np.random.default_rng(0))
-    found = ss.explain(model, x := model.sample([4], seed=0).values)
+    x = model.sample([4], seed=0).values
+    working = ss.explain(model, x)
     for title, ours in ("α", model.log_forward), ("β", model.log_backward):
-        assert np.array([row[2:] for row in table(found, title).rows]) == approx(ours(x)[0])
-    assert f"backtrace gives {', '.join(map(str, model.decode(x).states[0]))}." in str(found) and sums_hold(found) >= 9
-    assert all(after >= before - 1e-9 for _, before, after in found.blocks[-1].rows)
+        assert np.array([row[2:] for row in table(working, title).rows]) == approx(ours(x)[0])
+    assert (
+        f"backtrace gives {', '.join(map(str, model.decode(x).states[0]))}." in str(working) and sums_hold(working) >= 9
+    )
+    assert all(after >= before - 1e-9 for _, before, after in working.blocks[-1].rows)
 
 
 def test_a_long_sequence_shows_its_ends_and_tiny_numbers(examples):
     model = ss.load(examples / "boxes.toml")
-    text = str(ss.explain(model, x := ["red", "white"] * 5000))
+    x = ["red", "white"] * 5000
+    text = str(ss.explain(model, x))
     assert "(9,988 steps left out)" in text and len(text) < 15_000 and str(Log(model.log_likelihood(x))) in text
     assert str(Log(-1000 * np.log(10))) == "1e-1000"
 
@@ -112,9 +122,9 @@ def test_elimination_ends_at_the_posterior():
     for _ in range(15):
         net = random_network(rng, 7, zeros=0)
         for model in (net, net.to_mrf()):
-            found = ss.explain(model, {6: 0}, variable=0)
-            sums_hold(found)
-            last = [block for block in found.blocks if isinstance(block, Table) and block.header[-1] == "value"][-1]
+            working = ss.explain(model, {6: 0}, variable=0)
+            sums_hold(working)
+            last = [block for block in working.blocks if isinstance(block, Table) and block.header[-1] == "value"][-1]
             assert np.logaddexp.reduce([float(row[-1]) for row in last.rows]) == approx(
                 net.log_evidence({6: 0}), abs=1e-9
             )
@@ -124,16 +134,15 @@ def test_crfs_chains_fields_and_text_add_up(examples):
     by_weights = ss.CRF.from_weights("PQ", {("u", "P"): 1.5, ("v", "P"): -0.5}, {("P", "Q"): 0.7, ("v", "Q", "Q"): 2})
     by_functions = ss.CRF.from_functions("PQ", [(lambda y, x, i: y == x[i], 1.2)], [(lambda a, b, x, i: a == b, 0.4)])
     for crf, x in (by_weights, [["u", "v"], ["v"], ["u"]]), (by_functions, "PQP"):
-        found = ss.explain(crf, x)
-        assert sums_hold(found) >= 8 and f"log Z(x) = {crf.log_partition(x):.6g}" in str(found) and "→" in str(found)
+        working = ss.explain(crf, x)
+        assert (
+            sums_hold(working) >= 8 and f"log Z(x) = {crf.log_partition(x):.6g}" in str(working) and "→" in str(working)
+        )
     for kind in ("crf", "hmm"):
-        tagger, segmenter = (
-            ss.Tagger.fit([["a", "dog"]] * 2, [["D", "N"]] * 2, kind),
-            ss.Segmenter.fit([["今天", "好"]] * 2, kind),
-        )
-        assert "gives D, N." in str(ss.explain(tagger, "a dog")) and "gives B, E, S." in str(
-            ss.explain(segmenter, "今天好")
-        )
+        tagger = ss.Tagger.fit([["a", "dog"]] * 2, [["D", "N"]] * 2, kind)
+        assert "gives D, N." in str(ss.explain(tagger, "a dog"))
+        segmenter = ss.Segmenter.fit([["今天", "好"]] * 2, kind)
+        assert "gives B, E, S." in str(ss.explain(segmenter, "今天好"))
     assert sums_hold(ss.explain(ss.load(examples / "voters.toml"))) == 1
     assert sums_hold(ss.explain(ss.MarkovChain([[0, 1, 0], [0, 0, 1], [1, 0, 0]], initial=0), [0, 1])) == 3
     assert "none that can be trusted" in str(ss.explain(ss.MarkovChain([[0.5, 0.5, 0], [0, 0.5, 0.5], [0, 0, 1]])))
@@ -144,12 +153,10 @@ NASTY = [r"\input{x} $&%#_^~", "<b>*a*|[b](c)`", "晴天"]
 
 def test_names_stay_text_and_line_up():
     model = ss.HMM([0.2, 0.4, 0.4], np.full((3, 3), 1 / 3), ss.Poisson([1, 2, 3]), NASTY)
-    found = ss.explain(model, [1, 2])
-    assert "<b>" not in found.render("html") and r"\input" not in found.latex() and "ctex" in found.latex()
-    assert not re.search(r"(?<!\\)(<b|\*a\\|\[b\])", found.markdown())
-    from rich.cells import cell_len
-
-    assert len({cell_len(line) for line in str(found).split("\nα\n")[1].splitlines()[:3]}) == 1
+    working = ss.explain(model, [1, 2])
+    assert "<b>" not in working.render("html") and r"\input" not in working.latex() and "ctex" in working.latex()
+    assert not re.search(r"(?<!\\)(<b|\*a\\|\[b\])", working.markdown())
+    assert len({cell_len(line) for line in str(working).split("\nα\n")[1].splitlines()[:3]}) == 1
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")

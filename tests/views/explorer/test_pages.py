@@ -1,3 +1,5 @@
+"""The explorer's pages in a real browser, and what its server refuses."""
+
 import http.client
 import shutil
 import threading
@@ -22,7 +24,8 @@ def served(model, data=None):
 
 @pytest.fixture(scope="module")
 def browser():
-    if (program := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
         pytest.skip("no Chromium is on the path")
     from playwright.sync_api import sync_playwright
 
@@ -34,7 +37,8 @@ def browser():
 def opened(browser, model, data=None):
     """A page that must make no request elsewhere, and meet no error."""
     with served(model, data) as server, browser.new_page() as page:
-        address, faults = f"http://127.0.0.1:{server.server_port}/", []
+        address = f"http://127.0.0.1:{server.server_port}/"
+        faults = []
         page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
