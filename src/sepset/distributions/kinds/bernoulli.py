@@ -15,6 +15,7 @@ from sepset.core.jit.lanes import load, spread, store, where
 from sepset.distributions.base import FitSettings, Moments
 from sepset.distributions.built_in import StartRequest, StoredNumbers
 from sepset.distributions.columnwise import ColumnParameters, Columnwise
+from sepset.distributions.counts import imagined_trials, log_prior_of_trials
 from sepset.distributions.marginal import Marginal
 
 
@@ -50,16 +51,13 @@ class Bernoulli(Columnwise):
         return {"probabilities": averages[0].clip(0, 1)}
 
     def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
-        """The weighted shares of ones, smoothed. A probability of exactly 0 or 1 is not smoothed, and so stays."""
-        probabilities = self._as_matrix(self.probabilities).T
-        added = np.where((probabilities > 0) & (probabilities < 1), settings.smoothing, 0.0)
-        imagined = np.stack([2 * added, added], axis=1)  # the weight, and the ones among it
+        """The weighted shares of ones, smoothed."""
+        imagined = imagined_trials(self._as_matrix(self.probabilities), settings.smoothing)
         return super().reestimate(statistics + imagined, settings)
 
     def log_prior(self, smoothing: float) -> float:
-        """smoothing * sum log(p (1 - p)), over the probabilities that are neither 0 nor 1."""
-        free = self.probabilities[(self.probabilities > 0) & (self.probabilities < 1)]
-        return smoothing * float(np.log(free * (1 - free)).sum())
+        """The beta term for the probabilities."""
+        return log_prior_of_trials(self.probabilities, smoothing)
 
     def _draw(self, parameters: ColumnParameters, rng: np.random.Generator) -> Array:
         probabilities = parameters["probabilities"]

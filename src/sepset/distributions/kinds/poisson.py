@@ -14,13 +14,13 @@ from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Array, Floats, Ints, log_of
 from sepset.core.checks import as_numbers
-from sepset.core.errors import BadValue, InputError
+from sepset.core.errors import InputError
 from sepset.core.jit import kernel
 from sepset.core.jit.lanes import LANES, load, store, where
 from sepset.distributions.backends import GpuCalls
 from sepset.distributions.base import NO_WEIGHT, FitSettings, Link, Moments, as_floats
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
-from sepset.distributions.counts import LARGEST_COUNT, LEAST_STARTING_MEAN, not_counts
+from sepset.distributions.counts import LARGEST_COUNT, LEAST_STARTING_MEAN, refuse_non_counts
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.kinds.gaussian import add_moments
 from sepset.distributions.marginal import Marginal
@@ -104,10 +104,7 @@ class Poisson(BuiltInEmission):
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
         """The counts as floats. Anything else is refused."""
         x = as_floats(values)
-        impossible = not_counts(x)
-        if impossible.any():
-            step, column = np.argwhere(impossible)[0].tolist()
-            raise BadValue(step, f"{x[step, column]:g} is not a count; Poisson emissions need 0, 1, 2, ...", column)
+        refuse_non_counts(x, "Poisson")
         return x
 
     def decode(self, x: Floats) -> Array:
