@@ -30,6 +30,12 @@ def test_a_negative_binomial_of_huge_size_is_poisson(mean, size):
     assert found == approx(stats.poisson(mean).logpmf([0, 1, 7]).sum(), rel=1e-11)
 
 
+def test_a_bernoulli_probability_near_underflow_can_be_checked():
+    """EM can leave such a probability behind."""
+    model = ss.HMM([0.5, 0.5], np.full((2, 2), 0.5), ss.Bernoulli([6e-309, 0.5]))
+    assert np.isfinite(model.check([0, 1, 0]).residuals.steps).all()
+
+
 def test_gamma_scores_the_smallest_float():
     assert alone(ss.Gamma([2], 2)).log_likelihood([5e-324]) == approx(math.log(5e-324))
 

@@ -12,6 +12,7 @@ LARGEST_COUNT = 2.0**53  # Above it, a float cannot hold every whole number.
 # A start's mean count is at least this, as EM could never move one from 0.
 LEAST_STARTING_MEAN = 0.05
 
+_LEAST_FOR_SCIPY = 1e-250
 _STIRLING = 1e4  # From here, the first term that `log_beta` leaves out is under 3e-15.
 
 
@@ -41,6 +42,11 @@ def log_prior_of_trials(probabilities: Floats, smoothing: float) -> float:
     """smoothing * sum log(p (1 - p)): the term of EM's objective that goes with `imagined_trials`."""
     smoothed = probabilities[_uncertain(probabilities)]
     return smoothing * float(np.log(smoothed * (1 - smoothed)).sum())
+
+
+def safe_for_scipy(probabilities: Floats) -> Floats:
+    """Probabilities of success with 0 for the tiniest, on which SciPy's binomial `pmf` raises an overflow."""
+    return np.where(probabilities < _LEAST_FOR_SCIPY, 0.0, probabilities)
 
 
 def _uncertain(probabilities: Floats) -> Bools:

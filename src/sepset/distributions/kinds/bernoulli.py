@@ -15,7 +15,7 @@ from sepset.core.jit.lanes import load, spread, store, where
 from sepset.distributions.base import FitSettings, Moments
 from sepset.distributions.built_in import StartRequest, StoredNumbers
 from sepset.distributions.columnwise import ColumnParameters, Columnwise
-from sepset.distributions.counts import imagined_trials, log_prior_of_trials
+from sepset.distributions.counts import imagined_trials, log_prior_of_trials, safe_for_scipy
 from sepset.distributions.marginal import Marginal
 
 
@@ -66,7 +66,7 @@ class Bernoulli(Columnwise):
     def _marginal(self, parameters: ColumnParameters) -> Marginal:
         from scipy.stats import bernoulli
 
-        return Marginal(bernoulli(parameters["probabilities"]))
+        return Marginal(bernoulli(safe_for_scipy(parameters["probabilities"])))
 
     def moments(self) -> Moments:
         """p, and p (1 - p)."""
