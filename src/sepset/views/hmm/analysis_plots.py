@@ -98,7 +98,7 @@ def plot_residuals(check: Check) -> Plot:
         _draw_normal_quantiles(quantiles_panel, ranked)
         _draw_autocorrelations(lags_panel, check.autocorrelations[:, d], len(ranked))
 
-    titles = ("Coloured by state", "Against the normal distribution", "Autocorrelation, and its 95% band")
+    titles = ("Coloured by state", "Against normal quantiles", "Autocorrelation, and its 95% band")
     for panel, title in zip(rows[0], titles, strict=True):
         panel.set_title(title)
     if len(model.states) <= _MOST_NAMES:

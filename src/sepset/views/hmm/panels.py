@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter, StrMethodFormatter
 
 from sepset.core.arrays import Array
 from sepset.core.names import Name
@@ -46,7 +46,10 @@ def use_log_scale(panel: Axes, side: Literal["x", "y"]) -> None:
     panel.set(**{f"{side}scale": "log"})
     axis = panel.xaxis if side == "x" else panel.yaxis
     low, high = sorted(axis.get_view_interval())
-    if high < 300 * low:  # Powers of ten alone would be too few.
+    # Over a short range, the powers of ten alone would be too few.
+    if high < 10 * low:
+        axis.set_major_locator(AutoLocator())
+    elif high < 300 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axis.set_minor_formatter(NullFormatter())

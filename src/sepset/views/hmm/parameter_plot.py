@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from sepset.core.arrays import Floats
 from sepset.distributions.marginal import Marginal
@@ -65,6 +66,8 @@ def _draw_densities(panel: Axes, marginal: Marginal, *, log_scale: bool) -> None
     # A spike is cut off at three times the height that most of the picture stays under.
     usual_height = np.nanquantile(heights.max(axis=1), 0.9)
     panel.set_ylim(0, 1.05 * min(np.nanmax(heights), 3 * usual_height))
+    if marginal.discrete:
+        panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     if log_scale:
         use_log_scale(panel, "x")
 
