@@ -14,6 +14,7 @@ from .distributions.independent import Independent as Independent
 from .distributions.kinds.bernoulli import Bernoulli as Bernoulli
 from .distributions.kinds.gamma import Gamma as Gamma
 from .distributions.kinds.gaussian import Gaussian as Gaussian
+from .distributions.kinds.log_normal import LogNormal as LogNormal
 from .distributions.kinds.mixture import GaussianMixture as GaussianMixture
 from .distributions.kinds.negative_binomial import NegativeBinomial as NegativeBinomial
 from .distributions.kinds.poisson import Poisson as Poisson
