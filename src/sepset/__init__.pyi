@@ -12,6 +12,7 @@ from .distributions.base import FitSettings as FitSettings
 from .distributions.categorical import Categorical as Categorical
 from .distributions.independent import Independent as Independent
 from .distributions.kinds.bernoulli import Bernoulli as Bernoulli
+from .distributions.kinds.binomial import Binomial as Binomial
 from .distributions.kinds.gamma import Gamma as Gamma
 from .distributions.kinds.gaussian import Gaussian as Gaussian
 from .distributions.kinds.log_normal import LogNormal as LogNormal
