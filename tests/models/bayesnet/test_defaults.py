@@ -180,3 +180,23 @@ def test_b12_every_method_gives_the_evidence_of_a_table_with_a_zero(method):
 def test_resamples_judge_an_edge_as_the_fit_did(public):
     net = ss.BayesNet.fit(pl.read_csv(public("tables/TitanicSurvival.csv")), bootstrap=20)
     assert net.learned.strength("age", "survived") >= 0.5
+
+
+def test_noise_seldom_gets_an_edge_to_the_target_and_never_settles_a_direction():
+    noise_edges = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(0, 2, 500)
+        table = pl.DataFrame(rng.normal(size=(500, 5)), list("abcde"))
+        net = ss.BayesNet.fit(table.with_columns(y=y, test=np.where(rng.random(500) < 0.85, y, 1 - y)), target="y")
+        noise_edges += sum("y" in edge and "test" not in edge for edge in net.edges)
+        with pytest.raises(ss.InputError, match="could not tell"):
+            net.marginals(["y"], do={"test": 1})
+    assert noise_edges <= 9
+
+
+def test_strong_numeric_causes_keep_their_direction():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 1000))
+    net = ss.BayesNet.fit({"a": a, "b": b, "y": a + b + rng.normal(size=1000) > 0}, target="y")
+    assert set(net.edges) == {("a", "y"), ("b", "y")} and not net.learned.undirected

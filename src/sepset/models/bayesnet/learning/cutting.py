@@ -93,6 +93,25 @@ class Cutting:
             arcs = self._with_edges_at_new_cuts(arcs, rules, partners)
         return arcs
 
+    def weak_edges(self, arcs: Bools) -> Bools:
+        """The edges that cuts chosen on these very rows could have let in by chance."""
+        cutter = self._cutter
+        margin = 2 * cutter.penalty
+        required = structure.make_rules(self._variables, self._recipe).required
+        weak = np.zeros_like(arcs)
+        for parent, child in np.argwhere(arcs & ~required).tolist():
+            ends = [end for end in (parent, child) if end in self._columns]
+            if not ends:
+                continue
+            without = arcs.copy()
+            without[parent, child] = False
+            gain = cutter.score(Family(child, parents_of(arcs, child)))
+            gain -= cutter.score(Family(child, parents_of(without, child)))
+            if gain > margin * sum(len(cutter.cuts[end]) for end in ends):
+                continue
+            weak[parent, child] = all(self._edge_alone(without, end, (parent, child)).score <= margin for end in ends)
+        return weak
+
     def finish(self, arcs: Bools) -> Bools:
         """Settle the bins for the graph that was found, and return it with any edges that they call for."""
         arcs = self._with_doubtful_edges(arcs)
@@ -130,9 +149,9 @@ class Cutting:
             return
         for column in self._columns:
             if column != self._target:
-                best = self._cutter.best(column, [Family(self._target, (column,))]).cuts
-                if len(best):
-                    self._cutter.cut(column, best)
+                best = self._cutter.best(column, [Family(self._target, (column,))])
+                if best.score > _PRICE_OF_SEARCH:
+                    self._cutter.cut(column, best.cuts)
 
     def _recut(self, arcs: Bools) -> bool:
         """Give each column in turn its best cuts. Returns whether any changed."""
@@ -213,7 +232,8 @@ class Cutting:
         if self._recipe.edges is not None or self._recipe.method != "hill-climbing":
             return arcs
         rules = structure.make_rules(self._variables, self._recipe)
-        pairs = {pair for child in range(len(arcs)) for pair in permutations(parents_of(arcs, child), 2)}
+        spouses = {pair for child in range(len(arcs)) for pair in permutations(parents_of(arcs, child), 2)}
+        pairs = set(spouses)
         if self._target is not None:
             pairs |= {(column, self._target) for column in self._columns if column != self._target}
         arcs = arcs.copy()
@@ -221,7 +241,8 @@ class Cutting:
             edges = _possible_edges(arcs, rules, column, [other])
             choices = {edge: self._edge_alone(arcs, column, edge) for edge in edges}
             best = max(choices, key=lambda edge: round(choices[edge].score, 6), default=None)
-            if best is not None and choices[best].score > 0 and len(choices[best].cuts):
+            price = 0.0 if (column, other) in spouses else _PRICE_OF_SEARCH
+            if best is not None and choices[best].score > price and len(choices[best].cuts):
                 arcs[best] = True
                 self._cutter.cut(column, np.union1d(self._cutter.cuts[column], choices[best].cuts))
         return arcs

@@ -81,7 +81,10 @@ def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNe
     strengths: tuple[tuple[Name, Name, float], ...] = ()
     if search is not None and recipe.bootstrap:
         strengths = search.strengths(None if cutting is None else cutting.finish_resample)
+    firm = arcs
     if cutting is not None:
+        if searched:
+            firm = arcs & ~cutting.weak_edges(arcs)
         arcs = cutting.finish(arcs)
         variables = cutting.variables()
     if cutting is not None or not searched:
@@ -95,7 +98,7 @@ def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNe
     stopping = Stopping(recipe.max_iter, recipe.tol) if counter.partial else None
     run = learn_tables(families, counter.expect, start, imagined, counter.rows, stopping, None, callback)
 
-    learned = Learned(recipe) if search is None else _about_search(search, arcs, families, run)
+    learned = Learned(recipe) if search is None else _about_search(search, arcs, firm, families, run)
     learned = replace(learned, strengths=strengths)
     cpts = {cpt.name: cpt for cpt in _cpts(variables, families, run, prior, imagined)}
     notes += [*cases.notes, *_unseen(variables, families, counter.direct, run.counts)]
@@ -113,14 +116,18 @@ def _best_start(
     return starts[0] if count == 1 else max(starts, key=after_a_trial)
 
 
-def _about_search(search: structure.Search, arcs: Bools, families: Families, run: Run) -> Learned:
+def _about_search(search: structure.Search, arcs: Bools, firm: Bools, families: Families, run: Run) -> Learned:
     recipe = search.recipe
     known = arcs & (search.rules.required | ~search.rules.allowed.T)
     if recipe.method == "chow-liu":
         # A tree has no colliders by design, so one given direction says nothing about the others.
         open_edges = [(a, b) for a, b in np.argwhere(arcs & ~known).tolist()]
     else:
-        open_edges = undirected(arcs, np.argwhere(known).tolist())
+        either_way = set(undirected(arcs, np.argwhere(known).tolist()))
+        if (arcs != firm).any():
+            either_way.update(undirected(firm, np.argwhere(known & firm).tolist()))
+            either_way.update((a, b) for a, b in np.argwhere(arcs & ~firm & ~known).tolist())
+        open_edges = sorted(either_way)
     named = tuple((search.variables.names[a], search.variables.names[b]) for a, b in open_edges)
     return Learned(recipe, structure.graph_score(families, run, search.measure), named)
 
