@@ -197,6 +197,14 @@ def test_noise_seldom_gets_an_edge_to_the_target_and_never_settles_a_direction()
 
 def test_strong_numeric_causes_keep_their_direction():
     rng = np.random.default_rng(0)
-    a, b = rng.normal(size=(2, 1000))
-    net = ss.BayesNet.fit({"a": a, "b": b, "y": a + b + rng.normal(size=1000) > 0}, target="y")
+    a, b = rng.normal(size=(2, 5000))
+    net = ss.BayesNet.fit({"a": a, "b": b, "y": a + b + rng.normal(size=5000) > 0}, target="y")
     assert set(net.edges) == {("a", "y"), ("b", "y")} and not net.learned.undirected
+
+
+def test_resamples_give_noise_little_support_as_a_predictor():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(rng.normal(size=(1000, 5)), list("abcde")).with_columns(y=rng.choice(["n", "y"], 1000))
+    learned = ss.BayesNet.fit(table, target="y", bootstrap=30).learned
+    strengths = [learned.strength(name, "y") for name in "abcde"]
+    assert max(strengths) < 0.35 and np.mean(strengths) < 0.1

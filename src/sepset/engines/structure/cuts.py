@@ -19,7 +19,6 @@ import numpy as np
 from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.jit import allocating_kernel
 from sepset.engines.structure.rules import parents_of
-from sepset.engines.structure.scores import resampled_weights
 
 MOST_BINS = 16
 _PRICE_OF_A_CUT = 2.0  # in log-likelihood: about what the best of many places gains by chance
@@ -230,10 +229,12 @@ class Cutter:
         view.penalty = penalty
         return view
 
-    def resampled(self, rng: np.random.Generator) -> "Cutter":
-        """A copy with a bootstrap resample of the rows, whose cuts can change without changing these."""
+    def subsampled(self, rng: np.random.Generator) -> "Cutter":
+        """A copy with the cases that a bootstrap resample would reach, each once, and with cuts of its own."""
         other = copy.copy(self)
-        other.weights = resampled_weights(self.weights, rng)
+        cases = np.maximum(np.rint(self.weights), 1).astype(np.int64)
+        other.weights = self.weights * rng.binomial(cases, 1 - 1 / math.e) / cases
+        other.penalty = self.penalty * (1 - 1 / math.e)
         other.codes = self.codes.copy()
         other.cardinalities = self.cardinalities.copy()
         other.cuts = dict(self.cuts)

@@ -8,7 +8,7 @@ where that predicts better.
 
 import copy
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations
 
@@ -128,11 +128,17 @@ class Cutting:
             refining.refine(self._cutter, arcs, scored, binned)
         return arcs
 
-    def finish_resample(self, arcs: Bools, rng: np.random.Generator) -> Bools:
-        """The graph that `finish` would return on a bootstrap resample. The cuts stay as they are."""
+    def finish_resample(self, firm: Bools, weak: Bools, arcs: Bools, rng: np.random.Generator) -> Bools:
+        """A resample's graph, with the edges that rest on chosen cuts judged on rows that are each counted once."""
         other = copy.copy(self)
-        other._cutter = self._cutter.resampled(rng)
-        return other._with_doubtful_edges(arcs)
+        other._cutter = self._cutter.subsampled(rng)
+        if self._recipe.method != "hill-climbing":
+            return arcs
+        either_way = weak | weak.T
+        if self._target is not None:
+            either_way[self._columns, self._target] = True
+            either_way = (either_way | either_way.T) & ~(firm | firm.T)
+        return other._with_doubtful_edges(arcs & ~either_way, np.argwhere(either_way).tolist())
 
     # Cuts, given the graph.
 
@@ -222,7 +228,7 @@ class Cutting:
                 gains[number] = round(gain, 6)
         return gains
 
-    def _with_doubtful_edges(self, arcs: Bools) -> Bools:
+    def _with_doubtful_edges(self, arcs: Bools, also: Sequence[Sequence[int]] = ()) -> Bools:
         """BIC charges an edge for every bin that a column has for other reasons, and so drops some real ones.
 
         In two places that does harm. Two parents of one child with no edge between them are declared independent,
@@ -236,6 +242,7 @@ class Cutting:
         pairs = set(spouses)
         if self._target is not None:
             pairs |= {(column, self._target) for column in self._columns if column != self._target}
+        pairs |= {(first, second) for first, second in also}
         arcs = arcs.copy()
         for column, other in sorted(pair for pair in pairs if pair[0] in self._columns):
             edges = _possible_edges(arcs, rules, column, [other])

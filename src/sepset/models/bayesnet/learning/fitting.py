@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,13 +79,16 @@ def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNe
     for name, _ in recipe.hidden:
         if not arcs[variables.position(name)].any():
             raise InputError(f"the hidden variable {name!r} needs a child; name one in `edges` or `required`")
+    firm = arcs
+    amend = None
+    if cutting is not None and searched:
+        weak = cutting.weak_edges(arcs)
+        firm = arcs & ~weak
+        amend = partial(cutting.finish_resample, firm, weak)
     strengths: tuple[tuple[Name, Name, float], ...] = ()
     if search is not None and recipe.bootstrap:
-        strengths = search.strengths(None if cutting is None else cutting.finish_resample)
-    firm = arcs
+        strengths = search.strengths(amend)
     if cutting is not None:
-        if searched:
-            firm = arcs & ~cutting.weak_edges(arcs)
         arcs = cutting.finish(arcs)
         variables = cutting.variables()
     if cutting is not None or not searched:
