@@ -223,3 +223,18 @@ def test_truths_and_pandas_intervals():
     table = pl.DataFrame({"b": [True, False, None, True]})
     assert ss.BayesNet.fit(table).fill(table)["b"].to_list() == [True, False, True, True]
     assert ss.BayesNet.fit(pd.DataFrame({"x": pd.cut([1, 5], [0, 2, 9])})).variables["x"] == ("(0, 2]", "(2, 9]")
+
+
+def test_an_update_after_blanks_leaves_other_rows_as_a_fit_on_all_would(tmp_path):
+    rng = np.random.default_rng(1)
+    a = rng.choice(list("abcd"), 300)
+    b = rng.choice(list("xyz"), 300, p=[0.8, 0.17, 0.03])
+    x = rng.normal(size=300)
+    y = 1 * (rng.random(300) < 1 / (1 + np.exp(-2 * x - 2 * (a == "a"))))
+    table = pd.DataFrame({"a": a, "b": b, "x": x, "y": y})
+    table.loc[::4, "a"] = None
+    options = {"edges": [(name, "y") for name in "abx"], "bins": {"x": [-1, 0, 1]}}
+    ss.save(ss.BayesNet.fit(table, **options), tmp_path / "n.json")
+    updated = ss.load(tmp_path / "n.json").update(table.iloc[1:2]).update(table.iloc[2:3])
+    on_all = ss.BayesNet.fit(pd.concat([table, table.iloc[1:3]]), **options)
+    assert_allclose(updated.cpts["y"].table, on_all.cpts["y"].table, atol=0.02)

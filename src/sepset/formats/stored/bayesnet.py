@@ -23,6 +23,7 @@ class VariableRecord(Record, kw_only=True):
     bins: Bins | None = None
     experience: Any = None
     counts: list[Any] | None = None
+    observed_counts: list[Any] | None = None
     backs_off: bool = False
 
 
@@ -48,6 +49,7 @@ def write(model: BayesNet) -> BayesNetRecord:
             bins=cpt.bins,
             experience=None if cpt.experience is None else cpt.experience.tolist(),
             counts=None if cpt.counts is None else cpt.counts.tolist(),
+            observed_counts=None if cpt.observed_counts is cpt.counts else cpt.observed_counts.tolist(),
             backs_off=cpt.backs_off,
         )
         for cpt in model.cpts.values()
@@ -81,6 +83,7 @@ def read(record: BayesNetRecord) -> BayesNet:
                 bins=each.bins,
                 experience=each.experience,
                 counts=each.counts,
+                observed_counts=each.observed_counts,
                 backs_off=each.backs_off,
                 parent_states=above if table.shape == shape else None,
             )

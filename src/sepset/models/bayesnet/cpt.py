@@ -56,6 +56,7 @@ class CPT(Immutable):
         bins: Bins | None = None,
         experience: Any = None,
         counts: ArrayLike | None = None,
+        observed_counts: ArrayLike | None = None,
         backs_off: bool = False,
     ) -> None:
         self.name, self.label = names.as_name(name, "variable"), label or None
@@ -94,6 +95,8 @@ class CPT(Immutable):
         self.counts = None if counts is None else checks.as_numbers(counts, f"the counts of {self.name!r}")
         if self.counts is not None and (self.counts.shape != numbers.shape or self.counts.min() < 0):
             raise InputError(f"the counts of {self.name!r} must have one from 0 up for each cell of its table")
+        what = f"the observed counts of {self.name!r}"
+        self.observed_counts = self.counts if observed_counts is None else checks.as_numbers(observed_counts, what)
 
     def unseen_rows(self) -> Bools:
         """The parent combinations for which a learned table had no case."""

@@ -37,6 +37,7 @@ class Prior(NamedTuple):
     given: Floats | None = None  # imagined cases, for the tables that do not back off
     backs_off: Bools | None = None  # with `given`, for each variable; else all do unless another prior is asked for
     earlier: Floats | float = 0.0  # real cases, from the rows of an earlier fit
+    earlier_direct: Floats | float = 0.0  # those of them in which the family had no blank
 
     def backing_off(self, variables: int) -> Bools:
         if self.backs_off is not None:
@@ -50,7 +51,7 @@ class Prior(NamedTuple):
         if not backing_off.any():
             return plain
         binned = np.array([name in variables.bins for name in variables.names])
-        return np.where(families.spread(backing_off), families.backed_off(direct + self.earlier, binned), plain)
+        return np.where(families.spread(backing_off), families.backed_off(direct + self.earlier_direct, binned), plain)
 
 
 def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNet:
@@ -104,7 +105,7 @@ def fit(table: Any, recipe: Recipe, weights: Any, callback: Callback) -> BayesNe
 
     learned = Learned(recipe) if search is None else _about_search(search, arcs, firm, families, run)
     learned = replace(learned, strengths=strengths)
-    cpts = {cpt.name: cpt for cpt in _cpts(variables, families, run, prior, imagined)}
+    cpts = {cpt.name: cpt for cpt in _cpts(variables, families, run, prior, imagined, counter.direct)}
     notes += [*cases.notes, *_unseen(variables, families, counter.direct, run.counts)]
     report = _report(run, data.height, notes)
     return BayesNet([cpts[name] for name in listed.names], missing=recipe.missing, learned=learned, report=report)
@@ -167,7 +168,7 @@ def refit(
     )
     if run.log_likelihood == -np.inf:
         data.raise_impossible(net)
-    new = _cpts(variables, families, run, prior, imagined)
+    new = _cpts(variables, families, run, prior, imagined, counter.direct)
     cpts = [kept if held else cpt for kept, cpt, held in zip(net.cpts.values(), new, frozen, strict=True)]
 
     notes = []
@@ -192,6 +193,7 @@ def as_prior(net: BayesNet, prior_size: float | None) -> Prior:
     """All that the network has learned; or with `prior_size`, its tables as if they were worth so many rows."""
     given = []
     earlier = []
+    direct = []
     for cpt in net.cpts.values():
         counts = np.zeros(cpt.table.shape)
         if prior_size is not None:
@@ -205,11 +207,13 @@ def as_prior(net: BayesNet, prior_size: float | None) -> Prior:
             counts = counts if cpt.counts is None else cpt.counts
         given.append(np.maximum(whole - counts, 0).reshape(-1))
         earlier.append(counts.reshape(-1))
+        direct.append((cpt.observed_counts if counts is cpt.counts else counts).reshape(-1))
     backs_off = np.array([prior_size is None and cpt.backs_off for cpt in net.cpts.values()])
-    return Prior(given=np.concatenate(given), backs_off=backs_off, earlier=np.concatenate(earlier))
+    return Prior(given=np.concatenate(given), backs_off=backs_off, earlier=np.concatenate(earlier), earlier_direct=np.concatenate(direct))
 
 
-def _cpts(variables: Variables, families: Families, run: Run, prior: Prior, imagined: Floats) -> Iterator[CPT]:
+def _cpts(variables: Variables, families: Families, run: Run, prior: Prior, imagined: Floats, direct: Floats) -> Iterator[CPT]:
+    observed = families.split(direct + prior.earlier_direct)
     tables = families.split(run.cells)
     counts = families.split(run.counts + prior.earlier)
     with_imagined = families.split(run.counts + prior.earlier + imagined)
@@ -224,6 +228,7 @@ def _cpts(variables: Variables, families: Families, run: Run, prior: Prior, imag
             bins=variables.bins.get(name),
             experience=with_imagined[v].sum(axis=-1),
             counts=counts[v],
+            observed_counts=None if np.allclose(observed[v], counts[v], rtol=1e-9) else observed[v],
             backs_off=bool(backing_off[v]),
         )
 
