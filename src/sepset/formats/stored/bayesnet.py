@@ -9,7 +9,7 @@ from sepset.core.names import Name
 from sepset.formats.stored import common
 from sepset.formats.stored.common import Record, read_numbers
 from sepset.models.bayesnet.cpt import CPT
-from sepset.models.bayesnet.learning.recipe import Learned
+from sepset.models.bayesnet.learning.recipe import Learned, Refitted
 from sepset.models.bayesnet.model import BayesNet
 from sepset.models.factored.bins import Bins
 
@@ -32,6 +32,7 @@ class BayesNetRecord(Record, kw_only=True):
     variables: list[VariableRecord]
     missing: list[Name | float] = []
     learned: dict[str, Any] | None = None
+    refitted: dict[str, Any] | None = None
     report: common.ReportRecord | None = None
 
 
@@ -59,6 +60,7 @@ def write(model: BayesNet) -> BayesNetRecord:
         variables=variables,
         missing=list(model.variables.missing),
         learned=_write_learned(model.learned),
+        refitted=model.refitted and {key: value for key, value in msgspec.to_builtins(model.refitted).items() if value is not None},
         report=common.write_report(model.report),
     )
 
@@ -93,6 +95,7 @@ def read(record: BayesNetRecord) -> BayesNet:
         name=record.name,
         missing=record.missing,
         learned=_read_learned(record.learned),
+        refitted=msgspec.convert(record.refitted, Refitted | None),
         report=common.read_report(record.report),
     )
 

@@ -20,7 +20,7 @@ from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
 from sepset.learning.stopping import Stopping
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.dag import DAG
-from sepset.models.bayesnet.learning.recipe import Learned, Recipe, blank_marks
+from sepset.models.bayesnet.learning.recipe import Learned, Recipe, Refitted, blank_marks
 from sepset.models.bayesnet.support import shares_by_row, unseen_row_notes
 from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.evidence import Evidence
@@ -58,6 +58,7 @@ class BayesNet(CaseQueries):
         missing: Any = (),
         learned: Learned | None = None,
         report: FitReport | None = None,
+        refitted: Refitted | None = None,
     ) -> None:
         tables = list(cpts)
         if not tables or not all(isinstance(cpt, CPT) for cpt in tables):
@@ -67,6 +68,7 @@ class BayesNet(CaseQueries):
         labels, bins = ({c.name: getattr(c, key) for c in tables if getattr(c, key)} for key in ("label", "bins"))
         self.variables = Variables(order, [cpt.states for cpt in tables], labels, bins, blank_marks(missing))
         self.learned = learned
+        self.refitted = refitted
         index = {variable: v for v, variable in enumerate(order)}
         for cpt in tables:
             for axis, parent in enumerate(cpt.parents):

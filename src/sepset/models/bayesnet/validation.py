@@ -1,6 +1,6 @@
 """How well a network predicts one column: as it stands, or learned afresh in each fold of a cross-validation."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,16 @@ from sepset.models.evaluation import Predictions
 FOLDS = 10
 
 
+@dataclass(frozen=True, eq=False)
+class NetworkPredictions(Predictions):
+    """A network's predictions, with `notes` on whatever may flatter them."""
+
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *self.notes])
+
+
 def _learned_from(net: BayesNet, table: Any, weights: Floats) -> bool:
     if net.report is None or net.report.steps != len(weights):
         return False
@@ -28,6 +38,9 @@ def _learned_from(net: BayesNet, table: Any, weights: Floats) -> bool:
 
 def _relearned(net: BayesNet, table: Any, weights: Floats, target: Name) -> BayesNet:
     """On the rows that have weight. Bins and structure are found anew, or the held-out rows would have shaped them."""
+    if (how := net.refitted) is not None:
+        options = {"smoothing": how.smoothing, "prior_size": how.prior_size, "max_iter": how.max_iter, "tol": how.tol}
+        return net.refit(table, freeze=how.frozen, weights=weights, unknown="missing", **options)
     if net.learned is None:
         return net.refit(table, weights=weights, unknown="missing")
     recipe, variables = net.learned.recipe, net.variables
@@ -56,12 +69,15 @@ def evaluate(
     if true.max(initial=-1) < 0:
         raise InputError(f"the table has no value of {name!r} to compare with")
     weights = columns.row_weights(frame, fitting.remembered_weights(net, frame.names))
+    updated = net.refitted is not None and net.refitted.is_update
     if folds is None:
-        folds = FOLDS * _learned_from(net, table, weights)
+        folds = 0 if updated else FOLDS * _learned_from(net, table, weights)
     if checks.whole_number(folds, "folds") == 0:
-        return Predictions.of(
-            net.variables[name], true, net.predict_proba(table, name, unknown=unknown), weights, name, 0
-        )
+        laws = net.predict_proba(table, name, unknown=unknown)
+        result = NetworkPredictions.of(net.variables[name], true, laws, weights, name, 0)
+        return replace(result, notes=("This is not cross-validated, and the network may have learned from these rows.",) if net.report else ())
+    if updated:
+        raise InputError("an updated network cannot be cross-validated")
     rng, laws = checks.generator(seed), np.zeros((len(true), net.variables.cardinalities[v]))
     folds = min(checks.whole_number(folds, "folds", 2), max(len(true), int(weights.sum())))
     checks.check_memory(16 * folds * len(true), f"{folds:,} folds")
@@ -79,7 +95,7 @@ def evaluate(
                 laws[held] += share[held, None] * model.predict_proba(frame.take(held), name, unknown=unknown)
             except BadValue as error:
                 raise type(error)(int(held[error.step]), error.cause) from None
-    return Predictions.of(net.variables[name], true, laws, weights, name, folds)
+    return NetworkPredictions.of(net.variables[name], true, laws, weights, name, folds)
 
 
 def _deal(true: Ints, kinds: Ints, folds: int, rng: np.random.Generator) -> Ints:

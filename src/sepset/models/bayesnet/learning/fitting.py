@@ -18,7 +18,7 @@ from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.learning import structure
 from sepset.models.bayesnet.learning.cases import by_name
 from sepset.models.bayesnet.learning.cutting import Cutting
-from sepset.models.bayesnet.learning.recipe import Learned, Recipe
+from sepset.models.bayesnet.learning.recipe import Learned, Recipe, Refitted
 from sepset.models.bayesnet.learning.shards import Counters, Table
 from sepset.models.bayesnet.learning.tables import Families, Run, learn_tables
 from sepset.models.bayesnet.model import BayesNet
@@ -176,8 +176,10 @@ def refit(
         notes.append(f"with no values, and so hidden: {names.listed(hidden)}")
     notes += cases.notes
     notes += _unseen(variables, families, counter.direct + prior.earlier + families.spread(frozen), run.counts)
+    held_names = net.names_at(np.flatnonzero(frozen).tolist())
+    refitted = Refitted(prior.given is not None, held_names, prior.smoothing, prior.size, stopping.max_iter, stopping.tol)
     return BayesNet(
-        cpts, name=net.name, missing=variables.missing, learned=net.learned, report=_report(run, data.height, notes)
+        cpts, refitted=refitted, name=net.name, missing=variables.missing, learned=net.learned, report=_report(run, data.height, notes)
     )
 
 

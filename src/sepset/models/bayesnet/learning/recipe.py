@@ -98,6 +98,18 @@ class Learned:
         return sum(share for *pair, share in self.strengths if set(pair) == {a, b})
 
 
+@dataclass(frozen=True)
+class Refitted:
+    """How a network's tables were last changed by `refit` or `update`."""
+
+    is_update: bool = False
+    frozen: tuple[Name, ...] = ()
+    smoothing: float | None = None
+    prior_size: float | None = None
+    max_iter: int = Recipe.max_iter
+    tol: float | None = None
+
+
 def _names(given: Any, what: str) -> tuple[Name, ...]:
     return tuple(names.as_name(name, f"name in `{what}`") for name in names.one_or_many(given))
 

@@ -1,0 +1,37 @@
+"""Evaluating a network: what is cross-validated, how rows are dealt to folds, and what the result says."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import sepset as ss
+
+FIRST = pd.DataFrame({"a": list("p" * 100 + "q" * 100), "y": list("n" * 90 + "y" * 100 + "n" * 10)})
+FLIPPED = FIRST.assign(y=FIRST.y.map({"n": "y", "y": "n"}))
+
+
+@pytest.mark.parametrize("name", ["n.json", "n.toml"])
+def test_a_refit_is_cross_validated_as_it_was_made(name, tmp_path):
+    net = ss.BayesNet.fit(FIRST, edges=[("a", "y")])
+    ss.save(net.refit(FLIPPED, freeze=["y"]), tmp_path / name)
+    result = ss.load(tmp_path / name).evaluate(FLIPPED, "y")
+    assert result.folds == 10 and result.accuracy == approx(0.1)
+    assert net.refit(FLIPPED).evaluate(FLIPPED, "y").accuracy == approx(0.9)
+    assert net.refit(FLIPPED, smoothing=1e6).evaluate(FLIPPED, "y").log_loss == approx(np.log(2), abs=1e-3)
+
+
+def test_an_updated_network_is_scored_as_it_stands_and_says_so():
+    updated = ss.BayesNet.fit(FIRST, edges=[("a", "y")]).update(FLIPPED.head(20))
+    result = updated.evaluate(FLIPPED.head(20), "y")
+    assert result.folds == 0 and result.accuracy == 0
+    assert "not cross-validated" in str(result)
+    with pytest.raises(ss.InputError, match="cannot be cross-validated"):
+        updated.evaluate(FLIPPED.head(20), "y", folds=5)
+
+
+def test_rows_that_may_have_been_learned_from_are_flagged():
+    net = ss.BayesNet.fit(FIRST, edges=[("a", "y")])
+    assert "not cross-validated" in net.evaluate(FIRST.head(150), "y").notes[0]
+    assert not net.evaluate(FIRST, "y").notes
+    assert not ss.BayesNet(net.cpts.values()).evaluate(FIRST, "y").notes
