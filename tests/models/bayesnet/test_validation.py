@@ -35,3 +35,33 @@ def test_rows_that_may_have_been_learned_from_are_flagged():
     assert "not cross-validated" in net.evaluate(FIRST.head(150), "y").notes[0]
     assert not net.evaluate(FIRST, "y").notes
     assert not ss.BayesNet(net.cpts.values()).evaluate(FIRST, "y").notes
+
+
+def weighted_noise(rng, columns):
+    return pd.DataFrame(columns | {"y": rng.choice(["a", "b"], 300), "w": rng.integers(5, 30, 300)})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_number_weights_do_not_make_a_measurement_predictive(seed):
+    rng = np.random.default_rng(seed)
+    table = weighted_noise(rng, {"x": rng.normal(size=300)})
+    net = ss.BayesNet.fit(table, weights="w", target="y")
+    assert net.evaluate(table).accuracy < 0.6
+    assert net.cpts["x"].counts.reshape(-1, len(net.variables["x"])).sum(axis=0).min() > 0.1 * table.w.sum()
+
+
+def test_weighted_rows_that_are_all_unlike_are_held_out_whole():
+    rng = np.random.default_rng(0)
+    table = weighted_noise(rng, {f"x{number}": rng.integers(3, size=300) for number in range(8)})
+    assert ss.BayesNet.fit(table, weights="w", target="y", restarts=0).evaluate(table).accuracy < 0.6
+
+
+def test_a_counted_table_with_a_numeric_column_is_its_cases():
+    rng = np.random.default_rng(0)
+    age = rng.integers(18, 80, 5000)
+    cases = pd.DataFrame({"age": age, "ill": rng.random(5000) < np.where(age >= 70, 0.3, 0.005)})
+    counts = cases.value_counts().reset_index(name="n")
+    plain = ss.BayesNet.fit(cases, target="ill")
+    weighted = ss.BayesNet.fit(counts, weights="n", target="ill")
+    assert weighted.variables.bins == plain.variables.bins
+    assert weighted.evaluate(counts).log_loss == approx(plain.evaluate(cases).log_loss, abs=0.005)

@@ -15,6 +15,7 @@ from sepset.models.bayesnet.learning import columns, fitting
 from sepset.models.bayesnet.learning.cases import by_name
 from sepset.models.bayesnet.model import BayesNet
 from sepset.models.evaluation import Predictions
+from sepset.models.factored.variables import as_numbers
 
 FOLDS = 10
 
@@ -83,7 +84,7 @@ def evaluate(
     checks.check_memory(16 * folds * len(true), f"{folds:,} folds")
     kinds = distinct_rows(codes[:, by_name(net.variables.names)])[1]
     shares = (_deal(true, kinds, folds, rng)[:, None] == np.arange(folds)).astype(float)
-    if weights.max() > 1 and (weights % 1 == 0).all():  # Counts of cases: held out whole, a cell would never be seen.
+    if _is_counted_table(net, frame, weights):  # Counts of cases: held out whole, a cell would never be seen.
         counts, order = np.maximum(weights, 1).astype(np.int64), np.argsort(kinds, kind="stable")
         shares[order] = rng.multinomial(counts[order], np.full(folds, 1 / folds)) / counts[order, None]
     for fold, share in enumerate(shares.T):
@@ -96,6 +97,19 @@ def evaluate(
             except BadValue as error:
                 raise type(error)(int(held[error.step]), error.cause) from None
     return NetworkPredictions.of(net.variables[name], true, laws, weights, name, folds)
+
+
+def _is_counted_table(net: BayesNet, frame: Frame, weights: Floats) -> bool:
+    if weights.max() <= 1 or (weights % 1 != 0).any():
+        return False
+    rows = np.count_nonzero(weights)
+    cells = 1
+    for v, column in net.variables.match_columns(frame.names).items():
+        values = frame.factorized(column)[0]
+        if net.variables.names[v] in net.variables.bins and columns.is_measurement(as_numbers(values), rows):
+            return False
+        cells *= max(len(values), 1)
+    return rows <= 30 or (cells <= 10 * rows and rows <= max(cells, 100))
 
 
 def _deal(true: Ints, kinds: Ints, folds: int, rng: np.random.Generator) -> Ints:

@@ -25,6 +25,7 @@ class Numbers(NamedTuple):
 
     values: Floats
     weights: Floats
+    is_measurement: bool = False
 
 
 class Tally(NamedTuple):
@@ -50,6 +51,14 @@ class Tally(NamedTuple):
             for each in self[1:3]
         )
         return Tally([self.values[index] for index in kept.tolist()], rows, weights, self.declared, self.counter)
+
+
+def is_measurement(numbers: Floats, rows: float) -> bool:
+    """Whether a column's distinct numbers are each one row's own, so that no row can be a count of like cases."""
+    if len(numbers) <= max(30, min(rows / 2, 10_000)):
+        return False
+    gaps = np.diff(np.sort(numbers))
+    return bool(np.isclose(gaps, np.median(gaps), rtol=1e-6, atol=0).mean() < 0.75)
 
 
 def merged(parts: list[Tally]) -> Tally:
@@ -136,8 +145,8 @@ def make_variables(
             left_out.append(f"{name!r} ({reason})")
         elif numbers is not None and len(numbers):
             distinct, which = np.unique(numbers, return_inverse=True)
-            column = Numbers(distinct, np.bincount(which, own.weights).astype(float))
-            bins[name] = Bins.fit(*column, EQUAL_BINS if wanted is None else wanted)
+            column = Numbers(distinct, np.bincount(which, own.weights).astype(float), is_measurement(distinct, own.rows.sum()))
+            bins[name] = Bins.fit(*column[:2], EQUAL_BINS if wanted is None else wanted)
             if wanted is None and len(distinct) > 2:
                 to_cut[name] = column
             states[name] = bins[name].states

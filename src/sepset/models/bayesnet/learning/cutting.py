@@ -53,14 +53,15 @@ class Cutting:
         ranked = variables.with_bins({name: _ranks(numbers[name].values[own]) for name, own in self._firsts.items()})
         rows = int(np.clip(_SAMPLED_CELLS // len(variables), *_SAMPLED_ROWS))
         sample = table.cases(ranked, table.columns_of(ranked), False).sample(rows)
-        self._cutter = Cutter(np.ascontiguousarray(sample.codes.T), sample.weights, ranked.cardinalities, self._columns)
+        scale = table.evidence_per_weight() if any(each.is_measurement for each in numbers.values()) else 1.0
+        self._cutter = Cutter(np.ascontiguousarray(sample.codes.T), sample.weights * scale, ranked.cardinalities, self._columns)
 
     def variables(self) -> Variables:
         """With the present cuts."""
         bins = {}
         for column in self._columns:
             name = self._variables.names[column]
-            values, weights = self._numbers[name]
+            values, weights, _ = self._numbers[name]
             places = self._firsts[name][self._cutter.cuts[column]]
             bins[name] = Bins.fit(values, weights, Bins.cuts_before(values, places))
         return self._variables.with_bins(bins)

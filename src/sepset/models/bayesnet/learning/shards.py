@@ -36,6 +36,9 @@ class Table:
         if not self._weighed.sum(_total_weight):
             raise InputError("every weight is zero")
 
+    def evidence_per_weight(self) -> float:
+        return min(1.0, self._weighed.sum(_total_weight) / self._weighed.sum(_squared_weight))
+
     def variables(self, recipe: Recipe, notes: list[str]) -> tuple[Variables, dict[Name, columns.Numbers]]:
         chosen = columns.chosen_columns(list(self.names), recipe)
         parts = self._weighed.gather(_tallies, chosen, recipe.missing, self.in_parts)
@@ -102,6 +105,10 @@ def _weighed(rows: TableRows, weights: Any) -> _Weighed:
 
 def _total_weight(shard: _Weighed) -> float:
     return float(shard.weights.sum())
+
+
+def _squared_weight(shard: _Weighed) -> float:
+    return float(shard.weights @ shard.weights)
 
 
 def _tallies(shard: _Weighed, chosen: list[Name], marks: Sequence[Any], thin: bool) -> list[columns.Tally]:
