@@ -65,3 +65,10 @@ def test_a_counted_table_with_a_numeric_column_is_its_cases():
     weighted = ss.BayesNet.fit(counts, weights="n", target="ill")
     assert weighted.variables.bins == plain.variables.bins
     assert weighted.evaluate(counts).log_loss == approx(plain.evaluate(cases).log_loss, abs=0.005)
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "naive-bayes"}, {"edges": [("s", "y")]}, {"bins": {"s": [1]}}])
+def test_a_fold_does_without_a_column_that_has_no_value_in_it(options):
+    table = pd.DataFrame({"y": ["a", "b"] * 30, "s": [None] * 59 + [1.5]})
+    result = ss.BayesNet.fit(table, target="y", **options).evaluate(table)
+    assert result.folds == 10 and result.log_loss == approx(np.log(2), abs=0.01)

@@ -49,6 +49,8 @@ def _relearned(net: BayesNet, table: Any, weights: Floats, target: Name) -> Baye
     states = tuple((name, tuple(variables[name])) for name in kept if name not in variables.bins)
     cuts = dict.fromkeys(variables.bins, recipe.bins) | dict(recipe.column_bins)
     cuts |= {target: variables.bins[target].cuts} if target in variables.bins else {}
+    has_values = (variables.encode(table, True)[weights > 0] >= 0).any(axis=0)
+    cuts |= {name: () for name in variables.bins if not has_values[variables.position(name)]}
     same = replace(recipe, columns=kept, states=states, column_bins=tuple(cuts.items()), bootstrap=0)
     return fitting.fit(table, same, weights, None)
 

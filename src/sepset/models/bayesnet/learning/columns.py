@@ -143,6 +143,9 @@ def make_variables(
             numbers = _as_numbers(name, own, name in cutting, name == recipe.target)
         if declared is None and name not in named and (reason := next(_reasons(name, own, numbers), None)):
             left_out.append(f"{name!r} ({reason})")
+        elif numbers is not None and not len(numbers) and wanted == ():
+            bins[name] = Bins((), (0.0,))
+            states[name] = bins[name].states
         elif numbers is not None and len(numbers):
             distinct, which = np.unique(numbers, return_inverse=True)
             column = Numbers(distinct, np.bincount(which, own.weights).astype(float), is_measurement(distinct, own.rows.sum()))
