@@ -56,7 +56,7 @@ def test_expected_counts_marginals_and_draws_match_enumeration(lanes, monkeypatc
         net = random_network(rng, 6)
         joint = np.exp(log_joint(net)).transpose(list(net.variables))
         codes, weights = net.variables.encode(with_blanks(net.sample(20, seed=0), 0.4)), rng.uniform(0.1, 3, 20)
-        rows, posteriors = batch.Batch(net.factor_graph.scopes, codes, 1e9), []
+        rows, posteriors = batch.RowBatch(net.factor_graph.scopes, codes, 1e9), []
         for row in codes:
             agree = np.all(
                 [(axis == x) | (x < 0) for axis, x in zip(np.indices(joint.shape), row, strict=True)], axis=0
