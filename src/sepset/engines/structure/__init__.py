@@ -1,1 +1,12 @@
-"""Finding a directed graph that explains a table of complete, weighted rows."""
+"""Finding a directed acyclic graph that explains a table of complete, weighted rows.
+
+A graph is given by its `arcs`: a (V, V) matrix that is true at [parent, child]. A *family* is a variable together with
+its parents.
+
+    scores.py        the score of a family, and of every family that differs from it by one parent
+    climbing.py      hill climbing with a tabu list and restarts
+    pc.py            the PC algorithm
+    trees.py         Chow and Liu's tree, and the tree of a tree-augmented classifier
+    equivalence.py   Markov equivalence classes, and Meek's rules
+    cuts.py          where to cut numeric columns into bins, given a graph
+"""

@@ -1,4 +1,4 @@
-"""What a user has said about the graph. A graph is a (V, V) matrix, true at [parent, child]."""
+"""What a user has said about the graph, and ways to read a graph's matrix of arcs."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,23 @@ from sepset.core.arrays import Bools
 
 
 class Rules(NamedTuple):
+    """The constraints on a search. Each matrix is (V, V), and true at [parent, child]."""
+
     required: Bools
-    allowed: Bools  # with the required
+    allowed: Bools  # includes the required
     max_parents: int
 
 
 def parents_of(arcs: Bools, child: int) -> tuple[int, ...]:
+    """A variable's parents, in rising order."""
     return tuple(np.flatnonzero(arcs[:, child]).tolist())
+
+
+def all_parents(arcs: Bools) -> list[tuple[int, ...]]:
+    """The parents of each variable."""
+    return [parents_of(arcs, child) for child in range(len(arcs))]
+
+
+def edges_of(arcs: Bools) -> list[tuple[int, int]]:
+    """Each (parent, child), sorted."""
+    return [(parent, child) for parent, child in np.argwhere(arcs).tolist()]

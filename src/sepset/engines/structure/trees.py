@@ -1,33 +1,59 @@
-"""Chow and Liu's tree: the likeliest graph in which each variable has one parent, besides those that all share."""
+"""Chow and Liu's tree: the likeliest graph in which each variable has one parent.
+
+It is the spanning tree with the greatest sum of mutual information. Where all variables share a further parent, such
+as a class, the information is conditional on that, which gives the tree-augmented naive Bayes classifier.
+
+Chow, C. K. and Liu, C. N. (1968). Approximating discrete probability distributions with dependence trees. IEEE
+Transactions on Information Theory 14, 462-467.
+Friedman, N., Geiger, D. and Goldszmidt, M. (1997). Bayesian network classifiers. Machine Learning 29, 131-163.
+"""
 
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
-from sepset.core.arrays import Bools
+from sepset.core.arrays import Bools, Floats
 from sepset.core.threads import parallel_map
 from sepset.engines.structure.rules import Rules
-from sepset.engines.structure.scores import Scorer
+from sepset.engines.structure.scores import FamilyScorer
 
 
-def best_tree(scorer: Scorer, rules: Rules, shared: tuple[int, ...] = ()) -> Bools:
-    """`scorer` gives the log-likelihood, so a gain is the rows times a mutual information, given `shared`."""
-    arcs, others = np.zeros_like(rules.required), [v for v in range(len(rules.required)) if v not in shared]
-    arcs[np.ix_(shared, others)] = True
-    if len(others) < 2 or rules.max_parents <= len(shared):
+def best_tree(scorer: FamilyScorer, rules: Rules, shared: tuple[int, ...] = ()) -> Bools:
+    """The best tree over the variables that are not in `shared`, with those as parents of them all.
+
+    `scorer` gives the log-likelihood, so that a gain is the number of rows times a mutual information.
+    """
+    arcs = np.zeros_like(rules.required)
+    members = [variable for variable in range(len(arcs)) if variable not in shared]
+    arcs[np.ix_(shared, members)] = True
+    if len(members) < 2 or rules.max_parents <= len(shared):
         return arcs
-    among = np.ix_(others, others)
-    gains = np.stack(parallel_map(lambda v: scorer(v, shared).gains[others], others), axis=1).clip(0) + 1
-    allowed, required = rules.allowed[among], rules.required[among]
-    if required.any() or allowed.sum() < len(others) * (len(others) - 1):
-        import networkx  # Once directions matter, it takes Edmonds's method.
 
-        weights = allowed * (gains + required * gains.sum())
-        edges = list(
-            networkx.maximum_branching(networkx.from_numpy_array(weights, create_using=networkx.DiGraph)).edges
-        )
+    gains = np.stack(parallel_map(lambda child: scorer(child, shared).gains[members], members), axis=1)
+    weights = gains.clip(0) + 1  # A weight of 0 would mean that there is no edge.
+    among = np.ix_(members, members)
+    allowed = rules.allowed[among]
+    required = rules.required[among]
+    all_allowed = allowed.sum() >= len(members) * (len(members) - 1)
+    if all_allowed and not required.any():
+        edges = _maximum_spanning_tree(weights)
     else:
-        parents = breadth_first_order(minimum_spanning_tree(-np.triu(gains, 1)), 0, directed=False)[1]
-        edges = [(parents[v], v) for v in range(1, len(others))]
-    for u, v in edges:
-        arcs[others[u], others[v]] = True
+        # A required edge outweighs all the others together.
+        edges = _maximum_branching(allowed * (weights + required * weights.sum()))
+    for parent, child in edges:
+        arcs[members[parent], members[child]] = True
     return arcs
+
+
+def _maximum_spanning_tree(weights: Floats) -> list[tuple[int, int]]:
+    """For symmetric weights. The edges point away from the first variable."""
+    tree = minimum_spanning_tree(-np.triu(weights, 1))
+    _, parents = breadth_first_order(tree, 0, directed=False)
+    return [(parents[child], child) for child in range(1, len(weights))]
+
+
+def _maximum_branching(weights: Floats) -> list[tuple[int, int]]:
+    """Edmonds's method, which is needed once the direction of an edge matters."""
+    import networkx
+
+    graph = networkx.from_numpy_array(weights, create_using=networkx.DiGraph)
+    return list(networkx.maximum_branching(graph).edges)

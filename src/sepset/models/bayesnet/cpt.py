@@ -1,8 +1,9 @@
-"""One variable's conditional probability table."""
+"""One variable's conditional probability table, and the noisy-OR and noisy-MAX ways of filling one."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,163 +11,232 @@ from numpy.typing import ArrayLike
 from sepset.core import checks, names
 from sepset.core.arrays import Bools, Floats
 from sepset.core.errors import InputError, TooLarge
-from sepset.core.frames import frame_kind, in_order
+from sepset.core.frames import TableLike, frame_kind, in_order
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
 from sepset.models.factored.bins import Bins
 from sepset.models.factored.variables import check_states
 
 MAX_CELLS = 100_000_000  # in all the tables of a model
-MAX_PARENTS = 60
+MAX_PARENTS = 60  # NumPy allows an array 64 axes.
+
+_NAMES_FOR_ON = ("yes", "y", "true", "t", "present", "on", "positive", "1")
+# A row is unseen if its expected cases come to under half of one, and to under this share of all the table's.
+_UNSEEN_CASES = 0.5
+_UNSEEN_SHARE = 0.01
 
 
 def check_size(name: Name, shape: Sequence[int]) -> int:
     """The cells of a table of this shape, if it is within the limits."""
-    if math.prod(shape) > MAX_CELLS or len(shape) > MAX_PARENTS + 1:
-        size = f"{len(shape)} axes" if len(shape) > MAX_PARENTS + 1 else f"{math.prod(shape):,} cells"
-        raise TooLarge(
-            f"the table of {name!r} would have {size}; the limits are {MAX_CELLS:,} cells and {MAX_PARENTS} parents"
-        )
-    return math.prod(shape)
-
-
-def _is_on(state: Name) -> bool:
-    return str(state).casefold() in ("yes", "y", "true", "t", "present", "on", "positive", "1")
+    cells = math.prod(shape)
+    if len(shape) > MAX_PARENTS + 1:
+        size = f"{len(shape)} axes"
+    elif cells > MAX_CELLS:
+        size = f"{cells:,} cells"
+    else:
+        return cells
+    limits = f"{MAX_CELLS:,} cells and {MAX_PARENTS} parents"
+    raise TooLarge(f"the table of {name!r} would have {size}; the limits are {limits}")
 
 
 class CPT(Immutable):
-    """P(name | parents). `table` has an axis for each parent, in order, and the variable's own axis last.
+    """The conditional probability table P(name | parents).
 
-    `label` is a name for display, which need not be unique. `parent_states` only serves to name a bad row. A learned
-    table has `experience`, the number of cases behind each row, prior included, and the `counts` of the real ones in
-    each cell. `backs_off` says that its prior leans on fewer parents. A numeric column's table has `bins`.
+    Args:
+        name: The variable's name.
+        states: The names of its states.
+        table: The probabilities, with an axis for each parent, in order, and the variable's own axis last.
+        parents: The names of its parents.
+        label: A name for display, which need not be unique.
+        parent_states: The states of each parent. They only serve to name a bad row in a message.
+        bins: For a variable made from a numeric column, the ranges that its states stand for.
+        experience: For a learned table, the number of cases behind each row, its prior's included.
+        counts: The real cases in each cell. Where a case had blanks, it is shared among the cells that it may be in.
+        observed_counts: Those cases alone that had no blank in this variable or its parents, if others had.
+        backs_off: Whether the table's prior leans on the table with fewer parents.
     """
 
-    _switches: tuple[Name, ...] = ()  # the parents that `noisy_or` took to be off in their first state
+    off_on_parents: tuple[Name, ...] = ()  # those that `noisy_or` took to be off in their first state
 
     def __init__(
         self,
         name: Name,
         states: Iterable[Name],
-        table: Any,
+        table: ArrayLike | TableLike,
         parents: Name | Iterable[Name] = (),
         *,
         label: str | None = None,
         parent_states: Sequence[Sequence[Name]] | None = None,
         bins: Bins | None = None,
-        experience: Any = None,
+        experience: ArrayLike | None = None,
         counts: ArrayLike | None = None,
         observed_counts: ArrayLike | None = None,
         backs_off: bool = False,
     ) -> None:
-        self.name, self.label = names.as_name(name, "variable"), label or None
+        self.name = names.as_name(name, "variable")
+        self.label = label or None
         self.states = check_states(self.name, states)
-        given = names.one_or_many(parents)
-        self.parents = names.check_names(given, len(given), f"parent of {self.name!r}")
-        what = f"the table of {self.name!r}"
-        numbers = checks.as_numbers(in_order(table, self.states), what)
-        if numbers.ndim != len(given) + 1 or numbers.shape[-1] != len(self.states) or not numbers.size:
-            axes = "".join(f"one axis for {parent!r}, " for parent in self.parents)
-            raise InputError(
-                f"{what} has shape {numbers.shape}; it needs {axes}a last axis of {len(self.states)}, for its states"
-            )
+        given_parents = names.one_or_many(parents)
+        self.parents = names.check_names(given_parents, len(given_parents), f"parent of {self.name!r}")
+        self.table = self._checked_table(table, parent_states)
+        self._row_labels = _row_labels(table) if self.table.ndim == 2 else None
 
-        labelled = frame_kind(table) == "pandas" and numbers.ndim == 2 and list(table.index) != list(range(len(table)))
-        self._row_labels = list(map(str, table.index)) if labelled else None
-
-        def row_name(row: int) -> str:
-            places = np.unravel_index(row, numbers.shape[:-1]) if given else ()
-            found = (f"state {i}" if parent_states is None else parent_states[d][int(i)] for d, i in enumerate(places))
-            return "".join(
-                f", {'given ' * (not d)}{parent}={state}"
-                for d, (parent, state) in enumerate(zip(given, found, strict=True))
-            ) + "," * bool(given)
-
-        self.table = checks.as_distributions(numbers, what, row_name)
-        self.bins = bins
-        self.backs_off = backs_off
-        self.experience = (
-            None if experience is None else checks.as_numbers(experience, f"the experience of {self.name!r}")
-        )
         if bins is not None and len(bins.medians) != len(self.states):
             raise InputError(f"{self.name!r} has {len(bins.medians)} bins and {len(self.states)} states")
-        if self.experience is not None and (self.experience.shape != numbers.shape[:-1] or self.experience.min() < 0):
-            raise InputError(f"the experience of {self.name!r} must be a count for each row of its table")
-        self.counts = None if counts is None else checks.as_numbers(counts, f"the counts of {self.name!r}")
-        if self.counts is not None and (self.counts.shape != numbers.shape or self.counts.min() < 0):
-            raise InputError(f"the counts of {self.name!r} must have one from 0 up for each cell of its table")
-        what = f"the observed counts of {self.name!r}"
-        self.observed_counts = self.counts if observed_counts is None else checks.as_numbers(observed_counts, what)
-
-    def unseen_rows(self) -> Bools:
-        """The parent combinations for which a learned table had no case."""
-        if self.counts is not None:
-            return np.asarray(self.counts.sum(axis=-1) < min(0.5, self.counts.sum() / 100))
-        if self.experience is None:
-            return np.zeros(self.table.shape[:-1], bool)
-        # With no counts, a row is known to be unseen if it is still the one imagined case, spread evenly.
-        return np.asarray((np.ptp(self.table, axis=-1) < 1e-12) & (self.experience < 1 + 1e-9))
+        self.bins = bins
+        self.experience = self._checked_experience(experience)
+        self.counts = self._checked_counts(counts, "counts")
+        self.observed_counts = self._checked_counts(observed_counts, "observed counts")
+        self.backs_off = backs_off
 
     def __repr__(self) -> str:
         return f"<CPT: {self.term}, {names.counted(len(self.states), 'state')}>"
 
-    @property
-    def term(self) -> str:
-        """Its part of the factorisation, such as "P(wet | rain)"."""
-        return f"P({self.name}{' | ' * bool(self.parents)}{', '.join(map(str, self.parents))})"
-
-    @property
-    def free_parameters(self) -> int:
-        return int(self.table.size // len(self.states) * (len(self.states) - 1))
-
     @classmethod
-    def noisy_or(cls, name: Name, states: Iterable[Name], causes: Mapping[Name, Any], leak: float = 0.0) -> Self:
+    def noisy_or(cls, name: Name, states: Iterable[Name], causes: Mapping[Name, ArrayLike], leak: float = 0.0) -> Self:
         """A variable that is off unless a cause turns it on. Off is its first state, unless that is named like "yes".
 
         `causes` gives each parent's chance of doing so alone: one number for a parent whose first state is off and
         second on, or one for each of its states. `leak` is the chance that something else does.
         """
-        chances = {parent: checks.as_numbers(p, f"the chance for {parent!r}", [0, 1]) for parent, p in causes.items()}
-        rows = {parent: p if p.ndim else np.append(0.0, p) for parent, p in chances.items()}
-        laws = {parent: np.column_stack([1 - p, p]) for parent, p in rows.items()}
-        own = check_states(name, states)
-        table = cls.noisy_max(name, own, laws, [1 - checks.non_negative(leak, "leak"), leak]).table
-        cpt = cls(name, own, table[..., ::-1] if _is_on(own[0]) else table, list(causes))
-        cpt._switches = tuple(parent for parent, p in chances.items() if not p.ndim)
+        effects = {}
+        off_on_parents = []
+        for parent, given in causes.items():
+            chances = checks.as_numbers(given, f"the chance for {parent!r}", [0, 1])
+            if not chances.ndim:
+                off_on_parents.append(parent)
+                chances = np.append(0.0, chances)
+            effects[parent] = np.column_stack([1 - chances, chances])
+
+        checked_states = check_states(name, states)
+        leak = checks.non_negative(leak, "leak")
+        table = cls.noisy_max(name, checked_states, effects, [1 - leak, leak]).table
+        if _means_on(checked_states[0]):
+            table = table[..., ::-1]
+        cpt = cls(name, checked_states, table, list(causes))
+        cpt.off_on_parents = tuple(off_on_parents)
         return cpt
+
+    @classmethod
+    def noisy_max(
+        cls, name: Name, states: Iterable[Name], causes: Mapping[Name, ArrayLike], leak: ArrayLike | None = None
+    ) -> Self:
+        """A graded variable, with `states` from lowest to highest, that takes the highest of its causes' effects.
+
+        `causes` gives for each parent a row for each of its states: the distribution of the effect that it has alone.
+        `leak` is the distribution of all other causes' effect; by default, always the lowest state.
+        """
+        levels = check_states(name, states)
+        if leak is None:
+            leak = np.eye(len(levels))[0]
+        leak_effect = _as_effects([leak], "the leak")
+        effects = [_as_effects(rows, f"the effect of {parent!r}") for parent, rows in causes.items()]
+        if any(effect.shape[1] != len(levels) for effect in (leak_effect, *effects)):
+            raise InputError(f"each effect on {name!r} must be a distribution over its {len(levels)} states")
+        check_size(name, [*map(len, effects), len(levels)])
+
+        table: Floats = leak_effect[0]
+        for effect in effects:
+            # For a the highest effect so far, and b this one:
+            # P(max = k) = P(a = k) P(b <= k) + P(a < k) P(b = k), which subtracts nothing.
+            below = np.zeros(table.shape)
+            below[..., 1:] = np.cumsum(table, axis=-1)[..., :-1]
+            table = table[..., None, :] * np.cumsum(effect, axis=1) + below[..., None, :] * effect
+        return cls(name, levels, table, list(causes))
+
+    @property
+    def term(self) -> str:
+        """Its part of the factorisation, such as "P(wet | rain)"."""
+        if not self.parents:
+            return f"P({self.name})"
+        return f"P({self.name} | {', '.join(map(str, self.parents))})"
+
+    @property
+    def free_parameters(self) -> int:
+        """One fewer than the states in each row, as a row sums to 1."""
+        rows = self.table.size // len(self.states)
+        return int(rows * (len(self.states) - 1))
+
+    def unseen_rows(self) -> Bools:
+        """The parent combinations for which a learned table had no case, with an axis for each parent."""
+        if self.counts is not None:
+            least = min(_UNSEEN_CASES, self.counts.sum() * _UNSEEN_SHARE)
+            return np.asarray(self.counts.sum(axis=-1) < least)
+        if self.experience is None:
+            return np.zeros(self.table.shape[:-1], bool)
+        # With no counts, a row is known to be unseen if it is still the one imagined case, spread evenly.
+        is_even = np.ptp(self.table, axis=-1) < 1e-12
+        return np.asarray(is_even & (self.experience < 1 + 1e-9))
 
     def check_parent(self, axis: int, states: Sequence[Name]) -> None:
         """Refuse a parent whose states are not those that the table was made for."""
-        parent, size = self.parents[axis], self.table.shape[axis]
+        parent = self.parents[axis]
+        size = self.table.shape[axis]
         if size != len(states):
-            has = f"has {size} entries along its axis for {parent!r}"
-            raise InputError(f"the table of {self.name!r} {has}, which has {names.counted(len(states), 'state')}")
-        if self._row_labels not in (None, list(map(str, states))):
+            raise InputError(
+                f"the table of {self.name!r} has {size} entries along its axis for {parent!r}, "
+                f"which has {names.counted(len(states), 'state')}"
+            )
+        if self._row_labels is not None and self._row_labels != list(map(str, states)):
             raise InputError(f"the rows of the table of {self.name!r} must be {names.listed(states)}, as in {parent!r}")
-        if parent in self._switches and _is_on(states[0]):
+        if parent in self.off_on_parents and _means_on(states[0]):
             raise InputError(
                 f"the first state of {parent!r} is {states[0]!r}, so give noisy_or a chance for each: [p, 0]"
             )
 
-    @classmethod
-    def noisy_max(cls, name: Name, states: Iterable[Name], causes: Mapping[Name, Any], leak: Any = None) -> Self:
-        """A graded variable, with `states` from lowest to highest, that takes the highest of its causes' effects.
+    def _checked_table(self, table: ArrayLike | TableLike, parent_states: Sequence[Sequence[Name]] | None) -> Floats:
+        what = f"the table of {self.name!r}"
+        numbers = checks.as_numbers(in_order(table, self.states), what)
+        if numbers.ndim != len(self.parents) + 1 or numbers.shape[-1] != len(self.states) or not numbers.size:
+            axes = "".join(f"one axis for {parent!r}, " for parent in self.parents)
+            raise InputError(
+                f"{what} has shape {numbers.shape}; it needs {axes}a last axis of {len(self.states)}, for its states"
+            )
+        row_name = partial(_describe_row, self.parents, numbers.shape[:-1], parent_states)
+        return checks.as_distributions(numbers, what, row_name)
 
-        `causes` gives for each parent a row for each of its states: the law of the effect that it has alone. `leak`
-        is the law of all other causes' effect; by default, always the lowest state.
-        """
-        levels = check_states(name, states)
-        given = {"the leak": [np.eye(len(levels))[0] if leak is None else leak]} | {
-            f"the effect of {p!r}": v for p, v in causes.items()
-        }
-        laws = [checks.as_distributions(checks.as_numbers(rows, what, [2]), what) for what, rows in given.items()]
-        if any(law.shape[1] != len(levels) for law in laws):
-            raise InputError(f"each effect on {name!r} must be a law over its {len(levels)} states")
-        check_size(name, [*(len(law) for law in laws[1:]), len(levels)])
-        table: Floats = laws[0][0]
-        for law in laws[1:]:
-            # P(max = k) = P(a = k) P(b <= k) + P(a < k) P(b = k), which subtracts nothing.
-            below = np.zeros(table.shape)
-            below[..., 1:] = np.cumsum(table, axis=-1)[..., :-1]
-            table = table[..., None, :] * np.cumsum(law, axis=1) + below[..., None, :] * law
-        return cls(name, levels, table, list(causes))
+    def _checked_experience(self, given: ArrayLike | None) -> Floats | None:
+        if given is None:
+            return None
+        experience = checks.as_numbers(given, f"the experience of {self.name!r}")
+        if experience.shape != self.table.shape[:-1] or experience.min() < 0:
+            raise InputError(f"the experience of {self.name!r} must be a count for each row of its table")
+        return experience
+
+    def _checked_counts(self, given: ArrayLike | None, noun: str) -> Floats | None:
+        if given is None:
+            return None
+        what = f"the {noun} of {self.name!r}"
+        counts = checks.as_numbers(given, what)
+        if counts.shape != self.table.shape or counts.min() < 0:
+            raise InputError(f"{what} must have one from 0 up for each cell of its table")
+        return counts
+
+
+def _row_labels(table: object) -> list[str] | None:
+    """The index of a pandas frame, unless it only numbers the rows."""
+    if frame_kind(table) != "pandas":
+        return None
+    index = list(getattr(table, "index", ()))
+    return None if index == list(range(len(index))) else list(map(str, index))
+
+
+def _describe_row(
+    parents: Sequence[Name], shape: tuple[int, ...], parent_states: Sequence[Sequence[Name]] | None, row: int
+) -> str:
+    """Such as ", given rain=yes, sprinkler=on,", to follow the table's name in a message."""
+    if not parents:
+        return ""
+    conditions = []
+    for axis, position in enumerate(np.unravel_index(row, shape)):
+        state = f"state {position}" if parent_states is None else parent_states[axis][int(position)]
+        conditions.append(f"{parents[axis]}={state}")
+    return f", given {', '.join(conditions)},"
+
+
+def _as_effects(rows: object, what: str) -> Floats:
+    return checks.as_distributions(checks.as_numbers(rows, what, [2]), what)
+
+
+def _means_on(state: Name) -> bool:
+    return str(state).casefold() in _NAMES_FOR_ON

@@ -1,25 +1,44 @@
-"""A directed acyclic graph over nodes 0, 1, ..., and the independences that it implies."""
+"""A directed acyclic graph over nodes 0, 1, ..., and the independences that it implies.
+
+Two sets of nodes are *d-separated* by a third if that blocks every path between them. A collider on a path, a node at
+which two arrows meet, blocks it unless the collider or one of its descendants is given. Any other node blocks it if
+that node is given.
+
+Koller, D. and Friedman, N. (2009). Probabilistic Graphical Models: Principles and Techniques, section 3.3. MIT Press.
+"""
 
 import graphlib
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
+from typing import TypeAlias
 
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 
+_Visit: TypeAlias = tuple[int, bool]  # a node, and whether the path came to it from a parent
+
+
+def topological_order(parents: Sequence[Sequence[int]], names: Sequence[Name]) -> list[int]:
+    """The nodes, each after its parents. A cycle is refused, and spelt out with `names`."""
+    try:
+        return list(graphlib.TopologicalSorter(dict(enumerate(parents))).static_order())
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(str(names[node]) for node in error.args[1])
+        raise InputError(f"the network has a cycle: {cycle}") from None
+
 
 class DAG:
+    """A graph given by each node's parents. `order` lists the nodes, parents first."""
+
     def __init__(self, parents: Sequence[Sequence[int]], names: Sequence[Name]) -> None:
         self.parents = parents
-        try:
-            self.order = list(graphlib.TopologicalSorter(dict(enumerate(parents))).static_order())
-        except graphlib.CycleError as error:
-            raise InputError(f"the network has a cycle: {' -> '.join(str(names[v]) for v in error.args[1])}") from None
+        self.order = topological_order(parents, names)
 
     @cached_property
     def children(self) -> list[list[int]]:
+        """Each node's children."""
         children: list[list[int]] = [[] for _ in self.parents]
         for child, parents in enumerate(self.parents):
             for parent in parents:
@@ -27,54 +46,68 @@ class DAG:
         return children
 
     def ancestors(self, nodes: Iterable[int], cut: Collection[int] = ()) -> set[int]:
-        """With the nodes themselves. The edges into `cut` are ignored."""
-        return _closure(nodes, self.parents, cut)
+        """The nodes and their ancestors, with the edges into `cut` ignored."""
+        return _reachable(nodes, self.parents, dead_ends=cut)
 
     def descendants(self, nodes: Iterable[int]) -> set[int]:
-        """With the nodes themselves."""
-        return _closure(nodes, self.children, ())
+        """The nodes and their descendants."""
+        return _reachable(nodes, self.children, dead_ends=())
 
     def blanket(self, node: int) -> list[int]:
-        spouses = (parent for child in self.children[node] for parent in self.parents[child])
-        return sorted({*self.parents[node], *self.children[node], *spouses} - {node})
+        """A node's Markov blanket: its parents, its children and their other parents."""
+        members = {*self.parents[node], *self.children[node]}
+        for child in self.children[node]:
+            members.update(self.parents[child])
+        return sorted(members - {node})
 
     def moral_edges(self) -> list[tuple[int, int]]:
-        return sorted(
-            {pair for child, parents in enumerate(self.parents) for pair in combinations(sorted([*parents, child]), 2)}
-        )
+        """Each pair of nodes that are in one family."""
+        pairs: set[tuple[int, int]] = set()
+        for child, parents in enumerate(self.parents):
+            pairs.update(combinations(sorted([*parents, child]), 2))
+        return sorted(pairs)
 
     def open_path(self, sources: Collection[int], targets: Collection[int], given: Collection[int]) -> list[int] | None:
-        """A shortest path that `given` leaves open. Cost: O(nodes + edges).
-
-        A collider lets a path through if it or a descendant is given, and any other node if it is not given.
-        """
-        opened = self.ancestors(given)
-        # A visit is a node, and whether it was entered along an arrow.
-        before: dict[tuple[int, bool], tuple[int, bool] | None] = {(node, False): None for node in sources}
-        waiting = deque(before)
+        """A shortest path that `given` does not block, by breadth-first search. Cost: O(nodes + edges)."""
+        open_colliders = self.ancestors(given)
+        previous: dict[_Visit, _Visit | None] = {(node, False): None for node in sources}
+        waiting = deque(previous)
         while waiting:
-            node, along = visit = waiting.popleft()
+            visit = waiting.popleft()
+            node, from_parent = visit
             if node in targets:
-                path, step = [node], before[visit]
-                while step is not None:
-                    path, step = [step[0], *path], before[step]
-                return path
-            onward = [] if node in given else [(child, True) for child in self.children[node]]
-            if node in opened if along else node not in given:
+                return _path_to(visit, previous)
+
+            onward = []
+            if node not in given:
+                onward += [(child, True) for child in self.children[node]]
+            may_go_up = node in open_colliders if from_parent else node not in given
+            if may_go_up:
                 onward += [(parent, False) for parent in self.parents[node]]
             for step in onward:
-                if step not in before:
-                    before[step] = visit
+                if step not in previous:
+                    previous[step] = visit
                     waiting.append(step)
         return None
 
 
-def _closure(nodes: Iterable[int], links: Sequence[Sequence[int]], cut: Collection[int]) -> set[int]:
-    found = set(nodes)
-    waiting = list(found)
+def _path_to(last: _Visit, previous: Mapping[_Visit, _Visit | None]) -> list[int]:
+    path = []
+    visit: _Visit | None = last
+    while visit is not None:
+        path.append(visit[0])
+        visit = previous[visit]
+    return path[::-1]
+
+
+def _reachable(nodes: Iterable[int], neighbours: Sequence[Sequence[int]], dead_ends: Collection[int]) -> set[int]:
+    reached = set(nodes)
+    waiting = list(reached)
     while waiting:
         node = waiting.pop()
-        new = [] if node in cut else [other for other in links[node] if other not in found]
-        found.update(new)
+        if node in dead_ends:
+            continue
+        new = [other for other in neighbours[node] if other not in reached]
+        reached.update(new)
         waiting += new
-    return found
+    return reached

@@ -1,22 +1,24 @@
 """Filling a table's blanks, each with its own likeliest state given the rest of its row."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Bools, Floats
+from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.errors import ImpossibleRow
+from sepset.core.frames import Frame
 from sepset.core.names import Name
 from sepset.engines.factors.batch import RowBatch
+from sepset.models.factored.cases import CaseQueries
+from sepset.models.factored.variables import Variables
 
-if TYPE_CHECKING:
-    from sepset.models.bayesnet.model import BayesNet
+_POSTERIORS_AT_ONCE = 10_000_000  # probabilities, one for each state of each variable in each row
 
 
 class Filling(NamedTuple):
-    """For one variable, with an entry for every row."""
+    """One variable's column with its blanks filled. Each array has an entry for every row."""
 
     variable: Name
     blank: Bools
@@ -24,23 +26,70 @@ class Filling(NamedTuple):
     probabilities: Floats  # 1 where the cell was given
 
 
-def fillings(net: "BayesNet", codes: Array, max_memory: float) -> Iterator[Filling]:
-    """For each variable that has a blank in (rows, V) `codes`."""
-    variables, first = net.variables, net.variables.first_state
-    wanted, rows = np.flatnonzero((codes < 0).any(axis=0)).tolist(), np.flatnonzero((codes < 0).any(axis=1))
-    states, chances = codes[:, wanted], np.ones((len(codes), len(wanted)))
-    for at in range(0, len(rows), step := 10_000_000 // int(first[-1]) + 1):
-        part = rows[at : at + step]
-        found = RowBatch(net.factor_graph.scopes, codes[part], max_memory).run(net.factor_graph.tables, marginals=True)
-        try:
-            net.require_possible(found.logs, codes[part], max_memory)
-        except ImpossibleRow as error:
-            raise ImpossibleRow(int(part[error.step]), error.cause) from None
-        for d, v in enumerate(wanted):
-            laws = found.marginals[blank := codes[part, v] < 0, first[v] : first[v + 1]]
-            states[part[blank], d] = laws.argmax(axis=1)
-            chances[part[blank], d] = laws.max(axis=1) / laws.sum(axis=1) if laws.shape[1] > 1 else 1
-    for d, v in enumerate(wanted):
-        bins, chosen = variables.bins.get(name := variables.names[v]), states[:, d].astype(np.int64)
-        values = names.decode(chosen, variables.states[v]) if bins is None else np.array(bins.medians)[chosen]
-        yield Filling(name, codes[:, v] < 0, values, chances[:, d])
+def fillings(net: CaseQueries, codes: Array, max_memory: float) -> Iterator[Filling]:
+    """One for each variable that has a blank in (rows, V) `codes`."""
+    variables = net.variables
+    first_state = variables.first_state
+    is_blank = codes < 0
+    wanted = np.flatnonzero(is_blank.any(axis=0)).tolist()
+    incomplete = np.flatnonzero(is_blank.any(axis=1))
+
+    states = codes[:, wanted]
+    probabilities = np.ones(states.shape)
+    rows_at_once = _POSTERIORS_AT_ONCE // int(first_state[-1]) + 1
+    for start in range(0, len(incomplete), rows_at_once):
+        rows = incomplete[start : start + rows_at_once]
+        marginals = _posterior_marginals(net, codes, rows, max_memory)
+        for column, v in enumerate(wanted):
+            to_fill = is_blank[rows, v]
+            posteriors = marginals[to_fill, first_state[v] : first_state[v + 1]]
+            states[rows[to_fill], column] = posteriors.argmax(axis=1)
+            if posteriors.shape[1] > 1:  # The engine gives no posterior for a variable with one state.
+                probabilities[rows[to_fill], column] = posteriors.max(axis=1) / posteriors.sum(axis=1)
+
+    for column, v in enumerate(wanted):
+        values = _values(variables, v, states[:, column].astype(np.int64))
+        yield Filling(variables.names[v], is_blank[:, v], values, probabilities[:, column])
+
+
+def filled_columns(net: CaseQueries, frame: Frame, codes: Array, max_memory: float) -> dict[Name, Array]:
+    """The columns that `BayesNet.fill` replaces in a table or adds to it. `codes` is that table, encoded."""
+    sources = net.variables.match_columns(frame.names)
+    columns: dict[Name, Array] = {}
+    for filling in fillings(net, codes, max_memory):
+        source = sources.get(net.variables.position(filling.variable))
+        if source is None:
+            columns[filling.variable] = filling.values
+        else:
+            columns[source] = _merged(frame[source], filling)
+        taken = {str(name) for name in (*frame.names, *columns)}
+        columns[names.unused(f"p_{filling.variable}", taken)] = filling.probabilities
+    return columns
+
+
+def _posterior_marginals(net: CaseQueries, codes: Array, rows: Ints, max_memory: float) -> Floats:
+    """For each of these rows, the posteriors of all the variables, end to end."""
+    graph = net.factor_graph
+    posteriors = RowBatch(graph.scopes, codes[rows], max_memory).run(graph.tables, marginals=True)
+    try:
+        net.require_possible(posteriors.logs, codes[rows], max_memory)
+    except ImpossibleRow as error:
+        raise ImpossibleRow(int(rows[error.step]), error.cause) from None
+    return posteriors.marginals
+
+
+def _values(variables: Variables, v: int, states: Ints) -> Array:
+    bins = variables.bins.get(variables.names[v])
+    if bins is None:
+        return names.decode(states, variables.states[v])
+    return np.asarray(np.array(bins.medians)[states])
+
+
+def _merged(column: Array, filling: Filling) -> Array:
+    """A column's own cells, with the filling in its blanks."""
+    cells = column.astype(object)
+    values = filling.values
+    # The states of a column of truth values are 0 and 1, and must turn back.
+    if not filling.blank.all() and isinstance(cells[filling.blank.argmin()], bool):
+        values = values.astype(bool)
+    return np.where(filling.blank, values.astype(object), cells)

@@ -1,34 +1,55 @@
-"""The Bayesian network: P(x) is the product over variables of P(x_v | its parents)."""
+"""The Bayesian network: a directed acyclic graph with a table for each variable.
+
+    P(x) = product over variables v of P(x_v | parents of v)
+
+Its queries are those of any product of tables, and come from `models.factored`. This module adds what the graph
+implies, what is special to normalised tables, and the ways of learning a network from data.
+
+Pearl, J. (1988). Probabilistic Reasoning in Intelligent Systems: Networks of Plausible Inference. Morgan Kaufmann.
+"""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sepset.core import names
-from sepset.core.arrays import Array, Bools, Floats, Ints, log_of
+from sepset.core import checks, names
+from sepset.core.arrays import Bools, Floats, Ints, log_of
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import InputError
-from sepset.core.frames import Frame
+from sepset.core.frames import Frame, TableLike
 from sepset.core.immutable import FrozenDict
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
+from sepset.core.shards import Spread
 from sepset.engines.factors import ancestral
 from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
-from sepset.learning.stopping import Stopping
+from sepset.engines.structure.equivalence import undirected
+from sepset.learning.journal import Journal
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.dag import DAG
-from sepset.models.bayesnet.learning.recipe import Learned, Recipe, Refitted, blank_marks
+from sepset.models.bayesnet.filling import filled_columns
+from sepset.models.bayesnet.learning import fitting, options, refitting
+from sepset.models.bayesnet.learning.constraints import as_arcs
+from sepset.models.bayesnet.learning.options import optional
+from sepset.models.bayesnet.learning.recipe import METHODS, SCORES, Learned, Recipe, Refitted
+from sepset.models.bayesnet.learning.results import NetworkFit
+from sepset.models.bayesnet.learning.shards import weights_column
+from sepset.models.bayesnet.learning.tallies import row_weights
 from sepset.models.bayesnet.support import shares_by_row, unseen_row_notes
+from sepset.models.bayesnet.validation import NetworkPredictions, Validation
 from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.variables import Variables
 
 if TYPE_CHECKING:
-    from sepset.models.evaluation import Predictions
     from sepset.models.mrf.model import MRF
+
+_Names: TypeAlias = Name | Iterable[Name]  # one variable, or several
+_BlankMarks: TypeAlias = Name | float | Iterable[Name | float] | None
 
 
 class Independence(NamedTuple):
@@ -44,8 +65,19 @@ class Independence(NamedTuple):
 
 
 class BayesNet(CaseQueries):
-    """A `CPT` for each variable, in any order. In a query, `do` sets variables by intervention: it cuts the arrows
-    into them, so it says nothing about their causes."""
+    """A Bayesian network over discrete variables.
+
+    In a query, `do` sets variables by intervention: it cuts the arrows into them, so it says nothing about their
+    causes. In a table of cases a blank is unobserved, and a column that names no variable is ignored.
+
+    Args:
+        cpts: A `CPT` for each variable, in any order.
+        name: The network's name.
+        missing: Values that stand for a blank in a table, such as -999.
+        learned: For a learned network, the options of its fit and what the search found.
+        report: How its last fit went.
+        refitted: The options of its last `refit` or `update`, if it has had one.
+    """
 
     kind = "bayesnet"
     _in_lanes = True
@@ -55,7 +87,7 @@ class BayesNet(CaseQueries):
         cpts: Iterable[CPT],
         *,
         name: str | None = None,
-        missing: Any = (),
+        missing: _BlankMarks = (),
         learned: Learned | None = None,
         report: FitReport | None = None,
         refitted: Refitted | None = None,
@@ -64,61 +96,34 @@ class BayesNet(CaseQueries):
         if not tables or not all(isinstance(cpt, CPT) for cpt in tables):
             raise InputError("a network needs a list of one CPT or more")
         order = names.check_names([cpt.name for cpt in tables], len(tables), "variable")
-        self.cpts, self.name, self.report = FrozenDict(zip(order, tables, strict=True)), name, report
-        labels, bins = ({c.name: getattr(c, key) for c in tables if getattr(c, key)} for key in ("label", "bins"))
-        self.variables = Variables(order, [cpt.states for cpt in tables], labels, bins, blank_marks(missing))
-        self.learned = learned
-        self.refitted = refitted
-        index = {variable: v for v, variable in enumerate(order)}
-        for cpt in tables:
-            for axis, parent in enumerate(cpt.parents):
-                if parent not in index:
-                    raise InputError(f"for {cpt.name!r}, {names.unknown(parent, order, 'parent')}")
-                cpt.check_parent(axis, self.cpts[parent].states)
-        self.dag = DAG([[index[parent] for parent in cpt.parents] for cpt in tables], order)
-        scopes = make_scopes(
-            self.variables.cardinalities, [[*parents, v] for v, parents in enumerate(self.dag.parents)]
+        self.cpts = FrozenDict(zip(order, tables, strict=True))
+        self.variables = Variables(
+            order,
+            [cpt.states for cpt in tables],
+            labels={cpt.name: cpt.label for cpt in tables if cpt.label},
+            bins={cpt.name: cpt.bins for cpt in tables if cpt.bins},
+            missing=options.as_blank_marks(missing),
         )
+        self.dag = DAG(_parent_positions(self.cpts), order)
+
+        families = [[*parents, child] for child, parents in enumerate(self.dag.parents)]
+        scopes = make_scopes(self.variables.cardinalities, families)
         values = np.concatenate([cpt.table.reshape(-1) for cpt in tables])
         self.factor_graph = FactorGraph(scopes, make_tables(scopes, log_of(values), values))
+
+        self.name = name
+        self.learned = learned
+        self.report = report
+        self.refitted = refitted
 
     def __repr__(self) -> str:
         return f"<BayesNet: {counted(len(self.variables), 'variable')}, {counted(len(self.edges), 'edge')}>"
 
-    def relevant_factors(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
-        """The table of a variable with no wanted descendant sums to 1, and is dropped."""
-        present = wanted.copy()
-        if not wanted.all():
-            present[list(self.dag.ancestors(np.flatnonzero(wanted).tolist(), set(forced)))] = True
-        active = present.copy()
-        active[list(forced)] = False
-        return active, present
-
-    def _log_normaliser(self, max_memory: float) -> float:
-        return 0.0
-
-    def _draw(self, count: int, rng: np.random.Generator, evidence: Evidence, max_memory: float) -> Ints:
-        """With no evidence, parents first, which needs no junction tree."""
-        fixed = evidence.fixed(len(self.variables))
-        if evidence:
-            return super()._draw(count, rng, evidence, max_memory)
-        order = np.array([v for v in self.dag.order if fixed[v] < 0], np.int64)
-        return ancestral.draw(self.factor_graph, order, fixed, count, rng)[0]
-
-    def _approximate_normaliser(self, method: str, max_memory: float, options: dict[str, Any]) -> float:
-        return 0.0
-
-    def sampling_order(self) -> list[int]:
-        return self.dag.order
-
     def to_mrf(self) -> "MRF":
-        """The same law as a random field on the moral graph."""
+        """The same distribution, as a Markov random field on the moral graph."""
         from sepset.models.mrf.model import MRF
 
         return MRF.from_bayesnet(self)
-
-    def edge_positions(self) -> list[tuple[int, int]]:
-        return [(parent, child) for child, parents in enumerate(self.dag.parents) for parent in parents]
 
     # Structure.
 
@@ -127,8 +132,13 @@ class BayesNet(CaseQueries):
         """Each (parent, child)."""
         return tuple((parent, cpt.name) for cpt in self.cpts.values() for parent in cpt.parents)
 
+    def edge_positions(self) -> list[tuple[int, int]]:
+        """Each (parent, child), by their positions among the variables."""
+        return [(parent, child) for child, parents in enumerate(self.dag.parents) for parent in parents]
+
     @property
     def free_parameters(self) -> int:
+        """The free parameters of all its tables."""
         return sum(cpt.free_parameters for cpt in self.cpts.values())
 
     @property
@@ -140,17 +150,17 @@ class BayesNet(CaseQueries):
         """Such as "P(rain) P(wet | rain)", parents first."""
         return " ".join(self.cpts[name].term for name in self.names_at(self.dag.order))
 
-    def open_path(self, a: Any, b: Any, given: Any = ()) -> tuple[Name, ...] | None:
+    def open_path(self, a: _Names, b: _Names, given: _Names = ()) -> tuple[Name, ...] | None:
         """A shortest path between two variables or sets that `given` does not block; None if there is none."""
         path = self.dag.open_path(*self.variables.disjoint(a, b, given))
         return None if path is None else self.names_at(path)
 
-    def d_separated(self, a: Any, b: Any, given: Any = ()) -> bool:
+    def d_separated(self, a: _Names, b: _Names, given: _Names = ()) -> bool:
         """Whether the graph makes `a` and `b` independent, given `given`. `open_path` shows why not."""
         return self.open_path(a, b, given) is None
 
     def markov_blanket(self, variable: Name) -> tuple[Name, ...]:
-        """Its parents, its children and their other parents."""
+        """A variable's parents, its children and their other parents."""
         return self.names_at(self.dag.blanket(self.variables.position(variable)))
 
     def moral_graph(self) -> tuple[tuple[Name, ...], ...]:
@@ -158,140 +168,319 @@ class BayesNet(CaseQueries):
         return tuple(map(self.names_at, self.dag.moral_edges()))
 
     def undirected_edges(self) -> tuple[tuple[Name, Name], ...]:
-        """The edges that point the other way in some graph with the same independences, so that no data can tell
-        their direction. With the other edges, they are the equivalence class."""
-        from sepset.engines.structure.equivalence import undirected
-        from sepset.models.bayesnet.learning.structure import as_arcs
+        """The edges that point the other way in some graph with the same independences.
 
+        No data can tell their direction. With the other edges, they are the graph's Markov equivalence class.
+        """
+        order = self.variables.names
         pairs = undirected(as_arcs(self.variables, self.edges))
-        return tuple((self.variables.names[a], self.variables.names[b]) for a, b in pairs)
+        return tuple((order[parent], order[child]) for parent, child in pairs)
 
     def independences(self) -> list[Independence]:
-        """Each variable is independent of its other non-descendants, given its parents. All that the graph implies
-        follows from these."""
-        found = []
+        """Each variable is independent of its other non-descendants, given its parents.
+
+        All the independences that the graph implies follow from these.
+        """
+        everything = set(range(len(self.variables)))
+        statements = []
         for v, parents in enumerate(self.dag.parents):
-            if others := sorted(set(range(len(self.variables))) - self.dag.descendants([v]) - set(parents)):
-                found.append(Independence(self.variables.names[v], self.names_at(others), self.names_at(parents)))
-        return found
+            others = sorted(everything - self.dag.descendants([v]) - set(parents))
+            if others:
+                statements.append(Independence(self.variables.names[v], self.names_at(others), self.names_at(parents)))
+        return statements
 
-    # Tables of cases. A blank is unobserved, and a column that names no variable is ignored.
+    # What the shared queries need to know of a network.
 
-    def resolve_evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
-        found = super().resolve_evidence(evidence, likelihoods, do)
-        if found.forced and self.learned and (doubt := self.learned.doubtful_cause(self.names_at(found.forced))):
-            raise InputError(doubt)
-        return found
+    def relevant_factors(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
+        """The tables and the variables that bear on the wanted variables.
+
+        The table of a variable with no wanted descendant sums to 1, and is dropped. So is that of a `forced` one.
+        """
+        variables = wanted.copy()
+        if not wanted.all():
+            ancestors = self.dag.ancestors(np.flatnonzero(wanted).tolist(), cut=set(forced))
+            variables[list(ancestors)] = True
+        tables = variables.copy()
+        tables[list(forced)] = False
+        return tables, variables
+
+    def sampling_order(self) -> list[int]:
+        """The variables' positions, parents first."""
+        return self.dag.order
+
+    def resolve_evidence(self, evidence: object, likelihoods: object, do: object) -> Evidence:
+        """A query's findings, by position. An intervention is refused where a learned arrow may be no cause."""
+        resolved = super().resolve_evidence(evidence, likelihoods, do)
+        if resolved.forced and self.learned is not None:
+            doubt = self.learned.doubtful_cause(self.names_at(resolved.forced))
+            if doubt is not None:
+                raise InputError(doubt)
+        return resolved
 
     def caveats(self, asked: Sequence[int], evidence: Evidence) -> tuple[str, ...]:
+        """A warning, if the answer rests mostly on parent combinations that the data never showed."""
         return unseen_row_notes(self, asked, evidence)
 
-    def _row_weights(self, table: Any) -> Floats | float:
-        from sepset.models.bayesnet.learning.columns import row_weights
-        from sepset.models.bayesnet.learning.fitting import remembered_weights
+    def _log_normaliser(self, max_memory: float) -> float:
+        return 0.0
 
-        column = remembered_weights(self, (frame := Frame(table)).names)
+    def _approximate_normaliser(self, method: str, max_memory: float, options: dict[str, Any]) -> float:
+        return 0.0
+
+    def _draw(self, count: int, rng: np.random.Generator, evidence: Evidence, max_memory: float) -> Ints:
+        """With no evidence this is ancestral sampling, which needs no junction tree."""
+        if evidence:
+            return super()._draw(count, rng, evidence, max_memory)
+        fixed = evidence.fixed(len(self.variables))
+        order = np.array([v for v in self.dag.order if fixed[v] < 0], np.int64)
+        return ancestral.draw(self.factor_graph, order, fixed, count, rng)[0]
+
+    def _row_weights(self, table: TableLike) -> Floats | float:
+        frame = Frame(table)
+        column = weights_column(self.learned, frame.names)
         return 1.0 if column is None else row_weights(frame, column)
 
+    # Tables of cases.
+
     def unseen_shares(
-        self, table: Any, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY
+        self, table: TableLike, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY
     ) -> Floats:
         """For each row, the share of its `predict_proba` that rests on parent combinations with no case in the data."""
         target = self.variables.position(variable)
-        codes = self.variables.encode(table, names.skips_unknown(unknown), [target])
+        codes = self.variables.encode(table, skip_unknown=names.skips_unknown(unknown), ignored=[target])
         return shares_by_row(self, codes, target, max_memory)
 
-    def fill(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Any:
+    def fill(self, table: TableLike, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Any:
         """The table with each blank given its own likeliest state, and that state's probability in a column `p_NAME`.
 
-        A variable with no column is added. A blank among numbers that were cut into bins gets its bin's median.
+        A variable with no column is added. A blank among numbers that were cut into bins gets its bin's median. The
+        result is a frame of the table's own kind.
         """
-        from sepset.models.bayesnet.filling import fillings
-
-        frame, new = Frame(table), dict[Name, Array]()
-        columns = self.variables.match_columns(frame.names)
-        for each in fillings(self, self.variables.encode(table, names.skips_unknown(unknown)), max_memory):
-            if (column := columns.get(self.variables.position(each.variable))) is None:
-                new[each.variable] = each.values
-            else:
-                old = frame[column].astype(object)
-                truths = not each.blank.all() and isinstance(old[each.blank.argmin()], bool)
-                new[column] = np.where(each.blank, each.values.astype(bool if truths else object).astype(object), old)
-            new[names.unused(f"p_{each.variable}", {*map(str, [*frame.names, *new])})] = each.probabilities
-        return frame.with_columns(new)
+        frame = Frame(table)
+        codes = self.variables.encode(table, skip_unknown=names.skips_unknown(unknown))
+        return frame.with_columns(filled_columns(self, frame, codes, max_memory))
 
     def evaluate(
         self,
-        table: Any,
+        table: TableLike,
         target: Name | None = None,
         *,
         folds: int | None = None,
         seed: int | None = 0,
         unknown: str = "error",
         callback: Callback = None,
-    ) -> "Predictions":
-        """Accuracy, log loss and calibration in predicting `target` from the rest of each row.
+    ) -> NetworkPredictions:
+        """Accuracy, log loss and calibration in predicting one column from the rest of each row.
 
-        With `folds`, each part of the table is predicted by a network learned from the rest as this one was. By
-        default there are ten on the table that this network was learned from, and on any other it is used as it is.
+        The result's `notes` say where the network may have learned from the rows that it is scored on.
+
+        Args:
+            table: The rows, with their true values.
+            target: The variable to predict; by default, the `target` of the fit.
+            folds: How many parts to cross-validate in. Each is predicted by a network that is learned from the rest,
+                as this one was by its last `fit` or `refit`. With 0 the network is used as it stands. The default is
+                10 on the table that it was learned from, and 0 on any other or after an `update`.
+            seed: For dealing the rows to the folds.
+            unknown: "missing" takes a value that is no state for a blank; "error" refuses it.
+            callback: Is told of each fold.
         """
-        from sepset.models.bayesnet.validation import evaluate
-
-        return evaluate(self, table, target, folds, seed, unknown, callback)
+        validation = Validation(self, table, target, unknown)
+        if folds is None:
+            folds = validation.default_folds()
+        if checks.whole_number(folds, "folds") == 0:
+            return validation.as_it_stands()
+        return validation.cross_validated(folds, seed, self._with_tables, callback)
 
     # Learning.
 
     @classmethod
     def fit(
-        cls, table: Any, edges: Any = None, *, weights: Any = None, callback: Callback = None, **options: Any
-    ) -> "BayesNet":
-        """Learn a network from a table, blanks and all. `edges` are (parent, child) pairs; None learns them too.
+        cls,
+        table: TableLike | Spread,
+        edges: Iterable[Sequence[Name]] | None = None,
+        *,
+        method: str = "hill-climbing",
+        target: Name | None = None,
+        score: str = "bic",
+        required: Iterable[Sequence[Name]] = (),
+        forbidden: Iterable[Sequence[Name]] = (),
+        tiers: Iterable[_Names] = (),
+        max_parents: int | None = None,
+        tabu: int = Recipe.tabu,
+        restarts: int = Recipe.restarts,
+        alpha: float = Recipe.alpha,
+        bootstrap: int = 0,
+        smoothing: float | None = None,
+        prior_size: float | None = None,
+        hidden: Mapping[Name, int] | None = None,
+        max_iter: int = Recipe.max_iter,
+        tol: float | None = Recipe.tol,
+        columns: _Names | None = None,
+        states: Mapping[Name, Iterable[Name]] | None = None,
+        bins: int | Mapping[Name, int | Sequence[float]] | None = None,
+        missing: _BlankMarks = (),
+        weights: Name | ArrayLike | None = None,
+        seed: int | None = 0,
+        callback: Callback = None,
+        checkpoint: Journal | None = None,
+    ) -> Self:
+        """Learn a network from a table, blanks and all.
 
-        The structure: `method` ("hill-climbing", "pc", "chow-liu", or with a `target`, "naive-bayes" or "tan"),
-        `score` ("bic" or "bdeu"), `required`, `forbidden`, `tiers`, `max_parents`, `tabu`, `restarts`, `alpha` and
-        `bootstrap`. The tables: `smoothing` or `prior_size`, `hidden`, `max_iter` and `tol`. The data: `columns`,
-        `states`, `bins`, `missing`, and `weights`, a column's name or a number for each row. And `seed`.
-
-        Unless `bins` is given, each numeric column's cuts are chosen by the score, together with the structure.
+        Args:
+            table: A pandas, Polars or Arrow frame, a dict of columns, or a `sepset.dask.Partitioned` table.
+            edges: The whole graph, as (parent, child) pairs. By default the graph is learned too.
+            method: How to learn the graph: "hill-climbing", "pc" or "chow-liu"; or with a `target`, the classifiers
+                "naive-bayes" and "tan".
+            target: The column to predict. Numbers are cut toward it, and `evaluate` knows it.
+            score: What hill climbing raises: "bic" or "bdeu".
+            required: Edges that the graph must have.
+            forbidden: Edges that it must not have.
+            tiers: Groups of variables, earliest first. No edge goes back to an earlier tier.
+            max_parents: The most parents that a variable may have.
+            tabu: For how many steps hill climbing may not undo a change, and goes on with no gain.
+            restarts: How many times hill climbing shakes its best graph and climbs again.
+            alpha: The level of the tests of "pc".
+            bootstrap: The number of resamples from which each edge gets its `learned.strength`.
+            smoothing: A count to add to every cell; 0 gives maximum likelihood. By default a row with few cases leans
+                on the table with fewer parents.
+            prior_size: A BDeu prior for the tables and for that score, worth this many rows.
+            hidden: The number of states of each variable that has no column.
+            max_iter: The most iterations of EM, which runs where there are blanks.
+            tol: EM stops at a gain under this for each row. With None it makes `max_iter` plain iterations.
+            columns: The columns to use. By default, all but identifiers, dates and free text.
+            states: The states of some variables, whether or not the table shows them all.
+            bins: The number of equal bins for numeric columns, or 0 to keep numbers as states; or by column, such a
+                number or the cuts. By default the score chooses the cuts, together with the graph.
+            missing: Values that stand for a blank, such as -999.
+            weights: How many cases each row stands for: a column's name, or a number for each row.
+            seed: For restarts, resamples and the starts of EM.
+            callback: Is called with a `Progress` as the fit goes on.
+            checkpoint: A `Checkpoint`, from which the same call goes on if it is interrupted. It records the runs of
+                EM; a search on complete rows is made again.
         """
-        from sepset.models.bayesnet.learning.fitting import fit
-
-        column = weights if isinstance(weights, str | int) else None
-        return fit(table, Recipe.of(options | {"edges": edges, "weights": column}), weights, callback)
+        bins_by_column = bins if isinstance(bins, Mapping) else None
+        bins_for_all = None if isinstance(bins, Mapping) else bins
+        weights_name = weights if isinstance(weights, str | int) else None
+        recipe = Recipe(
+            edges=optional(options.as_edges, edges, "edges"),
+            method=names.choose(method, METHODS, "method"),
+            target=optional(names.as_name, target, "target"),
+            score=names.choose(score, SCORES, "score"),
+            required=options.as_edges(required, "required"),
+            forbidden=options.as_edges(forbidden, "forbidden"),
+            tiers=options.as_tiers(tiers),
+            max_parents=optional(checks.whole_number, max_parents, "max_parents"),
+            tabu=checks.whole_number(tabu, "tabu"),
+            restarts=checks.whole_number(restarts, "restarts"),
+            alpha=checks.positive(alpha, "alpha"),
+            bootstrap=checks.whole_number(bootstrap, "bootstrap"),
+            smoothing=optional(checks.non_negative, smoothing, "smoothing"),
+            prior_size=optional(checks.positive, prior_size, "prior_size"),
+            hidden=options.by_variable(options.as_hidden_states, hidden, "hidden"),
+            max_iter=checks.whole_number(max_iter, "max_iter"),
+            tol=optional(checks.non_negative, tol, "tol"),
+            columns=optional(options.as_names, columns, "columns"),
+            states=options.by_variable(options.as_names, states, "states"),
+            bins=optional(options.as_bin_count, bins_for_all, "bins"),
+            column_bins=options.by_variable(options.as_binning, bins_by_column, "bins"),
+            missing=options.as_blank_marks(missing),
+            weights=optional(names.as_name, weights_name, "weights"),
+            seed=optional(checks.whole_number, seed, "seed"),
+        )
+        options.refuse_conflicts(recipe)
+        fit = fitting.fit(table, recipe, weights, callback, checkpoint)
+        return cls(fit.cpts, missing=recipe.missing, learned=fit.learned, report=fit.report)
 
     def refit(
         self,
-        table: Any,
+        table: TableLike | Spread,
         *,
-        freeze: Any = (),
+        freeze: _Names = (),
         smoothing: float | None = None,
         prior_size: float | None = None,
-        weights: Any = None,
+        weights: Name | ArrayLike | None = None,
         max_iter: int = Recipe.max_iter,
         tol: float | None = Recipe.tol,
         unknown: str = "error",
         callback: Callback = None,
-    ) -> "BayesNet":
-        """Learn the tables anew, by EM from these. Zeros stay zero, and so stay the tables of the variables in
-        `freeze`. A variable with no column is hidden."""
-        from sepset.models.bayesnet.learning.fitting import Prior, refit
+        checkpoint: Journal | None = None,
+    ) -> Self:
+        """A network with the same graph, and tables learned anew by EM from these. Zeros stay zero.
 
-        recipe, skip = Recipe.of({"smoothing": smoothing, "prior_size": prior_size}), names.skips_unknown(unknown)
-        prior, stopping = Prior(recipe.smoothing, recipe.prior_size), Stopping.checked(max_iter, tol)
-        return refit(self, table, prior, weights, freeze, stopping, skip, callback)
+        Args:
+            table: The rows. A variable with no column is hidden.
+            freeze: The variables whose tables stay as they are.
+            smoothing: As for `fit`.
+            prior_size: As for `fit`.
+            weights: As for `fit`. By default, the column that weighed that fit's rows, if this table has it too.
+            max_iter: As for `fit`.
+            tol: As for `fit`.
+            unknown: "missing" takes a value that is no state for a blank; "error" refuses it.
+            callback: As for `fit`.
+            checkpoint: As for `fit`.
+        """
+        refitted = Refitted(
+            frozen=self.names_at(self.variables.positions(freeze)),
+            smoothing=optional(checks.non_negative, smoothing, "smoothing"),
+            prior_size=optional(checks.positive, prior_size, "prior_size"),
+            max_iter=checks.whole_number(max_iter, "max_iter"),
+            tol=optional(checks.non_negative, tol, "tol"),
+        )
+        options.refuse_two_priors(smoothing, prior_size)
+        skip_unknown = names.skips_unknown(unknown)
+        fit = refitting.refit(
+            self, table, refitted, weights, skip_unknown=skip_unknown, callback=callback, checkpoint=checkpoint
+        )
+        return self._with_tables(fit, refitted)
 
     def update(
         self,
-        table: Any,
+        table: TableLike | Spread,
         *,
-        freeze: Any = (),
+        freeze: _Names = (),
         prior_size: float | None = None,
-        weights: Any = None,
+        weights: Name | ArrayLike | None = None,
         unknown: str = "error",
         callback: Callback = None,
-    ) -> "BayesNet":
-        """Add more rows to what the tables were learned from. With `prior_size`, they count as that many rows."""
-        from sepset.models.bayesnet.learning.fitting import as_prior, refit
+    ) -> Self:
+        """A network whose tables have learned from these rows, on top of what they had learned already.
 
-        stopping, skip = Stopping(Recipe.max_iter, Recipe.tol), names.skips_unknown(unknown)
-        return refit(self, table, as_prior(self, prior_size), weights, freeze, stopping, skip, callback)
+        Args:
+            table: The further rows.
+            freeze: The variables whose tables stay as they are.
+            prior_size: How many rows the present tables are worth. Tables that were typed by hand need it.
+            weights: As for `refit`.
+            unknown: As for `refit`.
+            callback: As for `fit`.
+        """
+        refitted = Refitted(
+            is_update=True,
+            frozen=self.names_at(self.variables.positions(freeze)),
+            prior_size=optional(checks.positive, prior_size, "prior_size"),
+            tol=Recipe.tol,
+        )
+        skip_unknown = names.skips_unknown(unknown)
+        fit = refitting.refit(self, table, refitted, weights, skip_unknown=skip_unknown, callback=callback)
+        return self._with_tables(fit, refitted)
+
+    def _with_tables(self, fit: NetworkFit, refitted: Refitted | None = None) -> Self:
+        """A network of these learned tables, with this one's name and marks for a blank."""
+        return type(self)(
+            fit.cpts,
+            name=self.name,
+            missing=self.variables.missing,
+            learned=fit.learned,
+            report=fit.report,
+            refitted=refitted,
+        )
+
+
+def _parent_positions(cpts: Mapping[Name, CPT]) -> list[list[int]]:
+    """Each variable's parents, by position. One that is unknown, or does not fit its child's table, is refused."""
+    positions = {name: v for v, name in enumerate(cpts)}
+    for cpt in cpts.values():
+        for axis, parent in enumerate(cpt.parents):
+            if parent not in positions:
+                raise InputError(f"for {cpt.name!r}, {names.unknown(parent, list(cpts), 'parent')}")
+            cpt.check_parent(axis, cpts[parent].states)
+    return [[positions[parent] for parent in cpt.parents] for cpt in cpts.values()]

@@ -4,7 +4,7 @@ The share is the posterior probability that some table is read at such a row. It
 where P' is the network with those rows set to 0. Only the tables that bear on the question count.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,73 +20,87 @@ from sepset.models.factored.junction import Junction, Question
 if TYPE_CHECKING:
     from sepset.models.bayesnet.model import BayesNet
 
-MOSTLY = 0.5
+MOSTLY = 0.5  # An answer with a larger share says so.
+_WORTH_NAMING = 0.01  # the least share of one table, where none has most of it
 _MOST_TABLES = 20  # that are looked at one by one
 
 
 def unseen_row_notes(net: "BayesNet", asked: Sequence[int], evidence: Evidence) -> tuple[str, ...]:
-    cpts = list(net.cpts.values())
-    thin = [v for v in _bearing_tables(net, asked, evidence) if cpts[v].unseen_rows().any()]
-    if not thin:
+    """A warning, if the posterior of the `asked` variables rests mostly on unseen rows."""
+    tables = _with_unseen_rows(net, _bearing_tables(net, asked, evidence))
+    if not tables:
         return ()
     try:
-        if (share := _share(net, thin, asked, evidence)) <= MOSTLY:
+        total_share = _share(net, tables, asked, evidence)
+        if total_share <= MOSTLY:
             return ()
-        shares = {v: _share(net, [v], asked, evidence) for v in thin[:_MOST_TABLES]}
+        shares = {v: _share(net, [v], asked, evidence) for v in tables[:_MOST_TABLES]}
     except TooLarge:
         return ()
-    mostly = [v for v, own in shares.items() if own > MOSTLY]
-    if not mostly and len(asked) + len(evidence.observed) + len(evidence.forced) >= len(cpts) > 2:
-        return ()  # Small shares of many separate answers do not add up.
-    names = listed([cpts[v].name for v in mostly or [v for v, own in shares.items() if own > 0.01]])
+
+    blamed = [v for v, share in shares.items() if share > MOSTLY]
+    if not blamed:
+        size = len(net.variables)
+        asks_about_all = len(asked) + len(evidence.observed) + len(evidence.forced) >= size
+        if asks_about_all and size > 2:
+            return ()  # Small shares of many separate answers do not add up.
+        blamed = [v for v, share in shares.items() if share > _WORTH_NAMING]
     return (
-        f"{share:.0%} of this answer rests on parent combinations of {names} that were never seen in the data. "
-        "Those rows have no case of their own, so it is mostly a guess",
+        f"{total_share:.0%} of this answer rests on parent combinations of {listed(net.names_at(blamed))} that were "
+        "never seen in the data. Those rows have no case of their own, so it is mostly a guess",
     )
 
 
+def shares_by_row(net: "BayesNet", codes: Array, target: int, max_memory: float) -> Floats:
+    """The share for each row's prediction of `target`, through that variable's table and those of its children."""
+    tables = _with_unseen_rows(net, [target, *net.dag.children[target]])
+    if not tables:
+        return np.zeros(len(codes))
+    seen_joints = net.log_joints(codes, [target], max_memory, _without_unseen_rows(net, tables))
+    all_joints = net.log_joints(codes, [target], max_memory)
+    net.require_possible(all_joints.max(axis=1), codes, max_memory)
+    log_ratios = np.logaddexp.reduce(seen_joints, axis=1) - np.logaddexp.reduce(all_joints, axis=1)
+    return np.asarray(0.0 - np.expm1(log_ratios))  # A bare minus would give -0.0.
+
+
+def _with_unseen_rows(net: "BayesNet", variables: Iterable[int]) -> list[int]:
+    names = net.variables.names
+    return [v for v in variables if net.cpts[names[v]].unseen_rows().any()]
+
+
 def _bearing_tables(net: "BayesNet", asked: Sequence[int], evidence: Evidence) -> list[int]:
-    """The tables that are joined to an asked variable through variables that are not known."""
-    graph = net.dag
+    """The variables whose tables are joined to an asked variable through variables that are not known."""
+    dag = net.dag
     known = evidence.observed.keys() | evidence.forced.keys()
-    relevant = graph.ancestors([*asked, *evidence.observed, *evidence.likelihoods], evidence.forced.keys())
+    relevant = dag.ancestors([*asked, *evidence.observed, *evidence.likelihoods], cut=evidence.forced.keys())
     relevant -= evidence.forced.keys()
+
     waiting = [v for v in asked if v not in known]
-    met = set(waiting)
+    reached = set(waiting)
     tables: set[int] = set()
     while waiting:
         variable = waiting.pop()
-        for owner in relevant.intersection([variable, *graph.children[variable]]) - tables:
-            tables.add(owner)
-            new = {owner, *graph.parents[owner]} - known - met
-            met |= new
+        for child in relevant.intersection([variable, *dag.children[variable]]) - tables:
+            tables.add(child)
+            new = {child, *dag.parents[child]} - known - reached
+            reached |= new
             waiting += new
     return sorted(tables)
 
 
 def _without_unseen_rows(net: "BayesNet", tables: Collection[int]) -> Junction:
-    parts = [
-        cpt.table * ~cpt.unseen_rows()[..., None] if v in tables else cpt.table
-        for v, cpt in enumerate(net.cpts.values())
-    ]
-    values = np.concatenate([part.reshape(-1) for part in parts])
+    """Inference on P': the network with the unseen rows of these tables set to 0."""
+    parts = []
+    for v, cpt in enumerate(net.cpts.values()):
+        table = np.where(cpt.unseen_rows()[..., None], 0.0, cpt.table) if v in tables else cpt.table
+        parts.append(table.reshape(-1))
+    values = np.concatenate(parts)
     scopes = net.factor_graph.scopes
     return Junction(FactorGraph(scopes, make_tables(scopes, log_of(values), values)), net.relevant_factors)
 
 
 def _share(net: "BayesNet", tables: Collection[int], asked: Sequence[int], evidence: Evidence) -> float:
     question = Question(asked)
-    log_part = _without_unseen_rows(net, tables).run(question, evidence, MAX_MEMORY).log_z
-    return float(-np.expm1(log_part - net.junction.run(question, evidence, MAX_MEMORY).log_z))
-
-
-def shares_by_row(net: "BayesNet", codes: Array, target: int, max_memory: float) -> Floats:
-    """The share for each row's prediction of `target`, through that variable's table and those of its children."""
-    cpts = list(net.cpts.values())
-    thin = [v for v in (target, *net.dag.children[target]) if cpts[v].unseen_rows().any()]
-    if not thin:
-        return np.zeros(len(codes))
-    log_part = net.log_joints(codes, [target], max_memory, _without_unseen_rows(net, thin))
-    log_whole = net.log_joints(codes, [target], max_memory)
-    net.require_possible(log_whole.max(axis=1), codes, max_memory)
-    return np.asarray(0.0 - np.expm1(np.logaddexp.reduce(log_part, axis=1) - np.logaddexp.reduce(log_whole, axis=1)))
+    log_seen = _without_unseen_rows(net, tables).run(question, evidence, MAX_MEMORY).log_z
+    log_all = net.junction.run(question, evidence, MAX_MEMORY).log_z
+    return float(-np.expm1(log_seen - log_all))

@@ -1,122 +1,238 @@
-"""How well a network predicts one column: as it stands, or learned afresh in each fold of a cross-validation."""
+"""How well a network predicts one column: as it stands, or learned afresh in each fold of a cross-validation.
 
+A fold is made by weights. The rows that are held out get none, so every fold's network sees the same columns and
+states. In a table of counts, each row's cases are dealt among the folds.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints, distinct_rows
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame
+from sepset.core.frames import Frame, TableLike
 from sepset.core.names import Name
 from sepset.core.report import Callback, Progress
-from sepset.models.bayesnet.learning import columns, fitting
+from sepset.models.bayesnet.learning import fitting, refitting
 from sepset.models.bayesnet.learning.cases import by_name
-from sepset.models.bayesnet.model import BayesNet
+from sepset.models.bayesnet.learning.columns import FEW_ROWS, is_measurement
+from sepset.models.bayesnet.learning.recipe import Binning, Recipe, Refitted
+from sepset.models.bayesnet.learning.results import NetworkFit
+from sepset.models.bayesnet.learning.shards import weights_column
+from sepset.models.bayesnet.learning.tallies import row_weights
 from sepset.models.evaluation import Predictions
+from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.variables import as_numbers
 
+if TYPE_CHECKING:
+    from sepset.models.bayesnet.model import BayesNet
+
 FOLDS = 10
+
+# A table of counts has a row for at least this share of the combinations of its columns' values. It has no more rows
+# than combinations, unless it is small, and the network leaves some of its columns out.
+_LEAST_SHARE_OF_COMBINATIONS = 0.1
+_SMALL_COUNTED_TABLE = 100
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkPredictions(Predictions):
-    """A network's predictions, with `notes` on whatever may flatter them."""
+    """A network's predictions of one column. `notes` says whatever may flatter their scores."""
 
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return "\n".join([super().__str__(), *self.notes])
+        return "\n".join([super().__str__(), *(f"Note: {note}." for note in self.notes)])
 
 
-def _learned_from(net: BayesNet, table: Any, weights: Floats) -> bool:
-    if net.report is None or net.report.steps != len(weights):
-        return False
-    logs = net.log_likelihoods(table, unknown="missing")[weights > 0]
-    return bool(np.isclose(logs @ weights[weights > 0], net.report.log_likelihood, rtol=1e-9))
+class Validation:
+    """A network, and a table with the true values of the `target` that it is to predict."""
 
+    def __init__(self, net: "BayesNet", table: TableLike, target: Name | None, unknown: str) -> None:
+        variables = net.variables
+        self._net = net
+        self._table = table
+        self._frame = Frame(table)
+        self._unknown = unknown
+        if target is None and net.learned is not None:
+            target = net.learned.recipe.target
+        if target is None:
+            raise InputError(f"name the `target` to predict: one of {names.listed(variables.names)}")
 
-def _relearned(net: BayesNet, table: Any, weights: Floats, target: Name) -> BayesNet:
-    """On the rows that have weight. Bins and structure are found anew, or the held-out rows would have shaped them."""
-    if (how := net.refitted) is not None:
-        options = {"smoothing": how.smoothing, "prior_size": how.prior_size, "max_iter": how.max_iter, "tol": how.tol}
-        return net.refit(table, freeze=how.frozen, weights=weights, unknown="missing", **options)
-    if net.learned is None:
-        return net.refit(table, weights=weights, unknown="missing")
-    recipe, variables = net.learned.recipe, net.variables
-    kept = tuple(name for name in variables.names if name not in dict(recipe.hidden))
-    states = tuple((name, tuple(variables[name])) for name in kept if name not in variables.bins)
-    cuts = dict.fromkeys(variables.bins, recipe.bins) | dict(recipe.column_bins)
-    cuts |= {target: variables.bins[target].cuts} if target in variables.bins else {}
-    has_values = (variables.encode(table, True)[weights > 0] >= 0).any(axis=0)
-    cuts |= {name: () for name in variables.bins if not has_values[variables.position(name)]}
-    same = replace(recipe, columns=kept, states=states, column_bins=tuple(cuts.items()), bootstrap=0)
-    return fitting.fit(table, same, weights, None)
+        self._codes = variables.encode(table, skip_unknown=names.skips_unknown(unknown))
+        position = variables.position(target)
+        self._target = variables.names[position]
+        self._true = self._codes[:, position].astype(np.int64)
+        if self._true.max(initial=-1) < 0:
+            raise InputError(f"the table has no value of {self._target!r} to compare with")
+        self._weights = row_weights(self._frame, weights_column(net.learned, self._frame.names))
 
+    def default_folds(self) -> int:
+        """`FOLDS` where the network can be learned again from this table; else 0."""
+        if self._was_updated() or not self._is_last_training_table():
+            return 0
+        return FOLDS
 
-def evaluate(
-    net: BayesNet,
-    table: Any,
-    target: Name | None,
-    folds: int | None,
-    seed: int | None,
-    unknown: str,
-    callback: Callback,
-) -> Predictions:
-    frame, recipe = Frame(table), net.learned.recipe if net.learned else None
-    if target is None and (target := recipe.target if recipe else None) is None:
-        raise InputError(f"name the `target` to predict: one of {names.listed(net.variables.names)}")
-    codes = net.variables.encode(table, names.skips_unknown(unknown))
-    true, name = codes[:, (v := net.variables.position(target))].astype(np.int64), net.variables.names[v]
-    if true.max(initial=-1) < 0:
-        raise InputError(f"the table has no value of {name!r} to compare with")
-    weights = columns.row_weights(frame, fitting.remembered_weights(net, frame.names))
-    updated = net.refitted is not None and net.refitted.is_update
-    if folds is None:
-        folds = 0 if updated else FOLDS * _learned_from(net, table, weights)
-    if checks.whole_number(folds, "folds") == 0:
-        laws = net.predict_proba(table, name, unknown=unknown)
-        result = NetworkPredictions.of(net.variables[name], true, laws, weights, name, 0)
-        return replace(result, notes=("This is not cross-validated, and the network may have learned from these rows.",) if net.report else ())
-    if updated:
-        raise InputError("an updated network cannot be cross-validated")
-    rng, laws = checks.generator(seed), np.zeros((len(true), net.variables.cardinalities[v]))
-    folds = min(checks.whole_number(folds, "folds", 2), max(len(true), int(weights.sum())))
-    checks.check_memory(16 * folds * len(true), f"{folds:,} folds")
-    kinds = distinct_rows(codes[:, by_name(net.variables.names)])[1]
-    shares = (_deal(true, kinds, folds, rng)[:, None] == np.arange(folds)).astype(float)
-    if _is_counted_table(net, frame, weights):  # Counts of cases: held out whole, a cell would never be seen.
-        counts, order = np.maximum(weights, 1).astype(np.int64), np.argsort(kinds, kind="stable")
-        shares[order] = rng.multinomial(counts[order], np.full(folds, 1 / folds)) / counts[order, None]
-    for fold, share in enumerate(shares.T):
-        if callback is not None:
-            callback(Progress(f"fold {fold + 1} of {folds}", 0, 0.0))
-        if len(held := np.flatnonzero(share)):
-            model = _relearned(net, table, weights * (1 - share), name)
-            try:
-                laws[held] += share[held, None] * model.predict_proba(frame.take(held), name, unknown=unknown)
-            except BadValue as error:
-                raise type(error)(int(held[error.step]), error.cause) from None
-    return NetworkPredictions.of(net.variables[name], true, laws, weights, name, folds)
+    def as_it_stands(self) -> NetworkPredictions:
+        """The predictions of the network itself."""
+        probabilities = self._net.predict_proba(self._table, self._target, unknown=self._unknown)
+        notes = []
+        if self._net.report is not None:
+            if self._is_last_training_table():
+                doubt = "the network learned from these very rows, so the scores flatter it"
+            else:
+                doubt = "if the network learned from any of these rows, the scores flatter it"
+            notes.append(f"this is not cross-validated: {doubt}")
+        return self._predictions(probabilities, 0, notes)
 
+    def cross_validated(
+        self, folds: int, seed: int | None, build: Callable[[NetworkFit], CaseQueries], callback: Callback
+    ) -> NetworkPredictions:
+        """Each row's prediction by a network that was learned without it. `build` makes a network of learned tables."""
+        if self._was_updated():
+            raise InputError(
+                "an updated network cannot be cross-validated, as the rows that it learned first are not at hand. "
+                "Fit on all the rows together, or evaluate on other rows with folds=0"
+            )
+        rng = checks.generator(seed)
+        rows = len(self._true)
+        cases = max(rows, int(self._weights.sum()))
+        folds = min(checks.whole_number(folds, "folds", 2), cases)
+        checks.check_memory(16 * folds * rows, f"{folds:,} folds")  # Two arrays of doubles say who is in which.
 
-def _is_counted_table(net: BayesNet, frame: Frame, weights: Floats) -> bool:
-    if weights.max() <= 1 or (weights % 1 != 0).any():
-        return False
-    rows = np.count_nonzero(weights)
-    cells = 1
-    for v, column in net.variables.match_columns(frame.names).items():
-        values = frame.factorized(column)[0]
-        if net.variables.names[v] in net.variables.bins and columns.is_measurement(as_numbers(values), rows):
+        probabilities = np.zeros((rows, len(self._net.variables[self._target])))
+        for fold, shares in enumerate(self._shares_in_folds(folds, rng).T):
+            if callback is not None:
+                callback(Progress(f"fold {fold + 1} of {folds}", 0, 0.0))
+            held_out = np.flatnonzero(shares)
+            if len(held_out):
+                model = build(self._relearn(self._weights * (1 - shares)))
+                probabilities[held_out] += shares[held_out, None] * self._predict_rows(model, held_out)
+        return self._predictions(probabilities, folds, self._notes_on_what_is_kept())
+
+    def _predictions(self, probabilities: Floats, folds: int, notes: list[str]) -> NetworkPredictions:
+        states = self._net.variables[self._target]
+        predictions = NetworkPredictions.of(states, self._true, probabilities, self._weights, self._target, folds)
+        return replace(predictions, notes=tuple(notes))
+
+    def _predict_rows(self, model: CaseQueries, rows: Ints) -> Floats:
+        try:
+            return model.predict_proba(self._frame.take(rows), self._target, unknown=self._unknown)
+        except BadValue as error:
+            raise type(error)(int(rows[error.step]), error.cause) from None
+
+    # How the network was learned.
+
+    def _was_updated(self) -> bool:
+        return self._net.refitted is not None and self._net.refitted.is_update
+
+    def _is_last_training_table(self) -> bool:
+        """Whether this table has the height and the log-likelihood that the network's last fit reported."""
+        report = self._net.report
+        if report is None or report.steps != len(self._weights):
             return False
-        cells *= max(len(values), 1)
-    return rows <= 30 or (cells <= 10 * rows and rows <= max(cells, 100))
+        has_weight = self._weights > 0
+        log_likelihoods = self._net.log_likelihoods(self._table, unknown="missing")
+        total = log_likelihoods[has_weight] @ self._weights[has_weight]
+        return bool(np.isclose(total, report.log_likelihood, rtol=1e-9))
+
+    def _relearn(self, weights: Floats) -> NetworkFit:
+        """Repeat the network's last fit or refit with other weights. One that had neither gets a plain refit."""
+        net = self._net
+        if net.learned is not None and net.refitted is None:
+            return fitting.fit(self._table, self._recipe_for_fold(net.learned.recipe, weights), weights)
+        options = net.refitted or Refitted(tol=Recipe.tol)
+        return refitting.refit(net, self._table, options, weights, skip_unknown=True)
+
+    def _recipe_for_fold(self, recipe: Recipe, weights: Floats) -> Recipe:
+        """A recipe that gives the network's own variables and states.
+
+        The graph and the bins are found anew, or the held-out rows would have shaped them. Only the target keeps its
+        bins, which are what is predicted.
+        """
+        variables = self._net.variables
+        columns = tuple(name for name in variables.names if name not in recipe.hidden_names)
+        states = tuple((name, tuple(variables[name])) for name in columns if name not in variables.bins)
+
+        binnings: dict[Name, Binning] = dict.fromkeys(variables.bins, recipe.bins)
+        for name, binning in recipe.column_bins:
+            binnings[name] = binning
+        has_values = self._codes[weights > 0].max(axis=0, initial=-1) >= 0
+        for name, bins in variables.bins.items():
+            if not has_values[variables.position(name)]:
+                if name == self._target:
+                    raise InputError(f"{name!r} has too few values to cross-validate; use folds=0")
+                binnings[name] = ()  # With no cuts it has one bin, and the fold does without it.
+            elif name == self._target:
+                binnings[name] = bins.cuts
+        return replace(recipe, columns=columns, states=states, column_bins=tuple(binnings.items()), bootstrap=0)
+
+    def _notes_on_what_is_kept(self) -> list[str]:
+        """What the folds of a refitted network take over from an earlier fit."""
+        net = self._net
+        if net.refitted is None:
+            return []
+        kept = []
+        if net.learned is not None and net.learned.recipe.searches:
+            kept.append("the graph")
+        if net.variables.bins:
+            kept.append("the bins")
+        if any(net.cpts[name].experience is not None for name in net.cpts if name in net.refitted.frozen):
+            kept.append("the frozen tables")
+        if not kept:
+            return []
+        return [
+            f"each fold repeats the refit, and keeps {' and '.join(kept)} of an earlier fit: "
+            "if that learned from any of these rows, the scores flatter the network"
+        ]
+
+    # Dealing the rows.
+
+    def _shares_in_folds(self, folds: int, rng: np.random.Generator) -> Floats:
+        """The share of each row's weight that each fold holds out: (rows, folds)."""
+        # Draws are made with the rows sorted by what they hold, so that the table's own order changes nothing.
+        _, ranks = distinct_rows(self._codes[:, by_name(self._net.variables.names)])
+        order = np.argsort(ranks, kind="stable")
+        fold_of_row = _stratified_folds(self._true, order, folds, rng)
+        shares = (fold_of_row[:, None] == np.arange(folds)).astype(float)
+        if self._is_table_of_counts():
+            counts = np.maximum(self._weights, 1).astype(np.int64)[order]
+            shares[order] = rng.multinomial(counts, np.full(folds, 1 / folds)) / counts[:, None]
+        return np.asarray(shares)
+
+    def _is_table_of_counts(self) -> bool:
+        """Whether each row is a cell of a contingency table, and its weight the number of cases in that cell.
+
+        Such a row must be split among the folds: held out whole, its cell would never be seen. A row that is one
+        heavily weighted observation must not be, or the network would be tested on what it has memorised.
+        """
+        weights = self._weights
+        if weights.max() <= 1 or (weights % 1 != 0).any():
+            return False
+        rows = int(np.count_nonzero(weights))
+        if rows <= FEW_ROWS:
+            return True
+
+        variables = self._net.variables
+        combinations = 1
+        for v, column in variables.match_columns(self._frame.names).items():
+            values, _ = self._frame.factorized(column)
+            if variables.names[v] in variables.bins:
+                numbers = as_numbers(values)
+                if is_measurement(numbers[np.isfinite(numbers)], rows):
+                    return False
+            combinations *= max(len(values), 1)
+        is_dense = combinations <= rows / _LEAST_SHARE_OF_COMBINATIONS
+        return is_dense and rows <= max(combinations, _SMALL_COUNTED_TABLE)
 
 
-def _deal(true: Ints, kinds: Ints, folds: int, rng: np.random.Generator) -> Ints:
+def _stratified_folds(true: Ints, order: Ints, folds: int, rng: np.random.Generator) -> Ints:
     """Each row's fold, with every class spread evenly over the folds."""
-    order = np.argsort(kinds, kind="stable")[rng.permutation(len(true))]
-    dealt = np.empty(len(true), np.int64)
-    dealt[order[np.argsort(true[order], kind="stable")]] = np.arange(len(true)) % folds
-    return dealt
+    shuffled = order[rng.permutation(len(true))]
+    by_class = shuffled[np.argsort(true[shuffled], kind="stable")]
+    fold_of_row = np.empty(len(true), np.int64)
+    fold_of_row[by_class] = np.arange(len(true)) % folds
+    return fold_of_row

@@ -1,4 +1,4 @@
-"""Rows as learners see them: each kind once, with its weight, and the variables sorted by name.
+"""Rows as the learners see them: each distinct row once, with its total weight, and the variables sorted by name.
 
 So neither the order of a table's rows nor that of its columns can change a fit.
 """
@@ -8,76 +8,118 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints, distinct_rows
+from sepset.core.arrays import Array, Bools, Floats, Ints, distinct_rows
 from sepset.core.checks import MAX_MEMORY
+from sepset.core.names import Name
 from sepset.engines.factors.batch import RowBatch
 from sepset.engines.factors.graph import FactorTables, Scopes
 
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, as in Fibonacci hashing
+_HASH_SHIFT = np.uint64(29)  # folds the well-mixed high bits into the low ones
+
 
 class Cases(NamedTuple):
-    codes: Array  # (kinds, V) int16, with -1 for a blank
+    """Distinct rows, and the weight of each."""
+
+    codes: Array  # (rows, V) int16, with -1 for a blank
     weights: Floats  # all above 0
 
     @classmethod
     def of(cls, codes: Array, weights: Floats) -> Self:
-        chosen, kinds = distinct_rows(codes)
-        totals = np.bincount(kinds, weights).astype(float)
-        return cls(codes[chosen[totals > 0]], totals[totals > 0])
+        """From rows that may recur. Those with no weight are dropped."""
+        distinct, index_of_row = distinct_rows(codes)
+        totals = np.bincount(index_of_row, weights).astype(float)
+        has_weight = totals > 0
+        return cls(codes[distinct[has_weight]], totals[has_weight])
+
+    def is_complete(self) -> Bools:
+        """Which rows have no blank."""
+        return np.asarray(self.codes.min(axis=1, initial=0) >= 0)
+
+    def take(self, rows: Bools | Ints) -> Self:
+        """Some of the rows."""
+        return type(self)(self.codes[rows], self.weights[rows])
 
     def sampled(self, most: int) -> Self:
-        """The `most` kinds of row with the least hash."""
+        """The `most` rows with the least hash, which are the same however a table is ordered or sharded."""
         if len(self.weights) <= most:
             return self
         hashes = np.zeros(len(self.weights), np.uint64)
         for column in self.codes.T:
-            hashes = (hashes + column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-            hashes ^= hashes >> np.uint64(29)
-        kept = np.sort(np.argpartition(hashes, most)[:most])
-        return type(self)(self.codes[kept], self.weights[kept])
-
-    @property
-    def whole(self) -> Array:
-        return np.asarray(self.codes.min(axis=1, initial=0) >= 0)
+            hashes = (hashes + column.astype(np.uint64)) * _HASH_MULTIPLIER
+            hashes ^= hashes >> _HASH_SHIFT
+        return self.take(np.sort(np.argpartition(hashes, most)[:most]))
 
 
-def family_counts(cases: Cases, scopes: Scopes) -> Floats:
+def by_name(names: Sequence[Name]) -> Ints:
+    """The variables' positions, sorted by their names."""
+    return np.array(sorted(range(len(names)), key=lambda v: str(names[v])), np.int64)
+
+
+def observed_counts(cases: Cases, scopes: Scopes) -> Floats:
     """Each table's counts, end to end, over the rows in which its family has no blank."""
-    columns, tables = np.ascontiguousarray(cases.codes.T), []
+    columns = np.ascontiguousarray(cases.codes.T)
+    tables = []
     for v in range(len(scopes.cardinalities)):
         family = scopes.of(v)
-        own, weights = columns[family], cases.weights
-        if own.min(initial=0) < 0:
-            own, weights = own[:, filled := own.min(axis=0) >= 0], weights[filled]
-        cells = np.ravel_multi_index(own, scopes.cardinalities[family])
-        tables.append(np.bincount(cells, weights, scopes.cardinalities[family].prod()))
+        codes = columns[family]
+        weights = cases.weights
+        if codes.min(initial=0) < 0:
+            is_observed = codes.min(axis=0) >= 0
+            codes = codes[:, is_observed]
+            weights = weights[is_observed]
+        shape = scopes.cardinalities[family]
+        tables.append(np.bincount(np.ravel_multi_index(codes, shape), weights, shape.prod()))
     return np.concatenate(tables).astype(float)
 
 
-class Counter:
-    """The E-step on one shard of rows. Those with no blank are counted once and for all."""
+class CaseTotals(NamedTuple):
+    """What is known of some cases before any inference. Those of several shards add up."""
+
+    observed_counts: Floats
+    weight: float
+    incomplete_rows: int
+
+
+class CaseCounter:
+    """The E-step on one shard of cases, for one graph. Rows with no blank are counted once and for all."""
 
     def __init__(self, cases: Cases, scopes: Scopes) -> None:
-        whole = cases.whole
-        self.partial = Cases(cases.codes[~whole], cases.weights[~whole])
-        self.batch = RowBatch(scopes, self.partial.codes, MAX_MEMORY)
-        self._counts = family_counts(Cases(cases.codes[whole], cases.weights[whole]), scopes)
-        self._direct = self._counts + family_counts(self.partial, scopes)
-        self._rows = float(cases.weights.sum())
+        is_complete = cases.is_complete()
+        self._incomplete = cases.take(~is_complete)
+        self._batch = RowBatch(scopes, self._incomplete.codes, MAX_MEMORY)
+        self._complete_counts = observed_counts(cases.take(is_complete), scopes)
+        self._totals = CaseTotals(
+            observed_counts=self._complete_counts + observed_counts(self._incomplete, scopes),
+            weight=float(cases.weights.sum()),
+            incomplete_rows=len(self._incomplete.weights),
+        )
 
-    def survey(self) -> tuple[Floats, float, int]:
-        """`family_counts`, the rows' weight, and the kinds of row with a blank."""
-        return self._direct, self._rows, len(self.partial.weights)
+    def totals(self) -> CaseTotals:
+        """The counts that need no inference, and how much data there is."""
+        return self._totals
 
-    def expect(self, tables: FactorTables) -> tuple[float, Floats]:
-        """The log-likelihood, and the expected counts."""
-        seen = self._counts > 0
-        log_likelihood = float(np.sum(self._counts[seen] * tables.logs[seen]))
-        if not len(self.partial.weights):
-            return log_likelihood, self._counts
-        found = self.batch.run(tables, self.partial.weights)
-        return log_likelihood + float(np.sum(self.partial.weights * found.logs)), self._counts + found.counts
+    def e_step(self, tables: FactorTables) -> tuple[float, Floats]:
+        """The log-likelihood, and the expected count of every cell."""
+        log_likelihood = self._complete_log_likelihood(tables)
+        if not self._totals.incomplete_rows:
+            return log_likelihood, self._complete_counts
+        posteriors = self._batch.run(tables, self._incomplete.weights)
+        log_likelihood += float(np.sum(self._incomplete.weights * posteriors.logs))
+        return log_likelihood, self._complete_counts + posteriors.counts
 
+    def log_likelihood(self, tables: FactorTables) -> float:
+        """As from `e_step`, without the pass that finds the counts."""
+        log_likelihood = self._complete_log_likelihood(tables)
+        if self._totals.incomplete_rows:
+            log_likelihood += float(np.sum(self._incomplete.weights * self._batch.run(tables).logs))
+        return log_likelihood
 
-def by_name(names: Sequence[object]) -> Ints:
-    """The variables' numbers, sorted by their names."""
-    return np.array(sorted(range(len(names)), key=lambda v: str(names[v])), np.int64)
+    def completions(self, tables: FactorTables, draws: int, rng: np.random.Generator) -> Array:
+        """Each incomplete row with its blanks drawn from their posterior: (incomplete rows, draws, V)."""
+        rows, variables = self._incomplete.codes.shape
+        return self._batch.run(tables, uniforms=rng.random((rows, draws, variables))).drawn
+
+    def _complete_log_likelihood(self, tables: FactorTables) -> float:
+        seen = self._complete_counts > 0
+        return float(np.sum(self._complete_counts[seen] * tables.logs[seen]))

@@ -1,212 +1,224 @@
 """From a table's columns to variables: which to leave out, which to cut into bins, and what states the rest have."""
 
-from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Floats
+from sepset.core.arrays import Floats
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame, as_vector, find_column
+from sepset.core.frames import find_column
 from sepset.core.names import Name, listed
-from sepset.models.bayesnet.learning.recipe import CLASSIFIERS, Recipe
+from sepset.models.bayesnet.learning.recipe import CLASSIFIERS, Binning, Recipe
+from sepset.models.bayesnet.learning.tallies import FEWEST_TELLING_ROWS, ColumnTally
 from sepset.models.factored.bins import Bins
-from sepset.models.factored.variables import MAX_STATES, Variables, as_number, as_numbers, check_states, is_marked
+from sepset.models.factored.variables import Variables, as_numbers, check_states
 
-FEW_NUMBERS = 12  # A column with no more whole numbers than this keeps them as its states.
 EQUAL_BINS = 5  # for a column about whose cuts the score says nothing
-_COUNTS = ("freq", "frequency", "count")
-_TELLING = 8  # With fewer rows, values that never recur say nothing.
+FEW_ROWS = 30  # A weighted table with no more rows than this is taken for a table of counts, whatever it holds.
+
+_FEW_NUMBERS = 12  # A column with no more whole numbers than this keeps them as its states.
+_NEARLY_ALL = 0.9
+_MOST_STATES = 1000  # of a column that the user has not named
+_FEW_STATES = 20  # A column with no more values than this is not left out for having too many,
+_ROWS_PER_STATE = 3  # and nor is one whose values recur this often.
+_MANY_NUMBERS = 10_000  # are measurements even if they seem to recur, as a shard's thinned tally merges neighbours
+_SHARE_OF_EVEN_GAPS = 0.75  # between numbers that fill a grid, such as ages in years
+
+_NAMES_OF_COUNTS = ("freq", "frequency", "count")
+_USUAL_BLANK_MARKS = {"?", "NA", "N/A"}
 
 
-class Numbers(NamedTuple):
-    """A numeric column's distinct values, rising, and the weight of each."""
+class NumericColumn(NamedTuple):
+    """The numbers of a column that is cut into bins."""
 
-    values: Floats
+    values: Floats  # distinct, and rising
     weights: Floats
-    is_measurement: bool = False
+    is_measurement: bool  # as the function of that name says
+
+    def bins(self, wanted: int | Sequence[float]) -> Bins:
+        """So many bins of equal weight, or those with the given cuts."""
+        return Bins.fit(self.values, self.weights, wanted)
 
 
-class Tally(NamedTuple):
-    """All that the choice for one column rests on."""
+class TableVariables(NamedTuple):
+    """What a table's columns become."""
 
-    values: list[Any]  # distinct, and none blank
-    rows: Array  # how many hold each
-    weights: Floats
-    declared: list[Any] | None  # the states that the column's type lists
-    counter: bool  # whether the values only number the rows
-
-    def thinned(self) -> "Tally":
-        """Small enough to send. Of very many numbers, each run stands as its last; of names, some are enough to tell
-        that they are no states."""
-        if len(self.values) <= MAX_STATES:
-            return self
-        numbers = as_numbers(self.values)
-        order, strays = np.argsort(numbers)[: np.isfinite(numbers).sum()], np.flatnonzero(~np.isfinite(numbers))
-        starts = np.arange(0, len(order), len(order) // MAX_STATES + 1)
-        kept = np.append(order[np.append(starts[1:], len(order))[: len(starts)] - 1], strays[: MAX_STATES + 1])
-        rows, weights = (
-            np.append(np.add.reduceat(each[order], starts) if len(order) else [], each[strays[: MAX_STATES + 1]])
-            for each in self[1:3]
-        )
-        return Tally([self.values[index] for index in kept.tolist()], rows, weights, self.declared, self.counter)
+    variables: Variables  # in the table's order, and then the hidden ones
+    to_cut: dict[Name, NumericColumn]  # the columns whose cuts the score is to choose; they have equal bins until then
+    notes: list[str]
 
 
-def is_measurement(numbers: Floats, rows: float) -> bool:
-    """Whether a column's distinct numbers are each one row's own, so that no row can be a count of like cases."""
-    if len(numbers) <= max(30, min(rows / 2, 10_000)):
-        return False
-    gaps = np.diff(np.sort(numbers))
-    return bool(np.isclose(gaps, np.median(gaps), rtol=1e-6, atol=0).mean() < 0.75)
+class BadColumnValue(InputError):
+    """A value is wrong wherever it stands in a column. The arguments are the column, the value and the cause."""
 
 
-def merged(parts: list[Tally]) -> Tally:
-    if len(parts) == 1:
-        return parts[0]
-    values, which = names.distinct_values(
-        np.array([None, *(value for part in parts for value in part.values)], object)[1:]
-    )
-    rows, weights = (
-        np.bincount(which, np.concatenate([part[d] for part in parts]), len(values)).astype(float) for d in (1, 2)
-    )
-    return Tally(
-        values, rows, weights, parts[0].declared, all(part.counter for part in parts) and len(values) == len(which)
-    )
-
-
-class BadCell(InputError):
-    """A column's value is wrong, wherever it stands. The arguments are the column, the value and the cause."""
-
-
-def row_weights(frame: Frame, given: Any) -> Floats:
-    """From a column's name, a number for each row, or None."""
-    if given is None:
-        return np.ones(frame.height)
-    values = frame[given] if isinstance(given, str | int) else as_vector(given)
-    if values.shape != (frame.height,):
-        raise InputError(f"there are {names.counted(frame.height, 'row')}, and the weights have shape {values.shape}")
-    weights = values.astype(float) if values.dtype.kind in "biuf" else np.array([*map(as_number, values)], float)
-    if (wrong := ~np.isfinite(weights) | (weights < 0)).any():
-        raise BadValue(int(wrong.argmax()), f"the weight is {values[wrong.argmax()]}; it must be a number from 0 up")
-    return weights
-
-
-def tally(frame: Frame, name: Name, weights: Floats, marks: Collection[Any]) -> Tally:
-    values, which = frame.factorized(name)
-    places = which.astype(np.intp) + 1
-    rows = np.bincount(places if weights.all() else places[weights > 0], minlength=len(values) + 1)[1:]
-    mass = rows.astype(float) if (weights == 1).all() else np.bincount(places, weights, len(values) + 1)[1:]
-    kept = np.flatnonzero((rows > 0) & ~is_marked(values, marks))
-    declared = frame.categories(name)
-    declared = declared and [
-        each for each, blank in zip(declared, is_marked(declared, marks), strict=True) if not blank
-    ]
-    values = [values[index] for index in kept.tolist()]
-    once = len(values) == rows[kept].sum() >= _TELLING and all(isinstance(value, int | float) for value in values)
-    return Tally(
-        values, rows[kept], mass[kept].astype(float), declared, once and (np.diff(np.sort(values)) == 1).mean() > 0.9
-    )
-
-
-def named_in(recipe: Recipe) -> set[Name]:
-    """Every variable that the user has named."""
-    groups = [*(recipe.edges or ()), *recipe.required, *recipe.tiers, recipe.columns or ()]
-    given = {name for group in groups for name in group} | {name for name, _ in (*recipe.states, *recipe.column_bins)}
-    return given | ({recipe.target} if recipe.target is not None else set())
-
-
-def chosen_columns(columns: list[Name], recipe: Recipe) -> list[Name]:
+def chosen_columns(columns: Sequence[Name], recipe: Recipe) -> list[Name]:
+    """Those that the recipe names, or else all; with the target, and without the weights."""
     weights = None if recipe.weights is None else find_column(recipe.weights, columns)
-    wanted = (*(recipe.columns or columns), *([] if recipe.target is None else [recipe.target]))
-    return [name for name in dict.fromkeys(find_column(name, columns) for name in wanted) if name != weights]
+    wanted = list(recipe.columns or columns)
+    if recipe.target is not None:
+        wanted.append(recipe.target)
+    chosen = dict.fromkeys(find_column(name, columns) for name in wanted)
+    return [name for name in chosen if name != weights]
 
 
-def make_variables(
-    tallies: dict[Name, Tally], recipe: Recipe, notes: list[str]
-) -> tuple[Variables, dict[Name, Numbers]]:
-    """The table's variables in its own order, and then the hidden ones; and the columns whose cuts are still to be
-    chosen, which have equal bins for now."""
-    columns, hidden = list(tallies), dict(recipe.hidden)
-    if both := hidden.keys() & tallies.keys():
-        raise InputError(f"{listed(list(both))} cannot be hidden, as the table has such a column")
-    named = {find_column(name, columns) for name in named_in(recipe) - hidden.keys()}
-    given, cutting = ({find_column(n, columns): v for n, v in pairs} for pairs in (recipe.states, recipe.column_bins))
-    states: dict[Name, tuple[Name, ...]] = {}
+def make_variables(tallies: Mapping[Name, ColumnTally], recipe: Recipe) -> TableVariables:
+    """Decide for each column whether it is left out, cut into bins, or taken as states."""
+    columns = list(tallies)
+    if clashes := [name for name in recipe.hidden_names if name in tallies]:
+        raise InputError(f"{listed(clashes)} cannot be hidden, as the table has such a column")
+    named = {find_column(name, columns) for name in recipe.named_columns()}
+    given_states = {find_column(name, columns): states for name, states in recipe.states}
+    given_bins = {find_column(name, columns): binning for name, binning in recipe.column_bins}
+
+    states: dict[Name, Sequence[Name]] = {}
     bins = {}
     to_cut = {}
     left_out = []
-    for name, own in tallies.items():
-        wanted = cutting.get(name, recipe.bins)
-        declared, numbers = given.get(name, own.declared or None), None
-        if declared is None and wanted != 0:
-            numbers = _as_numbers(name, own, name in cutting, name == recipe.target)
-        if declared is None and name not in named and (reason := next(_reasons(name, own, numbers), None)):
+    for name, tally in tallies.items():
+        declared = given_states.get(name, tally.declared or None)
+        if declared is not None:
+            states[name] = check_states(name, declared)
+            continue
+
+        binning = given_bins.get(name, recipe.bins)
+        numbers = None
+        if binning != 0:
+            numbers = _numbers_to_bin(name, tally, is_forced=name in given_bins, is_target=name == recipe.target)
+        reason = None if name in named else _reason_to_leave_out(tally, is_binned=numbers is not None)
+        if reason is not None:
             left_out.append(f"{name!r} ({reason})")
-        elif numbers is not None and not len(numbers) and wanted == ():
-            bins[name] = Bins((), (0.0,))
+        elif numbers is not None and (len(numbers) or binning == ()):
+            column = _numeric_column(numbers, tally)
+            bins[name] = _first_bins(column, binning)
             states[name] = bins[name].states
-        elif numbers is not None and len(numbers):
-            distinct, which = np.unique(numbers, return_inverse=True)
-            column = Numbers(distinct, np.bincount(which, own.weights).astype(float), is_measurement(distinct, own.rows.sum()))
-            bins[name] = Bins.fit(*column[:2], EQUAL_BINS if wanted is None else wanted)
-            if wanted is None and len(distinct) > 2:
+            if binning is None and len(column.values) > 2:
                 to_cut[name] = column
-            states[name] = bins[name].states
         else:
-            states[name] = check_states(name, _seen(name, own) if declared is None else declared)
-    if len(states) + len(hidden) <= (recipe.method in CLASSIFIERS):
+            states[name] = check_states(name, _seen_states(name, tally))
+
+    fewest = 2 if recipe.method in CLASSIFIERS else 1
+    if len(states) + len(recipe.hidden) < fewest:
         raise InputError(f"no column is left to learn from: {', '.join(left_out) or 'the table has none'}")
-    notes += [f"left out {', '.join(left_out)}; name a column in `columns` to keep it"] * bool(left_out)
-    notes += [f"cut into bins: {listed(list(bins))}"] * bool(bins)
-    if marked := [name for name, own in states.items() if name not in given and {"?", "NA", "N/A"} & set(own)]:
-        notes.append(f"in {listed(marked)}, a usual mark for a blank is a state; if it is none, name it as missing")
-    if recipe.weights is None and (counts := [name for name in states if str(name).lower() in _COUNTS]):
-        notes.append(f"{counts[0]!r} is a variable; if it says how many cases each row stands for, give it as weights")
-    states |= {name: tuple(range(count)) for name, count in hidden.items()}
-    return Variables(list(states), list(states.values()), bins=bins, missing=recipe.missing), to_cut
+
+    notes = []
+    if left_out:
+        notes.append(f"left out {', '.join(left_out)}; name a column in `columns` to keep it")
+    if bins:
+        notes.append(f"cut into bins: {listed(list(bins))}")
+    notes += _likely_mistakes(states, list(given_states), has_weights=recipe.weights is not None)
+
+    for name, count in recipe.hidden:
+        states[name] = tuple(range(count))
+    variables = Variables(list(states), list(states.values()), bins=bins, missing=recipe.missing)
+    return TableVariables(variables, to_cut, notes)
 
 
-def _seen(name: Name, own: Tally) -> list[Name]:
+def is_measurement(numbers: Floats, rows: float) -> bool:
+    """Whether a column's distinct numbers, in so many rows, were each measured once.
+
+    Then a row is one observation, whatever its weight. In a table of counts, by contrast, the numbers are few, or recur
+    from row to row, or fill a grid.
+    """
+    if len(numbers) <= max(FEW_ROWS, min(rows / 2, _MANY_NUMBERS)):
+        return False
+    gaps = np.diff(np.sort(numbers))
+    is_even = np.isclose(gaps, np.median(gaps), rtol=1e-6, atol=0)
+    return bool(is_even.mean() < _SHARE_OF_EVEN_GAPS)
+
+
+def _numeric_column(numbers: Floats, tally: ColumnTally) -> NumericColumn:
+    distinct, codes = np.unique(numbers, return_inverse=True)  # "1" and "1.0" are two values, and one number.
+    weights = np.bincount(codes, tally.weights).astype(float)
+    return NumericColumn(distinct, weights, is_measurement(distinct, tally.rows.sum()))
+
+
+def _first_bins(column: NumericColumn, binning: Binning) -> Bins:
+    if not len(column.values):  # As in a fold of a cross-validation. One bin takes any number, and tells nothing.
+        return Bins(cuts=(), medians=(0.0,))
+    return column.bins(EQUAL_BINS if binning is None else binning)
+
+
+def _seen_states(name: Name, tally: ColumnTally) -> list[Name]:
+    """A column's values as states, sorted."""
+    values = tally.values
+    if any(map(_is_fraction, values)):  # Numbers that are not to be binned are named as they print.
+        floats = [value for value in values if isinstance(value, float)]
+        in_order = sorted(floats) if len(floats) == len(values) else values
+        return [str(value).removesuffix(".0") for value in in_order]
     try:
-        values = sorted(own.values) if all(isinstance(value, float) for value in own.values) else own.values
-        if any(isinstance(value, float) and value % 1 > 0 for value in values):  # Numbers that are not to be binned.
-            return [str(value).removesuffix(".0") for value in values]
-        return names.factorize(np.fromiter(own.values, object, len(own.values)), "state")[0]
+        return names.factorize(np.fromiter(values, object, len(values)), "state")[0]
     except BadValue as error:
-        raise BadCell(name, own.values[error.step], error.cause) from None
+        raise BadColumnValue(name, values[error.step], error.cause) from None
 
 
-def _as_numbers(name: Name, own: Tally, forced: bool, is_target: bool) -> Floats | None:
-    """The values of a column that is to be cut into bins; else None."""
-    numbers = as_numbers(own.values)
-    valid = np.isfinite(numbers)
-    whole = bool((numbers[valid] % 1 == 0).all())
-    if not forced:
-        typed = [value for value in own.values if isinstance(value, str)]
-        measured = any(isinstance(value, float) and value % 1 > 0 for value in own.values)  # It can be no state.
-        if not measured and (own.rows[valid].sum() < 0.9 * own.rows.sum() or not valid.any()):
-            return None
-        few = len(valid) <= FEW_NUMBERS and not (own.rows.sum() >= _TELLING and len(valid) > 0.9 * own.rows.sum())
-        if (whole or len(typed) == len(valid)) and (few or is_target):
-            return None
-        if whole and (names.ID_NAME.search(str(name)) or any(len(text) > 1 and text[0] == "0" for text in typed)):
-            return None
-    if not valid.all():
-        stray = int(valid.argmin())
-        cause = f"{own.values[stray]!r} is not a finite number; mend it, or name it as a mark for a blank"
-        raise BadCell(name, own.values[stray], cause)
+def _is_fraction(value: object) -> bool:
+    return isinstance(value, float) and value % 1 > 0
+
+
+def _numbers_to_bin(name: Name, tally: ColumnTally, *, is_forced: bool, is_target: bool) -> Floats | None:
+    """The values of a column that is to be cut into bins, as numbers; None for any other column."""
+    numbers = as_numbers(tally.values)
+    if not is_forced and not _looks_like_quantities(name, tally, numbers, is_target=is_target):
+        return None
+    is_number = np.isfinite(numbers)
+    if not is_number.all():
+        stray = tally.values[int(is_number.argmin())]
+        raise BadColumnValue(
+            name, stray, f"{stray!r} is not a finite number; mend it, or name it as a mark for a blank"
+        )
     return numbers
 
 
-def _reasons(name: Name, own: Tally, numbers: Floats | None) -> Iterator[str]:
-    distinct, filled = len(own.values), own.rows.sum()
+def _looks_like_quantities(name: Name, tally: ColumnTally, numbers: Floats, *, is_target: bool) -> bool:
+    """Whether a column holds amounts, and not states that happen to be written as numbers."""
+    is_number = np.isfinite(numbers)
+    rows = tally.rows.sum()
+    is_mostly_numbers = is_number.any() and tally.rows[is_number].sum() >= _NEARLY_ALL * rows
+    if not is_mostly_numbers and not any(map(_is_fraction, tally.values)):  # A fraction can be no state.
+        return False
+
+    texts = [value for value in tally.values if isinstance(value, str)]
+    are_whole = bool((numbers[is_number] % 1 == 0).all())
+    could_be_states = are_whole or len(texts) == len(numbers)
+    are_few = len(numbers) <= _FEW_NUMBERS and not _never_recur(tally)
+    if could_be_states and (are_few or is_target):
+        return False
+
+    has_leading_zero = any(len(text) > 1 and text[0] == "0" for text in texts)
+    are_codes = are_whole and (has_leading_zero or names.ID_NAME.search(str(name)) is not None)
+    return not are_codes
+
+
+def _never_recur(tally: ColumnTally) -> bool:
+    """Whether nearly every row has a value of its own, among enough rows for that to mean something."""
+    rows = tally.rows.sum()
+    return bool(rows >= FEWEST_TELLING_ROWS and len(tally.values) > _NEARLY_ALL * rows)
+
+
+def _reason_to_leave_out(tally: ColumnTally, *, is_binned: bool) -> str | None:
+    distinct = len(tally.values)
+    rows = tally.rows.sum()
     if not distinct:
-        yield "empty"
-    elif numbers is not None:
-        if own.counter:
-            yield "a row counter"
-    elif hasattr(own.values[0], "isoformat"):
-        yield "dates"
-    elif distinct > 1000 or distinct > max(20, filled / 3) or (filled >= _TELLING and distinct > 0.9 * filled):
-        yield f"identifiers or free text: {distinct:,} values in {filled:,.0f} rows"
+        return "empty"
+    if is_binned:
+        return "a row counter" if tally.numbers_the_rows else None
+    if hasattr(tally.values[0], "isoformat"):
+        return "dates"
+    if distinct > _MOST_STATES or distinct > max(_FEW_STATES, rows / _ROWS_PER_STATE) or _never_recur(tally):
+        return f"identifiers or free text: {distinct:,} values in {rows:,.0f} rows"
+    return None
+
+
+def _likely_mistakes(states: Mapping[Name, Sequence[Name]], given: Sequence[Name], *, has_weights: bool) -> list[str]:
+    """Notes on variables that may be other than the user meant. The states of `given` were named outright."""
+    notes = []
+    marked = [name for name in states if name not in given and _USUAL_BLANK_MARKS.intersection(states[name])]
+    if marked:
+        notes.append(f"in {listed(marked)}, a usual mark for a blank is a state; if it is none, name it as missing")
+    counts = [name for name in states if str(name).lower() in _NAMES_OF_COUNTS]
+    if counts and not has_weights:
+        notes.append(f"{counts[0]!r} is a variable; if it says how many cases each row stands for, give it as weights")
+    return notes

@@ -1,146 +1,191 @@
-"""A table's rows on their way to counts, in one shard or many."""
+"""A table's rows on their way to counts, in one shard or many.
 
+A `TrainingTable` holds the rows as they were given, and encodes them as `ShardedCases`. The functions at the end each
+run on one shard, which may be in another process.
+"""
+
+import hashlib
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Floats, Ints
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame
+from sepset.core.frames import Frame, TableLike
 from sepset.core.names import Name, counted
 from sepset.core.shards import InMemory, Shards, Spread, TableRows, rows_of
-from sepset.engines.factors.graph import FactorTables, Scopes
-from sepset.models.bayesnet.learning import columns
-from sepset.models.bayesnet.learning.cases import Cases, Counter
-from sepset.models.bayesnet.learning.recipe import Recipe
+from sepset.engines.factors.graph import Scopes
+from sepset.models.bayesnet.learning import columns, tallies
+from sepset.models.bayesnet.learning.cases import CaseCounter, Cases
+from sepset.models.bayesnet.learning.recipe import Learned, Recipe
+from sepset.models.bayesnet.learning.tallies import ColumnTally, Weights
+from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.variables import Variables
 
 
-class _Weighed(NamedTuple):
+class _WeightedRows(NamedTuple):
     rows: TableRows
     frame: Frame
     weights: Floats
 
 
-class Table:
-    def __init__(self, table: Any) -> None:
-        self._rows, self.names, self.height = rows_of(table)
-        self.in_parts = isinstance(table, Spread)
+def weights_column(learned: Learned | None, names: Sequence[Name]) -> Name | None:
+    """The column that weighed the rows when a network was learned, if it is among these too."""
+    if learned is None or learned.recipe.weights is None:
+        return None
+    wanted = str(learned.recipe.weights).casefold()
+    return next((name for name in names if str(name).casefold() == wanted), None)
+
+
+class TrainingTable:
+    """The weighted rows that a network learns from. With no `weights`, those of an `earlier` fit's column serve."""
+
+    def __init__(self, table: TableLike | Spread, weights: Weights, earlier: Learned | None = None) -> None:
+        rows, self.names, self.height = rows_of(table)
+        self.is_in_parts = isinstance(table, Spread)
         if not self.height:
             raise InputError("there is no data to learn from")
-
-    def weigh(self, weights: Any) -> None:
-        self._weighed = self._rows.map(_weighed, weights)
-        if not self._weighed.sum(_total_weight):
+        if weights is None:
+            weights = weights_column(earlier, self.names)
+        self._shards = rows.map(_with_weights, weights)
+        self._total_weight = self._shards.sum(_total_weight)
+        if not self._total_weight:
             raise InputError("every weight is zero")
 
     def evidence_per_weight(self) -> float:
-        return min(1.0, self._weighed.sum(_total_weight) / self._weighed.sum(_squared_weight))
+        """What a unit of weight is worth if each row is one observation: Kish's effective size over the total."""
+        return min(1.0, self._total_weight / self._shards.sum(_total_squared_weight))
 
-    def variables(self, recipe: Recipe, notes: list[str]) -> tuple[Variables, dict[Name, columns.Numbers]]:
+    def variables(self, recipe: Recipe) -> columns.TableVariables:
+        """The variables that the columns become."""
         chosen = columns.chosen_columns(list(self.names), recipe)
-        parts = self._weighed.gather(_tallies, chosen, recipe.missing, self.in_parts)
-        tallies = {name: columns.merged([part[d] for part in parts]) for d, name in enumerate(chosen)}
+        by_shard = self._shards.gather(_thinned_tallies if self.is_in_parts else _tallies, chosen, recipe.missing)
+        by_column = {name: tallies.merged([shard[name] for shard in by_shard]) for name in chosen}
         try:
-            return columns.make_variables(tallies, recipe, notes)
-        except columns.BadCell as error:
-            self._weighed.gather(_raise_at, *error.args)
+            return columns.make_variables(by_column, recipe)
+        except columns.BadColumnValue as error:
+            self._shards.gather(_raise_at_value, *error.args)
             raise
 
-    def require_in_memory(self) -> None:
-        if self.in_parts:
-            raise InputError(
-                "a structure is searched for in memory. Give the edges; a sample of the rows can find them"
-            )
+    def cases(self, variables: Variables) -> "ShardedCases":
+        """The rows, encoded for variables that were made from this table."""
+        sources = {v: name for v, name in enumerate(variables.names) if name in self.names}
+        return self.cases_from(variables, sources, skip_unknown=False)
 
-    def columns_of(self, variables: Variables) -> dict[int, Name]:
-        """The column of each variable that was made from one."""
-        return {v: name for v, name in enumerate(variables.names) if name in self.names}
+    def cases_from(self, variables: Variables, sources: Mapping[int, Name], *, skip_unknown: bool) -> "ShardedCases":
+        """The rows, encoded with each variable read from its column in `sources`."""
+        return ShardedCases(self._shards.map(_encode, variables, sources, skip_unknown))
 
-    def cases(self, variables: Variables, present: Mapping[int, Name], skip_unknown: bool) -> "Encoded":
-        return Encoded(self._weighed.map(_cases, variables, present, skip_unknown))
+    def digest(self, variables: Variables) -> bytes:
+        """A hash of the weights and of these variables' columns, by which a checkpoint knows its data."""
+        names = [name for name in self.names if variables.find(name) is not None]
+        return b"".join(self._shards.gather(_digest, names))
 
-    def raise_impossible(self, net: Any) -> None:
-        self._weighed.gather(_raise_impossible, net)
+    def raise_at_impossible_row(self, model: CaseQueries) -> None:
+        """Name a row that the model rules out, and the cells in it that conflict."""
+        self._shards.gather(_raise_at_impossible_row, model)
 
 
-class Encoded:
+class ShardedCases:
+    """The `Cases` of each shard."""
+
     def __init__(self, shards: Shards[Cases]) -> None:
         self._shards = shards
-        self.filled = np.flatnonzero(shards.sum(_filled))
-        cells, rows = shards.sum(_blanks, self.filled)
+
+    def variables_with_values(self) -> Ints:
+        """The variables that are not blank in every row."""
+        return np.flatnonzero(self._shards.sum(_has_values))
+
+    def notes_on_blanks(self) -> list[str]:
+        """How many cells were blank, apart from those of hidden variables."""
+        cells, rows = self._shards.sum(_count_blanks, self.variables_with_values())
+        if not cells:
+            return []
         blanks = f"{counted(round(cells), 'blank cell')} in {counted(round(rows), 'row')}"
-        self.notes = [f"{blanks} were summed over; every row counts"] * bool(cells)
+        return [f"{blanks} were summed over; every row counts"]
 
     def in_memory(self) -> Cases:
+        """All the cases of a table that is not in parts."""
         assert isinstance(self._shards, InMemory)
         cases: Cases = self._shards.part
         return cases
 
     def sample(self, most: int) -> Cases:
-        """Up to `most` kinds of row, each with all its weight; the same however the table is ordered or cut."""
+        """Up to `most` distinct rows, each with all its weight; the same however the table is ordered or sharded."""
         parts = self._shards.gather(Cases.sampled, most)
         codes = np.concatenate([part.codes for part in parts])
-        return Cases.of(codes, np.concatenate([part.weights for part in parts])).sampled(most)
+        weights = np.concatenate([part.weights for part in parts])
+        return Cases.of(codes, weights).sampled(most)
 
-    def counter(self, scopes: Scopes) -> "Counters":
-        return Counters(self._shards.map(Counter, scopes))
-
-
-class Counters:
-    def __init__(self, shards: Shards[Counter]) -> None:
-        self._shards = shards
-        self.direct, self.rows, self.partial = shards.sum(Counter.survey)
-
-    def expect(self, tables: FactorTables) -> tuple[float, Floats]:
-        return self._shards.sum(Counter.expect, tables)
+    def counters(self, scopes: Scopes) -> Shards[CaseCounter]:
+        """Each shard, made ready for the E-step on a graph with these families."""
+        return self._shards.map(CaseCounter, scopes)
 
 
-def _weighed(rows: TableRows, weights: Any) -> _Weighed:
+def _with_weights(rows: TableRows, weights: Weights) -> _WeightedRows:
     with rows.explaining():
-        return _Weighed(rows, frame := Frame(rows.table), columns.row_weights(frame, weights))
+        frame = Frame(rows.table)
+        return _WeightedRows(rows, frame, tallies.row_weights(frame, weights))
 
 
-def _total_weight(shard: _Weighed) -> float:
+def _total_weight(shard: _WeightedRows) -> float:
     return float(shard.weights.sum())
 
 
-def _squared_weight(shard: _Weighed) -> float:
+def _total_squared_weight(shard: _WeightedRows) -> float:
     return float(shard.weights @ shard.weights)
 
 
-def _tallies(shard: _Weighed, chosen: list[Name], marks: Sequence[Any], thin: bool) -> list[columns.Tally]:
-    shard.frame.factorize_together(dict.fromkeys(chosen, ()))
-    found = (columns.tally(shard.frame, name, shard.weights, marks) for name in chosen)
-    return [each.thinned() if thin else each for each in found]
+def _tallies(shard: _WeightedRows, names: list[Name], blank_marks: Sequence[Name | float]) -> dict[Name, ColumnTally]:
+    shard.frame.factorize_together(dict.fromkeys(names, ()))
+    return {name: tallies.tally(shard.frame, name, shard.weights, blank_marks) for name in names}
 
 
-def _raise_at(shard: _Weighed, name: Name, value: Any, cause: str) -> None:
-    values, which = shard.frame.factorized(name)
+def _thinned_tallies(
+    shard: _WeightedRows, names: list[Name], blank_marks: Sequence[Name | float]
+) -> dict[Name, ColumnTally]:
+    shard.frame.factorize_together(dict.fromkeys(names, ()))
+    return {name: tallies.tally(shard.frame, name, shard.weights, blank_marks).thinned() for name in names}
+
+
+def _raise_at_value(shard: _WeightedRows, name: Name, value: object, cause: str) -> None:
+    """Blame the first row that has this value in this column, if the shard has one."""
+    values, codes = shard.frame.factorized(name)
     if value in values:
+        row = int(np.argmax(codes == values.index(value)))
         with shard.rows.explaining():
-            raise BadValue(int(np.argmax(which == values.index(value))), f"in column {name!r}, {cause}")
+            raise BadValue(row, f"in column {name!r}, {cause}")
 
 
-def _cases(shard: _Weighed, variables: Variables, present: Mapping[int, Name], skip_unknown: bool) -> Cases:
+def _encode(shard: _WeightedRows, variables: Variables, sources: Mapping[int, Name], skip_unknown: bool) -> Cases:
+    may_be_unknown = (shard.weights == 0) | skip_unknown
     with shard.rows.explaining():
-        return Cases.of(
-            variables.encode_columns(shard.frame, present, (shard.weights == 0) | skip_unknown), shard.weights
-        )
+        return Cases.of(variables.encode_columns(shard.frame, sources, may_be_unknown), shard.weights)
 
 
-def _filled(cases: Cases) -> Any:
-    return (cases.codes.max(axis=0, initial=-1) >= 0).astype(int)
+def _digest(shard: _WeightedRows, names: list[Name]) -> bytes:
+    digest = hashlib.sha256(shard.weights.tobytes())
+    for name in names:
+        values, codes = shard.frame.factorized(name)
+        digest.update(repr((name, values)).encode())
+        digest.update(codes.tobytes())
+    return digest.digest()
 
 
-def _blanks(cases: Cases, filled: Any) -> tuple[float, float]:
-    blank = (cases.codes < 0)[:, filled]
-    return float(cases.weights @ blank.sum(axis=1)), float(cases.weights @ blank.any(axis=1))
+def _has_values(cases: Cases) -> Ints:
+    return np.asarray(cases.codes.max(axis=0, initial=-1) >= 0, np.int64)
 
 
-def _raise_impossible(shard: _Weighed, net: Any) -> None:
-    logs = np.where(shard.weights > 0, net.log_likelihoods(shard.rows.table, unknown="missing"), 0)
+def _count_blanks(cases: Cases, variables: Ints) -> tuple[float, float]:
+    """The weight of these variables' blank cells, and of the rows that have any."""
+    is_blank = (cases.codes < 0)[:, variables]
+    return float(cases.weights @ is_blank.sum(axis=1)), float(cases.weights @ is_blank.any(axis=1))
+
+
+def _raise_at_impossible_row(shard: _WeightedRows, model: CaseQueries) -> None:
+    table = shard.rows.table
+    log_likelihoods = np.where(shard.weights > 0, model.log_likelihoods(table, unknown="missing"), 0)
     with shard.rows.explaining():
-        net.require_possible(logs, net.variables.encode(shard.rows.table, True), MAX_MEMORY)
+        model.require_possible(log_likelihoods, model.variables.encode(table, skip_unknown=True), MAX_MEMORY)

@@ -1,229 +1,265 @@
-"""Learning the graph.
+"""Learning the graph, by the searches of `engines.structure`.
 
-With blanks this is structural EM. Each row is completed several times by draws from the network so far, the graph is
-searched for on those rows, and its tables are fitted to the real ones. The round that scores best on them is kept.
+Those need complete rows, so with blanks this is structural EM. Each row is completed several times by draws from the
+network so far, the graph is searched for on those rows, and its tables are fitted by EM to the real ones. The round
+that scores best on the real rows is kept.
+
+Friedman, N. (1997). Learning belief networks in the presence of missing values and hidden variables. Proceedings of
+the Fourteenth International Conference on Machine Learning, 125-133.
+Friedman, N., Goldszmidt, M. and Wyner, A. (1999). Data analysis with Bayesian networks: a bootstrap approach.
+Proceedings of the Fifteenth Conference on Uncertainty in Artificial Intelligence, 196-205.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from sepset.core.arrays import Array, Bools, Floats, Ints, distinct_rows, log_of
-from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import Callback, Progress
+from sepset.core.shards import InMemory
 from sepset.core.threads import parallel_map
 from sepset.engines.factors.graph import FactorTables
 from sepset.engines.structure.climbing import climb
-from sepset.engines.structure.rules import Rules, parents_of
-from sepset.engines.structure.scores import Criterion, Scorer, family_score, resampled_weights
+from sepset.engines.structure.equivalence import undirected
+from sepset.engines.structure.rules import all_parents, edges_of, parents_of
+from sepset.engines.structure.scores import Criterion, FamilyScorer, family_score, resampled_weights
+from sepset.learning.em import EM
+from sepset.learning.journal import Journal
 from sepset.learning.stopping import Stopping
-from sepset.models.bayesnet.cpt import MAX_PARENTS
-from sepset.models.bayesnet.dag import DAG
-from sepset.models.bayesnet.learning.cases import Cases, Counter, family_counts
-from sepset.models.bayesnet.learning.recipe import CLASSIFIERS, Edge, Recipe
-from sepset.models.bayesnet.learning.tables import Families, Run, learn_tables
+from sepset.models.bayesnet.learning.cases import CaseCounter, Cases, observed_counts
+from sepset.models.bayesnet.learning.constraints import make_rules
+from sepset.models.bayesnet.learning.layout import TableLayout
+from sepset.models.bayesnet.learning.priors import one_case_a_row
+from sepset.models.bayesnet.learning.recipe import Edge, Recipe
+from sepset.models.bayesnet.learning.tables import LearnedTables, TablesProblem, initial_tables, run_em
 from sepset.models.factored.variables import Variables
 
-MAX_SEARCHED = 2000  # variables
-_ROUNDS = 10
-_DRAWN_CELLS = 2_000_000  # in all the completions of one round, unless one each takes more
-_BRIEF = Stopping(30, 1e-5)
+_MOST_ROUNDS = 10  # of structural EM
+_LEAST_PROGRESS = 1.0  # in the score, over two rounds
+_BRIEF_EM = Stopping(30, 1e-5)  # for tables that only serve to score a graph and to fill blanks
+_DRAWN_CELLS = 2_000_000  # in all the completions of one round, unless one for each row takes more
+_MOST_DRAWS = 20  # completions of one row
+_MOST_FAILED_PRUNINGS = 4  # in a row
+_RESAMPLES_AT_ONCE = 16  # between two reports of progress
 
-Amend = Callable[[Bools, np.random.Generator], Bools]
-
-
-def as_arcs(variables: Variables, edges: Sequence[Edge]) -> Bools:
-    arcs = np.zeros((len(variables), len(variables)), bool)
-    for parent, child in edges:
-        arcs[variables.position(parent), variables.position(child)] = True
-    return arcs
+# Repeats on a resample's graph whatever a fit does to its graph after the search.
+Amendment: TypeAlias = Callable[[Bools, np.random.Generator], Bools]
 
 
-def all_parents(arcs: Bools) -> list[tuple[int, ...]]:
-    return [parents_of(arcs, v) for v in range(len(arcs))]
+class _Completions(NamedTuple):
+    """The cases with their blanks filled in, some of them in several ways."""
+
+    codes: Array  # the distinct complete rows
+    rows: Ints  # for each completion, which of those it is
+    sources: Ints  # and which case it completes
+
+    def weighted(self, case_weights: Floats) -> Cases:
+        """The complete rows, with each case's weight shared evenly among its completions."""
+        shares = case_weights / np.bincount(self.sources)
+        return Cases(self.codes, np.bincount(self.rows, shares[self.sources]).astype(float))
 
 
-def make_rules(variables: Variables, recipe: Recipe) -> Rules:
-    """Refuses rules that conflict."""
-    if len(variables) > MAX_SEARCHED and recipe.method != "naive-bayes":
-        raise InputError(f"a structure is searched for over up to {MAX_SEARCHED:,} variables; choose fewer columns")
-    required, allowed = as_arcs(variables, recipe.required), ~as_arcs(variables, recipe.forbidden)
-    np.fill_diagonal(allowed, False)
-    variables.positions([name for tier in recipe.tiers for name in tier])
-    for number, tier in enumerate(recipe.tiers):
-        earlier = [name for each in recipe.tiers[:number] for name in each]
-        allowed[np.ix_(variables.positions(tier), variables.positions(earlier))] = False
-    if recipe.method in CLASSIFIERS:
-        required[target := variables.position(recipe.target)] = True
-        required[target, target] = False
-    most = min(MAX_PARENTS if recipe.max_parents is None else recipe.max_parents, MAX_PARENTS)
-    most = min(most, {"chow-liu": 1, "naive-bayes": 1, "tan": 2}.get(recipe.method, most))
-    DAG(all_parents(required), variables.names)
-    if (required & ~allowed).any():
-        a, b = (variables.names[v] for v in np.argwhere(required & ~allowed)[0])
-        raise InputError(f"the edge {a} -> {b} is required, yet forbidden or against the tiers")
-    if (crowded := required.sum(axis=0) > most).any():
-        raise InputError(
-            f"{variables.names[crowded.argmax()]!r} is required to have more parents than its limit, {most}"
-        )
-    return Rules(required, allowed, most)
+class _FittedGraph(NamedTuple):
+    """A graph whose tables have been fitted to the real rows."""
 
-
-def fixed_arcs(variables: Variables, recipe: Recipe) -> Bools:
-    """The given edges; or for a classifier, those from the target. Refuses a cycle."""
-    if recipe.edges is None:
-        return make_rules(variables, recipe).required
-    arcs = as_arcs(variables, recipe.edges)
-    DAG(all_parents(arcs), variables.names)
-    return arcs
-
-
-def criterion(recipe: Recipe, rows: float) -> Criterion:
-    return Criterion(0.0, recipe.prior_size or 1.0) if recipe.score == "bdeu" else Criterion(max(np.log(rows), 0.0) / 2)
-
-
-def graph_score(families: Families, run: Run, measure: Criterion) -> float:
-    """The score of the expected counts, less what the blanks took from their likelihood (Cheeseman and Stutz)."""
-    seen = run.counts > 0
-    completed = sum(family_score(each.reshape(-1, each.shape[-1]), measure) for each in families.split(run.counts))
-    return completed + run.log_likelihood - float(np.sum(run.counts[seen] * log_of(run.cells[seen])))
-
-
-class Completed(NamedTuple):
-    """Rows with no blank, each kind once."""
-
-    codes: Array
-    kinds: Ints  # of each completion
-    sources: Ints  # the case that it completes
-
-    def weights(self, of_cases: Floats) -> Floats:
-        return np.bincount(self.kinds, (of_cases / np.bincount(self.sources))[self.sources]).astype(float)
-
-
-class _Fitted(NamedTuple):
     score: float
     arcs: Bools
-    counter: Counter
+    counter: CaseCounter
     tables: FactorTables
 
 
-def _stalled(scores: list[float]) -> bool:
-    return len(scores) > 2 and max(scores[-2:]) < max(scores[:-2]) + 1
+class StructureSearch:
+    """The search that a recipe asks for, on cases in memory. Its runs of EM are recorded in `journal`."""
 
-
-class Search:
     def __init__(
-        self, cases: Cases, variables: Variables, recipe: Recipe, rng: np.random.Generator, callback: Callback
+        self,
+        cases: Cases,
+        variables: Variables,
+        recipe: Recipe,
+        rng: np.random.Generator,
+        callback: Callback = None,
+        journal: Journal | None = None,
     ) -> None:
-        self.cases, self.variables, self.recipe, self.rng, self.callback = cases, variables, recipe, rng, callback
-        self.rules, self.measure = make_rules(variables, recipe), criterion(recipe, cases.weights.sum())
-        self.brief = replace(recipe, restarts=recipe.restarts // 4)  # for a search that is one of many
-        self.completed = Completed(cases.codes, each := np.arange(len(cases.codes)), each)
+        self._cases = cases
+        self._variables = variables
+        self._recipe = recipe
+        self._rng = rng
+        self._callback = callback
+        self._em = EM(_BRIEF_EM, journal=journal)
+        self._rules = make_rules(variables, recipe)
+        self._criterion = _criterion(recipe, cases.weights.sum())
+        self._few_restarts = recipe.restarts // 4  # for a search that is one of many
+        every_case = np.arange(len(cases.codes))
+        self._completions = _Completions(cases.codes, every_case, every_case)
 
-    def _tell(self, stage: str, iteration: int, score: float) -> None:
-        if self.callback is not None:
-            self.callback(Progress(stage, iteration, score))
+    def best_graph(self, start: Bools | None = None) -> Bools:
+        """The arcs of the best graph found. Hill climbing sets out from `start`, or else from the required edges."""
+        if start is None:
+            start = self._rules.required
+        if self._cases.is_complete().all():
+            return self._search_all_cases(start, self._recipe.restarts)
+        return self._structural_em(start)
+
+    def score(self, layout: TableLayout, tables: LearnedTables) -> float:
+        """The score of a graph whose tables have been learned.
+
+        With blanks it is the score of the expected counts, corrected by the difference between the likelihood of the
+        real rows and that of those counts: Cheeseman and Stutz's approximation.
+        """
+        by_family = layout.split(tables.counts)
+        as_if_complete = sum(family_score(each.reshape(-1, each.shape[-1]), self._criterion) for each in by_family)
+        seen = tables.counts > 0
+        log_likelihood_of_counts = float(np.sum(tables.counts[seen] * log_of(tables.probabilities[seen])))
+        return as_if_complete + tables.log_likelihood - log_likelihood_of_counts
+
+    def undirected_edges(self, arcs: Bools, firm: Bools) -> tuple[Edge, ...]:
+        """The edges whose direction neither the rules nor the data settle.
+
+        `firm` is the graph without its weakly supported edges. One of those may be noise, and would then make a false
+        collider, so a direction stands only if the firm edges alone compel it too.
+        """
+        ruled = arcs & (self._rules.required | ~self._rules.allowed.T)
+        if self._recipe.method == "chow-liu":
+            # A tree has no colliders by design, so one given direction says nothing about the others.
+            edges = set(edges_of(arcs & ~ruled))
+        else:
+            edges = set(undirected(arcs, edges_of(ruled)))
+            if (arcs != firm).any():
+                edges.update(undirected(firm, edges_of(firm & ruled)))
+                edges.update(edges_of(arcs & ~firm & ~ruled))
+        names = self._variables.names
+        return tuple((names[parent], names[child]) for parent, child in sorted(edges))
+
+    def bootstrap(self, amend: Amendment | None = None) -> tuple[tuple[Name, Name, float], ...]:
+        """After `best_graph`: each arrow, with the share of resamples in which a fresh search finds it."""
+        resamples = self._recipe.bootstrap
+
+        def search_a_resample(rng: np.random.Generator) -> Bools:
+            weights = resampled_weights(self._cases.weights, rng)
+            arcs = self._search(weights, self._rules.required, self._few_restarts, rng, lambda done, score: None)
+            return arcs if amend is None else amend(arcs, rng)
+
+        counts = np.zeros(self._rules.required.shape)
+        for done in range(0, resamples, _RESAMPLES_AT_ONCE):
+            self._report("bootstrap", done, 0.0)
+            generators = self._rng.spawn(min(_RESAMPLES_AT_ONCE, resamples - done))
+            counts += np.sum(parallel_map(search_a_resample, generators), axis=0)
+        names = self._variables.names
+        return tuple((names[u], names[v], float(counts[u, v] / resamples)) for u, v in edges_of(counts > 0))
+
+    def _report(self, stage: str, iteration: int, score: float) -> None:
+        if self._callback is not None:
+            self._callback(Progress(stage, iteration, score))
+
+    # One search, on complete rows.
+
+    def _search_all_cases(self, start: Bools, restarts: int) -> Bools:
+        def watch(done: int, score: float) -> None:
+            self._report("structure", done, score)
+
+        return self._search(self._cases.weights, start, restarts, self._rng, watch)
 
     def _search(
         self,
-        recipe: Recipe,
-        weights: Floats,
+        case_weights: Floats,
         start: Bools,
+        restarts: int,
         rng: np.random.Generator,
         watch: Callable[[int, float], None],
     ) -> Bools:
-        measure = self.measure if recipe.method == "hill-climbing" else Criterion()
-        scorer = Scorer(self.completed.codes, self.completed.weights(weights), self.variables.cardinalities, measure)
+        recipe = self._recipe
+        complete = self._completions.weighted(case_weights)
         if recipe.method == "hill-climbing":
-            return climb(scorer, self.rules, start, recipe.tabu, recipe.restarts, rng, watch)
+            return climb(self._scorer(complete, self._criterion), self._rules, start, recipe.tabu, restarts, rng, watch)
+
+        # The other methods read the log-likelihood. They need SciPy, which is slow to import.
+        scorer = self._scorer(complete, Criterion())
         if recipe.method == "pc":
             from sepset.engines.structure.pc import pc_stable
 
-            return pc_stable(scorer, self.rules, recipe.alpha)
+            return pc_stable(scorer, self._rules, recipe.alpha)
+
         from sepset.engines.structure.trees import best_tree
 
-        return best_tree(
-            scorer, self.rules, (self.variables.position(recipe.target),) if recipe.method == "tan" else ()
-        )
+        shared_parents = (self._variables.position(recipe.target),) if recipe.method == "tan" else ()
+        return best_tree(scorer, self._rules, shared_parents)
 
-    def best(self, first: Bools | None = None) -> Bools:
-        """`first` is a graph to climb from."""
-        first = self.rules.required if first is None else first
+    def _scorer(self, complete: Cases, criterion: Criterion) -> FamilyScorer:
+        return FamilyScorer(complete.codes, complete.weights, self._variables.cardinalities, criterion)
 
-        def search(start: Bools, recipe: Recipe = self.recipe) -> Bools:
-            return self._search(recipe, self.cases.weights, start, self.rng, lambda *now: self._tell("structure", *now))
+    # Structural EM.
 
-        if self.cases.whole.all():
-            return search(first)
-        rounds = [self._fitted(first, None)]
-        while len(rounds) <= _ROUNDS and not _stalled([each.score for each in rounds[1:]]):
-            self._tell("structural EM", len(rounds) - 1, rounds[-1].score)
-            self._complete(rounds[-1])
-            arcs = search(rounds[-1].arcs, self.recipe if len(rounds) == 2 else self.brief)
-            rounds.append(self._fitted(arcs, self._completed_cases()))
-        best = max(rounds[1:], key=lambda each: each.score)
-        return self._pruned(best) if self.recipe.method == "hill-climbing" else best.arcs
+    def _structural_em(self, start: Bools) -> Bools:
+        current = self._fit_tables(start, self._cases)
+        rounds: list[_FittedGraph] = []
+        while len(rounds) < _MOST_ROUNDS and not _has_stalled([graph.score for graph in rounds]):
+            self._report("structural EM", len(rounds), current.score)
+            complete = self._draw_completions(current)
+            # The first round's completions come from the bare start, so the full search waits for the second.
+            restarts = self._recipe.restarts if len(rounds) == 1 else self._few_restarts
+            arcs = self._search_all_cases(current.arcs, restarts)
+            current = self._fit_tables(arcs, complete)
+            rounds.append(current)
 
-    def _completed_cases(self) -> Cases:
-        return Cases(self.completed.codes, self.completed.weights(self.cases.weights))
-
-    def _fitted(self, arcs: Bools, guide: Cases | None) -> _Fitted:
-        """EM on the real rows, from the counts of `guide`."""
-        families = Families(self.variables.cardinalities, all_parents(arcs), self.variables.names)
-        start = first_tables(families, family_counts(guide or self.cases, families.scopes), self.rng)
-        counter, prior = Counter(self.cases, families.scopes), families.prior(None, None)
-        run = learn_tables(families, counter.expect, start, prior, self.cases.weights.sum(), _BRIEF)
-        return _Fitted(graph_score(families, run, self.measure), arcs, counter, families.tables(run.cells))
-
-    def _pruned(self, best: _Fitted) -> Bools:
-        """Drawn cells echo the edges that they were drawn from, so the weakest edges are tried on the real rows."""
-        self._complete(best)
-        guide, failures = self._completed_cases(), 0
-        scorer = Scorer(*guide, self.variables.cardinalities, self.measure)
-        free = np.argwhere(best.arcs & ~self.rules.required).tolist()
-        for u, v in sorted(free, key=lambda edge: -scorer(edge[1], parents_of(best.arcs, edge[1])).gains[edge[0]]):
-            (fewer := best.arcs.copy())[u, v] = False
-            tried = self._fitted(fewer, guide)
-            best, failures = (tried, 0) if tried.score > best.score else (best, failures + 1)
-            if failures == 4:
-                break
+        best = max(rounds, key=lambda graph: graph.score)
+        if self._recipe.method == "hill-climbing":
+            best = self._pruned(best)
         return best.arcs
 
-    def _complete(self, fitted: _Fitted) -> None:
-        whole, (count, size) = self.cases.whole, fitted.counter.partial.codes.shape
-        draws = int(np.clip(_DRAWN_CELLS // (count * size), 1, 20))
-        drawn = fitted.counter.batch.run(fitted.tables, uniforms=self.rng.random((count, draws, size))).drawn
-        codes = np.concatenate([self.cases.codes[whole], drawn.reshape(-1, size)])
-        chosen, kinds = distinct_rows(codes)
-        sources = np.append(np.flatnonzero(whole), np.repeat(np.flatnonzero(~whole), draws))
-        self.completed = Completed(codes[chosen], kinds, sources)
+    def _fit_tables(self, arcs: Bools, guide: Cases) -> _FittedGraph:
+        """Run EM briefly on the real rows, from the counts of `guide`."""
+        layout = TableLayout(self._variables, all_parents(arcs))
+        start = initial_tables(layout, observed_counts(guide, layout.scopes), self._rng)
+        counter = CaseCounter(self._cases, layout.scopes)
+        problem = TablesProblem(layout, InMemory(counter), counter.totals().weight, one_case_a_row(layout))
+        tables = run_em(self._em, problem, start)
+        return _FittedGraph(self.score(layout, tables), arcs, counter, layout.factor_tables(tables.probabilities))
 
-    def strengths(self, amend: Amend | None = None) -> tuple[tuple[Name, Name, float], ...]:
-        """After `best`: the share of resamples, each searched afresh, in which each arrow appears.
+    def _draw_completions(self, graph: _FittedGraph) -> Cases:
+        """Fill the blanks afresh from this network. Later searches run on those rows, which are returned too."""
+        is_complete = self._cases.is_complete()
+        incomplete = np.flatnonzero(~is_complete)
+        variables = len(self._variables)
+        draws = int(np.clip(_DRAWN_CELLS // (len(incomplete) * variables), 1, _MOST_DRAWS))
+        drawn = graph.counter.completions(graph.tables, draws, self._rng)
 
-        `amend` repeats on a resample whatever is done to the graph after the search.
-        """
-        count = self.recipe.bootstrap
+        codes = np.concatenate([self._cases.codes[is_complete], drawn.reshape(-1, variables)])
+        sources = np.append(np.flatnonzero(is_complete), np.repeat(incomplete, draws))
+        distinct, rows = distinct_rows(codes)
+        self._completions = _Completions(codes[distinct], rows, sources)
+        return self._completions.weighted(self._cases.weights)
 
-        def resample(rng: np.random.Generator) -> Bools:
-            drawn = resampled_weights(self.cases.weights, rng)
-            arcs = self._search(self.brief, drawn, self.rules.required, rng, lambda *_: None)
-            return arcs if amend is None else amend(arcs, rng)
+    def _pruned(self, best: _FittedGraph) -> _FittedGraph:
+        """Drawn cells echo the edges that they were drawn from, so the weakest edges are tried on the real rows."""
+        complete = self._draw_completions(best)
+        scorer = self._scorer(complete, self._criterion)
+        losses = {}
+        for parent, child in edges_of(best.arcs & ~self._rules.required):
+            losses[parent, child] = -scorer(child, parents_of(best.arcs, child)).gains[parent]
 
-        found = np.zeros(self.rules.required.shape)
-        for done in range(0, count, 16):
-            self._tell("bootstrap", done, 0.0)
-            found += np.sum(parallel_map(resample, self.rng.spawn(min(16, count - done))), axis=0)
-        names = self.variables.names
-        return tuple((names[a], names[b], float(found[a, b] / count)) for a, b in np.argwhere(found).tolist())
+        failures = 0
+        for edge in sorted(losses, key=losses.__getitem__):
+            arcs = best.arcs.copy()
+            arcs[edge] = False
+            without_edge = self._fit_tables(arcs, complete)
+            if without_edge.score > best.score:
+                best = without_edge
+                failures = 0
+            else:
+                failures += 1
+                if failures == _MOST_FAILED_PRUNINGS:
+                    break
+        return best
 
 
-def first_tables(families: Families, direct: Floats, rng: np.random.Generator) -> Floats:
-    """A start for EM, from the rows in which each family is whole. A family that never is starts at random, as EM
-    could not tell the states of a hidden variable apart from an even start."""
-    never = families.spread(np.add.reduceat(direct, families.scopes.offsets) == 0)
-    counts = direct + families.prior(None, None) + never * rng.random(len(direct))
-    return families.normalised(counts, counts)
+def _criterion(recipe: Recipe, rows: float) -> Criterion:
+    if recipe.score == "bdeu":
+        return Criterion(prior_size=recipe.prior_size or 1.0)
+    return Criterion(penalty=max(np.log(rows), 0.0) / 2)
+
+
+def _has_stalled(scores: list[float]) -> bool:
+    """Whether the last two rounds have hardly bettered those before them."""
+    return len(scores) > 2 and max(scores[-2:]) < max(scores[:-2]) + _LEAST_PROGRESS

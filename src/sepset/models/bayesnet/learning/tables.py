@@ -1,98 +1,160 @@
 """Learning the tables of a given graph.
 
-    P(k | j) = (n_jk + a_jk) / sum over k of the same
+For a variable in state k with its parents in combination j, counts n and a Dirichlet prior a:
 
-for counts n and a Dirichlet prior a. With blanks, n are expected counts, and EM repeats the step. That never lowers
-the log-likelihood + sum a log P. An iteration costs O(rows with blanks x the cells of their junction tree).
+    P(k | j) = (n_jk + a_jk) / sum over k of (n_jk + a_jk)
+
+With no blank in the data, that is all. Otherwise it is the M-step of EM, and the E-step finds the expected n by exact
+inference on each row. No iteration lowers the log-likelihood + sum a log P. One costs O(rows with blanks x the cells
+of their junction tree).
+
+Lauritzen, S. L. (1995). The EM algorithm for graphical association models with missing data. Computational Statistics
+and Data Analysis 19, 191-201.
 """
 
-from collections.abc import Callable, Sequence
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats, Ints, log_of
-from sepset.core.names import Name
-from sepset.core.report import Callback, Progress
-from sepset.engines.factors.graph import FactorTables, make_scopes, make_tables
-from sepset.learning.stopping import Stopping
-from sepset.models.bayesnet.cpt import MAX_CELLS, check_size
-from sepset.models.bayesnet.learning.backoff import imagined_cases
+from sepset.core.arrays import Bools, Floats, log_of
+from sepset.core.report import Progress
+from sepset.core.shards import Shards
+from sepset.learning.em import EM
+from sepset.learning.problem import EMProblem, Snapshot
+from sepset.models.bayesnet.learning.cases import CaseCounter
+from sepset.models.bayesnet.learning.layout import TableLayout
+from sepset.models.bayesnet.learning.priors import one_case_a_row
+
+_STAGE = "tables"
 
 
-class Families:
-    """The layout of a graph's tables, end to end."""
+class TableParameters(NamedTuple):
+    """The parameters of EM. Both arrays are laid out by a `TableLayout`."""
 
-    def __init__(self, cardinalities: Ints, parents: Sequence[Sequence[int]], names: Sequence[Name]) -> None:
-        self.parents, self.shapes = parents, [cardinalities[[*own, v]].tolist() for v, own in enumerate(parents)]
-        self.sizes = np.array(list(map(check_size, names, self.shapes)))
-        check_size("all the variables together", [self.sizes.sum()] * bool(self.sizes.sum() > MAX_CELLS))
-        self.scopes = make_scopes(cardinalities, [[*own, v] for v, own in enumerate(parents)])
-        self._widths = np.repeat(cardinalities, self.sizes // cardinalities)
-
-    def spread(self, by_variable: Floats | Bools) -> Floats:
-        """Each variable's value in every cell of its table."""
-        return np.repeat(by_variable, self.sizes).astype(float)
-
-    def row_sums(self, cells: Floats) -> Floats:
-        """In every cell, the sum of its row."""
-        return np.repeat(np.add.reduceat(cells, np.cumsum(self._widths) - self._widths), self._widths)
-
-    def normalised(self, counts: Floats, old: Floats) -> Floats:
-        """A row with no counts stays as in `old`."""
-        sums = self.row_sums(counts)
-        return np.asarray(np.divide(counts, sums, out=old.copy(), where=sums > 1e-300))
-
-    def split(self, cells: Floats) -> list[Floats]:
-        return [
-            part.reshape(shape)
-            for part, shape in zip(np.split(cells, self.scopes.offsets[1:]), self.shapes, strict=True)
-        ]
-
-    def tables(self, cells: Floats) -> FactorTables:
-        return make_tables(self.scopes, log_of(cells), cells)
-
-    def backed_off(self, counts: Floats, binned: Bools) -> Floats:
-        """The default prior, which leans on fewer parents. `binned` marks the variables that are numbers."""
-        tables = enumerate(self.split(counts))
-        return np.concatenate([imagined_cases(table, binned[self.scopes.of(v)]).reshape(-1) for v, table in tables])
-
-    def prior(self, smoothing: float | None, prior_size: float | None) -> Floats:
-        """`smoothing` in each cell; else `prior_size` over each table; else one case spread evenly over each row."""
-        if smoothing is not None:
-            return np.full(self.sizes.sum(), smoothing)
-        return self.spread(1 / self.scopes.cardinalities if prior_size is None else prior_size / self.sizes)
+    probabilities: Floats
+    counts: Floats | None = None  # from which the M-step made them; None for a start
 
 
-class Run(NamedTuple):
-    cells: Floats
-    counts: Floats  # from which `cells` were made
+class LearnedTables(NamedTuple):
+    """The tables that learning ended with, and how it went."""
+
+    probabilities: Floats
+    counts: Floats  # from which they were made; expected counts, where there are blanks
     log_likelihood: float
-    history: tuple[float, ...]
+    history: tuple[float, ...]  # the objective at the start and after each iteration
     converged: bool
     reason: str
 
 
-def learn_tables(
-    families: Families,
-    expect: Callable[[FactorTables], tuple[float, Floats]],
-    start: Floats,
-    prior: Floats,
-    rows: float,
-    stopping: Stopping | None,
-    frozen: Bools | None = None,
-    callback: Callback = None,
-) -> Run:
-    """EM from `start`; with no `stopping`, the one step that rows without blanks need."""
-    cells, history, counts = start, [], None
-    held = np.zeros(len(start), bool) if frozen is None else families.spread(frozen) > 0
-    while True:
-        log_likelihood, expected = expect(families.tables(cells))
-        history.append(log_likelihood + float(np.sum(prior * log_of(np.where(prior > 0, cells, 1.0)))))
-        if callback is not None:
-            callback(Progress("tables", len(history) - 1, history[-1]))
-        if stopping is None and counts is not None and history[-1] > -np.inf:
-            return Run(cells, counts, log_likelihood, (history[-1],), True, "no cell is blank, so counting is exact")
-        if verdict := (stopping or Stopping(2, None)).verdict(history, rows, "row"):
-            return Run(cells, expected if counts is None else counts, log_likelihood, tuple(history), *verdict)
-        cells, counts = np.where(held, start, families.normalised(expected + prior, cells)), expected
+class TablesProblem(EMProblem[TableParameters, Floats]):
+    """A graph's tables and the cases to learn them from. The sufficient statistics are a count for each cell.
+
+    `prior` has the count that is added to each cell, and `frozen` marks the variables whose tables stay as they start.
+    """
+
+    unit = "row"
+
+    def __init__(
+        self,
+        layout: TableLayout,
+        counters: Shards[CaseCounter],
+        weight: float,
+        prior: Floats,
+        frozen: Bools | None = None,
+    ) -> None:
+        self.size = weight
+        self._layout = layout
+        self._counters = counters
+        self._prior = prior
+        self._has_prior = prior > 0
+        self._is_frozen = np.zeros(len(prior), bool) if frozen is None else layout.cells_of(frozen)
+
+    def e_step(self, parameters: TableParameters) -> tuple[float, Floats]:
+        """The log-likelihood, and the expected count of every cell."""
+        return self._counters.sum(CaseCounter.e_step, self._layout.factor_tables(parameters.probabilities))
+
+    def m_step(self, parameters: TableParameters, statistics: Floats) -> TableParameters:
+        """Each row in proportion to its counts and its prior."""
+        old = parameters.probabilities
+        new = self._layout.normalised(statistics + self._prior, old)
+        return TableParameters(np.where(self._is_frozen, old, new), statistics)
+
+    def log_likelihood(self, parameters: TableParameters) -> float:
+        """log P of the cases, with their blanks summed over."""
+        return self._counters.sum(CaseCounter.log_likelihood, self._layout.factor_tables(parameters.probabilities))
+
+    def log_prior(self, parameters: TableParameters) -> float:
+        """The sum of a log P over the cells that have a prior."""
+        logs = log_of(np.where(self._has_prior, parameters.probabilities, 1.0))
+        return float(np.sum(self._prior * logs))
+
+    def coordinates(self, parameters: TableParameters) -> "_LogProbabilities":
+        """The logs of the cells that are neither frozen nor 0."""
+        is_free = (parameters.probabilities > 0) & ~self._is_frozen
+        return _LogProbabilities(self._layout, parameters.probabilities, is_free)
+
+    def snapshot(self, parameters: TableParameters, statistics: Floats | None) -> Snapshot:
+        """The parameters alone: the statistics are one E-step away, and a run that has ended needs none."""
+        if parameters.counts is None:
+            return {"probabilities": parameters.probabilities}
+        return {"probabilities": parameters.probabilities, "counts": parameters.counts}
+
+    def restore(self, start: TableParameters, snapshot: Snapshot) -> tuple[TableParameters, None]:
+        """The inverse of `snapshot`."""
+        return TableParameters(snapshot["probabilities"], snapshot.get("counts")), None
+
+
+class _LogProbabilities(NamedTuple):
+    """The coordinates in which EM extrapolates. Any vector of them gives valid tables, once the rows are normalised."""
+
+    layout: TableLayout
+    present: Floats  # gives the cells that are not free
+    is_free: Bools
+
+    def pack(self, parameters: TableParameters) -> Floats:
+        return log_of(parameters.probabilities[self.is_free])
+
+    def unpack(self, vector: Floats) -> TableParameters:
+        weights = np.zeros(len(self.present))
+        weights[self.is_free] = np.exp(vector)
+        return TableParameters(self.layout.normalised(weights, self.present))
+
+    def logarithmic(self) -> Bools:
+        return np.ones(np.count_nonzero(self.is_free), bool)
+
+
+def run_em(em: EM, problem: TablesProblem, start: TableParameters) -> LearnedTables:
+    """The tables of cases that have blanks."""
+    run = em.run(problem, start, _STAGE)
+    counts = run.parameters.counts
+    if counts is None:  # No M-step was made.
+        _, counts = problem.e_step(run.parameters)
+    return LearnedTables(
+        run.parameters.probabilities, counts, run.log_likelihood, run.history, run.converged, run.reason
+    )
+
+
+def count_once(em: EM, problem: TablesProblem, start: TableParameters) -> LearnedTables:
+    """The tables of cases that have no blank. Their counts do not depend on the tables, so one M-step is exact."""
+    log_likelihood, counts = problem.e_step(start)
+    if log_likelihood == -math.inf:
+        return LearnedTables(start.probabilities, counts, -math.inf, (-math.inf,), False, "the data is impossible")
+    tables = problem.m_step(start, counts)
+    log_likelihood = problem.log_likelihood(tables)
+    objective = log_likelihood + problem.log_prior(tables)
+    if em.callback is not None:
+        em.callback(Progress(_STAGE, 0, objective))
+    reason = "no cell is blank, so counting is exact"
+    return LearnedTables(tables.probabilities, counts, log_likelihood, (objective,), True, reason)
+
+
+def initial_tables(layout: TableLayout, observed_counts: Floats, rng: np.random.Generator) -> TableParameters:
+    """A start for EM, from the rows in which each family has no blank.
+
+    A family with no such row starts at random: from an even start, EM could not tell a hidden variable's states apart.
+    """
+    is_never_observed = np.add.reduceat(observed_counts, layout.scopes.offsets) == 0
+    noise = np.where(layout.cells_of(is_never_observed), rng.random(len(observed_counts)), 0.0)
+    counts = observed_counts + one_case_a_row(layout) + noise
+    return TableParameters(layout.normalised(counts, counts))

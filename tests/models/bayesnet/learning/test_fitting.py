@@ -1,3 +1,5 @@
+"""Fitting, refitting and updating a network: its tables, its graph and its columns."""
+
 import itertools
 
 import numpy as np
@@ -138,7 +140,7 @@ def test_rules_hold(method):
         ({"required": [("a", "b"), ("b", "a")]}, "cycle"),
         ({"required": [("a", "b")], "tiers": ["b", "a"]}, "a -> b is required"),
         ({"edges": [("a", "z")]}, "unknown column 'z'"),
-        ({"max_parent": 2}, "did you mean 'max_parents'"),
+        ({"method": "hill-climb"}, "did you mean 'hill-climbing'"),
         ({"weights": [-1] + [1] * 49}, "index 0: the weight is -1"),
         ({"hidden": {"h": 2}}, "needs a child"),
     ],
@@ -146,6 +148,11 @@ def test_rules_hold(method):
 def test_mistakes_are_named(options, message):
     with pytest.raises(ss.InputError, match=message):
         ss.BayesNet.fit(NET.sample(50, seed=0), **options)
+
+
+def test_a_misspelt_keyword_is_refused():
+    with pytest.raises(TypeError, match="max_parent"):
+        ss.BayesNet.fit(NET.sample(50, seed=0), max_parent=2)
 
 
 def test_bootstrap_strengths_tell_real_edges_from_none():

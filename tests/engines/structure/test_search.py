@@ -1,3 +1,5 @@
+"""Scores, searches and equivalence classes, against their formulas and against enumeration."""
+
 import itertools
 
 import networkx as nx
@@ -8,28 +10,28 @@ from scipy.special import gammaln, xlogy
 from scipy.stats import chi2_contingency
 
 from sepset.engines.structure.climbing import climb
-from sepset.engines.structure.equivalence import Pattern, undirected
+from sepset.engines.structure.equivalence import PartiallyDirectedGraph, undirected
 from sepset.engines.structure.rules import Rules, parents_of
-from sepset.engines.structure.scores import Criterion, Scorer
+from sepset.engines.structure.scores import Criterion, FamilyScorer
 from sepset.engines.structure.trees import best_tree
 
-CARDS = np.array([2, 3, 2, 4])
+CARDINALITIES = np.array([2, 3, 2, 4])
 
 
 def sample(seed, rows=300):
     rng = np.random.default_rng(seed)
-    noise = rng.integers(CARDS, size=(rows, 4))
-    codes = np.where(rng.random((rows, 4)) < 0.6, noise[:, rng.integers(4, size=4)] % CARDS, noise)
+    noise = rng.integers(CARDINALITIES, size=(rows, 4))
+    codes = np.where(rng.random((rows, 4)) < 0.6, noise[:, rng.integers(4, size=4)] % CARDINALITIES, noise)
     return codes.astype(np.int16), rng.uniform(0.5, 2, rows)
 
 
 def plain_score(codes, weights, child, parents, criterion):
-    counts = np.zeros(CARDS[[*parents, child]])
+    counts = np.zeros(CARDINALITIES[[*parents, child]])
     np.add.at(counts, tuple(codes[:, [*parents, child]].T), weights)
-    counts = counts.reshape(-1, CARDS[child])
+    counts = counts.reshape(-1, CARDINALITIES[child])
     if not (size := criterion.prior_size):
         fit = xlogy(counts, counts).sum() - xlogy(counts.sum(1), counts.sum(1)).sum()
-        return fit - criterion.penalty * len(counts) * (CARDS[child] - 1)
+        return fit - criterion.penalty * len(counts) * (CARDINALITIES[child] - 1)
     cell, row = size / counts.size, size / len(counts)
     return (gammaln(counts + cell) - gammaln(cell)).sum() - (gammaln(counts.sum(1) + row) - gammaln(row)).sum()
 
@@ -50,7 +52,7 @@ FREE = Rules(np.zeros((4, 4), bool), ~np.eye(4, dtype=bool), 3)
 @pytest.mark.parametrize("criterion", [Criterion(), Criterion(2.5), Criterion(0.0, 4.0)])
 def test_scores_match_their_formulas(criterion):
     codes, weights = sample(0, 60)
-    scorer = Scorer(codes, weights, CARDS, criterion)
+    scorer = FamilyScorer(codes, weights, CARDINALITIES, criterion)
     for child, parents in (0, ()), (1, (3,)), (2, (0, 3)), (3, (0, 1, 2)):
         found = scorer(child, parents)
         assert found.score == approx(plain_score(codes, weights, child, parents, criterion))
@@ -61,7 +63,7 @@ def test_scores_match_their_formulas(criterion):
 
 def test_the_g_test_is_scipys():
     codes, _ = sample(1)
-    found = Scorer(codes, np.ones(len(codes)), CARDS, Criterion())(1, ())
+    found = FamilyScorer(codes, np.ones(len(codes)), CARDINALITIES, Criterion())(1, ())
     peer = chi2_contingency(np.bincount(codes[:, 1] * 4 + codes[:, 3]).reshape(3, 4), lambda_="log-likelihood")
     assert (2 * found.gains[3], found.freedom[3]) == approx((peer.statistic, peer.dof))
 
@@ -70,7 +72,7 @@ def test_the_g_test_is_scipys():
 def test_searches_find_the_best_of_all_graphs_on_four_variables(seed):
     graphs, rules = list(all_graphs(4)), FREE._replace(allowed=FREE.allowed & (np.arange(4) != 2 * (seed % 3) - 1))
     for criterion, most in (Criterion(3.0), 2), (Criterion(), 1):
-        scorer, own = Scorer(*sample(seed), CARDS, criterion), rules._replace(max_parents=most)
+        scorer, own = FamilyScorer(*sample(seed), CARDINALITIES, criterion), rules._replace(max_parents=most)
         rng = np.random.default_rng(0)
         found = best_tree(scorer, own) if most == 1 else climb(scorer, own, own.required, 10, 20, rng, lambda *_: None)
         legal = [each for each in graphs if each.sum(axis=0).max() <= most and not (each & ~own.allowed).any()]
@@ -94,7 +96,7 @@ def test_equivalence_classes_match_enumeration():
             kept = np.argwhere(arcs)[:known].tolist()
             agreeing = [each for each in members if all(each[a, b] for a, b in kept)]
             assert undirected(arcs, kept) == [*map(tuple, np.argwhere(arcs & np.any(agreeing, axis=0).T).tolist())]
-        pattern = Pattern(members[0])
+        pattern = PartiallyDirectedGraph(members[0])
         for a, b, middle in key[1]:
             pattern.direct(a, middle), pattern.direct(b, middle)
         assert colliders(found := pattern.any_member()) == key and nx.is_directed_acyclic_graph(nx.DiGraph(found))

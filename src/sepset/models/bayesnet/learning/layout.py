@@ -1,0 +1,56 @@
+"""All the tables of a graph as one vector of cells, so that a step of learning is a few operations on arrays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sepset.core.arrays import Bools, Floats, log_of
+from sepset.engines.factors.graph import FactorTables, make_scopes, make_tables
+from sepset.models.bayesnet.cpt import MAX_CELLS, check_size
+from sepset.models.factored.variables import Variables
+
+_LEAST_ROW_SUM = 1e-300  # A row whose counts come to less has none that can be divided safely.
+
+
+class TableLayout:
+    """Where each table lies. The tables are in the order of the variables, and a row of one is a run of cells."""
+
+    def __init__(self, variables: Variables, parents: Sequence[Sequence[int]]) -> None:
+        cardinalities = variables.cardinalities
+        families = [[*of_child, child] for child, of_child in enumerate(parents)]
+        self.variables = variables
+        self.parents = parents
+        self.shapes = [cardinalities[family].tolist() for family in families]
+        self.sizes = np.array(list(map(check_size, variables.names, self.shapes)))
+        if self.sizes.sum() > MAX_CELLS:
+            check_size("all the variables together", [self.sizes.sum()])
+        self.scopes = make_scopes(cardinalities, families)
+        self._row_widths = np.repeat(cardinalities, self.sizes // cardinalities)
+        self._row_starts = np.cumsum(self._row_widths) - self._row_widths
+
+    def spread(self, by_variable: Floats) -> Floats:
+        """Each variable's value in every cell of its table."""
+        return np.repeat(by_variable, self.sizes)
+
+    def cells_of(self, is_chosen: Bools) -> Bools:
+        """Which cells are in the tables of the chosen variables."""
+        return np.repeat(is_chosen, self.sizes)
+
+    def normalised(self, counts: Floats, fallback: Floats) -> Floats:
+        """Each row divided by its sum. A row with no counts is as in `fallback`."""
+        sums = np.repeat(np.add.reduceat(counts, self._row_starts), self._row_widths)
+        return np.asarray(np.divide(counts, sums, out=fallback.copy(), where=sums > _LEAST_ROW_SUM))
+
+    def split(self, cells: Floats) -> list[Floats]:
+        """Each table, with an axis for each parent and the child's last."""
+        parts = np.split(cells, self.scopes.offsets[1:])
+        return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
+
+    def factor_tables(self, probabilities: Floats) -> FactorTables:
+        """The tables as the factor engine takes them."""
+        return make_tables(self.scopes, log_of(probabilities), probabilities)
+
+
+def joined(tables: Sequence[Floats]) -> Floats:
+    """Tables end to end: the inverse of `TableLayout.split`."""
+    return np.concatenate([table.reshape(-1) for table in tables])

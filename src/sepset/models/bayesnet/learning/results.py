@@ -1,0 +1,106 @@
+"""What learning hands back to `BayesNet`: the CPTs, and a report that says what the data did not show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.core.arrays import Floats
+from sepset.core.names import listed
+from sepset.core.report import FitReport
+from sepset.models.bayesnet.cpt import CPT
+from sepset.models.bayesnet.learning.layout import TableLayout
+from sepset.models.bayesnet.learning.priors import TablePrior
+from sepset.models.bayesnet.learning.recipe import Learned
+from sepset.models.bayesnet.learning.tables import LearnedTables
+
+_VARIABLES_NAMED = 8  # the most whose unseen rows a report spells out
+_ROWS_NAMED = 3  # for each of them
+_LEAST_EXPECTED_CASES = 0.5  # in a row that no case shows, for blanks to stand in for one
+
+
+class NetworkFit(NamedTuple):
+    """All that a learned network is built from."""
+
+    cpts: list[CPT]
+    learned: Learned | None
+    report: FitReport
+
+
+def learned_cpts(
+    layout: TableLayout, tables: LearnedTables, prior: TablePrior, imagined: Floats, observed_counts: Floats
+) -> list[CPT]:
+    """Each variable's CPT, with the real and imagined cases behind it, so that an update can add to them."""
+    variables = layout.variables
+    all_counts = tables.counts + prior.earlier_counts
+    all_observed = observed_counts + prior.earlier_observed
+    probabilities = layout.split(tables.probabilities)
+    counts = layout.split(all_counts)
+    observed = layout.split(all_observed)
+    with_imagined = layout.split(all_counts + imagined)
+    # Where a family had no blank, the two kinds of count differ only by rounding, and one is enough.
+    differs = np.abs(all_observed - all_counts) > 1e-9 * all_counts
+    had_blanks = np.logical_or.reduceat(differs, layout.scopes.offsets)
+
+    cpts = []
+    for v, name in enumerate(variables.names):
+        cpt = CPT(
+            name,
+            variables.states[v],
+            probabilities[v],
+            [variables.names[parent] for parent in layout.parents[v]],
+            label=variables.labels.get(name),
+            bins=variables.bins.get(name),
+            experience=with_imagined[v].sum(axis=-1),
+            counts=counts[v],
+            observed_counts=observed[v] if had_blanks[v] and prior.backs_off[v] else None,
+            backs_off=bool(prior.backs_off[v]),
+        )
+        cpts.append(cpt)
+    return cpts
+
+
+def fit_report(tables: LearnedTables, rows: int, notes: Sequence[str]) -> FitReport:
+    """The report of a fit to a table with so many rows."""
+    return FitReport(
+        log_likelihood=tables.log_likelihood,
+        objective=tables.history[-1],
+        history=tables.history,
+        iterations=len(tables.history) - 1,
+        converged=tables.converged,
+        reason=tables.reason,
+        steps=rows,
+        notes=tuple(notes),
+    )
+
+
+def notes_on_unseen_rows(layout: TableLayout, observed_counts: Floats, expected_counts: Floats) -> list[str]:
+    """The parent combinations that no row shows, and that the blanks do not stand in for."""
+    observed = layout.split(observed_counts)
+    expected = layout.split(expected_counts)
+    notes: list[str] = []
+    others = []
+    for v, name in enumerate(layout.variables.names):
+        if not layout.parents[v]:
+            continue
+        is_unseen = (observed[v].sum(axis=-1) == 0) & (expected[v].sum(axis=-1) < _LEAST_EXPECTED_CASES)
+        if not is_unseen.any():
+            continue
+        if len(notes) >= _VARIABLES_NAMED:
+            others.append(name)
+            continue
+        unseen = np.argwhere(is_unseen)
+        parts = [_describe_row(layout, v, row) for row in unseen[:_ROWS_NAMED].tolist()]
+        if len(unseen) > _ROWS_NAMED:
+            parts.append(f"and {len(unseen) - _ROWS_NAMED:,} more")
+        notes.append(f"for {name!r}, these parent combinations were never seen: {'; '.join(parts)}")
+    if others:
+        notes.append(f"some parent combinations were never seen for {listed(others)} too")
+    return notes
+
+
+def _describe_row(layout: TableLayout, child: int, row: Sequence[int]) -> str:
+    """Such as "rain=yes, sprinkler=on"."""
+    variables = layout.variables
+    pairs = zip(layout.parents[child], row, strict=True)
+    return ", ".join(f"{variables.names[parent]}={variables.states[parent][state]}" for parent, state in pairs)

@@ -1,0 +1,109 @@
+"""What a table's columns hold: each one's distinct values and their weights, in a form that shards can merge."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sepset.core import names
+from sepset.core.arrays import Array, Floats
+from sepset.core.errors import BadValue, InputError
+from sepset.core.frames import Frame, as_vector
+from sepset.core.names import Name
+from sepset.models.factored.variables import MAX_STATES, as_number, as_numbers, is_marked
+
+Weights: TypeAlias = Name | ArrayLike | None  # a column's name, or a number for each row
+
+FEWEST_TELLING_ROWS = 8  # With fewer rows, it says nothing that no value recurs.
+_SHARE_OF_UNIT_STEPS = 0.9  # among the gaps between the sorted values of a column that only numbers the rows
+
+
+class ColumnTally(NamedTuple):
+    """All that the choice of a variable for one column rests on."""
+
+    values: list[object]  # distinct, and none blank
+    rows: Array  # how many hold each value
+    weights: Floats  # the total weight of those rows
+    declared: list[object] | None  # the states that the column's type lists
+    numbers_the_rows: bool
+
+    def thinned(self) -> "ColumnTally":
+        """A tally small enough to send from a shard.
+
+        Of very many numbers, each run of neighbours stands as its last. Of very many names, some are enough to tell
+        that they are no states.
+        """
+        if len(self.values) <= MAX_STATES:
+            return self
+        numbers = as_numbers(self.values)
+        is_number = np.isfinite(numbers)
+        rising = np.argsort(numbers)[: is_number.sum()]
+        others = np.flatnonzero(~is_number)[: MAX_STATES + 1]
+        run_starts = np.arange(0, len(rising), len(rising) // MAX_STATES + 1)
+        run_stops = np.append(run_starts[1:], len(rising))[: len(run_starts)]
+
+        def by_run(amounts: Array) -> Array:
+            of_runs = np.add.reduceat(amounts[rising], run_starts) if len(rising) else np.zeros(0)
+            return np.append(of_runs, amounts[others])
+
+        kept = np.append(rising[run_stops - 1], others)
+        values = [self.values[index] for index in kept.tolist()]
+        return self._replace(values=values, rows=by_run(self.rows), weights=by_run(self.weights))
+
+
+def row_weights(frame: Frame, given: Weights) -> Floats:
+    """A checked weight for each row; 1 if none is given."""
+    if given is None:
+        return np.ones(frame.height)
+    values = frame[given] if isinstance(given, str | int) else as_vector(given)
+    if values.shape != (frame.height,):
+        raise InputError(f"there are {names.counted(frame.height, 'row')}, and the weights have shape {values.shape}")
+    if values.dtype.kind in "biuf":
+        weights = values.astype(float)
+    else:
+        weights = np.array([as_number(value) for value in values], float)
+    is_wrong = ~np.isfinite(weights) | (weights < 0)
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        raise BadValue(row, f"the weight is {values[row]}; it must be a number from 0 up")
+    return weights
+
+
+def tally(frame: Frame, name: Name, weights: Floats, blank_marks: Collection[Name | float]) -> ColumnTally:
+    """The tally of one column, over the rows that have any weight."""
+    values, codes = frame.factorized(name)
+    slots = codes.astype(np.intp) + 1  # Slot 0 takes the blanks.
+    weighed_slots = slots if weights.all() else slots[weights > 0]
+    rows = np.bincount(weighed_slots, minlength=len(values) + 1)[1:]
+    totals = rows if (weights == 1).all() else np.bincount(slots, weights, len(values) + 1)[1:]
+
+    kept = np.flatnonzero((rows > 0) & ~is_marked(values, blank_marks))
+    values = [values[index] for index in kept.tolist()]
+    declared = frame.categories(name)
+    if declared:
+        is_blank = is_marked(declared, blank_marks)
+        declared = [state for state, blank in zip(declared, is_blank, strict=True) if not blank]
+    return ColumnTally(values, rows[kept], totals[kept].astype(float), declared, _numbers_the_rows(values, rows[kept]))
+
+
+def _numbers_the_rows(values: Sequence[object], rows: Array) -> bool:
+    """Whether the values are numbers that each occur once, and mostly rise in steps of 1."""
+    if len(values) != rows.sum() or len(values) < FEWEST_TELLING_ROWS:
+        return False
+    if not all(isinstance(value, int | float) for value in values):
+        return False
+    gaps = np.diff(np.sort(np.array(values)))
+    return bool((gaps == 1).mean() > _SHARE_OF_UNIT_STEPS)
+
+
+def merged(parts: list[ColumnTally]) -> ColumnTally:
+    """One column's tally, from those of its shards."""
+    if len(parts) == 1:
+        return parts[0]
+    all_values = [value for part in parts for value in part.values]
+    values, codes = names.distinct_values(np.fromiter(all_values, object, len(all_values)))
+    rows = np.bincount(codes, np.concatenate([part.rows for part in parts]), len(values))
+    weights = np.bincount(codes, np.concatenate([part.weights for part in parts]), len(values))
+    numbers_the_rows = len(values) == len(all_values) and all(part.numbers_the_rows for part in parts)
+    return ColumnTally(values, rows.astype(float), weights.astype(float), parts[0].declared, numbers_the_rows)
