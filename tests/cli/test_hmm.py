@@ -40,7 +40,8 @@ def test_a_shuffled_table_decodes_in_its_own_row_order(sepset, examples):
     assert sepset("fit hmm drawn.csv", fit).json == sepset("fit hmm shuffled.csv", fit).json
     for name in ("drawn", "shuffled"):
         assert sepset(f"decode m.json {name}.csv -o {name}.parquet").status == 0
-    drawn, shuffled = pl.read_parquet("drawn.parquet"), pl.read_parquet("shuffled.parquet")
+    drawn = pl.read_parquet("drawn.parquet")
+    shuffled = pl.read_parquet("shuffled.parquet")
     assert shuffled["step"].to_list() == pl.read_csv("shuffled.csv", infer_schema=False)["step"].to_list()
     assert shuffled.sort("sequence", "step").equals(drawn.sort("sequence", "step"))
     assert len(sepset("score m.json drawn.csv --json").json["rows"]) == 5
@@ -101,8 +102,6 @@ def test_help_imports_nothing_heavy(words):
 
 
 def test_a_model_reads_a_table_as_it_was_fitted(sepset, examples):
-    import sepset as ss
-
     table = ss.load(examples / "boxes.toml").sample([20] * 3, seed=0).to_frame().rename({"sequence": "patient"})
     table = table.filter(pl.col("step") != 5).sample(fraction=1, shuffle=True, seed=0)
     table.write_csv("d.csv")
@@ -138,9 +137,8 @@ def test_choose_check_and_forecast(sepset, diary):
     fitted = sepset(
         "fit hmm", diary, "-k 1..3 --held-out d.csv --transition-covariates rain --intervals -o m.json --json"
     ).json
-    assert len(fitted["states"]) == 2 and fitted["selection"][1]["held_out"] == pytest.approx(
-        fitted["report"]["log_likelihood"]
-    )
+    assert len(fitted["states"]) == 2
+    assert fitted["selection"][1]["held_out"] == pytest.approx(fitted["report"]["log_likelihood"])
     assert {"effects", "shapes", "table"} < {row["parameter"] for row in fitted["intervals"]}
     assert sum(sepset("evaluate m.json d.csv --json --plot r.png -o r.csv").json["shares"]) == pytest.approx(1)
     assert pl.read_csv("r.csv").columns[-2:] == ["residual_pain", "residual_mood"]
@@ -166,8 +164,10 @@ def test_a_stream_resumes_and_ends_as_the_smoother(sepset, diary):
         sepset("decode m.json - --stream --lag 60 --resume s.json", stdin="".join([header, *part])).out
         for part in (lines[:70], lines[70:])
     ]
-    found, whole = pl.read_csv(outs[1].encode()), pl.read_csv(sepset("decode m.json d.csv").out.encode())[70:]
-    assert found["p_1"].to_list() == pytest.approx(whole["p_1"].to_list()) and "'=bad" in outs[0]
+    resumed = pl.read_csv(outs[1].encode())
+    smoothed = pl.read_csv(sepset("decode m.json d.csv").out.encode())[70:]
+    assert resumed["p_1"].to_list() == pytest.approx(smoothed["p_1"].to_list())
+    assert "'=bad" in outs[0]
     sepset("decode m.json - --stream", stdin="1,ok\nx,ok\n").refused("line 2", "'x' is not a number")
 
 
