@@ -1,137 +1,179 @@
-"""Evidence and tables of cases, as the command line gives them."""
+"""Findings and tables of cases as the command line gives them, and the columns that it adds to such a table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
 import polars as pl
 
 from sepset.cli import console, options
+from sepset.core.arrays import Floats
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.frames import make_frame
-from sepset.core.names import listed, skips_unknown
+from sepset.core.names import Name, listed, skips_unknown
 from sepset.formats import files
 from sepset.formats.networks.uai import load_evidence
 from sepset.formats.tables.reader import Reading, read_table
 from sepset.formats.tables.table import FileTable
 from sepset.formats.tables.writer import beside
-from sepset.models.factored.model import FactorModel
+from sepset.models.bayesnet.model import BayesNet
 from sepset.models.factored.variables import Variables
 
-
-def _pair(model: FactorModel, item: str) -> tuple[Any, str]:
-    """Split at the equals sign that has a variable to its left, as a state may hold one too."""
-    splits = [(item[: sign.start()].strip(), item[sign.end() :].strip()) for sign in re.finditer("=", item)]
-    if not splits:
-        raise InputError(f"{item!r} should be VARIABLE=STATE")
-    if re.search("[<>]$", splits[0][0]) and model.variables.find(splits[0][0]) is None:  # As in age>=42.
-        splits.insert(0, (splits[0][0][:-1].strip(), f"{splits[0][0][-1]}={splits[0][1]}"))
-    name, value = next((each for each in splits if model.variables.find(each[0]) is not None), splits[0])
-    return model.variables.names[model.variables.position(name)], value
+if TYPE_CHECKING:
+    from sepset.models.protocols import TableModel
 
 
-def states(model: FactorModel, items: list[str] | None) -> dict[Any, Any]:
-    found: dict[Any, Any] = {}
-    for item in items or []:
-        name, value = _pair(model, item)
-        whole = model.variables.find_state(model.variables.position(name), value) is not None
-        for name, value in [_pair(model, part) for part in ([item] if whole else options.split([item]))]:
-            if found.setdefault(name, value) != value:
-                raise InputError(f"{name!r} is given as both {found[name]!r} and {value!r}")
-    return found
+class QueryFindings(TypedDict):
+    """The keywords by which a query is told what is known."""
+
+    evidence: dict[Name, Name]
+    likelihoods: dict[Name, list[float]]
+    do: dict[Name, Name] | None
 
 
-def known(model: FactorModel, given: options.Findings) -> dict[str, Any]:
-    """The keyword arguments of a query."""
+def known(model: "TableModel", given: options.Findings) -> QueryFindings:
+    """Parse -e, --likelihood, --do and --evidence-file. A finding that is typed overrides one in the file."""
     likelihoods = {}
-    for name, text in (_pair(model, item) for item in given.likelihood or []):
+    for item in given.likelihood or []:
+        name, text = _split_finding(model.variables, item)
         try:
             likelihoods[name] = [float(word) for word in re.split("[,:]", text)]
         except ValueError:
             raise InputError(f"--likelihood takes a weight for each state, as in {name}=0.8,0.2") from None
     from_file = {} if given.evidence_file is None else load_evidence(given.evidence_file, model)
-    return {
-        "evidence": from_file | states(model, given.evidence),
-        "likelihoods": likelihoods,
-        "do": states(model, given.do) or None,
-    }
+    evidence = from_file | states(model, given.evidence)
+    return QueryFindings(evidence=evidence, likelihoods=likelihoods, do=states(model, given.do) or None)
+
+
+def states(model: "TableModel", items: list[str] | None) -> dict[Name, Name]:
+    """Parse findings of the form VARIABLE=STATE. An item may list several with commas, unless its state has one."""
+    variables = model.variables
+    by_name: dict[Name, Name] = {}
+    for item in items or []:
+        name, state = _split_finding(variables, item)
+        if variables.find_state(variables.position(name), state) is not None:
+            pairs = [(name, state)]
+        else:
+            pairs = [_split_finding(variables, part) for part in options.split([item])]
+        for name, state in pairs:
+            if name in by_name and by_name[name] != state:
+                raise InputError(f"{name!r} is given as both {by_name[name]!r} and {state!r}")
+            by_name[name] = state
+    return by_name
+
+
+def _split_finding(variables: Variables, item: str) -> tuple[Name, str]:
+    """Split at the equals sign that has a variable to its left, as a name or a state may hold one too."""
+    splits = [(item[: sign.start()].strip(), item[sign.end() :].strip()) for sign in re.finditer("=", item)]
+    if not splits:
+        raise InputError(f"{item!r} should be VARIABLE=STATE")
+    left, right = splits[0]
+    if left.endswith(("<", ">")) and variables.find(left) is None:  # In age>=42, the state is ">=42".
+        splits.insert(0, (left[:-1].strip(), f"{left[-1]}={right}"))
+    with_a_variable = [(name, state) for name, state in splits if variables.find(name) is not None]
+    name, state = (with_a_variable or splits)[0]
+    return variables.names[variables.position(name)], state
 
 
 @contextmanager
 def by_line(table: FileTable) -> Iterator[None]:
-    """Give an error in a row its line."""
+    """Give any error about a row of the table that row's place in its file."""
     try:
         yield
     except BadValue as error:
-        kind = ImpossibleEvidence if isinstance(error, ImpossibleEvidence) else InputError
-        raise kind(f"{table.place(error.step)}: {error.cause}") from None
+        error_type = ImpossibleEvidence if isinstance(error, ImpossibleEvidence) else InputError
+        raise error_type(f"{table.place(error.step)}: {error.cause}") from None
 
 
 @contextmanager
 def cases(
-    model: FactorModel, path: str, reading: Reading, weights: Any = None
+    model: "TableModel", path: str, reading: Reading, weights: Name | None = None
 ) -> Iterator[tuple[FileTable, pl.DataFrame]]:
-    """A file's table, and its columns that name variables or the `weights`, with null for blanks."""
-    variables = model.variables
-    with files.about(path):
-        expected, missing = [*map(str, variables.names), *variables.labels.values()], [*map(str, variables.missing)]
-        table = read_table(path, replace(reading, expected=expected, missing=reading.missing or missing or None))
-        columns = variables.match_columns(table.columns)
-        if weights is not None:
-            weights = table.find(weights)
-        elif getattr(model, "learned", None):
-            from sepset.models.bayesnet.learning.fitting import remembered_weights
+    """Read a file's table, and yield it with a frame of its columns that name variables, which has null for blanks.
 
-            weights = remembered_weights(model, table.columns)  # type: ignore[arg-type]
-        found = [
-            table.values(str(name), variables.states[v], _is_measured(variables, v)) for v, name in columns.items()
+    The frame also has the column of `weights`; by default, the one that weighed the rows when the model was learned.
+    An error within the block is given the file's name, and its row's line.
+    """
+    variables = model.variables
+    expected_names = [*map(str, variables.names), *variables.labels.values()]
+    blank_marks = reading.missing or [str(mark) for mark in variables.missing] or None
+    with files.about(path):
+        table = read_table(path, replace(reading, expected=expected_names, missing=blank_marks))
+        matched = variables.match_columns(table.columns)
+        weights_column = _weights_column(model, table, weights)
+        columns = [
+            table.values(str(column), variables.states[variable], _is_numeric(variables, variable))
+            for variable, column in matched.items()
         ]
-        found += [table.values(weights)] if weights in table.columns else []
-        if unused := [name for name in table.columns if name not in (*columns.values(), weights)]:
+        if weights_column is not None:
+            columns.append(table.values(str(weights_column)))
+        used = {*matched.values(), weights_column}
+        unused = [column for column in table.columns if column not in used]
+        if unused:
             table.notes.append(f"ignored the columns that name no variable: {listed(unused)}")
         console.remark(table.notes)
         with by_line(table):
-            yield table, pl.DataFrame(found)
+            yield table, pl.DataFrame(columns)
 
 
-def _is_measured(variables: Variables, v: int) -> bool:
-    return variables.names[v] in variables.bins or all(isinstance(state, int) for state in variables.states[v])
+def _weights_column(model: "TableModel", table: FileTable, weights: Name | None) -> Name | None:
+    if weights is not None:
+        return table.find(weights)
+    if isinstance(model, BayesNet) and model.learned:
+        from sepset.models.bayesnet.learning.fitting import remembered_weights
+
+        return remembered_weights(model, table.columns)
+    return None
 
 
-def filled(model: Any, path: str, reading: Reading, unknown: str) -> pl.DataFrame:
-    """A file's table as it was typed, with its blanks filled and their probabilities beside it."""
+def _is_numeric(variables: Variables, variable: int) -> bool:
+    """Return whether a variable's column is to be read as numbers."""
+    has_bins = variables.names[variable] in variables.bins
+    return has_bins or all(isinstance(state, int) for state in variables.states[variable])
+
+
+def filled(model: BayesNet, path: str, reading: Reading, unknown: str) -> pl.DataFrame:
+    """Return a file's table as it was typed, with its blanks filled and the probability of each filling beside it."""
     from sepset.models.bayesnet.filling import fillings
 
+    variables = model.variables
     with cases(model, path, reading) as (table, values):
-        frame, added, columns = table.frame, [], model.variables.match_columns(table.columns)
-        for each in fillings(model, model.variables.encode(values, skips_unknown(unknown)), MAX_MEMORY):
-            new = pl.Series(str(each.variable), make_frame({"new": each.values})["new"])
-            if (column := columns.get(model.variables.position(each.variable))) is None:
+        frame = table.frame
+        matched = variables.match_columns(table.columns)
+        codes = variables.encode(values, skips_unknown(unknown))
+        added = []
+        for filling in fillings(model, codes, MAX_MEMORY):
+            new = pl.Series(str(filling.variable), make_frame({"new": filling.values})["new"])
+            column = matched.get(variables.position(filling.variable))
+            if column is None:
                 added.append(new)
             else:
-                old = frame[str(column)]
-                if not (old.dtype.is_numeric() and new.dtype.is_numeric()):
-                    old, new = (
-                        old.cast(pl.String),
-                        _typed(new, table.marks.decimal)
-                        + "%" * bool(old.cast(pl.String).str.contains(r"\d%$").any() and new.dtype.is_numeric()),
-                    )
-                frame = frame.with_columns(pl.when(pl.Series(each.blank)).then(new).otherwise(old).alias(old.name))
-            added.append(pl.Series(f"p_{each.variable}", each.probabilities))
+                old, new = _as_one_type(frame[str(column)], new, table.marks.decimal)
+                frame = frame.with_columns(pl.when(pl.Series(filling.blank)).then(new).otherwise(old).alias(old.name))
+            added.append(pl.Series(f"p_{filling.variable}", filling.probabilities))
     return beside(frame, added)
 
 
-def _typed(values: pl.Series, decimal: str | None) -> pl.Series:
-    text = values.cast(pl.String)
-    return (
-        text.str.strip_suffix(".0").str.replace(".", decimal or ".", literal=True) if values.dtype.is_float() else text
-    )
+def _as_one_type(old: pl.Series, new: pl.Series, decimal_mark: str | None) -> tuple[pl.Series, pl.Series]:
+    """Return a file's column and its fillings both as numbers, or else both as text in the style of the file."""
+    if old.dtype.is_numeric() and new.dtype.is_numeric():
+        return old, new
+    old_text = old.cast(pl.String)
+    new_text = new.cast(pl.String)
+    if new.dtype.is_float():
+        new_text = new_text.str.strip_suffix(".0").str.replace(".", decimal_mark or ".", literal=True)
+    if new.dtype.is_numeric() and old_text.str.contains(r"\d%$").any():
+        new_text += "%"
+    return old_text, new_text
 
 
-def predicted(name: Any, states: Any, laws: Any) -> list[pl.Series]:
-    """Each row's likeliest state, and then each state's probability."""
-    likeliest = pl.Series(f"predicted_{name}", list(map(str, states))).gather(laws.argmax(axis=1))
-    return [likeliest, *(pl.Series(f"p_{name}_{state}", law) for state, law in zip(states, laws.T, strict=True))]
+def predicted(name: Name, labels: Sequence[Name], probabilities: Floats) -> list[pl.Series]:
+    """Return a column of each row's likeliest label, and then one of each label's (rows, labels) `probabilities`."""
+    label_texts = pl.Series(f"predicted_{name}", [str(label) for label in labels])
+    columns = [label_texts.gather(probabilities.argmax(axis=1))]
+    for label, column in zip(labels, probabilities.T, strict=True):
+        columns.append(pl.Series(f"p_{name}_{label}", column))
+    return columns

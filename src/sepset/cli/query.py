@@ -1,16 +1,56 @@
 """`sepset query`."""
 
 import math
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from sepset.cli import options
+from sepset.cli.loading import ModelFile
 from sepset.core.errors import InputError
+from sepset.kinds import Ability
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sepset.cli.findings import QueryFindings
+    from sepset.models.protocols import TableModel
+
+# The result files of the UAI competition. The extension of one chooses the question.
+_UAI_LOG_Z = ".pr"
+_UAI_MARGINALS = ".mar"
+_UAI_BEST = ".map"
+
+_BYTES_IN_A_GB = 1e9
+
+
+@dataclass(frozen=True)
+class _QueryRequest:
+    """What every kind of question has: the model, what is asked and known, and where the answer goes."""
+
+    model: "TableModel"
+    variables: list[str]
+    known: "QueryFindings"
+    method: options.Method
+    output: str | None
+    output_is_uai: bool
+    plot: str | None
+    as_json: bool
+
+    @property
+    def max_memory(self) -> float:
+        """The limit in bytes."""
+        return self.method.max_memory * _BYTES_IN_A_GB
+
+    @property
+    def method_options(self) -> dict[str, object]:
+        """The options that were given for an approximate method."""
+        return {name: value for name, value in self.method.keywords().items() if name not in ("method", "max_memory")}
 
 
 def command(
-    model: options.Model,
+    model_path: options.Model,
     variables: Annotated[
         list[str] | None, Argument(metavar="[VARIABLE]...", help="What to ask about. Default: all.")
     ] = None,
@@ -29,26 +69,27 @@ def command(
     how: options.Method,
     output: options.Output = None,
     plot: options.Plot = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
     file: options.File,
 ) -> None:
     """Ask a network or a field for posteriors, the best explanation, log Z or independence.
 
     -o also takes a name that ends in .PR, .MAR or .MAP, for the UAI competition's result files.
     """
-    from sepset.cli import console, findings, show
+    from sepset.cli import console, findings
     from sepset.formats import files
-    from sepset.formats.networks.uai import save_result
     from sepset.formats.tables import writer
 
-    task = {".pr": "log_z", ".mar": "marginals", ".map": "best"}.get(files.extension(output or ""))
-    console.check_outputs(
-        [model, rows, known.evidence_file],
-        (output, str if task else writer.check_extension),
-        (plot, console.check_picture),
-    )
-    best, log_z = best or task == "best", log_z or task == "log_z"
-    if sum(map(bool, (joint, best, log_z, independent, rows, task == "marginals"))) > 1 or (task and variables):
+    extension = files.extension(output or "")
+    output_is_uai = extension in (_UAI_LOG_Z, _UAI_MARGINALS, _UAI_BEST)
+    check_output = files.extension if output_is_uai else writer.check_extension
+    inputs = [model_path, rows, known.evidence_file]
+    console.check_outputs(inputs, (output, check_output), (plot, console.check_picture))
+
+    best = best or extension == _UAI_BEST
+    log_z = log_z or extension == _UAI_LOG_Z
+    questions = [joint, best, log_z, bool(independent), bool(rows), extension == _UAI_MARGINALS]
+    if questions.count(True) > 1 or (output_is_uai and variables):
         raise InputError(
             "choose one of --joint, --best, --log-z, --independent and --rows; a UAI result is of all variables"
         )
@@ -56,82 +97,136 @@ def command(
         raise InputError("--joint, --rows and --independent are exact, and take no --method")
     if given and not independent:
         raise InputError("--given goes with --independent; give evidence as -e VARIABLE=STATE")
-    loaded = show.load(model, "query", "bayesnet", "mrf")
-    asked = [
-        each for name in variables or [] for each in ([name] if name in loaded.variables else options.split([name]))
-    ]
-    if strays := [name for name in asked if "=" in name and name not in loaded.variables]:
-        raise InputError(f"each finding needs its own -e: write -e {strays[0]}")
-    arguments = findings.known(loaded, known)
+
+    loaded = ModelFile.load(model_path)
+    loaded.require("query", Ability.MODELS_TABLES)
+    request = _QueryRequest(
+        model=loaded.model,
+        variables=_asked_variables(loaded.model, variables or []),
+        known=findings.known(loaded.model, known),
+        method=how,
+        output=output,
+        output_is_uai=output_is_uai,
+        plot=plot,
+        as_json=as_json,
+    )
     if independent:
-        if asked or plot or output or arguments["likelihoods"] or arguments["do"]:
-            raise InputError("--independent takes only --given, -e and --json")
-        _independence(loaded, independent, [*options.split(given), *arguments["evidence"]], json)
+        _independence(request, independent, options.split(given))
     elif rows:
-        if not asked or plot or any(arguments.values()):
-            raise InputError("--rows needs the variables to predict, and takes no -e, --likelihood, --do or --plot")
-        with findings.cases(loaded, rows, file.reading()) as (table, cases):
-            added = [
-                column for name in asked for column in _predictions(loaded, cases, name, unknown, how.max_memory * 1e9)
-            ]
-        console.print_rows(writer.beside(table.frame, added), output, json)
+        _predict_rows(request, rows, file, unknown)
     elif log_z:
-        if asked or plot or (output and not task):
-            raise InputError("--log-z is one number, so it takes no variables or --plot, and -o only for a .PR file")
-        _log_z(loaded, arguments, how, output, json)
+        _log_z(request)
     elif joint:
-        show.finish_answer(loaded.joint(asked, **arguments, max_memory=how.max_memory * 1e9), output, json, plot)
+        _joint(request)
     else:
-        answer = (loaded.most_probable if best else loaded.marginals)(asked or None, **arguments, **how.keywords())
-        if task and output:
-            save_result(answer, output)
-        show.finish_answer(answer, None if task else output, json, plot)
+        _marginals_or_best(request, best=best)
 
 
-def _log_z(model: Any, known: dict[str, Any], how: options.Method, output: str | None, as_json: bool) -> None:
+def _asked_variables(model: "TableModel", arguments: list[str]) -> list[str]:
+    """Return the names in the arguments. One that is not itself a variable may list several with commas."""
+    asked = []
+    for argument in arguments:
+        asked += [argument] if argument in model.variables else options.split([argument])
+    for name in asked:
+        if "=" in name and name not in model.variables:
+            raise InputError(f"each finding needs its own -e: write -e {name}")
+    return asked
+
+
+def _marginals_or_best(request: _QueryRequest, *, best: bool) -> None:
+    from sepset.cli import show
+    from sepset.formats.networks.uai import save_result
+    from sepset.models.factored.options import is_exact
+
+    # The command has the options of every method, and each query takes the keywords of only its own.
+    if not is_exact(request.method.method, request.method_options):
+        from sepset.models.factored.approximate import methods
+
+        method_table = methods.FOR_BEST_STATES if best else methods.FOR_MARGINALS
+        methods.check_options(method_table, request.method.method, request.method_options)
+
+    query = request.model.most_probable if best else request.model.marginals
+    answer = query(request.variables or None, **request.known, **request.method.keywords())
+    table_path = request.output
+    if request.output is not None and request.output_is_uai:
+        save_result(answer, request.output)
+        table_path = None
+    show.finish_answer(answer, table_path, request.as_json, request.plot)
+
+
+def _joint(request: _QueryRequest) -> None:
+    from sepset.cli import show
+
+    answer = request.model.joint(request.variables, **request.known, max_memory=request.max_memory)
+    show.finish_answer(answer, request.output, request.as_json, request.plot)
+
+
+def _log_z(request: _QueryRequest) -> None:
     from sepset.cli import console
     from sepset.formats.networks.uai import save_result
     from sepset.views.document import Document
     from sepset.views.factored.summary import trust
 
-    keywords = how.keywords()
-    found = model.approximate(
-        model.resolve_evidence(*known.values()), keywords.pop("method"), keywords.pop("max_memory"), keywords
-    )
-    if output is not None:
-        save_result(found, output)
-    if as_json:
-        console.print_json(
-            {"log_partition": float(found), "exact": found.exact, "converged": found.converged, **found.diagnostics}
-        )
+    if request.variables or request.plot or (request.output and not request.output_is_uai):
+        raise InputError("--log-z is one number, so it takes no variables or --plot, and -o only for a .PR file")
+    model = request.model
+    evidence = model.resolve_evidence(**request.known)
+    log_z = model.estimate_log_partition(evidence, request.method.method, request.max_memory, request.method_options)
+    if request.output is not None:
+        save_result(log_z, request.output)
+    if request.as_json:
+        facts = {"log_partition": float(log_z), "exact": log_z.exact, "converged": log_z.converged}
+        console.print_json({**facts, **log_z.diagnostics})
     else:
-        name = "log Z" if model.kind == "mrf" else "log P(evidence)"
-        console.print_document(
-            Document().add(f"{name} = {found:.6f}; to base 10, {found / math.log(10):.6f}.", *trust(found))
-        )
+        name = "log P(evidence)" if model.is_normalised else "log Z"
+        sentence = f"{name} = {log_z:.6f}; to base 10, {log_z / math.log(10):.6f}."
+        console.print_document(Document().add(sentence, *trust(log_z)))
 
 
-def _independence(model: Any, sides: tuple[str, str], given: list[str], as_json: bool) -> None:
+def _independence(request: _QueryRequest, sides: tuple[str, str], given: list[str]) -> None:
     from sepset.cli import console
-    from sepset.views.bayesnet.summary import independence
     from sepset.views.document import Document
+    from sepset.views.factored.independence import independence
 
-    sentence, facts = independence(model, options.split([sides[0]]), options.split([sides[1]]), given)
-    if as_json:
+    known = request.known
+    if request.variables or request.plot or request.output or known["likelihoods"] or known["do"]:
+        raise InputError("--independent takes only --given, -e and --json")
+    first, second = sides
+    sentence, facts = independence(
+        request.model, options.split([first]), options.split([second]), [*given, *known["evidence"]]
+    )
+    if request.as_json:
         console.print_json(facts)
     else:
         console.print_document(Document().add(sentence))
 
 
-def _predictions(model: Any, cases: Any, variable: str, unknown: str, max_memory: float) -> list[Any]:
+def _predict_rows(request: _QueryRequest, path: str, file: options.File, unknown: str) -> None:
     from sepset.cli import console, findings
+    from sepset.formats.tables import writer
+
+    if not request.variables or request.plot or any(request.known.values()):
+        raise InputError("--rows needs the variables to predict, and takes no -e, --likelihood, --do or --plot")
+    predictions = []
+    with findings.cases(request.model, path, file.reading()) as (table, cases):
+        for variable in request.variables:
+            predictions += _predict_variable(request, cases, variable, unknown)
+    console.print_rows(writer.beside(table.frame, predictions), request.output, request.as_json)
+
+
+def _predict_variable(request: _QueryRequest, cases: "pl.DataFrame", variable: str, unknown: str) -> "list[pl.Series]":
+    """Return the columns that predict one variable, and remark on the rows for which that is mostly a guess."""
+    from sepset.cli import console, findings
+    from sepset.models.bayesnet.model import BayesNet
     from sepset.models.bayesnet.support import MOSTLY
 
+    model = request.model
     name = model.variables.names[model.variables.position(variable)]
-    chances = model.predict_proba(cases, name, unknown=unknown, max_memory=max_memory)
-    if model.kind == "bayesnet":
-        shares = model.unseen_shares(cases, name, unknown=unknown, max_memory=max_memory)
-        if guessed := int((shares > MOSTLY).sum()):
-            rows = f"in {guessed:,} of {len(shares):,} rows"
+    probabilities = model.predict_proba(cases, name, unknown=unknown, max_memory=request.max_memory)
+    if isinstance(model, BayesNet):
+        shares = model.unseen_shares(cases, name, unknown=unknown, max_memory=request.max_memory)
+        guesses = int((shares > MOSTLY).sum())
+        if guesses:
+            rows = f"in {guesses:,} of {len(shares):,} rows"
             console.remark([f"{rows}, {name!r} rests mostly on parent combinations that were never seen in the data"])
-    return findings.predicted(name, model.variables[name], chances)
+    return findings.predicted(name, model.variables[name], probabilities)

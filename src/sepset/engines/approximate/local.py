@@ -1,6 +1,7 @@
 """A factor graph as local methods see it: from each variable out to its factors.
 
-A *link* joins a factor to one of its variables, and is an entry of `Scopes.variables`.
+A *link* is an edge of the factor graph. It joins a factor to one of its variables, and its number is the index of
+that variable's entry in `Scopes.variables`. A message along a link has a value for each state of the variable.
 """
 
 import math
@@ -9,114 +10,197 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints, offsets_of
-from sepset.core.jit import subroutine
+from sepset.core.jit import inline, subroutine
 from sepset.engines.factors.graph import FactorGraph, Scopes
+from sepset.engines.weights import log_sum
 
-SUM, MAX, MEAN = range(3)
+# The kinds of `factor_message`.
+SUM_PRODUCT, MAX_PRODUCT, MEAN_FIELD = range(3)
+
+MAX_ARITY = 64  # No factor has more variables, as a NumPy array has no more axes.
+VISITS_PER_CALL = 1 << 16  # to variables, between two chances to see Ctrl-C
 
 
-class Local(NamedTuple):
+class LocalGraph(NamedTuple):
+    """A factor graph in logs, with the links of each variable listed."""
+
     scopes: Scopes
-    logs: Floats
+    logs: Floats  # of the tables, without their shifts
     first_link: Ints  # (V + 1,): where each variable's part of `links` starts
     links: Ints
-    owners: Ints  # each link's factor
-    first_state: Ints  # (V + 1,): where each variable starts, when all states lie end to end
-    first_value: Ints  # the same for the links
+    factor_of_link: Ints
+    first_state: Ints  # (V + 1,): where each variable starts, when the states of all lie end to end
+    first_value: Ints  # (links + 1,): where each link starts, when the messages along all lie end to end
 
 
-def given(graph: FactorGraph, fixed: Ints, active: Bools) -> FactorGraph:
-    """The active factors, with each variable held where `fixed` is not -1. It then has one state and no factor."""
-    scopes, tables, owners = graph.scopes, graph.tables, graph.scopes.owners
-    held = fixed[scopes.variables]
-    offsets = scopes.offsets + np.diff(offsets_of(np.maximum(held, 0) * scopes.strides)[scopes.first])
-    kept = (held < 0) & active[owners]
-    first = offsets_of(np.diff(offsets_of(kept)[scopes.first])[active])
+def make_local_graph(graph: FactorGraph) -> LocalGraph:
+    """List each variable's links. The result leaves out the `log_constant` of the graph."""
+    scopes = graph.scopes
+    return LocalGraph(
+        scopes=scopes,
+        logs=graph.tables.logs,
+        first_link=offsets_of(np.bincount(scopes.variables, minlength=len(scopes.cardinalities))),
+        links=np.argsort(scopes.variables, kind="stable"),
+        factor_of_link=scopes.owners,
+        first_state=offsets_of(scopes.cardinalities),
+        first_value=offsets_of(scopes.cardinalities[scopes.variables]),
+    )
+
+
+def log_constant(graph: FactorGraph) -> float:
+    """Return the log weight that no variable changes: the tables' shifts, and the factors with no variable."""
+    constant_entries = graph.scopes.offsets[graph.scopes.arities == 0]
+    return float(graph.tables.shifts.sum() + graph.tables.logs[constant_entries].sum())
+
+
+def apply_evidence(graph: FactorGraph, held: Ints, active: Bools) -> FactorGraph:
+    """Return the `active` factors, with each variable held at its entry of `held` unless that is -1.
+
+    A held variable is left with one state and no factor. No table is copied: each factor's offset moves instead.
+    """
+    scopes, tables = graph
+    held_state = held[scopes.variables]  # for each link
+    offsets = scopes.offsets + _sum_by_factor(scopes, np.maximum(held_state, 0) * scopes.strides)
+    stays = (held_state < 0) & active[scopes.owners]
     reduced = Scopes(
-        np.where(fixed < 0, scopes.cardinalities, 1),
-        first,
-        scopes.variables[kept],
-        scopes.strides[kept],
-        offsets[active],
+        cardinalities=np.where(held < 0, scopes.cardinalities, 1),
+        first=offsets_of(_sum_by_factor(scopes, stays)[active]),
+        variables=scopes.variables[stays],
+        strides=scopes.strides[stays],
+        offsets=offsets[active],
     )
     return FactorGraph(reduced, tables._replace(shifts=tables.shifts[active], depths=tables.depths[active]))
 
 
-def localise(graph: FactorGraph) -> tuple[Local, float]:
-    """The local view, and the log weight that it leaves out: the shifts, and the factors with no variable."""
-    scopes = graph.scopes
-    first_link = offsets_of(np.bincount(scopes.variables, minlength=len(scopes.cardinalities)))
-    places = offsets_of(scopes.cardinalities), offsets_of(scopes.cardinalities[scopes.variables])
-    constant = graph.tables.shifts.sum() + graph.tables.logs[scopes.offsets[np.diff(scopes.first) == 0]].sum()
-    return Local(
-        scopes, graph.tables.logs, first_link, np.argsort(scopes.variables, kind="stable"), scopes.owners, *places
-    ), float(constant)
+def _sum_by_factor(scopes: Scopes, by_link: Ints | Bools) -> Ints:
+    return np.diff(offsets_of(by_link)[scopes.first])
 
 
-def softened(graph: FactorGraph) -> FactorGraph:
-    """With each zero made a small weight, so that a search can tell one broken constraint from two."""
-    tables = graph.tables
-    if tables.logs.min(initial=0) > -np.inf:
+def has_zeros(graph: FactorGraph) -> bool:
+    """Return whether any table has an entry of zero."""
+    return bool(graph.tables.logs.min(initial=0) == -np.inf)
+
+
+def soften_zeros(graph: FactorGraph) -> FactorGraph:
+    """Make each zero a tiny weight, so that a search can tell one broken constraint from two."""
+    if not has_zeros(graph):
         return graph
-    depth = 10 * float(tables.depths.max(initial=0)) + 100
+    tables = graph.tables
+    depth = 10 * float(tables.depths.max(initial=0)) + 100  # far below any entry that is not 0
     logs = np.maximum(tables.logs, -depth)
-    return FactorGraph(graph.scopes, tables._replace(logs=logs, values=np.exp(logs), depths=tables.depths * 0 + depth))
+    depths = np.full(len(tables.depths), depth)
+    return FactorGraph(graph.scopes, tables._replace(logs=logs, values=np.exp(logs), depths=depths))
+
+
+@inline
+def is_first_link(local: LocalGraph, link: int) -> bool:
+    """Return whether a link is its factor's first. A sum over those links counts each factor once."""
+    return bool(link == local.scopes.first[local.factor_of_link[link]])
 
 
 @subroutine
-def towards(local: Local, link: int, inputs: Floats, mode: int, digits: Ints, out: Floats) -> None:
-    """A factor's message along one link, given `inputs` along its others, laid out by `first_value`.
+def factor_message(local: LocalGraph, link: int, incoming: Floats, kind: int, digits: Ints, out: Floats) -> None:
+    """Write a factor's message to the variable x at the end of `link`.
 
-    SUM and MAX take and give logs. MEAN takes probabilities, and gives the expected log of the factor.
+    With y the factor's other variables, and m the `incoming` messages from them, laid out by `first_value`:
+
+        SUM_PRODUCT   out(x) = log sum over y of exp(log factor(x, y) + sum over j of m_j(y_j))
+        MAX_PRODUCT   out(x) = max over y of (log factor(x, y) + sum over j of m_j(y_j))
+        MEAN_FIELD    out(x) = sum over y of (log factor(x, y) times the product over j of m_j(y_j))
+
+    So the first two take logs, and the last takes probabilities. `digits` is scratch, of length MAX_ARITY.
     """
-    scopes, factor = local.scopes, local.owners[link]
-    first, stop = scopes.first[factor], scopes.first[factor + 1]
-    for x in range(scopes.cardinalities[scopes.variables[link]]):
-        largest, total, place = -math.inf, 0.0, scopes.offsets[factor] + x * scopes.strides[link]
+    scopes = local.scopes
+    factor = local.factor_of_link[link]
+    first = scopes.first[factor]
+    stop = scopes.first[factor + 1]
+    for state in range(scopes.cardinalities[scopes.variables[link]]):
+        largest = -math.inf
+        total = 0.0  # For SUM_PRODUCT, this is in units of exp(largest).
         for other in range(first, stop):
             digits[other - first] = 0
-        turning = first
-        while turning >= first:
-            value = 1.0 if mode == MEAN else local.logs[place]
+        place = scopes.offsets[factor] + state * scopes.strides[link]
+        while place >= 0:
+            term = 1.0 if kind == MEAN_FIELD else local.logs[place]
             for other in range(first, stop):
                 if other != link:
-                    incoming = inputs[local.first_value[other] + digits[other - first]]
-                    value = value * incoming if mode == MEAN else value + incoming
-            if mode == MEAN:
-                total += value * local.logs[place] if value > 0 else 0.0
-            elif value > largest:
-                largest, total = value, total * math.exp(largest - value) + 1 if mode == SUM and total else 1.0
-            elif mode == SUM and value > -math.inf:
-                total += math.exp(value - largest)
-            turning = stop - 1
-            while turning >= first:  # The next states of the other variables, as an odometer turns.
-                if turning != link:
-                    digits[turning - first] += 1
-                    place += scopes.strides[turning]
-                    if digits[turning - first] < scopes.cardinalities[scopes.variables[turning]]:
-                        break
-                    place -= digits[turning - first] * scopes.strides[turning]
-                    digits[turning - first] = 0
-                turning -= 1
-        out[x] = total if mode == MEAN else largest + math.log(total) if mode == SUM and total != 1 else largest
+                    message = incoming[local.first_value[other] + digits[other - first]]
+                    term = term * message if kind == MEAN_FIELD else term + message
+
+            if kind == MEAN_FIELD:
+                if term > 0:  # 0 log 0 is 0.
+                    total += term * local.logs[place]
+            elif term > largest:
+                total = total * math.exp(largest - term) + 1 if kind == SUM_PRODUCT and total != 0 else 1.0
+                largest = term
+            elif kind == SUM_PRODUCT and term > -math.inf:
+                total += math.exp(term - largest)
+            place = _next_entry(scopes, first, stop, link, digits, place)
+
+        if kind == MEAN_FIELD:
+            out[state] = total
+        elif kind == SUM_PRODUCT and total != 1:
+            out[state] = largest + math.log(total)
+        else:
+            out[state] = largest
+
+
+@inline
+def _next_entry(scopes: Scopes, first: int, stop: int, link: int, digits: Ints, place: int) -> int:
+    """Advance the states `digits` of a factor's variables as an odometer turns, leaving that of `link` alone.
+
+    Return the index of the factor's entry at the new states, or -1 if they have all been visited.
+    """
+    for other in range(stop - 1, first - 1, -1):
+        if other != link:
+            digits[other - first] += 1
+            place += scopes.strides[other]
+            if digits[other - first] < scopes.cardinalities[scopes.variables[other]]:
+                return int(place)
+            place -= digits[other - first] * scopes.strides[other]
+            digits[other - first] = 0
+    return -1
 
 
 @subroutine
-def place_of(local: Local, link: int, states: Ints) -> int:
-    """The factor's entry at `states`, with the link's own variable at 0."""
-    scopes, factor = local.scopes, local.owners[link]
-    place = scopes.offsets[factor]
+def first_entry_along(local: LocalGraph, link: int, states: Ints) -> int:
+    """Return the index of the entry of a link's factor at `states`, but with the link's variable in state 0."""
+    scopes = local.scopes
+    factor = local.factor_of_link[link]
+    place = scopes.offsets[factor] - scopes.strides[link] * states[scopes.variables[link]]
     for other in range(scopes.first[factor], scopes.first[factor + 1]):
-        place += scopes.strides[other] * states[scopes.variables[other]] * (other != link)
+        place += scopes.strides[other] * states[scopes.variables[other]]
     return int(place)
 
 
 @subroutine
-def conditional(local: Local, variable: int, states: Ints, out: Floats) -> None:
-    """The log weight of each state of a variable, given all the others."""
-    for x in range(len(out)):
-        out[x] = 0.0
+def log_conditional(local: LocalGraph, variable: int, states: Ints, out: Floats) -> None:
+    """Write the unnormalised log probability of each state of a variable, given the `states` of all the others."""
+    for state in range(len(out)):
+        out[state] = 0.0
     for link in local.links[local.first_link[variable] : local.first_link[variable + 1]]:
-        place, stride = place_of(local, link, states), local.scopes.strides[link]
-        for x in range(len(out)):
-            out[x] += local.logs[place + x * stride]
+        start = first_entry_along(local, link, states)
+        stride = local.scopes.strides[link]
+        for state in range(len(out)):
+            out[state] += local.logs[start + state * stride]
+
+
+class Beliefs(NamedTuple):
+    """The approximate marginals that belief propagation or mean field arrived at."""
+
+    marginals: Floats  # of all the variables, end to end
+    log_z: float  # without the graph's `log_constant`
+    iterations: int
+    change: float  # the most that a probability moved in the last iteration
+
+
+@subroutine
+def update_belief(logs: Floats, belief: Floats) -> float:
+    """Overwrite `belief` with the normalised exponentials of `logs`, and return the most that a probability moved."""
+    log_total = log_sum(logs)
+    change = 0.0
+    for state in range(len(logs)):
+        probability = math.exp(logs[state] - log_total) if log_total > -math.inf else 0.0
+        change = max(change, abs(probability - belief[state]))
+        belief[state] = probability
+    return change

@@ -1,4 +1,11 @@
-"""Drawing from a Bayesian network, parents first. Factor v is the table of variable v, which is its last axis."""
+"""Ancestral (forward) sampling from a Bayesian network: each variable is drawn after its parents.
+
+Factor v must be the conditional table of variable v, with v as its last axis. Holding the observed variables at their
+values, and weighing each draw by their probability, is likelihood weighting.
+
+Koller, D. and Friedman, N. (2009). Probabilistic Graphical Models: Principles and Techniques. MIT Press. Sections 12.1
+and 12.2.
+"""
 
 import numpy as np
 
@@ -7,33 +14,40 @@ from sepset.core.jit import allocating_kernel
 from sepset.engines.factors.graph import FactorGraph, FactorTables, Scopes
 from sepset.engines.weights import pick
 
-
-@allocating_kernel
-def _draw(
-    scopes: Scopes, tables: FactorTables, order: Ints, fixed: Ints, uniforms: Floats, out: Ints, log_weights: Floats
-) -> None:
-    weights = np.empty(max(scopes.cardinalities))
-    for step in range(len(order)):
-        variable, cardinality = order[step], scopes.cardinalities[order[step]]
-        for row in range(len(out)):
-            place = scopes.offsets[variable]
-            for i in range(scopes.first[variable], scopes.first[variable + 1] - 1):
-                place += scopes.strides[i] * out[row, scopes.variables[i]]
-            if fixed[variable] >= 0:
-                log_weights[row] += tables.logs[place + fixed[variable]]
-            else:
-                for x in range(cardinality):
-                    weights[x] = tables.values[place + x]
-                out[row, variable] = pick(weights[:cardinality], False, uniforms[row, step])
+_STATES_PER_CALL = 30_000  # so that the rows being drawn stay in cache
 
 
 def draw(graph: FactorGraph, order: Ints, fixed: Ints, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """(count, V) states, with those of `fixed` held where it is not -1, and each row's log P(held | parents).
+    """Return (count, V) states, and each row's log weight: log P(the held states | their parents).
 
-    A variable left out of `order` is not drawn, and adds no weight: it has been intervened on, or does not matter.
+    `order` lists variables, parents first. A variable is held at its entry of `fixed`, unless that is -1. One that is
+    left out of `order` is not drawn, and adds no weight: it has been intervened on, or does not matter.
     """
-    drawn, log_weights = np.tile(np.maximum(fixed, 0), (count, 1)), np.zeros(count)
-    for start in range(0, count, step := 30_000 // len(fixed) + 1):
-        rows = slice(start, start + step)
-        _draw(*graph, order, fixed, rng.random((len(drawn[rows]), len(order))), drawn[rows], log_weights[rows])
+    drawn = np.tile(np.maximum(fixed, 0), (count, 1))
+    log_weights = np.zeros(count)
+    rows_per_call = _STATES_PER_CALL // len(fixed) + 1
+    for start in range(0, count, rows_per_call):
+        rows = slice(start, start + rows_per_call)
+        uniforms = rng.random((len(drawn[rows]), len(order)))
+        _draw_rows(graph.scopes, graph.tables, order, fixed, uniforms, drawn[rows], log_weights[rows])
     return drawn, log_weights
+
+
+@allocating_kernel
+def _draw_rows(
+    scopes: Scopes, tables: FactorTables, order: Ints, fixed: Ints, uniforms: Floats, drawn: Ints, log_weights: Floats
+) -> None:
+    scratch = np.empty(max(scopes.cardinalities))
+    for step in range(len(order)):
+        variable = order[step]
+        probabilities = scratch[: scopes.cardinalities[variable]]
+        for row in range(len(drawn)):
+            start = scopes.offsets[variable]  # of the distribution that the parents' states pick
+            for i in range(scopes.first[variable], scopes.first[variable + 1] - 1):
+                start += scopes.strides[i] * drawn[row, scopes.variables[i]]
+            if fixed[variable] >= 0:
+                log_weights[row] += tables.logs[start + fixed[variable]]
+            else:
+                for state in range(len(probabilities)):
+                    probabilities[state] = tables.values[start + state]
+                drawn[row, variable] = pick(probabilities, logs=False, uniform=uniforms[row, step])

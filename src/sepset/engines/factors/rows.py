@@ -1,7 +1,11 @@
-"""Many rows of evidence on one Bayesian network, each in a vector lane with its own blanks.
+"""The junction tree algorithm for many rows of evidence on one Bayesian network, with a row in each vector lane.
 
-The tree is planned with nothing observed, and a row's evidence only zeroes cells. Nothing is rescaled: no table
-exceeds 1, so what underflows is negligible beside any P(row) of at least FAINT. Fainter rows are left to the caller.
+The formulas are those of `collect` and `distribute`. The tree is planned with nothing observed, so that it serves
+every row whatever its blanks, and a row's evidence only zeroes cells. The tree is small, so here the cliques' tables
+are stored whole.
+
+Nothing is rescaled. No table exceeds 1, so what underflows is negligible beside any P(row) of at least
+`MIN_PROBABILITY`. Less likely rows are left to the caller.
 """
 
 from typing import NamedTuple
@@ -13,192 +17,308 @@ from sepset.core.jit import allocating_kernel, inline, subroutine
 from sepset.core.jit.lanes import LANES, Lanes, load, spread, store, where
 from sepset.core.threads import parallel_map
 from sepset.engines.factors.graph import FactorGraph, Scopes
-from sepset.engines.factors.plan import Plan, Tree
+from sepset.engines.factors.junction_tree import NO_VARIABLE, JunctionTree
+from sepset.engines.factors.plan import Plan
 
-FAINT = 1e-100
-MOST_PLACES = 1 << 22  # cells times operands, summed over buckets
-_SHARD = 1 << 22  # cells times rows
+MIN_PROBABILITY = 1e-100
+MOST_PLACES = 1 << 22  # the largest `place_count` of a tree that is run in lanes
 
-
-class _Cells(NamedTuple):
-    """Every cell of every bucket, with the own variable changing slowest."""
-
-    first: Ints  # (B + 1,)
-    first_place: Ints  # for each entry of the tree's operands
-    places: Array  # uint32: each cell's entry of that operand
-    potentials: Floats  # the product of the bucket's factors
-
-
-def places(plan: Plan) -> float:
-    return float(plan.cells @ (np.diff(plan.tree.first_operand) + 1))
-
-
-def fits(plan: Plan) -> bool:
-    return places(plan) <= MOST_PLACES
-
-
-@allocating_kernel
-def _list_places(scopes: Scopes, values: Floats, tree: Tree, cells: _Cells) -> None:
-    for b in range(len(tree.own)):
-        axes, size = tree.axes[tree.first_axis[b] : tree.first_axis[b + 1]], cells.first[b + 1] - cells.first[b]
-        for k in range(tree.first_operand[b], tree.first_operand[b + 1]):
-            child, places, filled = tree.operands[k] - len(scopes.offsets), cells.places[cells.first_place[k] :], 1
-            places[0] = tree.first_cell[child] if child >= 0 else scopes.offsets[tree.operands[k]]
-            for axis in range(len(axes), -1, -1):
-                cardinality = scopes.cardinalities[axes[axis - 1]] if axis else tree.cardinalities[b]
-                for i in range(filled, filled * cardinality):
-                    places[i] = places[i - filled] + tree.strides[tree.first_stride[k] + axis]
-                filled *= cardinality
-            for i in range(size if child < 0 else 0):
-                cells.potentials[cells.first[b] + i] *= values[places[i]]
-
-
-@inline
-def _allowed(seen: Floats, variable: int, x: int) -> Lanes:
-    code = load(seen, variable) if variable >= 0 else spread(-1.0)
-    return where(code < 0.0, 1.0, where(code == x, 1.0, 0.0))
-
-
-@subroutine
-def _draw(tree: Tree, cells: _Cells, first_state: Ints, products: Floats, uniforms: Floats, out: Array) -> None:
-    """Complete one row from its lane of the buckets' products, roots first."""
-    for b in range(len(tree.own) - 2, -1, -1):
-        size, at, mass = tree.first_cell[b + 1] - tree.first_cell[b], 0, 0.0
-        for variable in tree.axes[tree.first_axis[b] : tree.first_axis[b + 1]]:
-            at = at * (first_state[variable + 1] - first_state[variable]) + out[variable]
-        for x in range(tree.cardinalities[b]):
-            mass += products[cells.first[b] + x * size + at]
-        mass, x = mass * uniforms[b], 0
-        while x + 1 < tree.cardinalities[b] and mass >= products[cells.first[b] + x * size + at]:
-            mass, x = mass - products[cells.first[b] + x * size + at], x + 1
-        out[tree.own[b]] = x
-
-
-@allocating_kernel
-def _propagate(
-    tree: Tree,
-    cells: _Cells,
-    factors: int,
-    codes: Array,
-    weights: Floats,
-    first_state: Ints,
-    roots: Floats,
-    marginals: Floats,
-    sums: Floats,
-    uniforms: Floats,
-    drawn: Array,
-) -> None:
-    """Fill `roots`, (rows, cells of the last message). Unless they are empty, fill `marginals`, (rows, states),
-    and add each cell's posterior, by `weights`, to `sums`, (cells, LANES), and fill `drawn` from `uniforms`."""
-    products, seen = np.empty((len(cells.potentials), LANES)), np.empty((codes.shape[1], LANES))
-    up, down = np.empty((tree.first_cell[-1], LANES)), np.empty((tree.first_cell[-1], LANES))
-    lanes, last = np.empty((1, LANES)), tree.first_cell[-2]
-    for top in range(0, len(codes), LANES):
-        count = min(LANES, len(codes) - top)
-        for lane in range(LANES):
-            for variable in range(codes.shape[1]):
-                seen[variable, lane] = codes[top + min(lane, count - 1), variable]
-        for b in range(len(tree.own)):
-            size, own = tree.first_cell[b + 1] - tree.first_cell[b], products[cells.first[b] : cells.first[b + 1]]
-            potentials, message = cells.potentials[cells.first[b] :], up[tree.first_cell[b] :]
-            for x in range(tree.cardinalities[b]):
-                allowed = _allowed(seen, tree.own[b], x)
-                for i in range(x * size, (x + 1) * size):
-                    store(allowed * potentials[i], own, i)
-            for k in range(tree.first_operand[b], tree.first_operand[b + 1]):
-                places = cells.places[cells.first_place[k] :]
-                for i in range(len(own) if tree.operands[k] >= factors else 0):
-                    store(load(own, i) * load(up, places[i]), own, i)
-            for i in range(size):
-                total = load(own, i)
-                for x in range(1, tree.cardinalities[b]):
-                    total += load(own, x * size + i)
-                store(total, message, i)
-        for lane in range(count):
-            for i in range(roots.shape[1]):
-                roots[top + lane, i] = up[last + i, lane]
-            for draw in range(drawn.shape[1]):
-                _draw(tree, cells, first_state, products[:, lane], uniforms[top + lane, draw], drawn[top + lane, draw])
-        if not (len(marginals) or len(sums)):
-            continue
-        down[:] = 0.0
-        for lane in range(count):
-            down[last, lane] = weights[top + lane] if up[last, lane] >= FAINT else 0.0
-        for b in range(len(tree.own) - 1, -1, -1):
-            size, own = tree.first_cell[b + 1] - tree.first_cell[b], products[cells.first[b] : cells.first[b + 1]]
-            for i in range(tree.first_cell[b], tree.first_cell[b + 1]):
-                store(where(load(up, i) > 1e-290, load(down, i) / load(up, i), 0.0), down, i)
-            ratios = down[tree.first_cell[b] :]
-            for x in range(tree.cardinalities[b]):
-                total = spread(0.0)
-                for i in range(size):
-                    posterior = load(own, x * size + i) * load(ratios, i)
-                    store(posterior, own, x * size + i)
-                    total += posterior
-                if len(marginals) and tree.own[b] >= 0:
-                    store(total, lanes, 0)
-                    for lane in range(count):
-                        marginals[top + lane, first_state[tree.own[b]] + x] = lanes[0, lane]
-            for k in range(tree.first_operand[b], tree.first_operand[b + 1]):
-                places = cells.places[cells.first_place[k] :]
-                for i in range(len(own) if tree.operands[k] >= factors else 0):
-                    store(load(down, places[i]) + load(own, i), down, places[i])
-        for i in range(len(sums)):
-            store(load(sums, i) + load(products, i), sums, i)
+_MIN_DIVISOR = 1e-290  # A smaller message is taken for 0, as dividing by it could overflow.
+_WORK_PER_TASK = 1 << 22  # cells times rows
 
 
 class RowResults(NamedTuple):
-    roots: Floats  # (rows, states of the kept variables): P(those states, the row's evidence)
-    marginals: Floats  # (rows, all states), if asked for
-    counts: Floats  # laid out as the tables are: the expected counts of the rows that are not faint, if asked for
-    drawn: Array  # (rows, draws, V)
+    """What `propagate_rows` found. A part that was not asked for is empty."""
+
+    roots: Floats  # (rows, joint states of the kept variables): P(those states, the row's evidence)
+    marginals: Floats  # (rows, the states of all variables)
+    counts: Floats  # expected, and laid out as the tables are; without the rows under `MIN_PROBABILITY`
+    drawn: Array  # (rows, draws, V) int16
+
+
+class _CliqueCells(NamedTuple):
+    """Every cell of every clique, end to end. Within a clique, the eliminated variable changes slowest."""
+
+    first: Ints  # (C + 1,): where each clique's cells start
+    first_place: Ints  # for each entry of the tree's `operands`, where its part of `places` starts
+    places: Array  # uint32: for each cell of the operand's clique, the index of the operand's entry there
+    potentials: Floats  # for each cell, the product of the clique's factors
+
+
+class _LaneTables(NamedTuple):
+    """The working of one group of rows. Each array is (any, LANES)."""
+
+    codes: Floats  # each variable's state, or -1 for a blank
+    cliques: Floats  # each cell's product of operands, and after the distribute pass, its posterior
+    messages: Floats
+    separators: Floats  # laid out as the messages: each separator's posterior, and then that over the message
+
+
+def place_count(plan: Plan) -> float:
+    """Return the sum over cliques of cells x (operands + 1). Memory, and the time for a row, are in proportion."""
+    return float(plan.cells @ (np.diff(plan.tree.first_operand) + 1))
+
+
+def plan_uses(row_count: int) -> float:
+    """Return how many single queries these rows cost as much as, since about eight run at once in lanes."""
+    return row_count / 8
+
+
+def fits_in_lanes(plan: Plan) -> bool:
+    """Return whether a tree is small enough for `propagate_rows`."""
+    return place_count(plan) <= MOST_PLACES
 
 
 def propagate_rows(
     graph: FactorGraph,
     plan: Plan,
     codes: Array,
+    *,
     marginals: bool = False,
     weights: Floats | None = None,
     uniforms: Floats | None = None,
 ) -> RowResults:
-    """`codes` is (rows, V) int16, with -1 for a blank. `weights` asks for counts. Cost: O(rows x cells)."""
-    tree, sizes, factors = plan.tree, plan.cells.astype(np.int64), len(graph.scopes.offsets)
-    first_place = offsets_of(np.repeat(sizes, np.diff(tree.first_operand)))
-    cells = _Cells(offsets_of(sizes), first_place, np.empty(first_place[-1], np.uint32), np.ones(sizes.sum()))
-    _list_places(graph.scopes, graph.tables.values, tree, cells)
-    first_state, total = offsets_of(graph.scopes.cardinalities), len(cells.potentials)
-    roots, laws = np.empty((len(codes), sizes[-1])), np.zeros((len(codes) * marginals, first_state[-1]))
-    numbers = np.zeros((len(codes), 0, 0)) if uniforms is None else uniforms
-    drawn = np.zeros(numbers.shape, np.int16)
-    step = LANES * max(_SHARD // total // LANES, 8, len(codes) // (64 * LANES) if weights is not None else 0)
-    step = min(step, LANES * max(len(codes) // (8 * LANES), 32))
+    """Find the probability of each row of `codes`, which is (rows, V) int16 with -1 for a blank.
 
-    def shard(start: int) -> Floats:
-        rows, sums = slice(start, start + step), np.zeros((total * (weights is not None), LANES))
-        by = np.ones(len(codes[rows])) if weights is None else weights[rows]
+    `marginals` asks for each row's marginals; a weight for each row asks for expected counts; and (rows, draws, V)
+    `uniforms` ask for draws of each row's blanks. The cost is O(rows x cells).
+    """
+    row_count = len(codes)
+    factor_count = len(graph.scopes.offsets)
+    first_state = offsets_of(graph.scopes.cardinalities)
+    cells = _list_cells(graph, plan)
+    wants_counts = weights is not None
+    counted_cells = len(cells.potentials) if wants_counts else 0
+    row_weights = np.ones(row_count) if weights is None else weights
+    row_uniforms = np.zeros((row_count, 0, 0)) if uniforms is None else uniforms
+
+    roots = np.empty((row_count, int(plan.cells[-1])))
+    row_marginals = np.zeros((row_count if marginals else 0, first_state[-1]))
+    drawn = np.zeros(row_uniforms.shape, np.int16)
+    rows_per_task = _rows_per_task(row_count, len(cells.potentials), wants_counts)
+
+    def run_task(start: int) -> Floats:
+        rows = slice(start, start + rows_per_task)
+        lane_counts = np.zeros((counted_cells, LANES))
         _propagate(
-            tree,
+            plan.tree,
             cells,
-            factors,
-            codes[rows],
-            by,
+            factor_count,
             first_state,
+            codes[rows],
+            row_weights[rows],
+            row_uniforms[rows],
             roots[rows],
-            laws[rows],
-            sums,
-            numbers[rows],
+            row_marginals[rows],
+            lane_counts,
             drawn[rows],
         )
-        return np.asarray(sums.sum(axis=1))
+        return np.asarray(lane_counts.sum(axis=1))
 
-    sums = sum(parallel_map(shard, range(0, len(codes), step)), np.zeros(total * (weights is not None)))
-    if weights is None:
-        return RowResults(roots, laws, np.zeros(0), drawn)
-    lengths = np.diff(first_place)
-    cell = np.arange(first_place[-1]) + np.repeat(
-        np.repeat(cells.first[:-1], np.diff(tree.first_operand)) - first_place[:-1], lengths
-    )
-    of_factor = np.repeat(tree.operands < factors, lengths)
-    counts = np.bincount(cells.places[of_factor], sums[cell[of_factor]], len(graph.tables.values)).astype(float)
-    return RowResults(roots, laws, counts, drawn)
+    task_counts = parallel_map(run_task, range(0, row_count, rows_per_task))
+    counts = np.zeros(0)
+    if wants_counts:
+        counts = _factor_counts(graph, plan.tree, cells, sum(task_counts, np.zeros(counted_cells)))
+    return RowResults(roots, row_marginals, counts, drawn)
+
+
+def _rows_per_task(row_count: int, cell_count: int, wants_counts: bool) -> int:
+    """Return how many rows a thread takes at a time: a whole number of groups of LANES rows."""
+    groups = max(_WORK_PER_TASK // cell_count // LANES, 8)  # enough to pay for the task's own arrays
+    if wants_counts:
+        groups = max(groups, row_count // (64 * LANES))  # Each task keeps a count for every cell, so have about 64.
+    groups = min(groups, max(row_count // (8 * LANES), 32))  # Have 8 for threads to share, unless they would be tiny.
+    return LANES * groups
+
+
+def _list_cells(graph: FactorGraph, plan: Plan) -> _CliqueCells:
+    sizes = plan.cells.astype(np.int64)
+    first_place = offsets_of(np.repeat(sizes, np.diff(plan.tree.first_operand)))
+    cells = _CliqueCells(offsets_of(sizes), first_place, np.empty(first_place[-1], np.uint32), np.ones(sizes.sum()))
+    _fill_cells(graph.scopes, graph.tables.values, plan.tree, cells)
+    return cells
+
+
+def _factor_counts(graph: FactorGraph, tree: JunctionTree, cells: _CliqueCells, cell_counts: Floats) -> Floats:
+    """Sum the expected count of each clique's cells into the entries of its factors."""
+    places_per_operand = np.diff(cells.first_place)
+    first_cell_of_operand = np.repeat(cells.first[:-1], np.diff(tree.first_operand))
+    shifts = np.repeat(first_cell_of_operand - cells.first_place[:-1], places_per_operand)
+    cell_of_place = np.arange(len(cells.places)) + shifts
+    in_a_factor = np.repeat(tree.operands < len(graph.scopes.offsets), places_per_operand)
+    counts = np.bincount(cells.places[in_a_factor], cell_counts[cell_of_place[in_a_factor]], len(graph.tables.values))
+    return counts.astype(float)
+
+
+@allocating_kernel
+def _fill_cells(scopes: Scopes, values: Floats, tree: JunctionTree, cells: _CliqueCells) -> None:
+    """Fill `cells.places`, and multiply each factor's `values` into `cells.potentials`."""
+    for clique in range(len(tree.eliminated)):
+        separator = tree.separators[tree.first_separator[clique] : tree.first_separator[clique + 1]]
+        for k in range(tree.first_operand[clique], tree.first_operand[clique + 1]):
+            operand = tree.operands[k]
+            is_factor = operand < len(scopes.offsets)
+            places = cells.places[cells.first_place[k] :]
+            places[0] = scopes.offsets[operand] if is_factor else tree.first_cell[operand - len(scopes.offsets)]
+            filled = 1
+            for axis in range(len(separator), -1, -1):  # Axis 0 is the eliminated variable.
+                cardinality = scopes.cardinalities[separator[axis - 1]] if axis else tree.cardinalities[clique]
+                for i in range(filled, filled * cardinality):
+                    places[i] = places[i - filled] + tree.strides[tree.first_stride[k] + axis]
+                filled *= cardinality
+            if is_factor:
+                for i in range(filled):
+                    cells.potentials[cells.first[clique] + i] *= values[places[i]]
+
+
+@allocating_kernel
+def _propagate(
+    tree: JunctionTree,
+    cells: _CliqueCells,
+    factor_count: int,
+    first_state: Ints,
+    codes: Array,
+    weights: Floats,
+    uniforms: Floats,
+    roots: Floats,
+    marginals: Floats,
+    lane_counts: Floats,
+    drawn: Array,
+) -> None:
+    """Fill `roots`, and unless they are empty `marginals` and `drawn`, as `RowResults` has them.
+
+    Unless it is empty, add each cell's posterior, times the row's weight, to the (cells, LANES) `lane_counts`.
+    """
+    lane_codes = np.empty((codes.shape[1], LANES))
+    cliques = np.empty((len(cells.potentials), LANES))
+    messages = np.empty((tree.first_cell[-1], LANES))
+    separators = np.empty((tree.first_cell[-1], LANES))
+    tables = _LaneTables(lane_codes, cliques, messages, separators)
+    scratch = np.empty((1, LANES))
+    root_cell = tree.first_cell[-2]
+
+    for first_row in range(0, len(codes), LANES):
+        row_count = min(LANES, len(codes) - first_row)
+        for lane in range(LANES):
+            row = first_row + min(lane, row_count - 1)  # Spare lanes repeat the last row.
+            for variable in range(codes.shape[1]):
+                lane_codes[variable, lane] = codes[row, variable]
+
+        _collect(tree, cells, factor_count, tables)
+        for lane in range(row_count):
+            row = first_row + lane
+            for i in range(roots.shape[1]):
+                roots[row, i] = messages[root_cell + i, lane]
+            for draw in range(drawn.shape[1]):
+                _draw_row(tree, cells, first_state, cliques[:, lane], uniforms[row, draw], drawn[row, draw])
+        if not len(marginals) and not len(lane_counts):
+            continue
+
+        # Starting the root's posterior at the row's weight scales every posterior by it.
+        separators[:] = 0.0
+        for lane in range(row_count):
+            if messages[root_cell, lane] >= MIN_PROBABILITY:
+                separators[root_cell, lane] = weights[first_row + lane]
+        _distribute(tree, cells, factor_count, tables, first_state, marginals[first_row : first_row + LANES], scratch)
+        for i in range(len(lane_counts)):
+            store(load(lane_counts, i) + load(cliques, i), lane_counts, i)
+
+
+@inline
+def _evidence_indicator(codes: Floats, variable: int, state: int) -> Lanes:
+    """Return 1 in each lane whose row leaves the variable blank or has it in `state`, and 0 in the others."""
+    code = load(codes, variable) if variable != NO_VARIABLE else spread(-1.0)
+    return where(code < 0.0, 1.0, where(code == state, 1.0, 0.0))
+
+
+@inline
+def _collect(tree: JunctionTree, cells: _CliqueCells, factor_count: int, tables: _LaneTables) -> None:
+    """Run the collect pass: fill each clique's table, and sum its variable out to make its message."""
+    codes, cliques, messages, _ = tables
+    for clique in range(len(tree.eliminated)):
+        size = tree.first_cell[clique + 1] - tree.first_cell[clique]
+        cardinality = tree.cardinalities[clique]
+        table = cliques[cells.first[clique] : cells.first[clique + 1]]
+        potentials = cells.potentials[cells.first[clique] :]
+        message = messages[tree.first_cell[clique] :]
+
+        for state in range(cardinality):
+            indicator = _evidence_indicator(codes, tree.eliminated[clique], state)
+            for i in range(state * size, (state + 1) * size):
+                store(indicator * potentials[i], table, i)
+        for k in range(tree.first_operand[clique], tree.first_operand[clique + 1]):
+            if tree.operands[k] >= factor_count:
+                places = cells.places[cells.first_place[k] :]
+                for i in range(len(table)):
+                    store(load(table, i) * load(messages, places[i]), table, i)
+        for i in range(size):
+            total = load(table, i)
+            for state in range(1, cardinality):
+                total += load(table, state * size + i)
+            store(total, message, i)
+
+
+@inline
+def _distribute(
+    tree: JunctionTree,
+    cells: _CliqueCells,
+    factor_count: int,
+    tables: _LaneTables,
+    first_state: Ints,
+    marginals: Floats,
+    scratch: Floats,
+) -> None:
+    """Run the distribute pass: turn each clique's table into its posterior, and sum that to its children.
+
+    `marginals` has a row for each lane in use, or none if they are not wanted. `scratch` is (1, LANES).
+    """
+    _, cliques, messages, separators = tables
+    for clique in range(len(tree.eliminated) - 1, -1, -1):
+        size = tree.first_cell[clique + 1] - tree.first_cell[clique]
+        variable = tree.eliminated[clique]
+        table = cliques[cells.first[clique] : cells.first[clique + 1]]
+
+        for i in range(tree.first_cell[clique], tree.first_cell[clique + 1]):
+            message = load(messages, i)
+            store(where(message > _MIN_DIVISOR, load(separators, i) / message, 0.0), separators, i)
+        ratios = separators[tree.first_cell[clique] :]
+        for state in range(tree.cardinalities[clique]):
+            total = spread(0.0)
+            for i in range(size):
+                posterior = load(table, state * size + i) * load(ratios, i)
+                store(posterior, table, state * size + i)
+                total += posterior
+            if len(marginals) and variable != NO_VARIABLE:
+                store(total, scratch, 0)
+                for lane in range(len(marginals)):
+                    marginals[lane, first_state[variable] + state] = scratch[0, lane]
+        for k in range(tree.first_operand[clique], tree.first_operand[clique + 1]):
+            if tree.operands[k] >= factor_count:
+                places = cells.places[cells.first_place[k] :]
+                for i in range(len(table)):
+                    store(load(separators, places[i]) + load(table, i), separators, places[i])
+
+
+@subroutine
+def _draw_row(
+    tree: JunctionTree, cells: _CliqueCells, first_state: Ints, cliques: Floats, uniforms: Floats, out: Array
+) -> None:
+    """Draw every variable of one row, from the root down, by its lane of the tables that the collect pass left."""
+    root = len(tree.eliminated) - 1
+    for clique in range(root - 1, -1, -1):
+        size = tree.first_cell[clique + 1] - tree.first_cell[clique]
+        cardinality = tree.cardinalities[clique]
+        separator_cell = 0
+        for variable in tree.separators[tree.first_separator[clique] : tree.first_separator[clique + 1]]:
+            separator_cell = separator_cell * (first_state[variable + 1] - first_state[variable]) + out[variable]
+        start = cells.first[clique] + separator_cell
+
+        total = 0.0
+        for state in range(cardinality):
+            total += cliques[start + state * size]
+        remainder = total * uniforms[clique]
+        state = 0
+        while state + 1 < cardinality and remainder >= cliques[start + state * size]:
+            remainder -= cliques[start + state * size]
+            state += 1
+        out[tree.eliminated[clique]] = state

@@ -1,7 +1,6 @@
-"""Queries on a table of cases, in which each row is its own evidence."""
+"""Queries on a table of cases, in which each row is its own evidence and a blank is unobserved."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,86 +8,106 @@ from sepset.core import names
 from sepset.core.arrays import Array, Floats, log_of
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import ImpossibleRow, TooLarge
+from sepset.core.frames import TableLike
 from sepset.core.names import Name
 from sepset.engines.factors import rows
 from sepset.engines.factors.plan import Plan
-from sepset.engines.factors.rows import FAINT, propagate_rows
-from sepset.models.factored.evidence import Evidence
+from sepset.models.factored.evidence import NO_EVIDENCE, Evidence
 from sepset.models.factored.junction import Junction, Question
 from sepset.models.factored.model import FactorModel
 
 
-def row_evidence(row: Array) -> Evidence:
-    return Evidence({v: state for v, state in enumerate(row.tolist()) if state >= 0}, {}, {})
-
-
-def shared_plan(junction: Junction, question: Question, count: int, max_memory: float) -> Plan | None:
-    """One plan for all rows, with nothing observed; None if that tree is too large to run in lanes."""
-    try:
-        plan = junction.plan(question, Evidence({}, {}, {}), max_memory, max(count / 8, 2))[0]
-    except TooLarge:
-        return None
-    return plan if rows.fits(plan) else None
-
-
 class CaseQueries(FactorModel):
-    _in_lanes = False  # The vector lanes have no scaling, so they take only tables of probabilities.
+    """A model that also answers for each row of a table.
+
+    A column that names no variable is ignored. `unknown` says what a value that is no state of its variable counts
+    as: an "error", or "missing".
+    """
+
+    _in_lanes = False  # whether rows may go through the vector lanes, which take only tables of probabilities
+
+    def log_likelihoods(self, table: TableLike, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Floats:
+        """Return log P(row) for each row, which is -inf where the row is impossible."""
+        codes = self.variables.encode(table, names.skips_unknown(unknown))
+        log_weights = self.log_joints(codes, (), max_memory)[:, 0]
+        return log_weights - self._log_normaliser(max_memory)
+
+    def log_likelihood(self, table: TableLike, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> float:
+        """Return the sum of `log_likelihoods`. A column that weighed the rows in the fit weighs them here."""
+        return self.total_log_likelihood(self.log_likelihoods(table, unknown=unknown, max_memory=max_memory), table)
+
+    def predict_proba(
+        self, table: TableLike, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY
+    ) -> Floats:
+        """Return P(variable | the rest of the row): (rows, states). The variable's own column is not used."""
+        target = self.variables.position(variable)
+        codes = self.variables.encode(table, names.skips_unknown(unknown), [target])
+        logs = self.log_joints(codes, [target], max_memory)
+        largest = logs.max(axis=1)
+        self.require_possible(largest, codes, max_memory)
+        weights = np.exp(logs - largest[:, None])
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+    def predict(
+        self, table: TableLike, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY
+    ) -> Array:
+        """Return the likeliest state of `variable` in each row."""
+        best = self.predict_proba(table, variable, unknown=unknown, max_memory=max_memory).argmax(axis=1)
+        return names.decode(best, self.variables[variable])
 
     def log_joints(
         self, codes: Array, kept: Sequence[int], max_memory: float, junction: Junction | None = None
     ) -> Floats:
-        """The log weight of each row with each state of `kept`, for (rows, V) codes that leave those blank.
+        """Return the log weight of each row together with each joint state of the `kept` variables.
 
-        `junction` puts other tables in place of the model's own.
+        `codes` is (rows, V), with -1 for a blank, and leaves the kept variables blank. A `junction` puts other tables
+        in place of the model's own.
         """
-        junction = junction or self.junction
-        question = Question(np.flatnonzero((codes >= 0).any(axis=0)).tolist(), kept=kept)
-        plan = shared_plan(junction, question, len(codes), max_memory) if self._in_lanes else None
-        logs = np.full((len(codes), junction.graph.scopes.cardinalities[list(kept)].prod()), -np.inf)
-        if plan is not None:
-            logs = log_of(propagate_rows(junction.graph, plan, codes).roots)
-        (again,) = np.nonzero(logs.max(axis=1) < np.log(FAINT))
-        distinct, which = np.unique(codes[again], axis=0, return_inverse=True)
-        redone = np.empty((len(distinct), logs.shape[1]))
-        for index in np.lexsort((distinct >= 0).T):  # Rows with the same blanks share a plan.
-            run = junction.run(Question(kept=kept), row_evidence(distinct[index]), max_memory)
-            redone[index] = run.log_table() + run.log_z
-        logs[again] = redone[which.reshape(-1)]
+        if junction is None:
+            junction = self.junction
+        plan = _lane_plan(junction, codes, kept, max_memory) if self._in_lanes else None
+        if plan is None:
+            joint_states = junction.graph.scopes.cardinalities[list(kept)].prod()
+            logs = np.full((len(codes), joint_states), -np.inf)
+        else:
+            logs = log_of(rows.propagate_rows(junction.graph, plan, codes).roots)
+        unanswered = np.flatnonzero(logs.max(axis=1) < np.log(rows.MIN_PROBABILITY))
+        if len(unanswered):
+            logs[unanswered] = _log_joints_one_by_one(junction, codes[unanswered], kept, max_memory)
         return logs
 
-    def log_likelihoods(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Floats:
-        """log P of each row; -inf where it is impossible."""
-        logs = self.log_joints(self.variables.encode(table, names.skips_unknown(unknown)), (), max_memory)[:, 0]
-        return logs - self._log_normaliser(max_memory)
-
-    def log_likelihood(self, table: Any, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> float:
-        """`log_likelihoods`, summed. A column that weighed the rows in the fit weighs them here."""
-        return self.total_log_likelihood(self.log_likelihoods(table, unknown=unknown, max_memory=max_memory), table)
-
-    def _row_weights(self, table: Any) -> Floats | float:
-        return 1.0
-
-    def total_log_likelihood(self, logs: Floats, table: Any) -> float:
+    def total_log_likelihood(self, logs: Floats, table: TableLike) -> float:
+        """Return the weighted sum of the `logs` of a table's rows. A row of weight 0 may be impossible."""
         weights = self._row_weights(table)
         return float((np.where(weights > 0, logs, 0) * weights).sum())
 
-    def predict_proba(
-        self, table: Any, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY
-    ) -> Floats:
-        """P(variable | the rest of the row): (rows, states). The variable's own column is not used."""
-        target = self.variables.position(variable)
-        codes = self.variables.encode(table, names.skips_unknown(unknown), [target])
-        logs = self.log_joints(codes, [target], max_memory)
-        self.require_possible(largest := logs.max(axis=1), codes, max_memory)
-        weights = np.exp(logs - largest[:, None])
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
-
-    def predict(self, table: Any, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Array:
-        """The likeliest state of `variable` in each row."""
-        best = self.predict_proba(table, variable, unknown=unknown, max_memory=max_memory).argmax(axis=1)
-        return names.decode(best, self.variables[variable])
-
     def require_possible(self, logs: Floats, codes: Array, max_memory: float) -> None:
+        """Raise `ImpossibleRow`, with the findings that conflict, for the first row whose entry of `logs` is -inf."""
         if (logs == -np.inf).any():
             row = int(logs.argmin())
-            raise ImpossibleRow(row, str(self._impossible(row_evidence(codes[row]), max_memory)))
+            raise ImpossibleRow(row, str(self._impossible(Evidence.from_row(codes[row]), max_memory)))
+
+    def _row_weights(self, table: TableLike) -> Floats | float:
+        """Return how many cases each row of a table stands for."""
+        return 1.0
+
+
+def _lane_plan(junction: Junction, codes: Array, kept: Sequence[int], max_memory: float) -> Plan | None:
+    """Return one plan for all the rows, with nothing observed; None if its tree is too large to run in lanes."""
+    ever_observed = np.flatnonzero((codes >= 0).any(axis=0)).tolist()
+    uses = max(rows.plan_uses(len(codes)), 2)  # Over 1 keeps it apart, in the cache, from a plan for a single query.
+    try:
+        plan, _ = junction.plan(Question(ever_observed, kept=kept), NO_EVIDENCE, max_memory, uses)
+    except TooLarge:
+        return None
+    return plan if rows.fits_in_lanes(plan) else None
+
+
+def _log_joints_one_by_one(junction: Junction, codes: Array, kept: Sequence[int], max_memory: float) -> Floats:
+    """Do the work of `log_joints` by a query for each distinct row."""
+    distinct, distinct_of_row = np.unique(codes, axis=0, return_inverse=True)
+    logs = np.empty((len(distinct), junction.graph.scopes.cardinalities[list(kept)].prod()))
+    for index in np.lexsort((distinct >= 0).T):  # Rows with the same blanks come together, and share a plan.
+        propagation = junction.run(Question(kept=kept), Evidence.from_row(distinct[index]), max_memory)
+        logs[index] = propagation.log_table() + propagation.log_z
+    return logs[distinct_of_row.reshape(-1)]

@@ -1,96 +1,157 @@
-"""What is known when a query is asked."""
+"""What is known when a query is asked: observations, likelihoods and interventions. Each is a *finding*."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import Floats, Ints, log_of
+from sepset.core.arrays import Array, Bools, Floats, Ints, log_of
 from sepset.core.errors import InputError
 from sepset.core.frames import in_order
 from sepset.engines.factors.graph import FactorGraph, make_graph
 from sepset.models.factored.variables import Variables, is_marked
 
+_MAX_DESCRIBED = 12  # findings
+
+
+class ByVariable(Protocol):
+    """A value for each of some variables, by name: a dict, or a row of a pandas frame."""
+
+    def items(self) -> Iterable[tuple[Any, Any]]:
+        """Each variable's name, with its value."""
+
 
 @dataclass(frozen=True)
 class Evidence:
-    """By the variables' numbers."""
+    """Findings, with variables and states by number. It is false if it has nothing but interventions."""
 
     observed: dict[int, int]
-    likelihoods: dict[int, Floats]
+    likelihoods: dict[int, Floats]  # a weight for each state
     forced: dict[int, int]  # by an intervention
 
     @classmethod
-    def parse(
-        cls, variables: Variables, observed: Any = None, likelihoods: Any = None, forced: Any = None
-    ) -> "Evidence":
-        seen, soft, done = (_by_number(variables, each) for each in (observed, likelihoods, forced))
-        found = cls(
-            {v: variables.state(v, state) for v, state in seen.items()},
-            {v: _likelihood(variables, v, weights) for v, weights in soft.items()},
-            {v: variables.state(v, state) for v, state in done.items()},
+    def parse(cls, variables: Variables, observed: object, likelihoods: object, forced: object) -> Self:
+        """Check and number a user's findings. Each argument is a `ByVariable` or None. Blanks are left out."""
+        given_states = _by_number(variables, observed)
+        given_weights = _by_number(variables, likelihoods)
+        given_settings = _by_number(variables, forced)
+        evidence = cls(
+            observed={variable: variables.state(variable, state) for variable, state in given_states.items()},
+            likelihoods={
+                variable: _likelihood(variables, variable, weights) for variable, weights in given_weights.items()
+            },
+            forced={variable: variables.state(variable, state) for variable, state in given_settings.items()},
         )
-        if both := found.forced.keys() & found.observed.keys():
+        both = evidence.forced.keys() & evidence.observed.keys()
+        if both:
             raise InputError(f"{variables.names[min(both)]!r} is both observed and set by `do`; choose one")
-        return found
+        return evidence
+
+    @classmethod
+    def from_row(cls, row: Array) -> Self:
+        """Observe each variable at its entry of `row`, except where that is a blank, -1."""
+        return cls({variable: state for variable, state in enumerate(row.tolist()) if state >= 0}, {}, {})
 
     def __bool__(self) -> bool:
         return bool(self.observed or self.likelihoods)
 
+    @property
+    def informed(self) -> list[int]:
+        """The variables that are observed or have a likelihood."""
+        return [*self.observed, *self.likelihoods]
+
+    @property
+    def known(self) -> set[int]:
+        """The variables that are observed or set."""
+        return self.observed.keys() | self.forced.keys()
+
+    def without(self, variable: int) -> "Evidence":
+        """Return this evidence with no observation of one variable, and no likelihood on it."""
+        observed = {other: state for other, state in self.observed.items() if other != variable}
+        likelihoods = {other: weights for other, weights in self.likelihoods.items() if other != variable}
+        return Evidence(observed, likelihoods, self.forced)
+
+    def interventions(self) -> "Evidence":
+        """Return only what is set by `do`."""
+        return Evidence({}, {}, self.forced)
+
     def at_most_certain(self, log_evidence: float) -> float:
-        """A ratio of two estimates may pass 1, which only a likelihood's weights truly can."""
+        """Cap log P(evidence) at 0. A ratio of two estimates may pass 1, which only the weights of a likelihood can."""
         return log_evidence if self.likelihoods else min(log_evidence, 0.0)
 
-    def fixed(self, size: int) -> Ints:
-        """Each variable's state, or -1."""
-        states = np.full(size, -1)
+    def fixed(self, variable_count: int) -> Ints:
+        """Return the state of each variable that is observed or set, and -1 for the others."""
+        states = np.full(variable_count, -1)
         for variable, state in (self.observed | self.forced).items():
             states[variable] = state
         return states
 
+    def certain(self, cardinalities: Ints) -> Ints:
+        """Return `fixed`, with 0 also for each variable that has only one state."""
+        return np.where(cardinalities == 1, 0, self.fixed(len(cardinalities)))
+
     def added_to(self, graph: FactorGraph) -> FactorGraph:
-        """`graph` with a factor for each likelihood."""
+        """Return `graph` with one more factor for each likelihood."""
         if not self.likelihoods:
             return graph
-        scopes, tables = [[v] for v in self.likelihoods], [log_of(each) for each in self.likelihoods.values()]
-        return graph.joined(make_graph(graph.scopes.cardinalities, scopes, tables))
+        scopes = [[variable] for variable in self.likelihoods]
+        log_tables = [log_of(weights) for weights in self.likelihoods.values()]
+        return graph.joined(make_graph(graph.scopes.cardinalities, scopes, log_tables))
+
+    def with_likelihoods_active(self, active: Bools) -> Bools:
+        """Extend the marks of a graph's active factors to the factors that `added_to` adds."""
+        return np.append(active, np.ones(len(self.likelihoods), bool))
 
     def describe(self, variables: Variables) -> str:
-        def pair(variable: int, state: int) -> str:
-            name, value = variables.names[variable], str(variables.states[variable][state])
-            return f"{name} {value}" if value.startswith(("<", ">")) else f"{name}={value}"
+        """Return the findings as text, such as "do(drug=yes), age >=65"."""
+        parts = [f"do({_describe_state(variables, variable, state)})" for variable, state in self.forced.items()]
+        parts += [_describe_state(variables, variable, state) for variable, state in self.observed.items()]
+        parts += [f"a likelihood on {variables.names[variable]}" for variable in self.likelihoods]
+        text = ", ".join(parts[:_MAX_DESCRIBED])
+        if len(parts) > _MAX_DESCRIBED:
+            text += f" and {len(parts) - _MAX_DESCRIBED:,} more"
+        return text
 
-        parts = [f"do({pair(*each)})" for each in self.forced.items()] + [pair(*each) for each in self.observed.items()]
-        parts += [f"a likelihood on {variables.names[v]}" for v in self.likelihoods]
-        return ", ".join(parts[:12]) + (f" and {len(parts) - 12:,} more" if len(parts) > 12 else "")
+
+NO_EVIDENCE = Evidence({}, {}, {})
 
 
-def _by_number(variables: Variables, given: Any) -> dict[int, Any]:
+def _describe_state(variables: Variables, variable: int, state: int) -> str:
+    name = variables.names[variable]
+    value = str(variables.states[variable][state])
+    return f"{name} {value}" if value.startswith(("<", ">")) else f"{name}={value}"
+
+
+def _by_number(variables: Variables, given: object) -> dict[int, object]:
+    """Key a user's findings by the variables' numbers, and leave out the blanks."""
     if given is None:
         return {}
     if not hasattr(given, "items"):
         raise InputError(f"evidence is a dict from variable to state, not a {type(given).__name__}")
     pairs = list(given.items())
     numbers = variables.positions([name for name, _ in pairs])
-    return {v: value for v, (_, value) in zip(numbers, pairs, strict=True) if not _is_blank(variables, value)}
+    return {number: value for number, (_, value) in zip(numbers, pairs, strict=True) if not _is_blank(variables, value)}
 
 
-def _is_blank(variables: Variables, value: Any) -> bool:
-    return names.is_missing(value) or bool(
-        variables.missing and not np.ndim(value) and value.__hash__ and is_marked([value], variables.missing)[0]
-    )
+def _is_blank(variables: Variables, value: object) -> bool:
+    if names.is_missing(value):
+        return True
+    if not variables.missing or isinstance(value, tuple) or not isinstance(value, Hashable):
+        return False
+    return bool(is_marked([value], variables.missing)[0])
 
 
-def _likelihood(variables: Variables, variable: int, given: Any) -> Floats:
-    """A weight for each state, as a list or a dict."""
-    what, states = f"the likelihood of {variables.names[variable]!r}", variables.states[variable]
-    given = in_order(given, states)
-    if isinstance(given, Mapping):
-        by_state = {variables.state(variable, state): weight for state, weight in given.items()}
-        given = [by_state[state] for state in sorted(by_state)]
-    weights = checks.as_numbers(given, what, [1])
+def _likelihood(variables: Variables, variable: int, given: object) -> Floats:
+    """Check a weight for each state, given as a list or as a dict."""
+    what = f"the likelihood of {variables.names[variable]!r}"
+    states = variables.states[variable]
+    ordered = in_order(given, states)
+    if isinstance(ordered, Mapping):
+        by_state = {variables.state(variable, state): weight for state, weight in ordered.items()}
+        ordered = [by_state[state] for state in sorted(by_state)]
+    weights = checks.as_numbers(ordered, what, [1])
     if len(weights) != len(states) or weights.min() < 0:
         raise InputError(f"{what} needs a weight of 0 or more for each of {names.listed(states)}")
     return weights

@@ -1,20 +1,28 @@
-"""From a question to a planned junction tree, and its run. Plans are kept, so a like question skips the planning."""
+"""Where a model's exact queries meet the junction tree algorithm of `sepset.engines.factors`.
+
+A question and its evidence give each variable a role: summed, maximised, kept or absent. The roles decide the plan,
+which is an elimination order and its junction tree. Plans are cached, so that a question which differs from an earlier
+one only in the observed values skips the planning.
+"""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sepset.core.arrays import Bools
+from sepset.core.arrays import Bools, Ints
 from sepset.core.checks import check_memory
 from sepset.core.errors import TooLarge
-from sepset.engines.factors.exact import Propagation
 from sepset.engines.factors.graph import FactorGraph
 from sepset.engines.factors.ordering import ABSENT, KEEP, MAX, SUM
 from sepset.engines.factors.plan import Plan, make_plan
+from sepset.engines.factors.propagation import Propagation
 from sepset.models.factored.evidence import Evidence
 
-_PLANS_KEPT = 64
+# From the wanted variables and those set by `do`, to the factors and the variables that bear on the wanted ones.
+Relevance: TypeAlias = Callable[[Bools, Sequence[int]], tuple[Bools, Bools]]
+
+_MAX_CACHED_PLANS = 64
 _ADVICE = (
     "Raise max_memory, or choose an approximate method: bp, gibbs, meanfield or weighting for marginals; "
     "minibucket for a bound on log Z; search, mplp, graphcut or expansion for the best assignment"
@@ -22,54 +30,72 @@ _ADVICE = (
 
 
 class Question(NamedTuple):
-    """Variables by number. Those summed are wanted for their marginals; None is all of them."""
+    """What a query wants to know, by the variables' numbers. With nothing wanted, it asks only for log Z."""
 
-    summed: Sequence[int] | None = ()
-    maximised: Sequence[int] = ()
-    kept: Sequence[int] = ()
+    summed: Sequence[int] | None = ()  # wanted for their marginals; None is all of them
+    maximised: Sequence[int] = ()  # wanted for their best states
+    kept: Sequence[int] = ()  # wanted as the axes of one table
 
 
 class Junction:
-    """`relevant(wanted, forced)` says which factors, and which variables, bear on the wanted ones."""
+    """The junction trees of one factor graph, planned as questions come.
 
-    def __init__(self, graph: FactorGraph, relevant: Callable[[Bools, Sequence[int]], tuple[Bools, Bools]]) -> None:
-        self.graph, self.relevant_factors = graph, relevant
+    `graph` may be replaced by one with the same scopes and other tables, and the plans still hold.
+    """
+
+    def __init__(self, graph: FactorGraph, relevant: Relevance) -> None:
+        self.graph = graph
+        self._relevant = relevant
         self._plans: dict[tuple[object, ...], tuple[Plan, Bools]] = {}
 
+    def run(self, question: Question, evidence: Evidence, max_memory: float) -> Propagation:
+        """Plan a question, and run the collect pass. The result gives log Z, and runs whichever pass comes next."""
+        plan, active = self.plan(question, evidence, max_memory)
+        assignment = np.maximum(evidence.fixed(len(self.graph.scopes.cardinalities)), 0)
+        return Propagation(evidence.added_to(self.graph), plan, active, assignment)
+
     def plan(self, question: Question, evidence: Evidence, max_memory: float, uses: float = 1.0) -> tuple[Plan, Bools]:
-        """The plan, and its active factors. Raises `TooLarge` if it needs over `max_memory` bytes."""
+        """Return the plan, and which factors it uses. Raises `TooLarge` if it needs over `max_memory` bytes."""
         cardinalities = self.graph.scopes.cardinalities
-        roles, wanted = np.full(len(cardinalities), SUM), np.full(len(cardinalities), question.summed is None)
-        wanted[
-            [*(question.summed or ()), *question.maximised, *question.kept, *evidence.observed, *evidence.likelihoods]
-        ] = True
+        wanted = np.full(len(cardinalities), question.summed is None)
+        wanted[[*(question.summed or ()), *question.maximised, *question.kept, *evidence.informed]] = True
+
+        roles = np.full(len(cardinalities), SUM)
         if question.maximised:
             roles[list(question.maximised)] = MAX
-        roles[(evidence.fixed(len(cardinalities)) >= 0) | (cardinalities == 1)] = ABSENT
-        kept = [v for v in question.kept if roles[v] != ABSENT]
+        is_known = evidence.fixed(len(cardinalities)) >= 0
+        roles[is_known | (cardinalities == 1)] = ABSENT
+        kept = [variable for variable in question.kept if roles[variable] != ABSENT]
         roles[kept] = KEEP
-        key = roles.tobytes(), wanted.tobytes(), uses > 1, *map(tuple, (kept, evidence.forced, evidence.likelihoods))
-        if (found := self._plans.get(key)) is None:
-            active, present = self.relevant_factors(wanted, list(evidence.forced))
-            roles[~present] = ABSENT
-            active = np.append(active, np.ones(len(evidence.likelihoods), bool))
-            try:
-                plan = make_plan(
-                    evidence.added_to(self.graph).scopes, active, roles, np.array(kept, np.int64), max_memory, uses
-                )
-            except TooLarge as error:
-                raise TooLarge(f"{error}. {_ADVICE}") from None
-            if len(self._plans) >= _PLANS_KEPT:
-                self._plans.clear()
-            found = self._plans[key] = plan, active
-        check_memory(found[0].memory, "the exact answer", max_memory, _ADVICE)
-        return found
 
-    def run(self, question: Question, evidence: Evidence, max_memory: float) -> Propagation:
-        plan, active = self.plan(question, evidence, max_memory)
-        return Propagation(
-            evidence.added_to(self.graph),
-            plan,
-            active,
-            np.maximum(evidence.fixed(len(self.graph.scopes.cardinalities)), 0),
+        key = (
+            roles.tobytes(),
+            wanted.tobytes(),
+            uses > 1,
+            tuple(kept),
+            tuple(evidence.forced),
+            tuple(evidence.likelihoods),
         )
+        planned = self._plans.get(key)
+        if planned is None:
+            planned = self._new_plan(roles, wanted, kept, evidence, max_memory, uses)
+            if len(self._plans) >= _MAX_CACHED_PLANS:
+                self._plans.clear()
+            self._plans[key] = planned
+        plan, active = planned
+        check_memory(plan.memory, "the exact answer", max_memory, _ADVICE)
+        return plan, active
+
+    def _new_plan(
+        self, roles: Ints, wanted: Bools, kept: Sequence[int], evidence: Evidence, max_memory: float, uses: float
+    ) -> tuple[Plan, Bools]:
+        """Drop what has no bearing on the `wanted` variables, and build a junction tree for the rest."""
+        active, present = self._relevant(wanted, list(evidence.forced))
+        roles[~present] = ABSENT
+        active = evidence.with_likelihoods_active(active)
+        scopes = evidence.added_to(self.graph).scopes
+        try:
+            plan = make_plan(scopes, active, roles, np.array(kept, np.int64), max_memory, uses)
+        except TooLarge as error:
+            raise TooLarge(f"{error}. {_ADVICE}") from None
+        return plan, active

@@ -1,306 +1,369 @@
-"""The queries that every product of tables answers."""
+"""The queries that every product of tables answers, whether it is a Bayesian network or a random field."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from sepset.core import checks
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.checks import MAX_MEMORY
-from sepset.core.errors import ImpossibleEvidence, InputError, TooLarge
+from sepset.core.errors import ImpossibleEvidence, InputError
 from sepset.core.frames import make_frame
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
-from sepset.engines.factors.exact import Propagation
 from sepset.engines.factors.graph import FactorGraph
-from sepset.models.factored.evidence import Evidence
+from sepset.engines.factors.junction_tree import maximal_cliques
+from sepset.engines.factors.propagation import Propagation
+from sepset.models.factored.conflicts import conflicting_findings
+from sepset.models.factored.evidence import NO_EVIDENCE, ByVariable, Evidence
 from sepset.models.factored.junction import Junction, Question
-from sepset.models.factored.problem import Problem
+from sepset.models.factored.options import DEFAULT_SEED, given_options, is_exact
 from sepset.models.factored.results import Assignment, Cost, Draws, Estimate, Joint, Marginals
-from sepset.models.factored.variables import Variables
+from sepset.models.factored.variables import VariableNames, Variables
 from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
-    from sepset.engines.approximate.cuts import Pairwise
+    from sepset.engines.approximate.graph_cuts import PairwiseField
 
-_EXPLAINED_CELLS = 3e8  # The search for the findings that conflict stops after this much work.
+_MAX_JOINT_VARIABLES = 60  # A NumPy array has at most 64 axes.
+_BYTES_PER_JOINT_CELL = 24  # The table is held three times on its way out.
+_BYTES_PER_SAMPLED_STATE = 32  # as a number, as a name, and in the frame
+_MIN_GIBBS_SWEEPS = 200  # however few draws are wanted, so that the diagnostics mean something
 
 
 class FactorModel(Immutable, Shown):
-    """P(x) is in proportion to a product of tables.
+    """A distribution in which P(x) is in proportion to a product of tables.
 
-    `evidence` maps variables to their states, and `likelihoods` to a weight for each state. An exact query costs
-    time in proportion to the cells of its junction tree, and raises `TooLarge` before it allocates if its messages
-    would take over `max_memory` bytes.
+    Every query takes what is known in three ways. `evidence` maps variables to their observed states, `likelihoods`
+    maps them to a weight for each state, and `do` maps them to the states that an intervention sets.
+
+    An exact query runs the junction tree algorithm, in time that is in proportion to the tree's cells. If its messages
+    would take over `max_memory` bytes, it raises `TooLarge` before it allocates them.
     """
 
     variables: Variables
     factor_graph: FactorGraph
 
-    def relevant_factors(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
-        """The factors and the variables that bear on the wanted variables."""
-        return np.ones(len(self.factor_graph.scopes.offsets), bool), np.ones(len(wanted), bool)
+    is_directed: ClassVar[bool] = True  # whether its edges are arrows
+    is_normalised: ClassVar[bool] = True  # whether Z is known to be 1, so that a weight is a probability
 
-    def edge_positions(self) -> list[tuple[int, int]]:
-        """The edges of the graph, by number."""
-        raise NotImplementedError
-
-    def names_at(self, variables: Iterable[int]) -> tuple[Name, ...]:
-        return tuple(self.variables.names[v] for v in variables)
-
-    def pairwise_field(self) -> "Pairwise | None":
-        """The model as graph cuts take it, where that can be had without building its factor graph."""
-        return None
-
-    def sampling_order(self) -> list[int]:
-        raise InputError("likelihood weighting draws parents first, so it is for Bayesian networks only")
-
-    def _log_normaliser(self, max_memory: float) -> float:
-        """log Z with no evidence."""
-        return self.junction.run(Question(), Evidence({}, {}, {}), max_memory).log_z
-
-    def resolve_evidence(self, evidence: Any, likelihoods: Any, do: Any) -> Evidence:
-        return Evidence.parse(self.variables, evidence, likelihoods, do)
-
-    def caveats(self, asked: Sequence[int], evidence: Evidence) -> tuple[str, ...]:
-        """What weakens an answer, apart from its method."""
-        return ()
-
-    @cached_property
-    def junction(self) -> Junction:
-        return Junction(self.factor_graph, self.relevant_factors)
-
-    def _run(self, question: Question, evidence: Evidence, max_memory: float) -> Propagation:
-        run = self.junction.run(question, evidence, checks.positive(max_memory, "max_memory"))
-        if run.log_z == -np.inf:
-            raise self._impossible(evidence, max_memory)
-        return run
-
-    def _impossible(self, evidence: Evidence, max_memory: float) -> ImpossibleEvidence:
-        """Name findings that conflict, none of which can be spared: each is dropped in turn, if the rest still do."""
-        spent = 0.0
-        for variable in [*evidence.observed, *evidence.likelihoods]:
-            observed, soft = (
-                {v: x for v, x in each.items() if v != variable} for each in (evidence.observed, evidence.likelihoods)
-            )
-            fewer = Evidence(observed, soft, evidence.forced)  # type: ignore[arg-type]
-            try:
-                spent += self.junction.plan(Question(), fewer, max_memory)[0].cells.sum() + 1000 * len(self.variables)
-            except TooLarge:
-                continue
-            if spent > _EXPLAINED_CELLS:
-                break
-            if self.junction.run(Question(), fewer, max_memory).log_z == -np.inf:
-                evidence = fewer
-        if not evidence:
-            return self._all_zero(max_memory)
-        return ImpossibleEvidence(
-            f"the evidence has probability zero: the model rules out {evidence.describe(self.variables)}"
-        )
-
-    def _all_zero(self, max_memory: float) -> ImpossibleEvidence:
-        return ImpossibleEvidence("the model gives every assignment a weight of zero")
-
-    def _log_partition(self, evidence: Evidence, max_memory: float) -> float:
-        return self.junction.run(Question(), evidence, max_memory).log_z
+    # Queries. The approximate methods are imported only when they are chosen, as they bring in SciPy.
 
     def marginals(
         self,
-        variables: Any = None,
-        evidence: Any = None,
-        likelihoods: Any = None,
-        do: Any = None,
+        variables: VariableNames = None,
+        evidence: ByVariable | None = None,
+        likelihoods: ByVariable | None = None,
+        do: ByVariable | None = None,
         method: str = "exact",
         *,
         max_memory: float = MAX_MEMORY,
-        **options: Any,
+        damping: float | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        samples: int | None = None,
+        chains: int | None = None,
+        seed: int | None = DEFAULT_SEED,
     ) -> Marginals:
-        """P(variable | evidence) for each of `variables`; by default, all.
+        """Return P(variable | evidence) for each of `variables`; by default, for all.
 
-        `method` may also be "bp", "meanfield", "gibbs" or, for a network, "weighting", each with its `options`.
+        `method` is "exact", "bp" (loopy belief propagation), "meanfield", "gibbs" or, for a network, "weighting"
+        (likelihood weighting). Each takes only its own options:
+
+        - `damping` (bp): the share of its old log that a message keeps. By default, 0.3.
+        - `max_iter` (bp, meanfield): the most iterations. By default, 500.
+        - `tol` (bp, meanfield): it has converged when no probability moves by more. By default, 1e-8.
+        - `samples` (gibbs, weighting): the sweeps of each chain, 2,000 by default; or the draws, 100,000 by default.
+        - `chains` (gibbs): how many chains to run. By default, 4.
+        - `seed` (meanfield, gibbs, weighting): of the random numbers. None takes fresh ones.
         """
         known = self.resolve_evidence(evidence, likelihoods, do)
-        asked = None if variables is None else self.variables.positions(variables)
-        shown = range(len(self.variables)) if asked is None else asked
-        if _is_exact(method, options):
-            run, whole = self._run(Question(asked), known, max_memory), partial(self._log_normaliser, max_memory)
-            return Marginals(self, known, shown, run.log_z, whole, self._normalised(run.marginals(), known))
-        from sepset.models.factored import summing
+        wanted = None if variables is None else self.variables.positions(variables)
+        asked = range(len(self.variables)) if wanted is None else wanted
+        options = given_options(seed, damping=damping, max_iter=max_iter, tol=tol, samples=samples, chains=chains)
+        if is_exact(method, options):
+            propagation = self.propagate(Question(wanted), known, max_memory)
+            probabilities = self._normalised(propagation.marginals(), known)
+            log_normaliser = partial(self._log_normaliser, max_memory)
+            return Marginals(self, known, asked, propagation.log_z, log_normaliser, probabilities)
 
-        problem = Problem(self, known, asked, max_memory)
-        found = problem.solve(summing.FOR_MARGINALS, method, options)
-        whole = partial(self._approximate_normaliser, method, max_memory, options)
-        laws = self._normalised(problem.all_laws(found.laws), known)
-        return Marginals(self, known, shown, found.log_value, whole, laws, **found.standing(method))
+        from sepset.models.factored.approximate import methods
+        from sepset.models.factored.approximate.problem import Problem
 
-    def approximate(self, evidence: Evidence, method: str, max_memory: float, options: dict[str, Any]) -> Estimate:
-        """log Z, given the evidence."""
-        if _is_exact(method, options):
-            return Estimate(self._log_partition(evidence, max_memory))
-        from sepset.models.factored import summing
-
-        try:
-            found = Problem(self, evidence, (), max_memory).solve(summing.FOR_LOG_Z, method, options)
-        except ImpossibleEvidence:
-            return Estimate(-np.inf)
-        return Estimate(found.log_value or 0.0, **found.standing(method))
-
-    def _approximate_normaliser(self, method: str, max_memory: float, options: dict[str, Any]) -> float:
-        return self.approximate(Evidence({}, {}, {}), method, max_memory, options)
-
-    def _normalised(self, weights: Floats, evidence: Evidence) -> Floats:
-        """Each variable's weights as a law, with certainty for one that is known."""
-        cardinalities, first = self.variables.cardinalities, self.variables.first_state[:-1]
-        fixed = np.where(cardinalities == 1, 0, evidence.fixed(len(cardinalities)))
-        weights[(first + fixed)[fixed >= 0]] = 1
-        return np.asarray(weights / np.repeat(np.maximum(np.add.reduceat(weights, first), 1e-300), cardinalities))
+        problem = Problem(self, known, wanted, max_memory)
+        result = methods.solve(problem, methods.FOR_MARGINALS, method, options)
+        probabilities = self._normalised(problem.expand_marginals(result.marginals), known)
+        log_normaliser = partial(self._approximate_normaliser, method, max_memory, options)
+        return Marginals(self, known, asked, result.log_value, log_normaliser, probabilities, **result.quality(method))
 
     def joint(
         self,
-        variables: Any,
-        evidence: Any = None,
-        likelihoods: Any = None,
-        do: Any = None,
+        variables: VariableNames,
+        evidence: ByVariable | None = None,
+        likelihoods: ByVariable | None = None,
+        do: ByVariable | None = None,
         *,
         max_memory: float = MAX_MEMORY,
     ) -> Joint:
-        """P(variables | evidence), as one table."""
-        known, asked = self.resolve_evidence(evidence, likelihoods, do), self.variables.positions(variables)
-        if not 0 < len(asked) <= 60:
-            raise InputError("a joint takes from 1 to 60 variables")
-        cardinalities = self.variables.cardinalities
-        checks.check_memory(
-            24 * cardinalities[asked].prod(dtype=float), f"a table over these {len(asked)} variables", max_memory
-        )
-        run, table = self._run(Question(kept=asked), known, max_memory), np.zeros(cardinalities[asked])
-        weights, fixed = np.exp(run.log_table()), np.where(cardinalities == 1, 0, known.fixed(len(cardinalities)))
-        free: Any = tuple(slice(None) if fixed[v] < 0 else fixed[v] for v in asked)
-        table[free] = (weights / weights.sum()).reshape(table[free].shape)
-        return Joint(
-            self,
-            known,
-            asked,
-            run.log_z + float(np.log(weights.sum())),
-            partial(self._log_normaliser, max_memory),
-            table,
-        )
+        """Return P(variables | evidence), as one table with an axis for each of `variables`."""
+        known = self.resolve_evidence(evidence, likelihoods, do)
+        asked = self.variables.positions(variables)
+        if not 0 < len(asked) <= _MAX_JOINT_VARIABLES:
+            raise InputError(f"a joint takes from 1 to {_MAX_JOINT_VARIABLES} variables")
+        shape = self.variables.cardinalities[asked]
+        memory = _BYTES_PER_JOINT_CELL * shape.prod(dtype=float)
+        checks.check_memory(memory, f"a table over these {len(asked)} variables", max_memory)
+
+        propagation = self.propagate(Question(kept=asked), known, max_memory)
+        weights = np.exp(propagation.log_table())
+        total = weights.sum()
+        # The junction tree has no axis for a variable whose state is certain. Its other states get zeros.
+        certain = known.certain(self.variables.cardinalities)
+        possible = tuple(slice(None) if certain[variable] < 0 else int(certain[variable]) for variable in asked)
+        table = np.zeros(shape)
+        table[possible] = (weights / total).reshape(table[possible].shape)
+        log_partition = propagation.log_z + float(np.log(total))
+        return Joint(self, known, asked, log_partition, partial(self._log_normaliser, max_memory), table)
 
     def most_probable(
         self,
-        variables: Any = None,
-        evidence: Any = None,
-        likelihoods: Any = None,
-        do: Any = None,
+        variables: VariableNames = None,
+        evidence: ByVariable | None = None,
+        likelihoods: ByVariable | None = None,
+        do: ByVariable | None = None,
         method: str = "exact",
         *,
         max_memory: float = MAX_MEMORY,
-        **options: Any,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        table_cells: int | None = None,
+        moves: int | None = None,
+        seed: int | None = DEFAULT_SEED,
     ) -> Assignment:
-        """The likeliest states of `variables` together, with the others summed out. By default, of all that are not
-        known: the most probable explanation.
+        """Return the likeliest states of `variables` together, with the others summed out (marginal MAP).
 
-        For that, `method` may also be "search", "mplp", "minibucket", "graphcut" or "expansion".
+        By default it is of all the variables that are not known: the most probable explanation. For that, `method` may
+        also be "search", "mplp", "minibucket", "graphcut" or "expansion". Each takes only its own options:
+
+        - `max_iter` (mplp, expansion): the most iterations, 500 by default; or rounds over the states, 20 by default.
+        - `tol` (mplp): it has converged when two iterations lower its bound by a smaller share. By default, 1e-7.
+        - `table_cells` (minibucket): the most cells in one table. By default, 2 ** 20.
+        - `moves` (search): how many regions each search solves. By default, 200.
+        - `seed` (search): of the random numbers. None takes fresh ones.
         """
         known = self.resolve_evidence(evidence, likelihoods, do)
-        fixed, later = known.fixed(len(self.variables)), partial(self._log_partition, known, max_memory)
-        free = np.flatnonzero(fixed < 0).tolist() if fixed.max() >= 0 else range(len(fixed))
-        asked = free if variables is None else self.variables.positions(variables)
-        if _is_exact(method, options):
-            run = self._run(Question(maximised=asked), known, max_memory)
-            return Assignment(self, known, asked, run.best(), run.log_z, later)
-        from sepset.models.factored import maximising
+        fixed = known.fixed(len(self.variables))
+        # A range stands for all the variables, of which an image has too many to list.
+        unknown = np.flatnonzero(fixed < 0).tolist() if known.known else range(len(fixed))
+        asked = unknown if variables is None else self.variables.positions(variables)
+        log_partition = partial(self._log_partition, known, max_memory)
+        options = given_options(seed, max_iter=max_iter, tol=tol, table_cells=table_cells, moves=moves)
+        if is_exact(method, options):
+            propagation = self.propagate(Question(maximised=asked), known, max_memory)
+            return Assignment(self, known, asked, propagation.best(), propagation.log_z, log_partition)
 
-        if variables is not None and not set(free) <= set(asked):
+        from sepset.models.factored.approximate import methods
+        from sepset.models.factored.approximate.problem import Problem
+
+        if variables is not None and not set(unknown) <= set(asked):
             raise InputError("only the exact method can sum some variables out; ask about all of them")
-        found = Problem(self, known, None, max_memory).solve(maximising.METHODS, method, options)
-        states = np.where(fixed < 0, found.states, fixed)
-        return Assignment(self, known, asked, states, found.log_value or 0.0, later, **found.standing(method))
+        result = methods.solve(Problem(self, known, None, max_memory), methods.FOR_BEST_STATES, method, options)
+        states = np.where(fixed < 0, result.states, fixed)
+        return Assignment(self, known, asked, states, result.log_value or 0.0, log_partition, **result.quality(method))
 
     def log_evidence(
         self,
-        evidence: Any = None,
-        likelihoods: Any = None,
-        do: Any = None,
+        evidence: ByVariable | None = None,
+        likelihoods: ByVariable | None = None,
+        do: ByVariable | None = None,
         method: str = "exact",
         *,
         max_memory: float = MAX_MEMORY,
-        **options: Any,
+        damping: float | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        table_cells: int | None = None,
+        samples: int | None = None,
+        seed: int | None = DEFAULT_SEED,
     ) -> Estimate:
-        """log P(evidence); -inf if it is impossible. `method` may also be "bp", "meanfield", "minibucket" or, for a
-        network, "weighting"."""
+        """Return log P(evidence), which is -inf if the evidence is impossible.
+
+        `method` is "exact", "bp", "meanfield", "minibucket" or, for a network, "weighting". `damping`, `max_iter`,
+        `tol`, `samples` and `seed` are as in `marginals`, and `table_cells` as in `most_probable`.
+        """
         known = self.resolve_evidence(evidence, likelihoods, do)
-        part, whole = (
-            self.approximate(each, method, max_memory, options) for each in (known, Evidence({}, {}, known.forced))
+        options = given_options(
+            seed, damping=damping, max_iter=max_iter, tol=tol, table_cells=table_cells, samples=samples
         )
-        if whole == -np.inf:
+        with_evidence = self.estimate_log_partition(known, method, max_memory, options)
+        without_evidence = self.estimate_log_partition(known.interventions(), method, max_memory, options)
+        if without_evidence == -np.inf:
             raise self._all_zero(max_memory)
-        # The difference of two bounds is no bound.
-        diagnostics = {
-            key: value for key, value in part.diagnostics.items() if key != "log_partition_is" or self.kind != "mrf"
-        }
-        return Estimate(
-            known.at_most_certain(part - whole),
-            part.exact and (whole.exact or self.kind != "mrf"),
-            part.converged and whole.converged,
-            diagnostics,
-        )
-
-    def gibbs(
-        self,
-        count: int,
-        seed: int | None = None,
-        evidence: Any = None,
-        likelihoods: Any = None,
-        do: Any = None,
-        *,
-        thin: int = 10,
-        chains: int = 4,
-    ) -> Draws:
-        """Approximate draws, for a model too large for `sample`: one for every `thin` sweeps of each chain."""
-        from sepset.models.factored import summing
-
-        known, kept = (
-            self.resolve_evidence(evidence, likelihoods, do),
-            -(-checks.whole_number(count, "count", 1) // checks.whole_number(chains, "chains", 2)),
-        )
-        problem = Problem(self, known, None, MAX_MEMORY)
-        found = summing.run_gibbs(problem, max(kept * checks.whole_number(thin, "thin", 1), 200), chains, seed, kept)
-        laws, drawn = (
-            self._normalised(problem.all_laws(found.laws), known),
-            np.where(problem.held < 0, found.states[:count], problem.held),
-        )
-        return Draws(self, known, range(len(self.variables)), None, float, laws, drawn, **found.standing("gibbs"))
+        exact = with_evidence.exact
+        diagnostics = dict(with_evidence.diagnostics)
+        if not self.is_normalised:
+            exact = exact and without_evidence.exact
+            diagnostics.pop("log_partition_is", None)  # The difference of two bounds is no bound.
+        converged = with_evidence.converged and without_evidence.converged
+        return Estimate(known.at_most_certain(with_evidence - without_evidence), exact, converged, diagnostics)
 
     def sample(
         self,
         count: int,
         seed: int | None = None,
-        evidence: Any = None,
-        likelihoods: Any = None,
-        do: Any = None,
+        evidence: ByVariable | None = None,
+        likelihoods: ByVariable | None = None,
+        do: ByVariable | None = None,
         *,
         kind: str = "polars",
         max_memory: float = MAX_MEMORY,
     ) -> Any:
-        """Independent, exact draws given the evidence, as a frame with a column for each variable."""
-        rows, known = checks.whole_number(count, "count", 1), self.resolve_evidence(evidence, likelihoods, do)
-        checks.check_memory(32 * rows * len(self.variables), f"a sample of {rows:,} rows", checks.MAX_RESULT)
-        return make_frame(self.variables.decode(self._draw(rows, checks.generator(seed), known, max_memory)), kind)
+        """Return `count` independent, exact draws given the evidence, with a column for each variable.
+
+        `kind` is that of the frame: "polars", "pandas" or "pyarrow".
+        """
+        row_count = checks.whole_number(count, "count", 1)
+        known = self.resolve_evidence(evidence, likelihoods, do)
+        memory = _BYTES_PER_SAMPLED_STATE * row_count * len(self.variables)
+        checks.check_memory(memory, f"a sample of {row_count:,} rows", checks.MAX_RESULT)
+        drawn = self._draw(row_count, checks.generator(seed), known, max_memory)
+        return make_frame(self.variables.decode(drawn), kind)
+
+    def gibbs(
+        self,
+        count: int,
+        seed: int | None = None,
+        evidence: ByVariable | None = None,
+        likelihoods: ByVariable | None = None,
+        do: ByVariable | None = None,
+        *,
+        thin: int = 10,
+        chains: int = 4,
+    ) -> Draws:
+        """Return `count` approximate draws by Gibbs sampling, for a model that is too large for `sample`.
+
+        They are shared among `chains` chains, each of which keeps one for every `thin` sweeps.
+        """
+        from sepset.models.factored.approximate.problem import Problem
+        from sepset.models.factored.approximate.summing import run_gibbs
+
+        known = self.resolve_evidence(evidence, likelihoods, do)
+        count = checks.whole_number(count, "count", 1)
+        chains = checks.whole_number(chains, "chains", 2)
+        draws_per_chain = (count + chains - 1) // chains
+        sweeps = max(draws_per_chain * checks.whole_number(thin, "thin", 1), _MIN_GIBBS_SWEEPS)
+        problem = Problem(self, known, None, MAX_MEMORY)
+        result = run_gibbs(problem, sweeps, chains, seed, draws_per_chain)
+        probabilities = self._normalised(problem.expand_marginals(result.marginals), known)
+        drawn = np.where(problem.held < 0, result.states[:count], problem.held)
+        asked = range(len(self.variables))
+        return Draws(self, known, asked, None, None, probabilities, drawn, **result.quality("gibbs"))
+
+    def cost(self, evidence: ByVariable | None = None) -> Cost:
+        """Return what all the exact marginals would take, given this evidence. Nothing large is allocated."""
+        known = self.resolve_evidence(evidence, None, None)
+        plan, _ = self.junction.plan(Question(None), known, math.inf)
+        cardinalities = self.variables.cardinalities
+        cliques = sorted(maximal_cliques(plan.tree), key=lambda clique: -cardinalities[clique].prod(dtype=float))
+        named_cliques = tuple(self.names_at(sorted(clique)) for clique in cliques)
+        return Cost(float(plan.cells.sum()), plan.memory, named_cliques)
+
+    # The steps of those queries, on variables by number.
+
+    @cached_property
+    def junction(self) -> Junction:
+        """The junction trees of this model, which are planned as queries come."""
+        return Junction(self.factor_graph, self.relevant_factors)
+
+    def names_at(self, variables: Iterable[int]) -> tuple[Name, ...]:
+        """Return the names of the variables with these numbers."""
+        return tuple(self.variables.names[variable] for variable in variables)
+
+    def propagate(self, question: Question, evidence: Evidence, max_memory: float) -> Propagation:
+        """Run the collect pass of the junction tree. Raises `ImpossibleEvidence` if nothing has any weight."""
+        propagation = self.junction.run(question, evidence, checks.positive(max_memory, "max_memory"))
+        if propagation.log_z == -np.inf:
+            raise self._impossible(evidence, max_memory)
+        return propagation
+
+    def estimate_log_partition(
+        self, evidence: Evidence, method: str, max_memory: float, options: dict[str, Any]
+    ) -> Estimate:
+        """Return the log of the summed weight of all that agrees with the evidence, by any method that gives it."""
+        if is_exact(method, options):
+            return Estimate(self._log_partition(evidence, max_memory))
+
+        from sepset.models.factored.approximate import methods
+        from sepset.models.factored.approximate.problem import Problem
+
+        try:
+            result = methods.solve(Problem(self, evidence, (), max_memory), methods.FOR_LOG_Z, method, options)
+        except ImpossibleEvidence:
+            return Estimate(-np.inf)
+        return Estimate(result.log_value or 0.0, **result.quality(method))
+
+    def _log_partition(self, evidence: Evidence, max_memory: float) -> float:
+        return self.junction.run(Question(), evidence, max_memory).log_z
+
+    def _impossible(self, evidence: Evidence, max_memory: float) -> ImpossibleEvidence:
+        """Return the error for evidence of probability zero, which names the findings that conflict."""
+        conflict = conflicting_findings(self.junction, evidence, max_memory)
+        if not conflict:
+            return self._all_zero(max_memory)
+        findings = conflict.describe(self.variables)
+        return ImpossibleEvidence(f"the evidence has probability zero: the model rules out {findings}")
+
+    def _normalised(self, weights: Floats, evidence: Evidence) -> Floats:
+        """Turn each variable's weights, end to end, into its distribution. One whose state is certain has none yet."""
+        cardinalities = self.variables.cardinalities
+        first_state = self.variables.first_state[:-1]
+        certain = evidence.certain(cardinalities)
+        weights[(first_state + certain)[certain >= 0]] = 1
+        # A variable with no bearing on the question has only zeros, and keeps them.
+        totals = np.maximum(np.add.reduceat(weights, first_state), 1e-300)
+        return np.asarray(weights / np.repeat(totals, cardinalities))
+
+    # What a network and a field do differently.
+
+    def edge_positions(self) -> list[tuple[int, int]]:
+        """Return the edges of the graph, by the variables' numbers."""
+        raise NotImplementedError
+
+    def resolve_evidence(self, evidence: object, likelihoods: object, do: object) -> Evidence:
+        """Check a user's findings, and number their variables and states."""
+        return Evidence.parse(self.variables, evidence, likelihoods, do)
+
+    def relevant_factors(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
+        """Mark the factors, and the variables, that bear on the `wanted` variables. By default, all do."""
+        return np.ones(len(self.factor_graph.scopes.offsets), bool), np.ones(len(wanted), bool)
+
+    def caveats(self, asked: Sequence[int], evidence: Evidence) -> tuple[str, ...]:
+        """Return what weakens an answer about the `asked` variables, apart from its method."""
+        return ()
+
+    def pairwise_field(self) -> "PairwiseField | None":
+        """Return the model as graph cuts take it, if that can be had without building its factor graph."""
+        return None
+
+    def sampling_order(self) -> list[int]:
+        """Return the variables with parents before their children."""
+        raise InputError("likelihood weighting draws parents first, so it is for Bayesian networks only")
+
+    def _log_normaliser(self, max_memory: float) -> float:
+        """Return log Z with no evidence."""
+        return self._log_partition(NO_EVIDENCE, max_memory)
+
+    def _approximate_normaliser(self, method: str, max_memory: float, options: dict[str, Any]) -> float:
+        """Return log Z with no evidence, by an approximate method."""
+        return self.estimate_log_partition(NO_EVIDENCE, method, max_memory, options)
 
     def _draw(self, count: int, rng: np.random.Generator, evidence: Evidence, max_memory: float) -> Ints:
-        return self._run(Question(None), evidence, max_memory).sample(count, rng)
+        """Return exact draws of all the variables: (count, V)."""
+        return self.propagate(Question(None), evidence, max_memory).sample(count, rng)
 
-    def cost(self, evidence: Any = None) -> Cost:
-        """What all the marginals would take, given these findings. Nothing large is allocated."""
-        plan = self.junction.plan(Question(None), self.resolve_evidence(evidence, None, None), np.inf)[0]
-        cliques = sorted(plan.cliques(), key=lambda clique: -self.variables.cardinalities[clique].prod(dtype=float))
-        named = tuple(tuple(self.variables.names[v] for v in sorted(clique)) for clique in cliques)
-        return Cost(float(plan.cells.sum()), plan.memory, named)
-
-
-def _is_exact(method: str, options: dict[str, Any]) -> bool:
-    if method == "exact" and options:
-        raise InputError(f"the exact method has no option {next(iter(options))!r}")
-    return method == "exact"
+    def _all_zero(self, max_memory: float) -> ImpossibleEvidence:
+        """Return the error for a model in which no assignment has any weight."""
+        return ImpossibleEvidence("the model gives every assignment a weight of zero")

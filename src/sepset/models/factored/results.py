@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Estimate(float):
-    """A log probability or a log Z, which says whether it is exact. `diagnostics` says so if it is a bound."""
+    """A log probability or a log Z, as a float that says whether it is exact. `diagnostics` says if it is a bound."""
 
     exact: bool
     converged: bool
@@ -30,7 +30,9 @@ class Estimate(float):
         cls, value: float, exact: bool = True, converged: bool = True, diagnostics: Mapping[str, Any] | None = None
     ) -> Self:
         self = super().__new__(cls, value)
-        self.exact, self.converged, self.diagnostics = exact, converged, diagnostics or {}
+        self.exact = exact
+        self.converged = converged
+        self.diagnostics = diagnostics or {}
         return self
 
 
@@ -42,7 +44,7 @@ class Answer(Shown):
 
     model: "FactorModel"
     evidence: Evidence
-    asked: Sequence[int]  # the variables' numbers
+    asked: Sequence[int]  # the numbers of the variables that it is about
     exact: bool = field(default=True, kw_only=True)
     converged: bool = field(default=True, kw_only=True)
     diagnostics: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
@@ -52,120 +54,139 @@ class Answer(Shown):
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """Why not to rely on it, however exact: such as that it rests on rows for which the data had no case."""
+        """Reasons not to rely on it, however exact: such as that it rests on rows for which the data had no case."""
         return self.model.caveats(self.asked, self.evidence) if self.exact else ()
 
-    def _shape(self) -> tuple[int, ...]:
-        variables, known = self.model.variables, self.evidence.observed.keys() | self.evidence.forced.keys()
-        if len(self.asked) < len(variables) and len(known.union(self.asked)) < len(variables):
+    def _require_every_variable(self) -> None:
+        count = len(self.model.variables)
+        if len(self.asked) < count and len(self.evidence.known.union(self.asked)) < count:
             raise InputError("an array needs an answer about every variable")
-        return getattr(variables, "shape", (len(variables),))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Answer):
+    """An answer that is made of probabilities given the evidence."""
+
     log_partition: float | None  # of the summed weight of all that agrees with the evidence; None if not estimated
-    _log_normaliser: Callable[[], float | None]
+    _log_normaliser: Callable[[], float] | None  # computes log Z with no evidence, which is seldom wanted
 
     @cached_property
     def log_evidence(self) -> float | None:
-        """log P(evidence)."""
+        """log P(evidence); None if the method does not estimate it."""
         if not self.evidence:
             return 0.0
-        whole = None if self.log_partition is None else self._log_normaliser()
-        if self.log_partition is None or whole is None:
+        if self.log_partition is None or self._log_normaliser is None:
             return None
-        return self.evidence.at_most_certain(self.log_partition - whole)
+        return self.evidence.at_most_certain(self.log_partition - self._log_normaliser())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Marginals(Posterior, Mapping[Name, dict[Name, float]]):
-    """`post[variable][state]` is a probability."""
+    """The posterior distribution of each variable that was asked for: `marginals[variable][state]` is a probability."""
 
-    probabilities: Floats  # of every state of every variable, end to end; only those asked for mean anything
+    probabilities: Floats  # of every state of every variable, end to end. Only those asked for mean anything.
 
     def vector(self, variable: Name) -> Floats:
-        """One variable's probabilities, in the order of its states."""
+        """Return one variable's probabilities, in the order of its states."""
         variables = self.model.variables
-        if (v := variables.position(variable)) not in self.asked:
+        number = variables.position(variable)
+        if number not in self.asked:
             raise InputError(f"{variable!r} was not among the variables asked for")
-        return self.probabilities[variables.first_state[v] : variables.first_state[v + 1]]
+        return self.probabilities[variables.first_state[number] : variables.first_state[number + 1]]
 
     @property
     def array(self) -> Floats:
-        """Variables x states, if all have as many; for a grid, height x width x labels."""
-        if np.ptp(self.model.variables.cardinalities):
+        """The probabilities as variables x states, if all have as many; for a grid, as height x width x labels."""
+        variables = self.model.variables
+        if variables.cardinalities.min() != variables.cardinalities.max():
             raise InputError("the variables differ in their numbers of states, so they make no array")
-        return self.probabilities.reshape(*self._shape(), -1)
+        self._require_every_variable()
+        return self.probabilities.reshape(*variables.shape, -1)
 
     def __getitem__(self, variable: Name) -> dict[Name, float]:
-        weights = self.vector(variable).tolist()
-        return dict(zip(self.model.variables[variable], weights, strict=True))
+        probabilities = self.vector(variable).tolist()
+        return dict(zip(self.model.variables[variable], probabilities, strict=True))
 
     def __contains__(self, variable: object) -> bool:
-        return (v := self.model.variables.find(variable)) is not None and v in self.asked
+        number = self.model.variables.find(variable)
+        return number is not None and number in self.asked
 
     def __iter__(self) -> Iterator[Name]:
-        return map(self.model.variables.names.__getitem__, self.asked)
+        variable_names = self.model.variables.names
+        return (variable_names[number] for number in self.asked)
 
     def __len__(self) -> int:
         return len(self.asked)
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """A row for each state of each variable."""
-        rows = [(name, *each) for name, law in self.items() for each in law.items()]
-        variables, states, chances = (np.array([row[d] for row in rows], object) for d in range(3))
-        return make_frame({"variable": variables, "state": states, "probability": chances.astype(float)}, kind)
+        """Return a "polars", "pandas" or "pyarrow" frame, with a row for each state of each variable."""
+        variables: list[Name] = []
+        states: list[Name] = []
+        probabilities: list[float] = []
+        for variable, distribution in self.items():
+            variables += [variable] * len(distribution)
+            states += distribution.keys()
+            probabilities += distribution.values()
+        columns = {
+            "variable": np.array(variables, object),
+            "state": np.array(states, object),
+            "probability": np.array(probabilities, float),
+        }
+        return make_frame(columns, kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Joint(Posterior):
-    """`joint[state, state, ...]` is a probability."""
+    """The posterior distribution of some variables together: `joint[state, state, ...]` is a probability."""
 
     probabilities: Floats  # with an axis for each variable
 
     @property
     def variables(self) -> tuple[Name, ...]:
-        return tuple(self.model.variables.names[v] for v in self.asked)
+        """The names of the axes."""
+        return self.model.names_at(self.asked)
 
-    def __getitem__(self, states: Any) -> float:
-        if len(given := names.one_or_many(states)) != len(self.asked):
+    def __getitem__(self, states: Name | Sequence[Name]) -> float:
+        given = names.one_or_many(states)
+        if len(given) != len(self.asked):
             raise InputError(f"give a state for each of {names.listed(self.variables)}")
-        return float(self.probabilities[tuple(map(self.model.variables.state, self.asked, given))])
+        cell = tuple(map(self.model.variables.state, self.asked, given))
+        return float(self.probabilities[cell])
 
-    def columns(self) -> dict[str, Any]:
-        cells, states = np.indices(self.probabilities.shape).reshape(len(self.asked), -1), self.model.variables.states
-        found = {
-            str(name): names.decode(row, states[v])
-            for name, v, row in zip(self.variables, self.asked, cells, strict=True)
-        }
-        return found | {names.unused("probability", found): self.probabilities.reshape(-1)}
+    def columns(self) -> dict[str, Array]:
+        """Return the table in long form: a column of states for each variable, and last one of probabilities."""
+        variables = self.model.variables
+        state_numbers = np.indices(self.probabilities.shape).reshape(len(self.asked), -1)
+        columns = {}
+        for variable, numbers in zip(self.asked, state_numbers, strict=True):
+            columns[str(variables.names[variable])] = names.decode(numbers, variables.states[variable])
+        columns[names.unused("probability", columns)] = self.probabilities.reshape(-1)
+        return columns
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """A row for each combination of states."""
+        """Return a "polars", "pandas" or "pyarrow" frame, with a row for each combination of states."""
         return make_frame(self.columns(), kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assignment(Answer):
-    """The likeliest states of the variables asked for, taken together."""
+    """The likeliest states of the variables that were asked for, taken together."""
 
-    indices: Ints  # each variable's state, the evidence included; only those and the ones asked for mean anything
-    log_score: float  # log P(assignment, evidence) in a network; in a field, the log of its unnormalised weight
-    _log_partition: Callable[[], float]
+    indices: Ints  # each variable's state. Only those that are known or were asked for mean anything.
+    log_score: float  # in a network, log P(assignment, evidence); in a field, the log of its unnormalised weight
+    _log_partition: Callable[[], float]  # computes log Z given the evidence, which is seldom wanted
 
     @cached_property
     def assignment(self) -> dict[Name, Name]:
+        """The state of each variable that was asked for, by name."""
         variables = self.model.variables
-        return {variables.names[v]: variables.states[v][self.indices[v]] for v in self.asked}
+        return {variables.names[number]: variables.states[number][self.indices[number]] for number in self.asked}
 
     @property
     def array(self) -> Array:
-        """Every variable's state, the evidence included; for a grid, height x width."""
-        states, shape = self.model.variables.states, self._shape()
-        if hasattr(self.model.variables, "shape"):
-            return names.decode(self.indices, states[0]).reshape(shape)
-        return np.array([own[index] for own, index in zip(states, self.indices, strict=True)], object)
+        """Every variable's state, the evidence included; for a grid, as height x width."""
+        self._require_every_variable()
+        return self.model.variables.state_array(self.indices)
 
     @cached_property
     def log_posterior(self) -> float:
@@ -173,30 +194,34 @@ class Assignment(Answer):
         return min(self.log_score - self._log_partition(), 0.0)
 
     def to_frame(self, kind: str = "polars") -> Any:
-        columns = {"variable": list(self.assignment), "state": list(self.assignment.values())}
-        return make_frame({name: np.array(column, object) for name, column in columns.items()}, kind)
+        """Return a "polars", "pandas" or "pyarrow" frame, with a row for each variable."""
+        columns = {
+            "variable": np.array(list(self.assignment), object),
+            "state": np.array(list(self.assignment.values()), object),
+        }
+        return make_frame(columns, kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Draws(Marginals):
     """Draws from Gibbs chains, with the marginals that they estimate and how well they mixed."""
 
-    indices: Ints  # (draws, V)
+    indices: Ints  # (draws, V): each variable's state
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """A row for each draw, and a column for each variable."""
+        """Return a "polars", "pandas" or "pyarrow" frame, with a row for each draw and a column for each variable."""
         return make_frame(self.model.variables.decode(self.indices), kind)
 
 
 @dataclass(frozen=True)
 class Cost:
-    """What exact marginals take."""
+    """What exact marginals take: the size of the junction tree."""
 
-    cells: float  # in all the cliques; time is in proportion
+    cells: float  # in all the cliques. Time is in proportion.
     memory: float  # in bytes
-    cliques: tuple[tuple[Name, ...], ...] = field(repr=False)  # of the junction tree, largest first
+    cliques: tuple[tuple[Name, ...], ...] = field(repr=False)  # the maximal ones, largest first
 
     @property
     def width(self) -> int:
-        """The most variables in a clique, less one."""
+        """The most variables in a clique, less one. It is an upper bound on the treewidth."""
         return max(map(len, self.cliques), default=1) - 1

@@ -1,26 +1,39 @@
-"""Named variables with named states, and the numbers that the engine knows them by."""
+"""Named variables with named states, and the numbers that the engines know them by.
+
+A variable's number is its position among the variables, and a state's is its position among its variable's states.
+"""
 
 import difflib
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from sepset.core import names
 from sepset.core.arrays import Array, Bools, Floats, Ints, offsets_of
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame
+from sepset.core.frames import Frame, TableLike
 from sepset.core.names import Name, listed
 from sepset.models.factored.bins import Bins
 
-MAX_STATES = 32_000
+# One variable, several, or none. On a grid, a (row, column) names one.
+VariableNames: TypeAlias = Name | Iterable[object] | None
+
+MAX_STATES = 32_000  # so that a state's number fits in an int16
+
+_BLANK = -1  # the code of a cell with no value
+_NO_STATE = -2  # the code of a cell whose value is no state of its variable
+_TRUTH_DIGITS = {"false": "0", "true": "1"}
+_MAX_SPELLING_CHECKS = 200  # columns
+_MISSPELLING_SIMILARITY = 0.85  # as difflib measures it
 
 
-def check_states(variable: Name, states: Any) -> tuple[Name, ...]:
-    if isinstance(states, str | int) or not hasattr(states, "__iter__"):
+def check_states(variable: Name, states: object) -> tuple[Name, ...]:
+    """Return a variable's states as a tuple, if they are distinct names and not too many."""
+    if isinstance(states, str) or not isinstance(states, Iterable):
         raise InputError(f"the states of {variable!r} must be a list of names")
     given = list(states)
     if not 0 < len(given) <= MAX_STATES:
@@ -31,39 +44,54 @@ def check_states(variable: Name, states: Any) -> tuple[Name, ...]:
         raise InputError(f"in {variable!r}, {error}") from None
 
 
-def as_number(value: Any) -> float:
-    """A number, or text that spells one; else NaN."""
+def as_variables(given: Mapping[Name, Iterable[Name]]) -> "Variables":
+    """Check a user's dict from each variable's name to its states."""
+    if not isinstance(given, Mapping) or not given:
+        raise InputError("variables must be a dict from each name to its list of states")
+    order = names.check_names(given, len(given), "variable")
+    return Variables(order, [check_states(name, states) for name, states in zip(order, given.values(), strict=True)])
+
+
+def as_number(value: object) -> float:
+    """Return a number, or the number that text spells, as a float. Anything else is NaN, True and False included."""
+    if isinstance(value, bool | np.bool_):
+        return math.nan
     try:
-        return math.nan if isinstance(value, bool | np.bool_) else float(value)
+        return float(value)  # type: ignore[arg-type]  # What is no number raises TypeError.
     except (TypeError, ValueError, OverflowError):
         return math.nan
 
 
-def as_numbers(values: Sequence[Any]) -> Floats:
-    """`as_number` of each."""
+def as_numbers(values: Sequence[object]) -> Floats:
+    """Return `as_number` of each value."""
     if set(map(type, values)) <= {float}:
         return np.array(values, float)
     return np.array([as_number(value) for value in values], float)
 
 
-def is_marked(values: Sequence[Any], marks: Collection[Any]) -> Bools:
-    """Which values stand for a blank: empty text, and `marks`, among which -999 and "-999" are alike."""
-    wanted = {"", *marks, *map(str, marks), *map(as_number, marks)}
-    return np.fromiter(map(wanted.__contains__, values), bool, len(values))
+def is_marked(values: Sequence[object], marks: Collection[object]) -> Bools:
+    """Return which values stand for a blank: empty text, and `marks`, among which -999 and "-999" are alike."""
+    blanks = {"", *marks, *map(str, marks), *map(as_number, marks)}
+    return np.fromiter(map(blanks.__contains__, values), bool, len(values))
 
 
-def _loosely(names_: Sequence[Name]) -> dict[str, int]:
-    """Positions by lower-case text, for the names that this leaves distinct."""
-    keys = [str(name).strip().casefold() for name in names_]
+def _loose_key(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def _loose_index(given: Sequence[Name]) -> dict[str, int]:
+    """Return positions by `_loose_key`, for the names that it leaves distinct."""
+    keys = [_loose_key(name) for name in given]
     counts = Counter(keys)
     return {key: position for position, key in enumerate(keys) if counts[key] == 1}
 
 
 class Variables(Mapping[Name, Sequence[Name]]):
-    """Each variable's states, by name. A name in another letter case, or a label that is unique, finds it too."""
+    """Each variable's states, by its name. A name in another letter case, or a label that is unique, finds it too.
 
-    bins: Mapping[Name, Bins] = {}  # A number given for one of these variables stands for its bin.
-    missing: Sequence[Any] = ()  # values that stand for a blank in a table
+    `labels` has longer names for display. A number given for a variable that has `bins` stands for its bin. `missing`
+    has the values that stand for a blank in a table.
+    """
 
     def __init__(
         self,
@@ -73,17 +101,24 @@ class Variables(Mapping[Name, Sequence[Name]]):
         bins: Mapping[Name, Bins] | None = None,
         missing: Sequence[Any] = (),
     ) -> None:
-        self.names, self.states, self.labels, self.bins, self.missing = order, states, labels or {}, bins or {}, missing
+        self.names = order
+        self.states = states
+        self.labels: Mapping[Name, str] = labels or {}
+        self.bins: Mapping[Name, Bins] = bins or {}
+        self.missing = missing
 
     def reordered(self, order: Ints) -> "Variables":
-        return Variables(
-            [self.names[v] for v in order], [self.states[v] for v in order], self.labels, self.bins, self.missing
-        )
+        """Return the variables with these numbers, in this order."""
+        new_names = [self.names[variable] for variable in order]
+        new_states = [self.states[variable] for variable in order]
+        return Variables(new_names, new_states, self.labels, self.bins, self.missing)
 
     def with_bins(self, bins: Mapping[Name, Bins]) -> "Variables":
-        """With other bins for some variables, and the states that go with them."""
-        states = [bins[name].states if name in bins else own for name, own in zip(self.names, self.states, strict=True)]
-        return Variables(self.names, states, self.labels, {**self.bins, **bins}, self.missing)
+        """Return these variables with other bins for some of them, and the states that go with those bins."""
+        new_states = [
+            bins[name].states if name in bins else states for name, states in zip(self.names, self.states, strict=True)
+        ]
+        return Variables(self.names, new_states, self.labels, {**self.bins, **bins}, self.missing)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -92,142 +127,216 @@ class Variables(Mapping[Name, Sequence[Name]]):
         return iter(self.names)
 
     def __getitem__(self, name: Name) -> Sequence[Name]:
-        if (found := self.find(name)) is None:
+        variable = self.find(name)
+        if variable is None:
             raise KeyError(name)
-        return self.states[found]
+        return self.states[variable]
 
     def __repr__(self) -> str:
         return repr(dict(self))
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of an array with an entry for each variable."""
+        return (len(self),)
+
     @cached_property
     def cardinalities(self) -> Ints:
+        """The number of states of each variable."""
         return np.array([len(states) for states in self.states], np.int64)
 
     @cached_property
     def first_state(self) -> Ints:
-        """Where each variable starts when all states lie end to end."""
+        """Where each variable starts when the states of all lie end to end, and then their total."""
         return offsets_of(self.cardinalities)
 
+    # Finding variables.
+
     @cached_property
-    def _index(self) -> dict[Any, int]:
+    def _exact_positions(self) -> dict[Any, int]:
         return names.name_index(self.names)
 
     @cached_property
-    def _loose_index(self) -> dict[str, int]:
-        return _loosely([self.labels.get(name, name) for name in self.names]) | _loosely(self.names)
+    def _loose_positions(self) -> dict[str, int]:
+        by_label = _loose_index([self.labels.get(name, name) for name in self.names])
+        return by_label | _loose_index(self.names)
 
-    def find(self, name: Any) -> int | None:
-        found = self._index.get(name) if name.__hash__ else None
-        return self._loose_index.get(str(name).strip().casefold()) if found is None else found
+    def find(self, name: object) -> int | None:
+        """Return the number of the variable with this name or label, or None."""
+        if type(name).__hash__ is not None:  # A list, say, cannot be looked up.
+            variable = self._exact_positions.get(name)
+            if variable is not None:
+                return variable
+        return self._loose_positions.get(_loose_key(name))
 
-    def position(self, name: Any) -> int:
-        if (found := self.find(name)) is not None:
-            return found
-        if sharing := [each for each, label in self.labels.items() if label.casefold() == str(name).casefold()]:
+    def position(self, name: object) -> int:
+        """Return the number of the variable with this name or label, which must exist."""
+        variable = self.find(name)
+        if variable is not None:
+            return variable
+        sharing = [owner for owner, label in self.labels.items() if label.casefold() == str(name).casefold()]
+        if sharing:
             raise InputError(f"{name!r} is the label of {listed(sharing)}; use one of those names")
-        labels = [label for name, label in self.labels.items() if label != name]
-        raise InputError(names.unknown(name, [*labels, *self.names] if labels else self.names, "variable"))
+        labels = [label for owner, label in self.labels.items() if label != owner]
+        choices = [*labels, *self.names] if labels else self.names
+        raise InputError(names.unknown(name, choices, "variable"))
 
-    def positions(self, given: Any) -> list[int]:
-        """Of one variable or several."""
+    def positions(self, given: object) -> list[int]:
+        """Return the numbers of one variable or of several, which must be distinct."""
         if isinstance(given, dict):
             raise InputError("expected variables, not a dict; findings are passed as evidence={...}")
-        found = [self.position(name) for name in names.one_or_many(given)]
-        if len(set(found)) < len(found):
-            raise InputError(f"{self.names[Counter(found).most_common(1)[0][0]]!r} is named twice")
-        return found
+        numbers = [self.position(name) for name in names.one_or_many(given)]
+        if len(set(numbers)) < len(numbers):
+            repeated, _ = Counter(numbers).most_common(1)[0]
+            raise InputError(f"{self.names[repeated]!r} is named twice")
+        return numbers
 
-    def disjoint(self, a: Any, b: Any, given: Any) -> tuple[set[int], set[int], set[int]]:
-        """The three sets of a question about independence."""
-        first, second, known = (set(self.positions(each)) for each in (a, b, given))
-        if shared := first & second | first & known | second & known:
+    def disjoint(self, a: object, b: object, given: object) -> tuple[set[int], set[int], set[int]]:
+        """Return the numbers in the three sets of a question about independence, which must not overlap."""
+        first = set(self.positions(a))
+        second = set(self.positions(b))
+        known = set(self.positions(given))
+        shared = (first & second) | (first & known) | (second & known)
+        if shared:
             raise InputError(f"{self.names[min(shared)]!r} is in two of the sets, which must not overlap")
         return first, second, known
 
-    def find_state(self, variable: int, value: Any) -> int | None:
+    # Finding states.
+
+    def find_state(self, variable: int, value: object) -> int | None:
+        """Return the number of the state that a value stands for, or None.
+
+        Besides the state itself, that may be its name in another letter case, a number in its bin, 2.0 for "2", or
+        True for "true" or for 1.
+        """
         states = self.states[variable]
-        if isinstance(value, bool | np.bool_):  # A reader of tables has turned the text "TRUE" into this.
-            return _loosely(states).get(str(value).casefold(), states.index(int(value)) if value in states else None)
+        if isinstance(value, bool | np.bool_):  # A reader of tables may have turned the text "TRUE" into this.
+            as_digit = states.index(int(value)) if int(value) in states else None
+            return _loose_index(states).get(_loose_key(value), as_digit)
         if value in states:
             return states.index(value)
-        if (bins := self.bins.get(self.names[variable])) is not None and math.isfinite(
-            number := as_number(str(value).removesuffix("%"))
-        ):
-            return int(bins.place(number))
-        whole = isinstance(value, float | np.floating) and float(value).is_integer()
-        loose = _loosely(states)
-        text = str(value).strip().casefold()
-        return loose.get(text, loose.get(str(int(value)) if whole else {"false": "0", "true": "1"}.get(text, text)))
 
-    def state(self, variable: int, value: Any) -> int:
-        if (found := self.find_state(variable, value)) is None:
-            raise InputError(f"for {self.names[variable]!r}, {self._unknown(variable, value)}")
-        return found
+        bins = self.bins.get(self.names[variable])
+        if bins is not None:
+            number = as_number(str(value).removesuffix("%"))
+            if math.isfinite(number):
+                return int(bins.place(number))
 
-    def _unknown(self, variable: int, value: Any) -> str:
-        return names.unknown(value, self.states[variable], "state") + ", or any number" * (
-            self.names[variable] in self.bins
-        )
+        loose_states = _loose_index(states)
+        text = _loose_key(value)
+        if text in loose_states:
+            return loose_states[text]
+        if isinstance(value, float | np.floating) and float(value).is_integer():
+            return loose_states.get(str(int(value)))
+        return loose_states.get(_TRUTH_DIGITS.get(text, text))
+
+    def state(self, variable: int, value: object) -> int:
+        """Return the number of the state that a value stands for, which must exist."""
+        state = self.find_state(variable, value)
+        if state is None:
+            raise InputError(f"for {self.names[variable]!r}, {self._unknown_state(variable, value)}")
+        return state
+
+    def _unknown_state(self, variable: int, value: object) -> str:
+        message = names.unknown(value, self.states[variable], "state")
+        if self.names[variable] in self.bins:
+            message += ", or any number"
+        return message
+
+    # From tables to numbers, and back.
 
     def match_columns(self, columns: Sequence[Name]) -> dict[int, Name]:
-        """The column of each variable that has one. Others are ignored, unless they look like a misspelling."""
-        found: dict[int, Name] = {}
+        """Return the column of each variable that has one. Others are ignored, unless they look like a misspelling."""
+        matched: dict[int, Name] = {}
+        unmatched = []
         for column in columns:
-            if (variable := self.find(column)) is not None and found.setdefault(variable, column) != column:
-                raise InputError(f"columns {found[variable]!r} and {column!r} both name {self.names[variable]!r}")
-        if not found:
+            variable = self.find(column)
+            if variable is None:
+                unmatched.append(column)
+            elif variable in matched and matched[variable] != column:
+                raise InputError(f"columns {matched[variable]!r} and {column!r} both name {self.names[variable]!r}")
+            else:
+                matched[variable] = column
+        if not matched:
             raise InputError(
                 f"no column names a variable: there are {listed(columns)}, and the model has {listed(self.names)}"
             )
-        strays = [column for column in columns if self.find(column) is None]
-        lacking = {str(name).casefold(): name for v, name in enumerate(self.names) if v not in found} if strays else {}
-        for column in strays[:200]:
-            if near := difflib.get_close_matches(str(column).casefold(), lacking, 1, 0.85):
-                raise InputError(
-                    f"column {column!r} is no variable; did you mean {lacking[near[0]]!r}? Rename it or drop it"
-                )
-        return found
+        if unmatched:
+            _refuse_misspellings(unmatched, [name for number, name in enumerate(self.names) if number not in matched])
+        return matched
 
-    def encode(self, table: Any, skip_unknown: bool = False, ignored: Sequence[int] = ()) -> Array:
-        """A table as (rows, V) int16 states, with -1 for a blank or a variable with no column."""
+    def encode(self, table: TableLike, skip_unknown: bool = False, ignored: Sequence[int] = ()) -> Array:
+        """Return a table as (rows, V) int16 states, with -1 for a blank.
+
+        A variable that has no column, or is `ignored`, is all blanks. With `skip_unknown`, so is a value that is no
+        state.
+        """
         frame = Frame(table)
-        columns = {v: column for v, column in self.match_columns(frame.names).items() if v not in ignored}
+        matched = self.match_columns(frame.names)
+        columns = {variable: column for variable, column in matched.items() if variable not in ignored}
         return self.encode_columns(frame, columns, skip_unknown)
 
     def encode_columns(self, frame: Frame, columns: Mapping[int, Name], skipped: bool | Bools) -> Array:
-        """`skipped` says in which rows an unknown value is taken for a blank."""
-        codes = np.full((len(self), frame.height), -1, np.int16)
+        """Do as `encode` does, given each variable's column. In the `skipped` rows, an unknown value is a blank."""
+        codes = np.full((len(self), frame.height), _BLANK, np.int16)
         frame.factorize_together({column: self.states[variable] for variable, column in columns.items()})
         for variable, column in columns.items():
-            values, which = frame.factorized(column)
-            found = np.append(self._find_states(variable, values), -1).astype(np.int16)
-            codes[variable] = found[which]
-            if found.min() < -1 and (strays := (codes[variable] < -1) & ~np.asarray(skipped)).any():
-                cause = self._unknown(variable, values[which[strays.argmax()]])
+            values, value_of_row = frame.factorized(column)
+            # A row with no value has the index -1, which picks the last code.
+            value_codes = np.append(self._value_codes(variable, values), _BLANK).astype(np.int16)
+            codes[variable] = value_codes[value_of_row]
+            if value_codes.min() != _NO_STATE:
+                continue
+            refused = (codes[variable] == _NO_STATE) & ~np.asarray(skipped)
+            if refused.any():
+                row = int(refused.argmax())
+                cause = self._unknown_state(variable, values[value_of_row[row]])
                 raise BadValue(
-                    int(strays.argmax()),
-                    f"in column {column!r}, {cause}. To take such values as blanks, set `unknown` to missing",
+                    row, f"in column {column!r}, {cause}. To take such values as blanks, set `unknown` to missing"
                 )
-        return np.ascontiguousarray(np.maximum(codes, -1, out=codes).T)
+        np.maximum(codes, _BLANK, out=codes)
+        return np.ascontiguousarray(codes.T)
 
-    def _find_states(self, variable: int, values: Sequence[Any]) -> Ints:
-        """-1 for a mark for a blank, and -2 for a value that is no state."""
-        found, index = np.full(len(values), -2), {state: x for x, state in enumerate(self.states[variable])}
-        if (bins := self.bins.get(self.names[variable])) is not None:
+    def _value_codes(self, variable: int, values: Sequence[object]) -> Ints:
+        """Return the state of each of a column's distinct values, or _BLANK, or _NO_STATE."""
+        state_numbers: dict[object, int] = {state: number for number, state in enumerate(self.states[variable])}
+        codes = np.full(len(values), _NO_STATE)
+        bins = self.bins.get(self.names[variable])
+        if bins is not None:
             numbers = as_numbers(values)
-            found = np.where(np.isfinite(numbers), bins.place(numbers), found)
-        for place in np.flatnonzero(is_marked(values, self.missing)).tolist():
-            if values[place] not in index:
-                found[place] = -1
-        for place in np.flatnonzero(found == -2).tolist():
-            value = values[place]
-            state = index[value] if type(value) is not bool and value in index else self.find_state(variable, value)
-            found[place] = -2 if state is None else state
-        return found
+            codes = np.where(np.isfinite(numbers), bins.place(numbers), codes)
+        for index in np.flatnonzero(is_marked(values, self.missing)).tolist():
+            if values[index] not in state_numbers:
+                codes[index] = _BLANK
+        for index in np.flatnonzero(codes == _NO_STATE).tolist():
+            value = values[index]
+            # True is equal to 1 as a key, and yet may stand for the state "true".
+            if not isinstance(value, bool) and value in state_numbers:
+                codes[index] = state_numbers[value]
+            else:
+                state = self.find_state(variable, value)
+                if state is not None:
+                    codes[index] = state
+        return codes
 
     def decode(self, codes: Array) -> dict[str, Array]:
-        """(rows, V) states as named columns."""
+        """Return (rows, V) states as a column of their names for each variable."""
         return {
             str(name): names.decode(column, states)
             for name, states, column in zip(self.names, self.states, codes.T, strict=True)
         }
+
+    def state_array(self, assignment: Ints) -> Array:
+        """Return the name of each variable's state in one assignment, as an array of the variables' `shape`."""
+        return np.array([states[state] for states, state in zip(self.states, assignment, strict=True)], object)
+
+
+def _refuse_misspellings(columns: Sequence[Name], lacking: Sequence[Name]) -> None:
+    """Refuse a column whose name is nearly that of one of the variables `lacking` a column."""
+    by_text = {str(name).casefold(): name for name in lacking}
+    for column in columns[:_MAX_SPELLING_CHECKS]:
+        near = difflib.get_close_matches(str(column).casefold(), by_text, n=1, cutoff=_MISSPELLING_SIMILARITY)
+        if near:
+            raise InputError(
+                f"column {column!r} is no variable; did you mean {by_text[near[0]]!r}? Rename it or drop it"
+            )

@@ -1,21 +1,24 @@
-"""One table of a random field."""
+"""One table of a random field, which is also called a potential."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core import names
 from sepset.core.arrays import Floats, frozen, log_of
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
+from sepset.models.factored.model import FactorModel
 
-LARGEST_LOG = 1e100
+_LARGEST_LOG = 1e100  # so that no sum of logs overflows
 
 
-def as_table(given: Any, what: str) -> Floats:
+def as_table(given: ArrayLike, what: str) -> Floats:
+    """Return a copy of a user's numbers as an array of doubles. Unlike most arrays, it may hold -inf."""
     try:
         return np.array(given, np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
@@ -23,9 +26,10 @@ def as_table(given: Any, what: str) -> Floats:
 
 
 def check_logs(logs: Floats, given: Floats, what: str) -> Floats:
-    """Logs may be -inf, but no other that is not a finite number. A wrong one is quoted from `given`."""
-    if not (-LARGEST_LOG <= logs.min(initial=0) <= logs.max(initial=0) <= LARGEST_LOG):
-        wrong = ~((np.abs(logs) <= LARGEST_LOG) | (logs == -np.inf))
+    """Return `logs`, read-only, if each is finite or -inf. A wrong one is quoted from the table as it was `given`."""
+    all_finite = -_LARGEST_LOG <= logs.min(initial=0) <= logs.max(initial=0) <= _LARGEST_LOG
+    if not all_finite:
+        wrong = ~((np.abs(logs) <= _LARGEST_LOG) | (logs == -np.inf))
         if wrong.any():
             place = np.argwhere(wrong)[0].tolist()
             raise InputError(
@@ -35,28 +39,41 @@ def check_logs(logs: Floats, given: Floats, what: str) -> Floats:
 
 
 class Factor(Immutable):
-    """A weight for each combination of its variables' states, with an axis for each variable.
+    """A weight for each combination of the states of its `variables`, in a table with an axis for each of them.
 
-    Give one of `values`, `log_values` and `energies`, where a value is exp(-energy). Zeros are allowed.
+    Give one of `values`, `log_values` and `energies`, where a value is exp(-energy). Zeros are allowed. `in_logs` says
+    whether it was given in one of the last two forms.
     """
 
     def __init__(
-        self, variables: Name | Iterable[Name], values: Any = None, *, log_values: Any = None, energies: Any = None
+        self,
+        variables: Name | Iterable[Name],
+        values: ArrayLike | None = None,
+        *,
+        log_values: ArrayLike | None = None,
+        energies: ArrayLike | None = None,
     ) -> None:
-        given = names.one_or_many(variables)
-        self.variables = names.check_names(given, len(given), "variable")
-        if sum(each is not None for each in (values, log_values, energies)) != 1:
+        scope = names.one_or_many(variables)
+        self.variables = names.check_names(scope, len(scope), "variable")
+        forms = [form for form in (values, log_values, energies) if form is not None]
+        if len(forms) != 1:
             raise InputError(f"{self} takes one of values, log_values and energies")
-        table = as_table(next(each for each in (values, log_values, energies) if each is not None), str(self))
-        with np.errstate(invalid="ignore"):
-            logs = log_of(table) if values is not None else table if energies is None else 0 - table
-        self.log_values, self.in_logs = check_logs(np.asarray(logs), table, str(self)), values is None
-        if table.ndim != len(given):
+        table = as_table(forms[0], str(self))
+
+        if values is not None:
+            self.values = frozen(table)
+            with np.errstate(invalid="ignore"):  # A negative value is refused just below.
+                logs = log_of(table)
+        elif energies is not None:
+            logs = 0 - table  # Negating would turn an energy of 0 into -0.
+        else:
+            logs = table
+        self.log_values = check_logs(np.asarray(logs), table, str(self))
+        self.in_logs = values is None
+        if table.ndim != len(scope):
             raise InputError(f"{self} has shape {table.shape}; it needs an axis for each variable")
         if not (self.log_values > -np.inf).any():
             raise InputError(f"{self} is all zeros, so no assignment has any weight")
-        if values is not None:
-            self.values = frozen(table)
 
     def __str__(self) -> str:
         return f"the factor over {names.listed(self.variables) or 'no variable'}"
@@ -66,5 +83,32 @@ class Factor(Immutable):
 
     @cached_property
     def values(self) -> Floats:
+        """The weights. One that is too large for a double is infinite here, though its log is exact."""
         with np.errstate(over="ignore"):
             return frozen(np.asarray(np.exp(self.log_values)))
+
+
+class LazyFactors(Sequence[Factor]):
+    """The factors of a model's factor graph, each made only when it is asked for."""
+
+    def __init__(self, model: FactorModel) -> None:
+        self._model = model
+
+    def __len__(self) -> int:
+        return len(self._model.factor_graph.scopes.offsets)
+
+    @overload
+    def __getitem__(self, index: int) -> Factor: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Factor]: ...
+
+    def __getitem__(self, index: int | slice) -> Factor | list[Factor]:
+        numbers = range(len(self))
+        if isinstance(index, slice):
+            return [self._make(number) for number in numbers[index]]
+        return self._make(numbers[index])
+
+    def _make(self, number: int) -> Factor:
+        graph = self._model.factor_graph
+        return Factor(self._model.names_at(graph.scopes.of(number).tolist()), log_values=graph.log_table(number))

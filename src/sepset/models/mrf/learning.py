@@ -1,64 +1,122 @@
-"""Fitting a field's factors to a table of cases."""
+"""Fitting the factors of a random field to a table of cases.
 
+The parameters are the logs of all the tables' entries. L-BFGS minimises a loss of `likelihood`, plus c2 times the sum
+of their squares.
+"""
+
+import math
 from collections.abc import Iterable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core import names
+from sepset.core import checks, names
 from sepset.core.arrays import Floats
 from sepset.core.checks import MAX_MEMORY
-from sepset.core.errors import InputError
-from sepset.core.frames import Frame
+from sepset.core.errors import InputError, TooLarge
+from sepset.core.frames import Frame, TableLike
 from sepset.core.names import Name
 from sepset.core.report import Callback, FitReport, Progress
 from sepset.engines.factors.graph import make_scopes
 from sepset.learning.optimiser import minimise
-from sepset.models.bayesnet.cpt import check_size
-from sepset.models.crf.training import Settings
+from sepset.models.factored.variables import Variables, as_variables
 from sepset.models.mrf.factor import Factor
 from sepset.models.mrf.likelihood import Likelihood
-from sepset.models.mrf.model import MRF, as_variables
 
 PSEUDO = "fitted by pseudo-likelihood, so that is what the log-likelihood here is"
 
+_MAX_FACTOR_CELLS = 100_000_000
+_MAX_FACTOR_VARIABLES = 61  # A NumPy array has at most 64 axes, and a query adds a few.
 
-def fit(
-    table: Any,
+
+class FittedField(NamedTuple):
+    """The parts of a field that was learned."""
+
+    variables: Variables
+    factors: list[Factor]
+    report: FitReport
+
+
+def fit_factors(
+    table: TableLike,
     scopes: Iterable[Iterable[Name]],
+    *,
     method: str | None,
     c2: float,
     max_iter: int,
     tol: float,
     callback: Callback,
-) -> MRF:
-    frame, settings = Frame(table), Settings(0.0, c2, max_iter, tol, callback)
-    states = {name: names.factorize(frame[name], f"state of {name!r}")[0] for name in frame.names}
-    variables = as_variables(states)
-    chosen = [variables.positions(scope) for scope in scopes]
-    if not all(chosen):
-        raise InputError("a scope needs one variable or more")
-    chosen += [[v] for v in sorted(set(range(len(variables))).difference(*chosen))]
-    sizes = [
-        check_size(names.listed([variables.names[v] for v in scope]), variables.cardinalities[scope].tolist())
-        for scope in chosen
-    ]
-    rows, counts = np.unique(variables.encode(table).astype(np.int64), axis=0, return_counts=True)
-    loss = Likelihood(
-        make_scopes(variables.cardinalities, chosen), sum(sizes), rows, counts.astype(float), method, MAX_MEMORY
-    )
+) -> FittedField:
+    """Do the work of `MRF.fit`. A variable's states are the values in its column."""
+    frame = Frame(table)
+    c2 = checks.non_negative(c2, "c2")
+    checks.non_negative(tol, "tol")
+    checks.whole_number(max_iter, "max_iter")
+    variables = _variables_of(frame)
+    numbered_scopes = _covering_scopes(variables, scopes)
+    table_sizes = [_checked_table_size(variables, scope) for scope in numbered_scopes]
 
-    def watch(iteration: int, objective: float, _: Floats) -> None:
+    rows, row_counts = np.unique(variables.encode(table).astype(np.int64), axis=0, return_counts=True)
+    layout = make_scopes(variables.cardinalities, numbered_scopes)
+    loss = Likelihood(layout, sum(table_sizes), rows, row_counts.astype(float), method, MAX_MEMORY)
+
+    def report_progress(iteration: int, objective: float, _: Floats) -> None:
         if callback is not None:
             callback(Progress("fitting", iteration, objective))
 
-    found = minimise(loss, 1 / np.sqrt(0.5 * loss.counts + 2 * settings.c2 + 1), 0.0, float(c2), max_iter, tol, watch)
-    notes = [PSEUDO] * (loss.method == "pseudo")
-    if loss.method == "pseudo" and loss.terms < rows.size:
-        notes.append(f"{1 - loss.terms / rows.size:.0%} of its terms need a blank cell, and were left out")
-    outcome = len(found.history) - 1, found.converged, found.reason, frame.height, tuple(notes)
-    factors = [
-        Factor([variables.names[v] for v in scope], log_values=logs.reshape(variables.cardinalities[scope]))
-        for scope, logs in zip(chosen, np.split(found.weights, np.cumsum(sizes)[:-1]), strict=True)
-    ]
-    return MRF(states, factors, report=FitReport(-found.loss, found.history[-1], found.history, *outcome))
+    # The curvature of the objective along an entry grows with that entry's count. These scales even it out.
+    scales = 1 / np.sqrt(0.5 * loss.counts + 2 * c2 + 1)
+    minimum = minimise(loss, scales, 0.0, c2, max_iter, tol, report_progress)
+
+    log_tables = np.split(minimum.weights, np.cumsum(table_sizes)[:-1])
+    factors = []
+    for scope, logs in zip(numbered_scopes, log_tables, strict=True):
+        scope_names = [variables.names[variable] for variable in scope]
+        factors.append(Factor(scope_names, log_values=logs.reshape(variables.cardinalities[scope])))
+    report = FitReport(
+        log_likelihood=-minimum.loss,
+        objective=minimum.history[-1],
+        history=minimum.history,
+        iterations=len(minimum.history) - 1,
+        converged=minimum.converged,
+        reason=minimum.reason,
+        steps=frame.height,
+        notes=_notes(loss, rows.size),
+    )
+    return FittedField(variables, factors, report)
+
+
+def _variables_of(frame: Frame) -> Variables:
+    states = {}
+    for name in frame.names:
+        states[name], _ = names.factorize(frame[name], f"state of {name!r}")
+    return as_variables(states)
+
+
+def _covering_scopes(variables: Variables, scopes: Iterable[Iterable[Name]]) -> list[list[int]]:
+    """Return the scopes by number, and then a scope to itself for each variable that is in none of them."""
+    numbered = [variables.positions(scope) for scope in scopes]
+    if not all(numbered):
+        raise InputError("a scope needs one variable or more")
+    uncovered = set(range(len(variables))).difference(*numbered)
+    return numbered + [[variable] for variable in sorted(uncovered)]
+
+
+def _checked_table_size(variables: Variables, scope: list[int]) -> int:
+    cells: int = math.prod(variables.cardinalities[scope].tolist())
+    if cells > _MAX_FACTOR_CELLS or len(scope) > _MAX_FACTOR_VARIABLES:
+        scope_names = names.listed([variables.names[variable] for variable in scope])
+        raise TooLarge(
+            f"the table over {scope_names} would have {cells:,} cells; "
+            f"the limits are {_MAX_FACTOR_CELLS:,} cells and {_MAX_FACTOR_VARIABLES} variables"
+        )
+    return cells
+
+
+def _notes(loss: Likelihood, possible_terms: int) -> tuple[str, ...]:
+    if loss.method != "pseudo":
+        return ()
+    notes = [PSEUDO]
+    if loss.terms < possible_terms:
+        notes.append(f"{1 - loss.terms / possible_terms:.0%} of its terms need a blank cell, and were left out")
+    return tuple(notes)

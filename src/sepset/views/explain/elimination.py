@@ -1,73 +1,119 @@
-"""Variable elimination, factor by factor, read off the junction tree that answers the query."""
+"""The working of variable elimination, read off the collect pass of the junction tree that answers the query.
+
+Each clique is one step. Its message is written τ1, τ2, ..., as in Koller and Friedman's book.
+"""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import TooLarge
+from sepset.engines.factors.junction_tree import JunctionTree, operand_lists, separator_lists
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.junction import Question
+from sepset.models.factored.model import FactorModel
 from sepset.views.document import Log, ends
 from sepset.views.explain.parts import Blocks, factor_table, formula, logs, terms
+from sepset.views.formula import Formula
 
-_BUCKETS = 9
+MAX_WORKING_MEMORY = MAX_MEMORY / 4  # Showing the messages takes copies of them.
+
+_MAX_STEPS = 9
+_MAX_WORKED_OPERANDS = 4  # in a step whose first number is worked out in full
 
 
-def eliminate(model: Any, evidence: Evidence, kept: list[int], spelt: Callable[[int], str], result: str) -> Blocks:
-    """`spelt(f)` names a factor, and `result` the table over `kept` that is left at the end."""
+def eliminate(
+    model: FactorModel, evidence: Evidence, kept: list[int], factor_name: Callable[[int], str], result_name: str
+) -> Blocks:
+    """Show every variable but those `kept` being summed out. `result_name` names the table that is left."""
+    question = Question(kept=kept)
     try:
-        plan, active = model.junction.plan(Question(kept=kept), evidence, MAX_MEMORY / 4)
+        plan, active = model.junction.plan(question, evidence, MAX_WORKING_MEMORY)
     except TooLarge:
         yield "The tables are too large to work through."
         return
-    run, tree, graph = model._run(Question(kept=kept), evidence, MAX_MEMORY), plan.tree, model.factor_graph
-    variables, factors, fixed = model.variables, len(active), np.maximum(evidence.fixed(len(model.variables)), 0)
-    scopes = [each.tolist() for each in np.split(tree.axes, tree.first_axis[1:-1])]
-    operands = [each.tolist() for each in np.split(tree.operands, tree.first_operand[1:-1])]
-    messages = run.log_messages()
+    log_messages = model.propagate(question, evidence, MAX_MEMORY).log_messages()
+    working = _EliminationWorking(model, evidence, plan.tree, log_messages, factor_name)
 
-    def name(operand: int) -> str:
-        return (
-            spelt(operand)
-            if operand < factors
-            else f"τ{operand - factors + 1}({', '.join(map(str, model.names_at(scopes[operand - factors])))})"
-        )
-
-    def first_cell(operand: int, own: int) -> Floats:
-        """Along the own variable, with the evidence as it is and all else in its first state."""
-        scope = graph.scopes.of(operand).tolist() if operand < factors else scopes[operand - factors]
-        table = (
-            graph.log_table(operand)
-            if operand < factors
-            else messages[operand - factors].reshape(variables.cardinalities[scope])
-        )
-        return np.asarray(table[tuple(slice(None) if v == own else fixed[v] for v in scope)])
-
-    if unused := int((~active).sum()):
-        yield f"{unused:,} of the tables sum to 1 whatever else holds, and are dropped."
+    dropped = int((~active).sum())
+    if dropped:
+        yield f"{dropped:,} of the tables sum to 1 whatever else holds, and are dropped."
     yield (
         "In turn, the factors that hold one variable are multiplied, and it is summed out. Observed variables "
         "stay at their values."
     )
-    for b in ends(len(scopes) - 1, _BUCKETS):
-        if b is None:
-            yield f"{len(scopes) - 1 - _BUCKETS:,} steps are left out."
-            continue
-        notation, values = terms([[name(each)] for each in operands[b]] or [[1]], " × ")
-        yield formula(f"# = Σ_{{#}} {notation}", name(factors + b), str(variables.names[tree.own[b]]), *values)
-        if b == 0 and 0 < len(operands[b]) <= 4:
-            cells = np.column_stack([first_cell(each, tree.own[b]) for each in operands[b]])
-            notation, values = terms([logs(*row) for row in cells])
-            yield formula(
-                f"τ1(#) = {notation} = #",
-                ", ".join(str(variables.states[v][0]) for v in scopes[b]),
-                *values,
-                Log(messages[b][0]),
+    step_count = len(log_messages) - 1  # The root eliminates nothing.
+    for clique in ends(step_count, _MAX_STEPS):
+        if clique is None:
+            yield f"{step_count - _MAX_STEPS:,} steps are left out."
+        else:
+            yield from working.step(clique)
+    yield from working.result(result_name)
+
+
+class _EliminationWorking:
+    """A junction tree and its messages, in the model's words. Operands are numbered as `JunctionTree` has them."""
+
+    def __init__(
+        self,
+        model: FactorModel,
+        evidence: Evidence,
+        tree: JunctionTree,
+        log_messages: list[Floats],
+        factor_name: Callable[[int], str],
+    ) -> None:
+        self._model = model
+        self._log_messages = log_messages
+        self._factor_name = factor_name
+        self._factor_count = len(model.factor_graph.scopes.offsets)
+        self._eliminated = tree.eliminated.tolist()
+        self._separators = separator_lists(tree)
+        self._operands = operand_lists(tree)
+        # The observed state of each variable, or else its first.
+        self._first_states = np.maximum(evidence.fixed(len(model.variables)), 0)
+
+    def step(self, clique: int) -> Blocks:
+        """Show a clique's message as a formula and as a table. The first also has one of its numbers worked out."""
+        variable_name = str(self._model.variables.names[self._eliminated[clique]])
+        notation, values = self._product(clique)
+        yield formula(f"# = Σ_{{#}} {notation}", self._message_name(clique), variable_name, *values)
+        if clique == 0 and 0 < len(self._operands[clique]) <= _MAX_WORKED_OPERANDS:
+            yield self._first_number()
+        yield factor_table("", self._model, self._separators[clique], self._log_messages[clique])
+
+    def result(self, name: str) -> Blocks:
+        """Show the product at the root."""
+        root = len(self._log_messages) - 1
+        notation, values = self._product(root)
+        yield formula(f"# = {notation}", name, *values)
+        yield factor_table("", self._model, self._separators[root], self._log_messages[root])
+
+    def _message_name(self, clique: int) -> str:
+        separator = ", ".join(map(str, self._model.names_at(self._separators[clique])))
+        return f"τ{clique + 1}({separator})"
+
+    def _operand_name(self, operand: int) -> str:
+        if operand < self._factor_count:
+            return self._factor_name(operand)
+        return self._message_name(operand - self._factor_count)
+
+    def _product(self, clique: int) -> tuple[str, list[object]]:
+        """Return the notation and the values of the product of a clique's operands, which is 1 if it has none."""
+        operands: list[list[object]] = [[self._operand_name(operand)] for operand in self._operands[clique]]
+        return terms(operands or [[1]], " × ")
+
+    def _first_number(self) -> Formula:
+        """Work out the first entry of the first message. That clique has no child, so its operands are all factors."""
+        graph = self._model.factor_graph
+        columns = []
+        for factor in self._operands[0]:
+            along_eliminated = tuple(
+                slice(None) if variable == self._eliminated[0] else self._first_states[variable]
+                for variable in graph.scopes.of(factor).tolist()
             )
-        yield factor_table("", model, scopes[b], messages[b])
-    notation, values = terms([[name(each)] for each in operands[-1]] or [[1]], " × ")
-    yield formula(f"# = {notation}", result, *values)
-    yield factor_table("", model, scopes[-1], messages[-1])
+            columns.append(graph.log_table(factor)[along_eliminated])
+        notation, values = terms([logs(*row) for row in np.column_stack(columns)])
+        states = ", ".join(str(self._model.variables.states[variable][0]) for variable in self._separators[0])
+        return formula(f"τ1(#) = {notation} = #", states, *values, Log(self._log_messages[0][0]))

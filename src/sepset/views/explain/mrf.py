@@ -1,75 +1,98 @@
-"""A field's cliques, potentials and partition function."""
+"""The working of a random field: its cliques, its potentials, its separations and its partition function."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from sepset.core.checks import MAX_MEMORY
+from sepset.core.arrays import Ints
 from sepset.core.errors import TooLarge
 from sepset.core.names import Name, counted
+from sepset.models.factored.evidence import ByVariable
 from sepset.models.mrf.model import MRF
 from sepset.views.document import Heading, Log, ends, matrix_table, rows_table
-from sepset.views.explain.elimination import eliminate
+from sepset.views.explain.elimination import MAX_WORKING_MEMORY, eliminate
 from sepset.views.explain.parts import CELLS, Blocks, factor_table, formula, logs, terms
 from sepset.views.explain.paths import separation
 
-_FACTORS = 8
-_CLIQUES = 2000  # variables
+_MAX_POTENTIALS = 8
+_MAX_VARIABLES_FOR_CLIQUES = 2000
+_MAX_ASSIGNMENTS = CELLS // 2  # that are listed one by one: as many as the table of a factor shows
 
 
-def explain(field: MRF, evidence: Any, variable: Name | None = None, between: Any = None, given: Any = None) -> Blocks:
-    known, graph, size = field.resolve_evidence(evidence, None, None), field.factor_graph, len(field.variables)
-    count = len(graph.scopes.offsets)
+def explain(
+    field: MRF, evidence: ByVariable | None, variable: Name | None = None, between: object = None, given: object = None
+) -> Blocks:
+    """Work out Z given the evidence, and the marginal of `variable`; by default, of the first that is not observed.
 
-    def spelt(factor: int) -> str:
-        return f"φ{factor + 1}({', '.join(map(str, field.names_at(graph.scopes.of(factor))))})"
-
-    yield Heading(f"A Markov random field with {counted(size, 'variable')} and {counted(count, 'potential')}")
-    yield formula("P(x) = Π_c φ_c(x_c) / Z,  Z = Σ_x Π_c φ_c(x_c)")
-    if size <= _CLIQUES:
-        yield rows_table(
-            "Maximal cliques: each potential lies within one",
-            [""],
-            [[", ".join(map(str, each)) for each in field.maximal_cliques()]],
-        )
-    else:
-        yield f"The maximal cliques are left out above {_CLIQUES:,} variables."
-    for f in ends(count, _FACTORS):
-        yield (
-            f"{count - _FACTORS:,} potentials are left out."
-            if f is None
-            else factor_table(spelt(f), field, graph.scopes.of(f), graph.log_table(f))
-        )
+    `between` and `given` choose the paths that are shown. By default, what is observed is given.
+    """
+    known = field.resolve_evidence(evidence, None, None)
+    yield from _structure(field)
     yield from separation(field, between, field.names_at(known.observed) if given is None else given)
-    findings, fixed = known.describe(field.variables), known.fixed(size)
+
+    findings = known.describe(field.variables)
     yield Heading(f"Z, given {findings}" if findings else "Z")
     try:
-        log_z = float(field.log_partition(evidence, max_memory=MAX_MEMORY / 4))
+        log_z = float(field.log_partition(evidence, max_memory=MAX_WORKING_MEMORY))
     except TooLarge:
         yield "The exact sum is too large to work through; `sepset query --log-z --method` has approximations."
         return
-    free = np.flatnonzero(fixed < 0)
-    if count and 0 < np.log(field.variables.cardinalities[free]).sum() < np.log(CELLS / 2 + 0.5):
-        every = np.tile(fixed, (field.variables.cardinalities[free].prod(), 1))
-        every[:, free] = np.indices(field.variables.cardinalities[free].tolist()).reshape(len(free), -1).T
-        notation, values = terms(
-            [logs(each) for each in graph.tables.logs[graph.places(every[:1])[0]] + graph.tables.shifts], " × "
-        )
-        yield formula(
-            f"Π_c φ_c(#) = {notation} = #",
-            ", ".join(str(own[x]) for own, x in zip(field.variables.states, every[0], strict=True)),
-            *values,
-            Log(graph.log_scores(every[:1])[0]),
-        )
-        yield factor_table("The product for each assignment", field, free.tolist(), graph.log_scores(every))
+    fixed = known.fixed(len(field.variables))
+    unobserved = np.flatnonzero(fixed < 0)
+    log_assignment_count = np.log(field.variables.cardinalities[unobserved]).sum()
+    if len(field.factors) and 0 < log_assignment_count < np.log(_MAX_ASSIGNMENTS + 0.5):
+        yield from _enumeration(field, fixed, unobserved)
     else:
-        yield from eliminate(field, known, [], spelt, "Z")
+        yield from eliminate(field, known, [], partial(_potential_name, field), "Z")
     yield formula("Z = #,  log Z = #", Log(log_z), log_z)
-    if variable is not None or len(free):
-        name = field.variables.names[free[0] if variable is None else field.variables.position(variable)]
-        yield matrix_table(
-            "Its share of Z is each state's probability",
-            [name],
-            field.variables[name],
-            field.marginals([name], evidence).vector(name)[None],
-        )
+
+    if variable is not None:
+        yield from _marginal(field, field.variables.position(variable), evidence)
+    elif len(unobserved):
+        yield from _marginal(field, unobserved[0], evidence)
+
+
+def _potential_name(field: MRF, factor: int) -> str:
+    scope = field.names_at(field.factor_graph.scopes.of(factor))
+    return f"φ{factor + 1}({', '.join(map(str, scope))})"
+
+
+def _structure(field: MRF) -> Blocks:
+    """Show the definition, the maximal cliques and the potentials."""
+    graph = field.factor_graph
+    variable_count = len(field.variables)
+    factor_count = len(field.factors)
+    size = f"{counted(variable_count, 'variable')} and {counted(factor_count, 'potential')}"
+    yield Heading(f"A Markov random field with {size}")
+    yield formula("P(x) = Π_c φ_c(x_c) / Z,  Z = Σ_x Π_c φ_c(x_c)")
+    if variable_count <= _MAX_VARIABLES_FOR_CLIQUES:
+        cliques = [", ".join(map(str, clique)) for clique in field.maximal_cliques()]
+        yield rows_table("Maximal cliques: each potential lies within one", [""], [cliques])
+    else:
+        yield f"The maximal cliques are left out above {_MAX_VARIABLES_FOR_CLIQUES:,} variables."
+    for factor in ends(factor_count, _MAX_POTENTIALS):
+        if factor is None:
+            yield f"{factor_count - _MAX_POTENTIALS:,} potentials are left out."
+        else:
+            yield factor_table(_potential_name(field, factor), field, graph.scopes.of(factor), graph.log_table(factor))
+
+
+def _enumeration(field: MRF, fixed: Ints, unobserved: Ints) -> Blocks:
+    """Show the product of the potentials for every assignment of the `unobserved` variables, the first in full."""
+    graph = field.factor_graph
+    shape = field.variables.cardinalities[unobserved]
+    assignments = np.tile(fixed, (shape.prod(), 1))
+    assignments[:, unobserved] = np.indices(shape.tolist()).reshape(len(unobserved), -1).T
+    log_products = graph.log_scores(assignments)
+
+    log_potentials = graph.tables.logs[graph.places(assignments)[0]] + graph.tables.shifts
+    notation, values = terms([logs(log_potential) for log_potential in log_potentials], " × ")
+    first_states = ", ".join(map(str, field.variables.state_array(assignments[0]).reshape(-1)))
+    yield formula(f"Π_c φ_c(#) = {notation} = #", first_states, *values, Log(log_products[0]))
+    yield factor_table("The product for each assignment", field, unobserved.tolist(), log_products)
+
+
+def _marginal(field: MRF, variable: int, evidence: ByVariable | None) -> Blocks:
+    name = field.variables.names[variable]
+    marginal = field.marginals([name], evidence).vector(name)
+    yield matrix_table("Its share of Z is each state's probability", [name], field.variables[name], marginal[None])

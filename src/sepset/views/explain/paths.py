@@ -1,72 +1,115 @@
-"""Each path between two variables, with what blocks it."""
+"""Each path between two variables, with what blocks it: d-separation in a network, and separation in a field."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Sized
 from itertools import combinations, islice, product
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sepset.core.errors import InputError
-from sepset.core.names import listed
-from sepset.views.bayesnet.summary import arrows
+from sepset.core.names import listed, one_or_many
+from sepset.models.bayesnet.model import BayesNet
+from sepset.models.mrf.model import MRF
 from sepset.views.document import Heading, Table
 from sepset.views.explain.parts import Blocks
+from sepset.views.factored.independence import path_text
 
-_PATHS = 12
-_ALL_PAIRS = 6  # variables
+if TYPE_CHECKING:
+    import networkx
 
-
-def _verdict(model: Any, path: list[int], given: set[int], opened: set[int]) -> str:
-    notes, names = [], model.variables.names
-    for before, node, after in zip(path, path[1:], path[2:], strict=False):
-        parents = model.dag.parents[node] if model.kind == "bayesnet" else ()
-        if before in parents and after in parents:
-            if node not in opened:
-                return f"blocked by {names[node]}, a collider that is not given, nor any descendant"
-            notes.append(f"the collider {names[node]} {'is given' if node in given else 'has a descendant given'}")
-        elif node in given:
-            shape = (
-                ""
-                if model.kind != "bayesnet"
-                else ", in a chain"
-                if before in parents or after in parents
-                else ", in a fork"
-            )
-            return f"blocked by {names[node]}, which is given{shape}"
-    return "open" + "".join(f"; {note}" for note in notes)
+_MAX_PATHS = 12
+_MAX_VARIABLES_FOR_ALL_PAIRS = 6
 
 
-def _paths(graph: Any, a: set[int], b: set[int]) -> Iterator[list[int]]:
-    import networkx as nx
+def separation(model: BayesNet | MRF, between: object, given: object) -> Blocks:
+    """Show the paths between the two variables or sets of `between`, and whether `given` blocks each.
 
-    for source, target in product(sorted(a), sorted(b)):
-        if nx.has_path(graph, source, target):
-            yield from nx.shortest_simple_paths(graph, source, target)
-
-
-def separation(model: Any, between: Any, given: Any) -> Blocks:
-    """For the two variables or sets of `between`; by default, in a small model, for each pair that is not joined."""
-    import networkx as nx
+    With no `between`, a small model shows them for each pair of variables that is not joined.
+    """
+    import networkx
 
     known = set(model.variables.positions(given))
-    if between is None and len(model.variables) > _ALL_PAIRS:
+    if between is None and len(model.variables) > _MAX_VARIABLES_FOR_ALL_PAIRS:
         yield "To see the paths between two variables, name them as `between`."
         return
-    graph = nx.Graph(model.edge_positions())
+    graph = networkx.Graph(model.edge_positions())
     graph.add_nodes_from(range(len(model.variables)))
     if between is None:
         pairs = [({a}, {b}) for a, b in combinations(sorted(set(graph) - known), 2) if not graph.has_edge(a, b)]
-    elif isinstance(between, str) or len(between) != 2:
+    elif isinstance(between, str) or not isinstance(between, Sized) or len(between) != 2:
         raise InputError("`between` takes two variables, or two lists of them")
     else:
-        pairs = [model.variables.disjoint(*between, given)[:2]]
-    opened = model.dag.ancestors(known) if model.kind == "bayesnet" else known
-    condition = f", given {listed(model.names_at(sorted(known)))}" if known else ", given nothing"
-    yield from [Heading("Paths" + condition)] * bool(pairs)
-    for a, b in pairs:
-        sides, found = [model.names_at(sorted(each)) for each in (a, b)], list(islice(_paths(graph, a, b), _PATHS + 1))
-        witness = model.open_path(*sides, model.names_at(known))
-        title = f"{listed(sides[0])} and {listed(sides[1])} are {'separated' if witness is None else 'not separated'}"
-        more = f" (the {_PATHS} shortest paths)" if len(found) > _PATHS else ""
-        if more and witness and (path := model.variables.positions(list(dict.fromkeys(witness)))) not in found[:_PATHS]:
-            found[_PATHS - 1], more = path, f" ({_PATHS} of the paths)"
-        rows = [[arrows(model, model.names_at(path)), _verdict(model, path, known, opened)] for path in found[:_PATHS]]
-        yield Table(title + more, ["path", ""], rows) if rows else f"{title}: no path joins them."
+        first, second = one_or_many(between)
+        sources, targets, _ = model.variables.disjoint(first, second, given)
+        pairs = [(sources, targets)]
+
+    if pairs:
+        condition = listed(model.names_at(sorted(known))) if known else "nothing"
+        yield Heading(f"Paths, given {condition}")
+    for sources, targets in pairs:
+        yield _paths_table(model, graph, sources, targets, known)
+
+
+def _paths_table(
+    model: BayesNet | MRF, graph: "networkx.Graph", sources: set[int], targets: set[int], known: set[int]
+) -> Table | str:
+    source_names = model.names_at(sorted(sources))
+    target_names = model.names_at(sorted(targets))
+    open_path = model.open_path(source_names, target_names, model.names_at(known))
+    verdict = "separated" if open_path is None else "not separated"
+    title = f"{listed(source_names)} and {listed(target_names)} are {verdict}"
+
+    paths = list(islice(_simple_paths(graph, sources, targets), _MAX_PATHS + 1))
+    if not paths:
+        return f"{title}: no path joins them."
+    if len(paths) > _MAX_PATHS:
+        del paths[_MAX_PATHS:]
+        # If some path is open, one that is must be among those shown.
+        witness = None if open_path is None else model.variables.positions(list(dict.fromkeys(open_path)))
+        if witness is None or witness in paths:
+            title += f" (the {_MAX_PATHS} shortest paths)"
+        else:
+            paths[-1] = witness
+            title += f" ({_MAX_PATHS} of the paths)"
+
+    rows = [[path_text(model, model.names_at(path)), _verdict(model, path, known)] for path in paths]
+    return Table(title, ["path", ""], rows)
+
+
+def _simple_paths(graph: "networkx.Graph", sources: set[int], targets: set[int]) -> Iterator[list[int]]:
+    """Yield the paths from each source to each target, the shortest of each pair first."""
+    import networkx
+
+    for source, target in product(sorted(sources), sorted(targets)):
+        if networkx.has_path(graph, source, target):
+            yield from networkx.shortest_simple_paths(graph, source, target)
+
+
+def _verdict(model: BayesNet | MRF, path: Sequence[int], known: set[int]) -> str:
+    if isinstance(model, BayesNet):
+        return _verdict_in_network(model, path, known)
+    return _verdict_in_field(model, path, known)
+
+
+def _verdict_in_field(field: MRF, path: Sequence[int], known: set[int]) -> str:
+    """Say whether a path is open. Any variable on it that is given blocks it."""
+    for node in path[1:-1]:
+        if node in known:
+            return f"blocked by {field.variables.names[node]}, which is given"
+    return "open"
+
+
+def _verdict_in_network(net: BayesNet, path: Sequence[int], known: set[int]) -> str:
+    """Say whether a path is open. A collider blocks it unless it or a descendant is given; any other node, if given."""
+    known_or_above = net.dag.ancestors(known)
+    verdict = "open"
+    for before, node, after in zip(path, path[1:], path[2:], strict=False):
+        name = net.variables.names[node]
+        parents = net.dag.parents[node]
+        if before in parents and after in parents:
+            if node not in known_or_above:
+                return f"blocked by {name}, a collider that is not given, nor any descendant"
+            reason = "is given" if node in known else "has a descendant given"
+            verdict += f"; the collider {name} {reason}"
+        elif node in known:
+            shape = "chain" if before in parents or after in parents else "fork"
+            return f"blocked by {name}, which is given, in a {shape}"
+    return verdict

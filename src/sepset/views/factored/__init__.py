@@ -1,1 +1,1 @@
-"""Views of the answers that networks and fields give."""
+"""Summaries and plots of the answers that networks and fields give."""

@@ -3,30 +3,42 @@
 import numpy as np
 from matplotlib.colors import ListedColormap
 
+from sepset.core.arrays import Array
 from sepset.models.factored.results import Answer, Assignment, Marginals
-from sepset.models.mrf.grid import Grid
+from sepset.models.mrf.model import Grid
 from sepset.views.colours import colours
 from sepset.views.figures import Plot, label, style
 
+_MAX_COLOURED_LABELS = 8  # Two labels, or more than these, are shades of grey.
+_WIDTH = 10  # inches, for two panels
+_MIN_HEIGHT, _MAX_HEIGHT = 1.5, 9  # inches, of a panel
+_TITLE_HEIGHT = 0.5  # inches
 
-def plot(answer: Answer, grid: Grid) -> Plot:
-    height, width, count = grid.log_unary.shape
-    images = {"Each pixel alone": grid.log_unary.argmax(axis=2)}
-    if isinstance(answer, Assignment):
-        images["The likeliest labels" if answer.exact else "The best labels found"] = answer.indices.reshape(
-            height, width
-        )
-    elif isinstance(answer, Marginals) and count == 2:
-        images[f"P({label(grid.variables.states[0][1])})"] = answer.array[:, :, 1]
-    elif isinstance(answer, Marginals):
-        images["Each pixel's likeliest label"] = answer.array.argmax(axis=2)
-    palette = ListedColormap(colours(count)) if 2 < count <= 8 else "gray"
+
+def plot_grid(grid: Grid, answer: Answer | None) -> Plot:
+    """Draw each pixel's best label by its own table, and beside that the answer, if it makes an image."""
+    height, width, label_count = grid.log_unary.shape
+    images = {"Each pixel alone": grid.log_unary.argmax(axis=2)} | _images_of(answer, grid)
+    palette = ListedColormap(colours(label_count)) if 2 < label_count <= _MAX_COLOURED_LABELS else "gray"
+    panel_height = float(np.clip(_WIDTH / 2 * height / width, _MIN_HEIGHT, _MAX_HEIGHT))
     with style():
-        figure = Plot(10, float(np.clip(5 * height / width, 1.5, 9)) + 0.5)
-        for panel, (title, image) in zip(
-            figure.subplots(1, len(images), squeeze=False)[0], images.items(), strict=True
-        ):
-            panel.imshow(image, cmap=palette, vmin=0, vmax=count - 1, interpolation="nearest")
+        figure = Plot(_WIDTH, panel_height + _TITLE_HEIGHT)
+        panels = figure.subplots(1, len(images), squeeze=False)[0]
+        for panel, (title, image) in zip(panels, images.items(), strict=True):
+            panel.imshow(image, cmap=palette, vmin=0, vmax=label_count - 1, interpolation="nearest")
             panel.set(title=title, xticks=[], yticks=[])
             panel.spines[:].set_visible(True)
     return figure
+
+
+def _images_of(answer: Answer | None, grid: Grid) -> dict[str, Array]:
+    """Return the image of an answer by its title, or nothing."""
+    if isinstance(answer, Assignment):
+        title = "The likeliest labels" if answer.exact else "The best labels found"
+        return {title: answer.indices.reshape(grid.variables.shape)}
+    if not isinstance(answer, Marginals):
+        return {}
+    labels = grid.variables.states[0]
+    if len(labels) == 2:
+        return {f"P({label(labels[1])})": answer.array[:, :, 1]}
+    return {"Each pixel's likeliest label": answer.array.argmax(axis=2)}

@@ -1,1 +1,1 @@
-"""Views of random fields."""
+"""The summary and the plot of a random field. Those of its answers are in `sepset.views.factored`."""

@@ -1,4 +1,4 @@
-"""A field is drawn as its marginals are."""
+"""The plot of a random field, which is that of its marginals."""
 
 from sepset.views.factored.plots import plot_model as plot
 

@@ -1,48 +1,56 @@
-"""A field's graph, the cost of querying it, and its factors."""
+"""A random field in words and tables: its graph, the cost of querying it, and its factors."""
 
 from itertools import islice, product
-from typing import Any
 
 from sepset.core.names import counted
 from sepset.models.mrf.factor import Factor
-from sepset.models.mrf.grid import Grid
-from sepset.models.mrf.model import MRF
+from sepset.models.mrf.model import MRF, Grid
 from sepset.views import report
 from sepset.views.document import GAP, Document, Heading, Table, matrix_table
 from sepset.views.factored.summary import cost
 
-_SMALL = 12  # The most variables for which everything is written out.
-_ROWS = 32
+_MAX_VARIABLES = 12  # for which the cliques and the factors are written out
+_MAX_FACTORS = 32
+_MAX_ROWS = 32  # of one factor
 
 
-def facts(field: MRF) -> dict[str, Any]:
-    return ({"maximal_cliques": field.maximal_cliques()} if len(field.variables) <= _SMALL else {}) | cost(field)[1]
+def facts(field: MRF) -> dict[str, object]:
+    """Return what follows from a field's factors, as plain values for JSON."""
+    _, cost_facts = cost(field)
+    if len(field.variables) > _MAX_VARIABLES:
+        return cost_facts
+    return {"maximal_cliques": field.maximal_cliques(), **cost_facts}
 
 
 def summary(field: MRF) -> Document:
+    """Return a field for people: its size, its fit and its cost, and its factors if they are few."""
     size = f"{counted(len(field.variables), 'variable')} and {counted(len(field.factors), 'factor')}"
-    document = Document().add(
-        Heading(f"Markov random field with {size}"), *report.describe(field.report, "row"), *cost(field)[0]
-    )
+    cost_lines, _ = cost(field)
+    document = Document().add(Heading(f"Markov random field with {size}"))
+    document.add(*report.describe(field.report, "row"), *cost_lines)
     if isinstance(field, Grid):
-        states = field.variables.states[0]
-        document.add("It is a grid of {} x {} pixels.".format(*field.log_unary.shape))
-        return document.add(matrix_table("Log weights of neighbours", states, states, field.log_pairwise))
-    if len(field.variables) > _SMALL:
-        return document.add(f"Variables have up to {counted(int(field.variables.cardinalities.max()), 'state')}.")
-    cliques = ("{" + ", ".join(map(str, clique)) + "}" for clique in field.maximal_cliques())
-    return document.add(f"Maximal cliques: {' '.join(cliques)}").extend(
-        _table(field, factor) for factor in field.factors[:_ROWS]
-    )
+        height, width = field.variables.shape
+        labels = field.variables.states[0]
+        document.add(f"It is a grid of {height} x {width} pixels.")
+        document.add(matrix_table("Log weights of neighbours", labels, labels, field.log_pairwise))
+    elif len(field.variables) > _MAX_VARIABLES:
+        most_states = int(field.variables.cardinalities.max())
+        document.add(f"Variables have up to {counted(most_states, 'state')}.")
+    else:
+        cliques = ["{" + ", ".join(map(str, clique)) + "}" for clique in field.maximal_cliques()]
+        document.add(f"Maximal cliques: {' '.join(cliques)}")
+        document.extend(_factor_table(field, factor) for factor in field.factors[:_MAX_FACTORS])
+    return document
 
 
-def _table(field: MRF, factor: Factor) -> Table:
-    keys = product(*(map(str, field.variables[name]) for name in factor.variables))
-    weights = (factor.log_values if factor.in_logs else factor.values).reshape(-1)
-    rows: list[list[object]] = [[*key, weight] for key, weight in islice(zip(keys, weights, strict=True), _ROWS)]
-    rows += [[GAP] * len(rows[0])] * (len(rows) < len(weights))
-    return Table(
-        f"Factor over {', '.join(map(str, factor.variables))}",
-        [*factor.variables, "log value" if factor.in_logs else "value"],
-        rows,
-    )
+def _factor_table(field: MRF, factor: Factor) -> Table:
+    """List a factor's entries, as logs if it was given in logs."""
+    header = [*factor.variables, "log value" if factor.in_logs else "value"]
+    entries = (factor.log_values if factor.in_logs else factor.values).reshape(-1)
+    combinations = product(*(map(str, field.variables[name]) for name in factor.variables))
+    rows: list[list[object]] = []
+    for states, entry in islice(zip(combinations, entries, strict=True), _MAX_ROWS):
+        rows.append([*states, entry])
+    if len(entries) > _MAX_ROWS:
+        rows.append([GAP] * len(header))
+    return Table(f"Factor over {', '.join(map(str, factor.variables))}", header, rows)
