@@ -7,15 +7,18 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.testing import assert_allclose
 
 import sepset as ss
 from benchmarks.harness import ALONE, DATA, compared, data_file, duration, in_fresh_process, timed
+from sepset.core.arrays import Array, Bools, Floats, Ints
+from sepset.core.names import Name
+from sepset.models.factored.results import Marginals
 
-# The published log10 of the exact maximum, where there is one.
+# The instances that a junction tree solves, with the published log10 of the exact maximum where there is one.
 NARROW = {
     "Alchemy_11": 583.6918,
     "CSP_11": None,
@@ -38,122 +41,166 @@ NARROW = {
     "map/Segmentation_13": -21.6534,
 }
 WIDE = ("Grids_15", "linkage_16", "map/Grids_19", "map/Promedas_61", "map/Segmentation_17")
-_MEMORY = 8e9
+
+_MAX_MEMORY = 8e9
+_FLIP_PROBABILITY = 0.2
+_LOG_10 = math.log(10)
 
 
-def noisy_image(name: str) -> tuple[Any, Any]:
-    """A black and white image, and its log weights after a fifth of the pixels are flipped."""
+def noisy_image(name: str) -> tuple[Bools, Floats]:
+    """Return a black and white image, and each pixel's log likelihoods after a fifth of the pixels are flipped."""
     from matplotlib.image import imread
 
     image = imread(data_file(f"images/{name}.png"))
-    clean = (image if image.ndim == 2 else image[:, :, 0]) > 0.5
-    noisy = clean ^ (np.random.default_rng(0).random(clean.shape) < 0.2)
-    return clean, np.log(np.where(noisy[:, :, None] == [0, 1], 0.8, 0.2))
+    grey = image if image.ndim == 2 else image[:, :, 0]
+    clean = grey > 0.5
+    noisy = clean ^ (np.random.default_rng(0).random(clean.shape) < _FLIP_PROBABILITY)
+    return clean, np.log(np.where(noisy[:, :, None] == [0, 1], 1 - _FLIP_PROBABILITY, _FLIP_PROBABILITY))
 
 
-def cleaned(unary: Any) -> Any:
-    return ss.MRF.potts(unary, 1.0).most_probable(method="graphcut").array
+def cleaned(log_unary: Floats) -> Array:
+    """Return the best labels under a Potts prior."""
+    return ss.MRF.potts(log_unary, 1.0).most_probable(method="graphcut").array
+
+
+def _cleaned_by_pymaxflow(log_unary: Floats) -> Array:
+    import maxflow
+
+    height, width, _ = log_unary.shape
+    graph = maxflow.Graph[float](height * width, 2 * height * width)
+    nodes = graph.add_grid_nodes((height, width))
+    right_and_down = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]])
+    graph.add_grid_edges(nodes, 1.0, right_and_down, symmetric=True)
+    graph.add_grid_tedges(nodes, -log_unary[:, :, 1], -log_unary[:, :, 0])
+    graph.maxflow()
+    labels: Array = graph.get_grid_segments(nodes).astype(int)
+    return labels
 
 
 def graph_cut() -> str:
-    unary = noisy_image("camera")[1]
-    ours = timed(partial(cleaned, unary))
+    """Time one graph cut beside the peer's, and check that both reach the same score."""
+    _, log_unary = noisy_image("camera")
+    ours = timed(partial(cleaned, log_unary))
     if ALONE:
         return duration(ours.seconds)
-    import maxflow
-
-    def by_peer() -> Any:
-        graph = maxflow.Graph[float](unary.size // 2, unary.size)
-        nodes = graph.add_grid_nodes(unary.shape[:2])
-        graph.add_grid_edges(nodes, 1.0, np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]]), symmetric=True)
-        graph.add_grid_tedges(nodes, -unary[:, :, 1], -unary[:, :, 0])
-        graph.maxflow()
-        return graph.get_grid_segments(nodes).astype(int)
-
-    peer = timed(by_peer)
-    scores = ss.MRF.potts(unary, 1.0).factor_graph.log_scores(
-        np.stack([ours.answer.reshape(-1), peer.answer.reshape(-1)])
-    )
-    assert_allclose(scores[0], scores[1], rtol=1e-12)
+    peer = timed(partial(_cleaned_by_pymaxflow, log_unary))
+    both_labels = np.stack([ours.answer.reshape(-1), peer.answer.reshape(-1)])
+    our_score, peer_score = ss.MRF.potts(log_unary, 1.0).factor_graph.log_scores(both_labels)
+    assert_allclose(our_score, peer_score, rtol=1e-12)
     return compared(ours, {"PyMaxflow": peer})
 
 
 def images() -> str:
+    """Measure the memory of a graph cut, and how much of an image it restores."""
     peak, _ = in_fresh_process("from benchmarks.mrf import *\ncleaned(noisy_image('camera')[1])")
-    clean, unary = noisy_image("horse")
-    return f"peak {peak:.0f} MB at 512 x 512; the horse comes back {(cleaned(unary) == clean).mean():.2%} right"
+    clean, log_unary = noisy_image("horse")
+    accuracy = (cleaned(log_unary) == clean).mean()
+    return f"peak {peak:.0f} MB at 512 x 512; the horse comes back {accuracy:.2%} right"
 
 
-def _instance(name: str) -> tuple[Any, Any, Path]:
+class _UAIInstance(NamedTuple):
+    """One problem of the competition. Its evidence and its published answers lie beside `path`."""
+
+    field: ss.MRF
+    evidence: dict[Name, Name]
+    path: Path
+    has_marginals: bool  # Those of the MAP track have only a best assignment published.
+
+    def published(self, task: str) -> Floats:
+        """Return the numbers in the published result for "PR", "MAR" or "MAP"."""
+        _, *numbers = Path(f"{self.path}.{task}").read_text().split()
+        return np.array(numbers, float)
+
+    def log_score(self, states: Ints) -> float:
+        """Return the log weight of one assignment."""
+        return float(self.field.factor_graph.log_scores(states[None])[0])
+
+    def errors(self, posterior: Marginals) -> tuple[float, float]:
+        """Return the error in log10 Z, and the largest error in a marginal."""
+        assert posterior.log_partition is not None
+        log_z_error = abs(posterior.log_partition / _LOG_10 - self.published("PR")[0])
+        # A result file has the number of variables, and then each one's number of states and its marginal.
+        numbers: list[float] = [len(posterior)]
+        for marginal in posterior.values():
+            numbers += [len(marginal), *marginal.values()]
+        return log_z_error, np.abs(np.array(numbers) - self.published("MAR")).max()
+
+
+def _load(name: str) -> _UAIInstance:
     path = DATA / f"uai/{name}.uai"
     field = ss.load(path if path.exists() else data_file(f"uai/{name}.uai.gz"))
-    return field, ss.load_evidence(f"{path}.evid", field), path
-
-
-def _published(path: Path, task: str) -> Any:
-    return np.array(Path(f"{path}.{task}").read_text().split()[1:], float)
-
-
-def _errors(post: Any, path: Path) -> tuple[float, float]:
-    """In log10 Z, and the largest in a marginal."""
-    laws = np.concatenate([[len(post)], *([len(law), *law.values()] for law in post.values())])
-    return abs(post.log_partition / math.log(10) - _published(path, "PR")[0]), np.abs(
-        laws - _published(path, "MAR")
-    ).max()
+    evidence = ss.load_evidence(f"{path}.evid", field)
+    return _UAIInstance(field, evidence, path, has_marginals=not name.startswith("map/"))
 
 
 def narrow() -> str:
-    worst, start = np.zeros(3), time.perf_counter()
+    """Solve every narrow instance exactly, and compare with the published answers."""
+    start = time.perf_counter()
+    worst_log_z = worst_marginal = worst_maximum = 0.0
     for name, maximum in NARROW.items():
-        field, evidence, path = _instance(name)
-        if not name.startswith("map/"):
-            worst[:2] = np.maximum(worst[:2], _errors(field.marginals(evidence=evidence, max_memory=_MEMORY), path))
+        instance = _load(name)
+        if instance.has_marginals:
+            posterior = instance.field.marginals(evidence=instance.evidence, max_memory=_MAX_MEMORY)
+            log_z_error, marginal_error = instance.errors(posterior)
+            worst_log_z = np.maximum(worst_log_z, log_z_error)
+            worst_marginal = np.maximum(worst_marginal, marginal_error)
         if maximum is not None:
-            worst[2] = max(worst[2], abs(field.most_probable(evidence=evidence).log_score / math.log(10) - maximum))
-    assert (worst < [6e-4, 1e-5, 1e-4]).all(), worst  # The published figures have six digits.
-    errors = f"log10 Z {worst[0]:.0e}, a marginal {worst[1]:.0e}, log10 of the maximum {worst[2]:.0e}"
+            best = instance.field.most_probable(evidence=instance.evidence)
+            worst_maximum = np.maximum(worst_maximum, abs(best.log_score / _LOG_10 - maximum))
+    errors = f"log10 Z {worst_log_z:.0e}, a marginal {worst_marginal:.0e}, log10 of the maximum {worst_maximum:.0e}"
+    # The published figures have six digits.
+    assert worst_log_z < 6e-4 and worst_marginal < 1e-5 and worst_maximum < 1e-4, errors
     return f"{duration(time.perf_counter() - start)} for all {len(NARROW)}; largest differences: {errors}"
 
 
-def _toulbar2(path: Path, field: Any, seconds: float) -> float:
-    """Its better score by branch and bound and by neighbourhood search, each given the time rounded up."""
-    best, source = -math.inf, str(path if path.exists() else f"{path}.gz")
-    for search in ("", ", vns=0"):
-        code = (
-            f"import pytoulbar2\nproblem = pytoulbar2.CFN(resolution=7{search})\nproblem.Read({source!r})\n"
-            f"found = problem.Solve(timeLimit={math.ceil(seconds)})\nprint('FOUND', *(found[0] if found else []))"
+def _toulbar2_score(instance: _UAIInstance, seconds: float) -> float:
+    """Return its better score by branch and bound and by neighbourhood search, each given the time rounded up."""
+    source = str(instance.path) if instance.path.exists() else f"{instance.path}.gz"
+    best = -math.inf
+    for search_option in ("", ", vns=0"):
+        script = (
+            "import pytoulbar2\n"
+            f"problem = pytoulbar2.CFN(resolution=7{search_option})\n"
+            f"problem.Read({source!r})\n"
+            f"solution = problem.Solve(timeLimit={math.ceil(seconds)})\n"
+            "print('FOUND', *(solution[0] if solution else []))"
         )
         try:
-            printed = subprocess.run(
-                [sys.executable, "-c", code], capture_output=True, text=True, timeout=seconds + 20
-            ).stdout
+            run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=seconds + 20)
         except subprocess.TimeoutExpired:
             continue
-        if len(states := np.array(printed.partition("FOUND")[2].split()[: len(field.variables)], np.int64)):
-            assert all(states[int(v)] == state for v, state in ss.load_evidence(f"{path}.evid", field).items())
-            best = max(best, float(field.factor_graph.log_scores(states[None])[0]))
+        _, _, solution = run.stdout.partition("FOUND")
+        states = np.array(solution.split()[: len(instance.field.variables)], np.int64)
+        if len(states):
+            assert all(states[int(variable)] == state for variable, state in instance.evidence.items())
+            best = max(best, instance.log_score(states))
     return best
 
 
 def wide(name: str) -> str:
-    field, evidence, path = _instance(name)
-    ss.MRF.ising(np.eye(30), -0.5).most_probable(method="search", moves=1, max_memory=1e6)  # Compile first.
-    found = timed(partial(field.most_probable, evidence=evidence, method="search"), 0, least=1)
-    published = field.factor_graph.log_scores(_published(path, "MAP")[None, 1:].astype(np.int64))[0]
-    scores = {"ours": found.answer.log_score, "published": published} | (
-        {} if ALONE else {"toulbar2": _toulbar2(path, field, found.seconds)}
-    )
-    line = ", ".join(f"{who} {score / math.log(10):.4f}" for who, score in scores.items())
-    line = f"log10 score: {line}; in {duration(found.seconds)}{', proved best' if found.answer.exact else ''}"
-    if name.startswith("map/"):
+    """Search a wide instance for its best assignment, beside the published one and toulbar2's; and check marginals."""
+    instance = _load(name)
+    field = instance.field
+    ss.MRF.ising(np.eye(30), -0.5).most_probable(method="search", moves=1, max_memory=1e6)  # This compiles it.
+    search = timed(partial(field.most_probable, evidence=instance.evidence, method="search"), 0, least=1)
+    published_states = instance.published("MAP")[1:].astype(np.int64)
+    scores = {"ours": search.answer.log_score, "published": instance.log_score(published_states)}
+    if not ALONE:
+        scores["toulbar2"] = _toulbar2_score(instance, search.seconds)
+    listed_scores = ", ".join(f"{solver} {score / _LOG_10:.4f}" for solver, score in scores.items())
+    line = f"log10 score: {listed_scores}; in {duration(search.seconds)}"
+    if search.answer.exact:
+        line += ", proved best"
+    if not instance.has_marginals:
         return line
+
     try:
-        post = field.marginals(evidence=evidence, max_memory=_MEMORY)
+        posterior = field.marginals(evidence=instance.evidence, max_memory=_MAX_MEMORY)
     except ss.TooLarge:
-        post = field.marginals(evidence=evidence, method="bp")
-    return "{}; {} errors: log10 Z {:.0e}, a marginal {:.0e}".format(
-        line, "exact" if post.exact else "bp", *_errors(post, path)
-    )
+        posterior = field.marginals(evidence=instance.evidence, method="bp")
+    log_z_error, marginal_error = instance.errors(posterior)
+    method = "exact" if posterior.exact else "bp"
+    return f"{line}; {method} errors: log10 Z {log_z_error:.0e}, a marginal {marginal_error:.0e}"
 
 
 ROWS: dict[str, Callable[[], str]] = {
