@@ -67,7 +67,7 @@ def test_the_bnlearn_networks_agree_with_pyagrum(public, tmp_path, name):
 
 def fingerprint(net):
     """What a renaming leaves alone, and a wrong order of any table's entries does not."""
-    singles = sorted(law[0] for law in map(net.marginals().vector, net.variables))
+    singles = sorted(marginal[0] for marginal in map(net.marginals().vector, net.variables))
     return [*singles, *sorted(net.joint(list(edge)).probabilities[0, 0] for edge in net.edges)]
 
 

@@ -1,146 +1,233 @@
 """The Bayesian Interchange Format, in Cozman's version 0.15 and in the dialect of the bnlearn repository.
 
-In a `table`, the child changes slowest and the last parent fastest. A row for given parents overrides it.
+    network garden { }
+    variable wet { type discrete [ 2 ] { no, yes }; }
+    probability ( wet | rain ) { (no) 0.9, 0.1; (yes) 0.2, 0.8; }
+
+A probability block may also have a `default` row, or a whole `table`, in which the child changes slowest and the last
+parent fastest. A row for given parents overrides either. Any block may have `property` lines.
 """
 
 import json
 import re
+from collections.abc import Iterator
 from itertools import product
+from typing import NamedTuple
 
 from sepset.core.errors import InputError
 from sepset.formats import files
 from sepset.formats.networks import naming
-from sepset.formats.networks.draft import Draft, Rows, at, numbers, refuse_kind, spell
+from sepset.formats.networks.draft import NetworkDraft, TableDraft, unsupported_node
+from sepset.formats.networks.text import at_line, error_at, parse_numbers, spell_numbers, unexpected
+from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.model import BayesNet
 
-NAME, VARIABLES, STATES = "BIF", naming.quotable, naming.quotable
+NAME = "BIF"
+VARIABLES = naming.quotable
+STATES = naming.quotable
 
+# Repeats are possessive (*+) wherever a damaged file could otherwise make a match take exponential time.
 _QUOTED = r'"[^"\n]*"'
-_COMMENT = re.compile(rf'{_QUOTED}|\bproperty\b[^;\n"]*|(//[^\n]*|/\*(?:.*?\*/|.*))', re.DOTALL)
-_BLOCK = re.compile(
-    rf'\s*(?:(network|variable)\b\s*({_QUOTED}|[^{{}};"]*)|probability\s*\(((?:{_QUOTED}|[^()"])*+)\))\s*\{{', re.I
+# Quoted text and properties are matched too, so that a comment is never found inside one.
+_COMMENT = re.compile(rf'{_QUOTED}|\bproperty\b[^;\n"]*|(?P<comment>//[^\n]*|/\*(?:.*?\*/|.*))', re.DOTALL)
+_OPENING = re.compile(
+    rf"""\s* (?: (?P<keyword>network|variable)\b \s* (?P<name>{_QUOTED}|[^{{}};"]*)
+               | probability \s* \( (?P<family>(?:{_QUOTED}|[^()"])*+) \)
+             ) \s* \{{""",
+    re.IGNORECASE | re.VERBOSE,
 )
-_PROPERTY = re.compile(r'\s*property\b((?:"(?:[^"\\]|\\.)*+"|[^;"])*+);', re.I)
-_TYPE = re.compile(rf'\s*type\s+(\w+)\s*(?:\[\s*(\d+)\s*\]\s*)?(?:\{{((?:{_QUOTED}|[^{{}}"])*+)\}})?\s*;?', re.I)
-_ENTRY = re.compile(rf'\s*(?:\(((?:{_QUOTED}|[^()"]++)*+)\)|(table|default)\b)([^;{{}}()]*+);', re.I)
-_CLOSE, _END = re.compile(r"\s*\}\s*;?"), re.compile(r"\s*\Z")
-_WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.\-]*")
+_PROPERTY = re.compile(r'\s*property\b(?P<text>(?:"(?:[^"\\]|\\.)*+"|[^;"])*+);', re.IGNORECASE)
+_TYPE = re.compile(
+    rf"""\s* type \s+ (?P<type>\w+) \s*
+         (?: \[ \s* (?P<count>\d+) \s* \] \s* )?
+         (?: \{{ (?P<states>(?:{_QUOTED}|[^{{}}"])*+) \}} )? \s* ;?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ENTRY = re.compile(
+    rf"""\s* (?: \( (?P<states>(?:{_QUOTED}|[^()"]++)*+) \) | (?P<keyword>table|default)\b )
+         (?P<numbers>[^;{{}}()]*+) ;""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_CLOSING = re.compile(r"\s*\}\s*;?")
+_END_OF_FILE = re.compile(r"\s*\Z")
+_LABEL = re.compile(r'\s*label\s*=\s*(?P<json>"(?:[^"\\\x00-\x1f]|\\["\\nt])*")\s*')
+_QUOTED_OR_BARE_NAME = re.compile(r'"([^"]*)"|([^\s,|"]+)')
+
+# For each keyword that opens a block, the statement that it holds besides properties, and that in words.
+_STATEMENTS = {
+    "network": (_PROPERTY, "a property"),
+    "variable": (_TYPE, "a type"),
+    "probability": (_ENTRY, "a row that ends in ';'"),
+}
+
+_BARE_WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.\-]*")
+_RESERVED_WORDS = ("property", "table", "default", "type", "variable", "network", "probability")
+_NO_NAME = "unknown"  # what other programs call a network that has none
 
 
-def _names(text: str) -> list[str]:
-    """Between commas or, where there are none, spaces. Quotes keep either."""
-    if '"' in text:
-        return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^\s,|"]+)', text)]
-    return [name for part in text.split(",") if (name := part.strip())] if "," in text else text.split()
-
-
-def _unexpected(text: str, position: int, wanted: str) -> InputError:
-    rest = text[position:].lstrip()
-    line = text.count("\n", 0, len(text) - len(rest)) + 1
-    found = repr(rest[:40].partition("\n")[0]) if rest else "the end of the file"
-    return InputError(f"line {line}: expected {wanted}, but found {found}")
+class _BifBlock(NamedTuple):
+    keyword: str  # in lower case
+    subject: str  # the name that follows it; for a probability block, the text in its parentheses
+    position: int  # just after its opening brace
+    statements: list[re.Match[str]]
 
 
 def read(data: bytes, encoding: str | None) -> BayesNet:
-    text = files.decode_text(data, encoding)
-    if "//" in text or "/*" in text:
-        text = _COMMENT.sub(lambda match: "\n" * match[1].count("\n") + " " if match[1] else match[0], text)
-    draft, position, tables = Draft(), 0, []
-    while not _END.match(text, position):
-        if not (block := _BLOCK.match(text, position)):
-            raise _unexpected(text, position, "a network, variable or probability block")
-        kind, name, position, parts = (
-            (block[1] or "probability").lower(),
-            (block[2] or "").strip().strip('"'),
-            block.end(),
-            [],
-        )
-        own = {"variable": _TYPE, "probability": _ENTRY}.get(kind, _PROPERTY)
-        while part := own.match(text, position) or _PROPERTY.match(text, position):
-            parts.append(part)
-            position = part.end()
-        if not (close := _CLOSE.match(text, position)):
-            raise _unexpected(
-                text,
-                position,
-                {"variable": "a type", "probability": "a row that ends in ';'"}.get(kind, "a property") + " or '}'",
-            )
-        position = close.end()
-        if kind == "probability":
-            tables.append((block, [part for part in parts if part.re is _ENTRY]))
-        elif kind == "variable":
-            with at(text, block.end()):
-                _declare(draft, name, parts)
-        elif name != "unknown":
-            draft.name = name or None
-    for block, entries in tables:
-        _define(draft, text, block, entries)
+    """The network in a BIF file."""
+    text = _without_comments(files.decode_text(data, encoding))
+    draft = NetworkDraft()
+    tables = []  # They may come before their variables, so they are read last.
+    for block in _blocks(text):
+        if block.keyword == "probability":
+            tables.append(block)
+        elif block.keyword == "variable":
+            with at_line(text, block.position):
+                _declare(draft, block)
+        elif block.subject != _NO_NAME:
+            draft.name = block.subject or None
+    for block in tables:
+        _define(draft, text, block)
     return draft.network()
 
 
-def _declare(draft: Draft, name: str, parts: list[re.Match[str]]) -> None:
-    for part in parts:
-        if part.re is _PROPERTY:
-            if label := re.fullmatch(r'\s*label\s*=\s*("(?:[^"\\\x00-\x1f]|\\["\\nt])*")\s*', part[1]):
-                draft.labels[name] = json.loads(label[1])
-        elif part[1].lower() != "discrete":
-            raise refuse_kind(name, part[1].lower())
+def _without_comments(text: str) -> str:
+    """The text with each comment blanked, and every line where it was."""
+    if "//" not in text and "/*" not in text:
+        return text
+
+    def blanked(match: re.Match[str]) -> str:
+        comment = match["comment"]
+        return "\n" * comment.count("\n") + " " if comment else match[0]
+
+    return _COMMENT.sub(blanked, text)
+
+
+def _blocks(text: str) -> Iterator[_BifBlock]:
+    position = 0
+    while not _END_OF_FILE.match(text, position):
+        opening = _OPENING.match(text, position)
+        if not opening:
+            raise unexpected(text, position, "a network, variable or probability block")
+        if opening["keyword"]:
+            keyword = opening["keyword"].lower()
+            subject = opening["name"].strip().strip('"')
         else:
-            states = _names(part[3] or "")
-            if part[2] and part[2].lstrip("0") != str(len(states)):
-                raise InputError(f"{name!r} is declared with {part[2][:20]} states, and lists {len(states)}")
-            draft.declare(name, states)
+            keyword = "probability"
+            subject = opening["family"]
+
+        pattern, in_words = _STATEMENTS[keyword]
+        statements = []
+        position = opening.end()
+        while statement := pattern.match(text, position) or _PROPERTY.match(text, position):
+            statements.append(statement)
+            position = statement.end()
+        closing = _CLOSING.match(text, position)
+        if not closing:
+            raise unexpected(text, position, f"{in_words} or '}}'")
+        position = closing.end()
+        yield _BifBlock(keyword, subject, opening.end(), statements)
+
+
+def _declare(draft: NetworkDraft, block: _BifBlock) -> None:
+    name = block.subject
+    for statement in block.statements:
+        if statement.re is _PROPERTY:
+            if label := _LABEL.fullmatch(statement["text"]):
+                draft.labels[name] = json.loads(label["json"])
+            continue
+        if statement["type"].lower() != "discrete":
+            raise unsupported_node(name, statement["type"].lower())
+        states = _split_names(statement["states"] or "")
+        count = statement["count"]  # It is compared as text, since it may have any number of digits.
+        if count and count.lstrip("0") != str(len(states)):
+            raise InputError(f"{name!r} is declared with {count[:20]} states, and lists {len(states)}")
+        draft.declare(name, states)
     if name not in draft.states:
         raise InputError(f"{name!r} has no type")
 
 
-def _define(draft: Draft, text: str, block: re.Match[str], entries: list[re.Match[str]]) -> None:
-    left, bar, right = block[3].partition("|")
-    with at(text, block.end()):
-        given = (
-            [left.strip(), *([right.strip()] if right.strip() in draft.states else _names(right))]
-            if bar and '"' not in block[3]
-            else _names(block[3])
-        )
-        child, *parents = [block[3].strip()] if block[3].strip() in draft.states else given or [""]
-        rows = Rows(draft, child, parents)
-    for entry in entries:
-        try:
-            values = numbers(entry[3])
-            if entry[2] is None:
-                rows.add([entry[1].strip()] if len(parents) == 1 and '"' not in entry[1] else _names(entry[1]), values)
-            elif entry[2].lower() == "default":
-                rows.default = rows.checked(values)
-            else:
-                rows.whole = draft.shaped(child, parents, values, child_first=True)
-        except InputError:
-            with at(text, entry.start(3)):
-                raise
-    with at(text, block.end()):
-        rows.finish()
+def _define(draft: NetworkDraft, text: str, block: _BifBlock) -> None:
+    child, *parents = _family(draft, block.subject)
+    with at_line(text, block.position):
+        table = TableDraft(draft, child, parents)
+    for entry in block.statements:
+        if entry.re is not _ENTRY:
+            continue
+        try:  # Unlike `at_line`, this costs nothing for each row.
+            _add_entry(table, entry, len(parents))
+        except InputError as error:
+            raise error_at(text, entry.start("numbers"), error) from None
+    with at_line(text, block.position):
+        table.finish()
+
+
+def _add_entry(table: TableDraft, entry: re.Match[str], parents: int) -> None:
+    states, keyword, numbers = entry.groups()
+    values = parse_numbers(numbers)
+    if keyword is None:
+        is_one_bare_name = parents == 1 and '"' not in states  # which may then hold spaces
+        table.set_row([states.strip()] if is_one_bare_name else _split_names(states), values)
+    elif keyword.lower() == "default":
+        table.set_default(values)
+    else:
+        table.set_whole(values, child_slowest=True)
+
+
+def _family(draft: NetworkDraft, text: str) -> list[str]:
+    """The child and then its parents, from "a | b, c" or from "a b c". A declared name is never split."""
+    if text.strip() in draft.states:
+        return [text.strip()]
+    if "|" not in text or '"' in text:
+        return _split_names(text) or [""]
+    child, _, parents = text.partition("|")
+    if parents.strip() in draft.states:
+        return [child.strip(), parents.strip()]
+    return [child.strip(), *_split_names(parents)]
+
+
+def _split_names(text: str) -> list[str]:
+    """The names between commas or, where there are none, between spaces. Quotes keep either."""
+    if '"' in text:
+        return [quoted or bare for quoted, bare in _QUOTED_OR_BARE_NAME.findall(text)]
+    if "," not in text:
+        return text.split()
+    return [name for name in map(str.strip, text.split(",")) if name]
 
 
 def write(model: BayesNet) -> str:
-    def word(name: object) -> str:
-        keyword = str(name).lower() in ("property", "table", "default", "type", "variable", "network", "probability")
-        return str(name) if _WORD.fullmatch(str(name)) and not keyword else f'"{name}"'
-
-    lines = [f"network {word(naming.quotable(model.name or 'unknown', 0))} {{", "}"]
-    for name, cpt in model.cpts.items():
-        lines += [
-            f"variable {word(name)} {{",
-            f"  type discrete [ {len(cpt.states)} ] {{ {', '.join(map(word, cpt.states))} }};",
-        ]
-        lines += (
-            [f"  property label = {json.dumps(naming.xml_text(cpt.label, 0), ensure_ascii=False)};"]
-            if cpt.label
-            else []
-        )
-        lines.append("}")
-    for name, cpt in model.cpts.items():
-        lines.append(f"probability ( {word(name)}{' | ' * bool(cpt.parents)}{', '.join(map(word, cpt.parents))} ) {{")
-        keys = product(*([word(state) for state in model.cpts[parent].states] for parent in cpt.parents))
-        for key, row in zip(keys, cpt.table.reshape(-1, len(cpt.states)), strict=True):
-            lines.append(f"  {'(' + ', '.join(key) + ')' if key else 'table'} {spell(row, ', ')};")
-        lines.append("}")
+    """A network as BIF, in the dialect of the bnlearn repository."""
+    lines = [f"network {_word(naming.as_quotable(model.name or _NO_NAME))} {{", "}"]
+    for cpt in model.cpts.values():
+        lines += _variable_block(cpt)
+    for cpt in model.cpts.values():
+        lines += _probability_block(model, cpt)
     return "\n".join(lines) + "\n"
+
+
+def _variable_block(cpt: CPT) -> Iterator[str]:
+    yield f"variable {_word(cpt.name)} {{"
+    yield f"  type discrete [ {len(cpt.states)} ] {{ {', '.join(map(_word, cpt.states))} }};"
+    if cpt.label:
+        yield f"  property label = {json.dumps(naming.as_xml_text(cpt.label), ensure_ascii=False)};"
+    yield "}"
+
+
+def _probability_block(model: BayesNet, cpt: CPT) -> Iterator[str]:
+    if cpt.parents:
+        yield f"probability ( {_word(cpt.name)} | {', '.join(map(_word, cpt.parents))} ) {{"
+        parent_states = [list(map(_word, model.cpts[parent].states)) for parent in cpt.parents]
+        rows = cpt.table.reshape(-1, len(cpt.states))
+        for states, row in zip(product(*parent_states), rows, strict=True):
+            yield f"  ({', '.join(states)}) {spell_numbers(row, ', ')};"
+    else:
+        yield f"probability ( {_word(cpt.name)} ) {{"
+        yield f"  table {spell_numbers(cpt.table, ', ')};"
+    yield "}"
+
+
+def _word(name: object) -> str:
+    """A name, in quotes if it needs them."""
+    text = str(name)
+    if _BARE_WORD.fullmatch(text) and text.lower() not in _RESERVED_WORDS:
+        return text
+    return f'"{text}"'

@@ -1,7 +1,7 @@
-"""A network as a reader finds it, piece by piece, in any order."""
+"""A network as a reader finds it: piece by piece, in any order, and checked as each piece comes."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -14,48 +14,29 @@ from sepset.models.bayesnet.model import BayesNet
 from sepset.models.factored.variables import check_states
 
 
-def numbers(text: str) -> Floats:
-    """Numbers between spaces or commas."""
-    words = text.replace(",", " ").split()
-    try:
-        return np.array(words, np.float64)
-    except ValueError as error:
-        raise InputError(f"{str(error).partition(': ')[2][:40]} is not a number") from None
+def unsupported_node(name: str, node_type: str) -> InputError:
+    """The error for a decision, utility or continuous node."""
+    return InputError(f"{name!r} is a {node_type} node; sepset reads networks of discrete chance nodes only")
 
 
-def spell(values: Floats, separator: str = " ") -> str:
-    """The shortest digits that read back to the same bits."""
-    return separator.join(map(repr, values.reshape(-1).tolist()))
+class NetworkDraft:
+    """The variables and tables that have been read so far. A table's variables must be declared before it."""
 
-
-def refuse_kind(name: str, kind: str) -> InputError:
-    return InputError(f"{name!r} is a {kind} node; sepset reads networks of discrete chance nodes only")
-
-
-@contextmanager
-def at(text: str, position: int) -> Iterator[None]:
-    """Put the line in front of any `InputError`."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"line {text.count(chr(10), 0, position) + 1}: {error}") from None
-
-
-class Draft:
     def __init__(self) -> None:
         self.name: str | None = None
         self.states: dict[str, list[str]] = {}
         self.labels: dict[str, str] = {}
-        self._tables: dict[str, CPT] = {}
+        self._cpts: dict[str, CPT] = {}
         self._cells = 0
 
     def declare(self, name: str, states: Sequence[str]) -> None:
+        """Add a variable."""
         if name in self.states:
             raise InputError(f"the variable {name!r} is declared twice")
         self.states[name] = list(map(str, check_states(name, states)))
 
-    def shape(self, child: str, parents: Sequence[str]) -> tuple[int, ...]:
-        """Of the child's table. One past the limits is refused here, before it is allocated."""
+    def table_shape(self, child: str, parents: Sequence[str]) -> tuple[int, ...]:
+        """The shape of a variable's table. One past the limits is refused here, before it is allocated."""
         for name in (child, *parents):
             if name not in self.states:
                 raise InputError(unknown(name, list(self.states), "variable"))
@@ -64,70 +45,100 @@ class Draft:
             raise TooLarge(f"with that of {child!r}, the tables would pass the limit of {MAX_CELLS:,} cells")
         return shape
 
-    def shaped(self, child: str, parents: Sequence[str], values: Floats, child_first: bool = False) -> Floats:
-        """Flat values as a table. The last parent changes faster than the others; the child fastest, or slowest."""
-        shape = self.shape(child, parents)
-        if values.size != np.prod(shape):
-            raise InputError(
-                f"the table of {child!r} has {counted(values.size, 'number')}, and needs {np.prod(shape):,}"
-            )
-        return np.moveaxis(values.reshape(shape[-1], *shape[:-1]), 0, -1) if child_first else values.reshape(shape)
+    def as_table(self, child: str, parents: Sequence[str], values: Floats, *, child_slowest: bool = False) -> Floats:
+        """A list of numbers as a variable's table. The child changes fastest, then the last parent, and so on."""
+        shape = self.table_shape(child, parents)
+        cells = math.prod(shape)
+        if values.size != cells:
+            raise InputError(f"the table of {child!r} has {counted(values.size, 'number')}, and needs {cells:,}")
+        if child_slowest:
+            return np.moveaxis(values.reshape(shape[-1], *shape[:-1]), 0, -1)
+        return values.reshape(shape)
 
     def define(self, child: str, parents: Sequence[str], table: Floats) -> None:
-        if child in self._tables:
+        """Give a variable its table."""
+        if child in self._cpts:
             raise InputError(f"{child!r} has two tables")
-        above, self._cells = [self.states[parent] for parent in parents], self._cells + table.size
-        self._tables[child] = CPT(
-            child, self.states[child], table, parents, label=self.labels.get(child), parent_states=above
-        )
+        self._cells += table.size
+        parent_states = [self.states[parent] for parent in parents]
+        label = self.labels.get(child)
+        self._cpts[child] = CPT(child, self.states[child], table, parents, label=label, parent_states=parent_states)
 
     def network(self) -> BayesNet:
+        """The finished network, with its variables in the order of their declarations."""
         if not self.states:
             raise InputError("the file declares no variable")
-        if lacking := [name for name in self.states if name not in self._tables]:
-            raise InputError(f"{lacking[0]!r} has no table; is the file cut short?")
-        return BayesNet([self._tables[name] for name in self.states], name=self.name)
+        for name in self.states:
+            if name not in self._cpts:
+                raise InputError(f"{name!r} has no table; is the file cut short?")
+        return BayesNet([self._cpts[name] for name in self.states], name=self.name)
 
 
-class Rows:
-    """A table that is given a row at a time, perhaps with a default."""
+class TableDraft:
+    """A table that may be given whole, or as a default row, and then in single rows that override either."""
 
-    def __init__(self, draft: Draft, child: str, parents: Sequence[str]) -> None:
-        self._draft, self._child, self._parents, self._shape = draft, child, parents, draft.shape(child, parents)
-        self._indices = [{state: i for i, state in enumerate(draft.states[parent])} for parent in parents]
+    def __init__(self, network: NetworkDraft, child: str, parents: Sequence[str]) -> None:
+        self._network = network
+        self._child = child
+        self._parents = parents
+        self._shape = network.table_shape(child, parents)
+        self._positions = [{state: i for i, state in enumerate(network.states[parent])} for parent in parents]
+        self._whole: Floats | None = None
+        self._default: Floats | None = None
         self._rows: dict[tuple[int, ...], Floats] = {}
-        self.default: Floats | None = None
-        self.whole: Floats | None = None
 
-    def checked(self, values: Floats) -> Floats:
-        if len(values) != self._shape[-1]:
-            raise InputError(
-                f"a row of {self._child!r} has {counted(len(values), 'number')}, for {self._shape[-1]} states"
-            )
-        return values
+    def set_whole(self, values: Floats, *, child_slowest: bool) -> None:
+        """Give every cell, in the order of `NetworkDraft.as_table`."""
+        self._whole = self._network.as_table(self._child, self._parents, values, child_slowest=child_slowest)
 
-    def add(self, states: Sequence[str], values: Floats) -> None:
+    def set_default(self, values: Floats) -> None:
+        """Give the row for all the parents' states that have no other."""
+        self._default = self._checked_row(values)
+
+    def set_row(self, states: Sequence[str], values: Floats) -> None:
+        """Give the row for these states of the parents."""
         if len(states) != len(self._parents):
             raise InputError(f"a row of {self._child!r} must name a state for each of {listed(self._parents)}")
         try:
-            key = tuple(map(dict.__getitem__, self._indices, states))
+            key = tuple(map(dict.__getitem__, self._positions, states))  # A large file has many rows; this is quick.
         except KeyError:
-            parent, state = next(
-                (p, s) for p, s, index in zip(self._parents, states, self._indices, strict=True) if s not in index
-            )
-            raise InputError(f"for {parent!r}, {unknown(state, self._draft.states[parent], 'state')}") from None
+            self._refuse_unknown_state(states)
+            raise
         if key in self._rows:
             raise InputError(f"{self._child!r} has two rows for ({', '.join(states)})")
-        self._rows[key] = self.checked(values)
+        self._rows[key] = self._checked_row(values)
 
     def finish(self) -> None:
-        keys = product(*map(range, self._shape[:-1])) if self.whole is None and self.default is None else iter(())
-        if (absent := next((key for key in keys if key not in self._rows), None)) is not None:
-            pairs = zip(self._parents, absent, strict=True)
-            given = ", ".join(f"{parent}={self._draft.states[parent][i]}" for parent, i in pairs)
-            raise InputError(f"{self._child!r} has no " + (f"row for {given}, and no default" if given else "table"))
+        """Put the table into the network's draft."""
         table = np.empty(self._shape)
-        table[:] = self.whole if self.whole is not None else 0 if self.default is None else self.default
+        if self._whole is not None:
+            table[:] = self._whole
+        elif self._default is not None:
+            table[:] = self._default
+        else:
+            self._refuse_missing_row()
         for key, row in self._rows.items():
             table[key] = row
-        self._draft.define(self._child, self._parents, table)
+        self._network.define(self._child, self._parents, table)
+
+    def _checked_row(self, values: Floats) -> Floats:
+        states = self._shape[-1]
+        if len(values) != states:
+            raise InputError(f"a row of {self._child!r} has {counted(len(values), 'number')}, for {states} states")
+        return values
+
+    def _refuse_unknown_state(self, states: Sequence[str]) -> None:
+        for parent, state in zip(self._parents, states, strict=True):
+            choices = self._network.states[parent]
+            if state not in choices:
+                raise InputError(f"for {parent!r}, {unknown(state, choices, 'state')}") from None
+
+    def _refuse_missing_row(self) -> None:
+        for key in product(*map(range, self._shape[:-1])):
+            if key in self._rows:
+                continue
+            if not self._parents:
+                raise InputError(f"{self._child!r} has no table")
+            pairs = zip(self._parents, key, strict=True)
+            given = ", ".join(f"{parent}={self._network.states[parent][state]}" for parent, state in pairs)
+            raise InputError(f"{self._child!r} has no row for {given}, and no default")

@@ -1,7 +1,16 @@
-"""Hugin's NET language. In `data`, the child changes fastest, and the first parent slowest."""
+"""Hugin's NET language.
+
+    net { name = "garden"; }
+    node wet { label = "Wet grass"; states = ("no" "yes"); }
+    potential (wet | rain) { data = ((0.9 0.1) (0.2 0.8)); }
+
+In `data`, the child changes fastest, and the first parent slowest. A comment runs from % to the end of its line.
+"""
 
 import re
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,101 +18,163 @@ from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.formats import files
 from sepset.formats.networks import naming
-from sepset.formats.networks.draft import Draft, at, numbers, refuse_kind, spell
+from sepset.formats.networks.draft import NetworkDraft, unsupported_node
+from sepset.formats.networks.text import QUOTED_LENGTH, at_line, parse_numbers, spell_numbers, unexpected
 from sepset.models.bayesnet.model import BayesNet
 
-NAME, VARIABLES, STATES = "NET", naming.identifier, naming.quotable
+NAME = "NET"
+VARIABLES = naming.identifier
+STATES = naming.quotable
 
-_STRING = r'"(?:[^"\\]++|\\.)*+"'
-_COMMENT = re.compile(rf"{_STRING}|(%[^\n]*)", re.DOTALL)
-_BLOCK = re.compile(r"\s*([^{}=;]{1,10000}?)\s*\{")
-_ATTRIBUTE = re.compile(rf'\s*(\w+)\s*=((?:{_STRING}|[^;"{{}}=]++|=)*+);', re.DOTALL)
-_CLOSE, _END = re.compile(r"\s*\}"), re.compile(r"\s*\Z")
-_NODE = re.compile(r"(?:(?:discrete|continuous)\s+)?(?:node|decision|utility|function|instance)\s+(\S+).*", re.DOTALL)
-_POTENTIAL = re.compile(r"potential\s*\(\s*([^\s|()]+)\s*(?:\|([^()|]*))?\)")
+# Repeats are possessive (*+) or bounded wherever a damaged file could otherwise make a match take very long.
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_STRING_OR_COMMENT = re.compile(rf"{_STRING.pattern}|(?P<comment>%[^\n]*)", re.DOTALL)
+_OPENING = re.compile(r"\s*(?P<header>[^{}=;]{1,10000}?)\s*\{")
+_ATTRIBUTE = re.compile(rf'\s*(?P<key>\w+)\s*=(?P<value>(?:{_STRING.pattern}|[^;"{{}}=]++|=)*+);', re.DOTALL)
+_CLOSING = re.compile(r"\s*\}")
+_END_OF_FILE = re.compile(r"\s*\Z")
+_NODE = re.compile(
+    r"(?P<type>(?:(?:discrete|continuous)\s+)?(?:node|decision|utility|function|instance))\s+(?P<name>\S+).*", re.DOTALL
+)
+_POTENTIAL = re.compile(r"potential\s*\(\s*(?P<child>[^\s|()]+)\s*(?:\|(?P<parents>[^()|]*))?\)")
+
+_BLOCKS_IN_WORDS = "a net, node or potential block"
 
 
-def _strings(value: str) -> list[str]:
-    quoted = re.findall(_STRING, value, re.DOTALL)
-    unescaped = [
-        re.sub(r"(?s)\\(.)", lambda match: "\n" if match[1] == "n" else match[1], each[1:-1]) for each in quoted
-    ]
-    return unescaped or value.replace("(", " ").replace(")", " ").split()
+class _HuginBlock(NamedTuple):
+    header: str  # all that stands before its opening brace
+    position: int  # of the end of that
+    attributes: dict[str, str]
 
 
 def read(data: bytes, encoding: str | None) -> BayesNet:
-    text = _COMMENT.sub(lambda match: "" if match[1] else match[0], files.decode_text(data, encoding))
-    draft, position, potentials = Draft(), 0, []
-    while not _END.match(text, position):
-        block, attributes = _BLOCK.match(text, position), {}
-        position = block.end() if block else position
-        if block and block[1].startswith("class"):
-            raise InputError("this is an object-oriented network; in Hugin, save it as a plain one")
-        while block and (attribute := _ATTRIBUTE.match(text, position)):
-            attributes[attribute[1]], position = attribute[2], attribute.end()
-        if not block or not (close := _CLOSE.match(text, position)):
-            rest = text[position:].lstrip()
-            with at(text, len(text) - len(rest)):
-                found = repr(rest[:40].partition("\n")[0]) if rest else "the end of the file"
-                raise InputError(
-                    f"expected {'name = value; or }' if block else 'a net, node or potential block'}, but found {found}"
-                )
-        position = close.end()
-        with at(text, block.end(1)):
-            if node := _NODE.fullmatch(block[1]):
-                _declare(draft, node[1], block[1].split(), attributes)
-            elif potential := _POTENTIAL.fullmatch(block[1]):
-                potentials.append(
-                    (block.end(1), potential[1], (potential[2] or "").replace(",", " ").split(), attributes)
-                )
-            elif block[1] == "net":
-                draft.name = " ".join(_strings(attributes.get("name", ""))) or None
+    """The network in a NET file."""
+    text = files.decode_text(data, encoding)
+    text = _STRING_OR_COMMENT.sub(lambda match: "" if match["comment"] else match[0], text)
+    draft = NetworkDraft()
+    potentials = []  # They may come before their nodes, so they are read last.
+    for block in _blocks(text):
+        with at_line(text, block.position):
+            if node := _NODE.fullmatch(block.header):
+                _declare(draft, node, block.attributes)
+            elif potential := _POTENTIAL.fullmatch(block.header):
+                potentials.append((potential, block))
+            elif block.header == "net":
+                draft.name = _text_of(block.attributes, "name") or None
             else:
-                raise InputError(f"expected a net, node or potential block, but found {block[1][:40]!r}")
-    for position, child, parents, attributes in potentials:
-        with at(text, position):
-            draft.define(child, parents, _table(draft, child, parents, attributes))
+                raise InputError(f"expected {_BLOCKS_IN_WORDS}, but found {block.header[:QUOTED_LENGTH]!r}")
+
+    for potential, block in potentials:
+        child = potential["child"]
+        parents = (potential["parents"] or "").replace(",", " ").split()
+        with at_line(text, block.position):
+            draft.define(child, parents, _table(draft, child, parents, block.attributes))
     return draft.network()
 
 
-def _declare(draft: Draft, name: str, words: list[str], attributes: dict[str, str]) -> None:
-    if kind := next((word for word in words[: words.index(name, 1)] if word not in ("discrete", "node")), None):
-        raise refuse_kind(name, kind)
-    states = _strings(attributes.get("states", ""))
-    if states and not any(states):  # Numbered, interval and Boolean nodes may leave their labels empty.
-        values, subtype = _strings(attributes.get("state_values", "")), attributes.get("subtype", "").strip()
-        spans = [f"{low} - {high}" for low, high in pairwise(values)]
-        by_subtype = {"boolean": ["false", "true"], "number": values, "interval": spans}.get(subtype, [])
-        states = by_subtype if len(by_subtype) == len(states) else list(map(str, range(len(states))))
+def _blocks(text: str) -> Iterator[_HuginBlock]:
+    position = 0
+    while not _END_OF_FILE.match(text, position):
+        opening = _OPENING.match(text, position)
+        if not opening:
+            raise unexpected(text, position, _BLOCKS_IN_WORDS)
+        if opening["header"].startswith("class"):
+            raise InputError("this is an object-oriented network; in Hugin, save it as a plain one")
+        attributes = {}
+        position = opening.end()
+        while attribute := _ATTRIBUTE.match(text, position):
+            attributes[attribute["key"]] = attribute["value"]
+            position = attribute.end()
+        closing = _CLOSING.match(text, position)
+        if not closing:
+            raise unexpected(text, position, "name = value; or }")
+        position = closing.end()
+        yield _HuginBlock(opening["header"], opening.end("header"), attributes)
+
+
+def _declare(draft: NetworkDraft, node: re.Match[str], attributes: Mapping[str, str]) -> None:
+    name = node["name"]
+    for word in node["type"].split():
+        if word not in ("discrete", "node"):
+            raise unsupported_node(name, word)
+    states = _items(attributes.get("states", ""))
+    if states and not any(states):
+        states = _names_for_unlabelled_states(len(states), attributes)
     draft.declare(name, states)
-    draft.labels[name] = " ".join(_strings(attributes.get("label", "")))
+    draft.labels[name] = _text_of(attributes, "label")
 
 
-def _table(draft: Draft, child: str, parents: list[str], attributes: dict[str, str]) -> Floats:
+def _names_for_unlabelled_states(count: int, attributes: Mapping[str, str]) -> list[str]:
+    """Boolean, numbered and interval nodes may leave their labels empty. Failing those, the states count from 0."""
+    values = _items(attributes.get("state_values", ""))
+    by_subtype = {
+        "boolean": ["false", "true"],
+        "number": values,
+        "interval": [f"{low} - {high}" for low, high in pairwise(values)],
+    }
+    states = by_subtype.get(attributes.get("subtype", "").strip(), [])
+    return states if len(states) == count else list(map(str, range(count)))
+
+
+def _table(draft: NetworkDraft, child: str, parents: list[str], attributes: Mapping[str, str]) -> Floats:
     if "data" in attributes:
-        return draft.shaped(child, parents, numbers(attributes["data"].replace("(", " ").replace(")", " ")))
+        return draft.as_table(child, parents, parse_numbers(_without_parentheses(attributes["data"])))
     if "model_data" in attributes:
         raise InputError(f"the table of {child!r} is given by expressions; in Hugin, generate the tables before saving")
     # Hugin takes a potential with no data as all ones, and normalises it.
-    return np.full(shape := draft.shape(child, parents), 1 / shape[-1])
+    shape = draft.table_shape(child, parents)
+    return np.full(shape, 1 / shape[-1])
+
+
+def _items(value: str) -> list[str]:
+    """The strings in an attribute's value; or if it has none, its bare words."""
+    strings = _STRING.findall(value)
+    if not strings:
+        return _without_parentheses(value).split()
+    return [_ESCAPE.sub(_unescaped, string[1:-1]) for string in strings]
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return "\n" if escape[1] == "n" else escape[1]
+
+
+def _text_of(attributes: Mapping[str, str], key: str) -> str:
+    return " ".join(_items(attributes.get(key, "")))
+
+
+def _without_parentheses(value: str) -> str:
+    return value.replace("(", " ").replace(")", " ")
 
 
 def write(model: BayesNet) -> str:
-    def quoted(text: object) -> str:
-        return '"' + str(text).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+    """A network in the NET language."""
+    lines = ["net", "{"]
+    if model.name:
+        lines.append(f"    name = {_quoted(model.name)};")
+    lines.append("}")
 
-    def nested(table: Floats, indent: str) -> str:
-        return (
-            f"({spell(table)})"
-            if table.ndim == 1
-            else "(" + f"\n{indent} ".join(nested(part, indent + " ") for part in table) + ")"
-        )
+    for name, cpt in model.cpts.items():
+        lines += [f"node {name}", "{"]
+        if cpt.label:
+            lines.append(f"    label = {_quoted(cpt.label)};")
+        lines += [f"    states = ({' '.join(map(_quoted, cpt.states))});", "}"]
 
-    lines = ["net", "{", *([f"    name = {quoted(model.name)};"] if model.name else []), "}"]
+    lead = "    data = "
     for name, cpt in model.cpts.items():
-        label = [f"    label = {quoted(cpt.label)};"] if cpt.label else []
-        lines += [f"node {name}", "{", *label, f"    states = ({' '.join(map(quoted, cpt.states))});", "}"]
-    for name, cpt in model.cpts.items():
-        given = " | " * bool(cpt.parents) + " ".join(map(str, cpt.parents))
-        lines += [f"potential ({name}{given})", "{", f"    data = {nested(cpt.table, ' ' * 11)};", "}"]
+        given = f" | {' '.join(map(str, cpt.parents))}" if cpt.parents else ""
+        lines += [f"potential ({name}{given})", "{", f"{lead}{_nested(cpt.table, len(lead))};", "}"]
     return "\n".join(lines) + "\n"
+
+
+def _quoted(text: object) -> str:
+    escaped = str(text).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'
+
+
+def _nested(table: Floats, column: int) -> str:
+    """A table in nested parentheses, a row to a line, where the first parenthesis stands at `column`."""
+    if table.ndim == 1:
+        return f"({spell_numbers(table)})"
+    separator = "\n" + " " * (column + 1)
+    return f"({separator.join(_nested(part, column + 1) for part in table)})"

@@ -9,18 +9,22 @@ import defusedxml.ElementTree
 from sepset.core.errors import InputError
 from sepset.formats import files
 
+_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
+_DECLARATION = re.compile(r"\A(\s*)<\?xml\b[^>]*>", re.IGNORECASE)
+
 
 def parse(data: bytes, encoding: str | None) -> Element:
-    """The root, with tags in lower case and without namespaces."""
-    declared = re.match(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)", data)
-    text = files.decode_text(data, encoding or (declared[1].decode() if declared and not data.isascii() else None))
+    """A file's root element. All tags and attribute names are in lower case, and tags have no namespace."""
+    declared = _DECLARED_ENCODING.match(data)
+    if not encoding and declared and not data.isascii():
+        encoding = declared[1].decode()
+    # The declaration has served, and JavaBayes wrote one that is not XML.
+    text = _DECLARATION.sub(r"\1", files.decode_text(data, encoding))
     try:
-        # The declaration has been used, and JavaBayes wrote one that is not XML.
-        root: Element = defusedxml.ElementTree.fromstring(re.sub(r"(?i)\A(\s*)<\?xml\b[^>]*>", r"\1", text))
+        root: Element = defusedxml.ElementTree.fromstring(text)
     except defusedxml.DefusedXmlException:
-        raise InputError(
-            "the file declares XML entities, which are never expanded; write their text in place"
-        ) from None
+        message = "the file declares XML entities, which are never expanded; write their text in place"
+        raise InputError(message) from None
     except ElementTree.ParseError as error:
         raise InputError(f"this is not valid XML: {error}") from None
     for element in root.iter():
@@ -30,16 +34,28 @@ def parse(data: bytes, encoding: str | None) -> Element:
 
 
 def texts(element: Element, *tags: str) -> list[str]:
-    """The text of each child with one of these tags."""
+    """The text of each child that has one of these tags."""
     return [(child.text or "").strip() for child in element if child.tag in tags]
 
 
-def add(parent: Element, tag: str, text: object = None, **attributes: str) -> Element:
+def text_of(element: Element, tag: str) -> str:
+    """The text of the child that has this tag; empty if there is none."""
+    return "".join(texts(element, tag))
+
+
+def listed_in(element: Element, tag: str) -> str:
+    """The words or numbers in all the children that have this tag, with spaces between them."""
+    return " ".join(texts(element, tag))
+
+
+def add_child(parent: Element, tag: str, text: object = None, **attributes: str) -> Element:
+    """Append an element, and return it."""
     child = ElementTree.SubElement(parent, tag, attributes)
     child.text = None if text is None else str(text)
     return child
 
 
 def render(root: Element) -> str:
+    """The indented text of a whole file."""
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'

@@ -1,77 +1,106 @@
 """Fitting a network's names to a format that cannot hold them all. Nothing is changed unless the user asks."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 from sepset.core.errors import InputError
 from sepset.core.names import Name, unused
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.model import BayesNet
 
-# From a name and its position to the nearest name that the format can hold.
-Rule = Callable[[Name, int], Name]
+if TYPE_CHECKING:
+    from sepset.models.mrf.model import MRF
+
+# From the names of some variables, or of one variable's states, to distinct names that a format can hold.
+NamingRule: TypeAlias = Callable[[Sequence[Name]], Sequence[Name]]
 
 
-def identifier(name: Name, position: int) -> Name:
-    """ASCII letters, digits and underscores, with a letter first."""
+def as_identifier(name: Name) -> str:
+    """The nearest name that has only ASCII letters, digits and underscores, with a letter first."""
     text = re.sub(r"[^A-Za-z0-9_]", "_", str(name))
     return text if text[:1].isalpha() else f"x{text}"
 
 
-def quotable(name: Name, position: int) -> Name:
-    """Anything but quotes, backslashes, control characters and spaces at the ends."""
+def as_quotable(name: Name) -> str:
+    """The nearest name that has no quote, backslash or control character, and no space at either end."""
     return re.sub(r'["\\\x00-\x1f\ufffe\uffff]', "_", str(name)).strip() or "_"
 
 
-def xml_text(name: Name, position: int) -> Name:
+def as_xml_text(name: Name) -> str:
+    """The nearest name that has no control character, and no space at either end."""
     return re.sub(r"[\x00-\x1f\ufffe\uffff]", "_", str(name)).strip() or "_"
 
 
-def numbered(name: Name, position: int) -> Name:
-    return position
+def identifier(names: Sequence[Name]) -> list[str]:
+    """The rule for a format whose names are identifiers."""
+    return _distinct(names, as_identifier)
 
 
-def _fitted(given: Sequence[Name], rule: Rule) -> list[Name]:
-    wanted = [rule(name, position) for position, name in enumerate(given)]
-    taken = {str(new) for old, new in zip(given, wanted, strict=True) if str(old) == str(new)}
-    found: list[Name] = []
-    seen: set[str] = set()
-    for old, new in zip(given, wanted, strict=True):
-        if str(old) != str(new) or str(new) in seen:
-            new = new if isinstance(new, int) else unused(new, taken)
-        taken.add(str(new))
-        seen.add(str(new))
-        found.append(new)
-    return found
+def quotable(names: Sequence[Name]) -> list[str]:
+    """The rule for a format that puts names in quotes, and has no escapes."""
+    return _distinct(names, as_quotable)
 
 
-def conform(model: Any, form: str, variables: Rule, states: Rule, rename: bool) -> tuple[Any, list[str]]:
-    """The network with names that `form` can hold, and each change in words."""
-    new_names = dict(zip(model.variables, _fitted(list(model.variables), variables), strict=True))
-    changes = [f"the variable {old!r} becomes {new!r}" for old, new in new_names.items() if str(old) != str(new)]
-    new_states = {name: _fitted(own, states) for name, own in model.variables.items()}
-    for name, own in model.variables.items():
-        pairs = zip(own, new_states[name], strict=True)
-        changes += [f"the state {old!r} of {name!r} becomes {new!r}" for old, new in pairs if str(old) != str(new)]
+def xml_text(names: Sequence[Name]) -> list[str]:
+    """The rule for a format whose names are the text of XML elements."""
+    return _distinct(names, as_xml_text)
+
+
+def numbered(names: Sequence[Name]) -> range:
+    """The rule for a format that has positions in place of names."""
+    return range(len(names))
+
+
+def _distinct(names: Sequence[Name], nearest: Callable[[Name], str]) -> list[str]:
+    """The nearest name to each, with a number added where two would clash. A name that needs no change keeps it."""
+    wanted = list(map(nearest, names))
+    taken = {new for old, new in zip(names, wanted, strict=True) if str(old) == new}
+    given: dict[str, None] = {}  # a set that keeps its order
+    for old, new in zip(names, wanted, strict=True):
+        is_kept = str(old) == new and new not in given  # 7 and "7" are two names, and are written alike.
+        chosen = new if is_kept else unused(new, taken)
+        taken.add(chosen)
+        given[chosen] = None
+    return list(given)
+
+
+def conform(
+    model: "BayesNet | MRF", format_name: str, variable_rule: NamingRule, state_rule: NamingRule, *, rename: bool
+) -> tuple["BayesNet | MRF", list[str]]:
+    """The model with names that a format can hold, and each change in words. Unless `rename`, a change is refused."""
+    old_names = model.variables.names
+    new_names = dict(zip(old_names, variable_rule(old_names), strict=True))
+    new_states = {name: state_rule(states) for name, states in model.variables.items()}
+
+    changes = [(f"the variable {old!r}", new) for old, new in new_names.items() if str(old) != str(new)]
+    for name, states in model.variables.items():
+        for old, new in zip(states, new_states[name], strict=True):
+            if str(old) != str(new):
+                changes.append((f"the state {old!r} of {name!r}", new))
     if not changes:
         return model, []
     if not rename:
-        first = changes[0].rpartition(" becomes ")[0]
+        first, _ = changes[0]
         more = f" and {len(changes) - 1:,} more" if len(changes) > 1 else ""
         raise InputError(
-            f"{form} cannot hold the name of {first}{more}. Use another format, or allow new names with --rename"
+            f"{format_name} cannot hold the name of {first}{more}. Use another format, or allow new names with --rename"
         )
-    if variables is numbered:  # Such a format writes no name at all.
-        return model, changes
-    cpts = [
-        CPT(
-            new_names[name],
-            new_states[name],
-            cpt.table,
-            [new_names[parent] for parent in cpt.parents],
-            label=cpt.label or (str(name) if new_names[name] != name else None),
-        )
-        for name, cpt in model.cpts.items()
-    ]
-    return BayesNet(cpts, name=model.name), changes
+
+    in_words = [f"{what} becomes {new!r}" for what, new in changes]
+    if variable_rule is numbered:  # Such a format writes no name at all.
+        return model, in_words
+    assert isinstance(model, BayesNet)  # Only a numbered format holds a field.
+    return _renamed(model, new_names, new_states), in_words
+
+
+def _renamed(net: BayesNet, names: Mapping[Name, Name], states: Mapping[Name, Sequence[Name]]) -> BayesNet:
+    """A variable that is renamed keeps its old name as its label, unless it has one."""
+    cpts = []
+    for name, cpt in net.cpts.items():
+        label = cpt.label
+        if not label and names[name] != name:
+            label = str(name)
+        parents = [names[parent] for parent in cpt.parents]
+        cpts.append(CPT(names[name], states[name], cpt.table, parents, label=label))
+    return BayesNet(cpts, name=net.name)

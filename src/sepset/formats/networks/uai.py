@@ -1,9 +1,17 @@
-"""The UAI competition's format. Variables and states are numbers, and the last variable of a table changes fastest.
-In a BAYES file, that one is the child."""
+"""The format of the UAI inference competitions, with its files of evidence and of results.
+
+A model file is a word and then numbers, in which variables and states count from 0:
+
+    BAYES or MARKOV
+    the number of variables, and the cardinality of each
+    the number of tables, and the scope of each: its size, and then its variables
+    each table: its size, and then its entries
+
+The last variable of a scope changes fastest. In a BAYES file, that one is the child.
+"""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -12,140 +20,189 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.formats import files
 from sepset.formats.networks import naming
-from sepset.formats.networks.draft import numbers, spell
+from sepset.formats.networks.text import parse_numbers, spell_numbers
 from sepset.models.bayesnet.cpt import CPT, check_size
 from sepset.models.bayesnet.model import BayesNet
+from sepset.models.factored.model import FactorModel
 from sepset.models.factored.results import Assignment, Marginals
 from sepset.models.factored.variables import MAX_STATES
 from sepset.models.mrf.factor import Factor
 from sepset.models.mrf.model import MRF
 
-NAME, VARIABLES, STATES = "UAI", naming.numbered, naming.numbered
+NAME = "UAI"
+VARIABLES = naming.numbered
+STATES = naming.numbered
+
+_COMMENT = re.compile(r"#[^\n]*|^c\s[^\n]*", re.MULTILINE)
+_LARGEST_LOG = 700  # of a value that a double can hold, and its reciprocal too
+_LARGEST_WHOLE_NUMBER = 1e15  # that is sure to be read exactly as a double
 
 
-class _Numbers:
+class _NumberStream:
+    """The numbers of a file, taken from the front. `what` is the part of the file that is being read, for messages."""
+
     def __init__(self, text: str) -> None:
-        self.values, self.at = numbers(text), 0
+        self._values = parse_numbers(text)
+        self._taken = 0
+        self.size = len(self._values)
+
+    @property
+    def remaining(self) -> int:
+        return self.size - self._taken
 
     def take(self, count: int, what: str) -> Floats:
-        if self.at + count > len(self.values):
+        if count > self.remaining:
             raise InputError(f"the file ends within {what}; is it cut short?")
-        self.at += count
-        return self.values[self.at - count : self.at]
+        start = self._taken
+        self._taken += count
+        return self._values[start : self._taken]
 
-    def whole(self, count: int, what: str, least: int, most: float) -> list[int]:
+    def whole_numbers(self, count: int, what: str, least: int, most: float) -> list[int]:
         values = self.take(count, what).tolist()
         for value in values:
             if not (least <= value <= most and value.is_integer()):
                 raise InputError(f"{what} holds {value:g}; it must be a whole number from {least} to {most:,.0f}")
         return list(map(int, values))
 
+    def whole_number(self, what: str, least: int, most: float) -> int:
+        return self.whole_numbers(1, what, least, most)[0]
 
-def _uncommented(text: str) -> str:
-    return re.sub(r"#[^\n]*|(?m:^c\s[^\n]*)", "", text) if "#" in text or "c" in text else text
+
+def read(data: bytes, encoding: str | None) -> BayesNet | MRF:
+    """The network or the field in a UAI file."""
+    parts = _without_comments(files.decode_text(data, encoding)).split(maxsplit=1)
+    preamble = parts[0] if parts else ""
+    if preamble.upper() not in ("BAYES", "MARKOV"):
+        raise InputError(f"a UAI file opens with BAYES or MARKOV, not {preamble[:20]!r}")
+
+    numbers = _NumberStream(parts[1] if len(parts) > 1 else "")
+    variables = numbers.whole_number("the number of variables", least=1, most=numbers.size)
+    cardinalities = numbers.whole_numbers(variables, "the list of cardinalities", least=1, most=MAX_STATES)
+    scopes = _read_scopes(numbers, variables)
+    tables = _read_tables(numbers, scopes, cardinalities)
+    if numbers.remaining:
+        raise InputError(f"{numbers.remaining:,} numbers follow the last table")
+
+    if preamble.upper() == "BAYES":
+        return _network(cardinalities, scopes, tables)
+    states: dict[Name, range] = {v: range(cardinality) for v, cardinality in enumerate(cardinalities)}
+    return MRF(states, map(Factor, scopes, tables))
 
 
-def read(data: bytes, encoding: str | None) -> Any:
-    words = [*_uncommented(files.decode_text(data, encoding)).split(None, 1), "", ""]
-    kind, rest = words[0], words[1]
-    if kind.upper() not in ("BAYES", "MARKOV"):
-        raise InputError(f"a UAI file opens with BAYES or MARKOV, not {kind[:20]!r}")
-    found = _Numbers(rest)
-    (size,) = found.whole(1, "the number of variables", 1, len(found.values))
-    cardinalities = found.whole(size, "the list of cardinalities", 1, MAX_STATES)
-    (count,) = found.whole(1, "the number of tables", 0, len(found.values))
-    scopes, tables = [], []
+def _without_comments(text: str) -> str:
+    if "#" not in text and "c" not in text:  # These tests are far quicker than the search.
+        return text
+    return _COMMENT.sub("", text)
+
+
+def _read_scopes(numbers: _NumberStream, variables: int) -> list[list[int]]:
+    count = numbers.whole_number("the number of tables", least=0, most=numbers.size)
+    scopes = []
     for factor in range(count):
         what = f"the scope of table {factor}"
-        scopes.append(found.whole(found.whole(1, what, 0, size)[0], what, 0, size - 1))
+        size = numbers.whole_number(what, least=0, most=variables)
+        scopes.append(numbers.whole_numbers(size, what, least=0, most=variables - 1))
+    return scopes
+
+
+def _read_tables(numbers: _NumberStream, scopes: list[list[int]], cardinalities: list[int]) -> list[Floats]:
+    tables = []
     for factor, scope in enumerate(scopes):
-        shape, (declared,) = [cardinalities[v] for v in scope], found.take(1, f"table {factor}")
-        if declared != (cells := check_size(factor, shape)):
-            raise InputError(f"table {factor} declares {declared:g} entries, but its variables {scope} make {cells:,}")
-        tables.append(found.take(cells, f"table {factor}").reshape(shape))
-    if found.at < len(found.values):
-        raise InputError(f"{len(found.values) - found.at:,} numbers follow the last table")
-    if kind.upper() == "BAYES":
-        return _network(cardinalities, scopes, tables)
-    return MRF({v: range(cardinality) for v, cardinality in enumerate(cardinalities)}, map(Factor, scopes, tables))
+        what = f"table {factor}"
+        (declared,) = numbers.take(1, what)
+        shape = [cardinalities[v] for v in scope]
+        cells = check_size(factor, shape)
+        if declared != cells:
+            raise InputError(f"{what} declares {declared:g} entries, but its variables {scope} make {cells:,}")
+        tables.append(numbers.take(cells, what).reshape(shape))
+    return tables
 
 
 def _network(cardinalities: list[int], scopes: list[list[int]], tables: list[Floats]) -> BayesNet:
-    children = [scope[-1] if scope else -1 for scope in scopes]
-    if sorted(children) != list(range(len(cardinalities))):
+    variables = list(range(len(cardinalities)))
+    if not all(scopes) or sorted(scope[-1] for scope in scopes) != variables:
         raise InputError("in a BAYES file, each variable must be the last of exactly one table's scope")
-    cpts = {
-        scope[-1]: CPT(
-            scope[-1],
-            range(cardinalities[scope[-1]]),
-            table,
-            scope[:-1],
-            parent_states=[range(cardinalities[v]) for v in scope[:-1]],
-        )
-        for scope, table in zip(scopes, tables, strict=True)
-    }
-    return BayesNet(cpts[v] for v in range(len(cardinalities)))
-
-
-def _values(factor: Factor) -> Floats:
-    if factor.in_logs and (np.abs(factor.log_values[factor.log_values > -np.inf]) > 700).any():
-        raise InputError(f"UAI holds plain values, and those of {factor} are past the range of a double; use .json")
-    return factor.values
+    cpts = {}
+    for (*parents, child), table in zip(scopes, tables, strict=True):
+        parent_states = [range(cardinalities[parent]) for parent in parents]
+        cpts[child] = CPT(child, range(cardinalities[child]), table, parents, parent_states=parent_states)
+    return BayesNet(cpts[v] for v in variables)
 
 
 def write(model: BayesNet | MRF) -> str:
-    scopes, kind = model.factor_graph.scopes, "MARKOV" if isinstance(model, MRF) else "BAYES"
-    lines = [
-        kind,
-        str(len(scopes.cardinalities)),
-        " ".join(map(str, scopes.cardinalities.tolist())),
-        str(len(scopes.offsets)),
-    ]
-    lines += [
-        " ".join(map(str, [len(scope), *scope]))
-        for scope in (scopes.of(f).tolist() for f in range(len(scopes.offsets)))
-    ]
-    for table in map(_values, model.factors) if isinstance(model, MRF) else (cpt.table for cpt in model.cpts.values()):
-        lines += ["", str(table.size), *map(spell, table.reshape(-1, table.shape[-1] if table.ndim else 1))]
+    """A network or a field as a UAI file."""
+    if isinstance(model, MRF):
+        preamble = "MARKOV"
+        tables = [_plain_values(factor) for factor in model.factors]
+    else:
+        preamble = "BAYES"
+        tables = [cpt.table for cpt in model.cpts.values()]
+
+    scopes = model.factor_graph.scopes
+    lines = [preamble, str(len(scopes.cardinalities)), _spaced(scopes.cardinalities.tolist()), str(len(tables))]
+    for factor in range(len(tables)):
+        scope = scopes.of(factor).tolist()
+        lines.append(_spaced([len(scope), *scope]))
+    for table in tables:
+        row_length = table.shape[-1] if table.ndim else 1
+        lines += ["", str(table.size), *map(spell_numbers, table.reshape(-1, row_length))]
     return "\n".join(lines) + "\n"
 
 
-def load_evidence(path: files.FilePath, model: Any) -> dict[Name, Name]:
+def _plain_values(factor: Factor) -> Floats:
+    if factor.in_logs:
+        finite_logs = factor.log_values[factor.log_values > -np.inf]
+        if (np.abs(finite_logs) > _LARGEST_LOG).any():
+            raise InputError(f"UAI holds plain values, and those of {factor} are past the range of a double; use .json")
+    return factor.values
+
+
+def load_evidence(path: files.FilePath, model: FactorModel) -> dict[Name, Name]:
     """The findings in a UAI evidence file, by the names that `model` has for those numbers."""
     variables = model.variables
     with files.about(path):
-        found = _Numbers(_uncommented(files.read_text(path)))
-        words = found.whole(len(found.values), "the evidence", 0, 1e15)
-        if len(words) % 2 == 0 and words[:1] == [1]:  # The older form opens with the number of cases.
-            words = words[1:]
-        if not words or len(words) != 2 * words[0] + 1:
+        stream = _NumberStream(_without_comments(files.read_text(path)))
+        numbers = stream.whole_numbers(stream.size, "the evidence", least=0, most=_LARGEST_WHOLE_NUMBER)
+        if len(numbers) % 2 == 0 and numbers[:1] == [1]:  # The older form opens with the number of cases.
+            numbers = numbers[1:]
+        if not numbers or len(numbers) != 2 * numbers[0] + 1:
             raise InputError("an evidence file holds one case: a count, and then that many pairs of variable and state")
-        pairs = list(zip(words[1::2], words[2::2], strict=True))
-        for v, state in pairs:
+        findings = list(zip(numbers[1::2], numbers[2::2], strict=True))
+        for v, state in findings:
             if v >= len(variables) or state >= variables.cardinalities[v]:
                 raise InputError(f"the model has no state {state} of variable {v}")
-        if len(dict(pairs)) < len(set(pairs)):
+        if len(dict(findings)) < len(set(findings)):
             raise InputError("a variable is given two states")
-    return {variables.names[v]: variables.states[v][state] for v, state in pairs}
+    return {variables.names[v]: variables.states[v][state] for v, state in findings}
 
 
-def save_evidence(evidence: Mapping[Name, Name], model: Any, path: files.FilePath) -> None:
-    """Write findings as a UAI evidence file."""
-    pairs = sorted(
-        (v := model.variables.position(name), model.variables.state(v, state)) for name, state in evidence.items()
-    )
-    with files.writing(path) as stream:
-        stream.write(" ".join(map(str, [len(pairs), *np.ravel(pairs).tolist()])).encode() + b"\n")
+def save_evidence(evidence: Mapping[Name, Name], model: FactorModel, path: files.FilePath) -> None:
+    """Write findings about `model` as a UAI evidence file."""
+    findings = []
+    for name, state in evidence.items():
+        v = model.variables.position(name)
+        findings.append((v, model.variables.state(v, state)))
+    numbers = [number for finding in sorted(findings) for number in finding]
+    _write_text(path, _spaced([len(findings), *numbers]))
 
 
 def save_result(answer: Marginals | Assignment | float, path: files.FilePath) -> None:
-    """Write the competition's MAR, MAP or PR file. The last holds log Z to base 10."""
+    """Write the competition's MAR, MAP or PR file. The last is for log Z, and holds that to base 10."""
     if isinstance(answer, float):
         text = f"PR\n{float(answer / np.log(10))!r}"
     elif isinstance(answer, Assignment):
-        text = "MAP\n" + " ".join(map(str, [len(answer.indices), *answer.indices.tolist()]))
+        text = "MAP\n" + _spaced([len(answer.indices), *answer.indices.tolist()])
     else:
-        laws = np.split(answer.probabilities, answer.model.variables.first_state[1:-1])
-        text = f"MAR\n{len(laws)} " + " ".join(f"{len(law)} {spell(law)}" for law in laws)
+        marginals = np.split(answer.probabilities, answer.model.variables.first_state[1:-1])
+        parts = [f"{len(marginal)} {spell_numbers(marginal)}" for marginal in marginals]
+        text = "MAR\n" + _spaced([len(marginals), *parts])
+    _write_text(path, text)
+
+
+def _spaced(items: Iterable[object]) -> str:
+    return " ".join(map(str, items))
+
+
+def _write_text(path: files.FilePath, text: str) -> None:
     with files.writing(path) as stream:
         stream.write(text.encode() + b"\n")

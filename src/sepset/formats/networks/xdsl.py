@@ -1,92 +1,171 @@
-"""GeNIe's XDSL. The child changes fastest, and the first parent slowest. Variables are named by their ids."""
+"""GeNIe's XDSL.
 
+    <smile id="garden">
+      <nodes>
+        <cpt id="wet">
+          <state id="no"/> <state id="yes"/> <parents>rain</parents> <probabilities>0.9 0.1 0.2 0.8</probabilities>
+        </cpt>
+      </nodes>
+      <extensions> display names and layout </extensions>
+    </smile>
+
+The child changes fastest, and the first parent slowest. Variables are named by their ids, and a display name becomes a
+label. Deterministic and noisy-MAX nodes are read as plain tables.
+"""
+
+import math
 import re
+from collections import Counter
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
+from sepset.core.names import Name
 from sepset.formats.networks import markup, naming
-from sepset.formats.networks.draft import Draft, numbers, refuse_kind, spell
-from sepset.formats.networks.markup import add, texts
+from sepset.formats.networks.draft import NetworkDraft, unsupported_node
+from sepset.formats.networks.markup import add_child, listed_in, text_of
+from sepset.formats.networks.text import parse_numbers, spell_numbers
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.model import BayesNet
 
-NAME, VARIABLES, STATES = "XDSL", naming.identifier, naming.identifier
-_KINDS = {"mau": "utility", "equation": "continuous", "noisyadder": "noisy-adder"}
+NAME = "XDSL"
+VARIABLES = naming.identifier
+STATES = naming.identifier
+
+_UNSUPPORTED_TAGS_IN_WORDS = {"mau": "utility", "equation": "continuous", "noisyadder": "noisy-adder"}
+_WRITER_THAT_REVERSES_PARENTS = re.compile(r"aGrUM ([0-2]\.|3\.[0-3]\.)")
+
+# The layout of a written network, in pixels: a row for each generation.
+_MARGIN = 20
+_NODE_WIDTH = 100
+_NODE_HEIGHT = 40
+_COLUMN_PITCH = 130
+_ROW_PITCH = 90
 
 
 def read(data: bytes, encoding: str | None) -> BayesNet:
-    root, draft = markup.parse(data, encoding), Draft()
-    if root.tag != "smile" or (nodes := root.find("nodes")) is None:
+    """The network in an XDSL file."""
+    root = markup.parse(data, encoding)
+    nodes = root.find("nodes")
+    if root.tag != "smile" or nodes is None:
         raise InputError("an XDSL file needs <nodes> inside <smile>")
     if root.find("dynamic") is not None:
         raise InputError("this is a dynamic network; in GeNIe, unroll it first")
-    writer = "".join(each.get("app", "") for each in root.iter("genie"))
-    if re.match(r"aGrUM ([0-2]\.|3\.[0-3]\.)", writer) and any(
-        len((each.text or "").split()) > 1 for each in root.iter("parents")
-    ):
-        raise InputError(f"{writer} wrote this file, and orders the parents unlike GeNIe; save it from there as BIF")
+    _refuse_reversed_parents(root)
+
+    draft = NetworkDraft()
     draft.name = root.get("id")
     for node in nodes:
-        if node.tag not in ("cpt", "deterministic", "noisymax"):
-            raise refuse_kind(node.get("id", ""), _KINDS.get(node.tag, node.tag))
-        draft.declare(node.get("id", ""), [state.get("id", "") for state in node.findall("state")])
-    for node in root.findall("extensions//node"):
-        if (label := "".join(texts(node, "name"))) != node.get("id"):
-            draft.labels[node.get("id", "")] = label
+        name = node.get("id", "")
+        if node.tag not in _TABLE_READERS:
+            raise unsupported_node(name, _UNSUPPORTED_TAGS_IN_WORDS.get(node.tag, node.tag))
+        draft.declare(name, [state.get("id", "") for state in node.findall("state")])
+    for shown in root.findall("extensions//node"):
+        label = text_of(shown, "name")
+        if label != shown.get("id"):
+            draft.labels[shown.get("id", "")] = label
     for node in nodes:
-        name, parents = node.get("id", ""), " ".join(texts(node, "parents")).split()
+        name = node.get("id", "")
+        parents = listed_in(node, "parents").split()
         try:
-            table = _table(draft, name, parents, node)
+            table = _TABLE_READERS[node.tag](draft, name, parents, node)
         except InputError as error:
             raise InputError(f"in node {name!r}, {error}") from None
         draft.define(name, parents, table)
     return draft.network()
 
 
-def _table(draft: Draft, name: str, parents: list[str], node: Element) -> Floats:
-    shape, states = draft.shape(name, parents), draft.states[name]
-    if node.tag == "cpt":
-        return draft.shaped(name, parents, numbers(" ".join(texts(node, "probabilities"))))
-    if node.tag == "deterministic":
-        results = " ".join(texts(node, "resultingstates")).split()
-        if len(results) != np.prod(shape[:-1]) or not set(results) <= set(states):
-            raise InputError(f"resultingstates must name one of its states for each of {np.prod(shape[:-1])} cases")
-        return np.asarray(np.array(results)[:, None] == np.array(states), np.float64).reshape(shape)
-    # Noisy-MAX. Each parent has a row for each of its states, in the order that `strengths` lists them, and the leak
-    # comes last. The node's own states run from the highest down.
-    strengths, parameters = (numbers(" ".join(texts(node, tag))) for tag in ("strengths", "parameters"))
-    cuts = np.cumsum(shape[:-1], dtype=int)
-    orders = np.split(strengths, cuts)[:-1]
-    if len(strengths) != sum(shape[:-1]) or any(sorted(order) != list(range(len(order))) for order in orders):
+def _refuse_reversed_parents(root: Element) -> None:
+    """Some versions of pyAgrum order a table's parents the other way round, and nothing in the numbers shows it."""
+    writer = "".join(genie.get("app", "") for genie in root.iter("genie"))
+    if not _WRITER_THAT_REVERSES_PARENTS.match(writer):
+        return
+    if any(len((parents.text or "").split()) > 1 for parents in root.iter("parents")):
+        raise InputError(f"{writer} wrote this file, and orders the parents unlike GeNIe; save it from there as BIF")
+
+
+def _plain_table(draft: NetworkDraft, name: str, parents: list[str], node: Element) -> Floats:
+    return draft.as_table(name, parents, parse_numbers(listed_in(node, "probabilities")))
+
+
+def _deterministic_table(draft: NetworkDraft, name: str, parents: list[str], node: Element) -> Floats:
+    """The node names its state for each combination of its parents' states."""
+    shape = draft.table_shape(name, parents)
+    rows = math.prod(shape[:-1])
+    states = draft.states[name]
+    results = listed_in(node, "resultingstates").split()
+    if len(results) != rows or not set(results) <= set(states):
+        raise InputError(f"resultingstates must name one of its states for each of {rows} cases")
+    is_result = np.array(results)[:, None] == np.array(states)
+    return np.asarray(is_result, np.float64).reshape(shape)
+
+
+def _noisy_max_table(draft: NetworkDraft, name: str, parents: list[str], node: Element) -> Floats:
+    """`parameters` has a row for each state of each parent, in the order of `strengths`, and then one for the leak.
+
+    The node's own states run from the highest down, which is the reverse of `CPT.noisy_max`.
+    """
+    *parent_sizes, states = draft.table_shape(name, parents)
+    strengths = parse_numbers(listed_in(node, "strengths"))
+    parameters = parse_numbers(listed_in(node, "parameters"))
+    parent_ends = np.cumsum(parent_sizes, dtype=int)
+    orders = np.split(strengths, parent_ends)[:-1]
+    are_permutations = all(sorted(order) == list(range(len(order))) for order in orders)
+    if len(strengths) != sum(parent_sizes) or not are_permutations:
         raise InputError("strengths must list the states of each parent, by number")
-    if len(parameters) != (len(strengths) + 1) * shape[-1]:
-        raise InputError(f"there must be {(len(strengths) + 1) * shape[-1]} parameters")
-    *effects, leak = np.split(parameters.reshape(-1, shape[-1])[:, ::-1], cuts)
-    causes = {parent: rows[np.argsort(order)] for parent, rows, order in zip(parents, effects, orders, strict=True)}
-    return CPT.noisy_max(name, states[::-1], causes, leak[0]).table[..., ::-1]  # type: ignore[arg-type]
+    needed = (len(strengths) + 1) * states
+    if len(parameters) != needed:
+        raise InputError(f"there must be {needed} parameters")
+
+    lowest_first = parameters.reshape(-1, states)[:, ::-1]
+    *effects, leak = np.split(lowest_first, parent_ends)
+    causes: dict[Name, ArrayLike] = {}
+    for parent, rows, order in zip(parents, effects, orders, strict=True):
+        causes[parent] = rows[np.argsort(order)]
+    return CPT.noisy_max(name, draft.states[name][::-1], causes, leak[0]).table[..., ::-1]
+
+
+_TABLE_READERS = {"cpt": _plain_table, "deterministic": _deterministic_table, "noisymax": _noisy_max_table}
 
 
 def write(model: BayesNet) -> str:
-    title = str(naming.identifier(model.name or "network", 0))
+    """A network as XDSL, laid out with each variable below its parents."""
+    title = naming.as_identifier(model.name or "network")
     root = Element("smile", version="1.0", id=title, numsamples="10000")
-    nodes, genie = add(root, "nodes"), add(add(root, "extensions"), "genie", version="1.0", app="sepset", name=title)
-    depths: dict[object, int] = {}
-    filled: dict[int, int] = {}
-    for cpt in (model.cpts[model.variables.names[v]] for v in model.dag.order):  # GeNIe wants parents first.
-        node = add(nodes, "cpt", id=str(cpt.name))
-        for state in cpt.states:
-            add(node, "state", id=str(state))
-        if cpt.parents:
-            add(node, "parents", " ".join(map(str, cpt.parents)))
-        add(node, "probabilities", spell(cpt.table))
-        depth = depths[cpt.name] = max((depths[parent] + 1 for parent in cpt.parents), default=0)
-        column = filled[depth] = filled.get(depth, -1) + 1
-        add(shown := add(genie, "node", id=str(cpt.name)), "name", naming.xml_text(cpt.label or cpt.name, 0))
-        add(shown, "interior", color="e5f6f7")
-        add(shown, "outline", color="000080")
-        add(shown, "font", color="000000", name="Arial", size="8")
-        add(shown, "position", f"{20 + 130 * column} {20 + 90 * depth} {120 + 130 * column} {60 + 90 * depth}")
+    nodes = add_child(root, "nodes")
+    extensions = add_child(root, "extensions")
+    genie = add_child(extensions, "genie", version="1.0", app="sepset", name=title)
+
+    rows: dict[Name, int] = {}
+    nodes_in_row: Counter[int] = Counter()
+    for name in model.names_at(model.dag.order):  # GeNIe wants parents first.
+        cpt = model.cpts[name]
+        row = max((rows[parent] + 1 for parent in cpt.parents), default=0)
+        _add_table(nodes, cpt)
+        _add_appearance(genie, cpt, row, column=nodes_in_row[row])
+        rows[name] = row
+        nodes_in_row[row] += 1
     return markup.render(root)
+
+
+def _add_table(nodes: Element, cpt: CPT) -> None:
+    node = add_child(nodes, "cpt", id=str(cpt.name))
+    for state in cpt.states:
+        add_child(node, "state", id=str(state))
+    if cpt.parents:
+        add_child(node, "parents", " ".join(map(str, cpt.parents)))
+    add_child(node, "probabilities", spell_numbers(cpt.table))
+
+
+def _add_appearance(genie: Element, cpt: CPT, row: int, column: int) -> None:
+    node = add_child(genie, "node", id=str(cpt.name))
+    add_child(node, "name", naming.as_xml_text(cpt.label or cpt.name))
+    add_child(node, "interior", color="e5f6f7")
+    add_child(node, "outline", color="000080")
+    add_child(node, "font", color="000000", name="Arial", size="8")
+    left = _MARGIN + _COLUMN_PITCH * column
+    top = _MARGIN + _ROW_PITCH * row
+    add_child(node, "position", f"{left} {top} {left + _NODE_WIDTH} {top + _NODE_HEIGHT}")

@@ -1,73 +1,101 @@
-"""XMLBIF. In version 0.3 the child changes fastest, and the first parent slowest. Version 0.2, whose tables are
-called PROBABILITY, has the child slowest."""
+"""XMLBIF, the XML form of the Bayesian Interchange Format.
+
+    <BIF VERSION="0.3"> <NETWORK>
+      <VARIABLE> <NAME>wet</NAME> <OUTCOME>no</OUTCOME> <OUTCOME>yes</OUTCOME> </VARIABLE>
+      <DEFINITION> <FOR>wet</FOR> <GIVEN>rain</GIVEN> <TABLE>0.9 0.1 0.2 0.8</TABLE> </DEFINITION>
+    </NETWORK> </BIF>
+
+In version 0.3 the child changes fastest, and the first parent slowest. Version 0.2, whose definitions are called
+PROBABILITY, has the child slowest. It is read too.
+"""
 
 from xml.etree.ElementTree import Element
 
+from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.formats.networks import markup, naming
-from sepset.formats.networks.draft import Draft, Rows, numbers, refuse_kind, spell
-from sepset.formats.networks.markup import add, texts
+from sepset.formats.networks.draft import NetworkDraft, TableDraft, unsupported_node
+from sepset.formats.networks.markup import add_child, listed_in, text_of, texts
+from sepset.formats.networks.text import parse_numbers, spell_numbers
 from sepset.models.bayesnet.model import BayesNet
 
-NAME, VARIABLES, STATES = "XMLBIF", naming.xml_text, naming.xml_text
+NAME = "XMLBIF"
+VARIABLES = naming.xml_text
+STATES = naming.xml_text
+
+_CHANCE_TYPES = ("nature", "discrete", "chance")
+_LABEL = "label = "  # opens the property that holds a label
 
 
 def read(data: bytes, encoding: str | None) -> BayesNet:
+    """The network in an XMLBIF file."""
     root = markup.parse(data, encoding)
     if root.tag == "smile":
         raise InputError("this is a GeNIe file; give it the extension .xdsl")
-    if len(networks := list(root.iter("network"))) != 1:
+    networks = list(root.iter("network"))
+    if len(networks) != 1:
         raise InputError(f"an XMLBIF file needs one NETWORK, and this has {len(networks)}")
-    draft = Draft()
-    draft.name = "".join(texts(networks[0], "name")) or None
-    for variable in networks[0].iter("variable"):
-        if not (name := "".join(texts(variable, "name"))):
-            raise InputError("a VARIABLE has no NAME")
-        for kind in map(str.lower, [variable.get("type", "nature"), *texts(variable, "type")]):
-            if kind not in ("nature", "discrete", "chance"):
-                raise refuse_kind(name, kind)
-        draft.declare(name, texts(variable, "outcome", "value"))
-        draft.labels[name] = "".join(text[8:] for text in texts(variable, "property") if text.startswith("label = "))
-    for definition in networks[0]:
-        if definition.tag in ("definition", "probability"):
-            _define(draft, definition)
+    network = networks[0]
+
+    draft = NetworkDraft()
+    draft.name = text_of(network, "name") or None
+    for variable in network.iter("variable"):
+        _declare(draft, variable)
+    for element in network:
+        if element.tag in ("definition", "probability"):
+            _define(draft, element)
     return draft.network()
 
 
-def _define(draft: Draft, definition: Element) -> None:
-    child, parents = "".join(texts(definition, "for")), texts(definition, "given")
-    rows = Rows(draft, child, parents)
+def _declare(draft: NetworkDraft, variable: Element) -> None:
+    name = text_of(variable, "name")
+    if not name:
+        raise InputError("a VARIABLE has no NAME")
+    for node_type in (variable.get("type", "nature"), *texts(variable, "type")):
+        if node_type.lower() not in _CHANCE_TYPES:
+            raise unsupported_node(name, node_type.lower())
+    draft.declare(name, texts(variable, "outcome", "value"))
+    labels = [text.removeprefix(_LABEL) for text in texts(variable, "property") if text.startswith(_LABEL)]
+    draft.labels[name] = "".join(labels)
+
+
+def _define(draft: NetworkDraft, definition: Element) -> None:
+    child = text_of(definition, "for")
+    table = TableDraft(draft, child, texts(definition, "given"))
     for part in definition:
-        try:
-            values = (
-                numbers(" ".join(texts(part, "table")) or part.text or "")
-                if part.tag in ("table", "default", "entry")
-                else None
-            )
-        except InputError as error:
-            raise InputError(f"in the table of {child!r}, {error}") from None
-        if values is not None and part.tag == "table":
-            rows.whole = draft.shaped(child, parents, values, child_first=definition.tag == "probability")
-        elif values is not None and part.tag == "default":
-            rows.default = rows.checked(values)
-        elif values is not None:
-            rows.add(texts(part, "value"), values)
-    rows.finish()
+        if part.tag == "table":
+            table.set_whole(_numbers_in(part, child), child_slowest=definition.tag == "probability")
+        elif part.tag == "default":
+            table.set_default(_numbers_in(part, child))
+        elif part.tag == "entry":
+            table.set_row(texts(part, "value"), _numbers_in(part, child))
+    table.finish()
+
+
+def _numbers_in(part: Element, child: str) -> Floats:
+    """Those of a TABLE inside the element, or else of its own text."""
+    try:
+        return parse_numbers(listed_in(part, "table") or part.text or "")
+    except InputError as error:
+        raise InputError(f"in the table of {child!r}, {error}") from None
 
 
 def write(model: BayesNet) -> str:
+    """A network as XMLBIF 0.3."""
     root = Element("BIF", VERSION="0.3")
-    network = add(root, "NETWORK")
-    add(network, "NAME", naming.xml_text(model.name or "unknown", 0))
+    network = add_child(root, "NETWORK")
+    add_child(network, "NAME", naming.as_xml_text(model.name or "unknown"))
     for name, cpt in model.cpts.items():
-        add(variable := add(network, "VARIABLE", TYPE="nature"), "NAME", name)
+        variable = add_child(network, "VARIABLE", TYPE="nature")
+        add_child(variable, "NAME", name)
         for state in cpt.states:
-            add(variable, "OUTCOME", state)
+            add_child(variable, "OUTCOME", state)
         if cpt.label:
-            add(variable, "PROPERTY", f"label = {naming.xml_text(cpt.label, 0)}")
+            add_child(variable, "PROPERTY", _LABEL + naming.as_xml_text(cpt.label))
     for name, cpt in model.cpts.items():
-        add(definition := add(network, "DEFINITION"), "FOR", name)
+        definition = add_child(network, "DEFINITION")
+        add_child(definition, "FOR", name)
         for parent in cpt.parents:
-            add(definition, "GIVEN", parent)
-        add(definition, "TABLE", spell(cpt.table))
+            add_child(definition, "GIVEN", parent)
+        add_child(definition, "TABLE", spell_numbers(cpt.table))
     return markup.render(root)

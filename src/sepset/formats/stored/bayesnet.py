@@ -15,7 +15,7 @@ from sepset.models.bayesnet.model import BayesNet
 from sepset.models.factored.bins import Bins
 
 
-class VariableRecord(Record, kw_only=True):
+class CPTRecord(Record, kw_only=True):
     """One `CPT`. Its arrays are lists, nested once for each parent, and are checked when the CPT is built."""
 
     name: Name
@@ -34,7 +34,7 @@ class BayesNetRecord(Record, kw_only=True):
     """A whole network."""
 
     name: str | None = None
-    variables: list[VariableRecord]
+    variables: list[CPTRecord]
     missing: list[Name | float] = []
     learned: dict[str, Any] | None = None  # the fields of a `Learned`
     refitted: dict[str, Any] | None = None  # the fields of a `Refitted`
@@ -69,8 +69,8 @@ def read(record: BayesNetRecord) -> BayesNet:
     )
 
 
-def _write_variable(cpt: CPT) -> VariableRecord:
-    return VariableRecord(
+def _write_variable(cpt: CPT) -> CPTRecord:
+    return CPTRecord(
         name=cpt.name,
         label=cpt.label,
         states=list(cpt.states),
@@ -84,7 +84,7 @@ def _write_variable(cpt: CPT) -> VariableRecord:
     )
 
 
-def _read_variable(record: VariableRecord, states: Mapping[Name, Sequence[Name]]) -> CPT:
+def _read_variable(record: CPTRecord, states: Mapping[Name, Sequence[Name]]) -> CPT:
     table = read_numbers(record.table, f"the table of {record.name!r}")
     parent_states = [states.get(parent, []) for parent in record.parents]  # The network names an unknown parent.
     shape = (*map(len, parent_states), len(record.states))
