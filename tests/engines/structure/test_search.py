@@ -11,7 +11,7 @@ from scipy.stats import chi2_contingency
 
 from sepset.engines.structure.climbing import climb
 from sepset.engines.structure.equivalence import PartiallyDirectedGraph, undirected
-from sepset.engines.structure.rules import Rules, parents_of
+from sepset.engines.structure.rules import GraphRules, parents_of
 from sepset.engines.structure.scores import Criterion, FamilyScorer
 from sepset.engines.structure.trees import best_tree
 
@@ -46,7 +46,7 @@ def all_graphs(size):
             yield arcs
 
 
-FREE = Rules(np.zeros((4, 4), bool), ~np.eye(4, dtype=bool), 3)
+FREE = GraphRules(np.zeros((4, 4), bool), ~np.eye(4, dtype=bool), 3)
 
 
 @pytest.mark.parametrize("criterion", [Criterion(), Criterion(2.5), Criterion(0.0, 4.0)])

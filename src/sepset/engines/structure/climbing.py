@@ -19,7 +19,7 @@ import numpy as np
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import allocating_kernel
 from sepset.core.threads import parallel_map
-from sepset.engines.structure.rules import Rules, parents_of
+from sepset.engines.structure.rules import GraphRules, parents_of
 from sepset.engines.structure.scores import FamilyScorer
 
 _NO_MOVE = -1
@@ -43,7 +43,7 @@ class _ScoredGraph(NamedTuple):
 
 def climb(
     scorer: FamilyScorer,
-    rules: Rules,
+    rules: GraphRules,
     start: Bools,
     tabu: int,
     restarts: int,
@@ -69,7 +69,7 @@ def climb(
     return best.arcs
 
 
-def _tabu_search(scorer: FamilyScorer, rules: Rules, arcs: Bools, tabu: int) -> _ScoredGraph:
+def _tabu_search(scorer: FamilyScorer, rules: GraphRules, arcs: Bools, tabu: int) -> _ScoredGraph:
     """One climb, which changes `arcs` as it goes. It ends after more than `tabu` steps that better nothing."""
     families = [scorer(child, parents_of(arcs, child)) for child in range(len(arcs))]
     scores = [family.score for family in families]
@@ -105,7 +105,7 @@ def _tabu_search(scorer: FamilyScorer, rules: Rules, arcs: Bools, tabu: int) -> 
     return best
 
 
-def _restart(scorer: FamilyScorer, rules: Rules, arcs: Bools, tabu: int, rng: np.random.Generator) -> _ScoredGraph:
+def _restart(scorer: FamilyScorer, rules: GraphRules, arcs: Bools, tabu: int, rng: np.random.Generator) -> _ScoredGraph:
     """Bar some edges, climb without them, and then climb freely."""
     allowed = (rules.allowed & ~_edges_to_bar(arcs, rng)) | rules.required
     shaken = _tabu_search(scorer, rules._replace(allowed=allowed), arcs & allowed, tabu=0)
@@ -133,7 +133,7 @@ def _edges_to_bar(arcs: Bools, rng: np.random.Generator) -> Bools:
 
 @allocating_kernel
 def _best_move(
-    arcs: Bools, gains: Floats, rules: Rules, tabu_until: Ints, step: int, gain_to_record: float, tie: float
+    arcs: Bools, gains: Floats, rules: GraphRules, tabu_until: Ints, step: int, gain_to_record: float, tie: float
 ) -> tuple[int, int, int]:
     """The kind of the best legal move, and its edge (u, v).
 

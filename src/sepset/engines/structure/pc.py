@@ -17,7 +17,7 @@ from scipy.special import chdtrc
 from sepset.core.arrays import Bools, Floats
 from sepset.core.threads import parallel_map
 from sepset.engines.structure.equivalence import PartiallyDirectedGraph
-from sepset.engines.structure.rules import Rules, edges_of, parents_of
+from sepset.engines.structure.rules import GraphRules, edges_of, parents_of
 from sepset.engines.structure.scores import FamilyScorer
 
 LARGEST_SET = 4  # of given variables. The tests of larger sets are too many, and have too few rows in each cell.
@@ -40,7 +40,7 @@ class _Collider(NamedTuple):
     middle: int
 
 
-def pc_stable(scorer: FamilyScorer, rules: Rules, alpha: float) -> Bools:
+def pc_stable(scorer: FamilyScorer, rules: GraphRules, alpha: float) -> Bools:
     """One graph of the class that tests at level `alpha` find. `scorer` gives the log-likelihood."""
     skeleton = _find_skeleton(scorer, rules, alpha)
     graph = PartiallyDirectedGraph(skeleton.adjacent)
@@ -57,7 +57,7 @@ def pc_stable(scorer: FamilyScorer, rules: Rules, alpha: float) -> Bools:
     return arcs
 
 
-def _find_skeleton(scorer: FamilyScorer, rules: Rules, alpha: float) -> _Skeleton:
+def _find_skeleton(scorer: FamilyScorer, rules: GraphRules, alpha: float) -> _Skeleton:
     adjacent = rules.allowed | rules.allowed.T
     required = rules.required | rules.required.T
     best = np.zeros(adjacent.shape)
@@ -96,11 +96,11 @@ def _colliders(scorer: FamilyScorer, skeleton: _Skeleton) -> list[_Collider]:
     return colliders
 
 
-def _drop_excess_parents(scorer: FamilyScorer, rules: Rules, arcs: Bools) -> None:
+def _drop_excess_parents(scorer: FamilyScorer, rules: GraphRules, arcs: Bools) -> None:
     """Where a variable has too many parents, remove those that tell least about it alone."""
     for child in range(len(arcs)):
-        while len(parents := parents_of(arcs, child)) > rules.max_parents:
-            optional = [parent for parent in parents if not rules.required[parent, child]]
+        while arcs[:, child].sum() > rules.max_parents:
+            optional = [parent for parent in parents_of(arcs, child) if not rules.required[parent, child]]
             gains = scorer(child, ()).gains[optional]
             arcs[optional[int(gains.argmin())], child] = False
 

@@ -7,7 +7,7 @@ import numpy as np
 from sepset.core.arrays import Bools
 
 
-class Rules(NamedTuple):
+class GraphRules(NamedTuple):
     """The constraints on a search. Each matrix is (V, V), and true at [parent, child]."""
 
     required: Bools

@@ -13,11 +13,11 @@ from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from sepset.core.arrays import Bools, Floats
 from sepset.core.threads import parallel_map
-from sepset.engines.structure.rules import Rules
+from sepset.engines.structure.rules import GraphRules
 from sepset.engines.structure.scores import FamilyScorer
 
 
-def best_tree(scorer: FamilyScorer, rules: Rules, shared: tuple[int, ...] = ()) -> Bools:
+def best_tree(scorer: FamilyScorer, rules: GraphRules, shared: tuple[int, ...] = ()) -> Bools:
     """The best tree over the variables that are not in `shared`, with those as parents of them all.
 
     `scorer` gives the log-likelihood, so that a gain is the number of rows times a mutual information.

@@ -7,7 +7,7 @@ import numpy as np
 from sepset.core.arrays import Bools
 from sepset.core.errors import InputError
 from sepset.core.names import Name
-from sepset.engines.structure.rules import Rules, all_parents, edges_of
+from sepset.engines.structure.rules import GraphRules, all_parents, edges_of
 from sepset.models.bayesnet.cpt import MAX_PARENTS
 from sepset.models.bayesnet.dag import topological_order
 from sepset.models.bayesnet.learning.recipe import CLASSIFIERS, Edge, Recipe
@@ -25,7 +25,7 @@ def as_arcs(variables: Variables, edges: Sequence[Edge]) -> Bools:
     return arcs
 
 
-def make_rules(variables: Variables, recipe: Recipe) -> Rules:
+def make_rules(variables: Variables, recipe: Recipe) -> GraphRules:
     """What a search must obey. Rules that conflict are refused."""
     if len(variables) > MAX_SEARCHED and recipe.method != "naive-bayes":
         raise InputError(f"a structure is searched for over up to {MAX_SEARCHED:,} variables; choose fewer columns")
@@ -41,7 +41,7 @@ def make_rules(variables: Variables, recipe: Recipe) -> Rules:
     if recipe.max_parents is not None:
         max_parents = min(max_parents, recipe.max_parents)
 
-    rules = Rules(required, allowed, max_parents)
+    rules = GraphRules(required, allowed, max_parents)
     _refuse_conflicts(rules, variables.names)
     return rules
 
@@ -67,7 +67,7 @@ def _against_tiers(variables: Variables, tiers: Sequence[Sequence[Name]]) -> Boo
     return backward
 
 
-def _refuse_conflicts(rules: Rules, names: Sequence[Name]) -> None:
+def _refuse_conflicts(rules: GraphRules, names: Sequence[Name]) -> None:
     _refuse_cycle(rules.required, names)
     if forbidden := edges_of(rules.required & ~rules.allowed):
         parent, child = forbidden[0]

@@ -19,7 +19,7 @@ from sepset.core.names import Name
 from sepset.core.report import Callback, Progress
 from sepset.engines.structure import cuts
 from sepset.engines.structure.cuts import Cutter, Family, families_of, family_of
-from sepset.engines.structure.rules import Rules
+from sepset.engines.structure.rules import GraphRules
 from sepset.engines.structure.scores import Criterion, FamilyScorer
 from sepset.learning.journal import Journal
 from sepset.models.bayesnet.learning import refining
@@ -162,7 +162,7 @@ class CutSearch:
 
     # The graph, given the cuts.
 
-    def _climb(self, start: Bools, rules: Rules, journal: Journal | None) -> Bools:
+    def _climb(self, start: Bools, rules: GraphRules, journal: Journal | None) -> Bools:
         """A brief search by BIC, which is the score of the cuts, whatever method the final search has."""
         states = [range(count) for count in self._cutter.cardinalities.tolist()]
         variables = Variables(self._variables.names, states)
@@ -191,7 +191,7 @@ class CutSearch:
             partners[column] = [other for other in ranked if other != column]
         return partners
 
-    def _with_edges_at_new_cuts(self, arcs: Bools, rules: Rules, partners: Mapping[int, list[int]]) -> Bools:
+    def _with_edges_at_new_cuts(self, arcs: Bools, rules: GraphRules, partners: Mapping[int, list[int]]) -> Bools:
         """At each column, add the edge that gains most once the column is cut for it, if any does."""
         arcs = arcs.copy()
         for column in self._columns:

@@ -14,7 +14,7 @@ import numpy as np
 
 from sepset.core.arrays import Bools
 from sepset.engines.structure.cuts import Cutter, Family, ScoredCuts, family_of
-from sepset.engines.structure.rules import Rules, all_parents, edges_of
+from sepset.engines.structure.rules import GraphRules, all_parents, edges_of
 from sepset.models.bayesnet.dag import DAG
 
 PRICE_OF_SEARCH = 2.0  # in log-likelihood: an edge that picks its own cuts would gain about this much by chance
@@ -29,7 +29,7 @@ class EdgeJudge:
 
     cutter: Cutter
     columns: Sequence[int]
-    rules: Rules
+    rules: GraphRules
     target: int | None
 
     def weak_edges(self, arcs: Bools) -> Bools:
@@ -111,7 +111,7 @@ class EdgeJudge:
         return ScoredCuts(with_edge.cuts, with_edge.score - without_edge - lenient.penalty)
 
 
-def possible_edges(arcs: Bools, rules: Rules, variable: int, others: Sequence[int]) -> Iterator[Arc]:
+def possible_edges(arcs: Bools, rules: GraphRules, variable: int, others: Sequence[int]) -> Iterator[Arc]:
     """The new edges between a variable and some others that break no rule and close no cycle."""
     apart = [other for other in others if not arcs[other, variable] and not arcs[variable, other]]
     if not apart:
