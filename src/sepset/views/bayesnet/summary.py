@@ -1,9 +1,9 @@
-"""A network's structure, the cost of querying it, and its tables."""
+"""A network in words and tables: its structure, the cost of querying it, and its probabilities."""
 
 import math
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise, product
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sepset.core.names import Name, counted, listed
 from sepset.models.bayesnet.learning.recipe import CLASSIFIERS
@@ -12,94 +12,129 @@ from sepset.views import report
 from sepset.views.document import GAP, Document, Heading, Table, probabilities, rows_table
 from sepset.views.factored.summary import cost, shown_name
 
-_SMALL = 12  # The most variables for which everything is written out.
-_ROWS = 64
+if TYPE_CHECKING:
+    from sepset.models.mrf.model import MRF
+
+_MOST_VARIABLES_IN_FULL = 12  # A larger network's tables are not written out.
+_MOST_TABLE_ROWS = 64
+_MOST_LISTED = 100  # variables or edges
+_MOST_NAMES_IN_A_CELL = 6
+_LARGEST_IN_DIGITS = 1e12  # A larger number is given as a power of ten.
 
 
-def facts(net: BayesNet) -> dict[str, Any]:
-    log_joint = math.log10(net.joint_parameters + 1)
-    return {"edges": net.edges, "free_parameters": net.free_parameters, "log10_joint_cells": log_joint} | cost(net)[1]
+def facts(net: BayesNet) -> dict[str, object]:
+    """What the JSON output has besides the network itself."""
+    _, cost_facts = cost(net)
+    return {
+        "edges": net.edges,
+        "free_parameters": net.free_parameters,
+        "log10_joint_cells": math.log10(net.joint_parameters + 1),
+        **cost_facts,
+    }
 
 
 def summary(net: BayesNet) -> Document:
-    size, joint = len(net.variables), net.joint_parameters
+    """How a network was learned and what it costs; then its tables, or for a large one a list of its variables."""
     name = f" {net.name!r}" if net.name else ""
-    title = f"Bayesian network{name} with {counted(size, 'variable')} and {counted(len(net.edges), 'edge')}"
-    full = f"{joint:,}" if joint < 1e12 else f"about 10^{math.log10(joint):.0f}"
-    document = Document().add(Heading(title), *report.describe(net.report, "row"))
-    document.add(
-        f"It has {counted(net.free_parameters, 'free parameter')}; the full joint table would have {full}.",
-        *cost(net)[0],
-    )
-    cpts = list(net.cpts.values())
-    document.extend(_structure(net))
-    columns = [
-        [shown_name(net, v) for v in range(size)],
-        [_plain(cpt.parents) for cpt in cpts],
-        [_plain(cpt.states) for cpt in cpts],
-    ]
-    if size > _SMALL:
-        document.add(rows_table("Variables", ["", "parents", "states"], columns, 100))
-        return document.add("`sepset show MODEL --table VARIABLE` prints a table.")
-    document.add(Heading("Factorisation"), net.factorization()).extend(table(net, name) for name in net.variables)
-    independences = net.independences()
-    if net.learned or not independences:
-        return document
-    return document.add(Heading("Independences"), *map(str, independences))
+    size = f"{counted(len(net.variables), 'variable')} and {counted(len(net.edges), 'edge')}"
+    cost_sentences, _ = cost(net)
+
+    document = Document().add(Heading(f"Bayesian network{name} with {size}"))
+    document.extend(report.describe(net.report, "row"))
+    document.add(_parameters(net), *cost_sentences)
+    document.extend(_learned_structure(net))
+    if len(net.variables) > _MOST_VARIABLES_IN_FULL:
+        return document.add(_variables_table(net), "`sepset show MODEL --table VARIABLE` prints a table.")
+
+    document.add(Heading("Factorisation"), net.factorization())
+    document.extend(table(net, variable) for variable in net.variables)
+    # A missing edge in a learned graph is no proof of independence, so none is claimed.
+    independences = net.independences() if net.learned is None else []
+    if independences:
+        document.add(Heading("Independences"), *map(str, independences))
+    return document
 
 
-def _structure(net: BayesNet) -> Iterator[str | Table]:
+def table(net: BayesNet, variable: Name, most: int | None = _MOST_TABLE_ROWS) -> Table:
+    """A variable's CPT, cut short after `most` rows unless that is None."""
+    cpt = net.cpts[net.variables.names[net.variables.position(variable)]]
+    parent_states = [list(map(str, net.cpts[parent].states)) for parent in cpt.parents]
+    # With no parent there is still a first column, which is empty.
+    conditions = product(*parent_states) if cpt.parents else [("",)]
+    header = [*(cpt.parents or [""]), *cpt.states]
+    distributions = cpt.table.reshape(-1, len(cpt.states))
+
+    rows: list[Sequence[object]] = []
+    for condition, distribution in islice(zip(conditions, distributions, strict=True), most):
+        rows.append([*condition, *probabilities(distribution)])
+    if len(rows) < len(distributions):
+        rows.append([GAP] * len(header))
+    return Table(cpt.term, header, rows)
+
+
+def arrows(model: "BayesNet | MRF", path: Sequence[Name]) -> str:
+    """A path in a graph, such as "a -> b <- c"; or in a field, "a - b - c"."""
+    if not isinstance(model, BayesNet):
+        return " - ".join(map(str, path))
+    words = [str(path[0])]
+    for before, after in pairwise(path):
+        arrow = "->" if before in model.cpts[after].parents else "<-"
+        words += [arrow, str(after)]
+    return " ".join(words)
+
+
+def independence(
+    model: "BayesNet | MRF", a: list[str], b: list[str], given: list[str]
+) -> tuple[str, dict[str, object]]:
+    """Whether the graph makes two sets of variables independent: as a sentence, and for JSON."""
+    path = model.open_path(a, b, given)
+    both = f"{listed(a)} and {listed(b)}"
+    condition = f" given {listed(given)}" if given else ""
+    if path is None:
+        sentence = f"{both} are independent{condition}: every path between them is blocked."
+    else:
+        sentence = f"{both} may be dependent{condition}. An open path is {arrows(model, path)}."
+    return sentence, {"separated": path is None, "path": path}
+
+
+def _parameters(net: BayesNet) -> str:
+    joint = net.joint_parameters
+    spelt = f"{joint:,}" if joint < _LARGEST_IN_DIGITS else f"about 10^{math.log10(joint):.0f}"
+    return f"It has {counted(net.free_parameters, 'free parameter')}; the full joint table would have {spelt}."
+
+
+def _learned_structure(net: BayesNet) -> Iterator[str | Table]:
     """How the graph was found, and how far to trust each edge."""
-    if (learned := net.learned) is None or learned.score is None or learned.recipe.method in CLASSIFIERS:
+    learned = net.learned
+    if learned is None or learned.score is None or learned.recipe.method in CLASSIFIERS:
         return
     recipe = learned.recipe
     yield f"The structure was found by {recipe.method}; its {recipe.score.upper()} score is {learned.score:.2f}."
     if learned.undirected:
         yield f"The data cannot tell the direction of {counted(len(learned.undirected), 'edge')}, shown as --."
-    columns: dict[str, Any] = {
-        "edge": [f"{a} {'--' if (a, b) in learned.undirected else '->'} {b}" for a, b in net.edges]
-    }
-    if learned.recipe.bootstrap:
-        columns[f"share of {learned.recipe.bootstrap:,} resamples"] = probabilities(
-            learned.strength(*e) for e in net.edges
-        )
-    if net.edges:
-        yield rows_table("", list(columns), list(columns.values()), 100)
+    if not net.edges:
+        return
+
+    edges = []
+    for parent, child in net.edges:
+        line = "--" if (parent, child) in learned.undirected else "->"
+        edges.append(f"{parent} {line} {child}")
+    header = ["edge"]
+    columns: list[Sequence[object]] = [edges]
+    if recipe.bootstrap:
+        header.append(f"share of {recipe.bootstrap:,} resamples")
+        columns.append(probabilities(learned.strength(parent, child) for parent, child in net.edges))
+    yield rows_table("", header, columns, _MOST_LISTED)
 
 
-def _plain(names: Sequence[Name]) -> str:
-    return ", ".join(map(str, names[:6])) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+def _variables_table(net: BayesNet) -> Table:
+    names = [shown_name(net, v) for v in range(len(net.variables))]
+    parents = [_first_few(cpt.parents) for cpt in net.cpts.values()]
+    states = [_first_few(cpt.states) for cpt in net.cpts.values()]
+    return rows_table("Variables", ["", "parents", "states"], [names, parents, states], _MOST_LISTED)
 
 
-def table(net: BayesNet, variable: Name, most: int | None = _ROWS) -> Table:
-    cpt = net.cpts[net.variables.names[net.variables.position(variable)]]
-    keys, laws = (
-        product(*(map(str, net.cpts[parent].states) for parent in cpt.parents)),
-        cpt.table.reshape(-1, len(cpt.states)),
-    )
-    rows: list[list[object]] = [
-        [*(key or [""]), *probabilities(law)] for key, law in islice(zip(keys, laws, strict=True), most)
-    ]
-    rows += [[GAP] * len(rows[0])] * (len(rows) < len(laws))
-    return Table(cpt.term, [*(cpt.parents or [""]), *cpt.states], rows)
-
-
-def arrows(net: BayesNet, path: Sequence[Name]) -> str:
-    """Such as "a -> b <- c"."""
-    if net.kind == "mrf":
-        return " - ".join(map(str, path))
-    return str(path[0]) + "".join(f" {'->' if a in net.cpts[b].parents else '<-'} {b}" for a, b in pairwise(path))
-
-
-def independence(net: BayesNet, a: list[str], b: list[str], given: list[str]) -> tuple[str, dict[str, Any]]:
-    path = net.open_path(a, b, given)
-    both, condition = f"{listed(a)} and {listed(b)}", f" given {listed(given)}" if given else ""
-    if path is None:
-        return f"{both} are independent{condition}: every path between them is blocked.", {
-            "separated": True,
-            "path": None,
-        }
-    return f"{both} may be dependent{condition}. An open path is {arrows(net, path)}.", {
-        "separated": False,
-        "path": path,
-    }
+def _first_few(names: Sequence[Name]) -> str:
+    shown = ", ".join(map(str, names[:_MOST_NAMES_IN_A_CELL]))
+    left_out = len(names) - _MOST_NAMES_IN_A_CELL
+    return f"{shown} and {left_out} more" if left_out > 0 else shown
