@@ -4,7 +4,8 @@ import os
 import statistics
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,8 @@ from numpy.testing import assert_allclose
 
 import sepset as ss
 from benchmarks.harness import ALONE, DATA, Timing, compared, data_file, duration, in_fresh_process, timed
+from sepset.core.arrays import Floats
+from sepset.core.names import Name
 
 NETWORKS = (
     "alarm",
@@ -26,21 +29,47 @@ NETWORKS = (
     "barley",
     "munin",
 )
-_RATIOS: list[float] = []
+_ROWS_TO_CHOOSE_A_SETTING = 100
+_RATIOS: list[float] = []  # of pyAgrum's time to ours, for each network so far
 
 
-def path_of(name: str) -> Any:
-    return data_file(f"bayesnet/{name}.bif" + ".gz" * (not (DATA / f"bayesnet/{name}.bif").exists()))
+class _PeerSetting(NamedTuple):
+    """One way to run pyAgrum."""
+
+    engine_class: type
+    threads: int
+
+    def engine(self, peer_network: object) -> Any:
+        engine = self.engine_class(peer_network)
+        engine.setNumberOfThreads(self.threads)
+        return engine
+
+
+def path_of(name: str) -> Path:
+    """The file of a network from the bnlearn repository. The large ones are gzipped."""
+    plain = f"bayesnet/{name}.bif"
+    return data_file(plain if (DATA / plain).exists() else f"{plain}.gz")
 
 
 @cache
-def network(name: str) -> Any:
-    return ss.load(path_of(name))
+def network(name: str) -> ss.BayesNet:
+    """A network from the bnlearn repository, loaded once."""
+    net: ss.BayesNet = ss.load(path_of(name))
+    return net
 
 
-def half_the_leaves(net: ss.BayesNet) -> dict[Any, Any]:
-    parents, case = {parent for parent, _ in net.edges}, net.sample(1, seed=0).row(0, named=True)
-    return {name: case[name] for name in [name for name in net.variables if name not in parents][::2]}
+def half_the_leaves(net: ss.BayesNet) -> dict[Name, Name]:
+    """Evidence on every other leaf. It comes from one draw, so that it is possible."""
+    parents = {parent for parent, _ in net.edges}
+    leaves = [name for name in net.variables if name not in parents]
+    case = net.sample(1, seed=0).row(0, named=True)
+    return {name: case[name] for name in leaves[::2]}
+
+
+def with_blanks(table: pl.DataFrame, share: float) -> pl.DataFrame:
+    """The table with this share of its cells blanked at random."""
+    rng = np.random.default_rng(0)
+    return pl.DataFrame([column.set(pl.Series(rng.random(len(column)) < share), None) for column in table])
 
 
 def twin(net: ss.BayesNet) -> Any:
@@ -57,87 +86,94 @@ def twin(net: ss.BayesNet) -> Any:
     return peer
 
 
-def _fastest(run: Callable[[Any, int], Any], budget: float) -> dict[str, Timing]:
-    """Of pyAgrum's two engines, each on one thread and on all."""
+def _fastest(run: Callable[[_PeerSetting], object], budget: float) -> tuple[_PeerSetting, Timing]:
+    """The best of pyAgrum's two engines, each on one thread and on all."""
     import pyagrum
 
-    engines, threads = (pyagrum.LazyPropagation, pyagrum.ShaferShenoyInference), {1, os.cpu_count() or 1}
-    timings = [timed(partial(run, engine, count), budget, least=1) for engine in engines for count in threads]
-    return {"pyAgrum": min(timings, key=lambda timing: timing.seconds)}
+    timings = {}
+    for engine_class in (pyagrum.LazyPropagation, pyagrum.ShaferShenoyInference):
+        for threads in {1, os.cpu_count() or 1}:
+            setting = _PeerSetting(engine_class, threads)
+            timings[setting] = timed(partial(run, setting), budget, least=1)
+    best = min(timings, key=lambda setting: timings[setting].seconds)
+    return best, timings[best]
 
 
 def all_marginals(name: str) -> str:
-    """Each side plans afresh in every call."""
-    net, evidence = network(name), half_the_leaves(network(name))
+    """Every variable's posterior, given half the leaves. Each side plans afresh in every call."""
+    net = network(name)
+    evidence = half_the_leaves(net)
 
-    def ask(fresh: bool) -> Any:
-        if fresh:
-            vars(net).pop("_junction", None)
-        post = net.marginals(evidence=evidence)
-        return [post.vector(variable) for variable in net.variables]
+    def ask() -> list[Floats]:
+        answer = net.marginals(evidence=evidence)
+        return [answer.vector(variable) for variable in net.variables]
 
-    ours, again = (timed(partial(ask, fresh), 0.5, least=3) for fresh in (True, False))
-    reused = f"; with the plan kept, {duration(again.seconds)}"
+    def ask_afresh() -> list[Floats]:
+        vars(net).pop("junction", None)  # It holds the plan of each question.
+        return ask()
+
+    ours = timed(ask_afresh, 0.5, least=3)
+    with_plan_kept = f"; with the plan kept, {duration(timed(ask, 0.5, least=3).seconds)}"
     if ALONE:
-        return f"{duration(ours.seconds)}{reused}; {net.cost(evidence).cells:.2g} cells"
-    model = twin(net)
+        return f"{duration(ours.seconds)}{with_plan_kept}; {net.cost(evidence).cells:.2g} cells"
 
-    def ask_peer(engine_class: Any, threads: int) -> Any:
-        engine = engine_class(model)
-        engine.setNumberOfThreads(threads)
+    peer_network = twin(net)
+
+    def ask_peer(setting: _PeerSetting) -> tuple[object, list[object]]:
+        engine = setting.engine(peer_network)
         engine.setEvidence(evidence)
         engine.makeInference()
+        # The posteriors belong to the engine, so that is kept alive with them.
         return engine, [engine.posterior(variable) for variable in net.variables]
 
-    peers = _fastest(ask_peer, 0.3)
-    expected = [law.toarray() for law in peers["pyAgrum"].answer[1]]
+    _, peer = _fastest(ask_peer, 0.3)
+    _, posteriors = peer.answer
+    expected = [posterior.toarray() for posterior in posteriors]
     assert_allclose(np.concatenate(ours.answer), np.concatenate(expected), atol=1e-10)
-    _RATIOS.append(peers["pyAgrum"].seconds / ours.seconds)
-    return compared(ours, peers) + reused
+    _RATIOS.append(peer.seconds / ours.seconds)
+    return compared(ours, {"pyAgrum": peer}) + with_plan_kept
 
 
 def geometric_mean() -> str:
-    return (
-        f"{statistics.geometric_mean(_RATIOS):6.1f}x  over {len(_RATIOS)} networks"
-        if _RATIOS
-        else "no ratio was measured"
-    )
-
-
-def with_blanks(table: pl.DataFrame, share: float) -> pl.DataFrame:
-    rng = np.random.default_rng(0)
-    return pl.DataFrame([column.set(pl.Series(rng.random(len(column)) < share), None) for column in table])
+    """The mean ratio of the rows of `all_marginals` that have been run."""
+    if not _RATIOS:
+        return "no ratio was measured"
+    return f"{statistics.geometric_mean(_RATIOS):6.1f}x  over {len(_RATIOS)} networks"
 
 
 def many_rows(name: str, target: str, rows: int = 10_000) -> str:
+    """One variable's posterior in each of many rows, of which 30% of the cells are blank."""
     net = network(name)
     table = with_blanks(net.sample(rows, seed=0).drop(target), 0.3)
 
-    def ask() -> Any:
-        vars(net).pop("_junction", None)
+    def ask_afresh() -> Floats:
+        vars(net).pop("junction", None)
         return net.predict_proba(table, target)
 
-    ours = timed(ask)
+    ours = timed(ask_afresh)
     if ALONE:
         return duration(ours.seconds)
-    model, cases = twin(net), [{key: cell for key, cell in row.items() if cell is not None} for row in table.to_dicts()]
 
-    def loop(count: int, engine_class: Any, threads: int) -> Any:
-        engine, laws = engine_class(model), []
-        engine.setNumberOfThreads(threads)
+    peer_network = twin(net)
+    cases = [{key: cell for key, cell in row.items() if cell is not None} for row in table.to_dicts()]
+
+    def ask_peer(count: int, setting: _PeerSetting) -> Floats:
+        engine = setting.engine(peer_network)
         engine.addTarget(target)
+        posteriors = []
         for case in cases[:count]:
             engine.setEvidence(case)
-            laws.append(engine.posterior(target).toarray())
-        return engine_class, threads, np.array(laws)
+            posteriors.append(engine.posterior(target).toarray())
+        return np.array(posteriors)
 
-    setting = _fastest(partial(loop, 100), 0.1)["pyAgrum"].answer[:2]
-    peer = timed(partial(loop, rows, *setting), 0, least=1)
-    assert_allclose(ours.answer, peer.answer[2], atol=1e-10)
+    setting, _ = _fastest(partial(ask_peer, _ROWS_TO_CHOOSE_A_SETTING), 0.1)
+    peer = timed(partial(ask_peer, rows, setting), 0, least=1)
+    assert_allclose(ours.answer, peer.answer, atol=1e-10)
     return compared(ours, {"pyAgrum": peer})
 
 
 def munin() -> str:
+    """The time to read the largest network, and the memory to query it."""
     peak, printed = in_fresh_process(f"""
         ss.BayesNet, ss.load
         start = time.perf_counter()
