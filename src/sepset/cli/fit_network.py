@@ -1,22 +1,27 @@
 """`sepset fit bayesnet` and `sepset fit naive-bayes`."""
 
 import re
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from sepset.cli import options
 from sepset.core.errors import InputError
 
-_TARGET = Annotated[str | None, Option(metavar="COLUMN", help="The column to predict; `evaluate` then knows it.")]
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sepset.formats.tables.table import FileTable
+    from sepset.models.bayesnet.model import BayesNet
 
 
 @dataclass(frozen=True)
-class Tables:
-    """From a table's columns to a network's tables."""
+class TableOptions:
+    """How a table's columns become a network's variables, and how its tables are learned."""
 
     columns: Annotated[
         list[str] | None, Option("--columns", "-c", metavar="A,B", help="Default: all but identifiers and free text.")
@@ -34,14 +39,39 @@ class Tables:
     ] = None
     prior_size: Annotated[float | None, Option(metavar="ROWS", help="A BDeu prior, worth this many rows.")] = None
     max_iter: Annotated[int | None, Option(metavar="N", help="The most iterations of EM. Default: 500.")] = None
+    checkpoint: Annotated[str | None, Option(metavar="FILE", help="Keep progress here; the same command resumes.")] = (
+        None
+    )
 
     def keywords(self) -> dict[str, Any]:
-        found = {name: value for name, value in vars(self).items() if value is not None}
-        return found | ({"columns": options.split(self.columns)} if self.columns else {}) | _bins(self.bins or [])
+        """The options that were given, as keywords of `BayesNet.fit`."""
+        import sepset as ss
+
+        return _given(
+            columns=options.split(self.columns) if self.columns else None,
+            bins=_parse_bins(self.bins) if self.bins else None,
+            weights=self.weights,
+            smoothing=self.smoothing,
+            prior_size=self.prior_size,
+            max_iter=self.max_iter,
+            checkpoint=None if self.checkpoint is None else ss.Checkpoint(self.checkpoint),
+        )
+
+    def reads_as_numbers(self, column: str) -> bool:
+        """Whether a column may be read as numbers. With no bins, its cells are states as they were typed."""
+        if not self.bins or column.casefold() == (self.weights or "").casefold():
+            return True
+        bins = _parse_bins(self.bins)
+        if isinstance(bins, int):
+            return bins != 0
+        by_folded_name = {name.casefold(): binning for name, binning in bins.items()}
+        return by_folded_name.get(column.casefold()) != 0
 
 
 @dataclass(frozen=True)
-class Structure:
+class GraphOptions:
+    """The graph, or how to search for one."""
+
     edges: Annotated[
         list[str] | None, Option(metavar="A:B,C:D", help="The whole graph, as parent:child; 'none' for no edges.")
     ] = None
@@ -59,49 +89,56 @@ class Structure:
     hidden: Annotated[list[str] | None, Option(metavar="NAME=STATES", help="A variable with no column.")] = None
 
     def keywords(self) -> dict[str, Any]:
-        found: dict[str, Any] = vars(self) | {
-            "edges": self.edges and ([] if self.edges == ["none"] else _edges(self.edges))
-        }
-        found |= {"required": _edges(found.pop("require")), "forbidden": _edges(found.pop("forbid"))}
-        found |= {"tiers": [options.split([tier]) for tier in found.pop("tier") or []]}
-        found["hidden"] = options.weights(options.split(self.hidden))
-        return {name: value for name, value in found.items() if value is not None}
+        """The options that were given, as keywords of `BayesNet.fit`."""
+        edges = None
+        if self.edges:
+            edges = [] if self.edges == ["none"] else _parse_edges(self.edges)
+        return _given(
+            edges=edges,
+            method=self.method,
+            score=self.score,
+            required=_parse_edges(self.require),
+            forbidden=_parse_edges(self.forbid),
+            tiers=[options.split([tier]) for tier in self.tier or []],
+            max_parents=self.max_parents,
+            restarts=self.restarts,
+            alpha=self.alpha,
+            bootstrap=self.bootstrap,
+            hidden=options.weights(options.split(self.hidden)),
+        )
 
 
-def _edges(given: list[str] | None) -> list[tuple[str, str]]:
-    paths = [re.split(r"\s*->\s*" if "->" in item else r"\s*:\s*", item) for item in options.split(given)]
-    if lone := [path[0] for path in paths if len(path) < 2]:
-        raise InputError(f"{lone[0]!r} is no edge; write PARENT:CHILD")
-    return [pair for path in paths for pair in pairwise(path)]
+@dataclass(frozen=True)
+class EarlierNetwork:
+    """A saved network whose tables are to be learned, in place of a new one."""
+
+    start: Annotated[str | None, Option(metavar="MODEL", help="Keep this network's graph, and learn its tables.")] = (
+        None
+    )
+    update: Annotated[str | None, Option(metavar="MODEL", help="Add the rows to what this network has learned.")] = None
+    freeze: Annotated[list[str] | None, Option(metavar="VARIABLE", help="With either, tables to hold.")] = None
+    unknown: options.Unknown = "error"
 
 
-def _bins(given: list[str]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for name, _, text in (item.rpartition("=") for item in given):
-        try:
-            found[name] = [float(cut) for cut in options.split([text])] if "," in text and name else int(text)
-        except ValueError:
-            raise InputError(f"--bins takes a count, COLUMN=COUNT or COLUMN=CUT,CUT, and not {text!r}") from None
-    if "" in found and len(found) > 1:
-        raise InputError("give --bins one count for all columns, or else name each column")
-    return {"bins": found.get("", found)} if found else {}
+@dataclass(frozen=True)
+class _TableSource:
+    """Where the rows are, and how they are written."""
+
+    path: str
+    scheduler: str | None
+    file: options.File
 
 
 def bayesnet(
     data: options.Data,
     *,
     output: options.SavedModel = None,
-    structure: Structure,
-    tables: Tables,
-    target: _TARGET = None,
-    start: Annotated[
-        str | None, Option(metavar="MODEL", help="Keep this network's graph, and learn its tables.")
+    graph: GraphOptions,
+    tables: TableOptions,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column to predict; `evaluate` then knows it.")
     ] = None,
-    update: Annotated[
-        str | None, Option(metavar="MODEL", help="Add the rows to what this network has learned.")
-    ] = None,
-    freeze: Annotated[list[str] | None, Option(metavar="VARIABLE", help="With either, tables to hold.")] = None,
-    unknown: options.Unknown = "error",
+    earlier: EarlierNetwork,
     seed: options.Seed = 0,
     scheduler: options.Scheduler = None,
     plot: options.Plot = None,
@@ -109,29 +146,19 @@ def bayesnet(
     file: options.File,
 ) -> None:
     """A Bayesian network, from a table of cases. Blanks are summed over, and numbers are cut into bins."""
-    from sepset.cli import console, findings, folders, show
+    from sepset.cli import console, show
     from sepset.formats import models
 
     console.check_outputs([data], (output, models.check_extension), (plot, console.check_picture))
-    if (first := start or update) is None:
-        if freeze:
+    source = _TableSource(data, scheduler, file)
+    model_path = earlier.start or earlier.update
+    if model_path is None:
+        if earlier.freeze:
             raise InputError("--freeze holds tables of a network given with --start or --update")
-        model = _fit(data, scheduler, file, structure.keywords() | tables.keywords() | {"target": target, "seed": seed})
+        model = _fit(source, tables, target, graph.keywords() | {"seed": seed})
     else:
-        settings = tables.keywords()
-        idle = settings.keys() & {"columns", "bins", *(("smoothing", "max_iter") if update else ())}
-        if (start and update) or structure != Structure() or target or idle:
-            raise InputError(
-                "--start and --update each keep a network's variables and graph, and take no options for those"
-            )
-        old = show.load(first, "--start or --update", "bayesnet")
-        with ExitStack() as stack, console.progress() as callback:
-            if folders.wanted(data, scheduler):
-                cases = stack.enter_context(folders.table(data, scheduler, file))
-            else:
-                cases = stack.enter_context(findings.cases(old, data, file.reading(), tables.weights))[1]
-            learn = old.refit if start else old.update
-            model = learn(cases, freeze=options.split(freeze), unknown=unknown, callback=callback, **settings)
+        _refuse_idle_options(earlier, graph, tables, target)
+        model = _refit(show.load(model_path, "--start or --update", "bayesnet"), source, earlier, tables)
     show.finish_fit(model, output, json, plot)
 
 
@@ -141,7 +168,7 @@ def naive_bayes(
     output: options.SavedModel = None,
     target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict. Default: the last.")] = None,
     tree: Annotated[bool, Option("--tree", help="Tree-augmented: each column may depend on one other too.")] = False,
-    tables: Tables,
+    tables: TableOptions,
     scheduler: options.Scheduler = None,
     plot: options.Plot = None,
     json: options.Json = False,
@@ -152,50 +179,118 @@ def naive_bayes(
     from sepset.formats import models
 
     console.check_outputs([data], (output, models.check_extension), (plot, console.check_picture))
-    model = _fit(
-        data, scheduler, file, tables.keywords() | {"target": target, "method": "tan" if tree else "naive-bayes"}
-    )
+    method = "tan" if tree else "naive-bayes"
+    model = _fit(_TableSource(data, scheduler, file), tables, target, {"method": method})
     show.finish_fit(model, output, json, plot)
 
 
-def _fit(path: str, scheduler: str | None, file: options.File, keywords: dict[str, Any]) -> Any:
-    import polars as pl
-
-    import sepset as ss
+def _fit(source: _TableSource, tables: TableOptions, target: str | None, graph: Mapping[str, Any]) -> "BayesNet":
+    """A new network. `graph` has the keywords of `BayesNet.fit` that choose its structure."""
     from sepset.cli import console, findings, folders
     from sepset.formats import files
     from sepset.formats.tables.reader import read_table
-    from sepset.formats.tables.roles import dates_rows
     from sepset.models.bayesnet.learning.recipe import CLASSIFIERS
+    from sepset.models.bayesnet.model import BayesNet
 
-    if folders.wanted(path, scheduler):
-        with folders.table(path, scheduler, file) as whole, console.progress() as callback:
-            if keywords["target"] is None and keywords.get("method") in CLASSIFIERS:
+    keywords = {**graph, **tables.keywords()}
+    lacks_target = target is None and graph.get("method") in CLASSIFIERS
+    if folders.wanted(source.path, source.scheduler):
+        with folders.table(source.path, source.scheduler, source.file) as rows, console.progress() as callback:
+            if lacks_target:
                 raise InputError("name the column to predict with --target")
-            return ss.BayesNet.fit(whole, callback=callback, **keywords)
-    with files.about(path):
-        named = [name for name in (keywords["target"], keywords.get("weights"), *keywords.get("columns", ())) if name]
-        table = read_table(path, replace(file.reading(), expected=named))
-        if keywords["target"] is None and keywords.get("method") in CLASSIFIERS:
-            keywords["target"] = table.columns[-1]
-            table.notes.append(f"the target is {table.columns[-1]!r}, the last column; choose another with --target")
-        wanted = [*dict.fromkeys(map(table.find, named))] if "columns" in keywords else table.columns
-        dated = [
-            name for name in wanted if name not in named and not table.is_numeric(name) and dates_rows(table, name)
-        ]
-        table.notes += [f"left out {name!r} (dates); choose with --columns" for name in dated]
-        values = pl.DataFrame(
-            [table.values(name, (), _measured(name, keywords)) for name in wanted if name not in dated]
-        )
+            return BayesNet.fit(rows, target=target, callback=callback, **keywords)
+
+    with files.about(source.path):
+        named = [name for name in (target, tables.weights, *options.split(tables.columns)) if name]
+        table = read_table(source.path, replace(source.file.reading(), expected=named))
+        if lacks_target:
+            target = table.columns[-1]
+            table.notes.append(f"the target is {target!r}, the last column; choose another with --target")
+        values = _columns_to_learn_from(table, named, tables)
         console.remark(table.notes)
         table.frame = table.frame.clear()  # The text takes far more memory than all that follows.
         with findings.by_line(table), console.progress() as callback:
-            return ss.BayesNet.fit(values, missing=file.missing, callback=callback, **keywords)
+            return BayesNet.fit(values, target=target, missing=source.file.missing, callback=callback, **keywords)
 
 
-def _measured(column: str, keywords: dict[str, Any]) -> bool:
-    """Whether a column may be read as numbers. With no bins, its cells are states as they were typed."""
-    bins = keywords.get("bins")
-    if isinstance(bins, dict):
-        bins = {name.casefold(): count for name, count in bins.items()}.get(column.casefold())
-    return bins != 0 or column.casefold() == keywords.get("weights", "").casefold()
+def _columns_to_learn_from(table: "FileTable", named: list[str], tables: TableOptions) -> "pl.DataFrame":
+    """The `named` columns, with --columns; or else all but those of dates, which get a note."""
+    import polars as pl
+
+    from sepset.formats.tables.roles import dates_rows
+
+    wanted = list(dict.fromkeys(map(table.find, named))) if tables.columns else table.columns
+    columns = []
+    for name in wanted:
+        if name not in named and not table.is_numeric(name) and dates_rows(table, name):
+            table.notes.append(f"left out {name!r} (dates); choose with --columns")
+        else:
+            columns.append(table.values(name, (), tables.reads_as_numbers(name)))
+    return pl.DataFrame(columns)
+
+
+def _refit(net: "BayesNet", source: _TableSource, earlier: EarlierNetwork, tables: TableOptions) -> "BayesNet":
+    """The network with new tables, for --start or --update."""
+    from sepset.cli import console, findings, folders
+
+    keywords = tables.keywords() | _given(freeze=options.split(earlier.freeze), unknown=earlier.unknown)
+    with ExitStack() as stack, console.progress() as callback:
+        if folders.wanted(source.path, source.scheduler):
+            rows = stack.enter_context(folders.table(source.path, source.scheduler, source.file))
+        else:
+            _, rows = stack.enter_context(findings.cases(net, source.path, source.file.reading(), tables.weights))
+        if earlier.start:
+            return net.refit(rows, callback=callback, **keywords)
+        return net.update(rows, callback=callback, **keywords)
+
+
+def _refuse_idle_options(
+    earlier: EarlierNetwork, graph: GraphOptions, tables: TableOptions, target: str | None
+) -> None:
+    """Refuse the options that --start or --update would have to ignore."""
+    shapes_network = graph != GraphOptions() or target or tables.columns or tables.bins
+    sets_update = earlier.update and (tables.smoothing is not None or tables.max_iter is not None)
+    if (earlier.start and earlier.update) or shapes_network or sets_update:
+        raise InputError(
+            "--start and --update each keep a network's variables and graph, and take no options for those"
+        )
+    if earlier.update and tables.checkpoint is not None:
+        raise InputError("--checkpoint is for a new network or for --start, and does not go with --update")
+
+
+def _given(**keywords: object) -> dict[str, Any]:
+    """Those that are not None, so that the others keep their defaults."""
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
+def _parse_edges(given: list[str] | None) -> list[tuple[str, str]]:
+    """From items such as "a:b" or "a -> b -> c". Where there is an arrow, a name may hold a colon."""
+    edges: list[tuple[str, str]] = []
+    for item in options.split(given):
+        path = re.split(r"\s*->\s*" if "->" in item else r"\s*:\s*", item)
+        if len(path) < 2:
+            raise InputError(f"{item!r} is no edge; write PARENT:CHILD")
+        edges += pairwise(path)
+    return edges
+
+
+def _parse_bins(given: list[str]) -> int | dict[str, int | list[float]]:
+    """One count for all columns; or by column, a count or the cuts."""
+    for_all = None
+    by_column: dict[str, int | list[float]] = {}
+    for item in given:
+        column, _, text = item.rpartition("=")
+        try:
+            if not column:
+                for_all = int(text)
+            elif "," in text:
+                by_column[column] = [float(cut) for cut in options.split([text])]
+            else:
+                by_column[column] = int(text)
+        except ValueError:
+            raise InputError(f"--bins takes a count, COLUMN=COUNT or COLUMN=CUT,CUT, and not {text!r}") from None
+    if for_all is None:
+        return by_column
+    if by_column:
+        raise InputError("give --bins one count for all columns, or else name each column")
+    return for_all
