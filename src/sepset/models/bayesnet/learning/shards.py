@@ -146,8 +146,7 @@ def _tallies(shard: _WeightedRows, names: list[Name], blank_marks: Sequence[Name
 def _thinned_tallies(
     shard: _WeightedRows, names: list[Name], blank_marks: Sequence[Name | float]
 ) -> dict[Name, ColumnTally]:
-    shard.frame.factorize_together(dict.fromkeys(names, ()))
-    return {name: tallies.tally(shard.frame, name, shard.weights, blank_marks).thinned() for name in names}
+    return {name: tally.thinned() for name, tally in _tallies(shard, names, blank_marks).items()}
 
 
 def _raise_at_value(shard: _WeightedRows, name: Name, value: object, cause: str) -> None:
