@@ -69,10 +69,10 @@ def overhead(shards: int = 200) -> str:
 
 
 def traffic(states: int) -> str:
-    from sepset.models.hmm.observations import Observations
+    from sepset.models.hmm.baum_welch import e_step
 
     model, data = gaussian(states, 1, 1, _LENGTH)
-    sums = Observations.encode(data, model.parameters, False, None).expect(model.parameters)
+    sums = e_step(model.query(data).observations, model.parameters)
     return f"{len(pickle.dumps(model.parameters)) / 1e3:.1f} kB out, {len(pickle.dumps(sums)) / 1e3:.1f} kB back"
 
 

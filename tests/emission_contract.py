@@ -52,10 +52,10 @@ class EmissionContract:
         for steps, score, alpha, beta, gamma, xi in zip(data, hmm.log_likelihoods(data), *results, strict=True):
             rows = steps.reshape(len(steps), -1).tolist()
             scores = np.array([[case.scipy_log_density(hmm.emissions, row, k) for k in range(3)] for row in rows])
-            log_z, _, true_gamma, true_xi = naive.recurse(start, transitions, np.zeros(3), scores)
+            log_z, _, true_gamma, true_xi = naive.recurse(start, transitions, scores)
             assert score == pytest.approx(log_z)
             assert_allclose(alpha, naive.log_alpha(start, transitions, scores))
-            assert_allclose(beta, naive.log_beta(transitions, np.zeros(3), scores), atol=1e-12)
+            assert_allclose(beta, naive.log_beta(transitions, scores), atol=1e-12)
             assert_allclose(gamma, true_gamma)
             assert_allclose(xi, true_xi)
 

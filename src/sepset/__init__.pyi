@@ -9,10 +9,10 @@ from .core.sequences import Sequences as Sequences
 from .core.sequences import Source as Source
 from .distributions.base import Emission as Emission
 from .distributions.base import FitSettings as FitSettings
-from .distributions.categorical import Categorical as Categorical
 from .distributions.independent import Independent as Independent
 from .distributions.kinds.bernoulli import Bernoulli as Bernoulli
 from .distributions.kinds.binomial import Binomial as Binomial
+from .distributions.kinds.categorical import Categorical as Categorical
 from .distributions.kinds.gamma import Gamma as Gamma
 from .distributions.kinds.gaussian import Gaussian as Gaussian
 from .distributions.kinds.log_normal import LogNormal as LogNormal

@@ -162,6 +162,17 @@ class Emission(ABC):
         """The tables and sentences that show the parameters in a model's summary."""
         return [repr(self)]
 
+    def entry_in_words(
+        self, name: str, index: tuple[int, ...], columns: Sequence[Name], covariates: Sequence[Name]
+    ) -> tuple[int | None, str]:
+        """For one entry of one of `estimates`: its state, or None if all share it; and what tells it from the rest."""
+        is_shared = not index or (name == "covariances" and len(index) == 2)
+        column_axes = index if is_shared else index[1:]
+        if not column_axes and len(columns) == 1:
+            column_axes = (0,)
+        words = ", ".join(str(columns[position]) for position in column_axes)
+        return None if is_shared else index[0], words
+
     def __repr__(self) -> str:
         keywords = []
         for name, value in self.arguments().items():

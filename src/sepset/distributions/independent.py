@@ -10,6 +10,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.errors import BadValue, InputError
+from sepset.core.names import Name
 from sepset.distributions.backends import CompiledEmission, lane_kernels
 from sepset.distributions.base import CollapsedAt, Emission, FitSettings, Link
 from sepset.distributions.marginal import Marginal
@@ -172,6 +173,14 @@ class Independent(CompiledEmission):
             changes = {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
             parts.append(part.replaced(changes) if changes else part)
         return type(self)(parts, self.columns)
+
+    def entry_in_words(
+        self, name: str, index: tuple[int, ...], columns: Sequence[Name], covariates: Sequence[Name]
+    ) -> tuple[int | None, str]:
+        """As the part that has the parameter says."""
+        number, _, name_in_part = name.partition(".")
+        its_columns = [columns[position] for position in self.columns[int(number)]]
+        return self.parts[int(number)].entry_in_words(name_in_part, index, its_columns, covariates)
 
     # For a fit from scratch, and for its report.
 

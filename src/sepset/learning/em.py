@@ -9,7 +9,7 @@ the leap is kept only if that ends higher, so the guarantee holds.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Generic
 
 from sepset.core.report import Callback, Progress
@@ -53,8 +53,8 @@ class EM:
     """When to stop, whom to tell after each iteration, and where to record the way."""
 
     stopping: Stopping
-    callback: Callback = None
-    journal: Journal | None = None
+    callback: Callback = field(default=None, repr=False)
+    journal: Journal | None = field(default=None, repr=False)
 
     def run(
         self, problem: EMProblem[ParametersT, StatisticsT], start: ParametersT, stage: str = "fitting"

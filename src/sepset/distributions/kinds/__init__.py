@@ -11,5 +11,4 @@ from functools import cache
 def kind_modules() -> dict[str, str]:
     """The full name of each kind's module, by the name of the kind, in alphabetical order."""
     modules = {module.name.replace("_", "-"): f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)}
-    modules["categorical"] = "sepset.distributions.categorical"
     return dict(sorted(modules.items()))

@@ -7,7 +7,7 @@ among its components, in proportion to the terms of that sum; the M-step is then
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -21,6 +21,7 @@ from sepset.core.errors import InputError
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.lane_math import exp, log
 from sepset.core.jit.lanes import LANES, Lanes, Mask, lane_sum, load, maximum, spread, store, where
+from sepset.core.names import Name
 from sepset.distributions import tables
 from sepset.distributions.base import ANY_NUMBER, CollapsedAt, FitSettings, Link, Moments
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
@@ -196,6 +197,17 @@ class GaussianMixture(BuiltInEmission):
         means, variances = self._component_moments()
         spreads = np.sqrt(variances)
         return [Marginal(norm(means[:, :, d], spreads[:, :, d]), self.weights) for d in range(self.n_columns)]
+
+    def entry_in_words(
+        self, name: str, index: tuple[int, ...], columns: Sequence[Name], covariates: Sequence[Name]
+    ) -> tuple[int | None, str]:
+        """The axis of components follows that of states, except in a covariance that all share."""
+        if name == "covariances" and len(index) == 2:
+            return super().entry_in_words(name, index, columns, covariates)
+        state, component, *column_axes = index
+        _, of_columns = super().entry_in_words("means", (state, *column_axes), columns, covariates)
+        component_words = f"component {component}"
+        return state, f"{of_columns}, {component_words}" if of_columns else component_words
 
     def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
         """One table, with a row for each component of each state."""

@@ -218,6 +218,15 @@ class Regression(BuiltInEmission):
 
         return [Marginal(norm(self._means(x)[:, :, None], np.sqrt(self.variances).reshape(-1, 1)))]
 
+    def entry_in_words(
+        self, name: str, index: tuple[int, ...], columns: Sequence[Name], covariates: Sequence[Name]
+    ) -> tuple[int | None, str]:
+        """A slope is named for its input."""
+        if name != "slopes":
+            return super().entry_in_words(name, index, columns, covariates)
+        state, position = index
+        return state, f"{columns[0]}, by {self.input_names(covariates)[position]}"
+
     def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
         """One table: the intercept, each slope, and the standard deviation of the noise."""
         header = ["intercept", *self.input_names(context.covariates), "sd"]

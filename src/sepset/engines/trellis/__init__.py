@@ -1,6 +1,20 @@
-"""Sums and maxima along a chain: the engine of hidden Markov models and linear-chain CRFs."""
+"""Inference along a chain: the engine of hidden Markov models and linear-chain CRFs. It knows no model.
 
-from sepset.engines.trellis.layout import Block, Layout, pack, unpack
-from sepset.engines.trellis.trellis import Expectations, Trellis
+A model describes its problem as a `Trellis`, and `infer` hands that to the back end that suits its shape:
 
-__all__ = ["Block", "Expectations", "Layout", "Trellis", "pack", "unpack"]
+    infer(trellis).smooth()
+
+- `trellis.py` defines the problem, and `scores.py` where its per-step scores come from.
+- `protocol.py` lists the questions, and the result of each.
+- `reference/` answers them by the textbook's recursions, one algorithm a file. Read it first.
+- `lanes/` answers them for many sequences at once, in vector registers, and `gpu/` on a CUDA device.
+- `online.py` filters one step at a time.
+"""
+
+from sepset.engines.trellis.batch import SequenceBatch
+from sepset.engines.trellis.dispatch import infer
+from sepset.engines.trellis.protocol import Expectations, Inference
+from sepset.engines.trellis.scores import ArrayScores, StepScores
+from sepset.engines.trellis.trellis import Trellis
+
+__all__ = ["ArrayScores", "Expectations", "Inference", "SequenceBatch", "StepScores", "Trellis", "infer"]

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from sepset.core.names import Name
 from sepset.core.sequences import Source
 from sepset.distributions.base import Emission
-from sepset.distributions.categorical import Categorical
+from sepset.distributions.kinds.categorical import Categorical
 
 
 class ModelInput(NamedTuple):

@@ -10,7 +10,8 @@ from sepset.formats.stored import hmm
 from sepset.formats.stored.common import Record, read_numbers, write_numbers
 from sepset.models.hmm.streaming import Filter
 
-_ARRAYS = ("laws", "moves", "earlier", "offsets")
+# The key in a file for each array of a track.
+_ARRAYS = {"laws": "log_filtered", "moves": "log_transitions", "earlier": "lags", "offsets": "transition_inputs"}
 
 
 class TrackRecord(Record, kw_only=True):
@@ -34,25 +35,26 @@ RECORD = FilterRecord
 
 
 def write(live: Filter) -> FilterRecord:
-    tracks = [
-        TrackRecord(
-            key=key,
-            steps=track.steps,
-            log_likelihood=track.log_likelihood,
-            **{name: write_numbers(getattr(track, name).reshape(-1)) for name in _ARRAYS},
-        )
-        for key, track in live.tracks.items()
-    ]
+    """The record of a filter. Each array is stored flat."""
+    tracks = []
+    for key, track in live.tracks.items():
+        arrays = {stored: write_numbers(getattr(track, name).reshape(-1)) for stored, name in _ARRAYS.items()}
+        tracks.append(TrackRecord(key=key, steps=track.steps, log_likelihood=track.log_likelihood, **arrays))
     return FilterRecord(lag=live.lag, unknown=live.unknown, tracks=tracks, model=hmm.write(live.model))
 
 
 def read(record: FilterRecord) -> Filter:
+    """The filter in a record, ready to go on."""
     live = Filter(hmm.read(record.model), record.lag, record.unknown)
-    for each in record.tracks:
-        track = live.tracks[each.key] = live.new_track()
-        track.steps, track.log_likelihood = each.steps, each.log_likelihood
-        for name in _ARRAYS:
-            if (found := read_numbers(getattr(each, name), name)).shape != (getattr(track, name).size,):
-                raise InputError(f"the filter's {name} do not fit its model and its lag")
-            getattr(track, name).flat = found
+    for stored_track in record.tracks:
+        track = live.new_track()
+        track.steps = stored_track.steps
+        track.log_likelihood = stored_track.log_likelihood
+        for stored, name in _ARRAYS.items():
+            values = read_numbers(getattr(stored_track, stored), stored)
+            array = getattr(track, name)
+            if values.shape != (array.size,):
+                raise InputError(f"the filter's `{stored}` do not fit its model and its lag")
+            array.flat = values
+        live.tracks[stored_track.key] = track
     return live

@@ -12,7 +12,6 @@ from sepset.formats.stored.common import Matrix, Number, Record, Vector, read_nu
 from sepset.formats.stored.emission import EmissionFields, read_emission, write_emission
 from sepset.models.hmm.effects import TransitionEffects
 from sepset.models.hmm.model import HMM
-from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.results import Candidate, Selection
 
 _CandidateFields: TypeAlias = dict[str, Number | int | bool]
@@ -53,16 +52,6 @@ def write(model: HMM) -> HMMRecord:
         source=common.write_source(model.source),
         report=common.write_report(model.report),
         selection=_write_selection(model.selection),
-    )
-
-
-def write_parameters(parameters: Parameters) -> HMMRecord:
-    """The record of a model that has no names yet, for a checkpoint."""
-    return HMMRecord(
-        initial="stationary" if parameters.stationary else write_numbers(parameters.initial),
-        transitions=write_numbers(parameters.transitions),
-        effects=_write_effects(parameters.effects),
-        emissions=write_emission(parameters.emissions),
     )
 
 

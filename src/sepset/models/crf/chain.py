@@ -17,8 +17,8 @@ from sepset.core.frames import make_frame
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
 from sepset.core.sequences import Sequences, as_given
-from sepset.engines.trellis.lattice import Lattice
-from sepset.models.crf.weights import pinned
+from sepset.engines.trellis import Trellis, infer
+from sepset.models.named_trellis import NamedTrellis
 from sepset.models.shown import Shown
 
 
@@ -77,24 +77,32 @@ class LinearChain(Immutable, Shown):
         """The same as `labels`. Arrays follow their order."""
         return self.labels
 
-    def _score(self, x: Any) -> tuple[Sequences, Lattice]:
+    def _score(self, x: Any) -> tuple[Sequences, Trellis]:
         raise NotImplementedError
 
-    def _lattice(self, x: Any, fixed: Any = None, forbidden: Any = None) -> tuple[Sequences, Lattice]:
+    def _lattice(self, x: Any, fixed: Any = None, forbidden: Any = None) -> tuple[Sequences, Trellis]:
         data, lattice = self._score(x)
         if forbidden is not None:
-            lattice = replace(lattice, moves=np.where(allowed_moves(self.labels, forbidden), lattice.moves, -np.inf))
-        return data, lattice if fixed is None else pinned(lattice, label_indices(data, fixed, self.labels))
+            lattice = replace(
+                lattice, transitions=np.where(allowed_moves(self.labels, forbidden), lattice.transitions, -np.inf)
+            )
+        return data, lattice if fixed is None else lattice.pinned(label_indices(data, fixed, self.labels))
+
+    def named_trellis(self, x: Any) -> NamedTrellis:
+        """The scores of the first sequence, as `explain` shows them."""
+        data, trellis = self._score(x[0] if isinstance(x, Sequences) else x)
+        shows_input = hasattr(self, "transition") and not isinstance(x, Sequences)
+        return NamedTrellis(trellis, x if shows_input else [""] * len(data.steps), self.labels)
 
     def log_partition(self, x: Any) -> float:
         """log Z(x), summed over sequences."""
-        return float(self._lattice(x)[1].log_partition().sum())
+        return float(infer(self._lattice(x)[1]).log_partition().sum())
 
     def log_likelihoods(self, x: Any, y: Any) -> Floats:
         """log P(y | x) of each sequence. A label of None is summed over."""
         data, lattice = self._lattice(x)
-        _possible(log_z := lattice.log_partition(), data)
-        return np.minimum(pinned(lattice, label_indices(data, y, self.labels)).log_partition() - log_z, 0)
+        _possible(log_z := infer(lattice).log_partition(), data)
+        return np.minimum(infer(lattice.pinned(label_indices(data, y, self.labels))).log_partition() - log_z, 0)
 
     def log_likelihood(self, x: Any, y: Any) -> float:
         """`log_likelihoods`, summed."""
@@ -103,9 +111,9 @@ class LinearChain(Immutable, Shown):
     def smooth(self, x: Any, *, fixed: Any = None, forbidden: Any = None) -> Any:
         """P(y_i = k | x): steps x labels."""
         data, lattice = self._lattice(x, fixed, forbidden)
-        log_z, gamma, _ = lattice.expectations()
+        gamma, log_z = infer(lattice).smooth()
         _possible(log_z, data)
-        return as_given(x, data, gamma[:, : len(self.labels)] / gamma.sum(axis=1, keepdims=True))
+        return as_given(x, data, gamma)
 
     def decode(self, x: Any, method: str = "viterbi", *, fixed: Any = None, forbidden: Any = None) -> Labelling:
         """The likeliest labelling ("viterbi"), or the likeliest label at each step ("posterior").
@@ -115,9 +123,9 @@ class LinearChain(Immutable, Shown):
         data, lattice = self._lattice(x, fixed, forbidden)
         if names.choose(method, ("viterbi", "posterior"), "method") == "viterbi":
             return self._best(x, 1, data, lattice)[0]
-        log_z, gamma, _ = lattice.expectations()
+        gamma, log_z = infer(lattice).smooth()
         _possible(log_z, data)
-        return self._scored(x, data, lattice, gamma[None, :, : len(self.labels)].argmax(axis=2))[0]
+        return self._scored(x, data, lattice, gamma[None].argmax(axis=2))[0]
 
     def best_paths(self, x: Any, count: int, *, fixed: Any = None, forbidden: Any = None) -> list[Labelling]:
         """The `count` likeliest labellings of one sequence, best first; fewer if there are no more."""
@@ -126,16 +134,16 @@ class LinearChain(Immutable, Shown):
             raise InputError("best_paths takes one sequence at a time")
         return self._best(x, checks.whole_number(count, "count", 1), data, lattice)
 
-    def _best(self, x: Any, count: int, data: Sequences, lattice: Lattice) -> list[Labelling]:
-        paths, scores = lattice.best_paths(count)
+    def _best(self, x: Any, count: int, data: Sequences, lattice: Trellis) -> list[Labelling]:
+        paths, scores = infer(lattice).n_best(count)
         _possible(scores[0], data)
         return self._scored(x, data, lattice, paths[scores.sum(axis=1) > -np.inf], scores.sum(axis=1))
 
     def _scored(
-        self, x: Any, data: Sequences, lattice: Lattice, paths: Ints, scores: Floats | None = None
+        self, x: Any, data: Sequences, lattice: Trellis, paths: Ints, scores: Floats | None = None
     ) -> list[Labelling]:
         later = _LogPartition(lattice)
-        totals = [lattice.score(path).sum() for path in paths] if scores is None else scores
+        totals = lattice.path_scores(paths).sum(axis=1) if scores is None else scores
         pairs = zip(names.decode(paths, self.labels), totals, strict=False)
         return [Labelling(as_given(x, data, labels), float(total), later) for labels, total in pairs]
 
@@ -144,19 +152,19 @@ class LinearChain(Immutable, Shown):
     ) -> list[Labelling]:
         """`count` labellings drawn from P(y | x)."""
         data, lattice = self._lattice(x, fixed, forbidden)
-        paths, log_z = lattice.draw(checks.whole_number(count, "count", 1), checks.generator(seed))
-        _possible(log_z, data)
-        return self._scored(x, data, lattice, paths)
+        paths, scores = infer(lattice).sample(checks.whole_number(count, "count", 1), checks.generator(seed))
+        _possible(scores[0], data)
+        return self._scored(x, data, lattice, paths, scores.sum(axis=1))
 
 
 class _LogPartition:
     """Worked out once, for all the labellings that may ask."""
 
-    def __init__(self, lattice: Lattice) -> None:
+    def __init__(self, lattice: Trellis) -> None:
         self._lattice, self._value = lattice, np.nan
 
     def __call__(self) -> float:
-        self._value = float(self._lattice.log_partition().sum()) if np.isnan(self._value) else self._value
+        self._value = float(infer(self._lattice).log_partition().sum()) if np.isnan(self._value) else self._value
         return self._value
 
 

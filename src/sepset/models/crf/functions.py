@@ -9,8 +9,7 @@ from sepset.core import checks, names
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.sequences import Sequences
-from sepset.engines.trellis import Layout
-from sepset.engines.trellis.lattice import Lattice
+from sepset.engines.trellis import SequenceBatch, Trellis
 from sepset.models.crf.chain import LinearChain
 
 Weighted: TypeAlias = Iterable[tuple[Callable[..., float], float]]
@@ -31,7 +30,7 @@ class FunctionCRF(LinearChain):
     def __repr__(self) -> str:
         return f"<CRF of {names.counted(len(self.state) + len(self.transition), 'feature function')}>"
 
-    def _score(self, x: Any) -> tuple[Sequences, Lattice]:
+    def _score(self, x: Any) -> tuple[Sequences, Trellis]:
         inputs, labels = list(x) if isinstance(x, Sequences) else [x], self.labels
         data = x if isinstance(x, Sequences) else Sequences(np.arange(len(x)), [len(x)])
         places = [(each, i) for each in inputs for i in range(len(each))]
@@ -47,6 +46,6 @@ class FunctionCRF(LinearChain):
         ]
         arrays = (checks.as_numbers(each, "the features' values").copy() for each in (scores, moves))
         count = len(labels)
-        return data, Lattice(
-            Layout(data.lengths, count), next(arrays).reshape(-1, count), next(arrays).reshape(-1, count, count)
+        return data, Trellis.of_arrays(
+            SequenceBatch(data.lengths, count), next(arrays).reshape(-1, count), next(arrays).reshape(-1, count, count)
         )

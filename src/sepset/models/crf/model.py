@@ -15,7 +15,7 @@ from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import Sequences, as_sequences
 from sepset.core.shards import Shards, Stretches
 from sepset.engines.linear.design import Pairs, Rows
-from sepset.engines.trellis.lattice import Lattice
+from sepset.engines.trellis import Trellis
 from sepset.models.crf import features
 from sepset.models.crf.chain import LinearChain
 from sepset.models.crf.examples import Featured, examples_of, featured, labels_in
@@ -59,11 +59,11 @@ class CRF(LinearChain):
     def _index(self) -> dict[Attribute, int]:
         return dict(zip(self.attributes, range(len(self.attributes)), strict=True))
 
-    def _score(self, x: Any) -> tuple[Sequences, Lattice]:
+    def _score(self, x: Any) -> tuple[Sequences, Trellis]:
         data = as_sequences(x)
         return data, self._score_rows(features.encode(data, self._index, grow=False), data.lengths)
 
-    def _score_rows(self, rows: Rows, lengths: Ints) -> Lattice:
+    def _score_rows(self, rows: Rows, lengths: Ints) -> Trellis:
         return self._weights.lattice(self._weights.batch(rows, lengths))
 
     @staticmethod

@@ -20,9 +20,10 @@ from sepset.core.report import Callback, FitReport, Progress
 from sepset.core.shards import Shards
 from sepset.core.threads import parallel_map, thread_count
 from sepset.engines.linear.design import Rows
+from sepset.engines.trellis import ArrayScores, infer
 from sepset.learning.optimiser import minimise
 from sepset.models.crf.schemes import Rules
-from sepset.models.crf.weights import Batch, Weights, pairs_of, pinned
+from sepset.models.crf.weights import Batch, Weights, pairs_of
 
 _SHARD_CELLS = 1 << 17  # steps x labels
 _Totals = tuple[Floats, Floats, Floats]  # the dense rows of states and of moves, and all the weights
@@ -61,15 +62,20 @@ class _Shard:
     def loss(self, weights: Weights) -> float:
         """-log P(labels | features)."""
         lattice = weights.lattice(self.batch)
-        held = lattice.score(self.labels) if self.whole else pinned(lattice, self.labels).log_partition()
-        return float((lattice.log_partition() - held).sum())
+        held = (
+            lattice.path_scores(self.labels[None])[0]
+            if self.whole
+            else infer(lattice.pinned(self.labels)).log_partition()
+        )
+        return float((infer(lattice).log_partition() - held).sum())
 
     def expect(self, weights: Weights, totals: _Totals) -> float:
         """Add the expected counts, and return log Z. If some labels are missing, each less that given the others."""
         lattice = weights.lattice(self.batch)
-        held = None if self.whole else pinned(lattice, self.labels).expectations()
-        found = lattice.expectations(overwrite=True)
-        log_z, gamma, xi = found if held is None else (a - b for a, b in zip(found, held, strict=True))
+        held = None if self.whole else infer(lattice.pinned(self.labels)).expectations()
+        reusing = replace(lattice, scores=ArrayScores(lattice.batch, lattice.scores.flat(), overwrite=True))
+        found = infer(reusing).expectations()
+        log_z, _, xi, gamma = found if held is None else (a - b for a, b in zip(found, held, strict=True))
         self._add(weights, gamma, xi, totals)
         return float(log_z.sum())
 

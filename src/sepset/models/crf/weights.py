@@ -8,8 +8,7 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints, offsets_of
 from sepset.core.checks import check_memory
 from sepset.engines.linear.design import Design, Pairs, Rows
-from sepset.engines.trellis import Layout
-from sepset.engines.trellis.lattice import Lattice
+from sepset.engines.trellis import SequenceBatch, Trellis
 from sepset.models.crf.schemes import Rules
 
 MAX_LABELS = 2000
@@ -27,7 +26,7 @@ class Batch:
         check_memory(
             16 * int(lengths.sum()) * (states.width + moves.width * bool(len(moves))), "the scores of these sequences"
         )
-        self.layout, self.states = Layout(lengths, states.count), Design(rows, states)
+        self.layout, self.states = SequenceBatch(lengths, states.count), Design(rows, states)
         self.moves = Design(rows, moves) if len(moves) else None
 
 
@@ -55,13 +54,13 @@ class Weights:
         """Build the dense rows now, before threads race to."""
         assert self._dense
 
-    def lattice(self, batch: Batch) -> Lattice:
+    def lattice(self, batch: Batch) -> Trellis:
         (states, moves, transitions), count = self.parts(self.values), self.states.count
         scores, shared = batch.states.scores(self._dense[0], states), np.where(self.rules.moves, transitions, -np.inf)
         self.rules.bind(scores, batch.layout.offsets)
         if batch.moves is None:
-            return Lattice(batch.layout, scores, shared)
-        return Lattice(
+            return Trellis.of_arrays(batch.layout, scores, shared)
+        return Trellis.of_arrays(
             batch.layout,
             scores,
             batch.moves.scores(self._dense[1], moves)[:, : count**2].reshape(-1, count, count) + shared,
@@ -69,9 +68,3 @@ class Weights:
 
     def batch(self, rows: Rows, lengths: Ints) -> Batch:
         return Batch(rows, lengths, self.states, self.moves)
-
-
-def pinned(lattice: Lattice, labels: Ints) -> Lattice:
-    """With each step held to its label, where that is not -1."""
-    others = (labels[:, None] >= 0) & (labels[:, None] != np.arange(lattice.scores.shape[1]))
-    return Lattice(lattice.layout, np.where(others, -np.inf, lattice.scores), lattice.moves)

@@ -7,41 +7,67 @@ point within it, which keeps that exactly true.
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.frames import make_frame
 from sepset.core.sequences import Sequences
-from sepset.models.hmm.observations import Observations
+from sepset.distributions.marginal import Marginal
+from sepset.models.hmm.query import Query
 from sepset.models.hmm.results import Path
 from sepset.models.shown import Shown
 
-if TYPE_CHECKING:
-    from sepset.models.hmm.model import HMM
+_MOST_LAGS = 20
+_CELLS_AT_A_TIME = 1_000_000
+_SMALLEST_TAIL = 1e-308  # A tail that underflows reads as 37.5 standard deviations.
 
-_LAGS = 20
 
-
-def residuals(model: "HMM", observed: Observations, filtered: Floats, rng: np.random.Generator) -> Floats:
+def pseudo_residuals(query: Query, rng: np.random.Generator) -> Floats:
     """(steps, columns), with NaN for blanks."""
+    observations = query.observations
+    predicted = query.predicted()
+    residuals = np.empty((len(predicted), observations.n_columns))
+    chunk = _CELLS_AT_A_TIME // observations.n_states + 1
+    for first in range(0, len(residuals), chunk):
+        rows = slice(first, first + chunk)
+        x = observations.x[rows]
+        for column, marginal in enumerate(query.parameters.emissions.marginals(x)):
+            residuals[rows, column] = _normal_scores(x[:, column], marginal, predicted[rows], rng)
+    return residuals
+
+
+def _normal_scores(values: Floats, marginal: Marginal, weights: Floats, rng: np.random.Generator) -> Floats:
+    """Of each value, under the mixture of the states' distributions with its row of `weights`."""
     from scipy.special import ndtri
 
-    predicted, found = observed.predicted(model.parameters, filtered), np.empty((len(filtered), observed.columns))
-    for start in range(0, len(found), step := 1_000_000 // observed.states + 1):
-        x, weights = observed.x[start : start + step], predicted[start : start + step]
-        for d, law in enumerate(model.emissions.marginals(x)):
-            below, at, above = ((weights * tail).sum(axis=1) for tail in law.tails(x[:, d]))
-            below, above = below + (part := rng.random(len(x)) * at), above + at - part
-            # Each side is worked from its own tail. One that underflows reads as 37.5.
-            z = ndtri(np.minimum(below, above).clip(1e-308, 0.5)) * np.where(below < above, 1, -1)
-            found[start : start + step, d] = np.where(np.isnan(x[:, d]), np.nan, z)
-    return found
+    below, at, above = ((weights * tail).sum(axis=1) for tail in marginal.tails(values))
+    share_below = rng.random(len(values)) * at
+    below = below + share_below
+    above = above + at - share_below
+    # Each side is worked from its own tail, where it is accurate.
+    nearer_tail = np.minimum(below, above).clip(_SMALLEST_TAIL, 0.5)
+    scores = ndtri(nearer_tail) * np.where(below < above, 1, -1)
+    return np.where(np.isnan(values), np.nan, scores)
+
+
+class _Autocorrelations(NamedTuple):
+    values: Floats  # (lags, columns)
+    pairs: Floats  # (lags, columns): how many pairs of steps each rests on
+
+
+class _ColumnTests(NamedTuple):
+    mean: float = np.nan
+    sd: float = np.nan
+    p_normal: float = np.nan
+    p_independent: float = np.nan
 
 
 @dataclass(frozen=True, eq=False)
 class Check(Shown):
+    """A model's residuals on some data, and how its states are used there."""
+
     kind = "hmm"
 
     path: Path = field(repr=False)
@@ -51,48 +77,68 @@ class Check(Shown):
 
     @property
     def mean_stays(self) -> Floats:
-        """Of each state on the likeliest path; NaN if it is never there."""
+        """The mean stay in each state on the likeliest path; NaN if it is never there."""
         first, last = self.path.runs()
-        steps, stays = (np.bincount(self.path.indices[first], by, len(self.shares)) for by in (last - first + 1, None))
+        state_of_stay = self.path.indices[first]
+        stays = np.bincount(state_of_stay, minlength=len(self.shares))
+        steps = np.bincount(state_of_stay, last - first + 1, len(self.shares))
         return np.where(stays > 0, steps / np.maximum(stays, 1), np.nan)
-
-    @cached_property
-    def _correlations(self) -> tuple[Floats, Floats]:
-        z, lengths = self.residuals.steps, self.residuals.lengths
-        filled, owner = ~np.isnan(z), np.repeat(np.arange(len(lengths)), lengths)[:, None]
-        z = np.where(filled, z - np.nansum(z, axis=0) / np.maximum(filled.sum(axis=0), 1), 0)
-        variances = np.maximum((z**2).sum(axis=0) / np.maximum(filled.sum(axis=0), 1), 1e-300)
-        sums, pairs = np.zeros((2, int(np.clip(lengths.max() // 4, 1, _LAGS)), z.shape[1]))
-        for lag in range(1, len(sums) + 1):
-            both = filled[lag:] & filled[:-lag] & (owner[lag:] == owner[:-lag])
-            sums[lag - 1], pairs[lag - 1] = (z[lag:] * z[:-lag] * both).sum(axis=0), both.sum(axis=0)
-        return sums / np.maximum(pairs, 1) / variances, pairs
 
     @property
     def autocorrelations(self) -> Floats:
-        """Of the residuals within sequences, at lags 1, 2, ...: (lags, columns)."""
-        return self._correlations[0]
+        """Those of the residuals within sequences, at lags 1, 2, ...: (lags, columns)."""
+        return self._autocorrelations.values
 
     def tests(self) -> dict[str, Any]:
-        """For each column, the residuals' mean and spread; and p-values for their being normal (Jarque and Bera) and
-        having no autocorrelation (Box and Pierce). A small one says that the model has missed something."""
-        from scipy.special import chdtrc
+        """For each column, the residuals' mean and spread, and two p-values.
 
-        rows, (correlations, pairs) = [], self._correlations
-        for column, statistic in zip(self.residuals.steps.T, (pairs * correlations**2).sum(axis=0), strict=True):
-            z = column[~np.isnan(column)]
-            if len(z) < 3 or not z.std():
-                rows.append([np.nan] * 4)
-                continue
-            u = (z - z.mean()) / z.std()
-            shape = len(z) / 6 * ((u**3).mean() ** 2 + ((u**4).mean() - 3) ** 2 / 4)
-            rows.append([z.mean(), z.std(), chdtrc(2, shape), chdtrc(len(pairs), statistic)])
-        measures = zip(("mean", "sd", "p_normal", "p_independent"), np.array(rows).T, strict=True)
-        return {"column": list(map(str, self.path.model.columns)), **dict(measures)}
+        They are for the residuals being normal (Jarque and Bera), and having no autocorrelation (Box and Pierce). A
+        small one says that the model has missed something.
+        """
+        correlations, pairs = self._autocorrelations
+        box_pierce = (pairs * correlations**2).sum(axis=0)
+        rows = []
+        for residuals, statistic in zip(self.residuals.steps.T, box_pierce, strict=True):
+            rows.append(_test_column(residuals[~np.isnan(residuals)], statistic, len(pairs)))
+        measures = dict(zip(_ColumnTests._fields, np.array(rows).T, strict=True))
+        return {"column": list(map(str, self.path.model.columns)), **measures}
 
     def columns(self) -> dict[str, Floats]:
-        return {f"residual_{name}": z for name, z in zip(self.path.model.columns, self.residuals.values.T, strict=True)}
+        """The residuals of each column, in the source table's row order when there is one."""
+        named = zip(self.path.model.columns, self.residuals.values.T, strict=True)
+        return {f"residual_{name}": residuals for name, residuals in named}
 
     def to_frame(self, kind: str = "polars") -> Any:
         """One row a step, in the source table's row order when there is one."""
         return make_frame(self.residuals.index_columns() | self.columns(), kind)
+
+    @cached_property
+    def _autocorrelations(self) -> _Autocorrelations:
+        residuals = self.residuals.steps
+        lengths = self.residuals.lengths
+        sequence_of_step = np.repeat(np.arange(len(lengths)), lengths)[:, None]
+        is_filled = ~np.isnan(residuals)
+        counts = np.maximum(is_filled.sum(axis=0), 1)
+        centred = np.where(is_filled, residuals - np.nansum(residuals, axis=0) / counts, 0)
+        variances = np.maximum((centred**2).sum(axis=0) / counts, 1e-300)
+
+        lags = int(np.clip(lengths.max() // 4, 1, _MOST_LAGS))
+        products = np.zeros((lags, residuals.shape[1]))
+        pairs = np.zeros(products.shape)
+        for lag in range(1, lags + 1):
+            is_pair = is_filled[lag:] & is_filled[:-lag] & (sequence_of_step[lag:] == sequence_of_step[:-lag])
+            products[lag - 1] = (centred[lag:] * centred[:-lag] * is_pair).sum(axis=0)
+            pairs[lag - 1] = is_pair.sum(axis=0)
+        return _Autocorrelations(products / np.maximum(pairs, 1) / variances, pairs)
+
+
+def _test_column(residuals: Floats, box_pierce: float, lags: int) -> _ColumnTests:
+    from scipy.special import chdtrc
+
+    if len(residuals) < 3 or not residuals.std():
+        return _ColumnTests()
+    standardised = (residuals - residuals.mean()) / residuals.std()
+    skewness = (standardised**3).mean()
+    excess_kurtosis = (standardised**4).mean() - 3
+    jarque_bera = len(residuals) / 6 * (skewness**2 + excess_kurtosis**2 / 4)
+    return _ColumnTests(residuals.mean(), residuals.std(), chdtrc(2, jarque_bera), chdtrc(lags, box_pierce))

@@ -1,9 +1,11 @@
 """Classifying whole sequences, with one HMM for each class: P(class | x) is in proportion to P(class) P(x | class)."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
 from sepset.core.arrays import Array, Floats, Ints, log_of
@@ -11,96 +13,156 @@ from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.frames import as_vector, in_order
 from sepset.core.immutable import FrozenDict, Immutable
 from sepset.core.names import Name
-from sepset.core.sequences import Sequences, as_sequences
+from sepset.core.report import Callback
+from sepset.core.sequences import SequenceData, Sequences, as_sequences
+from sepset.core.shards import Stretches
+from sepset.distributions.choice import EmissionChoice
+from sepset.learning.journal import Journal, journalled
 from sepset.models.evaluation import Predictions
-from sepset.models.hmm.fitting import fitter_for, journalled
+from sepset.models.hmm.fitting.fitter import Fitter, StatesWanted
+from sepset.models.hmm.fitting.survey import Survey, digest
 from sepset.models.hmm.model import HMM
 from sepset.models.shown import Shown
-
-
-def sequence_classes(data: Sequences, given: Any) -> Array:
-    """From a class for each sequence; or for each step, as in a column of the source table."""
-    if not isinstance(given, Sequences) and len(flat := as_vector(given)) == len(data) and len(data) < len(data.values):
-        return flat
-    if not isinstance(given, Sequences) and len(as_vector(given)) != len(data.values):
-        raise InputError(f"there are {names.counted(len(data), 'sequence')}, and classes for {len(as_vector(given)):,}")
-    flat, owner = data.align(given, "classes"), np.repeat(np.arange(len(data)), data.lengths)
-    seen, codes = names.factorize(flat, "class")
-    found = np.full(len(data), -1)
-    np.maximum.at(found, owner, codes)
-    if (mixed := (codes >= 0) & (codes != found[owner])).any():
-        raise data.explain(BadValue(int(mixed.argmax()), "a sequence has one class, and this one has several"))
-    return np.take(np.array([*seen, None], object), found)
 
 
 class HMMClassifier(Immutable, Shown):
     """`models` maps each class to its HMM. `priors` are the classes' probabilities; by default, equal."""
 
-    kind, report = "hmm-classifier", None
+    kind = "hmm-classifier"
+    report = None
 
-    def __init__(self, models: Mapping[Name, HMM], priors: Any = None) -> None:
-        self.classes = names.check_names(models, checks.whole_number(len(models), "the number of classes", 1), "class")
+    def __init__(self, models: Mapping[Name, HMM], priors: ArrayLike | Mapping[Name, float] | None = None) -> None:
+        count = checks.whole_number(len(models), "the number of classes", 1)
+        self.classes = names.check_names(models, count, "class")
         self.models = FrozenDict(zip(self.classes, models.values(), strict=True))
-        if (
-            not all(isinstance(model, HMM) for model in models.values())
-            or len({(m.columns, m.covariates) for m in models.values()}) > 1
-        ):
+        are_hmms = all(isinstance(model, HMM) for model in models.values())
+        if not are_hmms or len({(model.columns, model.covariates) for model in models.values()}) > 1:
             raise InputError("each class needs an HMM, and all must read the same columns")
-        given = np.full(len(models), 1 / len(models)) if priors is None else in_order(priors, self.classes)
-        self.priors = checks.as_law(given, self.classes.index, len(models), "priors")
+        if priors is None:
+            priors = np.full(count, 1 / count)
+        self.priors = checks.as_law(in_order(priors, self.classes), self.classes.index, count, "priors")
         self.source = self.models[self.classes[0]].source
 
     def __repr__(self) -> str:
         return f"<HMMClassifier: {names.counted(len(self.classes), 'class')}>"
 
     @classmethod
-    def fit(cls, x: Any, classes: Any, states: Any = 2, *, smoothing: float = 0.1, **options: Any) -> Self:
-        """`classes` has one for each sequence or each step. The options are those of `HMM.fit`; `smoothing` keeps
-        what a class never showed from ruling it out. The priors are the classes' shares of the sequences."""
-        fitter = fitter_for(smoothing=smoothing, **options)
-        data = as_sequences(x)
-        whole = fitter.training(data)
-        found, codes = names.factorize(sequence_classes(data, classes), "class")
-        if not len(codes) or codes.min() < 0:
-            raise InputError(
-                f"sequence {data.names[codes.argmin()]!r} has no class" if len(codes) else "there is no data"
-            )
-        models, survey = {}, whole.survey(fitter.shape)  # Of all the classes, so that they share their symbols.
-        with journalled(fitter.journal, whole, codes, states, fitter):
-            for number, name in enumerate(found):
-                own = fitter.training(_part(data, np.flatnonzero(codes == number)))
-                fitted, selection = fitter.choose(own, survey, states, stage=f"class {name}, ")
-                models[name] = HMM.of(fitted.parameters, fitted.states, own.source, fitted.report, selection)
-        return cls(models, np.bincount(codes) / len(codes))
+    def fit(
+        cls,
+        x: SequenceData,
+        classes: SequenceData,
+        states: StatesWanted = 2,
+        *,
+        emissions: EmissionChoice = None,
+        covariance: str = "diagonal",
+        components: int | None = None,
+        covariates: Name | Iterable[Name] = (),
+        lags: int = 0,
+        transition_covariates: Name | Iterable[Name] = (),
+        pattern: ArrayLike | None = None,
+        initial: str = "blended",
+        sort_by: str | None = None,
+        smoothing: float = 0.1,
+        restarts: int = 10,
+        max_iter: int = 1000,
+        tol: float | None = 1e-8,
+        seed: int | None = 0,
+        callback: Callback = None,
+        checkpoint: Journal | None = None,
+        device: str = "cpu",
+    ) -> Self:
+        """Learn an HMM for each class. The priors are the classes' shares of the sequences.
 
-    def log_likelihoods(self, x: Any, *, unknown: str = "error") -> Floats:
+        `classes` has one for each sequence or each step. The keywords are those of `HMM.fit`; here the default
+        `smoothing` keeps what a class never showed from ruling it out.
+        """
+        fitter = Fitter.checked(
+            emissions=emissions,
+            covariance=covariance,
+            components=components,
+            covariates=covariates,
+            lags=lags,
+            transition_covariates=transition_covariates,
+            pattern=pattern,
+            initial=initial,
+            sort_by=sort_by,
+            smoothing=smoothing,
+            restarts=restarts,
+            max_iter=max_iter,
+            tol=tol,
+            seed=seed,
+            callback=callback,
+            checkpoint=checkpoint,
+            device=device,
+        )
+        data = as_sequences(x)
+        whole = fitter.arrange(Stretches.of(data))
+        class_names, class_of_sequence = names.factorize(sequence_classes(data, classes), "class")
+        if class_of_sequence.min() < 0:
+            raise InputError(f"sequence {data.names[class_of_sequence.argmin()]!r} has no class")
+
+        survey = Survey.of(whole, fitter.form)  # Of all the classes, so that they share their symbols.
+        models = {}
+        with journalled(checkpoint, partial(digest, whole), class_of_sequence, states, fitter):
+            for number, name in enumerate(class_names):
+                members = _some_sequences(data, np.flatnonzero(class_of_sequence == number))
+                part = fitter.arrange(Stretches.of(members))
+                fitted, selection = fitter.fit(part, survey, states, stage=f"class {name}, ")
+                models[name] = HMM.from_parameters(
+                    fitted.parameters, fitted.states, part.source, fitted.report, selection
+                )
+        return cls(models, np.bincount(class_of_sequence) / len(data))
+
+    def log_likelihoods(self, x: SequenceData, *, unknown: str = "error") -> Floats:
         """log P(sequence | class): (sequences, classes)."""
         data = as_sequences(x, self.source)
         return np.column_stack([model.log_likelihoods(data, unknown=unknown) for model in self.models.values()])
 
-    def predict_proba(self, x: Any, *, unknown: str = "error") -> Floats:
+    def predict_proba(self, x: SequenceData, *, unknown: str = "error") -> Floats:
         """P(class | sequence): (sequences, classes)."""
-        logs = self.log_likelihoods(data := as_sequences(x, self.source), unknown=unknown) + log_of(self.priors)
-        if (none := logs.max(axis=1) == -np.inf).any():
-            raise ImpossibleEvidence(f"every class gives sequence {data.names[none.argmax()]!r} probability zero")
-        return np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
+        data = as_sequences(x, self.source)
+        log_joints = self.log_likelihoods(data, unknown=unknown) + log_of(self.priors)
+        is_impossible = log_joints.max(axis=1) == -np.inf
+        if is_impossible.any():
+            name = data.names[is_impossible.argmax()]
+            raise ImpossibleEvidence(f"every class gives sequence {name!r} probability zero")
+        return np.exp(log_joints - np.logaddexp.reduce(log_joints, axis=1, keepdims=True))
 
-    def predict(self, x: Any, *, unknown: str = "error") -> Array:
+    def predict(self, x: SequenceData, *, unknown: str = "error") -> Array:
+        """The likeliest class of each sequence."""
         return names.decode(self.predict_proba(x, unknown=unknown).argmax(axis=1), self.classes)
 
-    def evaluate(self, x: Any, classes: Any, *, unknown: str = "error") -> Predictions:
-        true = names.encode(sequence_classes(data := as_sequences(x, self.source), classes), self.classes, "class")
+    def evaluate(self, x: SequenceData, classes: SequenceData, *, unknown: str = "error") -> Predictions:
+        """How well the predictions match the true `classes`."""
+        data = as_sequences(x, self.source)
+        true = names.encode(sequence_classes(data, classes), self.classes, "class")
         if true.max(initial=-1) < 0:
             raise InputError("there is no true class to compare with")
-        return Predictions.of(
-            self.classes, true, self.predict_proba(data, unknown=unknown), np.ones(len(true)), "class", 0
-        )
+        probabilities = self.predict_proba(data, unknown=unknown)
+        return Predictions.of(self.classes, true, probabilities, np.ones(len(true)), "class", 0)
 
 
-def _part(data: Sequences, chosen: Ints) -> Sequences:
-    part = Sequences(
-        np.concatenate([data[index] for index in chosen.tolist()]),
-        data.lengths[chosen],
-        names=[data.names[index] for index in chosen],
-    )
+def sequence_classes(data: Sequences, given: SequenceData) -> Array:
+    """The class of each sequence, from one for each; or from one for each step, as in a column of the source table."""
+    if not isinstance(given, Sequences):
+        vector = as_vector(given)
+        steps = len(data.values)
+        if len(vector) == len(data) < steps:
+            return vector
+        if len(vector) != steps:
+            raise InputError(f"there are {names.counted(len(data), 'sequence')}, and classes for {len(vector):,}")
+
+    class_names, class_of_step = names.factorize(data.align(given, "classes"), "class")
+    sequence_of_step = np.repeat(np.arange(len(data)), data.lengths)
+    class_of_sequence = np.full(len(data), -1)
+    np.maximum.at(class_of_sequence, sequence_of_step, class_of_step)
+    disagrees = (class_of_step >= 0) & (class_of_step != class_of_sequence[sequence_of_step])
+    if disagrees.any():
+        raise data.explain(BadValue(int(disagrees.argmax()), "a sequence has one class, and this one has several"))
+    return np.take(np.array([*class_names, None], object), class_of_sequence)
+
+
+def _some_sequences(data: Sequences, chosen: Ints) -> Sequences:
+    steps = np.concatenate([data[index] for index in chosen.tolist()])
+    part = Sequences(steps, data.lengths[chosen], names=[data.names[index] for index in chosen])
     return part.like(part.steps, data.columns)

@@ -7,7 +7,7 @@ import numpy as np
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.distributions.base import Emission
-from sepset.distributions.categorical import Categorical
+from sepset.distributions.kinds.categorical import Categorical
 from sepset.distributions.kinds.gaussian import Gaussian
 from sepset.distributions.kinds.mixture import GaussianMixture
 from sepset.distributions.kinds.poisson import Poisson

@@ -1,11 +1,11 @@
-"""The law of the steps to come.
+"""The distribution of the steps to come.
 
-The states' law is the last filtered one, moved on by the transitions. A column's is then a mixture, whose quantiles
+That of the state is the last filtered one, moved on by the transitions. A column's is then a mixture, whose quantiles
 are found by bisection. Where a mean depends on earlier values, it is a mixture over simulated paths too.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,17 +14,26 @@ from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name
-from sepset.core.sequences import Sequences, spacing_notes
-from sepset.distributions.categorical import Categorical
+from sepset.core.sequences import SequenceData, Sequences, spacing_notes
 from sepset.distributions.marginal import Marginal
-from sepset.models.hmm.observations import Observations, as_columns, as_covariates
-from sepset.models.hmm.simulation import given_covariates, shifted
+from sepset.models.hmm.observations import as_columns, as_covariates
+from sepset.models.hmm.query import Query
+from sepset.models.hmm.simulation import given_covariates, next_lags
 from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
     from sepset.models.hmm.model import HMM
 
-_PATHS = 4000
+_SIMULATED_PATHS = 4000
+_BISECTIONS = 60
+_BISECTIONS_IF_SIMULATED = 24  # More would only resolve the noise of the simulation.
+
+
+class _StepMixture(NamedTuple):
+    """The distribution of one future step. Without simulation, there is one path."""
+
+    weights: Floats  # (paths, K)
+    marginals: list[Marginal]  # for each column, its distribution on each path and in each state
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,105 +49,155 @@ class Forecast(Shown):
     exact: bool
     model: "HMM" = field(repr=False)
     data: Sequences = field(repr=False)
-    _mixtures: list[tuple[Floats, list[Marginal]]] = field(repr=False)  # for each step: (paths, K) weights, and laws
+    _mixtures: list[_StepMixture] = field(repr=False)
     notes: tuple[str, ...] = ()  # what it assumes, such as that a step is a row
 
     @property
     def states(self) -> tuple[Name, ...]:
+        """The names of the columns of `probabilities`."""
         return self.model.states
 
     def interval(self, column: Name | None = None, level: float | None = None) -> Floats:
         """(steps, 2): the ends that leave out equal tails. For an angle they go round from low to high."""
-        name, level = next(iter(self.means), None) if column is None else column, self.level if level is None else level
-        if name is None or name not in self.means or not 0 < level < 1:
+        if column is None:
+            column = next(iter(self.means), None)
+        if level is None:
+            level = self.level
+        if column is None or column not in self.means or not 0 < level < 1:
             raise InputError(f"an interval takes a level between 0 and 1, and a column of numbers: {list(self.means)}")
-        d, shares = self.model.columns.index(name), np.array([0.5 - level / 2, 0.5 + level / 2])
-        laws = [(weights, own[d]) for weights, own in self._mixtures]
-        if laws[0][1].origin is not None:
-            laws = [
-                (weights, replace(law, origin=mean - np.pi))
-                for (weights, law), mean in zip(laws, self.means[name], strict=True)
-            ]
-        elif self.exact and not self.model.emissions.n_covariates:  # One law serves all the steps.
-            return np.column_stack([_quantiles(laws[0][1], self.probabilities, share, False) for share in shares])
-        return np.array([[_quantiles(law, weights, share, True)[0] for share in shares] for weights, law in laws])
+        position = self.model.columns.index(column)
+        shares = 0.5 - level / 2, 0.5 + level / 2
+
+        first = self._mixtures[0].marginals[position]
+        is_angle = first.origin is not None
+        if self.exact and not self.model.emissions.n_covariates and not is_angle:
+            # Only the weights change from step to step, so all are solved at once.
+            return np.column_stack([_quantiles(first, self.probabilities, share, pooled=False) for share in shares])
+
+        ends = []
+        for (weights, marginals), mean in zip(self._mixtures, self.means[column], strict=True):
+            marginal = marginals[position]
+            if is_angle:  # The circle is cut opposite the mean.
+                marginal = replace(marginal, origin=mean - np.pi)
+            ends.append([_quantiles(marginal, weights, share, pooled=True)[0] for share in shares])
+        return np.array(ends)
 
     def to_frame(self, kind: str = "polars") -> Any:
+        """One row for each step ahead."""
         columns: dict[str, Any] = {"step": np.arange(1, len(self.probabilities) + 1)}
-        columns |= {f"p_{state}": column for state, column in zip(self.states, self.probabilities.T, strict=True)}
+        for state, probabilities in zip(self.states, self.probabilities.T, strict=True):
+            columns[f"p_{state}"] = probabilities
         for name, means in self.means.items():
-            low, high = self.interval(name).T
-            columns |= {f"{name}_mean": means, f"{name}_low": low, f"{name}_high": high}
-        columns |= {f"p_{name}_{symbol}": each for name, own in self.symbols.items() for symbol, each in own.items()}
+            ends = self.interval(name)
+            columns[f"{name}_mean"] = means
+            columns[f"{name}_low"] = ends[:, 0]
+            columns[f"{name}_high"] = ends[:, 1]
+        for name, by_symbol in self.symbols.items():
+            for symbol, probabilities in by_symbol.items():
+                columns[f"p_{name}_{symbol}"] = probabilities
         return make_frame(columns, kind)
 
 
-def _quantiles(law: Marginal, weights: Floats, share: float, pooled: bool) -> Floats:
-    """The least v with P(X <= v) >= `share`, for each row of `weights`; or if `pooled`, for their mean."""
-    ends = law.span(min(share, 1 - share) / 2)
-    low, high = (np.full(1 if pooled else len(weights), end) for end in (ends[0] - law.discrete, ends[1]))
-    for _ in range(60 if law.discrete or len(weights) < _PATHS else 24):
-        middle = np.ceil((low + high) / 2) if law.discrete else (low + high) / 2
-        beyond = (weights * law.tails(middle)[2]).sum(axis=1)
-        enough = 1 - (beyond.mean() if pooled else beyond) >= share
-        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-    return np.where(low == 0, 0.0, high) if np.any(law.zeros) else high
-
-
-def _future(model: "HMM", data: Sequences, given: Any, steps: int) -> Floats:
-    """The covariates as given; else each held at its last value."""
-    if given is not None or not model.covariates:
-        return given_covariates(model, given, steps)
-    past = as_covariates(as_columns(data), len(model.columns))
-    latest = [column[~np.isnan(column)][-1:] for column in past.T]
-    return given_covariates(
-        model, np.tile(np.concatenate(latest), (steps, 1)) if all(map(len, latest)) else None, steps
-    )
-
-
 def forecast(
-    model: "HMM",
-    data: Sequences,
-    observed: Observations,
-    now: Floats | None,
-    steps: int,
-    level: float,
-    future: Any,
-    seed: int | None,
+    model: "HMM", past: Query, steps: int, level: float, covariates: SequenceData | None, rng: np.random.Generator
 ) -> Forecast:
-    """`now` is the law of the last state, or None if there are no steps so far."""
-    emissions, rng, size = model.emissions, checks.generator(seed), len(model.columns)
-    paths = _PATHS if emissions.lags else 1
-    checks.check_memory(steps * (16 * paths * len(model.states) + 3000) * size, f"a forecast of {steps:,} steps")
-    covariates, x, weights = _future(model, data, future, steps), np.full((paths, emissions.width), np.nan), now
-    if emissions.lags:
-        x[:] = observed.x[-1] if len(observed.x) else np.nan
-    laws, mixtures = np.empty((steps, len(model.states))), list[tuple[Floats, list[Marginal]]]()
-    for t, row in enumerate(covariates):
-        moves = model.transitions_at(row) if model.effects else model.transitions
-        now, weights = (model.initial if each is None else each @ moves for each in (now, weights))
-        x = np.hstack(
-            [np.zeros((paths, size)), np.tile(row[: emissions.n_covariates], (paths, 1)), shifted(emissions, x)]
-        )
-        marginals = emissions.marginals(x) if not mixtures or emissions.width > size else mixtures[0][1]
-        laws[t] = now
-        mixtures.append((np.atleast_2d(weights), marginals))
-        if emissions.lags:
-            states = (rng.random(paths)[:, None] >= np.atleast_2d(weights).cumsum(axis=1)[:, :-1]).sum(axis=1)
-            x[:, :size], weights = emissions.sample_given(states, x, rng), np.eye(len(moves))[states]
-    symbols = {
-        own[0]: dict(zip(part.symbols, (laws @ part.table).T, strict=True))
-        for part, own in emissions.leaves(model.columns)
-        if isinstance(part, Categorical)
-    }
-    means = {}
-    for d, name in enumerate(model.columns):
-        if name not in symbols:
-            found = np.array([(weights * own[d].means()).sum(axis=1).mean() for weights, own in mixtures])
-            means[name] = np.angle(found) if np.iscomplexobj(found) else found
-            if np.isnan(found).any():
-                raise InputError(f"the forecast of {name!r} needs its last {emissions.lags} values, with no blank")
-    notes = spacing_notes(model.source, data.source)
-    if model.covariates and future is None:
+    """The `steps` that follow one sequence, which may be empty. `covariates` are those of these steps."""
+    emissions = model.emissions
+    paths = _SIMULATED_PATHS if emissions.lags else 1
+    bytes_a_cell = 16 * paths * len(model.states) + 3000
+    checks.check_memory(steps * emissions.n_columns * bytes_a_cell, f"a forecast of {steps:,} steps")
+    notes = spacing_notes(model.source, past.data.source)
+    if model.covariates and covariates is None:
+        covariates = _last_covariates(past, steps)
         notes += ("the covariates stay at their last values, as none were given for the steps ahead",)
-    return Forecast(laws, means, symbols, level, not emissions.lags, model, data, mixtures, notes)
+    future = given_covariates(covariates, model.covariates, steps)
+
+    probabilities, mixtures = _look_ahead(past, future, paths, rng)
+    symbols = {}
+    for part, columns in emissions.leaves(model.columns):
+        table = part.symbol_table()
+        if table is not None:
+            symbols[columns[0]] = dict(zip(table.symbols, (probabilities @ table.probabilities).T, strict=True))
+    means = {}
+    for position, name in enumerate(model.columns):
+        if name not in symbols:
+            means[name] = _means(mixtures, position)
+            if np.isnan(means[name]).any():
+                raise InputError(f"the forecast of {name!r} needs its last {emissions.lags} values, with no blank")
+    return Forecast(probabilities, means, symbols, level, not emissions.lags, model, past.data, mixtures, notes)
+
+
+def _last_covariates(past: Query, steps: int) -> Floats | None:
+    """Each covariate's last value, repeated; None if one has never had any."""
+    latest = []
+    for column in as_covariates(as_columns(past.data), past.observations.n_columns).T:
+        known = column[~np.isnan(column)]
+        if not len(known):
+            return None
+        latest.append(known[-1])
+    return np.tile(latest, (steps, 1)) if latest else None
+
+
+def _look_ahead(past: Query, future: Floats, paths: int, rng: np.random.Generator) -> tuple[Floats, list[_StepMixture]]:
+    """The states' distribution at each step ahead, (steps, K), and the mixture that it emits."""
+    transitions, emissions = past.parameters
+    modelled = emissions.n_columns
+    x = np.full((paths, emissions.width), np.nan)
+    distribution = None  # of the state, given the past
+    if len(past.observations.x):
+        x[:] = past.observations.x[-1]
+        distribution = past.filtered()[-1]
+    weights = distribution  # of the state, given the past and each simulated path
+
+    distributions = np.empty((len(future), emissions.n_states))
+    mixtures: list[_StepMixture] = []
+    for t, covariates in enumerate(future):
+        matrix = transitions.matrix_at(covariates)
+        distribution = transitions.initial if distribution is None else distribution @ matrix
+        weights = transitions.initial if weights is None else weights @ matrix
+        distributions[t] = distribution
+
+        read = np.tile(covariates[: emissions.n_covariates], (paths, 1))
+        x = np.hstack([np.zeros((paths, modelled)), read, next_lags(emissions, x)])
+        if t == 0 or emissions.width > modelled:
+            marginals = emissions.marginals(x)
+        mixtures.append(_StepMixture(np.atleast_2d(weights), marginals))
+
+        if emissions.lags:
+            thresholds = np.atleast_2d(weights).cumsum(axis=1)[:, :-1]
+            states = (rng.random(paths)[:, None] >= thresholds).sum(axis=1)
+            x[:, :modelled] = emissions.sample_given(states, x, rng)
+            weights = np.eye(emissions.n_states)[states]
+    return distributions, mixtures
+
+
+def _means(mixtures: list[_StepMixture], column: int) -> Floats:
+    """A column's mean at each step. An angle's comes as a point in the complex plane, whose direction is taken."""
+    means = np.array([(weights * marginals[column].means()).sum(axis=1).mean() for weights, marginals in mixtures])
+    return np.angle(means) if np.iscomplexobj(means) else means
+
+
+def _quantiles(marginal: Marginal, weights: Floats, share: float, *, pooled: bool) -> Floats:
+    """The least v with P(X <= v) >= `share`, for each row of `weights`; or if `pooled`, for their mean."""
+    lowest, highest = marginal.span(min(share, 1 - share) / 2)
+    if marginal.discrete:
+        lowest -= 1  # The search keeps P(X <= low) under the share.
+    count = 1 if pooled else len(weights)
+    low = np.full(count, lowest)
+    high = np.full(count, highest)
+    is_rough = pooled and len(weights) > 1 and not marginal.discrete
+    bisections = _BISECTIONS_IF_SIMULATED if is_rough else _BISECTIONS
+    for _ in range(bisections):
+        middle = (low + high) / 2
+        if marginal.discrete:
+            middle = np.ceil(middle) + 0.0  # The sum turns -0.0 into 0.0.
+        _, _, tail = marginal.tails(middle)
+        above = (weights * tail).sum(axis=1)
+        if pooled:
+            above = above.mean()
+        is_enough = 1 - above >= share
+        low = np.where(is_enough, low, middle)
+        high = np.where(is_enough, middle, high)
+    if np.any(marginal.zeros):  # Bisection only comes near a mass at exactly 0.
+        return np.where(low == 0, 0.0, high)
+    return high

@@ -1,42 +1,59 @@
-"""The hidden Markov model: P(x, z) = initial(z_0) prod_t A(z_{t-1}, z_t) prod_t p(x_t | z_t)."""
+"""The hidden Markov model: P(x, z) = pi(z_0) prod_t A(z_{t-1}, z_t) prod_t p(x_t | z_t)."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import InputError
-from sepset.core.frames import in_order, labelled_matrix
+from sepset.core.frames import FrameLike, in_order
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
-from sepset.core.sequences import Sequences, Source, as_given, as_sequences
+from sepset.core.sequences import SequenceData, Sequences, Source, as_given, as_sequences
 from sepset.core.shards import Spread, Stretches
 from sepset.distributions.base import Emission
+from sepset.distributions.choice import EmissionChoice
+from sepset.engines.trellis.reference.inference import ReferenceInference
+from sepset.learning.em import EM
+from sepset.learning.journal import Journal, journalled
 from sepset.learning.stopping import Stopping
-from sepset.models.hmm import finishing, fitting, learning, recursions, simulation
-from sepset.models.hmm.baum_welch import Journal, Learner
+from sepset.models.hmm import naming, simulation
+from sepset.models.hmm.baum_welch import BaumWelch, e_step
+from sepset.models.hmm.checking import Check, pseudo_residuals
+from sepset.models.hmm.construction import checked_chain
+from sepset.models.hmm.dataset import DataSet
 from sepset.models.hmm.effects import TransitionEffects
-from sepset.models.hmm.observations import Observations, observations_on
+from sepset.models.hmm.fitting import finishing, screening
+from sepset.models.hmm.fitting.fitter import Fitter, HeldOut, StatesWanted
+from sepset.models.hmm.fitting.report import report_on
+from sepset.models.hmm.fitting.survey import Survey, digest
+from sepset.models.hmm.forecasting import Forecast, forecast
+from sepset.models.hmm.inference import infer_states
+from sepset.models.hmm.intervals import Intervals, intervals
+from sepset.models.hmm.observations import encode, encode_labels
 from sepset.models.hmm.parameters import Parameters
+from sepset.models.hmm.query import Query
 from sepset.models.hmm.results import Path, Sample, Selection
-from sepset.models.hmm.training import Training
+from sepset.models.hmm.streaming import Filter
+from sepset.models.hmm.transitions.stationary import StationaryTransitions
+from sepset.models.named_trellis import NamedTrellis, first_sequence
 from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
+    from hmmlearn.base import BaseHMM
+
     from sepset.models.bayesnet.model import BayesNet
-    from sepset.models.hmm.checking import Check
-    from sepset.models.hmm.forecasting import Forecast
-    from sepset.models.hmm.intervals import Intervals
-    from sepset.models.hmm.streaming import Filter
 
 
 class HMM(Immutable, Shown):
-    """A Markov chain over K hidden states, each with a law for what is seen.
+    """A Markov chain over K hidden states, each with a distribution for what is seen.
 
     `initial` is (K,), a state, a dict, or "stationary". `transitions` is (K, K), with a row for each "from" state;
     `effects` make them depend on covariates, which follow the modelled columns in the data. Data is one sequence (a
@@ -50,8 +67,8 @@ class HMM(Immutable, Shown):
 
     def __init__(
         self,
-        initial: Any,
-        transitions: Any,
+        initial: ArrayLike | Mapping[Name, float],
+        transitions: ArrayLike | FrameLike,
         emissions: Emission,
         states: Iterable[Name] | None = None,
         *,
@@ -62,59 +79,47 @@ class HMM(Immutable, Shown):
     ) -> None:
         if not isinstance(emissions, Emission):
             raise InputError("emissions must be a Categorical, a Gaussian, a Poisson or another Emission")
-        transitions, labels = labelled_matrix(transitions, given := None if states is None else list(states))
-        states = given or labels
-        transitions = checks.as_numbers(transitions, "transitions", [2])
-        self.is_stationary = isinstance(initial, str) and initial == "stationary"
-        if self.is_stationary:
-            from sepset.models.chain.model import MarkovChain
+        self.states, chain = checked_chain(initial, transitions, effects, states, emissions.n_states)
+        self.initial = chain.initial
+        self.transitions = chain.matrix
+        self.is_stationary = isinstance(chain, StationaryTransitions)
+        self.effects = effects
+        self.emissions = emissions
+        self.parameters = Parameters(chain, emissions)
+        self.source = source
+        self.report = report
+        self.selection = selection
 
-            initial = MarkovChain(transitions, states).stationary()
-        elif isinstance(initial, str | int | dict):
-            known = names.check_names(states, len(transitions), "state")
-            index = partial(names.position, index=names.name_index(known), names=known, what="state")
-            initial = checks.as_law(initial, index, len(known), "initial")
-        initial = checks.as_numbers(in_order(initial, states or ()), "initial", [1])
-        count = learning.check_state_count(len(initial))
-        if transitions.shape != (count, count) or emissions.n_states != count:
-            raise InputError(
-                f"initial has {counted(count, 'state')}, so transitions must be {count} x {count} and the emissions "
-                f"must have {count}; they have shape {transitions.shape} and {emissions.n_states}"
-            )
-        if effects is not None and (effects.slopes.shape[:2] != (count, count) or self.is_stationary):
-            raise InputError(f"effects need slopes for {count} x {count} transitions, and an initial law that is given")
-        self.states = names.check_names(states, count, "state")
-        self.initial = checks.as_distributions(initial, "initial")
-        self.transitions = checks.as_distributions(transitions, "transitions", lambda i: f", row {self.states[i]!r},")
-        self.emissions, self.effects, self.source, self.report, self.selection = (
-            emissions,
-            effects,
-            source,
-            report,
-            selection,
-        )
-        self.parameters = Parameters(self.initial, self.transitions, emissions, effects, self.is_stationary)
-        size, inputs = emissions.n_columns, self.parameters.n_covariates
-        if source is not None and len(source.columns) != size + inputs:
-            raise InputError(f"{counted(len(source.columns), 'column')} named, but the model takes {size + inputs}")
-        self.columns = learning.column_names(source, size)
-        self.covariates = source.columns[size:] if source else tuple(f"covariate_{c + 1}" for c in range(inputs))
+        width = emissions.n_columns + self.parameters.n_covariates
+        if source is not None and len(source.columns) != width:
+            raise InputError(f"{counted(len(source.columns), 'column')} named, but the model takes {width}")
+        self.columns = naming.column_names(source, emissions.n_columns)
+        self.covariates = naming.covariate_names(source, emissions.n_columns, self.parameters.n_covariates)
 
     @classmethod
-    def of(
+    def from_parameters(
         cls,
         parameters: Parameters,
-        states: Any,
-        source: Source | None = None,
-        report: FitReport | None = None,
+        states: Iterable[Name],
+        source: Source | None,
+        report: FitReport,
         selection: Selection | None = None,
     ) -> Self:
-        initial = "stationary" if parameters.stationary else parameters.initial
-        extras: dict[str, Any] = {"source": source, "report": report, "selection": selection}
-        return cls(initial, parameters.transitions, parameters.emissions, states, effects=parameters.effects, **extras)
+        """A model with the numbers that a learner found."""
+        chain, emissions = parameters
+        return cls(
+            "stationary" if isinstance(chain, StationaryTransitions) else chain.initial,
+            chain.matrix,
+            emissions,
+            states,
+            effects=chain.effects,
+            source=source,
+            report=report,
+            selection=selection,
+        )
 
     @classmethod
-    def from_hmmlearn(cls, model: Any) -> Self:
+    def from_hmmlearn(cls, model: "BaseHMM") -> Self:
         """The same model as a fitted GaussianHMM, GMMHMM, CategoricalHMM or PoissonHMM."""
         from sepset.models.hmm.converting import emissions_of
 
@@ -124,247 +129,304 @@ class HMM(Immutable, Shown):
     def __repr__(self) -> str:
         return f"<HMM: {counted(len(self.states), 'state')}, {type(self.emissions).__name__} emissions>"
 
-    def transitions_at(self, covariates: Any) -> Floats:
-        """The matrix for a move into a step with these covariates: a row, or a dict by name."""
-        row = np.reshape(in_order(covariates, self.covariates), (1, -1))
+    def transitions_at(self, covariates: ArrayLike | Mapping[Name, float]) -> Floats:
+        """The matrix for a transition into a step with these covariates: a row, or a dict by name."""
         if self.effects is None:
             return self.transitions
-        offsets = self.effects.offsets(simulation.given_covariates(self, row, 1), np.zeros(1, np.int64))
-        return np.asarray(np.exp(self.effects.log_moves(self.transitions, offsets)[0]))
+        row = np.reshape(in_order(covariates, self.covariates), (1, -1))
+        return self.parameters.transitions.matrix_at(simulation.given_covariates(row, self.covariates, 1)[0])
 
-    def _observe(self, x: Any, unknown: str, labels: Any = None, device: str = "cpu") -> tuple[Sequences, Observations]:
+    def query(
+        self, x: SequenceData, unknown: str = "error", labels: SequenceData | None = None, device: str = "cpu"
+    ) -> Query:
+        """The data, checked and encoded for this model. Each method below starts here."""
         data = as_sequences(x, self.source)
-        with data.explaining():
-            pinned = None if labels is None else names.encode(data.align(labels, "labels"), self.states, "label")
-        return data, observations_on(device).encode(data, self.parameters, names.skips_unknown(unknown), pinned)
+        pinned = None
+        if labels is not None:
+            pinned = encode_labels(data, data.align(labels, "labels"), self.states)
+        skip_unknown = names.skips_unknown(unknown)
+        observations = encode(data, self.parameters, labels=pinned, skip_unknown=skip_unknown, device=device)
+        return Query(data, observations, self.parameters)
 
-    def _possible(self, log_z: Floats, data: Sequences, observed: Observations) -> None:
-        if not (log_z > -np.inf).all():
-            observed.raise_impossible(self.parameters, data)
-
-    def _check_size(self, data: Sequences, cells: int, what: str) -> None:
-        size = f"{what} for {counted(len(data.steps), 'step')} and {counted(len(self.states), 'state')}"
-        checks.check_memory(8 * cells * len(data.steps), size, checks.MAX_RESULT, "Ask for part of the data at a time")
+    def named_trellis(self, x: SequenceData, unknown: str = "error") -> NamedTrellis:
+        """The scores of the first sequence, as `explain` shows them."""
+        query = self.query(first_sequence(x, self.source), unknown)
+        return NamedTrellis(query.trellis(), query.data.steps, self.states, is_generative=True)
 
     # Scores.
 
-    def log_likelihoods(self, x: Any, *, unknown: str = "error", device: str = "cpu") -> Floats:
+    def log_likelihoods(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> Floats:
         """log P(x) of each sequence; -inf where it is impossible."""
-        return self._observe(x, unknown, None, device)[1].trellis(self.parameters).log_partition()
+        return self.query(x, unknown, device=device).infer().log_partition()
 
-    def log_likelihood(self, x: Any, *, unknown: str = "error", device: str = "cpu") -> float:
+    def log_likelihood(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> float:
         """log P(x), summed over sequences."""
         return float(self.log_likelihoods(x, unknown=unknown, device=device).sum())
 
-    def log_joint(self, x: Any, states: Any, *, unknown: str = "error") -> float:
+    def log_joint(self, x: SequenceData, states: SequenceData, *, unknown: str = "error") -> float:
         """log P(x, the given path). A step whose state is None is summed over."""
-        return float(self._observe(x, unknown, states)[1].trellis(self.parameters).log_partition().sum())
+        return float(self.query(x, unknown, labels=states).infer().log_partition().sum())
 
     # Step by step: each result is steps x states.
 
-    def log_forward(self, x: Any, *, unknown: str = "error") -> Any:
+    def log_forward(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """log alpha_t(k) = log P(x_0..x_t, z_t = k)."""
-        data, observed = self._observe(x, unknown)
-        self._check_size(data, 2 * len(self.states), "alpha")
-        return as_given(x, data, recursions.log_forward(observed, self.parameters))
+        query = self.query(x, unknown)
+        query.require_memory(2 * len(self.states), "alpha")
+        log_alpha, log_normalisers = query.infer().filter()
+        for first, stop in pairwise(query.data.offsets.tolist()):
+            log_alpha[first:stop] += np.cumsum(log_normalisers[first:stop])[:, None]
+        return as_given(x, query.data, log_alpha)
 
-    def log_backward(self, x: Any, *, unknown: str = "error") -> Any:
+    def log_backward(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """log beta_t(k) = log P(x_{t+1}.. | z_t = k)."""
-        data, observed = self._observe(x, unknown)
-        self._check_size(data, 3 * len(self.states), "beta")
-        return as_given(x, data, recursions.log_backward(observed, self.parameters))
+        query = self.query(x, unknown)
+        query.require_memory(4 * len(self.states), "beta")
+        return as_given(x, query.data, ReferenceInference(query.trellis()).log_beta())
 
-    def filter(self, x: Any, *, unknown: str = "error") -> Any:
+    def filter(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_t)."""
-        data, observed = self._observe(x, unknown)
-        return as_given(x, data, self._filtered(data, observed))
+        query = self.query(x, unknown)
+        return as_given(x, query.data, query.filtered())
 
-    def _filtered(self, data: Sequences, observed: Observations) -> Floats:
-        self._check_size(data, len(self.states), "filtered probabilities")
-        laws, gains = observed.trellis(self.parameters).log_filter()
-        self._possible(gains, data, observed)
-        return np.exp(laws, out=laws)
-
-    def predicted(self, x: Any, *, unknown: str = "error") -> Any:
+    def predicted(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_{t-1})."""
-        data, observed = self._observe(x, unknown)
-        return as_given(x, data, observed.predicted(self.parameters, self._filtered(data, observed)))
+        query = self.query(x, unknown)
+        return as_given(x, query.data, query.predicted())
 
-    def smooth(self, x: Any, *, unknown: str = "error", device: str = "cpu") -> Any:
+    def smooth(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> Any:
         """gamma_t(k) = P(z_t = k | all of x)."""
-        data, observed = self._observe(x, unknown, None, device)
-        self._check_size(data, len(self.states), "state probabilities")
-        gamma, log_z = observed.trellis(self.parameters).marginals()
-        self._possible(log_z, data, observed)
-        return as_given(x, data, gamma)
+        query = self.query(x, unknown, device=device)
+        query.require_memory(len(self.states), "state probabilities")
+        gamma, log_likelihoods = query.infer().smooth()
+        query.require_possible(log_likelihoods)
+        return as_given(x, query.data, gamma)
 
-    def pair_marginals(self, x: Any, *, unknown: str = "error") -> Any:
+    def pair_marginals(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """xi_t(i, j) = P(z_t = i, z_{t+1} = j | all of x): (steps - 1, K, K) for each sequence."""
-        data, observed = self._observe(x, unknown)
-        self._check_size(data, len(self.states) * (len(self.states) + 4), "pair marginals")
-        xi, log_z = observed.trellis(self.parameters).pair_marginals()
-        self._possible(log_z, data, observed)
-        return (
-            Sequences(xi, np.maximum(data.lengths - 1, 0), names=data.names)
-            if isinstance(x, Sequences) or len(data) > 1
-            else xi
-        )
+        query = self.query(x, unknown)
+        query.require_memory(len(self.states) * (len(self.states) + 4), "pair marginals")
+        xi, log_likelihoods = query.infer().smooth_pairs()
+        query.require_possible(log_likelihoods)
+        data = query.data
+        if isinstance(x, Sequences) or len(data) > 1:
+            return Sequences(xi, np.maximum(data.lengths - 1, 0), names=data.names)
+        return xi
 
-    def decode(self, x: Any, method: str = "viterbi", *, unknown: str = "error", device: str = "cpu") -> Path:
+    # Paths.
+
+    def decode(self, x: SequenceData, method: str = "viterbi", *, unknown: str = "error", device: str = "cpu") -> Path:
         """The likeliest path ("viterbi"), or the likeliest state at each step ("posterior").
 
         The second may join states that the model never joins; `path.possible` then is False.
         """
         names.choose(method, ("viterbi", "posterior"), "method")
-        data, observed = self._observe(x, unknown, None, device)
-        trellis = observed.trellis(self.parameters)
-        indices, scores = trellis.best_path() if method == "viterbi" else trellis.likeliest_states()
-        self._possible(scores, data, observed)
-        if method == "posterior":
-            scores = observed.pinned(indices).trellis(self.parameters).log_partition()
-        return self._path(x, data, indices, float(scores.sum()), method, unknown, device)
+        query = self.query(x, unknown, device=device)
+        if method == "viterbi":
+            best = query.infer().viterbi()
+            query.require_possible(best.scores)
+            return self._path(x, query, best.states[0], best.scores.sum(), method, unknown)
+        states, log_likelihoods = query.infer().likeliest_states()
+        query.require_possible(log_likelihoods)
+        scores = infer_states(query.observations.pinned(states), self.parameters).log_partition()
+        return self._path(x, query, states, scores.sum(), method, unknown)
 
-    def _path(
-        self, x: Any, data: Sequences, indices: Ints, score: float, method: str, unknown: str, device: str = "cpu"
-    ) -> Path:
-        later = partial(self.log_likelihood, data, unknown=unknown, device=device)
-        return Path(as_given(x, data, names.decode(indices, self.states)), score, method, self, data, indices, later)
-
-    def best_paths(self, x: Any, count: int, *, unknown: str = "error") -> list[Path]:
+    def best_paths(self, x: SequenceData, count: int, *, unknown: str = "error") -> list[Path]:
         """The `count` likeliest paths through one sequence, best first; fewer if there are no more."""
-        data, observed = self._observe(x, unknown)
-        if len(data) != 1:
+        query = self.query(x, unknown)
+        if len(query.data) != 1:
             raise InputError("best_paths takes one sequence at a time")
-        paths, scores = observed.lattice(self.parameters).best_paths(checks.whole_number(count, "count", 1))
-        self._possible(scores[0], data, observed)
-        pairs = zip(paths, scores[:, 0].tolist(), strict=True)
-        return [self._path(x, data, path, score, "viterbi", unknown) for path, score in pairs if score > -np.inf]
+        best = query.infer().n_best(checks.whole_number(count, "count", 1))
+        query.require_possible(best.scores[0])
+        paths = []
+        for states, score in zip(best.states, best.scores[:, 0], strict=True):
+            if score > -np.inf:
+                paths.append(self._path(x, query, states, score, "viterbi", unknown))
+        return paths
 
-    def sample_paths(self, x: Any, count: int = 1, seed: int | None = None, *, unknown: str = "error") -> list[Path]:
+    def sample_paths(
+        self, x: SequenceData, count: int = 1, seed: int | None = None, *, unknown: str = "error"
+    ) -> list[Path]:
         """`count` paths drawn from P(path | x)."""
-        data, observed = self._observe(x, unknown)
-        lattice = observed.lattice(self.parameters)
-        paths, log_z = lattice.draw(checks.whole_number(count, "count", 1), checks.generator(seed))
-        self._possible(log_z, data, observed)
-        return [self._path(x, data, path, float(lattice.score(path).sum()), "drawn", unknown) for path in paths]
+        query = self.query(x, unknown)
+        drawn = query.infer().sample(checks.whole_number(count, "count", 1), checks.generator(seed))
+        query.require_possible(drawn.scores)
+        paths = []
+        for states, scores in zip(drawn.states, drawn.scores, strict=True):
+            paths.append(self._path(x, query, states, scores.sum(), "drawn", unknown))
+        return paths
 
-    def sample(self, steps: int | Sequence[int], seed: int | None = None, *, covariates: Any = None) -> Sample:
-        """Simulate one sequence of `steps` steps, or one for each length in a list. A model with `covariates` needs a
-        row of them for each step, and they come back as the last columns."""
-        lengths, rng = checks.sample_lengths(steps, 3 * self.emissions.width + 2), checks.generator(seed)
-        inputs = simulation.given_covariates(self, covariates, int(lengths.sum()))
-        path = simulation.draw_states(self, lengths, inputs, rng)
-        values = self.emissions.decode(simulation.draw_values(self.emissions, path, lengths, inputs, rng))
-        values = np.hstack([values, inputs]) if self.covariates else values
-        parts = values[:, 0] if values.shape[1] == 1 else values, names.decode(path, self.states)
-        drawn, states = (Sequences(part, lengths) if isinstance(steps, Iterable) else part for part in parts)
-        return Sample(drawn, states, self.source or Source((*self.columns, *self.covariates)))
+    def _path(self, x: SequenceData, query: Query, indices: Ints, log_score: float, method: str, unknown: str) -> Path:
+        states = as_given(x, query.data, names.decode(indices, self.states))
+        log_likelihood = partial(self.log_likelihood, query.data, unknown=unknown, device=query.observations.device)
+        return Path(states, float(log_score), method, self, query.data, indices, log_likelihood)
+
+    def sample(
+        self, steps: int | Sequence[int], seed: int | None = None, *, covariates: SequenceData | None = None
+    ) -> Sample:
+        """Simulate one sequence of `steps` steps, or one for each length in a list.
+
+        A model with `covariates` needs a row of them for each step, and they come back as the last columns.
+        """
+        lengths = checks.sample_lengths(steps, 3 * self.emissions.width + 2)
+        rng = checks.generator(seed)
+        given = simulation.given_covariates(covariates, self.covariates, int(lengths.sum()))
+        path = self.parameters.transitions.sample(lengths, given, rng)
+        values = self.emissions.decode(simulation.draw_values(self.emissions, path, lengths, given, rng))
+        if self.covariates:
+            values = np.hstack([values, given])
+        if values.shape[1] == 1:
+            values = values[:, 0]
+        states = names.decode(path, self.states)
+        source = self.source or Source((*self.columns, *self.covariates))
+        if isinstance(steps, Iterable):
+            return Sample(Sequences(values, lengths), Sequences(states, lengths), source)
+        return Sample(values, states, source)
 
     # Checking it, and using it.
 
-    def check(self, x: Any, seed: int | None = 0, *, unknown: str = "error") -> "Check":
+    def check(self, x: SequenceData, seed: int | None = 0, *, unknown: str = "error") -> Check:
         """Pseudo-residuals and their tests, and each state's share of the time and mean stay."""
-        from sepset.models.hmm.checking import Check, residuals
-
-        data, observed = self._observe(x, unknown)
-        if not len(data.steps):
+        query = self.query(x, unknown)
+        if not len(query.data.steps):
             raise InputError("there is no data to check")
-        found, sums = (
-            residuals(self, observed, self._filtered(data, observed), checks.generator(seed)),
-            observed.expect(self.parameters),
+        residuals = pseudo_residuals(query, checks.generator(seed))
+        log_likelihood, counts = e_step(query.observations, self.parameters)
+        return Check(
+            path=self.decode(query.data, unknown=unknown),
+            log_likelihood=log_likelihood,
+            shares=counts.transitions.occupancy / len(residuals),
+            residuals=query.data.like(residuals, self.columns),
         )
-        shares = (sums.first + sums.pairs.sum(axis=0)) / len(found)
-        return Check(self.decode(data, unknown=unknown), sums.log_likelihood, shares, data.like(found, self.columns))
 
     def intervals(
-        self, x: Any, level: float = 0.95, *, labels: Any = None, freeze: Any = (), unknown: str = "error"
-    ) -> "Intervals":
+        self,
+        x: SequenceData,
+        level: float = 0.95,
+        *,
+        labels: SequenceData | None = None,
+        freeze: str | Iterable[str] = (),
+        unknown: str = "error",
+    ) -> Intervals:
         """Standard errors and confidence intervals. Give the data, `labels` and `freeze` that the fit had."""
-        from sepset.models.hmm.intervals import intervals
-
-        data, observed = self._observe(x, unknown, labels)
-        self._possible(observed.trellis(self.parameters).log_partition(), data, observed)
-        return intervals(self, observed, level, learning.check_frozen(freeze, self.emissions))
+        query = self.query(x, unknown, labels)
+        query.require_possible(query.infer().log_partition())
+        return intervals(self, query.observations, level, naming.frozen_names(freeze, self.emissions))
 
     def forecast(
         self,
-        x: Any = None,
+        x: SequenceData | None = None,
         steps: int = 10,
         *,
         level: float = 0.95,
-        covariates: Any = None,
+        covariates: SequenceData | None = None,
         seed: int | None = 0,
         unknown: str = "error",
-    ) -> "Forecast":
-        """The law of the next steps of one sequence. Their `covariates`, unless given, stay at their last values."""
-        from sepset.models.hmm.forecasting import forecast
+    ) -> Forecast:
+        """The distribution of the next steps of one sequence.
 
-        data, observed = self._observe([] if x is None else x, unknown)
-        if len(data) != 1:
-            raise InputError(f"forecast takes one sequence at a time, and there are {len(data):,}")
-        now = self._filtered(data, observed)[-1] if len(data.steps) else None
-        return forecast(self, data, observed, now, checks.whole_number(steps, "steps", 1), level, covariates, seed)
+        Their `covariates`, unless given, stay at their last values.
+        """
+        query = self.query([] if x is None else x, unknown)
+        if len(query.data) != 1:
+            raise InputError(f"forecast takes one sequence at a time, and there are {len(query.data):,}")
+        return forecast(self, query, checks.whole_number(steps, "steps", 1), level, covariates, checks.generator(seed))
 
-    def stream(self, lag: int = 0, *, unknown: str = "error") -> "Filter":
+    def stream(self, lag: int = 0, *, unknown: str = "error") -> Filter:
         """A filter that takes one step at a time. With a `lag`, it also smooths the step that many before."""
-        from sepset.models.hmm.streaming import Filter
-
         return Filter(self, lag, unknown)
 
     def to_bayesnet(self, steps: int) -> "BayesNet":
         """The model unrolled, with variables "state_0", "symbol_0", "state_1", ... Emissions must be categorical."""
-        from sepset.models.hmm.unrolling import unroll
+        from sepset.models.hmm.unrolling import unroll  # Networks take long to import.
 
-        return unroll(self, steps)
+        return unroll(self.parameters, self.states, steps)
 
     # Learning.
 
     @classmethod
     def fit(
         cls,
-        x: Any,
-        states: int | Iterable[Name] | None = None,
+        x: SequenceData | Spread,
+        states: StatesWanted = None,
         *,
-        labels: Any = None,
-        held_out: Any = None,
-        **options: Any,
+        labels: SequenceData | None = None,
+        held_out: HeldOut = None,
+        emissions: EmissionChoice = None,
+        covariance: str = "diagonal",
+        components: int | None = None,
+        covariates: Name | Iterable[Name] = (),
+        lags: int = 0,
+        transition_covariates: Name | Iterable[Name] = (),
+        pattern: ArrayLike | None = None,
+        initial: str = "blended",
+        sort_by: str | None = None,
+        smoothing: float = 0.0,
+        restarts: int = 10,
+        max_iter: int = 1000,
+        tol: float | None = 1e-8,
+        seed: int | None = 0,
+        callback: Callback = None,
+        checkpoint: Journal | None = None,
+        device: str = "cpu",
     ) -> Self:
-        """Learn a model: by counting if every step has a label, else by Baum-Welch from `restarts` starts.
+        """Learn a model: by counting if every step has a label, else by Baum-Welch from several starts.
 
-        `states` is a count, names, or a `range` of counts, of which the best by BIC is kept; by default, the labels'
-        names, or 2. `held_out` is other data, or a share of this, to score each count on. The options:
-
-        - `emissions`: a kind, or one for each column as a list or a dict. By default numbers are "gaussian" and text
-          is "categorical". `covariance` is "diagonal", "full" or "shared". `components` makes a mixture.
+        - `states` is a count, names, or a `range` of counts, of which the best by BIC is kept. By default they are the
+          labels' names, or 2.
+        - `labels` has the state of each step, or None where that is not known.
+        - `held_out` is other data, or a share of this, to score each count of states on.
+        - `emissions` is a kind, or one for each column as a list or a dict. By default numbers are "gaussian" and text
+          is "categorical".
+        - `covariance` is "diagonal", "full" or "shared". `components` makes each state a mixture of so many Gaussians.
         - `covariates` and `lags` move Gaussian means, and `transition_covariates` the transitions.
-        - `pattern`: "left-to-right", or a matrix with 0 for each move that is ruled out.
+        - `pattern` is "left-to-right", or a matrix with 0 for each transition that is ruled out.
         - `initial`: "blended" counts one more sequence, which starts where the chain spends its time, so that new
           data may start in any state. "free" is the textbook maximum, and "stationary" follows the transitions.
-        - `sort_by`: "mean" or "spread", lowest first. By default, whichever does more to separate the states.
+        - `sort_by` is "mean" or "spread", lowest first. By default it is whichever does more to separate the states.
         - `smoothing` is added to every count in a probability table.
-        - `restarts`, `max_iter`, `tol` (the least gain in log-likelihood a step), `seed`, `callback`, `checkpoint`.
-        - `device`: "cpu" or "cuda".
+        - `restarts` is the number of starts, and `seed` decides them.
+        - `max_iter` caps a run's iterations, and `tol` is the least gain in log-likelihood for each step of data.
+        - `callback` gets a `Progress` after each iteration. `checkpoint` is a `Checkpoint` to go on from.
+        - `device` is "cpu" or "cuda".
         """
-        fitter = fitting.fitter_for(**options)
-        states = list(states) if isinstance(states, Iterator) else states
+        fitter = Fitter.checked(
+            emissions=emissions,
+            covariance=covariance,
+            components=components,
+            covariates=covariates,
+            lags=lags,
+            transition_covariates=transition_covariates,
+            pattern=pattern,
+            initial=initial,
+            sort_by=sort_by,
+            smoothing=smoothing,
+            restarts=restarts,
+            max_iter=max_iter,
+            tol=tol,
+            seed=seed,
+            callback=callback,
+            checkpoint=checkpoint,
+            device=device,
+        )
+        if isinstance(states, Iterator):
+            states = list(states)
         notes: list[str] = []
-        if not isinstance(x, Spread):
-            bare = not isinstance(x, Sequences)
-            x = as_sequences(x)
-            learning.check_shape(x, bare, options.get("emissions"))
-            if bare:
-                x = fitter.without_row_counters(x, notes)
-        data = fitter.training(x, labels)
-        with fitting.journalled(fitter.journal, data, states, isinstance(held_out, float) and held_out, fitter):
-            fitted, selection = fitter.choose(data, data.survey(fitter.shape), states, held_out)
+        if not isinstance(x, Spread | Sequences):  # The user has not said which columns and sequences there are.
+            x, notes = screening.screened(as_sequences(x), fitter.form)
+        data = fitter.arrange(Stretches.of(x, labels))
+
+        held_out_share = held_out if isinstance(held_out, float) else None
+        with journalled(checkpoint, partial(digest, data), states, held_out_share, fitter):
+            fitted, selection = fitter.fit(data, Survey.of(data, fitter.form), states, held_out)
         report = replace(fitted.report, notes=(*notes, *fitted.report.notes))
-        return cls.of(fitted.parameters, fitted.states, data.source, report, selection)
+        return cls.from_parameters(fitted.parameters, fitted.states, data.source, report, selection)
 
     def refit(
         self,
-        x: Any,
+        x: SequenceData | Spread,
         *,
-        labels: Any = None,
+        labels: SequenceData | None = None,
         freeze: str | Iterable[str] = (),
         smoothing: float = 0.0,
         max_iter: int = 1000,
@@ -377,18 +439,18 @@ class HMM(Immutable, Shown):
         """Baum-Welch from this model. States keep their order and names, and zeros stay zero.
 
         `freeze` holds any of "initial", "transitions" and "emissions", or an emission's own parameters, such
-        as "means". With `tol=None`, exactly `max_iter` plain iterations are run.
+        as "means". With `tol=None`, exactly `max_iter` plain iterations are run. The rest are as for `fit`.
         """
-        stopping, frozen = (
-            Stopping.checked(max_iter, tol),
-            learning.check_frozen(freeze, self.emissions),
-        )
-        if not (data := Training(Stretches.of(x, labels, self.source), device)).steps:
+        em = EM(Stopping.checked(max_iter, tol), callback, checkpoint)
+        frozen = naming.frozen_names(freeze, self.emissions)
+        data = Stretches.of(x, labels, self.source)
+        if not data.lengths.any():
             raise InputError("there is no data to learn from")
-        observed = data.observe(self.parameters, self.states, names.skips_unknown(unknown))
-        settings = observed.settings(checks.non_negative(smoothing, "smoothing"), frozen)
-        with fitting.journalled(checkpoint, data, self.parameters.estimates(), settings, stopping):
-            run = Learner(settings, stopping, callback, checkpoint).run(observed, self.parameters)
-        run = finishing.without_residue(run, observed, settings)
-        report = learning.report(run, self.parameters, data.source, observed, settings, self.states)
-        return self.of(run.parameters, self.states, data.source or self.source, report)
+        encoded = DataSet.encode(data, self.parameters, self.states, device, names.skips_unknown(unknown))
+        problem = BaumWelch(encoded, encoded.fit_settings(checks.non_negative(smoothing, "smoothing"), frozen))
+
+        with journalled(checkpoint, partial(digest, data), self.parameters.estimates(), sorted(frozen), smoothing, em):
+            run = em.run(problem, self.parameters)
+        run = finishing.without_residue(run, problem)
+        report = report_on(run, problem, self.parameters, self.states, data.source)
+        return self.from_parameters(run.parameters, self.states, data.source or self.source, report)

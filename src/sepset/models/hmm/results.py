@@ -1,7 +1,7 @@
-"""What an HMM returns."""
+"""What an HMM returns: paths, samples, and the table from which its number of states was chosen."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ class Path(Shown):
     model: "HMM" = field(repr=False)
     data: Sequences = field(repr=False)
     indices: Ints = field(repr=False)  # into `model.states`, sequence by sequence
-    _log_likelihood: Callable[[], float] = field(repr=False)
+    _log_likelihood: Callable[[], float] = field(repr=False)  # It costs a pass, so it waits until it is needed.
 
     @cached_property
     def log_posterior(self) -> float:
@@ -43,19 +43,23 @@ class Path(Shown):
 
     def runs(self) -> tuple[Ints, Ints]:
         """The first and the last step, in `indices`, of each stay in a state."""
-        opens = np.ones(len(self.indices) + 1, bool)
-        opens[1:-1] = self.indices[1:] != self.indices[:-1]
-        opens[self.data.offsets] = True
-        edges = np.flatnonzero(opens)
+        is_edge = np.ones(len(self.indices) + 1, bool)
+        is_edge[1:-1] = self.indices[1:] != self.indices[:-1]
+        is_edge[self.data.offsets] = True
+        edges = np.flatnonzero(is_edge)
         return edges[:-1], edges[1:] - 1
 
     def segments(self, kind: str = "polars") -> Any:
         """A frame of the stays: sequence (if several), start and end (both included, from 0), and state."""
         first, last = self.runs()
-        owner = np.searchsorted(self.data.offsets, first, "right") - 1
-        columns = {"sequence": names.decode(owner, self.data.names)} if len(self.data) > 1 else {}
-        columns |= {"start": first - self.data.offsets[owner], "end": last - self.data.offsets[owner]}
-        return make_frame(columns | {"state": names.decode(self.indices[first], self.model.states)}, kind)
+        sequence = np.searchsorted(self.data.offsets, first, "right") - 1
+        columns = {}
+        if len(self.data) > 1:
+            columns["sequence"] = names.decode(sequence, self.data.names)
+        columns["start"] = first - self.data.offsets[sequence]
+        columns["end"] = last - self.data.offsets[sequence]
+        columns["state"] = names.decode(self.indices[first], self.model.states)
+        return make_frame(columns, kind)
 
     def to_frame(self, kind: str = "polars") -> Any:
         """One row a step, in the source table's row order when there is one."""
@@ -78,10 +82,11 @@ class Sample:
         """One row a step: sequence (if several), step, the values, and the state."""
         states = self.states if isinstance(self.states, Sequences) else Sequences([self.states])
         values: Array = self.values.steps if isinstance(self.values, Sequences) else self.values
-        data = dict(zip(map(str, self.source.columns), values.reshape(len(values), -1).T, strict=True))
-        return make_frame(
-            states.index_columns(data, self.source) | data | {names.unused("state", data): states.steps}, kind
-        )
+        column_names = map(str, self.source.columns)
+        data = dict(zip(column_names, values.reshape(len(values), -1).T, strict=True))
+        columns = states.index_columns(data, self.source) | data
+        columns[names.unused("state", data)] = states.steps
+        return make_frame(columns, kind)
 
 
 @dataclass(frozen=True)
@@ -96,20 +101,28 @@ class Candidate:
     reached: int  # the starts that came to its peak; 0 if only a later move of the search did
     restarts: int
     converged: bool
-    collapsed: bool  # whether a state sits on one value; such a model is kept only if all do
+    collapsed: bool  # whether a state sits on one value or a few steps; such a model is kept only if all do
     held_out: float | None = None  # the log-likelihood of data that it was not fitted to
 
 
 @dataclass(frozen=True)
 class Selection(Shown):
+    """The numbers of states that a fit tried."""
+
     kind = "hmm"
 
     candidates: tuple[Candidate, ...]
     chosen: int  # the number of states with the least BIC
 
     def columns(self) -> dict[str, list[Any]]:
-        columns = {name: [getattr(each, name) for each in self.candidates] for name in vars(self.candidates[0])}
-        return {name: column for name, column in columns.items() if None not in column}
+        """Each field of the candidates, unless some lack it."""
+        columns = {}
+        for name in (declared.name for declared in fields(Candidate)):
+            column = [getattr(candidate, name) for candidate in self.candidates]
+            if None not in column:
+                columns[name] = column
+        return columns
 
     def to_frame(self, kind: str = "polars") -> Any:
+        """One row for each number of states."""
         return make_frame(self.columns(), kind)

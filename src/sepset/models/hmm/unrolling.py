@@ -2,21 +2,30 @@
 
 from sepset.core.checks import check_memory, whole_number
 from sepset.core.errors import InputError
-from sepset.distributions.categorical import Categorical
+from sepset.core.names import Name
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.model import BayesNet
-from sepset.models.hmm.model import HMM
+from sepset.models.hmm.parameters import Parameters
+
+_BYTES_A_CELL = 32
+_BYTES_A_STEP = 4000  # for the objects of its two variables
 
 
-def unroll(model: HMM, steps: int) -> BayesNet:
-    emissions = model.emissions
-    if not isinstance(emissions, Categorical) or model.effects:
+def unroll(parameters: Parameters, states: tuple[Name, ...], steps: int) -> BayesNet:
+    """A network with a state and a symbol for each step."""
+    transitions, emissions = parameters
+    table = emissions.symbol_table()
+    if table is None or parameters.n_covariates:
         raise InputError("only an HMM with categorical emissions and no covariates can become a Bayesian network")
-    size = 32 * (model.transitions.size + emissions.table.size) + 4000
-    check_memory(size * whole_number(steps, "steps", 1), f"a network of {steps:,} steps")
+    steps = whole_number(steps, "steps", 1)
+    cells = transitions.matrix.size + table.probabilities.size
+    check_memory(steps * (_BYTES_A_CELL * cells + _BYTES_A_STEP), f"a network of {steps:,} steps")
+
     cpts = []
     for t in range(steps):
-        before = [f"state_{t - 1}"] if t else []
-        cpts.append(CPT(f"state_{t}", model.states, model.transitions if t else model.initial, before))
-        cpts.append(CPT(f"symbol_{t}", emissions.symbols, emissions.table, [f"state_{t}"]))
+        if t == 0:
+            cpts.append(CPT("state_0", states, transitions.initial))
+        else:
+            cpts.append(CPT(f"state_{t}", states, transitions.matrix, [f"state_{t - 1}"]))
+        cpts.append(CPT(f"symbol_{t}", table.symbols, table.probabilities, [f"state_{t}"]))
     return BayesNet(cpts)

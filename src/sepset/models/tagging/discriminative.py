@@ -12,7 +12,7 @@ from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.sequences import Sequences
 from sepset.engines.linear.design import Rows
-from sepset.engines.trellis.lattice import Lattice
+from sepset.engines.trellis import Trellis
 from sepset.models.crf import features as encoding
 from sepset.models.crf.features import Attribute
 from sepset.models.crf.model import CRF
@@ -58,7 +58,7 @@ class TextCRF:
     def states(self) -> tuple[Name, ...]:
         return self.labels
 
-    def lattice(self, text: Text, extra: Mapping[str, built_in.Column]) -> Lattice:
+    def lattice(self, text: Text, extra: Mapping[str, built_in.Column]) -> Trellis:
         return self.crf._score_rows(self.rows(text, extra), text.lengths)
 
     def rows(self, text: Text, extra: Mapping[str, built_in.Column]) -> Rows:

@@ -14,8 +14,7 @@ from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import FitReport
-from sepset.engines.trellis import Layout
-from sepset.engines.trellis.lattice import Lattice
+from sepset.engines.trellis import SequenceBatch, Trellis
 from sepset.models.crf.features import look_up
 from sepset.models.crf.schemes import Rules
 from sepset.models.tagging.text import Text, shape
@@ -141,7 +140,7 @@ class TextHMM:
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(law))
 
-    def lattice(self, text: Text, extra: object) -> Lattice:
+    def lattice(self, text: Text, extra: object) -> Trellis:
         count, law = len(self.labels), np.tile(self._prior, (len(text.types), 1))
         keys = [*_endings(text.types), [word.lower() for word in text.types], text.types]
         for level, (names, (index, counts)) in enumerate(zip(keys, self._tables, strict=True)):
@@ -161,4 +160,4 @@ class TextHMM:
         flat, moves, filled = scores[text.tokens], self._log_moves, text.lengths > 0
         flat[text.offsets[:-1][filled]] += moves[-1, :-1]
         flat[text.offsets[1:][filled] - 1] += moves[:-1, -1]
-        return Lattice(Layout(text.lengths, len(self.tags)), flat, moves[:-1, :-1])
+        return Trellis.of_arrays(SequenceBatch(text.lengths, len(self.tags)), flat, moves[:-1, :-1])

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from sepset.core.immutable import Immutable
 from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.shards import InMemory
-from sepset.engines.trellis.lattice import Lattice
+from sepset.engines.trellis import Trellis, infer
 from sepset.models.crf import schemes
 from sepset.models.crf.examples import Featured
 from sepset.models.crf.features import Attribute
 from sepset.models.crf.model import CRF, check_labels
 from sepset.models.crf.training import Settings
+from sepset.models.named_trellis import NamedTrellis
 from sepset.models.shown import Shown
 from sepset.models.tagging.discriminative import FeatureFunction, TextCRF, with_own
 from sepset.models.tagging.generative import TextHMM
@@ -91,20 +92,41 @@ class Labeller(Immutable, Shown):
         vars(result)["_model"] = replace(self._model, features=features)
         return result
 
+    def steps_of(self, text: str) -> list[str]:
+        """The steps of one typed sentence."""
+        raise NotImplementedError
+
+    def _one_sentence(self, words: list[str]) -> Any:
+        raise NotImplementedError
+
+    def _prepared(self, sentences: Any) -> tuple[Text, Any, Any]:
+        raise NotImplementedError
+
+    def prepared_sentence(self, sentence: str | Sequence[str]) -> tuple[Text, Any, Any]:
+        words = sentence.split() if isinstance(sentence, str) else list(sentence)
+        if not all(isinstance(word, str) for word in words):
+            raise InputError("give one sentence: a text, or a list of words")
+        return self._prepared(self._one_sentence(words))
+
+    def named_trellis(self, sentence: str | Sequence[str]) -> NamedTrellis:
+        """The scores of one sentence, as `explain` shows them."""
+        text, extra, barred = self.prepared_sentence(sentence)
+        return NamedTrellis(self._lattice(text, extra, barred), text.sentences[0], self._model.states)
+
     @property
     def _tags_of_states(self) -> Ints:
         return self._model.tags if isinstance(self._model, TextHMM) else np.arange(len(self.labels))
 
-    def _lattice(self, text: Text, extra: Mapping[str, Column], barred: Bools | None) -> Lattice:
+    def _lattice(self, text: Text, extra: Mapping[str, Column], barred: Bools | None) -> Trellis:
         """`barred` is (steps, labels)."""
         lattice, tags = self._model.lattice(text, extra), self._tags_of_states
         if barred is not None:
-            lattice.scores[:, : len(tags)][barred[:, tags]] = -np.inf
+            lattice.scores.flat()[:, : len(tags)][barred[:, tags]] = -np.inf
         return lattice
 
     def _best(self, text: Text, extra: Mapping[str, Column], barred: Bools | None) -> Ints:
         """Each step's label."""
-        paths, scores = self._lattice(text, extra, barred).best_paths()
+        paths, scores = infer(self._lattice(text, extra, barred)).viterbi()
         if not (scores > -np.inf).all():
             raise ImpossibleEvidence(
                 f"no legal sequence of this model's labels fits sentence {int(scores[0].argmin())}"

@@ -120,6 +120,12 @@ class Segmenter(Labeller):
         prepared = self._prepared(pieces)
         return prepared[0], self._best(*prepared)
 
+    def steps_of(self, text: str) -> list[str]:
+        return list("".join(text.split()))
+
+    def _one_sentence(self, words: list[str]) -> Any:
+        return ["".join(words)]
+
     def _prepared(self, pieces: list[str]) -> tuple[Text, Any, Any]:
         """The letters, their views, and the labels that each may not take."""
         text = Text(list(map(list, pieces)))

@@ -59,6 +59,12 @@ class Tagger(Labeller):
             check = (other := Text(held_out[0])), other.flat_tags(held_out[1]), dictionary.view(other, entries)
         return cls(learn(model, (text, flat, extra), check, WORD_TEMPLATES, features, settings), entries)
 
+    def steps_of(self, text: str) -> list[str]:
+        return text.split()
+
+    def _one_sentence(self, words: list[str]) -> Any:
+        return [words]
+
     def _prepared(self, sentences: Any) -> tuple[Text, Mapping[str, Column], None]:
         text = Text(sentences)
         if (clause := self._unsegmented(text)) is not None:

@@ -11,10 +11,10 @@ from sepset.core.names import counted
 from sepset.core.sequences import SequenceData
 from sepset.models.chain.coded import MISSING, encode
 from sepset.models.chain.model import MarkovChain, Start
+from sepset.models.named_trellis import first_sequence
 from sepset.views.chain.summary import classification, reversibility
 from sepset.views.document import GAP, Heading, Log, Table, ends, matrix_table, number, rows_table
 from sepset.views.explain.parts import STEPS, TERMS, Blocks, formula, terms
-from sepset.views.unfolded import first_sequence
 
 _MOST_DIAGONALISED_STATES = 12
 _MOST_POWERED_STATES = 2000

@@ -11,9 +11,9 @@ from sepset.core.sequences import Sequences, as_sequences
 from sepset.models.crf import features
 from sepset.models.crf.functions import FunctionCRF
 from sepset.views.document import Heading, Log, Table, ends, matrix_table
-from sepset.views.explain import hmm
+from sepset.views.explain import recursions
 from sepset.views.explain.parts import STEPS, Blocks, by_step, formula, log_matrix, terms
-from sepset.views.unfolded import Unfolded, pieces, unfold
+from sepset.views.explain.working import TrellisWorking
 
 _FIRED = 10
 _Fired = tuple[
@@ -60,11 +60,11 @@ def _firing(model: Any, data: Any) -> Any:
         return lambda t: _of_rows(model, rows, t)
     if model.model == "hmm":
         return None
-    rows = model._model.rows(*model._prepared(pieces(model, data))[:2])
+    rows = model._model.rows(*model.prepared_sentence(data)[:2])
     return lambda t: _of_rows(model.crf, rows, t)
 
 
-def _features(work: Unfolded, firing: Any) -> Blocks:
+def _features(work: TrellisWorking, firing: Any) -> Blocks:
     yield Heading("The features that fired")
     for t in ends(len(work.scores), STEPS // 2):
         if t is None:
@@ -88,7 +88,7 @@ def _features(work: Unfolded, firing: Any) -> Blocks:
 def explain(model: Any, data: Any) -> Blocks:
     if data is None:
         raise InputError(f"a {model.kind} is explained on one input; give it")
-    work, firing = unfold(model, data), _firing(model, data)
+    work, firing = TrellisWorking(model.named_trellis(data)), _firing(model, data)
     count, states = len(work.scores), work.states
     yield Heading(
         f"A {'linear-chain CRF' if firing else 'tagging HMM'} with {counted(len(states), 'label')}, on "
@@ -107,17 +107,18 @@ def explain(model: Any, data: Any) -> Blocks:
     yield by_step("s", work.label, states, lambda t: work.scores[t], count)
     yield formula("M_t(i, j) = exp(m_t(i, j) + s_t(j))")
     for t in sorted({1, count - 1}) if count > 1 else ():
-        if t == 1 or len(work.shared) > 1:
+        if t == 1 or work.transitions_vary:
             yield matrix_table(
-                "m" + f" at t = {t + 1}" * (len(work.shared) > 1) + ", from row to column",
+                "m" + f" at t = {t + 1}" * (work.transitions_vary) + ", from row to column",
                 states,
                 states,
-                work.moves[t],
+                work.transitions[t],
             )
-        yield log_matrix(f"M at t = {t + 1}", states, states, work.moves[t] + work.scores[t])
+        yield log_matrix(f"M at t = {t + 1}", states, states, work.transitions[t] + work.scores[t])
     yield from [f"M at the other {counted(count - 3, 'step')} is left out."] * (count > 3)
-    yield from hmm.sums(work, "Z(x)")
-    yield from hmm.posteriors(work, "Z(x)")
-    yield from hmm.best_path(work)
+    yield from recursions.forward_section(work, "Z(x)")
+    yield from recursions.backward_section(work, "Z(x)")
+    yield from recursions.posterior_section(work, "Z(x)")
+    yield from recursions.viterbi_section(work)
     score = float(work.viterbi[0][-1].max())
     yield formula("P(y | x) = exp(#) / # = #", score, Log(work.log_z), Log(score - work.log_z))

@@ -10,7 +10,7 @@ from sepset.core.arrays import Floats
 from sepset.core.names import counted, listed
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.models.hmm.checking import Check
-from sepset.models.hmm.finishing import NEGLIGIBLE
+from sepset.models.hmm.fitting.finishing import NEGLIGIBLE
 from sepset.models.hmm.forecasting import Forecast
 from sepset.models.hmm.intervals import Intervals
 from sepset.models.hmm.model import HMM

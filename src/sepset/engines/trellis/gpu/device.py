@@ -202,15 +202,15 @@ class GpuSequences:
             self._by_sequence(batch, gains, scores)
         return path, scores
 
-    def expect(self, initial: Floats, transitions: Floats, parts: Sequence[GpuDensity]) -> tuple[float, Floats, Floats]:
+    def expect(
+        self, initial: Floats, transitions: Floats, parts: Sequence[GpuDensity]
+    ) -> tuple[Floats, Floats, Floats]:
         """log Z; the summed xi and then the first gamma, (K + 1, K); and the parts' statistics, end to end."""
-        log_z, counts, statistics = (
-            0.0,
-            np.zeros((self._states + 1) * self._states),
-            np.zeros(sum(part.cells for part in parts)),
-        )
+        log_z = np.zeros(len(self._lengths))
+        counts = np.zeros((self._states + 1) * self._states)
+        statistics = np.zeros(sum(part.cells for part in parts))
         for batch, x, moves, gains in self._forward(initial, transitions, parts, False):
-            log_z += _total(gains.reshape(len(gains), self._states))[0]
+            self._by_sequence(batch, gains, log_z)
             counts += _total(self._backward(batch, len(x), moves).reshape(len(gains), len(counts)))
             for part, own in zip(
                 parts, np.split(statistics, np.cumsum([part.cells for part in parts])[:-1]), strict=True
@@ -226,4 +226,4 @@ class GpuSequences:
                     sums,
                 )
                 own += _total(sums)
-        return float(log_z), counts.reshape(-1, self._states), statistics
+        return log_z, counts.reshape(-1, self._states), statistics

@@ -1,0 +1,259 @@
+"""Emissions over a finite set of M symbols: p(symbol m | state k) = table[k, m].
+
+Encoded symbols are 0 to M - 1, held as floats. Kernels and statistics have tables as (M, K), so that one symbol's
+entries lie together.
+"""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sepset.core import names
+from sepset.core.arrays import Array, Floats, Ints, frozen, log_of
+from sepset.core.checks import MAX_RESULT, as_distributions, as_numbers, check_memory
+from sepset.core.errors import BadValue
+from sepset.core.frames import Frame, TableLike, frame_kind, in_order
+from sepset.core.jit import kernel
+from sepset.core.jit.lanes import LANES, lane_sum, load, spread, store, where
+from sepset.core.names import Name
+from sepset.distributions import tables
+from sepset.distributions.backends import GpuCalls
+from sepset.distributions.base import FitSettings, Link, SymbolTable
+from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
+from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.marginal import Marginal
+
+_MOST_COORDINATES = 12  # for clustering steps, and for sorting states
+_COPIES_IN_A_FIT = 70  # how many tables of this size a fit may hold at once
+# Up to here, trying each symbol on all lanes at once beats looking lanes up one by one.
+_FEW_SYMBOLS = 8
+_ROWS_IN_CACHE = 64
+
+
+class Categorical(BuiltInEmission):
+    """State k emits symbol m with probability `table[k, m]`. Symbols are 0, 1, ... unless they are named."""
+
+    kind = "categorical"
+    stored_keys = {"table": StoredNumbers.MATRIX, "symbols": list[Name]}
+    joins_columns = False
+    parameters = ("table",)
+    locations_in_words = "what they emit, from the first symbol to the last"
+
+    def __init__(self, table: ArrayLike | TableLike, symbols: Iterable[Name] | None = None) -> None:
+        if symbols is not None:
+            symbols = list(symbols)
+        elif frame_kind(table):
+            symbols = Frame(table).names
+        numbers = as_numbers(in_order(table, symbols or ()), "table", [2])
+        self.table = as_distributions(numbers, "the emission table")
+        self.symbols = names.check_names(symbols, self.table.shape[1], "symbol")
+        self.n_states = len(self.table)
+
+    def __repr__(self) -> str:
+        return f"Categorical({np.array2string(self.table, separator=', ')}, symbols=[{names.listed(self.symbols)}])"
+
+    @classmethod
+    def start(cls, request: StartRequest) -> Self:
+        """The symbols that occur, all equally likely."""
+        symbols, _ = names.factorize(request.values[:, 0], "symbol")
+        table_bytes = 8 * request.n_states * len(symbols)
+        check_memory(_COPIES_IN_A_FIT * table_bytes, f"learning a table of {len(symbols):,} symbols", MAX_RESULT)
+        return cls(np.full((request.n_states, len(symbols)), 1 / len(symbols)), symbols)
+
+    # Scoring and learning.
+
+    @cached_property
+    def _log_table(self) -> Floats:
+        """(M, K)."""
+        return log_of(np.ascontiguousarray(self.table.T))
+
+    def log_density(self, x: Floats) -> Floats:
+        """log table[k, x_t]: (steps, K)."""
+        return self._log_table[x[:, 0].astype(np.int64)]
+
+    def statistics(self, x: Floats, weights: Floats) -> Floats:
+        """The expected count of each symbol in each state: (M, K)."""
+        counts = np.zeros(self.table.T.shape)
+        np.add.at(counts, x[:, 0].astype(np.int64), weights)
+        return counts
+
+    def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
+        """Each state's counts, smoothed and normalised."""
+        if "table" in settings.frozen:
+            return self
+        return self._with_table(tables.from_counts(statistics.T, self.table, settings.smoothing))
+
+    def log_prior(self, smoothing: float) -> float:
+        """The Dirichlet term for the table."""
+        return tables.log_prior(self.table, smoothing)
+
+    def score_lanes(self, x: Floats, scores: Floats) -> None:
+        """`log_density`, compiled."""
+        _score(x, self._log_table, scores)
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        _add_counts(x, weights, total)
+
+    def gpu_calls(self) -> GpuCalls:
+        """The kernels that look symbols up and count them."""
+        from sepset.distributions import gpu_kernels
+
+        return GpuCalls((gpu_kernels.score_symbols, self._log_table), (gpu_kernels.sum_symbols,))
+
+    # Values.
+
+    def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
+        """One encoded symbol from each of the given states."""
+        x = np.empty((len(states), 1))
+        for state, probabilities in enumerate(self.table):
+            in_state = states == state
+            x[in_state, 0] = rng.choice(len(probabilities), int(in_state.sum()), p=probabilities)
+        return x
+
+    def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
+        """Each symbol's number, with NaN for a blank."""
+        try:
+            codes = names.encode(values[:, 0], self.symbols, "symbol", skip_unknown)
+        except BadValue as error:
+            raise BadValue(error.step, error.cause, 0) from None
+        x = codes.astype(np.float64)
+        x[codes < 0] = np.nan
+        return x[:, None]
+
+    def decode(self, x: Floats) -> Array:
+        """The symbols with these numbers."""
+        return names.decode(x.astype(np.int64), self.symbols)
+
+    def marginals(self, x: Floats) -> list[Marginal]:
+        """The symbols as 0, 1, ..., in their order."""
+        return [Marginal(_NumberedSymbols(self.table))]
+
+    def symbol_table(self) -> SymbolTable:
+        """The symbols, and the table."""
+        return SymbolTable(self.symbols, self.table)
+
+    def entry_in_words(
+        self, name: str, index: tuple[int, ...], columns: Sequence[Name], covariates: Sequence[Name]
+    ) -> tuple[int | None, str]:
+        """An entry of the table is that of a state and a symbol."""
+        state, symbol = index
+        return state, f"{columns[0]}={self.symbols[symbol]}"
+
+    def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
+        """The table, with a column for each symbol."""
+        title = f"Probabilities of {context.columns[0]}"
+        table = context.without_residue(self.table)
+        return [ParameterTable(title, context.states, self.symbols, table, holds_probabilities=True)]
+
+    # Parameters.
+
+    def estimates(self) -> dict[str, tuple[Floats, Link]]:
+        """The table, each row of which sums to 1."""
+        return {"table": (self.table, "simplex")}
+
+    def arguments(self) -> dict[str, Any]:
+        """The table and the symbols."""
+        return {"table": self.table, "symbols": self.symbols}
+
+    def replaced(self, values: Mapping[str, Floats]) -> Self:
+        """The same symbols with another table, which is not checked."""
+        return self._with_table(values.get("table", self.table))
+
+    def _with_table(self, table: Floats) -> Self:
+        """A copy with another table. The constructor's check of thousands of names would outweigh an iteration."""
+        result = copy.copy(self)
+        vars(result).pop("_log_table", None)
+        vars(result)["table"] = frozen(np.ascontiguousarray(table))
+        return result
+
+    # For a fit from scratch.
+
+    def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
+        """A direction for each symbol, so that the mean over a window stands for the window's histogram."""
+        n_symbols = len(self.symbols)
+        few = n_symbols <= _MOST_COORDINATES
+        directions = np.eye(n_symbols) if few else rng.normal(size=(n_symbols, _MOST_COORDINATES))
+        codes = np.nan_to_num(x[:, 0]).astype(np.int64)
+        return np.where(np.isnan(x), np.nan, directions[codes])
+
+    def loosened(self) -> Self:
+        """Each row moved a tenth of the way to the mean row, and then a thousandth of the way to even."""
+        blended = 0.9 * self.table + 0.1 * self.table.mean(axis=0)
+        return self._with_table(tables.loosened(blended, 1e-3))
+
+    def locations(self) -> Floats:
+        """The mean number of the symbol; ties go to the state that emits the first symbols most."""
+        mean_codes = self.table @ np.arange(len(self.symbols))
+        return np.column_stack([mean_codes, -self.table[:, :_MOST_COORDINATES]])
+
+
+class _NumberedSymbols:
+    """As much of a SciPy distribution as a residual needs. Each method takes (steps, 1, 1) and gives (steps, K, 1)."""
+
+    def __init__(self, table: Floats) -> None:
+        self._probabilities = table.T
+        # The last row serves the value -1, which is asked for as the one below the first symbol.
+        self._cumulative = np.vstack([table.T.cumsum(axis=0), np.zeros(len(table))])
+
+    def pmf(self, values: Floats) -> Floats:
+        """P(X = value)."""
+        return _rows_at(self._probabilities, values)
+
+    def cdf(self, values: Floats) -> Floats:
+        """P(X <= value)."""
+        return _rows_at(self._cumulative, values)
+
+    def sf(self, values: Floats) -> Floats:
+        """P(X > value)."""
+        return np.maximum(1 - self.cdf(values), 0)
+
+
+def _rows_at(table: Floats, values: Floats) -> Floats:
+    codes = np.nan_to_num(values[:, 0, 0]).astype(np.int64)
+    return table[codes][:, :, None]
+
+
+@kernel
+def _score(x: Floats, log_table: Floats, scores: Floats) -> None:
+    """scores[t, k] = log_table[x[t], k]."""
+    n_symbols, n_states = log_table.shape
+    for t in range(len(x)):
+        if n_symbols <= _FEW_SYMBOLS:
+            seen = load(x, t, 0)
+            for k in range(n_states):
+                score = spread(0.0)
+                for symbol in range(n_symbols):
+                    score = where(seen == symbol, log_table[symbol, k], score)
+                store(score, scores, t, k)
+        else:
+            for lane in range(LANES):
+                blank = not x[t, 0, lane] >= 0
+                row = log_table[0 if blank else int(x[t, 0, lane])]
+                for k in range(n_states):
+                    scores[t, k, lane] = 0.0 if blank else row[k]
+
+
+@kernel
+def _add_counts(x: Floats, weights: Floats, counts: Floats) -> None:
+    """counts[x[t], k] += weights[t, k]."""
+    n_symbols, n_states = counts.shape
+    if n_symbols <= _FEW_SYMBOLS:
+        for start in range(0, len(x), _ROWS_IN_CACHE):
+            for symbol in range(n_symbols):
+                for k in range(n_states):
+                    total = spread(0.0)
+                    for t in range(start, min(start + _ROWS_IN_CACHE, len(x))):
+                        total += where(load(x, t, 0) == symbol, load(weights, t, k), 0.0)
+                    counts[symbol, k] += lane_sum(total)
+        return
+    for t in range(len(x)):
+        for lane in range(LANES):
+            if x[t, 0, lane] >= 0:
+                row = counts[int(x[t, 0, lane])]
+                for k in range(n_states):
+                    row[k] += weights[t, k, lane]

@@ -1,0 +1,86 @@
+"""The questions that can be asked of a trellis, and their results.
+
+Per-step results have a row for each step, with the sequences end to end. Where a sequence has log Z = -inf, no path
+through it is possible, and its other results mean nothing.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from sepset.core.arrays import Floats, Ints
+
+
+class Filtered(NamedTuple):
+    """The forward pass. Each step's log probabilities, plus the normalisers up to it, are the textbook's log alpha."""
+
+    log_probabilities: Floats  # (steps, K): log P(y_t = k | the steps up to t)
+    log_normalisers: Floats  # (steps,): log c_t, whose sum over a sequence is its log Z
+
+
+class Smoothed(NamedTuple):
+    """The posterior at each step."""
+
+    probabilities: Floats  # (steps, K): gamma_t(k) = P(y_t = k)
+    log_partition: Floats  # (sequences,)
+
+
+class SmoothedPairs(NamedTuple):
+    """The posterior of each two successive steps."""
+
+    probabilities: Floats  # xi_t(i, j) = P(y_t = i, y_{t+1} = j), for all but each sequence's last step
+    log_partition: Floats  # (sequences,)
+
+
+class Expectations(NamedTuple):
+    """What an E-step or a gradient needs: the expected counts of whatever has a score."""
+
+    log_partition: Floats  # (sequences,), without the weights
+    first: Floats  # (K,): the sum of gamma over the sequences' first steps
+    pairs: Floats  # shaped as the transitions: the sum of xi; or xi for the transition into each step
+    statistics: Floats  # what the trellis's `StepScores` made of gamma
+
+
+class LikeliestStates(NamedTuple):
+    """argmax_k gamma_t(k) at each step. Together they need not be a possible path."""
+
+    states: Ints  # (steps,)
+    log_partition: Floats  # (sequences,)
+
+
+class ScoredPaths(NamedTuple):
+    """Some paths through every sequence."""
+
+    states: Ints  # (paths, steps)
+    scores: Floats  # (paths, sequences); -inf where a sequence has no such path
+
+
+class Inference(Protocol):
+    """One trellis, in the hands of one back end. Each call costs O(steps K^2) time."""
+
+    def log_partition(self) -> Floats:
+        """log Z of each sequence. An empty one has Z = 1."""
+
+    def filter(self) -> Filtered:
+        """The distribution of each step's state, given the steps up to it."""
+
+    def smooth(self) -> Smoothed:
+        """The distribution of each step's state, given its whole sequence."""
+
+    def smooth_pairs(self) -> SmoothedPairs:
+        """The joint distribution of each step's state and the next one's, given their whole sequence."""
+
+    def expectations(self, weights: Floats | None = None) -> Expectations:
+        """Expected counts, in which each sequence counts as many times as its weight."""
+
+    def likeliest_states(self) -> LikeliestStates:
+        """Posterior decoding."""
+
+    def viterbi(self) -> ScoredPaths:
+        """The one best path."""
+
+    def n_best(self, count: int) -> ScoredPaths:
+        """The `count` best paths, best first."""
+
+    def sample(self, count: int, rng: np.random.Generator) -> ScoredPaths:
+        """`count` paths, each drawn by its probability."""

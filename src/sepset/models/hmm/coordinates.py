@@ -1,0 +1,112 @@
+"""An HMM's free parameters as one vector with no constraints, for acceleration, standard errors and counting them.
+
+A *natural* parameter is the one that users see. Its *working* form can be any real number: the log of a positive
+number, the log odds of a probability, and in a simplex, the log of the ratio to its largest entry.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.core.arrays import Bools, Floats, log_of
+from sepset.core.errors import InputError
+from sepset.distributions.base import Link
+from sepset.models.hmm.parameters import Parameters, is_frozen
+
+LOGARITHMIC_LINKS = ("positive", "probability", "simplex")
+_LARGEST_LOG = 700.0  # whose exponential is finite
+
+
+class ParameterArray(NamedTuple):
+    """One named parameter, at the centre of the coordinates."""
+
+    values: Floats
+    link: Link
+    free: Bools  # the entries that are in the vector
+
+    def to_working(self, values: Floats) -> Floats:
+        """The working form of other values of this parameter."""
+        if self.link == "simplex":
+            largest = self.values.argmax(axis=-1, keepdims=True)
+            return log_of(values) - log_of(np.take_along_axis(values, largest, -1))
+        if self.link == "angle":  # The turn that is nearest to the centre.
+            return np.asarray(self.values + (values - self.values + np.pi) % (2 * np.pi) - np.pi)
+        if self.link == "positive":
+            return log_of(values)
+        if self.link == "probability":
+            return log_of(values) - log_of(1 - values)
+        return values
+
+    def to_natural(self, free_entries: Floats) -> Floats:
+        """The values with these working entries, and the others as at the centre."""
+        working = np.array(self.to_working(self.values))
+        working[self.free] = free_entries
+        if self.link == "simplex":
+            return np.asarray(np.exp(working - np.logaddexp.reduce(working, axis=-1, keepdims=True)))
+        if self.link == "covariance":
+            return np.asarray(np.tril(working) + np.tril(working, -1).swapaxes(-1, -2))
+        if self.link == "positive":
+            return np.asarray(np.exp(np.minimum(working, _LARGEST_LOG)))
+        if self.link == "probability":
+            return np.asarray(np.exp(-np.logaddexp(0, -working)))
+        return working
+
+
+class WorkingCoordinates:
+    """The working parameters near `centre`. What is frozen, or exactly on a boundary, is not among them."""
+
+    def __init__(self, centre: Parameters, frozen: Collection[str] = ()) -> None:
+        self.centre = centre
+        self.arrays: dict[str, ParameterArray] = {}
+        declared = centre.transitions.free_entries()
+        for name, (values, link) in centre.estimates().items():
+            if not is_frozen(name, frozen):
+                free = declared[name] if name in declared else _free_entries(values, link)
+                self.arrays[name] = ParameterArray(values, link, free)
+        self.size = sum(int(array.free.sum()) for array in self.arrays.values())
+
+    def logarithmic(self) -> Bools:
+        """Which entries of the vector are logs or log odds."""
+        parts = [np.full(array.free.sum(), array.link in LOGARITHMIC_LINKS) for array in self.arrays.values()]
+        return np.concatenate([np.zeros(0, bool), *parts])
+
+    def pack(self, parameters: Parameters) -> Floats:
+        """The vector for these parameters."""
+        estimates = parameters.estimates()
+        parts = [np.zeros(0)]
+        for name, array in self.arrays.items():
+            with np.errstate(invalid="ignore"):
+                working = np.asarray(array.to_working(estimates[name][0]))
+            parts.append(working[array.free])
+        return np.concatenate(parts)
+
+    def natural(self, vector: Floats) -> dict[str, Floats]:
+        """The natural parameters for a vector, by name."""
+        values = {}
+        first = 0
+        for name, array in self.arrays.items():
+            stop = first + int(array.free.sum())
+            values[name] = array.to_natural(vector[first:stop])
+            first = stop
+        return values
+
+    def unpack(self, vector: Floats) -> Parameters | None:
+        """The parameters for a vector; None where that is no model, as with a covariance that is not positive."""
+        try:
+            return self.centre.replaced(self.natural(vector))
+        except InputError:
+            return None
+
+
+def _free_entries(values: Floats, link: Link) -> Bools:
+    if link == "simplex":
+        is_largest = np.arange(values.shape[-1]) == values.argmax(axis=-1, keepdims=True)
+        return np.asarray((values > 0) & ~is_largest)
+    if link == "covariance":
+        return np.broadcast_to(np.tri(values.shape[-1], dtype=bool), values.shape)
+    if link == "positive":
+        return np.asarray(values > 0)
+    if link == "probability":
+        return np.asarray((values > 0) & (values < 1))
+    return np.ones(values.shape, bool)

@@ -1,0 +1,104 @@
+"""An emission's log densities on some observations, in the forms that the trellis's back ends ask for."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sepset.core.arrays import Bools, Floats
+from sepset.core.checks import MAX_RESULT, check_memory
+from sepset.core.jit.lanes import LANES
+from sepset.core.threads import parallel_map
+from sepset.distributions.backends import check_data_for_gpu, gpu_densities, lane_kernels
+from sepset.distributions.base import Emission
+from sepset.engines.trellis import StepScores
+from sepset.engines.trellis.lanes.layout import unpack
+from sepset.models.hmm.observations import Observations
+
+if TYPE_CHECKING:
+    from sepset.engines.trellis.gpu.device import GpuDensity, GpuSequences
+
+
+class EmissionScores(StepScores):
+    """score_t(k) = log p(x_t | state k), or -inf against a step's label. The statistics are the emission's own."""
+
+    def __init__(self, observations: Observations, emissions: Emission) -> None:
+        self.batch = observations.batch
+        self._observations = observations
+        self._emissions = emissions
+        self._kernels = lane_kernels(emissions)
+        self._flat: Floats | None = None
+        self._label_column: Floats | None = None
+        if observations.labels is not None:
+            self._label_column = observations.labels.astype(np.float64)[:, None]
+
+    def flat(self) -> Floats:
+        if self._flat is None:
+            check_memory(24 * self.batch.steps * self.batch.states, "a score for each step and state", MAX_RESULT)
+            self._flat = self._score_all_blocks()
+        return self._flat
+
+    def statistics(self, gamma: Floats) -> Floats:
+        total = np.zeros(self._emissions.statistics_shape())
+        for index in range(len(self.batch.layout.blocks)):
+            self.add_block(index, np.nan_to_num(self._observations.packed(gamma, index)), total)
+        return total
+
+    def labelled_statistics(self) -> Floats:
+        """The statistics if each step's label were certain. A step with no label is left out."""
+        total = np.zeros(self._emissions.statistics_shape())
+        for index in range(len(self.batch.layout.blocks)):
+            self.add_block(index, self._is_label(index).astype(float), total)
+        return total
+
+    def score_block(self, index: int, out: Floats) -> None:
+        self._kernels.score(self._observations.block(index), out)
+        if self._label_column is not None:
+            is_label = self._is_label(index)
+            out[is_label.any(axis=1, keepdims=True) & ~is_label] = -np.inf
+
+    def empty_totals(self, count: int) -> Sequence[Floats]:
+        shape = self._emissions.statistics_shape()
+        return [np.zeros(shape) for _ in range(count)]
+
+    def add_block(self, index: int, gamma: Floats, total: Floats) -> None:
+        self._kernels.add_statistics(self._observations.block(index), gamma, total)
+
+    def sum_totals(self, totals: Sequence[Floats]) -> Floats:
+        first, *others = totals
+        for other in others:
+            first += other
+        return first
+
+    def on_gpu(self) -> tuple["GpuSequences", Sequence["GpuDensity"]]:
+        from sepset.engines.trellis.gpu.device import GpuSequences
+
+        observations = self._observations
+        densities = gpu_densities(self._emissions)
+        if observations.on_gpu is None:
+            check_data_for_gpu(self._emissions, observations.x)
+            observations.on_gpu = GpuSequences(
+                observations.x, self.batch.lengths, self.batch.states, observations.labels
+            )
+        return observations.on_gpu, densities
+
+    def statistics_from_gpu(self, sums: Floats) -> Floats:
+        return sums.reshape(self._emissions.statistics_shape())
+
+    def _score_all_blocks(self) -> Floats:
+        blocks = self.batch.layout.blocks
+        scores = np.empty((self.batch.steps, self.batch.states))
+
+        def fill(index: int) -> None:
+            packed = np.empty((blocks[index].rows, self.batch.states, LANES))
+            self.score_block(index, packed)
+            unpack(packed, blocks[index], scores)
+
+        parallel_map(fill, range(len(blocks)))
+        return scores
+
+    def _is_label(self, index: int) -> Bools:
+        """Whether each state is the label of each step of a block: (rows, K, LANES)."""
+        assert self._label_column is not None
+        labels = self._observations.packed(self._label_column, index)
+        return np.asarray(labels == np.arange(self.batch.states)[:, None])

@@ -1,0 +1,101 @@
+"""From the peak that EM reached to a model that is fit for use.
+
+EM shrinks a probability that the data does not support by a constant factor an iteration, so it stops at some 1e-10
+or 1e-75 and never at 0. Such a residue says only how long EM ran, yet it would decide mean stays and the stationary
+distribution. And the likeliest initial distribution of one series is certain, which no other series could overturn.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sepset.core.arrays import Bools, Floats
+from sepset.models.hmm.baum_welch import BaumWelch, HMMRun
+from sepset.models.hmm.parameters import Parameters, is_frozen
+
+NEGLIGIBLE = 1e-4  # an expected count, over all the data
+# EM leaves more behind where it crawls. Counts under the first of these limits that costs no likelihood are cleared.
+_LIMITS = (0.1, 0.01, NEGLIGIBLE, 1e-9)
+_ROUNDING = 1e-11  # of the log-likelihood
+
+
+def without_residue(run: HMMRun, problem: BaumWelch) -> HMMRun:
+    """The run with 0 for each learned probability whose expected count is negligible."""
+    if not run.converged or problem.settings.smoothing or run.statistics is None:
+        return run
+    allowed_loss = _ROUNDING * max(abs(run.log_likelihood), problem.size)
+    for negligible in _LIMITS:
+        cleared = _cleared_tables(run, problem.data.sequences, negligible)
+        changes = {name: table for name, table in cleared.items() if not is_frozen(name, problem.settings.frozen)}
+        if not changes:
+            break
+        parameters = run.parameters.replaced(changes)
+        log_likelihood = problem.log_likelihood(parameters)
+        if log_likelihood >= run.log_likelihood - allowed_loss:
+            return replace(run, parameters=parameters, log_likelihood=log_likelihood)
+    return run
+
+
+def with_blended_initial(run: HMMRun, template: Parameters, sequences: int) -> Parameters:
+    """The parameters, as if one more sequence had started where the chain spends its time. A pattern's zeros stay."""
+    occupancy = np.ones(template.n_states)
+    if run.statistics is not None:
+        occupancy = run.statistics.transitions.occupancy
+    imagined = occupancy * (template.transitions.initial > 0)
+    if not imagined.any():
+        return run.parameters
+    counts = sequences * run.parameters.transitions.initial + imagined / imagined.sum()
+    return run.parameters.replaced({"initial": counts / counts.sum()})
+
+
+def _cleared_tables(run: HMMRun, sequences: int, negligible: float) -> dict[str, Floats]:
+    """Those that change, by name."""
+    assert run.statistics is not None
+    transitions, emissions = run.parameters
+    counts = run.statistics.transitions
+    before = run.parameters.estimates()
+
+    tables = {"transitions": _cleared(transitions.matrix, counts.pairs, negligible)}
+    allowed = tables["transitions"] > 0
+    if "initial" in before:
+        tables["initial"] = _cleared(transitions.initial, transitions.initial * sequences, negligible)
+    elif not _reachable(allowed).all():
+        return {}  # The first state needs the one stationary distribution that the residue gives.
+
+    symbols = emissions.symbol_table()
+    if symbols is not None and "table" in before:
+        table = _cleared(symbols.probabilities, symbols.probabilities * counts.occupancy[:, None], negligible)
+        # Zeros here and in the transitions could combine to rule out a pair of symbols that is merely new.
+        can_emit_next = _composed(allowed, table > 0)
+        can_emit_ever = _composed(_reachable(allowed), table > 0)
+        if (can_emit_next == can_emit_ever).all():
+            tables["table"] = table
+
+    changed = {}
+    for name, table in tables.items():
+        old_table, _ = before[name]
+        if np.count_nonzero(table) < np.count_nonzero(old_table):
+            changed[name] = table
+    return changed
+
+
+def _cleared(table: Floats, counts: Floats, negligible: float) -> Floats:
+    """A row with no count to speak of was not learned, and stays as it is."""
+    is_learned = counts.sum(axis=-1, keepdims=True) >= 0.5
+    is_largest = counts == counts.max(axis=-1, keepdims=True)
+    kept = np.where(is_learned & ~is_largest & (counts < negligible), 0.0, table)
+    return np.asarray(kept / kept.sum(axis=-1, keepdims=True))
+
+
+def _composed(first: Bools, second: Bools) -> Bools:
+    """The relation that is `first` and then `second`."""
+    return np.asarray(first.astype(float) @ second > 0)
+
+
+def _reachable(allowed: Bools) -> Bools:
+    """Whether one state leads to another in one step or more."""
+    while True:
+        wider = allowed | _composed(allowed, allowed)
+        if (wider == allowed).all():
+            return allowed
+        allowed = wider

@@ -1,0 +1,272 @@
+"""A fit from scratch: for each number of states, find the best peak; then keep the best of those by BIC."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sepset.core import checks, names
+from sepset.core.arrays import Ints
+from sepset.core.errors import InputError
+from sepset.core.names import Name, counted
+from sepset.core.report import Callback, FitReport
+from sepset.core.sequences import SequenceData, Source
+from sepset.core.shards import Spread, Stretches
+from sepset.distributions.choice import Choice, EmissionChoice
+from sepset.learning.em import EM, Run
+from sepset.learning.journal import Journal
+from sepset.learning.stopping import Stopping
+from sepset.models.hmm import naming
+from sepset.models.hmm.baum_welch import BaumWelch, HMMRun
+from sepset.models.hmm.coordinates import WorkingCoordinates
+from sepset.models.hmm.dataset import DataSet
+from sepset.models.hmm.fitting import finishing, ordering
+from sepset.models.hmm.fitting.collapse import starved_states
+from sepset.models.hmm.fitting.counting import estimate_from_labels, loosened
+from sepset.models.hmm.fitting.form import ModelForm
+from sepset.models.hmm.fitting.report import report_on
+from sepset.models.hmm.fitting.restarts import Peak, search
+from sepset.models.hmm.fitting.screening import row_counter_notes
+from sepset.models.hmm.fitting.survey import Survey, label_names
+from sepset.models.hmm.parameters import Parameters
+from sepset.models.hmm.results import Candidate, Selection
+
+MAX_LAGS = 1000
+_MANY_SEQUENCES = 10  # from which whole ones are held out
+
+StatesWanted: TypeAlias = int | Iterable[Name] | None  # a count, names, or a `range` of counts
+HeldOut: TypeAlias = SequenceData | Spread | float | None  # other data, or a share of the training data
+
+
+class FittedHMM(NamedTuple):
+    """The result for one number of states."""
+
+    parameters: Parameters
+    states: tuple[Name, ...]
+    report: FitReport
+    candidate: Candidate
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """The options of `HMM.fit`, checked. Its `repr` has those that decide the result, and keys a checkpoint."""
+
+    form: ModelForm
+    blends_initial: bool
+    sort_by: str | None
+    smoothing: float
+    restarts: int
+    seed: int | None
+    em: EM
+    device: str = field(repr=False)
+
+    @classmethod
+    def checked(
+        cls,
+        *,
+        emissions: EmissionChoice,
+        covariance: str,
+        components: int | None,
+        covariates: Name | Iterable[Name],
+        lags: int,
+        transition_covariates: Name | Iterable[Name],
+        pattern: ArrayLike | None,
+        initial: str,
+        sort_by: str | None,
+        smoothing: float,
+        restarts: int,
+        max_iter: int,
+        tol: float | None,
+        seed: int | None,
+        callback: Callback,
+        checkpoint: Journal | None,
+        device: str,
+    ) -> Self:
+        """From a user's keywords."""
+        if components is not None:
+            components = naming.check_state_count(checks.whole_number(components, "components", 1))
+        lags = checks.whole_number(lags, "lags")
+        if lags > MAX_LAGS:
+            raise InputError(f"{lags:,} lags are too many; the limit is {MAX_LAGS:,}")
+        names.choose(initial, ("blended", "free", "stationary"), "initial distribution")
+        if sort_by is not None:
+            sort_by = names.choose(sort_by, ordering.SORT_KEYS, "key to sort the states by")
+        form = ModelForm(
+            emissions=Choice(emissions, covariance, components, lags),
+            pattern=pattern,
+            stationary=initial == "stationary",
+            covariates=tuple(names.one_or_many(covariates)),
+            transition_covariates=tuple(names.one_or_many(transition_covariates)),
+        )
+        return cls(
+            form=form,
+            blends_initial=initial == "blended",
+            sort_by=sort_by,
+            smoothing=checks.non_negative(smoothing, "smoothing"),
+            restarts=checks.whole_number(restarts, "restarts", 1),
+            seed=seed,
+            em=EM(Stopping.checked(max_iter, tol), callback, checkpoint),
+            device=device,
+        )
+
+    def arrange(self, data: Stretches) -> Stretches:
+        """The data with its covariates last. Refuses data that leaves nothing to learn from."""
+        data = self.form.with_covariates_last(data)
+        if not data.lengths.any():
+            raise InputError("there is no data to learn from")
+        lags = self.form.emissions.lags
+        longest = int(data.lengths.max())
+        if lags >= longest:
+            raise InputError(
+                f"with {counted(lags, 'lag')} no step is left to learn from: the longest sequence has "
+                + counted(longest, "step")
+            )
+        return data
+
+    def fit(
+        self, data: Stretches, survey: Survey, states: StatesWanted, held_out: HeldOut = None, stage: str = ""
+    ) -> tuple[FittedHMM, Selection]:
+        """The best fit to arranged data, and all that were tried. `stage` opens what a callback is told."""
+        if isinstance(states, range):
+            fits = self._fit_each_count(data, survey, states, held_out, stage)
+        else:
+            fits = [self._fit_one(data, survey, states, held_out, stage)]
+        # A state that sits on one value owes its likelihood to the floor under its variance.
+        best = min(fits, key=lambda fit: (fit.candidate.collapsed, fit.candidate.bic))
+        return best, Selection(tuple(fit.candidate for fit in fits), len(best.states))
+
+    def _fit_each_count(
+        self, data: Stretches, survey: Survey, counts: range, held_out: HeldOut, stage: str
+    ) -> list[FittedHMM]:
+        if data.labelled or not counts or min(counts[0], counts[-1]) < 1:
+            raise InputError("a range of states must rise, from 1 or more, and takes no labels")
+        naming.check_state_count(max(counts[0], counts[-1]))
+        if len(counts) == 1:
+            return [self._fit_one(data, survey, counts[0], held_out, stage)]
+        fits = [self._fit_one(data, survey, count, held_out, f"{stage}{count} states, ") for count in counts]
+        if not fits[0].parameters.emissions.estimates():
+            raise InputError("to choose by BIC, the emission needs an `estimates` method, which counts its parameters")
+        return fits
+
+    def _fit_one(
+        self, data: Stretches, survey: Survey, wanted: StatesWanted, held_out: HeldOut, stage: str
+    ) -> FittedHMM:
+        labels = label_names(data)
+        states = naming.state_names(wanted, labels)
+        steps = int(data.lengths.sum())
+        if not labels and steps < len(states):
+            raise InputError(f"{counted(len(states), 'state')} cannot be learned from {counted(steps, 'step')}")
+        template = survey.template(len(states))
+        encoded = DataSet.encode(data, template, states, self.device)
+        problem = BaumWelch(encoded, encoded.fit_settings(self.smoothing))
+
+        peak = self._find_peak(problem, template, stage)
+        unsorted = self._for_new_data(peak.run, template, encoded)
+        parameters, run_names, notes = self._sorted(unsorted, peak, encoded, states, data.source)
+        notes += row_counter_notes(encoded, data.source)
+        report = report_on(peak.run, problem, template, run_names, data.source, notes)
+        if self.blends_initial:
+            report = replace(report, log_likelihood=encoded.log_likelihood(parameters))
+
+        held_out_score = None
+        if isinstance(held_out, float):
+            held_out_score = self._score_on_share(problem, template, held_out, stage)
+        elif held_out is not None:
+            other = Stretches.of(held_out, None, data.source)
+            other_encoded = DataSet.encode(other, template, states, self.device, skip_unknown=True)
+            held_out_score = other_encoded.log_likelihood(parameters)
+        return FittedHMM(parameters, states, report, self._candidate(peak, problem, template, held_out_score))
+
+    def _find_peak(self, problem: BaumWelch, template: Parameters, stage: str) -> Peak:
+        if _is_fully_labelled(problem.data):
+            return Peak(self._from_labels(problem, template))
+        peak = search(problem, template, self.em, self.restarts, checks.generator(self.seed), stage)
+        return peak._replace(run=finishing.without_residue(peak.run, problem))
+
+    def _from_labels(self, problem: BaumWelch, template: Parameters) -> HMMRun:
+        """By counting; and then by EM, where the counts do not give the maximum at once."""
+        parameters, counts = estimate_from_labels(problem.data, template, problem.settings)
+        if not template.emissions.closed_form or not template.transitions.counting_is_exact:
+            run = self.em.run(problem, loosened(parameters, template))
+            return finishing.without_residue(run, problem)
+        if self.form.emissions.covariance != "diagonal" and problem.data.step_counts.shards_with_blanks:
+            return self.em.run(problem, parameters)  # Under a covariance, a blank cell is hidden as a state is.
+        log_likelihood = problem.log_likelihood(parameters)
+        history = (log_likelihood + problem.log_prior(parameters),)
+        return Run(parameters, log_likelihood, history, True, "every step is labelled, so counting is exact", counts)
+
+    def _for_new_data(self, run: HMMRun, template: Parameters, data: DataSet) -> Parameters:
+        if not self.blends_initial:
+            return run.parameters
+        return finishing.with_blended_initial(run, template, data.sequences)
+
+    def _sorted(
+        self, parameters: Parameters, peak: Peak, data: DataSet, states: tuple[Name, ...], source: Source | None
+    ) -> tuple[Parameters, list[Name], list[str]]:
+        """The parameters with their states in the order of the names; the name that each state of the peak's run then
+        has; and what the report says of them."""
+        places = np.arange(len(states))
+        notes = []
+        if data.step_counts.labelled or self.form.pattern is not None:
+            if self.sort_by is not None:
+                raise InputError("labels or a pattern fix the order of the states, so they cannot be sorted too")
+        else:
+            order = ordering.order_of(
+                peak.run, naming.column_names(source, parameters.emissions.n_columns), self.sort_by
+            )
+            reordered = parameters.in_order(order.states)
+            if reordered is not None:
+                parameters = reordered
+                places = np.argsort(order.states)
+                are_named = states != tuple(range(len(states)))
+                if are_named or self.sort_by or order.key == "spread":
+                    notes.append(f"the states are sorted by {order.words}")
+        if peak.twins is not None:
+            first, second = sorted(places[list(peak.twins)])
+            notes.append(
+                f"the data cannot tell states {states[first]!r} and {states[second]!r} apart; try fewer states"
+            )
+        return parameters, [states[place] for place in places], notes
+
+    def _score_on_share(self, problem: BaumWelch, template: Parameters, share: float, stage: str) -> float:
+        """Fit again without a share of the data, and give log P(that share | the rest)."""
+        kept = problem.data.truncated(_lengths_kept(problem.data.lengths, share))
+        peak = self._find_peak(BaumWelch(kept, problem.settings), template, f"{stage}holding out, ")
+        parameters = self._for_new_data(peak.run, template, kept)
+        return problem.log_likelihood(parameters) - kept.log_likelihood(parameters)
+
+    def _candidate(self, peak: Peak, problem: BaumWelch, template: Parameters, held_out: float | None) -> Candidate:
+        run = peak.run
+        size = WorkingCoordinates(template).size
+        return Candidate(
+            states=template.n_states,
+            log_likelihood=run.log_likelihood,
+            parameters=size,
+            aic=2 * size - 2 * run.log_likelihood,
+            bic=math.log(max(problem.size, 1)) * size - 2 * run.log_likelihood,
+            reached=peak.reached,
+            restarts=0 if _is_fully_labelled(problem.data) else self.restarts,
+            converged=run.converged,
+            collapsed=bool(run.parameters.emissions.collapsed(problem.settings) or starved_states(run)),
+            held_out=held_out,
+        )
+
+
+def _is_fully_labelled(data: DataSet) -> bool:
+    return data.step_counts.labelled == data.steps
+
+
+def _lengths_kept(lengths: Ints, share: float) -> Ints:
+    """How many steps of each sequence to learn from, so as to hold out a share of the data.
+
+    Of many sequences, whole ones are held out, evenly spaced; of few, the end of each.
+    """
+    if not 0 < share < 1:
+        raise InputError(f"held_out is {share}; give data, or a share between 0 and 1")
+    if len(lengths) < max(_MANY_SEQUENCES, 1 / share):
+        return np.asarray(np.ceil(lengths * (1 - share)), np.int64)
+    held_out_so_far = np.floor(np.arange(len(lengths) + 1) * share + 1e-9)
+    return np.where(np.diff(held_out_so_far) > 0, 0, lengths)

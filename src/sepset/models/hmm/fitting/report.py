@@ -1,0 +1,105 @@
+"""What a fit of an HMM says about itself."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from sepset.core.names import Name, counted
+from sepset.core.report import FitReport
+from sepset.core.sequences import Source, spacing_notes
+from sepset.distributions.base import FitSettings
+from sepset.models.hmm.baum_welch import BaumWelch, HMMRun
+from sepset.models.hmm.dataset import StepCounts
+from sepset.models.hmm.fitting.collapse import starved_states
+from sepset.models.hmm.parameters import Parameters
+
+_UNUSED = 1e-6  # expected steps
+
+
+def report_on(
+    run: HMMRun,
+    problem: BaumWelch,
+    start: Parameters,
+    states: Sequence[Name],
+    source: Source | None,
+    more_notes: Iterable[str] = (),
+) -> FitReport:
+    """Raises if the data is impossible. `start` has the zeros that were given, and `states` name those of the run."""
+    if not run.log_likelihood > -np.inf:
+        problem.data.raise_impossible(run.parameters)
+    modelled = run.parameters.emissions.n_columns
+    columns = range(modelled) if source is None else source.columns[:modelled]
+    notes = (
+        *_constant_column_notes(problem.settings, columns),
+        *_unlearned_notes(run, start, problem.settings, states),
+        *_collapse_notes(run, problem, states, columns),
+        *_blank_notes(problem.data.step_counts),
+        *more_notes,
+        *spacing_notes(source),
+    )
+    return FitReport(
+        log_likelihood=run.log_likelihood,
+        objective=run.objective,
+        history=run.history,
+        iterations=len(run.history) - 1,
+        converged=run.converged,
+        reason=run.reason,
+        steps=problem.data.step_counts.filled,
+        notes=notes,
+    )
+
+
+def _constant_column_notes(settings: FitSettings, columns: Sequence[Name]) -> Iterator[str]:
+    for position, name in enumerate(columns):
+        if settings.resolution[position] == 0:
+            yield f"column {name!r} is constant, so it says nothing about the states"
+
+
+def _unlearned_notes(run: HMMRun, start: Parameters, settings: FitSettings, states: Sequence[Name]) -> Iterator[str]:
+    if run.statistics is None:
+        return
+    counts = run.statistics.transitions
+    is_unused = counts.occupancy < _UNUSED
+    for state in np.flatnonzero(is_unused).tolist():
+        yield f"state {states[state]!r} is unused: no step is in it, so its parameters were not learned"
+    if "transitions" in settings.frozen:
+        return
+
+    has_next_step = counts.departures >= _UNUSED
+    for state in np.flatnonzero(~is_unused & ~has_next_step).tolist():
+        yield f"state {states[state]!r} has no step after it, so its transitions were not learned"
+    matrix = run.parameters.transitions.matrix
+    absorbs = (np.count_nonzero(matrix, axis=1) == 1) & (matrix.diagonal() > 0)
+    could_be_left = start.transitions.matrix.diagonal() < 1
+    for state in np.flatnonzero(absorbs & has_next_step & could_be_left).tolist():
+        yield f"state {states[state]!r} is never left in this data, so the model has no way out of it"
+
+
+def _collapse_notes(run: HMMRun, problem: BaumWelch, states: Sequence[Name], columns: Sequence[Name]) -> Iterator[str]:
+    settings = problem.settings
+    if run.statistics is None or settings.frozen & {"emissions", "variances", "covariances"}:
+        return
+    occupancy = run.statistics.transitions.occupancy
+    at_the_floor = run.parameters.emissions.collapsed(settings)
+    for state, column in at_the_floor:
+        if occupancy[state] < _UNUSED:
+            continue
+        where = "a line or plane of its columns" if column is None else f"one value of column {columns[column]!r}"
+        yield (
+            f"state {states[state]!r} collapsed onto {where} (about {occupancy[state]:,.0f} of the steps), so its "
+            "variance is held at a floor. Look for an outlier or repeated values, or try fewer states"
+        )
+    already_named = {state for state, _ in at_the_floor}
+    for state, _ in starved_states(run):
+        if state not in already_named:
+            yield (
+                f"state {states[state]!r} holds only about {counted(round(occupancy[state]), 'step')}, too few to "
+                "learn it from. Look for an outlier, or try fewer states"
+            )
+
+
+def _blank_notes(counts: StepCounts) -> Iterator[str]:
+    if counts.lost:
+        yield f"at {counted(counts.lost, 'step')} a covariate or a lag is unknown, so the value counts as blank"
+    if counts.carried:
+        yield f"{counted(counts.carried, 'blank')} among the covariates; transitions take the value before"

@@ -1,0 +1,133 @@
+"""A look at the data before it is encoded, which settles each column's kind of emission and its symbols."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from sepset.core import names
+from sepset.core.arrays import Array
+from sepset.core.errors import BadValue, InputError
+from sepset.core.names import Name
+from sepset.core.shards import Stretch, Stretches
+from sepset.distributions.base import Emission, as_floats
+from sepset.models.hmm.fitting.form import ModelForm
+from sepset.models.hmm.observations import as_columns
+from sepset.models.hmm.parameters import Parameters
+
+_SURVEYED_STEPS = 100_000
+_HASHED_AT_A_TIME = 1_000_000  # steps
+
+
+@dataclass(frozen=True)
+class Survey:
+    """An even sample of the steps. If that is not all of them, rows follow with each column's symbols or extremes."""
+
+    data: Stretches
+    form: ModelForm
+    values: Array  # (rows, columns)
+    stride: int
+
+    @classmethod
+    def of(cls, data: Stretches, form: ModelForm) -> Self:
+        stride = -(-int(data.lengths.sum()) // _SURVEYED_STEPS)
+        sample = np.concatenate(data.shards.gather(_every_nth_step, stride))
+        if stride == 1 or isinstance(form.emissions.kinds, Emission):
+            return cls(data, form, sample, stride)
+
+        columns = _column_names(data, sample)
+        modelled = form.modelled_count(columns)
+        kinds = form.emissions.kinds_for(sample[:, :modelled], columns[:modelled])
+        symbolic = [position for position, kind in enumerate(kinds) if kind == "categorical"]
+        values = np.vstack([sample.astype(object), _landmark_rows(data, symbolic)])
+        settled = replace(form, emissions=replace(form.emissions, kinds=kinds))
+        return cls(data, settled, values, stride)
+
+    def template(self, states: int) -> Parameters:
+        """The form's template for this data. A value that its emission cannot take is refused, with its place."""
+        columns = _column_names(self.data, self.values)
+        try:
+            return self.form.template(states, self.values, columns)
+        except BadValue as error:
+            self.data.shards.gather(_raise_if_within, BadValue(error.step * self.stride, error.cause, error.column))
+            # It was in one of the rows that follow the sample, which have no place.
+            raise InputError(f"column {columns[error.column or 0]!r}: {error.cause}") from None
+
+
+def label_names(data: Stretches) -> list[Name] | None:
+    """The labels that occur, sorted; None if the data was given none."""
+    if not data.labelled:
+        return None
+    return names.sorted_names(data.shards.sum(_label_names))
+
+
+def digest(data: Stretches) -> bytes:
+    """A hash of all the steps and labels, by which a checkpoint knows its data."""
+    return b"".join(data.shards.gather(_digest))
+
+
+def _column_names(data: Stretches, values: Array) -> tuple[Name, ...]:
+    if data.source is None:
+        return tuple(range(values.shape[1]))
+    return data.source.columns
+
+
+def _landmark_rows(data: Stretches, symbolic: Sequence[int]) -> Array:
+    """Rows in which each `symbolic` column has all its symbols, and any other its least and greatest value."""
+    landmarks = []
+    for position, values in enumerate(data.shards.sum(_landmarks, symbolic)):
+        if position in symbolic or not values:
+            landmarks.append(list(values))
+        else:
+            landmarks.append([min(values), max(values)])
+    rows = np.full((max(map(len, landmarks)), len(landmarks)), None)
+    for position, column in enumerate(landmarks):
+        rows[: len(column), position] = column
+    return rows
+
+
+def _landmarks(stretch: Stretch, symbolic: Sequence[int]) -> tuple[set[Any], ...]:
+    landmarks: list[set[Any]] = []
+    for position, column in enumerate(as_columns(stretch.data).T):
+        try:
+            if position in symbolic:
+                symbols, _ = names.factorize(column, "symbol")
+                landmarks.append(set(symbols))
+            else:
+                numbers = as_floats(column[:, None])[:, 0]
+                extremes = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+                landmarks.append({value for value in extremes if not np.isnan(value)})
+        except BadValue as error:
+            raise stretch.data.explain(BadValue(error.step, error.cause, position)) from None
+    return tuple(landmarks)
+
+
+def _every_nth_step(stretch: Stretch, stride: int) -> Array:
+    first = -stretch.first_step % stride
+    return as_columns(stretch.data)[first::stride]
+
+
+def _raise_if_within(stretch: Stretch, error: BadValue) -> None:
+    step = error.step - stretch.first_step
+    if 0 <= step < len(stretch.data.steps):
+        raise stretch.data.explain(BadValue(step, error.cause, error.column))
+
+
+def _label_names(stretch: Stretch) -> set[Name]:
+    assert stretch.labels is not None
+    with stretch.data.explaining():
+        labels, _ = names.factorize(stretch.labels, "label")
+    return set(labels)
+
+
+def _digest(stretch: Stretch) -> bytes:
+    arrays = [stretch.data.steps]
+    if stretch.labels is not None:
+        arrays.append(stretch.labels)
+    hashed = hashlib.sha256(stretch.data.lengths.tobytes())
+    for array in arrays:
+        for part in np.array_split(array, len(array) // _HASHED_AT_A_TIME + 1):
+            hashed.update(repr(part.tolist()).encode() if part.dtype == object else part.tobytes())
+    return hashed.digest()

@@ -1,0 +1,54 @@
+"""One call's data under one model: what the queries of an `HMM` share."""
+
+import numpy as np
+
+from sepset.core.arrays import Floats
+from sepset.core.checks import MAX_RESULT, check_memory
+from sepset.core.names import counted
+from sepset.core.sequences import Sequences
+from sepset.engines.trellis import Inference, Trellis
+from sepset.models.hmm import inference
+from sepset.models.hmm.observations import Observations
+from sepset.models.hmm.parameters import Parameters
+
+
+class Query:
+    """`observations` are `data`, encoded for `parameters`."""
+
+    def __init__(self, data: Sequences, observations: Observations, parameters: Parameters) -> None:
+        self.data = data
+        self.observations = observations
+        self.parameters = parameters
+
+    def trellis(self) -> Trellis:
+        return inference.trellis_of(self.observations, self.parameters)
+
+    def infer(self) -> Inference:
+        return inference.infer_states(self.observations, self.parameters)
+
+    def require_possible(self, logs: Floats) -> None:
+        """Raise `ImpossibleEvidence`, with the step, if any of these log probabilities of the data is -inf."""
+        if not (logs > -np.inf).all():
+            inference.raise_impossible(self.observations, self.parameters, self.data)
+
+    def require_memory(self, cells_a_step: int, what: str) -> None:
+        """Refuse a result that is too large to hold."""
+        steps = self.observations.batch.steps
+        described = f"{what} for {counted(steps, 'step')} and {counted(self.parameters.n_states, 'state')}"
+        check_memory(8 * cells_a_step * steps, described, MAX_RESULT, "Ask for part of the data at a time")
+
+    def filtered(self) -> Floats:
+        """P(state at t | the steps up to t): (steps, K)."""
+        self.require_memory(self.parameters.n_states, "filtered probabilities")
+        log_filtered, log_normalisers = self.infer().filter()
+        self.require_possible(log_normalisers)
+        return np.exp(log_filtered, out=log_filtered)
+
+    def predicted(self) -> Floats:
+        """P(state at t | the steps before t): (steps, K)."""
+        transitions = self.parameters.transitions
+        previous = np.roll(self.filtered(), 1, axis=0)
+        matrices = np.exp(transitions.log_matrices(self.observations.transition_inputs))
+        predicted: Floats = np.einsum("...i,...ij->...j", previous, matrices)
+        predicted[self.observations.batch.first_steps] = transitions.initial
+        return predicted

@@ -1,0 +1,6 @@
+"""How an HMM's hidden chain starts and moves on. Each kind scores its steps, and re-estimates itself from counts.
+
+dense.py       one matrix, and a free initial distribution; the others are its subclasses
+stationary.py  the initial distribution is the matrix's stationary one
+logit.py       a matrix for each step, from that step's covariates
+"""

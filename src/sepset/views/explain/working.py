@@ -1,0 +1,82 @@
+"""Every quantity of the textbooks for one sequence's trellis, from the reference back end."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.core.arrays import Floats, Ints
+from sepset.core.checks import check_memory
+from sepset.core.errors import ImpossibleEvidence, InputError
+from sepset.core.names import is_missing
+from sepset.engines.trellis.reference.inference import ReferenceInference
+from sepset.engines.trellis.reference.viterbi import viterbi
+from sepset.models.named_trellis import NamedTrellis
+from sepset.views.document import number
+
+
+class ViterbiTables(NamedTuple):
+    """What Viterbi's algorithm fills in."""
+
+    delta: Floats  # (T, K), in logs
+    psi: Ints  # (T, K)
+    path: Ints  # (T,)
+
+
+class TrellisWorking:
+    """All in logs, and none of it scaled. Raises `ImpossibleEvidence` for a sequence that no path fits."""
+
+    def __init__(self, named: NamedTrellis) -> None:
+        trellis = named.trellis
+        self.steps = trellis.batch.steps
+        if not self.steps:
+            raise InputError("there are no steps; give a sequence")
+        self.states = [str(state) for state in named.states]
+        count = len(self.states)
+        check_memory(100 * self.steps * count, "the working for this many steps", advice="Give a part of the sequence")
+
+        self.is_hmm = named.is_generative
+        self.transitions_vary = not trellis.has_shared_transitions and self.steps > 1
+        self.start = trellis.start  # (K,)
+        self.scores = np.ascontiguousarray(trellis.scores.flat()[:, :count])  # (T, K)
+        self.first_scores = self.start + self.scores[0]
+        self.transitions = np.broadcast_to(trellis.transitions, (self.steps, count, count))  # into each step
+        self._observed = named.observed
+        self._reference = ReferenceInference(trellis)
+
+        log_filtered, log_normalisers = self._reference.filter()
+        self.alpha = log_filtered + np.cumsum(log_normalisers)[:, None]
+        self.log_z = float(np.logaddexp.reduce(self.alpha[-1]))
+        if self.log_z == -np.inf:
+            step = int(np.argmax(log_normalisers == -np.inf))
+            raise ImpossibleEvidence(f"no state that can be reached fits step {step + 1}, {self.label(step)!r}")
+
+    def label(self, step: int) -> str:
+        """What was seen at a step, as text."""
+        observed = self._observed[step]
+        cells = observed if isinstance(observed, np.ndarray | list | tuple) else [observed]
+        return ", ".join(map(_cell_text, cells))
+
+    @cached_property
+    def beta(self) -> Floats:
+        return self._reference.log_beta()
+
+    @cached_property
+    def gamma(self) -> Floats:
+        products = self.alpha + self.beta
+        return np.asarray(products - np.logaddexp.reduce(products, axis=1, keepdims=True))
+
+    def xi(self, step: int) -> Floats:
+        """For the transition out of `step`: (K, K)."""
+        onward = self.transitions[step + 1] + self.scores[step + 1] + self.beta[step + 1]
+        return np.asarray(self.alpha[step, :, None] + onward - self.log_z)
+
+    @cached_property
+    def viterbi(self) -> ViterbiTables:
+        return ViterbiTables(*viterbi(self.start, self._reference.transition_matrices(), self.scores))
+
+
+def _cell_text(cell: object) -> str:
+    if is_missing(cell):
+        return "?"
+    return number(cell) if isinstance(cell, float) else str(cell)
