@@ -16,4 +16,4 @@ def test_the_opening_histories_of_an_ergodic_process_are_not_shown_as_transient(
     assert b"stroke-dasharray" not in ss.plot(fitted).render("svg")
     working = str(ss.explain(fitted))
     assert "It is ergodic" in working and "transient" not in working
-    assert f"{fitted.stationary()[0]:.6g}" in working.split("Summed over the runs")[1]
+    assert f"{fitted.stationary(by_symbol=True)[0]:.6g}" in working.split("Summed over the runs")[1]

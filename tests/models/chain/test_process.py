@@ -41,10 +41,10 @@ def test_a_first_order_process_gives_the_same_answers_at_order_two(seed):
     for fact in ("is_irreducible", "is_ergodic", "is_reversible"):
         assert getattr(held, fact) == getattr(plain, fact)
     assert held.first_positive_power() == plain.first_positive_power()
-    assert_allclose(held.stationary_distributions(), plain.stationary_distributions())
-    assert_allclose(held.return_times(), plain.return_times())
-    assert_allclose(held.limit("a", average=True), plain.limit("a", average=True))
-    assert_allclose(held.expected_visits()[:4], plain.expected_visits())
+    assert_allclose(held.stationary_distributions(by_symbol=True), plain.stationary_distributions())
+    assert_allclose(held.return_times(by_symbol=True), plain.return_times())
+    assert_allclose(held.limit("a", average=True, by_symbol=True), plain.limit("a", average=True))
+    assert_allclose(held.expected_visits(by_symbol=True)[:4], plain.expected_visits())
     assert held.absorption().ends == plain.absorption().ends
     assert_allclose(held.absorption().probabilities[:4], plain.absorption().probabilities)
     assert_allclose(held.absorption().times[:4], plain.absorption().times)
@@ -59,14 +59,15 @@ def test_one_series_is_described_as_the_ergodic_process_that_it_is(order):
     fitted = ss.MarkovChain.fit(days, order=order)
     assert fitted.is_ergodic
     assert fitted.symbols == ("rain", "sun")
-    assert fitted.stationary() == approx([np.mean(days == "rain"), np.mean(days == "sun")], abs=0.01)
-    assert fitted.stationary() == approx(fitted.forecast(days, 200).probabilities[-1])
-    assert fitted.as_first_order().stationary()[:2].tolist() == [0, 0]
+    assert fitted.stationary(by_symbol=True) == approx([np.mean(days == "rain"), np.mean(days == "sun")], abs=0.01)
+    assert fitted.stationary(by_symbol=True) == approx(fitted.forecast(days, 200).probabilities[-1])
+    assert fitted.stationary() @ fitted.transitions == approx(fitted.stationary())
+    assert fitted.return_times() == approx(fitted.as_first_order().return_times())
 
     shown = str(fitted)
     assert "It is ergodic" in shown and "spectral gap" in shown
     assert "transient" not in shown and "ends in" not in shown
-    assert f"{fitted.stationary()[0]:.4f}" in shown.split("Stationary")[1]
+    assert f"{fitted.stationary(by_symbol=True)[0]:.4f}" in shown.split("Stationary")[1]
 
 
 def test_the_period_and_the_direction_are_those_of_the_process():
@@ -86,7 +87,7 @@ def test_recurrent_classes_may_share_a_symbol():
         (("a", "b"), True),
         (("s",), False),
     ]
-    assert_allclose(fitted.stationary_distributions(), [[1, 0, 0], [0.5, 0.5, 0]])
-    assert_allclose(fitted.return_times(), [np.nan, 2, np.inf])
+    assert_allclose(fitted.stationary_distributions(by_symbol=True), [[1, 0, 0], [0.5, 0.5, 0]])
+    assert_allclose(fitted.return_times(by_symbol=True), [np.nan, 2, np.inf])
     assert_allclose(fitted.initial @ fitted.absorption().probabilities, [0.5, 0.5])
     assert "Where it ends" in str(fitted)

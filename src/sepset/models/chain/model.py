@@ -40,8 +40,8 @@ class MarkovChain(Immutable, Shown):
     `CannotSolve`.
 
     In a fitted chain of higher order, each state is one of the `histories`, a run of the last few `symbols`. Paths,
-    samples, forecasts, classes and the long run are in symbols. As a target, a symbol stands for every state that ends
-    in it. At order 1 the symbols are the states.
+    samples, forecasts and classes are in symbols. Arrays follow `states`, unless `by_symbol` sums them by the last
+    symbol. As a target, a symbol stands for every state that ends in it. At order 1 the symbols are the states.
 
     Args:
         transitions: A square matrix of probabilities: dense, SciPy sparse, or a labelled frame.
@@ -206,39 +206,44 @@ class MarkovChain(Immutable, Shown):
         backwards = long_run.time_reversed(self.structure)
         return MarkovChain(backwards if sparse.issparse(self.transitions) else backwards.toarray(), self.states)
 
-    # The long run. Each vector has an entry for each symbol.
+    # The long run. Each vector has an entry for each state; or with `by_symbol`, for each of `symbols`.
 
-    def stationary(self) -> Floats:
-        """The one distribution with pi P = pi, over `symbols`. Cost: 2 n^3 / 3 flops if dense."""
+    def stationary(self, *, by_symbol: bool = False) -> Floats:
+        """The one distribution with pi P = pi. Cost: 2 n^3 / 3 flops if dense."""
         long_run.require_one_end(
             self.structure, self.states, "it has many stationary distributions; see stationary_distributions()"
         )
-        return self.process.by_symbol(self.structure.stationary.copy())
+        stationary = self.structure.stationary.copy()
+        return self.process.by_symbol(stationary) if by_symbol else stationary
 
-    def stationary_distributions(self) -> Floats:
-        """(recurrent classes, symbols): one for each class. Every stationary distribution is a mixture of them."""
+    def stationary_distributions(self, *, by_symbol: bool = False) -> Floats:
+        """A row for each recurrent class. Every stationary distribution is a mixture of them."""
         ends = self.process.ends
         what = f"{len(ends):,} stationary distributions"
         checks.check_memory(9 * len(ends) * len(self.states), what, checks.MAX_RESULT)
         in_class = self.structure.classes.of == ends[:, None]
-        return self.process.by_symbol(np.where(in_class, self.structure.stationary, 0.0))
+        distributions = np.where(in_class, self.structure.stationary, 0.0)
+        return self.process.by_symbol(distributions) if by_symbol else distributions
 
-    def limit(self, start: Start | None = None, *, average: bool = False) -> Floats:
-        """The distribution over `symbols` that the chain tends to from a start; with none, the one that all share.
+    def limit(self, start: Start | None = None, *, average: bool = False, by_symbol: bool = False) -> Floats:
+        """The distribution that the chain tends to from a start; with none, the one that all starts share.
 
         With `average`, it is the long-run share of time, which a periodic chain has too.
         """
         if start is None:
-            by_state = long_run.common_limit(self.structure, self.states, average=average)
+            limit = long_run.common_limit(self.structure, self.states, average=average)
         else:
-            by_state = long_run.limit_from(self.structure, self.states, self._start(start), average=average)
-        return self.process.by_symbol(by_state)
+            limit = long_run.limit_from(self.structure, self.states, self._start(start), average=average)
+        return self.process.by_symbol(limit) if by_symbol else limit
 
-    def return_times(self) -> Floats:
-        """The mean steps to come back to each symbol, 1 / pi; infinite for a transient one.
+    def return_times(self, *, by_symbol: bool = False) -> Floats:
+        """The mean steps to come back to each state, 1 / pi; infinite for a transient one.
 
         At a higher order, a symbol may be in several recurrent classes. It then has no one time, and gets NaN.
         """
+        if not by_symbol:
+            with np.errstate(divide="ignore", over="ignore"):
+                return 1 / self.structure.stationary
         recurrent = self.process.recurrent_shares()
         times = np.full(len(self.symbols), np.inf)
         times[recurrent.symbols] = recurrent.return_times
@@ -282,14 +287,14 @@ class MarkovChain(Immutable, Shown):
         wanted = self._targets(targets)
         return passage.first_passage(self.structure, wanted, checks.whole_number(steps, "steps", 1), distribution)
 
-    def expected_visits(self, start: Start | None = None) -> Floats:
-        """The mean visits to each symbol, the start included: from a start, or (states, symbols) from each state."""
+    def expected_visits(self, start: Start | None = None, *, by_symbol: bool = False) -> Floats:
+        """The mean visits to each state or symbol, the start included: from a start, or a row from each state."""
         if start is None:
             checks.check_memory(40 * len(self.states) ** 2, "the visits from every state", advice="Give a start")
             visits = passage.expected_visits(self.structure, np.eye(len(self.states)))
         else:
             visits = passage.expected_visits(self.structure, self._start(start)[None])[0]
-        return self.process.by_symbol(visits)
+        return self.process.by_symbol(visits) if by_symbol else visits
 
     def absorption(self) -> Absorption:
         """Which recurrent class the chain ends in, and after how many steps."""

@@ -32,7 +32,8 @@ def facts(chain: MarkovChain) -> dict[str, Any]:
         "return_times": _or_error(chain.return_times),
     }
     if chain.order > 1:
-        values["symbols"] = chain.symbols  # which the stationary probabilities and return times follow
+        values["symbols"] = chain.symbols
+        values["stationary_by_symbol"] = _or_error(lambda: chain.stationary_distributions(by_symbol=True))
     if has_transient_part(chain):
         values["absorption"] = _or_error(lambda: _absorption_facts(chain))
     if mixing_is_reported(chain):

@@ -185,7 +185,7 @@ def _stationary_equations(chain: MarkovChain, states: list[str]) -> Blocks:
             "too."
         )
     header = ["", "π", "mean return time, 1 / π"]
-    yield rows_table(title, header, [states, structure.stationary, chain.as_first_order().return_times()])
+    yield rows_table(title, header, [states, structure.stationary, chain.return_times()])
     if chain.order > 1:
         recurrent = chain.process.recurrent_shares()
         symbols = [str(chain.symbols[symbol]) for symbol in recurrent.symbols]

@@ -33,7 +33,7 @@ class ChainPage:
     def __init__(self, chain: MarkovChain) -> None:
         if len(chain.states) > MOST_STATES:
             raise TooLarge(f"the page takes a chain of up to {MOST_STATES} states; use `sepset forecast`")
-        self._chain = chain.as_first_order()  # There is a box for each history, so each needs its own long-run share.
+        self._chain = chain
         edges = _likeliest_edges(chain)
         self._layout = lay_out([_BOX_SIZE] * len(chain.states), edges, directed=True)
         self._left_out = chain.structure.rows.nnz - len(edges)
