@@ -4,25 +4,31 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from sepset.core.arrays import Array, Ints
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.frames import Frame
+from sepset.core.names import Name
 from sepset.core.sequences import Sequences, Source, as_sequences
 
 _Part = TypeVar("_Part")
 _Result = TypeVar("_Result")
 
 
-def add(first: Any, second: Any) -> Any:
-    """Numbers and arrays add, lists join, sets unite, and tuples do so field by field."""
+def add(first: _Result, second: _Result) -> _Result:
+    """Join the results of two shards. Numbers and arrays add, lists join, sets unite, and tuples go field by field."""
     if isinstance(first, tuple):
-        return getattr(first, "_make", tuple)(map(add, first, second))
-    return first | second if isinstance(first, set) else first + second
+        fields = map(add, first, cast(tuple[Any, ...], second))
+        is_named = hasattr(first, "_fields")
+        return type(first)(*fields) if is_named else type(first)(fields)
+    if isinstance(first, set):
+        return cast(_Result, first | cast(set[Any], second))
+    return cast(_Result, cast(Any, first) + second)
 
 
-def add_all(*results: Any) -> Any:
+def add_all(*results: _Result) -> _Result:
+    """`add`, over the results of several shards in their order."""
     return reduce(add, results)
 
 
@@ -30,18 +36,19 @@ class Shards(ABC, Generic[_Part]):
     """Each call is `function(part, *arguments)`, and may be made in another process, or made again."""
 
     @abstractmethod
-    def map(self, function: Callable[..., _Result], *arguments: Any) -> "Shards[_Result]":
+    def map(self, function: Callable[..., _Result], *arguments: object) -> "Shards[_Result]":
         """The results, left where they were made."""
 
     @abstractmethod
-    def sum(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
+    def sum(self, function: Callable[..., _Result], *arguments: object) -> _Result:
         """The results, joined by `add` in the parts' order."""
 
-    def gather(self, function: Callable[..., _Result], *arguments: Any) -> list[_Result]:
+    def gather(self, function: Callable[..., _Result], *arguments: object) -> list[_Result]:
+        """The results, brought here in the parts' order."""
         return self.sum(_listed, function, *arguments)
 
 
-def _listed(part: Any, function: Callable[..., _Result], *arguments: Any) -> list[_Result]:
+def _listed(part: object, function: Callable[..., _Result], *arguments: object) -> list[_Result]:
     return [function(part, *arguments)]
 
 
@@ -51,10 +58,10 @@ class InMemory(Shards[_Part]):
     def __init__(self, part: _Part) -> None:
         self.part = part
 
-    def map(self, function: Callable[..., _Result], *arguments: Any) -> "InMemory[_Result]":
+    def map(self, function: Callable[..., _Result], *arguments: object) -> "InMemory[_Result]":
         return InMemory(function(self.part, *arguments))
 
-    def sum(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
+    def sum(self, function: Callable[..., _Result], *arguments: object) -> _Result:
         return function(self.part, *arguments)
 
 
@@ -68,13 +75,15 @@ class Stretch(NamedTuple):
 
 
 class Stretches(NamedTuple):
+    """The sequences that a model learns from, in one shard or many, before any encoding."""
+
     shards: Shards[Stretch]
     lengths: Ints  # of all the sequences
     source: Source | None
     labelled: bool
 
     @classmethod
-    def of(cls, x: Any, labels: Any = None, source: Source | None = None) -> "Stretches":
+    def of(cls, x: object, labels: object = None, source: Source | None = None) -> "Stretches":
         """From data in any form. `source` is that of the model that will read it."""
         if isinstance(x, Spread):
             if labels is not None:
@@ -82,7 +91,7 @@ class Stretches(NamedTuple):
             return x.stretches(source)
         data = as_sequences(x, source)
         aligned = None if labels is None else data.align(labels, "labels")
-        return cls(InMemory(Stretch(data, aligned)), data.lengths, data.source, labels is not None)
+        return cls(InMemory(Stretch(data, aligned)), data.lengths, data.source, labelled=labels is not None)
 
 
 class TableRows(NamedTuple):
@@ -99,12 +108,12 @@ class TableRows(NamedTuple):
         except BadValue as error:
             if self.place is None:
                 raise
-            kind = ImpossibleEvidence if isinstance(error, ImpossibleEvidence) else InputError
-            raise kind(f"{self.place(error.step)}: {error.cause}") from None
+            error_class = ImpossibleEvidence if isinstance(error, ImpossibleEvidence) else InputError
+            raise error_class(f"{self.place(error.step)}: {error.cause}") from None
 
 
 class Spread(ABC):
-    """A table that is not held in memory."""
+    """A table that is not held in memory, as `sepset.dask.Partitioned` is not."""
 
     @abstractmethod
     def stretches(self, source: Source | None = None) -> Stretches:
@@ -115,10 +124,9 @@ class Spread(ABC):
         """Its rows, the names of its columns, and its height."""
 
 
-def rows_of(table: Any) -> tuple[Shards[TableRows], Sequence[Any], int]:
+def rows_of(table: object) -> tuple[Shards[TableRows], Sequence[Name], int]:
     """`Spread.rows`, for a table in any form."""
-    return (
-        table.rows()
-        if isinstance(table, Spread)
-        else (InMemory(TableRows(table)), (frame := Frame(table)).names, frame.height)
-    )
+    if isinstance(table, Spread):
+        return table.rows()
+    frame = Frame(table)
+    return InMemory(TableRows(table)), frame.names, frame.height

@@ -18,7 +18,9 @@ def sequence_names(sequences: Sequences) -> pl.DataFrame:
 
 def steps_table(sequences: Sequences, source: Source | None) -> pl.DataFrame:
     """A row for each step of sequences of single values, with the columns named as in a model's `source`."""
-    title = "value" if source is None else str(source.columns[0])
+    title = "value"
+    if source is not None and source.names_columns:
+        title = str(source.columns[0])
     values = {title: sequences.steps}
     frame: pl.DataFrame = make_frame(sequences.index_columns(values, source) | values)
     return frame

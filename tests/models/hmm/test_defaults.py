@@ -194,3 +194,27 @@ def test_a_column_that_counts_the_rows_is_left_out_unless_it_is_named(examples):
     assert ss.HMM.fit(nile, emissions={"year": "gaussian"}).columns == ("year", "volume")
     trend = ss.HMM.fit(nile, covariates="year")
     assert trend.covariates == ("year",) and "stay at their last values" in str(trend.forecast(nile))
+
+
+@pytest.mark.parametrize(("means", "sds"), [((70, 99), (15, 0.5)), ((50, 60), (10, 2)), ((10, 14), (4, 1))])
+def test_two_clear_levels_are_named_by_their_means_whatever_their_spreads(means, sds):
+    is_high = np.arange(1000) // 25 % 2
+    x = np.random.default_rng(0).normal(np.take(means, is_high), np.take(sds, is_high))
+    assert ss.HMM.fit(x, ["low", "high"]).emissions.means.tolist() == pytest.approx(means, rel=0.05)
+
+
+def test_a_machine_that_is_often_off_keeps_its_off_state():
+    level = np.arange(1500) // 25 % 3
+    x = np.where(level, np.random.default_rng(0).normal(50 * level, 5), 0)
+    model = ss.HMM.fit(x, ["off", "on"])
+    assert ((model.decode(x).states == "off") == (level == 0)).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_state_on_an_outlier_is_never_passed_off_as_a_regime(seed):
+    x = np.random.default_rng(seed).normal(3.0 * (np.arange(1000) // 25 % 2))
+    x[500] = 1000
+    model = ss.HMM.fit(x, ["low", "high"])
+    is_a_regime = model.smooth(x).sum(axis=0).min() > 100
+    assert is_a_regime or any("outlier" in note for note in model.report.notes)
+    assert model.selection.candidates[0].collapsed != is_a_regime

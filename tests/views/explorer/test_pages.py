@@ -64,7 +64,7 @@ def test_a_network_by_mouse_and_keyboard(browser, examples):
         page.click("#best")
         best = net.most_probable(evidence={"Congestion": "no"})
         shows(page, "#status", f"{2.718281828459045**best.log_posterior:.6g}")
-        assert page.inner_text('[aria-label="Season"] .best span') == best.assignment["Season"]
+        shows(page, '[aria-label="Season"] .best span', best.assignment["Season"])
 
 
 def test_impossible_evidence_is_explained_and_names_stay_text(browser):

@@ -29,6 +29,7 @@ _DEEP_KEY = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
+_MISSING_KEY = re.compile(r"Object missing required field `(?P<key>[^`]*)`")
 _UNKNOWN_KEY = re.compile(r"Object contains unknown field `(?P<key>.*?)`(?P<place> - at .*)?$")
 # What a line that cannot be parsed may hold, and the advice for it.
 _LIKELY_SLIPS = {
@@ -59,6 +60,7 @@ def parse(text: str, *, toml: bool) -> Any:
     try:
         return schema.read(msgspec.convert(fields, schema.RECORD))
     except msgspec.ValidationError as error:
+        _refuse_key_in_a_section(str(error), fields)
         raise InputError(_reworded(str(error), schema)) from None
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
@@ -106,6 +108,14 @@ def _with_advice(message: str, text: str) -> str:
         if re.search(pattern, line):
             return f"{message}; {advice}"
     return message
+
+
+def _refuse_key_in_a_section(message: str, fields: dict[str, object]) -> None:
+    """In TOML, a key that is written under a [section] falls into it, and is then missing from the top."""
+    missing = _MISSING_KEY.fullmatch(message)
+    sections = [value for value in fields.values() if isinstance(value, dict)]
+    if missing is not None and any(missing["key"] in section for section in sections):
+        raise InputError(f"`{missing['key']}` belongs at the top of the file, above any [section]") from None
 
 
 def _reworded(message: str, schema: ModuleType) -> str:

@@ -36,7 +36,7 @@ class StateOrder(NamedTuple):
     words: str
 
 
-class _NumericColumn(NamedTuple):
+class _ColumnSeparation(NamedTuple):
     name: Name
     values: dict[str, Floats]  # by key: each state's mean, or its variance
     separations: dict[str, float]  # by key, from 0 to 1
@@ -63,14 +63,14 @@ def order_of(run: HMMRun, columns: Sequence[Name], sort_by: str | None) -> State
     return StateOrder(_sorted_rows(keys), key, f"the {key} of {column.name!r}, lowest first")
 
 
-def _telling_key(columns: Sequence[_NumericColumn]) -> str | None:
+def _telling_key(columns: Sequence[_ColumnSeparation]) -> str | None:
     """None if neither the means nor the spreads of any column separate the states."""
     if all(max(column.separations.values()) < _SLIGHT for column in columns):
         return None
     return "spread" if sum(column.lean_to_spread for column in columns) > 0 else "mean"
 
 
-def _numeric_columns(emissions: Emission, steps: Floats, names: Sequence[Name]) -> list[_NumericColumn]:
+def _numeric_columns(emissions: Emission, steps: Floats, names: Sequence[Name]) -> list[_ColumnSeparation]:
     """Those that have a mean and a variance, in the data's order."""
     by_position = {}
     for part, positions in emissions.leaves(range(len(names))):
@@ -82,12 +82,12 @@ def _numeric_columns(emissions: Emission, steps: Floats, names: Sequence[Name]) 
     return [by_position[position] for position in sorted(by_position)]
 
 
-def _measured(name: Name, means: Floats, variances: Floats, steps: Floats, free_spread: bool) -> _NumericColumn:
+def _measured(name: Name, means: Floats, variances: Floats, steps: Floats, free_spread: bool) -> _ColumnSeparation:
     """A separation is the mean over the pairs of states of 1 - exp(-d), for d one term of the distance."""
     values = {"mean": means, "spread": variances}
     first, second = np.triu_indices(len(means), 1)
     if not len(first):
-        return _NumericColumn(name, values, {"mean": 0.0, "spread": 0.0}, 0.0)
+        return _ColumnSeparation(name, values, {"mean": 0.0, "spread": 0.0}, 0.0)
 
     variances = np.maximum(variances, _LEAST_VARIANCE)
     deviations = np.sqrt(variances)
@@ -105,7 +105,7 @@ def _measured(name: Name, means: Floats, variances: Floats, steps: Floats, free_
     are_levels = gaps >= _TWO_LEVELS * np.maximum(deviations[first], deviations[second])
     lean_to_spread = np.where(are_levels, 0.0, by_spread).mean() - by_mean.mean()
     separations = {"mean": float(by_mean.mean()), "spread": float(by_spread.mean())}
-    return _NumericColumn(name, values, separations, float(lean_to_spread))
+    return _ColumnSeparation(name, values, separations, float(lean_to_spread))
 
 
 def _rounded(keys: Floats) -> Floats:
