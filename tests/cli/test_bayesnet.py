@@ -57,8 +57,8 @@ def test_convert(sepset, season):
     assert "17 free parameters" in sepset("show n.bif.gz --plot n.png").out
     sepset("convert n.toml n.uai").refused("cannot hold", "--rename")
     assert "'Flu' becomes 1" in sepset("convert n.toml n.uai --rename -e Flu=yes").err
-    laws = sepset("query n.uai 0 --evidence-file n.uai.evid --json").json["marginals"]["0"]
-    assert list(laws.values()) == approx(season.marginals(evidence={"Flu": "yes"}).vector("Season"))
+    marginals = sepset("query n.uai 0 --evidence-file n.uai.evid --json").json["marginals"]["0"]
+    assert list(marginals.values()) == approx(season.marginals(evidence={"Flu": "yes"}).vector("Season"))
 
 
 @pytest.mark.parametrize(
@@ -111,6 +111,16 @@ def test_learning_filling_and_updating(sepset):
     assert "no longer take numbers" in sepset("convert n.json n.xmlbif").err
     sepset("evaluate n.json t.csv").refused("target")
     sepset("fit bayesnet t.csv --edges drug").refused("PARENT:CHILD")
+
+
+def test_a_checkpoint_is_removed_at_the_end_and_overwrites_no_other_file(sepset):
+    Path("t.csv").write_text("a,b\n" + "x,p\ny,q\nx,\n,q\n" * 10)
+    plain = sepset("fit bayesnet t.csv -o n.json --json").json
+    assert sepset("fit bayesnet t.csv --checkpoint progress.json --json").json == plain
+    assert sepset("fit bayesnet t.csv --start n.json --checkpoint progress.json").status == 0
+    assert not Path("progress.json").exists()
+    sepset("fit bayesnet t.csv --checkpoint n.json").refused("no checkpoint")
+    sepset("fit bayesnet t.csv --update n.json --checkpoint progress.json").refused("--update")
 
 
 def test_arff(sepset):
