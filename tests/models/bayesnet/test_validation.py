@@ -50,6 +50,14 @@ def test_whole_number_weights_do_not_make_a_measurement_predictive(seed):
     assert net.cpts["x"].counts.reshape(-1, len(net.variables["x"])).sum(axis=0).min() > 0.1 * table.w.sum()
 
 
+@pytest.mark.parametrize("columns", ["x", "xz"])
+def test_whole_number_weights_give_a_rounded_measurement_no_slivers(columns):
+    rng = np.random.default_rng(0)
+    table = weighted_noise(rng, {name: rng.normal(size=300).round(1) for name in columns})
+    net = ss.BayesNet.fit(table, weights="w", target="y")
+    assert len(net.variables["x"]) <= 6 and net.evaluate(table).accuracy < 0.6
+
+
 def test_weighted_rows_that_are_all_unlike_are_held_out_whole():
     rng = np.random.default_rng(0)
     table = weighted_noise(rng, {f"x{number}": rng.integers(3, size=300) for number in range(8)})

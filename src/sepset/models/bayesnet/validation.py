@@ -18,11 +18,11 @@ from sepset.core.names import Name
 from sepset.core.report import Callback, Progress
 from sepset.models.bayesnet.learning import fitting, refitting
 from sepset.models.bayesnet.learning.cases import by_name
-from sepset.models.bayesnet.learning.columns import FEW_ROWS, is_measurement
 from sepset.models.bayesnet.learning.recipe import Binning, Recipe, Refitted
 from sepset.models.bayesnet.learning.results import NetworkFit
 from sepset.models.bayesnet.learning.shards import weights_column
 from sepset.models.bayesnet.learning.tallies import row_weights
+from sepset.models.bayesnet.learning.weighting import WeightedShape, is_measurement, must_split_rows
 from sepset.models.evaluation import Predictions
 from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.variables import as_numbers
@@ -31,11 +31,6 @@ if TYPE_CHECKING:
     from sepset.models.bayesnet.model import BayesNet
 
 FOLDS = 10
-
-# A table of counts has a row for at least this share of the combinations of its columns' values. It has no more rows
-# than combinations, unless it is small, and the network leaves some of its columns out.
-_LEAST_SHARE_OF_COMBINATIONS = 0.1
-_SMALL_COUNTED_TABLE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,20 +208,16 @@ class Validation:
         if weights.max() <= 1 or (weights % 1 != 0).any():
             return False
         rows = int(np.count_nonzero(weights))
-        if rows <= FEW_ROWS:
-            return True
-
         variables = self._net.variables
-        combinations = 1
+        cells = 1
+        has_measurement = False
         for v, column in variables.match_columns(self._frame.names).items():
-            values, _ = self._frame.factorized(column)
+            values, codes = self._frame.factorized(column)
+            cells *= len(values) + int(codes.min() < 0)  # A blank is one more value.
             if variables.names[v] in variables.bins:
                 numbers = as_numbers(values)
-                if is_measurement(numbers[np.isfinite(numbers)], rows):
-                    return False
-            combinations *= max(len(values), 1)
-        is_dense = combinations <= rows / _LEAST_SHARE_OF_COMBINATIONS
-        return is_dense and rows <= max(combinations, _SMALL_COUNTED_TABLE)
+                has_measurement |= is_measurement(numbers[np.isfinite(numbers)], rows)
+        return must_split_rows(WeightedShape(rows, cells, has_measurement))
 
 
 def _stratified_folds(true: Ints, order: Ints, folds: int, rng: np.random.Generator) -> Ints:

@@ -8,6 +8,7 @@ The data:
 
     shards.py        a table's rows, in memory or in parts, on their way to counts
     tallies.py       what each column holds; columns.py makes variables of that
+    weighting.py     whether weighted rows are counts or single observations
     cases.py         distinct rows with their weights, and the E-step on them
 
 The tables:

@@ -16,15 +16,12 @@ from sepset.models.factored.bins import Bins
 from sepset.models.factored.variables import Variables, as_numbers, check_states
 
 EQUAL_BINS = 5  # for a column about whose cuts the score says nothing
-FEW_ROWS = 30  # A weighted table with no more rows than this is taken for a table of counts, whatever it holds.
 
 _FEW_NUMBERS = 12  # A column with no more whole numbers than this keeps them as its states.
 _NEARLY_ALL = 0.9
 _MOST_STATES = 1000  # of a column that the user has not named
 _FEW_STATES = 20  # A column with no more values than this is not left out for having too many,
 _ROWS_PER_STATE = 3  # and nor is one whose values recur this often.
-_MANY_NUMBERS = 10_000  # are measurements even if they seem to recur, as a shard's thinned tally merges neighbours
-_SHARE_OF_EVEN_GAPS = 0.75  # between numbers that fill a grid, such as ages in years
 
 _NAMES_OF_COUNTS = ("freq", "frequency", "count")
 _USUAL_BLANK_MARKS = {"?", "NA", "N/A"}
@@ -35,7 +32,6 @@ class NumericColumn(NamedTuple):
 
     values: Floats  # distinct, and rising
     weights: Floats
-    is_measurement: bool  # as the function of that name says
 
     def bins(self, wanted: int | Sequence[float]) -> Bins:
         """So many bins of equal weight, or those with the given cuts."""
@@ -48,6 +44,7 @@ class TableVariables(NamedTuple):
     variables: Variables  # in the table's order, and then the hidden ones
     to_cut: dict[Name, NumericColumn]  # the columns whose cuts the score is to choose; they have equal bins until then
     notes: list[str]
+    tallies: Mapping[Name, ColumnTally]  # of the columns that were considered
 
 
 class BadColumnValue(InputError):
@@ -113,26 +110,13 @@ def make_variables(tallies: Mapping[Name, ColumnTally], recipe: Recipe) -> Table
     for name, count in recipe.hidden:
         states[name] = tuple(range(count))
     variables = Variables(list(states), list(states.values()), bins=bins, missing=recipe.missing)
-    return TableVariables(variables, to_cut, notes)
-
-
-def is_measurement(numbers: Floats, rows: float) -> bool:
-    """Whether a column's distinct numbers, in so many rows, were each measured once.
-
-    Then a row is one observation, whatever its weight. In a table of counts, by contrast, the numbers are few, or recur
-    from row to row, or fill a grid.
-    """
-    if len(numbers) <= max(FEW_ROWS, min(rows / 2, _MANY_NUMBERS)):
-        return False
-    gaps = np.diff(np.sort(numbers))
-    is_even = np.isclose(gaps, np.median(gaps), rtol=1e-6, atol=0)
-    return bool(is_even.mean() < _SHARE_OF_EVEN_GAPS)
+    return TableVariables(variables, to_cut, notes, tallies)
 
 
 def _numeric_column(numbers: Floats, tally: ColumnTally) -> NumericColumn:
     distinct, codes = np.unique(numbers, return_inverse=True)  # "1" and "1.0" are two values, and one number.
     weights = np.bincount(codes, tally.weights).astype(float)
-    return NumericColumn(distinct, weights, is_measurement(distinct, tally.rows.sum()))
+    return NumericColumn(distinct, weights)
 
 
 def _first_bins(column: NumericColumn, binning: Binning) -> Bins:

@@ -15,7 +15,6 @@ from dataclasses import replace
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints
-from sepset.core.names import Name
 from sepset.core.report import Callback, Progress
 from sepset.engines.structure import cuts
 from sepset.engines.structure.cuts import Cutter, Family, families_of, family_of
@@ -24,7 +23,7 @@ from sepset.engines.structure.scores import Criterion, FamilyScorer
 from sepset.learning.journal import Journal
 from sepset.models.bayesnet.learning import refining
 from sepset.models.bayesnet.learning.cases import Cases
-from sepset.models.bayesnet.learning.columns import EQUAL_BINS, NumericColumn
+from sepset.models.bayesnet.learning.columns import EQUAL_BINS, NumericColumn, TableVariables
 from sepset.models.bayesnet.learning.constraints import fixed_arcs, make_rules
 from sepset.models.bayesnet.learning.doubtful import DECIMALS, PRICE_OF_SEARCH, Arc, EdgeJudge, possible_edges
 from sepset.models.bayesnet.learning.priors import binned_variables
@@ -45,11 +44,13 @@ _PARTNERS = 4  # that are tried for a new edge at each column
 
 
 class CutSearch:
-    """The search for the cuts of the `numeric` columns, on a sample of a table's rows."""
+    """The search for the cuts that `columns` leaves open, on a sample of a table's rows.
 
-    def __init__(
-        self, table: TrainingTable, variables: Variables, numeric: Mapping[Name, NumericColumn], recipe: Recipe
-    ) -> None:
+    `variables` are those of `columns`, in the order that graphs have them.
+    """
+
+    def __init__(self, table: TrainingTable, columns: TableVariables, variables: Variables, recipe: Recipe) -> None:
+        numeric = columns.to_cut
         self._variables = variables
         self._numeric = numeric
         self._recipe = recipe
@@ -62,9 +63,8 @@ class CutSearch:
         ranked = variables.with_bins(ranks)
         rows = int(np.clip(_SAMPLED_CELLS // len(variables), _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS))
         codes, weights = table.cases(ranked).sample(rows)
-        if any(column.is_measurement for column in numeric.values()):
-            # Were a heavy row taken for many cases, it could pay for a bin of its own.
-            weights = weights * table.evidence_per_weight()
+        # Were one heavy observation taken for many cases, it could pay for a bin of its own.
+        weights = weights * table.evidence_per_weight(columns)
         self._cutter = Cutter(np.ascontiguousarray(codes.T), weights, ranked.cardinalities, self._columns)
 
     def variables(self) -> Variables:

@@ -76,7 +76,7 @@ def _choose_graph(
     cut_search = None
     start = None
     if columns.to_cut:
-        cut_search = CutSearch(data, variables, columns.to_cut, recipe)
+        cut_search = CutSearch(data, columns, variables, recipe)
         start = cut_search.choose_cuts(em.callback, em.journal)
 
     if not recipe.searches:

@@ -5,6 +5,7 @@ run on one shard, which may be in another process.
 """
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from sepset.models.bayesnet.learning import columns, tallies
 from sepset.models.bayesnet.learning.cases import CaseCounter, Cases
 from sepset.models.bayesnet.learning.recipe import Learned, Recipe
 from sepset.models.bayesnet.learning.tallies import ColumnTally, Weights
+from sepset.models.bayesnet.learning.weighting import WeightedShape, are_observations, is_measurement
 from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.variables import Variables
 
@@ -54,9 +56,24 @@ class TrainingTable:
         if not self._total_weight:
             raise InputError("every weight is zero")
 
-    def evidence_per_weight(self) -> float:
-        """What a unit of weight is worth if each row is one observation: Kish's effective size over the total."""
-        return min(1.0, self._total_weight / self._shards.sum(_total_squared_weight))
+    def evidence_per_weight(self, made: columns.TableVariables) -> float:
+        """What a unit of weight is worth as evidence for a cut, for variables that were made from this table.
+
+        If the weights count cases it is 1. If each row is one observation, it is Kish's effective sample size over the
+        total weight.
+        """
+        squared_weight, rows, single_rows = self._shards.sum(_weight_statistics)
+        if squared_weight <= self._total_weight:
+            return 1.0
+        used = {name: tally for name, tally in made.tallies.items() if name in made.variables.names}
+        # A blank is one more value that a column may have.
+        cells = math.prod(len(tally.values) + int(tally.rows.sum() < rows) for tally in used.values())
+        measured = [is_measurement(column.values, used[name].rows.sum()) for name, column in made.to_cut.items()]
+        shape = WeightedShape(rows, cells, any(measured))
+        uses_every_column = len(made.tallies) >= len(self.names) - 1  # The other holds the weights.
+        if not are_observations(shape, single_rows, uses_every_column=uses_every_column):
+            return 1.0
+        return self._total_weight / squared_weight
 
     def variables(self, recipe: Recipe) -> columns.TableVariables:
         """The variables that the columns become."""
@@ -134,8 +151,10 @@ def _total_weight(shard: _WeightedRows) -> float:
     return float(shard.weights.sum())
 
 
-def _total_squared_weight(shard: _WeightedRows) -> float:
-    return float(shard.weights @ shard.weights)
+def _weight_statistics(shard: _WeightedRows) -> tuple[float, int, int]:
+    """The sum of the squared weights, the rows that have any weight, and those whose weight is 1."""
+    weights = shard.weights
+    return float(weights @ weights), int(np.count_nonzero(weights)), int(np.count_nonzero(weights == 1))
 
 
 def _tallies(shard: _WeightedRows, names: list[Name], blank_marks: Sequence[Name | float]) -> dict[Name, ColumnTally]:
