@@ -1,4 +1,7 @@
-"""exp and log on `Lanes`, good to two units in the last place. Numba's own call scalar library code."""
+"""exp and log on `Lanes`, good to two units in the last place. Numba's own call scalar library code.
+
+Each takes a power of two out of its argument, and sums a short series on what is left by Horner's rule.
+"""
 
 import math
 
@@ -16,24 +19,52 @@ _SQRT_2 = math.sqrt(2)
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """e^x for x <= 709, and 0 below -708: 2^n e^r with |r| <= (ln 2) / 2, by Taylor's series to r^12."""
+    """e^x for x <= 709, and 0 below -708.
+
+    With x = n ln 2 + r and |r| <= (ln 2) / 2, it is 2^n e^r, and e^r - 1 is the sum of r^k / k! for k from 1 to 12.
+    """
     n = (x * _LOG2_E + _ROUNDER) - _ROUNDER
     r = (x - n * _LN2_HIGH) - n * _LN2_LOW
+    square = r * r
+
     # Even and odd powers are summed apart, which halves the chain of dependent operations.
-    s = r * r
-    even = ((((s * (1 / 479001600) + 1 / 3628800) * s + 1 / 40320) * s + 1 / 720) * s + 1 / 24) * s + 0.5
-    odd = ((((s * (1 / 39916800) + 1 / 362880) * s + 1 / 5040) * s + 1 / 120) * s + 1 / 6) * s + 1.0
+    even = square * (1 / 479001600) + 1 / 3628800
+    even = even * square + 1 / 40320
+    even = even * square + 1 / 720
+    even = even * square + 1 / 24
+    even = even * square + 1 / 2
+
+    odd = square * (1 / 39916800) + 1 / 362880
+    odd = odd * square + 1 / 5040
+    odd = odd * square + 1 / 120
+    odd = odd * square + 1 / 6
+    odd = odd * square + 1.0
+
     scale = power_of_two(n)
-    return where(x < _LOWEST_EXPONENT, 0.0, (even * s + odd * r) * scale + scale)
+    underflows = x < _LOWEST_EXPONENT
+    series = even * square + odd * r
+    return where(underflows, 0.0, series * scale + scale)
 
 
 @inline
 def log(x: Lanes) -> Lanes:
-    """ln x for normal x > 0, and -inf at 0: n ln 2 + 2 artanh z, where x = 2^n m, z = (m - 1) / (m + 1)."""
+    """ln x for normal x > 0, and -inf at 0.
+
+    With x = 2^n m and m between sqrt(1/2) and sqrt(2), it is n ln 2 + ln m. With z = (m - 1) / (m + 1),
+    ln m = 2 artanh z, which is the sum of 2 z^k / k for odd k up to 19.
+    """
     n = binary_exponent(x * _SQRT_2)
     m = x * power_of_two(0.0 - n)
     z = (m - 1.0) / (m + 1.0)
-    s = z * z
-    series = (((s * (2 / 19) + 2 / 17) * s + 2 / 15) * s + 2 / 13) * s + 2 / 11
-    series = ((((series * s + 2 / 9) * s + 2 / 7) * s + 2 / 5) * s + 2 / 3) * s + 2.0
+    square = z * z
+
+    series = square * (2 / 19) + 2 / 17
+    series = series * square + 2 / 15
+    series = series * square + 2 / 13
+    series = series * square + 2 / 11
+    series = series * square + 2 / 9
+    series = series * square + 2 / 7
+    series = series * square + 2 / 5
+    series = series * square + 2 / 3
+    series = series * square + 2.0
     return where(x == 0.0, -math.inf, n * _LN2_HIGH + (z * series + n * _LN2_LOW))
