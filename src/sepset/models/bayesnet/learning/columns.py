@@ -27,7 +27,7 @@ _NAMES_OF_COUNTS = ("freq", "frequency", "count")
 _USUAL_BLANK_MARKS = {"?", "NA", "N/A"}
 
 
-class NumericColumn(NamedTuple):
+class ColumnNumbers(NamedTuple):
     """The numbers of a column that is cut into bins."""
 
     values: Floats  # distinct, and rising
@@ -42,7 +42,7 @@ class TableVariables(NamedTuple):
     """What a table's columns become."""
 
     variables: Variables  # in the table's order, and then the hidden ones
-    to_cut: dict[Name, NumericColumn]  # the columns whose cuts the score is to choose; they have equal bins until then
+    to_cut: dict[Name, ColumnNumbers]  # the columns whose cuts the score is to choose; they have equal bins until then
     notes: list[str]
     tallies: Mapping[Name, ColumnTally]  # of the columns that were considered
 
@@ -113,13 +113,13 @@ def make_variables(tallies: Mapping[Name, ColumnTally], recipe: Recipe) -> Table
     return TableVariables(variables, to_cut, notes, tallies)
 
 
-def _numeric_column(numbers: Floats, tally: ColumnTally) -> NumericColumn:
+def _numeric_column(numbers: Floats, tally: ColumnTally) -> ColumnNumbers:
     distinct, codes = np.unique(numbers, return_inverse=True)  # "1" and "1.0" are two values, and one number.
     weights = np.bincount(codes, tally.weights).astype(float)
-    return NumericColumn(distinct, weights)
+    return ColumnNumbers(distinct, weights)
 
 
-def _first_bins(column: NumericColumn, binning: Binning) -> Bins:
+def _first_bins(column: ColumnNumbers, binning: Binning) -> Bins:
     if not len(column.values):  # As in a fold of a cross-validation. One bin takes any number, and tells nothing.
         return Bins(cuts=(), medians=(0.0,))
     return column.bins(EQUAL_BINS if binning is None else binning)

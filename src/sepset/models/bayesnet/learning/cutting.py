@@ -23,7 +23,7 @@ from sepset.engines.structure.scores import Criterion, FamilyScorer
 from sepset.learning.journal import Journal
 from sepset.models.bayesnet.learning import refining
 from sepset.models.bayesnet.learning.cases import Cases
-from sepset.models.bayesnet.learning.columns import EQUAL_BINS, NumericColumn, TableVariables
+from sepset.models.bayesnet.learning.columns import EQUAL_BINS, ColumnNumbers, TableVariables
 from sepset.models.bayesnet.learning.constraints import fixed_arcs, make_rules
 from sepset.models.bayesnet.learning.doubtful import DECIMALS, PRICE_OF_SEARCH, Arc, EdgeJudge, possible_edges
 from sepset.models.bayesnet.learning.priors import binned_variables
@@ -227,7 +227,7 @@ class CutSearch:
         return gains
 
 
-def _rank_starts(column: NumericColumn) -> Ints:
+def _rank_starts(column: ColumnNumbers) -> Ints:
     """Which of a column's distinct values open a rank. Of very many, neighbours share one."""
     values = len(column.values)
     ranks = min(values, _MOST_RANKS)
