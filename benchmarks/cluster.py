@@ -25,8 +25,10 @@ LARGE = 50_000_000
 @cache
 def folder(steps: int, states: int = 4, files: int = 25) -> Path:
     """Each file holds a span of time, so every sequence is spread over all the files."""
-    (path := Path(_FOLDER.name) / f"{steps}-{states}").mkdir()
-    count, span = steps // _LENGTH, _LENGTH // files
+    path = Path(_FOLDER.name) / f"{steps}-{states}"
+    path.mkdir()
+    count = steps // _LENGTH
+    span = _LENGTH // files
     x = gaussian.__wrapped__(states, 1, count, _LENGTH)[1].steps.reshape(count, _LENGTH)
     for number, first in enumerate(range(0, _LENGTH, span)):
         who, t = np.divmod(np.arange(count * span), span)
@@ -60,7 +62,8 @@ def two_workers(steps: int, states: int) -> str:
 
 def overhead(shards: int = 200) -> str:
     """With next to no data in a shard, an iteration is all scheduling."""
-    kept, regrouping.SHARD_ROWS = regrouping.SHARD_ROWS, _LENGTH
+    kept = regrouping.SHARD_ROWS
+    regrouping.SHARD_ROWS = _LENGTH
     try:
         seconds = _iterations(folder(shards * _LENGTH, files=1), 4, 2).seconds
     finally:
@@ -72,7 +75,7 @@ def traffic(states: int) -> str:
     from sepset.models.hmm.baum_welch import e_step
 
     model, data = gaussian(states, 1, 1, _LENGTH)
-    sums = e_step(model.query(data).observations, model.parameters)
+    sums = e_step(model.prepare(data).observations, model.parameters)
     return f"{len(pickle.dumps(model.parameters)) / 1e3:.1f} kB out, {len(pickle.dumps(sums)) / 1e3:.1f} kB back"
 
 

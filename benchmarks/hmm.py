@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 
 import sepset as ss
 from benchmarks.harness import ALONE, Timing, compared, data_file, duration, in_fresh_process, timed
+from sepset.core.shards import Spread
 
 ITERATIONS = 10
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
@@ -19,28 +20,40 @@ logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 Case = tuple[ss.HMM, ss.Sequences]
 
 
-def _chain(states: int, rng: np.random.Generator) -> tuple[Any, Any]:
-    return np.full(states, 1 / states), 0.7 * np.eye(states) + 0.3 * rng.dirichlet(np.ones(states), states)
+def _sticky_hmm(states: int, rng: np.random.Generator, emissions: Callable[[], ss.Emission]) -> ss.HMM:
+    transitions = 0.7 * np.eye(states) + 0.3 * rng.dirichlet(np.ones(states), states)
+    return ss.HMM(np.full(states, 1 / states), transitions, emissions())
 
 
 @cache
 def gaussian(states: int, columns: int, sequences: int, steps: int) -> Case:
+    """A start for EM, and data from a model near it."""
     rng = np.random.default_rng(0)
     means = rng.normal(size=(states, columns)) * 2
-    data = ss.HMM(*_chain(states, rng), ss.Gaussian(means, 1.0)).sample([steps] * sequences, seed=0).values
-    return ss.HMM(*_chain(states, rng), ss.Gaussian(means + rng.normal(size=means.shape) / 2, 1.5)), data
+    truth = _sticky_hmm(states, rng, lambda: ss.Gaussian(means, 1.0))
+    start = _sticky_hmm(states, rng, lambda: ss.Gaussian(means + rng.normal(size=means.shape) / 2, 1.5))
+    return start, truth.sample([steps] * sequences, seed=0).values
 
 
 @cache
 def categorical(states: int, symbols: int, sequences: int, steps: int) -> Case:
+    """A start for EM, and data from another model."""
     rng = np.random.default_rng(0)
-    truth, start = (ss.HMM(*_chain(states, rng), ss.Categorical(rng.dirichlet(np.ones(symbols), states))) for _ in "ab")
+
+    def emissions() -> ss.Emission:
+        return ss.Categorical(rng.dirichlet(np.ones(symbols), states))
+
+    truth = _sticky_hmm(states, rng, emissions)
+    start = _sticky_hmm(states, rng, emissions)
     return start, truth.sample([steps] * sequences, seed=0).values
 
 
 def genome() -> Case:
-    letters = gzip.decompress(data_file("series/NC_008253.fna.gz").read_bytes()).partition(b"\n")[2].replace(b"\n", b"")
-    codes = np.unique(np.frombuffer(letters, np.uint8), return_inverse=True)[1]
+    """One sequence of 4.9 million letters."""
+    fasta = gzip.decompress(data_file("series/NC_008253.fna.gz").read_bytes())
+    _, _, lines = fasta.partition(b"\n")
+    letters = np.frombuffer(lines.replace(b"\n", b""), np.uint8)
+    _, codes = np.unique(letters, return_inverse=True)
     table = np.random.default_rng(0).dirichlet(np.full(4, 20), 4)
     return ss.HMM(np.full(4, 0.25), 0.96 * np.eye(4) + 0.01, ss.Categorical(table)), ss.Sequences([codes])
 
@@ -48,7 +61,8 @@ def genome() -> Case:
 def left_to_right(states: int = 20, sequences: int = 200, steps: int = 2000) -> Case:
     transitions = 0.99 * np.eye(states) + 0.01 * np.eye(states, k=1)
     transitions[-1, -1] = 1
-    initial, means = np.eye(states)[0], 3.0 * np.arange(states)
+    initial = np.eye(states)[0]
+    means = 3.0 * np.arange(states)
     data = ss.HMM(initial, transitions, ss.Gaussian(means, 1.0)).sample([steps] * sequences, seed=0).values
     return ss.HMM(initial, transitions, ss.Gaussian(means + 0.5, 1.5)), data
 
@@ -56,16 +70,19 @@ def left_to_right(states: int = 20, sequences: int = 200, steps: int = 2000) -> 
 def _hmmlearn(model: ss.HMM, implementation: str) -> Any:
     from hmmlearn import hmm
 
-    emissions, count = model.emissions, len(model.states)
+    emissions = model.emissions
+    count = len(model.states)
     common = {"n_iter": ITERATIONS, "tol": -np.inf, "init_params": "", "implementation": implementation}
     if isinstance(emissions, ss.Gaussian):
         peer = hmm.GaussianHMM(count, "diag", covars_prior=0, covars_weight=0, **common)
-        peer.means_, peer.covars_ = emissions.means.reshape(count, -1).copy(), emissions.variances.reshape(count, -1)
+        peer.means_ = emissions.means.reshape(count, -1).copy()
+        peer.covars_ = emissions.variances.reshape(count, -1)
     else:
         assert isinstance(emissions, ss.Categorical)
         peer = hmm.CategoricalHMM(count, **common)
         peer.emissionprob_ = emissions.table.copy()
-    peer.startprob_, peer.transmat_ = model.initial.copy(), model.transitions.copy()
+    peer.startprob_ = model.initial.copy()
+    peer.transmat_ = model.transitions.copy()
     return peer
 
 
@@ -76,23 +93,22 @@ def by_dynamax(model: ss.HMM, data: ss.Sequences) -> Timing:
     jax.config.update("jax_enable_x64", True)
     from dynamax import hidden_markov_model as peers
 
-    emissions, count, array = model.emissions, len(model.states), jax.numpy.asarray
+    emissions = model.emissions
+    count = len(model.states)
+    given = {"initial_probs": model.initial, "transition_matrix": model.transitions}
     if isinstance(emissions, ss.Gaussian):
         peer = peers.DiagonalGaussianHMM(count, emissions.n_columns)
-        own = {"emission_means": emissions.means, "emission_scale_diags": np.sqrt(emissions.variances)}
-        own = {name: value.reshape(count, -1) for name, value in own.items()}
+        given["emission_means"] = emissions.means.reshape(count, -1)
+        given["emission_scale_diags"] = np.sqrt(emissions.variances).reshape(count, -1)
     else:
         assert isinstance(emissions, ss.Categorical)
         peer = peers.CategoricalHMM(count, 1, len(emissions.symbols))
-        own = {"emission_probs": emissions.table[:, None, :]}
-    given = own | {"initial_probs": model.initial, "transition_matrix": model.transitions}
-    start, properties = peer.initialize(**{name: array(value) for name, value in given.items()})
-    batch, state = (
-        array(data.steps.reshape(len(data), data.lengths[0], -1)),
-        peer.initialize_m_step_state(start, properties),
-    )
+        given["emission_probs"] = emissions.table[:, None, :]
+    start, properties = peer.initialize(**{name: jax.numpy.asarray(value) for name, value in given.items()})
+    batch = jax.numpy.asarray(data.steps.reshape(len(data), data.lengths[0], -1))
+    state = peer.initialize_m_step_state(start, properties)
 
-    def iterate(parameters: Any, batch: Any) -> Any:
+    def iterate(parameters: object, batch: object) -> Any:
         statistics, scores = jax.vmap(partial(peer.e_step, parameters))(batch, None)
         return peer.m_step(parameters, properties, statistics, state)[0], scores.sum()
 
@@ -101,14 +117,15 @@ def by_dynamax(model: ss.HMM, data: ss.Sequences) -> Timing:
     return once._replace(seconds=once.seconds * ITERATIONS)
 
 
-def resident(model: ss.HMM, data: Any, **keywords: Any) -> Timing:
+def resident(model: ss.HMM, data: ss.Sequences | Spread, device: str = "cpu") -> Timing:
     """The time of `ITERATIONS` iterations, from the median gap between callbacks, so without placing the data."""
     moments = [time.perf_counter()]
     fit = model.refit(
-        data, max_iter=ITERATIONS, tol=None, callback=lambda _: moments.append(time.perf_counter()), **keywords
+        data, max_iter=ITERATIONS, tol=None, callback=lambda _: moments.append(time.perf_counter()), device=device
     )
     assert fit.report is not None
-    return Timing(float(np.median(np.diff(moments[1:]))) * ITERATIONS, moments[1] - moments[0], fit.report.history)
+    an_iteration = float(np.median(np.diff(moments[1:])))
+    return Timing(an_iteration * ITERATIONS, moments[1] - moments[0], fit.report.history)
 
 
 def baum_welch(case: Callable[[], Case], implementation: str = "scaling", dynamax: bool = True) -> str:

@@ -136,7 +136,7 @@ class HMM(Immutable, Shown):
         row = np.reshape(in_order(covariates, self.covariates), (1, -1))
         return self.parameters.transitions.matrix_at(simulation.given_covariates(row, self.covariates, 1)[0])
 
-    def query(
+    def prepare(
         self, x: SequenceData, unknown: str = "error", labels: SequenceData | None = None, device: str = "cpu"
     ) -> Query:
         """The data, checked and encoded for this model. Each method below starts here."""
@@ -150,14 +150,14 @@ class HMM(Immutable, Shown):
 
     def named_trellis(self, x: SequenceData, unknown: str = "error") -> NamedTrellis:
         """The scores of the first sequence, as `explain` shows them."""
-        query = self.query(first_sequence(x, self.source), unknown)
+        query = self.prepare(first_sequence(x, self.source), unknown)
         return NamedTrellis(query.trellis(), query.data.steps, self.states, is_generative=True)
 
     # Scores.
 
     def log_likelihoods(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> Floats:
         """log P(x) of each sequence; -inf where it is impossible."""
-        return self.query(x, unknown, device=device).infer().log_partition()
+        return self.prepare(x, unknown, device=device).infer().log_partition()
 
     def log_likelihood(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> float:
         """log P(x), summed over sequences."""
@@ -165,13 +165,13 @@ class HMM(Immutable, Shown):
 
     def log_joint(self, x: SequenceData, states: SequenceData, *, unknown: str = "error") -> float:
         """log P(x, the given path). A step whose state is None is summed over."""
-        return float(self.query(x, unknown, labels=states).infer().log_partition().sum())
+        return float(self.prepare(x, unknown, labels=states).infer().log_partition().sum())
 
     # Step by step: each result is steps x states.
 
     def log_forward(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """log alpha_t(k) = log P(x_0..x_t, z_t = k)."""
-        query = self.query(x, unknown)
+        query = self.prepare(x, unknown)
         query.require_memory(2 * len(self.states), "alpha")
         log_alpha, log_normalisers = query.infer().filter()
         for first, stop in pairwise(query.data.offsets.tolist()):
@@ -180,23 +180,23 @@ class HMM(Immutable, Shown):
 
     def log_backward(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """log beta_t(k) = log P(x_{t+1}.. | z_t = k)."""
-        query = self.query(x, unknown)
+        query = self.prepare(x, unknown)
         query.require_memory(4 * len(self.states), "beta")
         return as_given(x, query.data, ReferenceInference(query.trellis()).log_beta())
 
     def filter(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_t)."""
-        query = self.query(x, unknown)
+        query = self.prepare(x, unknown)
         return as_given(x, query.data, query.filtered())
 
     def predicted(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_{t-1})."""
-        query = self.query(x, unknown)
+        query = self.prepare(x, unknown)
         return as_given(x, query.data, query.predicted())
 
     def smooth(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> Any:
         """gamma_t(k) = P(z_t = k | all of x)."""
-        query = self.query(x, unknown, device=device)
+        query = self.prepare(x, unknown, device=device)
         query.require_memory(len(self.states), "state probabilities")
         gamma, log_likelihoods = query.infer().smooth()
         query.require_possible(log_likelihoods)
@@ -204,7 +204,7 @@ class HMM(Immutable, Shown):
 
     def pair_marginals(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """xi_t(i, j) = P(z_t = i, z_{t+1} = j | all of x): (steps - 1, K, K) for each sequence."""
-        query = self.query(x, unknown)
+        query = self.prepare(x, unknown)
         query.require_memory(len(self.states) * (len(self.states) + 4), "pair marginals")
         xi, log_likelihoods = query.infer().smooth_pairs()
         query.require_possible(log_likelihoods)
@@ -221,7 +221,7 @@ class HMM(Immutable, Shown):
         The second may join states that the model never joins; `path.possible` then is False.
         """
         names.choose(method, ("viterbi", "posterior"), "method")
-        query = self.query(x, unknown, device=device)
+        query = self.prepare(x, unknown, device=device)
         if method == "viterbi":
             best = query.infer().viterbi()
             query.require_possible(best.scores)
@@ -233,7 +233,7 @@ class HMM(Immutable, Shown):
 
     def best_paths(self, x: SequenceData, count: int, *, unknown: str = "error") -> list[Path]:
         """The `count` likeliest paths through one sequence, best first; fewer if there are no more."""
-        query = self.query(x, unknown)
+        query = self.prepare(x, unknown)
         if len(query.data) != 1:
             raise InputError("best_paths takes one sequence at a time")
         best = query.infer().n_best(checks.whole_number(count, "count", 1))
@@ -248,7 +248,7 @@ class HMM(Immutable, Shown):
         self, x: SequenceData, count: int = 1, seed: int | None = None, *, unknown: str = "error"
     ) -> list[Path]:
         """`count` paths drawn from P(path | x)."""
-        query = self.query(x, unknown)
+        query = self.prepare(x, unknown)
         drawn = query.infer().sample(checks.whole_number(count, "count", 1), checks.generator(seed))
         query.require_possible(drawn.scores)
         paths = []
@@ -287,7 +287,7 @@ class HMM(Immutable, Shown):
 
     def check(self, x: SequenceData, seed: int | None = 0, *, unknown: str = "error") -> Check:
         """Pseudo-residuals and their tests, and each state's share of the time and mean stay."""
-        query = self.query(x, unknown)
+        query = self.prepare(x, unknown)
         if not len(query.data.steps):
             raise InputError("there is no data to check")
         residuals = pseudo_residuals(query, checks.generator(seed))
@@ -309,7 +309,7 @@ class HMM(Immutable, Shown):
         unknown: str = "error",
     ) -> Intervals:
         """Standard errors and confidence intervals. Give the data, `labels` and `freeze` that the fit had."""
-        query = self.query(x, unknown, labels)
+        query = self.prepare(x, unknown, labels)
         query.require_possible(query.infer().log_partition())
         return intervals(self, query.observations, level, naming.frozen_names(freeze, self.emissions))
 
@@ -327,7 +327,7 @@ class HMM(Immutable, Shown):
 
         Their `covariates`, unless given, stay at their last values.
         """
-        query = self.query([] if x is None else x, unknown)
+        query = self.prepare([] if x is None else x, unknown)
         if len(query.data) != 1:
             raise InputError(f"forecast takes one sequence at a time, and there are {len(query.data):,}")
         return forecast(self, query, checks.whole_number(steps, "steps", 1), level, covariates, checks.generator(seed))

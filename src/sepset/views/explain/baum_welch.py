@@ -16,7 +16,7 @@ from sepset.views.hmm.summary import emission_tables
 
 def one_step(model: HMM, data: Sequences, unknown: str) -> Blocks:
     """The derivation of the update, with this data's numbers, and what it gains."""
-    query = model.query(data, unknown)
+    query = model.prepare(data, unknown)
     expected = query.infer().expectations()
     gamma = query.infer().smooth().probabilities
     new = model.refit(data, max_iter=1, tol=None, unknown=unknown)
@@ -30,7 +30,7 @@ def one_step(model: HMM, data: Sequences, unknown: str) -> Blocks:
 
     yield Heading("Before and after")
     before = _terms_of_q(query.trellis(), expected, gamma)
-    after = _terms_of_q(new.query(data, unknown).trellis(), expected, gamma)
+    after = _terms_of_q(new.prepare(data, unknown).trellis(), expected, gamma)
     rows: list[list[object]] = [[f"Q, {name} term", before[name], after[name]] for name in before]
     rows.append(["Q", sum(before.values()), sum(after.values())])
     log_likelihoods = float(expected.log_partition.sum()), new.log_likelihood(data, unknown=unknown)
