@@ -19,6 +19,7 @@ from sepset.formats.networks.uai import load_evidence
 from sepset.formats.tables.reader import Reading, read_table
 from sepset.formats.tables.table import FileTable
 from sepset.formats.tables.writer import beside
+from sepset.models.bayesnet.learning.shards import weights_column
 from sepset.models.bayesnet.model import BayesNet
 from sepset.models.factored.variables import Variables
 
@@ -103,7 +104,7 @@ def cases(
     with files.about(path):
         table = read_table(path, replace(reading, expected=expected_names, missing=blank_marks))
         matched = variables.match_columns(table.columns)
-        weights_column = _weights_column(model, table, weights)
+        weights_column = _column_of_weights(model, table, weights)
         columns = [
             table.values(str(column), variables.states[variable], _is_numeric(variables, variable))
             for variable, column in matched.items()
@@ -119,13 +120,11 @@ def cases(
             yield table, pl.DataFrame(columns)
 
 
-def _weights_column(model: "TableModel", table: FileTable, weights: Name | None) -> Name | None:
+def _column_of_weights(model: "TableModel", table: FileTable, weights: Name | None) -> Name | None:
     if weights is not None:
         return table.find(weights)
-    if isinstance(model, BayesNet) and model.learned:
-        from sepset.models.bayesnet.learning.fitting import remembered_weights
-
-        return remembered_weights(model, table.columns)
+    if isinstance(model, BayesNet):
+        return weights_column(model.learned, table.columns)
     return None
 
 

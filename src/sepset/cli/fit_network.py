@@ -217,12 +217,12 @@ def _columns_to_learn_from(table: "FileTable", named: list[str], tables: TableOp
     """The `named` columns, with --columns; or else all but those of dates, which get a note."""
     import polars as pl
 
-    from sepset.formats.tables.roles import dates_rows
+    from sepset.formats.tables.roles import holds_dates
 
     wanted = list(dict.fromkeys(map(table.find, named))) if tables.columns else table.columns
     columns = []
     for name in wanted:
-        if name not in named and not table.is_numeric(name) and dates_rows(table, name):
+        if name not in named and not table.is_numeric(name) and holds_dates(table, name):
             table.notes.append(f"left out {name!r} (dates); choose with --columns")
         else:
             columns.append(table.values(name, (), tables.reads_as_numbers(name)))

@@ -139,7 +139,7 @@ def row_scales(sums: Floats, what: str, row_name: Callable[[int], str], transpos
     return np.where(errors > EXACT_SUM, sums, 1.0)
 
 
-def as_distributions(array: Floats, what: str, row_name: Callable[[int], str] | None = None) -> Floats:
+def checked_distributions(array: Floats, what: str, row_name: Callable[[int], str] | None = None) -> Floats:
     """A read-only copy of `array`, checked to hold a probability distribution along its last axis.
 
     `row_name` gives the words that follow `what` in a message about one row. By default a row goes by its number.
@@ -162,7 +162,7 @@ def as_distributions(array: Floats, what: str, row_name: Callable[[int], str] | 
     return frozen(rescaled.reshape(array.shape))
 
 
-def as_law(given: object, index: Callable[[object], int], size: int, what: str) -> Floats:
+def as_distribution(given: object, index: Callable[[object], int], size: int, what: str) -> Floats:
     """A distribution over `size` names, from one name, a dict of name to probability, or a vector.
 
     `index` gives the position of a name, and refuses an unknown one.
@@ -176,7 +176,7 @@ def as_law(given: object, index: Callable[[object], int], size: int, what: str) 
     vector = as_numbers(given, what, [1])
     if len(vector) != size:
         raise InputError(f"{what} has {len(vector):,} probabilities, and needs {size:,}")
-    return as_distributions(vector, what)
+    return checked_distributions(vector, what)
 
 
 def _named_probabilities(given: object, size: int) -> Iterable[tuple[object, object]] | None:

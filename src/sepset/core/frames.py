@@ -41,7 +41,7 @@ def frame_kind(value: object) -> str | None:
     return None
 
 
-def refuse_spread(value: object) -> None:
+def refuse_partitioned(value: object) -> None:
     """Refuse a Dask frame or a `Partitioned` table, where data in memory is needed."""
     if hasattr(type(value), "to_delayed") or hasattr(type(value), "stretches"):
         raise InputError(
@@ -78,7 +78,7 @@ class Frame:
         elif isinstance(table, Mapping):
             self._table = table
         else:
-            refuse_spread(table)
+            refuse_partitioned(table)
             raise InputError(f"expected a pandas, Polars or Arrow table, not a {type(table).__name__}")
         self._is_dict = isinstance(self._table, Mapping)
         self.is_series = self._is_dict and self.kind is not None

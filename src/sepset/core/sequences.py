@@ -19,7 +19,7 @@ import numpy as np
 from sepset.core.arranging import arrange_rows
 from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame, SparseRows, TableLike, find_column, frame_kind, refuse_spread, side_by_side
+from sepset.core.frames import Frame, SparseRows, TableLike, find_column, frame_kind, refuse_partitioned, side_by_side
 from sepset.core.names import Name, check_names, choose, counted, decode, one_or_many, unknown, unused
 from sepset.core.spacing import DateIndex, Spacing, is_evenly_spaced, spacing, step_is_a_row
 from sepset.core.steps import check_lengths, concatenate, steps_and_columns
@@ -344,7 +344,7 @@ def as_sequences(data: object, source: Source | None = None) -> Sequences:
     """
     if isinstance(data, Sequences):
         return data if source is None else _with_columns(data, source.columns)
-    refuse_spread(data)
+    refuse_partitioned(data)
     if isinstance(data, os.PathLike) or (isinstance(data, str) and _FILE_NAME.search(data)):
         raise InputError(f"{str(data)!r} is a file's name; read it into a table first")
     if not frame_kind(data) and not isinstance(data, dict):

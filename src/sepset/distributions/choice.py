@@ -40,7 +40,7 @@ def default_kind(column: Array) -> str:
 
 
 @dataclass(frozen=True)
-class Choice:
+class EmissionOptions:
     """A user's options for the emissions of a fit.
 
     Gaussian columns become regressions with `covariates` or `lags`, and mixtures with `components`.
@@ -59,7 +59,7 @@ class Choice:
             raise InputError(f"{counted(len(given), 'kind')} of emission given for {counted(len(columns), 'column')}")
         return [kind_named(kind) if kind else default_kind(values[:, d]) for d, kind in enumerate(given)]
 
-    def blank(self, states: int, values: Array, columns: Sequence[Name]) -> Emission:
+    def template(self, states: int, values: Array, columns: Sequence[Name]) -> Emission:
         """The initial emission for (steps, columns) `values`. It is alike in all states, and is to be re-estimated."""
         choose(self.covariance, COVARIANCES, "covariance")
         if isinstance(self.kinds, Emission):

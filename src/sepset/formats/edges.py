@@ -126,12 +126,12 @@ def _text_table(text: str, asked: EdgeColumns, reading: Reading) -> FileTable:
     asked_columns = [name for name in (asked.source, asked.target, asked.weight) if name]
     known_header = _row_naming_ends(sample[:_HEADER_SEARCH_ROWS])
     reading = replace(reading, expected=[*asked_columns, *known_header])
-    table = reader.from_text(delimited, True, reading)
+    table = reader.from_text(delimited, reading, tabular=True)
 
     asked_by_name = any(not name.isdecimal() and name != _NO_WEIGHTS for name in asked_columns)
     header_is_certain = bool(reading.header or known_header or asked_by_name)
     if table.headed and not header_is_certain and _header_is_a_link(table, delimited):
-        return reader.from_text(delimited, True, replace(reading, header=False))
+        return reader.from_text(delimited, replace(reading, header=False), tabular=True)
     return table
 
 

@@ -20,7 +20,7 @@ from sepset.engines.factors import plan, rows
 @pytest.mark.parametrize("spread", [1, 300])
 def test_queries_match_enumeration(spread, threaded, monkeypatch):
     if threaded:
-        monkeypatch.setattr(plan, "_THREADED", 4)
+        monkeypatch.setattr(plan, "_THREADED_CELLS", 4)
     rng, possible = np.random.default_rng(spread), 0
     for _ in range(120):
         net = random_network(rng, size := int(rng.integers(1, 9)), spread=spread)
@@ -75,7 +75,7 @@ def test_cliques_larger_than_a_block():
 @pytest.mark.parametrize("spread", [1, 150])
 def test_rows_match_enumeration(spread, in_lanes, monkeypatch):
     if not in_lanes:
-        monkeypatch.setattr(rows, "MOST_PLACES", 0)
+        monkeypatch.setattr(rows, "MAX_PLACES", 0)
     rng = np.random.default_rng(2)
     for _ in range(8):
         net = random_network(rng, 6, zeros=0.1, spread=spread)

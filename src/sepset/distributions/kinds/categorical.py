@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from sepset.core import names
 from sepset.core.arrays import Array, Floats, Ints, frozen, log_of
-from sepset.core.checks import MAX_RESULT, as_distributions, as_numbers, check_memory
+from sepset.core.checks import MAX_RESULT, as_numbers, check_memory, checked_distributions
 from sepset.core.errors import BadValue
 from sepset.core.frames import Frame, TableLike, frame_kind, in_order
 from sepset.core.jit import kernel
@@ -49,7 +49,7 @@ class Categorical(BuiltInEmission):
         elif frame_kind(table):
             symbols = Frame(table).names
         numbers = as_numbers(in_order(table, symbols or ()), "table", [2])
-        self.table = as_distributions(numbers, "the emission table")
+        self.table = checked_distributions(numbers, "the emission table")
         self.symbols = names.check_names(symbols, self.table.shape[1], "symbol")
         self.n_states = len(self.table)
 

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Floats, Ints, log_of
-from sepset.core.checks import as_distributions, as_numbers
+from sepset.core.checks import as_numbers, checked_distributions
 from sepset.core.errors import InputError
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.lane_math import exp, log
@@ -56,7 +56,7 @@ class GaussianMixture(BuiltInEmission):
         variances: ArrayLike | None = None,
         covariances: ArrayLike | None = None,
     ) -> None:
-        self.weights = as_distributions(as_numbers(weights, "weights", [2]), "weights")
+        self.weights = checked_distributions(as_numbers(weights, "weights", [2]), "weights")
         means = self._by_component(means, "means")
         if variances is not None:
             variances = self._by_component(variances, "variances", axes_if_shared=0)

@@ -26,7 +26,7 @@ from sepset.engines.factors.ordering import ABSENT, SUM
 from sepset.engines.factors.plan import CELL_BYTES, Plan, make_plan
 
 # Rough costs in nanoseconds, for choosing between the two ways.
-_PLACE = 0.4  # in lanes: for each row, and each unit of `rows.place_count`
+_PLACE_COST = 0.4  # in lanes: for each row, and each unit of `rows.place_count`
 _PATTERN_COST = 100_000  # one by one: planning for each pattern of blanks
 _VARIABLE_COST = 200  # one by one: for each variable of each row
 
@@ -102,12 +102,12 @@ class RowBatch:
         """The one plan for all rows, with nothing observed; None if it is too large, or slower than one by one."""
         row_count, variable_count = self._codes.shape
         try:
-            plan = self._plan(np.full(variable_count, SUM), CELL_BYTES * rows.MOST_PLACES, rows.plan_uses(row_count))
+            plan = self._plan(np.full(variable_count, SUM), CELL_BYTES * rows.MAX_PLACES, rows.plan_uses(row_count))
         except TooLarge:
             return None
         pattern_count = self._pattern_of_row.max(initial=0) + 1
         cost_one_by_one = _PATTERN_COST * pattern_count + _VARIABLE_COST * row_count * variable_count
-        cost_in_lanes = _PLACE * row_count * rows.place_count(plan)
+        cost_in_lanes = _PLACE_COST * row_count * rows.place_count(plan)
         if rows.fits_in_lanes(plan) and cost_in_lanes < cost_one_by_one:
             return plan
         return None

@@ -19,7 +19,7 @@ from sepset.engines.factors.ordering import KEEP, find_order
 
 CELL_BYTES = 8.0
 
-_THREADED = 1 << 17  # A clique with this many cells is shared among threads.
+_THREADED_CELLS = 1 << 17  # A clique with this many cells is shared among threads.
 _CELLS_PER_CALL = 1 << 24  # between two chances to see Ctrl-C
 
 _MANY_VARIABLES = 20_000
@@ -69,7 +69,7 @@ def make_plan(scopes: Scopes, active: Bools, roles: Ints, kept: Ints, max_memory
     tree, cells = build_junction_tree(
         scopes, active, roles, elimination.order, elimination.first, elimination.neighbours, kept
     )
-    if elimination.cells + result_cells < _THREADED:
+    if elimination.cells + result_cells < _THREADED_CELLS:
         return Plan(tree, cells, (CliqueRange(0, len(cells), threaded=False),))
     return Plan(tree, cells, _split_into_ranges(cells))
 
@@ -87,7 +87,7 @@ def _clique_cap(scopes: Scopes, max_memory: float) -> float:
 
 def _split_into_ranges(cells: Floats) -> tuple[CliqueRange, ...]:
     """Give each large clique a range to itself, and cut the runs of small ones so that Ctrl-C is seen."""
-    large = cells >= _THREADED
+    large = cells >= _THREADED_CELLS
     starts_a_call = np.diff(np.cumsum(cells) // _CELLS_PER_CALL) > 0
     cuts = np.flatnonzero(large[1:] | large[:-1] | starts_a_call) + 1
     bounds = [0, *cuts.tolist(), len(cells)]

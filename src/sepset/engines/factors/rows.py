@@ -21,7 +21,7 @@ from sepset.engines.factors.junction_tree import NO_VARIABLE, JunctionTree
 from sepset.engines.factors.plan import Plan
 
 MIN_PROBABILITY = 1e-100
-MOST_PLACES = 1 << 22  # the largest `place_count` of a tree that is run in lanes
+MAX_PLACES = 1 << 22  # the largest `place_count` of a tree that is run in lanes
 
 _MIN_DIVISOR = 1e-290  # A smaller message is taken for 0, as dividing by it could overflow.
 _WORK_PER_TASK = 1 << 22  # cells times rows
@@ -66,7 +66,7 @@ def plan_uses(row_count: int) -> float:
 
 def fits_in_lanes(plan: Plan) -> bool:
     """Return whether a tree is small enough for `propagate_rows`."""
-    return place_count(plan) <= MOST_PLACES
+    return place_count(plan) <= MAX_PLACES
 
 
 def propagate_rows(

@@ -13,7 +13,7 @@ from sepset.core.names import Name, counted, listed
 from sepset.core.sequences import Sequences
 from sepset.core.times import as_times
 from sepset.formats.series.selection import NO_COLUMN, ColumnSelection
-from sepset.formats.tables.roles import COUNTER, dates_rows, role, sequence_key
+from sepset.formats.tables.roles import COUNTER, holds_dates, role, sequence_key
 from sepset.formats.tables.table import FileTable
 
 _MOST_TIES = 0.5  # as a share of the rows, in a column that could sort them where ties are kept
@@ -114,7 +114,7 @@ def find_timeline(table: FileTable, data: Sequences, spare: list[str], selection
 def _time_columns(table: FileTable, spare: list[str], selection: ColumnSelection) -> list[str]:
     """The columns of dates. If the table lacks the column that a model was sorted by, a counter may be it, renamed."""
     order_is_lost = selection.source is not None and selection.source.order is not None
-    return [name for name in spare if dates_rows(table, name) or (order_is_lost and role(table, name) == COUNTER)]
+    return [name for name in spare if holds_dates(table, name) or (order_is_lost and role(table, name) == COUNTER)]
 
 
 def gap_notes(data: Sequences) -> list[str]:

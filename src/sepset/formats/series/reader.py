@@ -52,7 +52,7 @@ def _from_delimited(text: Delimited, selection: ColumnSelection, reading: Readin
         if tabular and _has_name_above_paths(text):
             reading = replace(reading, header=True)
     elif selection.lines and (selection.columns or reading.header):
-        return from_wide(from_text(text, tabular, reading), selection)
+        return from_wide(from_text(text, reading, tabular=tabular), selection)
 
     has_header = _has_header(text, reading, tabular=tabular)
     spelt = not names_columns and not reading.header and plain.lines_are_spelt(text, selection)
@@ -62,7 +62,7 @@ def _from_delimited(text: Delimited, selection: ColumnSelection, reading: Readin
         by = [plain.LINE_COLUMN] if plain.LINE_COLUMN in table.columns else []
         selection = replace(selection, columns=[plain.VALUE_COLUMN], by=by, source=None)
     else:
-        table = from_text(text, tabular, reading)
+        table = from_text(text, reading, tabular=tabular)
     series = from_table(table, selection)
     if not table.headed and not names_columns:
         series.data.columns = None  # Made-up names are not worth remembering in a model.

@@ -58,7 +58,7 @@ def read(record: ChainRecord) -> MarkovChain:
     return MarkovChain(
         transitions,
         record.states,
-        common.read_law(record.initial),
+        common.read_initial(record.initial),
         orientation=record.orientation,
         histories=record.histories,
         counts=counts,

@@ -76,7 +76,7 @@ def write_numbers(values: Floats | Sequence[float] | float) -> Any:
     return cells.tolist()
 
 
-def read_law(given: object) -> Any:
+def read_initial(given: object) -> Any:
     """A stored initial distribution: numbers in a list or by state. A name, such as a state's, stays as it is."""
     if isinstance(given, dict):
         probabilities = read_numbers(list(given.values()), "initial")

@@ -60,7 +60,7 @@ def read(record: HMMRecord, path: str = "") -> HMM:
     emissions = read_emission(record.emissions, f"{path}emissions", HMMRecord.__struct_fields__)
     selection = _read_selection(record.selection, n_states=len(record.transitions))
     return HMM(
-        common.read_law(record.initial),
+        common.read_initial(record.initial),
         read_numbers(record.transitions, "transitions"),
         emissions,
         record.states,

@@ -48,7 +48,7 @@ def read_table(path: files.FilePath, reading: Reading) -> FileTable:
     if arff.is_arff(text):
         return arff.read(text, reading.missing)
     delimited = Delimited.sniff(text, spaces=files.extension(path) not in TABULAR)
-    table = from_text(delimited, tabular=True, reading=reading)
+    table = from_text(delimited, reading, tabular=True)
     if not table.headed and reading.header is None:
         table.notes.append(
             "the first row looks like data, so the columns are 1, 2, ...; if it names them, pass --header"
@@ -93,7 +93,7 @@ def _from_workbook(data: bytes, reading: Reading) -> FileTable:
     return table
 
 
-def from_text(text: Delimited, tabular: bool, reading: Reading) -> FileTable:
+def from_text(text: Delimited, reading: Reading, *, tabular: bool) -> FileTable:
     """The table in delimited text. If it is known to be `tabular`, a row of words is sooner taken for its header."""
     header, first_line = locate_header(text.sample, reading, tabular=tabular, spaced=text.spaced)
     body = [row for line, row in text.sample if line >= first_line]

@@ -111,7 +111,7 @@ def _role_of_numbers(numbers: Floats, *, named_as_time: bool) -> str | None:
     return COUNTER if is_counter else None
 
 
-def dates_rows(table: FileTable, name: str) -> bool:
+def holds_dates(table: FileTable, name: str) -> bool:
     """Whether a column's role is `DATES`. Most others are told from their first cells, and are never read whole."""
     return _may_be_dates(table, name) and role(table, name) == DATES
 
@@ -136,7 +136,7 @@ def sequence_key(table: FileTable, candidates: list[str], others: list[str], ord
     for name in keys:
         if _names_subjects(table, name):
             return name
-    times = [order] if order else [name for name in others if dates_rows(table, name)]
+    times = [order] if order else [name for name in others if holds_dates(table, name)]
     return _key_that_separates_times(table.frame, keys, times)
 
 

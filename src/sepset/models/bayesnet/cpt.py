@@ -193,7 +193,7 @@ class CPT(Immutable):
                 f"{what} has shape {numbers.shape}; it needs {axes}a last axis of {len(self.states)}, for its states"
             )
         row_name = partial(_describe_row, self.parents, numbers.shape[:-1], parent_states)
-        return checks.as_distributions(numbers, what, row_name)
+        return checks.checked_distributions(numbers, what, row_name)
 
     def _checked_experience(self, given: ArrayLike | None) -> Floats | None:
         if given is None:
@@ -235,7 +235,7 @@ def _describe_row(
 
 
 def _as_effects(rows: object, what: str) -> Floats:
-    return checks.as_distributions(checks.as_numbers(rows, what, [2]), what)
+    return checks.checked_distributions(checks.as_numbers(rows, what, [2]), what)
 
 
 def _means_on(state: Name) -> bool:

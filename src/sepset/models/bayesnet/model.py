@@ -80,7 +80,7 @@ class BayesNet(CaseQueries):
     """
 
     kind = "bayesnet"
-    _in_lanes = True
+    _rows_run_in_lanes = True
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ from sepset.core.errors import TooLarge
 from sepset.core.names import listed
 from sepset.engines.factors.graph import FactorGraph, make_tables
 from sepset.models.factored.evidence import Evidence
-from sepset.models.factored.junction import Junction, Question
+from sepset.models.factored.junction import JunctionTrees, Question
 
 if TYPE_CHECKING:
     from sepset.models.bayesnet.model import BayesNet
@@ -88,7 +88,7 @@ def _bearing_tables(net: "BayesNet", asked: Sequence[int], evidence: Evidence) -
     return sorted(tables)
 
 
-def _without_unseen_rows(net: "BayesNet", tables: Collection[int]) -> Junction:
+def _without_unseen_rows(net: "BayesNet", tables: Collection[int]) -> JunctionTrees:
     """Inference on P': the network with the unseen rows of these tables set to 0."""
     parts = []
     for v, cpt in enumerate(net.cpts.values()):
@@ -96,7 +96,7 @@ def _without_unseen_rows(net: "BayesNet", tables: Collection[int]) -> Junction:
         parts.append(table.reshape(-1))
     values = np.concatenate(parts)
     scopes = net.factor_graph.scopes
-    return Junction(FactorGraph(scopes, make_tables(scopes, log_of(values), values)), net.relevant_factors)
+    return JunctionTrees(FactorGraph(scopes, make_tables(scopes, log_of(values), values)), net.relevant_factors)
 
 
 def _share(net: "BayesNet", tables: Collection[int], asked: Sequence[int], evidence: Evidence) -> float:

@@ -428,7 +428,7 @@ class MarkovChain(Immutable, Shown):
         return tuple(map(self.states.__getitem__, positions.tolist()))
 
     def _as_distribution(self, given: Start, what: str) -> Floats:
-        return checks.as_law(given, self._position, len(self.states), what)
+        return checks.as_distribution(given, self._position, len(self.states), what)
 
     def _start(self, start: Start | None) -> Floats:
         """A start as a distribution over the states; by default, `initial`."""

@@ -13,7 +13,7 @@ from sepset.core.names import Name
 from sepset.engines.factors import rows
 from sepset.engines.factors.plan import Plan
 from sepset.models.factored.evidence import NO_EVIDENCE, Evidence
-from sepset.models.factored.junction import Junction, Question
+from sepset.models.factored.junction import JunctionTrees, Question
 from sepset.models.factored.model import FactorModel
 
 
@@ -24,7 +24,7 @@ class CaseQueries(FactorModel):
     as: an "error", or "missing".
     """
 
-    _in_lanes = False  # whether rows may go through the vector lanes, which take only tables of probabilities
+    _rows_run_in_lanes = False  # whether rows may go through the vector lanes, which take only tables of probabilities
 
     def log_likelihoods(self, table: TableLike, *, unknown: str = "error", max_memory: float = MAX_MEMORY) -> Floats:
         """Return log P(row) for each row, which is -inf where the row is impossible."""
@@ -56,7 +56,7 @@ class CaseQueries(FactorModel):
         return names.decode(best, self.variables[variable])
 
     def log_joints(
-        self, codes: Array, kept: Sequence[int], max_memory: float, junction: Junction | None = None
+        self, codes: Array, kept: Sequence[int], max_memory: float, junction: JunctionTrees | None = None
     ) -> Floats:
         """Return the log weight of each row together with each joint state of the `kept` variables.
 
@@ -65,7 +65,7 @@ class CaseQueries(FactorModel):
         """
         if junction is None:
             junction = self.junction
-        plan = _lane_plan(junction, codes, kept, max_memory) if self._in_lanes else None
+        plan = _lane_plan(junction, codes, kept, max_memory) if self._rows_run_in_lanes else None
         if plan is None:
             joint_states = junction.graph.scopes.cardinalities[list(kept)].prod()
             logs = np.full((len(codes), joint_states), -np.inf)
@@ -92,7 +92,7 @@ class CaseQueries(FactorModel):
         return 1.0
 
 
-def _lane_plan(junction: Junction, codes: Array, kept: Sequence[int], max_memory: float) -> Plan | None:
+def _lane_plan(junction: JunctionTrees, codes: Array, kept: Sequence[int], max_memory: float) -> Plan | None:
     """Return one plan for all the rows, with nothing observed; None if its tree is too large to run in lanes."""
     ever_observed = np.flatnonzero((codes >= 0).any(axis=0)).tolist()
     uses = max(rows.plan_uses(len(codes)), 2)  # Over 1 keeps it apart, in the cache, from a plan for a single query.
@@ -103,7 +103,7 @@ def _lane_plan(junction: Junction, codes: Array, kept: Sequence[int], max_memory
     return plan if rows.fits_in_lanes(plan) else None
 
 
-def _log_joints_one_by_one(junction: Junction, codes: Array, kept: Sequence[int], max_memory: float) -> Floats:
+def _log_joints_one_by_one(junction: JunctionTrees, codes: Array, kept: Sequence[int], max_memory: float) -> Floats:
     """Do the work of `log_joints` by a query for each distinct row."""
     distinct, distinct_of_row = np.unique(codes, axis=0, return_inverse=True)
     logs = np.empty((len(distinct), junction.graph.scopes.cardinalities[list(kept)].prod()))

@@ -5,13 +5,13 @@ import numpy as np
 from sepset.core.errors import TooLarge
 from sepset.engines.factors.graph import FactorGraph
 from sepset.models.factored.evidence import NO_EVIDENCE, Evidence
-from sepset.models.factored.junction import Junction, Question
+from sepset.models.factored.junction import JunctionTrees, Question
 
 _MAX_WORK = 3e8  # cells, after which the search for the findings that conflict stops
 _WORK_PER_VARIABLE = 1000  # what planning costs, in cells
 
 
-def conflicting_findings(junction: Junction, evidence: Evidence, max_memory: float) -> Evidence:
+def conflicting_findings(junction: JunctionTrees, evidence: Evidence, max_memory: float) -> Evidence:
     """Return a part of impossible `evidence` that is still impossible, and from which no finding can be spared.
 
     Each finding is dropped in turn if the rest still conflict. On a costly model some are not tried, and so stay.
@@ -48,5 +48,5 @@ def first_contradicting_factor(graph: FactorGraph, max_memory: float) -> int:
 def _log_z_of_first_factors(graph: FactorGraph, count: int, max_memory: float) -> float:
     factors = np.arange(len(graph.scopes.offsets)) < count
     variables = np.ones(len(graph.scopes.cardinalities), bool)
-    junction = Junction(graph, lambda wanted, forced: (factors, variables))
+    junction = JunctionTrees(graph, lambda wanted, forced: (factors, variables))
     return junction.run(Question(), NO_EVIDENCE, max_memory).log_z

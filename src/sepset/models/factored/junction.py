@@ -37,7 +37,7 @@ class Question(NamedTuple):
     kept: Sequence[int] = ()  # wanted as the axes of one table
 
 
-class Junction:
+class JunctionTrees:
     """The junction trees of one factor graph, planned as questions come.
 
     `graph` may be replaced by one with the same scopes and other tables, and the plans still hold.

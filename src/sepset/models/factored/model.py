@@ -19,7 +19,7 @@ from sepset.engines.factors.junction_tree import maximal_cliques
 from sepset.engines.factors.propagation import Propagation
 from sepset.models.factored.conflicts import conflicting_findings
 from sepset.models.factored.evidence import NO_EVIDENCE, ByVariable, Evidence
-from sepset.models.factored.junction import Junction, Question
+from sepset.models.factored.junction import JunctionTrees, Question
 from sepset.models.factored.options import DEFAULT_SEED, given_options, is_exact
 from sepset.models.factored.results import Assignment, Cost, Draws, Estimate, Joint, Marginals
 from sepset.models.factored.variables import VariableNames, Variables
@@ -274,9 +274,9 @@ class FactorModel(Immutable, Shown):
     # The steps of those queries, on variables by number.
 
     @cached_property
-    def junction(self) -> Junction:
+    def junction(self) -> JunctionTrees:
         """The junction trees of this model, which are planned as queries come."""
-        return Junction(self.factor_graph, self.relevant_factors)
+        return JunctionTrees(self.factor_graph, self.relevant_factors)
 
     def names_at(self, variables: Iterable[int]) -> tuple[Name, ...]:
         """Return the names of the variables with these numbers."""

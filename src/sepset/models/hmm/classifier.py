@@ -40,7 +40,7 @@ class HMMClassifier(Immutable, Shown):
             raise InputError("each class needs an HMM, and all must read the same columns")
         if priors is None:
             priors = np.full(count, 1 / count)
-        self.priors = checks.as_law(in_order(priors, self.classes), self.classes.index, count, "priors")
+        self.priors = checks.as_distribution(in_order(priors, self.classes), self.classes.index, count, "priors")
         self.source = self.models[self.classes[0]].source
 
     def __repr__(self) -> str:

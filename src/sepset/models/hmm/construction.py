@@ -41,8 +41,8 @@ def checked_chain(
             f"effects need slopes for {count} x {count} transitions, and an initial distribution that is given"
         )
     state_names = names.check_names(given_names, count, "state")
-    first = checks.as_distributions(first, "initial")
-    matrix = checks.as_distributions(matrix, "transitions", lambda row: f", row {state_names[row]!r},")
+    first = checks.checked_distributions(first, "initial")
+    matrix = checks.checked_distributions(matrix, "transitions", lambda row: f", row {state_names[row]!r},")
 
     if is_stationary:
         return state_names, StationaryTransitions(first, matrix)
@@ -63,5 +63,5 @@ def _initial_numbers(initial: object, count: int, states: list[Name] | None) -> 
     if isinstance(initial, str | int | dict):
         known = names.check_names(states, count, "state")
         position = partial(names.position, index=names.name_index(known), names=known, what="state")
-        return checks.as_law(initial, position, count, "initial")
+        return checks.as_distribution(initial, position, count, "initial")
     return checks.as_numbers(in_order(initial, states or ()), "initial", [1])

@@ -24,7 +24,7 @@ from sepset.engines.approximate.local import make_local_graph
 from sepset.engines.approximate.pseudo_likelihood import pseudo_likelihood_loss
 from sepset.engines.factors.graph import FactorGraph, FactorTables, Scopes, make_tables
 from sepset.models.factored.evidence import NO_EVIDENCE, Evidence
-from sepset.models.factored.junction import Junction, Question
+from sepset.models.factored.junction import JunctionTrees, Question
 
 _MAX_CELLS = 3e7  # in all the junction trees of one evaluation. Past it, the default is pseudo-likelihood,
 _MAX_CELLS_PER_ENTRY = 8  # unless they are only this many times the size of the tables themselves.
@@ -53,7 +53,7 @@ class Likelihood:
         placeholders = FactorTables(np.zeros(size), np.zeros(size), np.zeros(factor_count), np.zeros(factor_count))
         graph = FactorGraph(scopes, placeholders)
         everything = (np.ones(factor_count, bool), np.ones(len(scopes.cardinalities), bool))
-        self._junction = Junction(graph, lambda wanted, forced: everything)
+        self._junction = JunctionTrees(graph, lambda wanted, forced: everything)
         self._local = make_local_graph(graph)
 
         is_complete = rows.min(axis=1) >= 0

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise, product
+from itertools import islice, product
 from typing import TYPE_CHECKING
 
-from sepset.core.names import Name, counted, listed
+from sepset.core.names import Name, counted
 from sepset.models.bayesnet.learning.recipe import CLASSIFIERS
 from sepset.models.bayesnet.model import BayesNet
 from sepset.views import report
@@ -13,7 +13,7 @@ from sepset.views.document import GAP, Document, Heading, Table, probabilities, 
 from sepset.views.factored.summary import cost, shown_name
 
 if TYPE_CHECKING:
-    from sepset.models.mrf.model import MRF
+    pass
 
 _MOST_VARIABLES_IN_FULL = 12  # A larger network's tables are not written out.
 _MOST_TABLE_ROWS = 64
@@ -70,31 +70,6 @@ def table(net: BayesNet, variable: Name, most: int | None = _MOST_TABLE_ROWS) ->
     if len(rows) < len(distributions):
         rows.append([GAP] * len(header))
     return Table(cpt.term, header, rows)
-
-
-def arrows(model: "BayesNet | MRF", path: Sequence[Name]) -> str:
-    """A path in a graph, such as "a -> b <- c"; or in a field, "a - b - c"."""
-    if not isinstance(model, BayesNet):
-        return " - ".join(map(str, path))
-    words = [str(path[0])]
-    for before, after in pairwise(path):
-        arrow = "->" if before in model.cpts[after].parents else "<-"
-        words += [arrow, str(after)]
-    return " ".join(words)
-
-
-def independence(
-    model: "BayesNet | MRF", a: list[str], b: list[str], given: list[str]
-) -> tuple[str, dict[str, object]]:
-    """Whether the graph makes two sets of variables independent: as a sentence, and for JSON."""
-    path = model.open_path(a, b, given)
-    both = f"{listed(a)} and {listed(b)}"
-    condition = f" given {listed(given)}" if given else ""
-    if path is None:
-        sentence = f"{both} are independent{condition}: every path between them is blocked."
-    else:
-        sentence = f"{both} may be dependent{condition}. An open path is {arrows(model, path)}."
-    return sentence, {"separated": path is None, "path": path}
 
 
 def _parameters(net: BayesNet) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from sepset.core.errors import TooLarge
+from sepset.core.names import printable
 from sepset.models.chain.model import MarkovChain
 from sepset.views.explorer.layout import lay_out
-from sepset.views.explorer.pages import percent, shown, whole
+from sepset.views.explorer.pages import percent, whole
 
 MOST_STATES = 60
 _MOST_STEPS = 100
@@ -41,7 +42,7 @@ class ChainPage:
     def context(self, form: Mapping[str, str], upload: object) -> dict[str, Any]:
         """What the template shows, for the start and the steps that the form gives."""
         chain = self._chain
-        start_names = [shown(state) for state in chain.states]
+        start_names = [printable(state) for state in chain.states]
         default_choice = 0
         if chain.initial is not None:
             default_choice = len(start_names)
@@ -55,7 +56,7 @@ class ChainPage:
         boxes = []
         for position, state in enumerate(chain.states):
             box = _StateBox(
-                name=shown(state),
+                name=printable(state),
                 corner=self._layout.corners[position],
                 bar_length=f"{100 * probabilities[position]:.1f}",
                 probability=percent(probabilities[position]),

@@ -9,12 +9,12 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.errors import ImpossibleEvidence, InputError, TooLarge
-from sepset.core.names import Name
+from sepset.core.names import Name, printable
 from sepset.models.factored.model import FactorModel
 from sepset.models.factored.results import Assignment
 from sepset.views.document import Log
 from sepset.views.explorer.layout import lay_out
-from sepset.views.explorer.pages import HEAD, ROW, percent, shown
+from sepset.views.explorer.pages import HEAD, ROW, percent
 
 if TYPE_CHECKING:
     from django.http import QueryDict
@@ -70,7 +70,7 @@ class NetworkPage:
             )
         self._model = model
         self._initially_observed = model.resolve_evidence(evidence, None, None).observed
-        self._labels = [shown(variables.labels.get(name, name)) for name in variables.names]
+        self._labels = [printable(variables.labels.get(name, name)) for name in variables.names]
         node_sizes = [(_NODE_WIDTH, HEAD + ROW * len(states) + _NODE_BORDERS) for states in variables.states]
         edges = model.edge_positions()
         self._layout = lay_out(node_sizes, ((source, target, {}) for source, target in edges), model.is_directed)
@@ -87,7 +87,7 @@ class NetworkPage:
         try:
             posterior = self._model.marginals(evidence=self._by_name(observed))
         except ImpossibleEvidence as impossible:
-            error = f"That was not applied, as {shown(impossible)}."
+            error = f"That was not applied, as {printable(impossible)}."
             observed = before
             posterior = self._model.marginals(evidence=self._by_name(observed))
         best = self._model.most_probable(evidence=self._by_name(observed)) if _is_on(form, "best") else None
@@ -109,7 +109,7 @@ class NetworkPage:
         return {variables.names[variable]: variables.states[variable][state] for variable, state in observed.items()}
 
     def _describe(self, variable: int, state: int) -> str:
-        return f"{self._labels[variable]}={shown(self._model.variables.states[variable][state])}"
+        return f"{self._labels[variable]}={printable(self._model.variables.states[variable][state])}"
 
     def _parse_key(self, key: str) -> tuple[int, int]:
         cardinalities = self._model.variables.cardinalities
@@ -138,7 +138,7 @@ class NetworkPage:
         buttons = [
             _StateButton(
                 key=_key(variable, state),
-                state=shown(states[state]),
+                state=printable(states[state]),
                 bar_width=f"{100 * probability:.1f}",
                 probability=percent(probability),
                 is_observed=observed.get(variable) == state,

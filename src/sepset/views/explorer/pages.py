@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
 from sepset.core.errors import InputError
-from sepset.core.names import printable
 
 if TYPE_CHECKING:
     from django.core.files.uploadedfile import UploadedFile
@@ -22,11 +21,6 @@ class Page(Protocol):
 
     def context(self, form: "QueryDict", upload: "UploadedFile | None") -> dict[str, Any]:
         """What the template shows, given the form's fields and any file that was chosen."""
-
-
-def shown(name: object) -> str:
-    """A name as a page shows it. The template escapes it."""
-    return printable(name)
 
 
 def percent(share: float) -> str:

@@ -52,7 +52,7 @@ def test_priors_weights_and_unseen_rows():
 
 @pytest.mark.parametrize("lanes", [True, False])
 def test_expected_counts_marginals_and_draws_match_enumeration(lanes, monkeypatch):
-    monkeypatch.setattr(batch, "_PLACE", 0 if lanes else np.inf)
+    monkeypatch.setattr(batch, "_PLACE_COST", 0 if lanes else np.inf)
     rng = np.random.default_rng(0)
     for _ in range(8):
         net = random_network(rng, 6)

@@ -1,8 +1,7 @@
 """What `BayesNet.fit` does: make variables of the columns, find the graph and the bins, and learn the tables."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from sepset.models.bayesnet.learning.layout import TableLayout
 from sepset.models.bayesnet.learning.priors import TablePrior
 from sepset.models.bayesnet.learning.recipe import Edge, Learned, Recipe
 from sepset.models.bayesnet.learning.results import NetworkFit
-from sepset.models.bayesnet.learning.shards import ShardedCases, TrainingTable, weights_column
+from sepset.models.bayesnet.learning.shards import ShardedCases, TrainingTable
 from sepset.models.bayesnet.learning.structure import StructureSearch
 from sepset.models.bayesnet.learning.tables import TablesProblem, count_once, initial_tables, run_em
 from sepset.models.bayesnet.learning.tallies import Weights
@@ -149,12 +148,3 @@ def _learn_tables(
         learned=Learned(recipe, score, graph.undirected, graph.strengths),
         report=results.fit_report(tables, rows, notes),
     )
-
-
-class _MaybeLearned(Protocol):
-    learned: Learned | None
-
-
-def remembered_weights(net: _MaybeLearned, columns: Sequence[Name]) -> Name | None:
-    """The column that weighed the rows when the network was learned, if it is among these too."""
-    return weights_column(net.learned, columns)

@@ -15,7 +15,7 @@ from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import SequenceData, Source
 from sepset.core.shards import Spread, Stretches
-from sepset.distributions.choice import Choice, EmissionChoice
+from sepset.distributions.choice import EmissionChoice, EmissionOptions
 from sepset.learning.em import EM, Run
 from sepset.learning.journal import Journal
 from sepset.learning.stopping import Stopping
@@ -95,7 +95,7 @@ class Fitter:
         if sort_by is not None:
             sort_by = names.choose(sort_by, ordering.SORT_KEYS, "key to sort the states by")
         form = ModelForm(
-            emissions=Choice(emissions, covariance, components, lags),
+            emissions=EmissionOptions(emissions, covariance, components, lags),
             pattern=pattern,
             stationary=initial == "stationary",
             covariates=tuple(names.one_or_many(covariates)),

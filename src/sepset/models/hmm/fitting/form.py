@@ -13,7 +13,7 @@ from sepset.core.frames import find_column
 from sepset.core.names import Name, counted
 from sepset.core.sequences import Source
 from sepset.core.shards import Stretch, Stretches
-from sepset.distributions.choice import Choice
+from sepset.distributions.choice import EmissionOptions
 from sepset.models.hmm.observations import as_covariates
 from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.transitions.dense import Transitions
@@ -25,7 +25,7 @@ from sepset.models.hmm.transitions.stationary import StationaryTransitions
 class ModelForm:
     """Everything about a model but its number of states and its numbers."""
 
-    emissions: Choice
+    emissions: EmissionOptions
     pattern: ArrayLike | None  # "left-to-right", or a matrix with 0 for each transition that is ruled out
     stationary: bool
     covariates: tuple[Name, ...]  # of the emissions
@@ -57,7 +57,7 @@ class ModelForm:
             if len(np.unique(column[~np.isnan(column)])) < 2:
                 raise InputError(f"the covariate {name!r} never varies, so its effect cannot be learned")
         choice = replace(self.emissions, covariates=_positions(self.covariates, columns, modelled))
-        emissions = choice.blank(states, values[:, :modelled], columns[:modelled])
+        emissions = choice.template(states, values[:, :modelled], columns[:modelled])
         positions = _positions(self.transition_covariates, columns, modelled)
         return Parameters(self._transitions(states, covariates, positions), emissions)
 
