@@ -1,64 +1,87 @@
-"""The backward recursion on one group of pieces, in the form that needs no scores:
+"""The backward pass on one group of pieces, in the form that turns filtered distributions into smoothed ones.
 
-    xi_t(i, j) = alpha_t(i) A(i, j) ratio_{t+1}(j),    ratio_t = gamma_t / predicted_t
-    gamma_t(i) = sum_j xi_t(i, j)
+    ratio_t(j) = gamma_t(j) / predicted_t(j)
+    xi_t(i, j) = alpha_t(i) A(i, j) ratio_{t+1}(j)
+    gamma_t(i) = sum_j xi_t(i, j) = alpha_t(i) beta_t(i),    where beta_t(i) = sum_j A(i, j) ratio_{t+1}(j)
 
-Every gamma and xi is a probability, so none overflows, and one that underflows does not matter. A factors
-out of the sum of xi over time, which leaves one matrix product.
+This holds because, once the next state is known, later steps say nothing more about this one. It needs no scores.
+Every gamma and xi is a probability, so none overflows, and one that underflows does not matter. A factors out of the
+sum of xi over time, which leaves one matrix product of alpha and the ratios.
+
+The ratio of an underflowing state could overflow. So it is set to 0, and the xi into that state are found in logs.
 """
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import subroutine
 from sepset.core.jit.lane_math import exp
 from sepset.core.jit.lanes import Lanes, any_lane, lane_sum, load, spread, store, where
-from sepset.engines.trellis.lanes.links import Links
 from sepset.engines.trellis.lanes.products import sum_product
+from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Workspace
 
 
 @subroutine
-def _step_back_in_logs(links: Links, t: int, gamma: Floats, work: Workspace, pairs: Floats) -> None:
-    """Start gamma[t] with the mass of the faint states at t + 1, link by link, and add their xi to `pairs`.
-    Then turn alpha[t] from logs into plain weights."""
+def backward(
+    transitions: LaneTransitions,
+    lengths: Lanes,
+    last_gamma: Floats,
+    gamma: Floats,
+    work: Workspace,
+    underflowing_pairs: Floats,
+) -> None:
+    """Fill `gamma` after a forward pass, given its value at each lane's last row. It is 0 on padding.
+
+    Ratios replace `work.predicted`, and `work.alpha` is left with no logs in it, ready for the sum of xi. The xi into
+    underflowing states are left out of the ratios, and added to `underflowing_pairs` here.
+
+    All of these are linear in `last_gamma`, which may be scaled by any weight that is not negative.
+    """
+    rows = gamma.shape[0]
+    states = gamma.shape[1]
+    alpha = work.alpha
+    ratio = work.predicted
+    beta = work.current
+
+    for k in range(states):
+        store(where(lengths == rows, load(last_gamma, k), 0.0), gamma, rows - 1, k)
+    for t in range(rows - 2, -1, -1):
+        in_logs = work.in_logs[t + 1] > 0
+        if in_logs:
+            _step_back_in_logs(transitions, t, gamma, work, underflowing_pairs)
+
+        for k in range(states):
+            predicted = load(ratio, t + 1, k)  # An underflowing state has its log here, which is negative.
+            store(load(gamma, t + 1, k) * where(predicted > 0.0, 1.0 / predicted, 0.0), ratio, t + 1, k)
+        sum_product(transitions.transposed_panels, ratio[t + 1], beta)
+        for k in range(states):
+            underflowing_part = load(gamma, t, k) if in_logs else spread(0.0)
+            store(load(alpha, t, k) * load(beta, k) + underflowing_part, gamma, t, k)
+
+        ends_here = lengths == t + 1
+        if any_lane(ends_here):
+            for k in range(states):
+                store(where(ends_here, load(last_gamma, k), load(gamma, t, k)), gamma, t, k)
+
+
+@subroutine
+def _step_back_in_logs(transitions: LaneTransitions, t: int, gamma: Floats, work: Workspace, pairs: Floats) -> None:
+    """Start gamma[t] with the xi into the underflowing states of row t + 1, and add those to `pairs`.
+
+    Then turn alpha[t] from logs into probabilities.
+    """
     states = gamma.shape[1]
     for i in range(states):
         store(0.0, gamma, t, i)
     for j in range(states):
-        log_predicted, after = load(work.predicted, t + 1, j), load(gamma, t + 1, j)
-        needed = (log_predicted < 0.0) & (after > 0.0)
-        if any_lane(needed):
-            for i in links.sources[links.first_source[j] : links.first_source[j + 1]]:
-                share = exp((load(work.alpha, t, i) + links.log_weights[i, j]) - log_predicted)
-                xi = where(needed, share * after, 0.0)
+        log_predicted = load(work.predicted, t + 1, j)  # It is a log only where it is negative.
+        next_gamma = load(gamma, t + 1, j)
+        is_needed = (log_predicted < 0.0) & (next_gamma > 0.0)
+        if any_lane(is_needed):
+            for i in transitions.sources[transitions.first_source[j] : transitions.first_source[j + 1]]:
+                # P(y_t = i | y_{t+1} = j, the steps up to t)
+                share = exp((load(work.alpha, t, i) + transitions.log_matrix[i, j]) - log_predicted)
+                xi = where(is_needed, share * next_gamma, 0.0)
                 store(load(gamma, t, i) + xi, gamma, t, i)
                 pairs[i, j] += lane_sum(xi)
     for i in range(states):
         store(exp(load(work.alpha, t, i)), work.alpha, t, i)
-
-
-@subroutine
-def backward(links: Links, lengths: Lanes, last: Floats, gamma: Floats, work: Workspace, pairs: Floats) -> None:
-    """Fill `gamma` after a forward pass, given `last`, its value at each lane's last row.
-
-    Ratios replace `work.predicted`, ready for the sum of xi. The xi that end in a faint state are left out of
-    them, and added to `pairs` here.
-    """
-    rows, states = gamma.shape[0], gamma.shape[1]
-    alpha, ratio, beta = work.alpha, work.predicted, work.current
-    for k in range(states):
-        store(where(lengths == rows, load(last, k), 0.0), gamma, rows - 1, k)
-    for t in range(rows - 2, -1, -1):
-        in_logs = work.in_logs[t + 1] > 0
-        if in_logs:
-            _step_back_in_logs(links, t, gamma, work, pairs)
-        for k in range(states):
-            predicted = load(ratio, t + 1, k)
-            store(load(gamma, t + 1, k) * where(predicted > 0.0, 1.0 / predicted, 0.0), ratio, t + 1, k)
-        sum_product(links.backward, ratio[t + 1], beta)
-        for k in range(states):
-            faint_part = load(gamma, t, k) if in_logs else spread(0.0)
-            store(load(alpha, t, k) * load(beta, k) + faint_part, gamma, t, k)
-        ends = lengths == t + 1
-        if any_lane(ends):
-            for k in range(states):
-                store(where(ends, load(last, k), load(gamma, t, k)), gamma, t, k)

@@ -1,7 +1,8 @@
 """`Inference` on the lanes.
 
-Scores are made and used a block at a time. Beyond its result, a pass holds one block for each thread, and a K x K
-matrix for each piece of a sequence that was cut.
+Every question is answered in the same two stages: join the pieces of any sequences that were cut, and then visit each
+block with one of the kernels of `passes.py`. Beyond its result, that holds one block for each thread, and a K x K
+matrix for each piece of a cut sequence.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,10 +13,11 @@ import numpy as np
 from sepset.core.arrays import Floats
 from sepset.core.jit.lanes import LANES
 from sepset.core.threads import parallel_map
+from sepset.engines.trellis.lanes.joining import join_maxima, join_sums
 from sepset.engines.trellis.lanes.layout import Block, unpack
-from sepset.engines.trellis.lanes.links import make_links, padded
-from sepset.engines.trellis.lanes.passes import Boundaries, Counts, filter_pass, max_pass, sum_pass
-from sepset.engines.trellis.lanes.transfer import chain_maxima, chain_sums, transfer_block
+from sepset.engines.trellis.lanes.passes import Boundaries, Counts, filter_pass, forward_backward_pass, viterbi_pass
+from sepset.engines.trellis.lanes.transfer import transfer_pass
+from sepset.engines.trellis.lanes.transitions import lane_transitions, padded
 from sepset.engines.trellis.lanes.workspace import Scratch, Workspace
 from sepset.engines.trellis.protocol import (
     Expectations,
@@ -28,6 +30,8 @@ from sepset.engines.trellis.protocol import (
 from sepset.engines.trellis.reference.inference import ReferenceInference
 from sepset.engines.trellis.trellis import Trellis
 
+_UNWEIGHTED = np.zeros(0)
+
 
 class _ScoredBlock(NamedTuple):
     """A block of the layout, as a thread meets it."""
@@ -39,39 +43,46 @@ class _ScoredBlock(NamedTuple):
     work: Workspace
 
 
+class _JoinedPieces(NamedTuple):
+    """What the pieces need in order to run apart, and where their totals go: log Z, or for Viterbi the best score."""
+
+    boundaries: Boundaries
+    cut_totals: Floats  # of each cut sequence, which joining has found
+    piece_totals: Floats  # of each piece, for a pass to fill in; those of whole sequences are used
+
+
 class LaneInference(ReferenceInference):
     """For a trellis with shared transitions. The n best paths and drawn paths are left to the reference."""
 
     def __init__(self, trellis: Trellis) -> None:
         super().__init__(trellis)
         self._layout = self.batch.layout
-        self._links, self._shift = make_links(trellis.transitions)
+        self._transitions, self._transition_shift = lane_transitions(trellis.transitions)
 
     def log_partition(self) -> Floats:
-        ends, cut = self._join(best=False)
-        by_piece = np.zeros(len(self._layout.sequence_of))
-        unused = self._no_counts()
+        joined = self._join(for_sums=True)
+        unused = self._zero_counts()
 
         def visit(scored: _ScoredBlock) -> None:
-            sum_pass(self._links, scored.block, scored.scores, ends, scored.work, by_piece, unused, False, False)
+            self._sum_block(scored, joined, unused, smooth=False)
 
         self._visit_blocks(self._layout.shards(self._layout.whole_blocks), visit)
-        return self._by_sequence(by_piece, cut)
+        return self._sequence_totals(joined)
 
     def filter(self) -> Filtered:
-        ends, _ = self._join(best=False)
+        boundaries = self._join(for_sums=True).boundaries
         log_filtered = np.empty((self.batch.steps, self.batch.states))
         log_normalisers = np.empty((self.batch.steps, 1))
 
         def visit(scored: _ScoredBlock) -> None:
             block_normalisers = np.empty((scored.block.rows, 1, LANES))
-            filter_pass(self._links, scored.block, scored.scores, ends, scored.work, block_normalisers)
+            filter_pass(self._transitions, scored.block, scored.scores, boundaries, scored.work, block_normalisers)
             unpack(scored.scores, scored.block, log_filtered)
             unpack(block_normalisers, scored.block, log_normalisers)
 
         self._visit_blocks(self._all_shards(), visit)
-        log_normalisers += self._shift
-        log_normalisers[self.batch.first_steps] -= self._shift
+        log_normalisers += self._transition_shift
+        log_normalisers[self.batch.first_steps] -= self._transition_shift  # No transition leads into a first step.
         return Filtered(log_filtered, log_normalisers[:, 0])
 
     def smooth(self) -> Smoothed:
@@ -82,106 +93,149 @@ class LaneInference(ReferenceInference):
             np.divide(packed, totals, out=packed, where=totals > 0)
             unpack(packed, block, gamma)
 
-        return Smoothed(gamma, self._smooth_blocks(receive))
+        log_partition = self._smooth_blocks(receive)
+        return Smoothed(gamma, log_partition)
 
     def smooth_pairs(self) -> SmoothedPairs:
         """xi_t(i, j) = P(y_t = i | y_{t+1} = j, the steps up to t) gamma_{t+1}(j)."""
         gamma, log_partition = self.smooth()
         steps = np.delete(np.arange(self.batch.steps), self.batch.last_steps)
-        xi = self.filter().log_probabilities[steps, :, None] + self._links.log_weights
+        # The first factor is alpha_t(i) A(i, j), normalised over i. It is built in place, as xi is large.
+        xi = self.filter().log_probabilities[steps, :, None] + self._transitions.log_matrix
         largest = xi.max(axis=1, keepdims=True)
         xi -= np.where(largest > -np.inf, largest, 0.0)
         np.exp(xi, out=xi)
-        xi *= gamma[steps + 1, None, :] / np.maximum(xi.sum(axis=1, keepdims=True), 1.0)
+        totals = np.maximum(xi.sum(axis=1, keepdims=True), 1.0)  # A sum is less only where j is impossible.
+        xi *= gamma[steps + 1, None, :] / totals
         return SmoothedPairs(xi, log_partition)
 
     def expectations(self, weights: Floats | None = None) -> Expectations:
+        """The weights must not be negative."""
+        piece_weights = _UNWEIGHTED
         if weights is not None:
-            return super().expectations(weights)
-        ends, cut = self._join(best=False)
-        by_piece = np.zeros(len(self._layout.sequence_of))
-        shards = self._all_shards() or [range(0)]
-        counts = [self._no_counts() for _ in shards]
-        totals = self.trellis.scores.empty_totals(len(shards))
+            piece_weights = np.asarray(weights, np.float64)[self._layout.sequence_of]
+        joined = self._join(for_sums=True)
+        shards = self._all_shards() or [range(0)]  # With no data, one empty shard gives counts of 0.
+        counts = [self._zero_counts() for _ in shards]
+        statistics = self.trellis.scores.empty_totals(len(shards))
 
         def visit(scored: _ScoredBlock) -> None:
-            own = counts[scored.shard]
-            sum_pass(self._links, scored.block, scored.scores, ends, scored.work, by_piece, own, True, True)
-            self.trellis.scores.add_block(scored.number, scored.scores, totals[scored.shard])
+            self._sum_block(scored, joined, counts[scored.shard], piece_weights, smooth=True, count_pairs=True)
+            self.trellis.scores.add_block(scored.number, scored.scores, statistics[scored.shard])
 
         self._visit_blocks(shards, visit)
-        real = np.s_[: self.batch.states, : self.batch.states]
-        first, plain, faint = counts[0].first, counts[0].plain[real], counts[0].faint[real]
-        for more in counts[1:]:
-            first += more.first
-            plain += more.plain[real]
-            faint += more.faint[real]
-        pairs = plain * np.exp(self._links.log_weights) + faint
-        return Expectations(self._by_sequence(by_piece, cut), first, pairs, self.trellis.scores.sum_totals(totals))
+        first, pairs = self._add_up(counts)
+        return Expectations(self._sequence_totals(joined), first, pairs, self.trellis.scores.sum_totals(statistics))
 
     def likeliest_states(self) -> LikeliestStates:
         states = np.empty((self.batch.steps, 1), np.int64)
 
         def receive(block: Block, gamma: Floats) -> None:
-            unpack(gamma.argmax(axis=1, keepdims=True).astype(np.float64), block, states)
+            likeliest = gamma.argmax(axis=1, keepdims=True)
+            unpack(likeliest.astype(np.float64), block, states)
 
-        return LikeliestStates(states[:, 0], self._smooth_blocks(receive))
+        log_partition = self._smooth_blocks(receive)
+        return LikeliestStates(states[:, 0], log_partition)
 
     def viterbi(self) -> ScoredPaths:
-        ends, cut = self._join(best=True)
-        by_piece = np.zeros(len(self._layout.sequence_of))
+        joined = self._join(for_sums=False)
         path = np.empty((self.batch.steps, 1), np.int64)
 
         def visit(scored: _ScoredBlock) -> None:
-            max_pass(self._links, scored.block, scored.scores, ends, scored.work, by_piece)
+            viterbi_pass(
+                self._transitions, scored.block, scored.scores, joined.boundaries, scored.work, joined.piece_totals
+            )
             unpack(scored.scores, scored.block, path)
 
         self._visit_blocks(self._all_shards(), visit)
-        return ScoredPaths(path.reshape(1, -1), self._by_sequence(by_piece, cut)[None])
+        return ScoredPaths(path.reshape(1, -1), self._sequence_totals(joined)[None])
 
     def _smooth_blocks(self, receive: Callable[[Block, Floats], None]) -> Floats:
         """Hand each block's gamma, (rows, K, LANES), to `receive`. Returns each sequence's log Z."""
-        ends, cut = self._join(best=False)
-        by_piece = np.zeros(len(self._layout.sequence_of))
+        joined = self._join(for_sums=True)
         shards = self._all_shards()
-        counts = [self._no_counts() for _ in shards]
+        unused = [self._zero_counts() for _ in shards]  # Smoothing writes to them, so threads do not share one.
 
         def visit(scored: _ScoredBlock) -> None:
-            own = counts[scored.shard]
-            sum_pass(self._links, scored.block, scored.scores, ends, scored.work, by_piece, own, True, False)
+            self._sum_block(scored, joined, unused[scored.shard], smooth=True)
             receive(scored.block, scored.scores)
 
         self._visit_blocks(shards, visit)
-        return self._by_sequence(by_piece, cut)
+        return self._sequence_totals(joined)
 
-    def _join(self, best: bool) -> tuple[Boundaries, Floats]:
-        """The boundaries of all pieces, and log Z or the best score of each cut sequence."""
-        pieces = self._layout.cut_pieces
+    def _sum_block(
+        self,
+        scored: _ScoredBlock,
+        joined: _JoinedPieces,
+        counts: Counts,
+        piece_weights: Floats = _UNWEIGHTED,
+        *,
+        smooth: bool,
+        count_pairs: bool = False,
+    ) -> None:
+        """Run `forward_backward_pass` on one block."""
+        forward_backward_pass(
+            self._transitions,
+            scored.block,
+            scored.scores,
+            joined.boundaries,
+            scored.work,
+            joined.piece_totals,
+            counts,
+            piece_weights,
+            smooth=smooth,
+            count_pairs=count_pairs,
+        )
+
+    def _join(self, *, for_sums: bool) -> _JoinedPieces:
+        """Find the boundaries of all pieces: for sums over paths, or else for Viterbi."""
+        layout = self._layout
         states = self.batch.states
-        ends = Boundaries(np.empty((pieces + 1, states)), np.zeros((pieces + 1, states)))
-        ends.entries[:] = self.trellis.start
-        if not pieces:
-            return ends, np.zeros(0)
-        matrices = np.empty((pieces, states, states))
-        shifts = np.empty(pieces)
+        entries = np.empty((layout.cut_pieces + 1, states))
+        entries[:] = self.trellis.start
+        exits = np.zeros((layout.cut_pieces + 1, states))
+        boundaries = Boundaries(entries, exits)
+        piece_totals = np.zeros(len(layout.sequence_of))
+        if layout.cut_pieces == 0:
+            return _JoinedPieces(boundaries, np.zeros(0), piece_totals)
+
+        matrices = np.empty((layout.cut_pieces, states, states))
+        shifts = np.empty(layout.cut_pieces)
 
         def visit(scored: _ScoredBlock) -> None:
-            transfer_block(self._links, scored.block, scored.scores, scored.work, best, matrices, shifts)
+            transfer_pass(
+                self._transitions, scored.block, scored.scores, scored.work, matrices, shifts, for_sums=for_sums
+            )
 
-        self._visit_blocks(self._layout.shards(self._layout.cut_blocks), visit)
-        first_piece = self._layout.first_piece
-        totals = (chain_maxima if best else chain_sums)(matrices, first_piece, *ends)
-        return ends, totals + np.add.reduceat(shifts, first_piece[:-1])
+        self._visit_blocks(layout.shards(layout.cut_blocks), visit)
+        join = join_sums if for_sums else join_maxima
+        cut_totals = join(matrices, layout.first_piece, entries, exits)
+        cut_totals += np.add.reduceat(shifts, layout.first_piece[:-1])
+        return _JoinedPieces(boundaries, cut_totals, piece_totals)
 
-    def _by_sequence(self, by_piece: Floats, cut: Floats) -> Floats:
+    def _sequence_totals(self, joined: _JoinedPieces) -> Floats:
+        """Each sequence's log Z or best score, after a pass, with the shift of its transitions put back."""
         totals = np.zeros(len(self.batch.lengths))
-        totals[self._layout.sequence_of] = by_piece
-        totals[self._layout.cut_sequences] = cut
-        return totals + self._shift * np.maximum(self.batch.lengths - 1, 0)
+        totals[self._layout.sequence_of] = joined.piece_totals
+        totals[self._layout.cut_sequences] = joined.cut_totals
+        transition_counts = np.maximum(self.batch.lengths - 1, 0)
+        return totals + self._transition_shift * transition_counts
 
-    def _no_counts(self) -> Counts:
+    def _zero_counts(self) -> Counts:
         size = padded(self.batch.states)
         return Counts(np.zeros(self.batch.states), np.zeros((size, size)), np.zeros((size, size)))
+
+    def _add_up(self, counts: Sequence[Counts]) -> tuple[Floats, Floats]:
+        """The sums of gamma over first steps and of xi, from the counts of the shards, which are added in order."""
+        unpadded = np.s_[: self.batch.states, : self.batch.states]
+        first = counts[0].first
+        pairs_over_transitions = counts[0].pairs_over_transitions[unpadded]
+        underflowing_pairs = counts[0].underflowing_pairs[unpadded]
+        for shard_counts in counts[1:]:
+            first += shard_counts.first
+            pairs_over_transitions += shard_counts.pairs_over_transitions[unpadded]
+            underflowing_pairs += shard_counts.underflowing_pairs[unpadded]
+        return first, pairs_over_transitions * np.exp(self._transitions.log_matrix) + underflowing_pairs
 
     def _all_shards(self) -> list[range]:
         return self._layout.shards(range(len(self._layout.blocks)))
@@ -191,10 +245,10 @@ class LaneInference(ReferenceInference):
         layout = self._layout
 
         def run(shard: int) -> None:
-            with Scratch(layout.block_rows, layout.group_rows, self.batch.states) as (space, work):
+            with Scratch(layout.block_rows, layout.group_rows, self.batch.states) as (score_buffer, work):
                 for number in shards[shard]:
                     block = layout.blocks[number]
-                    scores = space[: block.rows]
+                    scores = score_buffer[: block.rows]
                     self.trellis.scores.score_block(number, scores)
                     visit(_ScoredBlock(shard, number, block, scores, work))
 

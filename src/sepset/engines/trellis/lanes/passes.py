@@ -1,4 +1,4 @@
-"""The compiled entry points: each takes one block of scores through a whole pass, in place."""
+"""The compiled entry points. Each takes one block of scores, (rows, K, LANES), through a whole pass, in place."""
 
 from typing import NamedTuple
 
@@ -6,112 +6,157 @@ from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel, subroutine
 from sepset.core.jit.lanes import LANES, Lanes, lane_sum, load, store, where
 from sepset.engines.trellis.lanes.backward import backward
-from sepset.engines.trellis.lanes.forward import forward, level, normalise
+from sepset.engines.trellis.lanes.forward import LOGS_THROUGHOUT, LOGS_WHERE_NEEDED, forward
 from sepset.engines.trellis.lanes.layout import Block
-from sepset.engines.trellis.lanes.links import Links
 from sepset.engines.trellis.lanes.products import add_outer_products
-from sepset.engines.trellis.lanes.viterbi import backtrace, best_state, maximise
+from sepset.engines.trellis.lanes.steps import FOR_MAXIMA, FOR_SUMS, level_scores, normalise
+from sepset.engines.trellis.lanes.transitions import LaneTransitions
+from sepset.engines.trellis.lanes.viterbi import backtrace, best_state, viterbi
 from sepset.engines.trellis.lanes.workspace import Workspace
 
 
 class Boundaries(NamedTuple):
-    """What the pieces know of what lies before and after them. Row c is for piece c of the C pieces of cut
-    sequences; the last row holds the start and end scores, and is for all other pieces."""
+    """What each piece knows of the rest of its sequence, in logs and up to a constant.
 
-    entries: Floats  # (C + 1, K)
-    exits: Floats  # (C + 1, K)
+    Row c is for piece c of the C pieces of cut sequences. The last row is for all sequences that run whole.
+    """
+
+    entries: Floats  # (C + 1, K): alpha at a piece's overlap row; or the start scores, if it opens a sequence
+    exits: Floats  # (C + 1, K): beta at a piece's last row, which is 0 if it closes a sequence
 
 
 class Counts(NamedTuple):
     """Expected counts, to which a pass adds. The matrices are padded to whole panels."""
 
-    first: Floats  # (K,): gamma at the first step
-    plain: Floats  # the sum of xi / A over the steps taken in plain arithmetic
-    faint: Floats  # the sum of the other xi
-
-
-@subroutine
-def _gather(table: Floats, pieces: Ints, out: Floats) -> None:
-    for lane in range(LANES):
-        row = min(pieces[lane], len(table) - 1)
-        for k in range(table.shape[1]):
-            out[k, lane] = table[row, k]
-
-
-@subroutine
-def _enter(block: Block, group: int, scores: Floats, ends: Boundaries, work: Workspace, sums: bool) -> Lanes:
-    """Level a group's scores, put its entry in `work.law` and its exit in `work.spare`; return the shift."""
-    shift = level(scores, load(block.lengths, group), load(block.ghosts, group), work, sums)
-    _gather(ends.entries, block.pieces[group], work.law)
-    _gather(ends.exits, block.pieces[group], work.spare)
-    for k in range(scores.shape[1]):
-        store(load(work.law, k) + load(scores, 0, k), work.law, k)
-    return shift
-
-
-@inline
-def _report(value: Lanes, block: Block, group: int, work: Workspace, by_piece: Floats) -> None:
-    store(value, work.totals, 0)
-    for lane in range(LANES):
-        if block.lengths[group, lane] > 0:
-            by_piece[block.pieces[group, lane]] = work.totals[0, lane]
+    first: Floats  # (K,): the sum of gamma over first steps
+    pairs_over_transitions: Floats  # the sum of xi / A, but for the xi into underflowing states
+    underflowing_pairs: Floats  # the sum of those xi
 
 
 @kernel
-def sum_pass(
-    links: Links,
+def forward_backward_pass(
+    transitions: LaneTransitions,
     block: Block,
     scores: Floats,
-    ends: Boundaries,
+    boundaries: Boundaries,
     work: Workspace,
-    log_z: Floats,
+    piece_log_z: Floats,
     counts: Counts,
+    piece_weights: Floats,
+    *,
     smooth: bool,
-    count: bool,
+    count_pairs: bool,
 ) -> None:
-    """Write each piece's log Z. With `smooth`, replace the scores by gamma (0 at ghosts and padding); with
-    `count` as well, add to `counts`."""
+    """Write each piece's log Z, and go on as far as the keywords say. As three kernels it would compile for longer.
+
+    `smooth` replaces the scores by gamma, which is 0 on overlap rows and padding. With `count_pairs` as well, all of
+    `counts` is added to. Gamma and the counts are multiplied by `piece_weights`, unless that is empty.
+    """
     states = scores.shape[1]
     for group in range(len(block.lengths)):
         rows = scores[block.bounds[group] : block.bounds[group + 1]]
-        lengths, ghosts = load(block.lengths, group), load(block.ghosts, group)
-        total = _enter(block, group, rows, ends, work, True)
-        total += forward(links, rows, lengths, 0, len(rows), work, False)
+        lengths = load(block.lengths, group)
+        overlaps = load(block.overlaps, group)
+        log_z = _begin_group(block, group, rows, boundaries, work, FOR_SUMS)
+        log_z += forward(transitions, rows, lengths, 0, len(rows), work, LOGS_WHERE_NEEDED)
+
+        # At a piece's last row, gamma is alpha times the beta of its exit, normalised.
         for k in range(states):
-            store(load(work.law, k) + load(work.spare, k), work.law, k)
-        _report(total + normalise(work.law, states, work.spare), block, group, work, log_z)
+            store(load(work.carried, k) + load(work.at_exit, k), work.carried, k)
+        log_z += normalise(work.carried, states, work.at_exit)
+        _write_by_piece(log_z, block, group, work, piece_log_z)
         if not smooth:
             continue
-        backward(links, lengths, work.spare, rows, work, counts.faint)
+
+        if len(piece_weights) > 0:
+            for lane in range(LANES):
+                work.by_lane[0, lane] = piece_weights[block.pieces[group, lane]]
+            for k in range(states):
+                store(load(work.at_exit, k) * load(work.by_lane, 0), work.at_exit, k)
+        backward(transitions, lengths, work.at_exit, rows, work, counts.underflowing_pairs)
+
+        # An overlap row is a step of the piece before. Any other first row is the first step of a sequence.
         for k in range(states):
-            first = where(ghosts > 0.0, 0.0, load(rows, 0, k))
-            store(first, rows, 0, k)
-            counts.first[k] += lane_sum(first)
-        if count:
-            add_outer_products(work.alpha, work.predicted, len(rows), states, counts.plain)
+            first_gamma = where(overlaps > 0.0, 0.0, load(rows, 0, k))
+            store(first_gamma, rows, 0, k)
+            counts.first[k] += lane_sum(first_gamma)
+        if count_pairs:
+            ratios = work.predicted
+            add_outer_products(work.alpha, ratios, len(rows), states, counts.pairs_over_transitions)
 
 
 @kernel
-def filter_pass(links: Links, block: Block, scores: Floats, ends: Boundaries, work: Workspace, gains: Floats) -> None:
-    """Replace the scores by the log of the filtered law, and write each row's share of log Z to `gains`."""
+def filter_pass(
+    transitions: LaneTransitions,
+    block: Block,
+    scores: Floats,
+    boundaries: Boundaries,
+    work: Workspace,
+    log_normalisers: Floats,
+) -> None:
+    """Replace the scores by the log of the filtered distribution, and fill `log_normalisers`: (rows, 1, LANES)."""
     for group in range(len(block.lengths)):
         top = block.bounds[group]
-        rows, lengths = scores[top : block.bounds[group + 1]], load(block.lengths, group)
-        _enter(block, group, rows, ends, work, True)
-        forward(links, rows, lengths, 0, len(rows), work, True)
+        rows = scores[top : block.bounds[group + 1]]
+        lengths = load(block.lengths, group)
+        _begin_group(block, group, rows, boundaries, work, FOR_SUMS)
+        forward(transitions, rows, lengths, 0, len(rows), work, LOGS_THROUGHOUT)
         for t in range(len(rows)):
-            store(load(work.gains, t), gains, top + t, 0)
+            store(load(work.log_normalisers, t), log_normalisers, top + t, 0)
             for k in range(scores.shape[1]):
-                store(load(work.alpha, t, k) if t + 1 < len(rows) else load(work.law, k), rows, t, k)
+                log_alpha = load(work.alpha, t, k) if t + 1 < len(rows) else load(work.carried, k)
+                store(log_alpha, rows, t, k)
 
 
 @kernel
-def max_pass(links: Links, block: Block, scores: Floats, ends: Boundaries, work: Workspace, log_score: Floats) -> None:
-    """Write each piece's best score, and its best path in place of the scores of state 0."""
+def viterbi_pass(
+    transitions: LaneTransitions,
+    block: Block,
+    scores: Floats,
+    boundaries: Boundaries,
+    work: Workspace,
+    piece_scores: Floats,
+) -> None:
+    """Write each piece's best score, and put its best path in place of the scores of state 0."""
     for group in range(len(block.lengths)):
-        rows, lengths = scores[block.bounds[group] : block.bounds[group + 1]], load(block.lengths, group)
-        total = _enter(block, group, rows, ends, work, False)
-        total += maximise(links, rows, lengths, 0, len(rows), work)
-        last, gain = best_state(work.law, work.spare, scores.shape[1])
-        _report(total + gain, block, group, work, log_score)
-        backtrace(links, lengths, last, rows, work)
+        rows = scores[block.bounds[group] : block.bounds[group + 1]]
+        lengths = load(block.lengths, group)
+        best_score = _begin_group(block, group, rows, boundaries, work, FOR_MAXIMA)
+        best_score += viterbi(transitions, rows, lengths, 0, len(rows), work)
+        last_state, exit_score = best_state(work.carried, work.at_exit, scores.shape[1])
+        _write_by_piece(best_score + exit_score, block, group, work, piece_scores)
+        backtrace(transitions, lengths, last_state, rows, work)
+
+
+@subroutine
+def _begin_group(
+    block: Block, group: int, scores: Floats, boundaries: Boundaries, work: Workspace, for_sums: bool
+) -> Lanes:
+    """Level a group's scores, and return the shift.
+
+    Its entries, with the first row's scores added, go to `work.carried`, and its exits to `work.at_exit`.
+    """
+    shift = level_scores(scores, load(block.lengths, group), load(block.overlaps, group), work, for_sums)
+    _gather(boundaries.entries, block.pieces[group], work.carried)
+    _gather(boundaries.exits, block.pieces[group], work.at_exit)
+    for k in range(scores.shape[1]):
+        store(load(work.carried, k) + load(scores, 0, k), work.carried, k)
+    return shift
+
+
+@subroutine
+def _gather(boundary: Floats, pieces: Ints, out: Floats) -> None:
+    """Copy each piece's row of one of the `Boundaries` into its lane of `out`."""
+    for lane in range(LANES):
+        row = min(pieces[lane], len(boundary) - 1)
+        for k in range(boundary.shape[1]):
+            out[k, lane] = boundary[row, k]
+
+
+@inline
+def _write_by_piece(values: Lanes, block: Block, group: int, work: Workspace, by_piece: Floats) -> None:
+    """Copy each busy lane of `values` to its piece's entry of `by_piece`."""
+    store(values, work.by_lane, 0)
+    for lane in range(LANES):
+        if block.lengths[group, lane] > 0:
+            by_piece[block.pieces[group, lane]] = work.by_lane[0, lane]

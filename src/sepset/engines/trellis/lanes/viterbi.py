@@ -1,9 +1,12 @@
-"""Viterbi's recursion on one group of pieces: maxima going forward, and one argmax a step going back.
+"""Viterbi's algorithm on one group of pieces. In logs,
 
     delta_t(j) = max_i (delta_{t-1}(i) + log A(i, j)) + score_t(j)
 
-Each delta is kept relative to its largest entry, so that one huge score costs later steps no precision.
-Among equally good states the lowest wins.
+No back-pointers are kept, as they would cost K argmaxes a step. The deltas are kept instead, and the way back takes one
+argmax a step, for the state that the path is in. Each delta is relative to its largest entry, so that one huge score
+costs later steps no precision. Among equally good states the lowest wins.
+
+A lane holds floats, so states are numbered by floats here.
 """
 
 import math
@@ -11,66 +14,82 @@ import math
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, subroutine
 from sepset.core.jit.lanes import LANES, Lanes, any_lane, load, maximum, minimum, spread, store, where
-from sepset.engines.trellis.lanes.forward import or_zero
-from sepset.engines.trellis.lanes.links import Links
 from sepset.engines.trellis.lanes.products import max_sum
+from sepset.engines.trellis.lanes.steps import finite_shift
+from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Workspace
+
+_NO_STATE = -1.0
 
 
 @subroutine
-def maximise(links: Links, scores: Floats, lengths: Lanes, start: int, stop: int, work: Workspace) -> Lanes:
-    """`forward` with maxima for sums. The deltas go to `work.alpha`."""
-    states, delta = scores.shape[1], work.alpha
-    total = spread(0.0)
+def viterbi(
+    transitions: LaneTransitions, scores: Floats, lengths: Lanes, start: int, stop: int, work: Workspace
+) -> Lanes:
+    """Carry `work.carried` from row `start`, whose score it already holds, to row `stop - 1` or a lane's end.
+
+    The deltas go to `work.alpha`. Returns the sum of what was taken out of them, which is the best score.
+    """
+    states = scores.shape[1]
+    delta = work.alpha
+    best_score = spread(0.0)
     for t in range(start, stop):
         if t > start:
-            max_sum(links.best, delta[t - 1], work.current)
+            max_sum(transitions.log_panels, delta[t - 1], work.current)
         largest = spread(-math.inf)
         for k in range(states):
-            value = load(work.current, k) + load(scores, t, k) if t > start else load(work.law, k)
+            value = load(work.current, k) + load(scores, t, k) if t > start else load(work.carried, k)
             store(value, delta, t, k)
             largest = maximum(largest, value)
-        shift = or_zero(largest)
+
+        shift = finite_shift(largest)
         for k in range(states):
             store(load(delta, t, k) - shift, delta, t, k)
-        total += where(t < lengths, largest, 0.0)
-        last = minimum(lengths, stop) == t + 1
-        if any_lane(last):
+        best_score += where(t < lengths, largest, 0.0)
+
+        ends_here = minimum(lengths, stop) == t + 1
+        if any_lane(ends_here):
             for k in range(states):
-                store(where(last, load(delta, t, k), load(work.law, k)), work.law, k)
-    return total
+                store(where(ends_here, load(delta, t, k), load(work.carried, k)), work.carried, k)
+    return best_score
 
 
 @inline
-def best_state(first: Floats, second: Floats, states: int) -> tuple[Lanes, Lanes]:
-    """The argmax and the max over k of first[k] + second[k]."""
-    best, largest = spread(0.0), load(first, 0) + load(second, 0)
+def best_state(delta: Floats, onward: Floats, states: int) -> tuple[Lanes, Lanes]:
+    """The argmax and the max over k of delta[k] + onward[k]."""
+    state = spread(0.0)
+    largest = load(delta, 0) + load(onward, 0)
     for k in range(1, states):
-        value = load(first, k) + load(second, k)
-        best = where(value > largest, k, best)
+        value = load(delta, k) + load(onward, k)
+        state = where(value > largest, k, state)
         largest = maximum(largest, value)
-    return best, largest
+    return state, largest
 
 
 @subroutine
-def backtrace(links: Links, lengths: Lanes, last: Lanes, path: Floats, work: Workspace) -> None:
-    """Write the best states to `path[:, 0]`, given `last`, the state at each lane's last row."""
-    states = len(links.log_weights)
-    # `column` holds log A(., j) for the state j that each lane is in. Paths mostly stay, so it seldom changes.
-    column, held = work.current, work.totals
-    store(-1.0, held, 0)
-    state = last
+def backtrace(transitions: LaneTransitions, lengths: Lanes, last_state: Lanes, path: Floats, work: Workspace) -> None:
+    """Write the best states to `path[:, 0]` after `viterbi`, given the state at each lane's last row."""
+    states = len(transitions.log_matrix)
+    # `column` holds log A(., j) for the state j that each lane is in, and `column_state` holds that j. A column has to
+    # be fetched one lane at a time, but paths mostly stay in their state, so it seldom changes.
+    column = work.current
+    column_state = work.by_lane
+    store(_NO_STATE, column_state, 0)
+
+    state = last_state
     for t in range(path.shape[0] - 1, -1, -1):
-        state = where(t + 1 < lengths, state, last)
+        state = where(t + 1 < lengths, state, last_state)
         store(state, path, t, 0)
         if t == 0:
             break
-        before = load(held, 0)
-        if any_lane(maximum(before - state, state - before) > 0.0):
+
+        fetched = load(column_state, 0)
+        has_changed = maximum(fetched - state, state - fetched) > 0.0
+        if any_lane(has_changed):
             for lane in range(LANES):
-                if held[0, lane] != path[t, 0, lane]:
+                if column_state[0, lane] != path[t, 0, lane]:
                     j = int(path[t, 0, lane])
                     for i in range(states):
-                        column[i, lane] = links.log_weights[i, j]
-            store(state, held, 0)
-        state = best_state(work.alpha[t - 1], column, states)[0]
+                        column[i, lane] = transitions.log_matrix[i, j]
+            store(state, column_state, 0)
+        state, _ = best_state(work.alpha[t - 1], column, states)

@@ -5,50 +5,77 @@ from typing import NamedTuple
 
 from sepset.core.arrays import Floats, aligned
 from sepset.core.jit.lanes import LANES
-from sepset.engines.trellis.lanes.links import padded
+from sepset.engines.trellis.lanes.transitions import padded
 
 _LARGEST_KEPT = 1 << 24  # cells; a larger buffer goes back to the system
-_spare: deque[Floats] = deque()
+_idle_buffers: deque[Floats] = deque()  # Threads share it: `pop` and `append` are atomic.
 
 
 class Workspace(NamedTuple):
-    """What one group of T rows needs. S is the number of states, padded."""
+    """What the recursions need for one group of T rows. S is the number of states, padded."""
 
-    weights: Floats  # (T, S, LANES): exp of the scores
-    alpha: Floats  # (T, S, LANES): the filtered law at each row, or its log (see `in_logs`)
-    predicted: Floats  # (T, S, LANES): the law at each row before that row's score
-    gains: Floats  # (T, LANES): each row's share of log Z
-    in_logs: Floats  # (T,): 1 where the step into row t was taken in logs, and alpha[t - 1] holds logs
-    law: Floats  # (S, LANES): log weights on the way into a pass, and the log of the last law on the way out
-    current: Floats  # (S, LANES)
-    spare: Floats  # (S, LANES)
-    totals: Floats  # (1, LANES)
+    exp_scores: Floats  # (T, S, LANES): exp of the levelled scores
+    alpha: Floats  # (T, S, LANES): the filtered distribution, or its log (see `in_logs`); or Viterbi's log delta
+    predicted: Floats  # (T, S, LANES): the distribution at each row before that row's score
+    log_normalisers: Floats  # (T, LANES): log c_t, which is complete only if every step was taken in logs
+    in_logs: Floats  # (T,): 1 where the step into row t was taken in logs, and so alpha[t - 1] holds logs
+    carried: Floats  # (S, LANES): log alpha or log delta, at a recursion's first row before it and at its last after
+    current: Floats  # (S, LANES): for a recursion's use within a step
+    at_exit: Floats  # (S, LANES): log beta at each lane's last row, and then gamma there
+    by_lane: Floats  # (1, LANES): where `Lanes` are put to be read or written one lane at a time
 
 
 class Scratch:
-    """A context that lends a workspace and room for a block's scores. Fresh pages would cost as much as the
-    arithmetic done on them, so the memory is kept for the next borrower."""
+    """A context that lends an array for a block's scores, (block_rows, K, LANES), and a `Workspace`.
+
+    Fresh pages would cost as much as the arithmetic done on them, so the memory is kept for the next borrower.
+    """
 
     def __init__(self, block_rows: int, group_rows: int, states: int) -> None:
-        # An odd stride spreads the rows of one state over all the sets of the cache.
-        self._shape = block_rows, group_rows, states, padded(states) + 1
+        self._block_rows = block_rows
+        self._group_rows = group_rows
+        self._states = states
 
     def __enter__(self) -> tuple[Floats, Workspace]:
-        block_rows, rows, states, width = self._shape
-        needed = LANES * (block_rows * states + (3 * rows + 3) * width + 2 * rows + 1)
-        try:
-            memory = _spare.pop()
-        except IndexError:
-            memory = aligned(needed)
-        self._memory = memory if len(memory) >= needed else aligned(needed)
-        free = self._memory[:needed].reshape(-1, LANES)
-        scores, free = free[: block_rows * states], free[block_rows * states :]
-        wide, free = free[: (3 * rows + 3) * width].reshape(-1, width, LANES), free[(3 * rows + 3) * width :]
-        by_row = wide[: 3 * rows].reshape(3, rows, width, LANES)
-        flags = free[rows : 2 * rows].reshape(-1)
-        workspace = Workspace._make([*by_row, free[:rows], flags, *wide[-3:], free[-1:]])
-        return scores.reshape(block_rows, states, LANES), workspace
+        rows = self._group_rows
+        # An odd stride spreads the rows of one state over all the sets of the cache.
+        stride = padded(self._states) + 1
+
+        # The buffer has three parts, whose sizes are counted in vectors of LANES cells.
+        scores_size = self._block_rows * self._states
+        by_state_size = (3 * rows + 3) * stride
+        by_row_size = 2 * rows + 1
+        cells = LANES * (scores_size + by_state_size + by_row_size)
+        self._buffer = _borrow(cells)
+        vectors = self._buffer[:cells].reshape(-1, LANES)
+        scores = vectors[:scores_size].reshape(self._block_rows, self._states, LANES)
+        by_state = vectors[scores_size:-by_row_size].reshape(-1, stride, LANES)
+        by_row = vectors[-by_row_size:]
+
+        workspace = Workspace(
+            exp_scores=by_state[:rows],
+            alpha=by_state[rows : 2 * rows],
+            predicted=by_state[2 * rows : 3 * rows],
+            log_normalisers=by_row[:rows],
+            in_logs=by_row[rows : 2 * rows].reshape(-1),
+            carried=by_state[-3],
+            current=by_state[-2],
+            at_exit=by_state[-1],
+            by_lane=by_row[-1:],
+        )
+        return scores, workspace
 
     def __exit__(self, *error: object) -> None:
-        if len(self._memory) <= _LARGEST_KEPT:
-            _spare.append(self._memory)
+        if len(self._buffer) <= _LARGEST_KEPT:
+            _idle_buffers.append(self._buffer)
+
+
+def _borrow(cells: int) -> Floats:
+    """A buffer of at least so many cells: the last one that was returned, if that will do."""
+    try:
+        buffer = _idle_buffers.pop()
+    except IndexError:
+        return aligned(cells)
+    if len(buffer) < cells:
+        return aligned(cells)
+    return buffer
