@@ -1,21 +1,22 @@
-"""Baum-Welch on a CUDA card, beside dynamax on the same card. It needs a build of JAX for CUDA."""
+"""Baum-Welch on a GPU, beside dynamax on the same GPU. It needs a build of JAX for CUDA."""
 
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.testing import assert_allclose
+from numpy.typing import ArrayLike
 
 import sepset as ss
 from benchmarks.harness import Skipped, Timing, compared, timed
 from benchmarks.hmm import ITERATIONS, by_dynamax, gaussian, resident
 
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # JAX would take three quarters of the card.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # JAX would take three quarters of the memory.
 
 
-def _require_card() -> None:
+def _require_gpu() -> None:
+    """Skip the row unless both programs can use a GPU."""
     import jax
 
     try:
@@ -23,11 +24,14 @@ def _require_card() -> None:
     except ss.SepsetError as error:
         raise Skipped(str(error).partition(";")[0]) from None
     if jax.default_backend() != "gpu":
-        raise Skipped("this build of JAX does not use the card")
+        raise Skipped("this build of JAX does not use the GPU")
 
 
 def _by_parallel_smoother(model: ss.HMM, data: ss.Sequences) -> Timing:
-    """Only its emission scores and its smoother: less than an iteration."""
+    """The time of dynamax's parallel scan on one long sequence.
+
+    It covers only the emission scores and the smoother, which is less than an iteration.
+    """
     import jax
 
     jax.config.update("jax_enable_x64", True)
@@ -36,20 +40,31 @@ def _by_parallel_smoother(model: ss.HMM, data: ss.Sequences) -> Timing:
     emissions = model.emissions
     assert isinstance(emissions, ss.Gaussian)
 
-    def smooth(x: Any) -> Any:
-        scores = jax.scipy.stats.norm.logpdf(x, emissions.means.ravel(), np.sqrt(emissions.variances).ravel())
+    means = emissions.means.ravel()
+    deviations = np.sqrt(emissions.variances).ravel()
+
+    def smooth(x: ArrayLike) -> object:
+        scores = jax.scipy.stats.norm.logpdf(x, means, deviations)
         return hmm_smoother(jax.numpy.asarray(model.initial), jax.numpy.asarray(model.transitions), scores)
 
-    steps, compiled = jax.numpy.asarray(data.steps.reshape(-1, 1)), jax.jit(smooth)
-    once = timed(lambda: float(jax.block_until_ready(compiled(steps)).marginal_loglik), least=3)
+    steps = jax.numpy.asarray(data.steps.reshape(-1, 1))
+    compiled = jax.jit(smooth)
+
+    def log_likelihood() -> float:
+        posterior = jax.block_until_ready(compiled(steps))
+        return float(posterior.marginal_loglik)
+
+    once = timed(log_likelihood, least=3)
     return once._replace(seconds=once.seconds * ITERATIONS)
 
 
 def baum_welch(states: int, columns: int, sequences: int, steps: int) -> str:
-    _require_card()
-    model, data = gaussian.__wrapped__(states, columns, sequences, steps)
+    """Time both programs on Gaussian data of this shape, and check that they reach the same likelihood."""
+    _require_gpu()
+    model, data = gaussian.__wrapped__(states, columns, sequences, steps)  # uncached, as the data is large
     ours = resident(model, data, device="cuda")
-    peer = (by_dynamax if sequences > 1 else _by_parallel_smoother)(model, data)
+    time_peer = by_dynamax if sequences > 1 else _by_parallel_smoother
+    peer = time_peer(model, data)
     assert_allclose(ours.answer[0], peer.answer, rtol=1e-7)
     return compared(ours, {"dynamax": peer}, ITERATIONS)
 

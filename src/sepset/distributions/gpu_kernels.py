@@ -12,7 +12,7 @@ import math
 from numba import cuda
 
 from sepset.core.arrays import Floats, Ints
-from sepset.engines.trellis.gpu.passes import NEVER, gpu_kernel
+from sepset.engines.trellis.gpu.toolchain import gpu_kernel
 
 
 @gpu_kernel
@@ -46,7 +46,7 @@ def score_full(x: Floats, columns: Ints, means: Floats, whiteners: Floats, log_n
                     whitened += (x[t, columns[e]] - means[k, e]) * whiteners[k, d, e]
                 total -= whitened * whitened
             # A value so far off that its terms overflow with both signs gives NaN.
-            scores[t, k] += NEVER if math.isnan(total) else total
+            scores[t, k] += -math.inf if math.isnan(total) else total
 
 
 @gpu_kernel
@@ -115,8 +115,8 @@ def sum_scatter(x: Floats, columns: Ints, means: Floats, weights: Floats, partia
         if e <= d:
             for t in range(row, len(x), n_rows):
                 if not math.isnan(x[t, columns[0]]):
-                    u_d = x[t, columns[d - 1]] - means[k, d - 1] if d else 1.0
-                    u_e = x[t, columns[e - 1]] - means[k, e - 1] if e else 1.0
+                    u_d = x[t, columns[d - 1]] - means[k, d - 1] if d > 0 else 1.0
+                    u_e = x[t, columns[e - 1]] - means[k, e - 1] if e > 0 else 1.0
                     total += weights[t, k] * u_d * u_e
         partial_sums[row, place] = total
 

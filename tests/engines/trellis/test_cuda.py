@@ -20,29 +20,37 @@ def test_the_kernels():
     assert done.returncode == 0, done.stdout
 
 
-def test_asking_for_a_card_that_is_not_there(examples):
+def test_asking_for_a_gpu_that_is_not_there(examples):
     done = run("sepset", "fit", "hmm", examples / "nile.csv", "--device", "cuda", CUDA_VISIBLE_DEVICES="")
     assert (done.returncode, done.stdout) == (2, "")
     assert "no CUDA device" in done.stderr
 
 
-def test_every_kernel_compiles_for_a_card(monkeypatch):
+def test_every_kernel_compiles_for_a_gpu(monkeypatch):
     """The simulator runs Python, and would let through what the compiler refuses."""
     dispatcher = pytest.importorskip("numba.cuda.dispatcher")
     if not pytest.importorskip("numba.cuda.cudadrv.nvvm").is_available():
         pytest.skip("NVIDIA's compiler is absent")
     monkeypatch.setattr(dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
     from sepset.distributions import gpu_kernels as densities
-    from sepset.engines.trellis.gpu import passes
+    from sepset.engines.trellis.gpu import backward, device, forward, joining, sums, viterbi
 
-    v, m, cube, iv, im = float64[::1], float64[:, ::1], float64[:, :, ::1], int64[::1], int64[:, ::1]
+    v = float64[::1]
+    m = float64[:, ::1]
+    cube = float64[:, :, ::1]
+    iv = int64[::1]
+    im = int64[:, ::1]
     for kernel, signature in {
-        passes.forward: (im, v, m, m, m, m, m, cube, boolean),
-        passes.join: (im, cube, m, m, boolean),
-        passes.backward(16): (im, m, m, m, m, m, m, cube),
-        passes.backtrace: (im, m, m, m, iv, cube),
-        passes.add_rows: (m, m),
-        passes.pin: (iv, m),
+        forward.forward: (im, v, m, m, m, m, m, v, boolean),
+        forward.transfer_matrices: (im, v, m, m, m, cube, boolean),
+        joining.join_sums: (im, cube, m, m),
+        joining.join_maxima: (im, cube, m, m),
+        backward.backward_kernel(16): (im, m, m, m, m, m, m, cube),
+        backward.apply_weights: (im, v, m, cube),
+        viterbi.backtrace: (im, m, m, m, iv, v),
+        sums.add_rows: (m, m),
+        device.clear_scores: (m,),
+        device.score_labels: (iv, m),
         densities.score_diagonal: (m, iv, m, m, m, m),
         densities.score_full: (m, iv, m, cube, v, m),
         densities.score_symbols: (m, iv, m, m),
