@@ -10,7 +10,7 @@ from trellis_contract import KINDS, check_contract, each_sequence, random_trelli
 
 from sepset.engines.trellis import SequenceBatch, Trellis, infer
 from sepset.engines.trellis.lanes.inference import LaneInference
-from sepset.engines.trellis.lanes.layout import Layout
+from sepset.engines.trellis.layout import Layout
 from sepset.engines.trellis.reference.inference import ReferenceInference
 
 

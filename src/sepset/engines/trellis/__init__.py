@@ -5,6 +5,7 @@ A model describes its problem as a `Trellis`, and `infer` hands that to the back
     infer(trellis).smooth()
 
 - `trellis.py` defines the problem, and `scores.py` where its per-step scores come from.
+- `batch.py` says where each sequence lies in the arrays, and `layout.py` where it lies in the vector lanes.
 - `protocol.py` lists the questions, and the result of each.
 - `reference/` answers them by the textbook's recursions, one algorithm a file. Read it first.
 - `lanes/` answers them for many sequences at once, in vector registers, and `gpu/` on a CUDA device.

@@ -1,7 +1,7 @@
 """Where each of several sequences lies in arrays that hold them end to end."""
 
 from sepset.core.arrays import Ints, offsets_of
-from sepset.engines.trellis.lanes.layout import Layout
+from sepset.engines.trellis.layout import Layout
 
 
 class SequenceBatch:

@@ -71,7 +71,7 @@ class Inference(Protocol):
         """The joint distribution of each step's state and the next one's, given their whole sequence."""
 
     def expectations(self, weights: Floats | None = None) -> Expectations:
-        """Expected counts, in which each sequence counts as many times as its weight."""
+        """Expected counts, in which each sequence counts as many times as its weight, which must not be negative."""
 
     def likeliest_states(self) -> LikeliestStates:
         """Posterior decoding."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.engines.trellis.batch import SequenceBatch
-from sepset.engines.trellis.lanes.layout import pack, unpack
+from sepset.engines.trellis.layout import pack, unpack
 
 
 class StepScores(ABC):

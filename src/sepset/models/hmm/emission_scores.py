@@ -12,7 +12,7 @@ from sepset.core.threads import parallel_map
 from sepset.distributions.backends import check_data_for_gpu, gpu_densities, lane_kernels
 from sepset.distributions.base import Emission
 from sepset.engines.trellis import StepScores
-from sepset.engines.trellis.lanes.layout import unpack
+from sepset.engines.trellis.layout import unpack
 from sepset.models.hmm.observations import Observations
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from sepset.core.sequences import SEVERAL, Sequences, refuse_nested
 from sepset.core.threads import parallel_map
 from sepset.distributions.base import Emission, as_floats
 from sepset.engines.trellis import SequenceBatch
-from sepset.engines.trellis.lanes.layout import pack
+from sepset.engines.trellis.layout import pack
 from sepset.models.hmm.parameters import Parameters
 
 if TYPE_CHECKING:

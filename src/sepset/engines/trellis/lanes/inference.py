@@ -14,11 +14,11 @@ from sepset.core.arrays import Floats
 from sepset.core.jit.lanes import LANES
 from sepset.core.threads import parallel_map
 from sepset.engines.trellis.lanes.joining import join_maxima, join_sums
-from sepset.engines.trellis.lanes.layout import Block, unpack
 from sepset.engines.trellis.lanes.passes import Boundaries, Counts, filter_pass, forward_backward_pass, viterbi_pass
 from sepset.engines.trellis.lanes.transfer import transfer_pass
 from sepset.engines.trellis.lanes.transitions import lane_transitions, padded
 from sepset.engines.trellis.lanes.workspace import Scratch, Workspace
+from sepset.engines.trellis.layout import Block, unpack
 from sepset.engines.trellis.protocol import (
     Expectations,
     Filtered,

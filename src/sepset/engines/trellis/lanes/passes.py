@@ -7,12 +7,12 @@ from sepset.core.jit import inline, kernel, subroutine
 from sepset.core.jit.lanes import LANES, Lanes, lane_sum, load, store, where
 from sepset.engines.trellis.lanes.backward import backward
 from sepset.engines.trellis.lanes.forward import LOGS_THROUGHOUT, LOGS_WHERE_NEEDED, forward
-from sepset.engines.trellis.lanes.layout import Block
 from sepset.engines.trellis.lanes.products import add_outer_products
 from sepset.engines.trellis.lanes.steps import FOR_MAXIMA, FOR_SUMS, level_scores, normalise
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.viterbi import backtrace, best_state, viterbi
 from sepset.engines.trellis.lanes.workspace import Workspace
+from sepset.engines.trellis.layout import Block
 
 
 class Boundaries(NamedTuple):

@@ -18,11 +18,11 @@ from sepset.core.arrays import Floats
 from sepset.core.jit import allocating_kernel, inline, subroutine
 from sepset.core.jit.lanes import LANES, Lanes, any_lane, load, maximum, spread, store, where
 from sepset.engines.trellis.lanes.forward import LOGS_WHERE_NEEDED, forward
-from sepset.engines.trellis.lanes.layout import Block
 from sepset.engines.trellis.lanes.steps import level_scores
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.viterbi import viterbi
 from sepset.engines.trellis.lanes.workspace import Workspace
+from sepset.engines.trellis.layout import Block
 
 _FIRST_STRETCH = 16  # rows; each later stretch adds half of the rows so far
 
