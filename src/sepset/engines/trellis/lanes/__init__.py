@@ -3,8 +3,8 @@
 It computes what `reference/` does, so read that first, and `core/jit/lanes.py` for the vector type. Five ideas make it
 fast.
 
-**Layout** (`../layout.py`). A recursion cannot be vectorised along time, so `LANES` sequences of like length run side by
-side as a *group*, one *row* a step. Every per-step array is (rows, K, LANES), and the kernels read like scalar code for
+**Layout** (`../layout.py`). A recursion cannot be vectorised along time, so `LANES` sequences of like length run side
+by side as a *group*, one *row* a step. Every per-step array is (rows, K, LANES), and the kernels read like scalar code for
 one sequence. A lane whose sequence has ended runs on over padding, and its results there are ignored. The K^2 work of
 a row is a small matrix product, whose sums stay in registers (`products.py`, `transitions.py`).
 
