@@ -42,3 +42,19 @@ def test_examples_run_and_links_lead_somewhere(page, sepset, examples, monkeypat
             run_commands(code, sepset)
     for target in LOCAL_LINK.findall(text):
         assert (page.parent / target).exists(), target
+
+
+def test_the_map_of_algorithms_names_what_exists():
+    places = re.findall(r"`([\w/]+\.py):(\w+)`", (ROOT / "docs" / "algorithms.md").read_text(encoding="utf-8"))
+    assert len(places) > 50
+    for path, name in places:
+        source = (ROOT / "src" / "sepset" / path).read_text(encoding="utf-8")
+        assert re.search(rf"(?m)^(def|class) {name}\b", source), f"{path}:{name}"
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "extending.md"])
+def test_the_pages_for_contributors_name_files_that_exist(page):
+    paths = re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs" / page).read_text(encoding="utf-8"))
+    assert paths
+    for path in paths:
+        assert (ROOT / path).exists() or (ROOT / "src" / "sepset" / path).exists(), path

@@ -4,18 +4,18 @@ It computes what `reference/` does, so read that first, and `core/jit/lanes.py` 
 fast.
 
 **Layout** (`../layout.py`). A recursion cannot be vectorised along time, so `LANES` sequences of like length run side
-by side as a *group*, one *row* a step. Every per-step array is (rows, K, LANES), and the kernels read like scalar code for
-one sequence. A lane whose sequence has ended runs on over padding, and its results there are ignored. The K^2 work of
-a row is a small matrix product, whose sums stay in registers (`products.py`, `transitions.py`).
+by side as a *group*, one *row* a step. Every per-step array is (rows, K, LANES), and the kernels read like scalar code
+for one sequence. A lane whose sequence has ended runs on over padding, and its results there are ignored. The K^2 work
+of a row is a small matrix product, whose sums stay in registers (`products.py`, `transitions.py`).
 
-**Blocks** (`passes.py`). Groups are stacked into *blocks* of about a megabyte. A thread asks for one
-block's scores, takes them through a whole pass in place, and hands on the result while it is still in cache. So no
-array with a row for every step exists unless the caller wants one.
+**Blocks** (`passes.py`). Groups are stacked into *blocks* of about a megabyte. A thread asks for one block's scores,
+takes them through a whole pass in place, and hands on the result while it is still in cache. So no array with a row for
+every step exists unless the caller wants one.
 
 **The underflow guard** (`forward.py`). The reference works in logs, at K^2 exponentials a step. Here a step multiplies
 and rescales, at K. Scaling alone would lose a state that is 1e-308 times less likely than another, although later data
-may prove it right. So a step in which any predicted probability comes near underflow is taken again in logs, and
-only for the states that need it.
+may prove it right. So a step in which any predicted probability comes near underflow is taken again in logs, and only
+for the states that need it.
 
 **The backward form** (`backward.py`). There is no beta. The backward pass turns filtered distributions into smoothed
 ones, which needs no scores and cannot overflow, and it leaves the expected transition counts as one matrix product.
