@@ -1,11 +1,28 @@
-"""L-BFGS, and Andrew and Gao's orthant-wise form of it for an L1 penalty.
+"""L-BFGS, and OWL-QN, its orthant-wise form for an L1 penalty. It knows no model.
 
-It minimises f(w) + c1 |w|_1 + c2 |w|^2, given f and its gradient. Steps are taken in w / scales, so the caller can
-even out the curvature. Vector sums are kernels and not BLAS, whose threads would spin on the cores that f needs.
+Given a loss f and its gradient, it minimises the *objective*
+
+    f(w) + c1 |w|_1 + c2 |w|^2.
+
+Each iteration goes along -H slope, as far as a backtracking line search says. H stands for the inverse Hessian, and is
+built from the last few steps s and the changes y that they made in the gradient. With c1 = 0 the *slope* is the
+objective's gradient, and this is L-BFGS. With c1 > 0 it is OWL-QN, which differs in three places:
+
+- `_penalise`: the slope is the pseudo-gradient, which is the least subgradient.
+- `_take_step`: a step is projected onto its orthant, so no weight crosses 0 or leaves it uphill.
+- `_difference`: a weight that is held at 0 is left out of y.
+
+Steps are taken in w / scales, so that the caller can even out the curvature. Vector sums are kernels and not BLAS,
+whose threads would spin on the cores that f needs. Inside, every vector is padded to the shape (rows, LANES).
+
+Jorge Nocedal and Stephen J. Wright, "Numerical Optimization", 2nd edition, Springer, 2006, sections 3.1 and 7.2.
+Galen Andrew and Jianfeng Gao, "Scalable training of L1-regularized log-linear models", ICML, 2007.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,19 +30,162 @@ from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.lanes import LANES, Lanes, lane_sum, load, maximum, minimum, spread, store, where
 
-_MEMORY = 10
+# `loss(w, gradient)` writes the gradient of f, and returns f.
+LossFunction: TypeAlias = Callable[[Floats, Floats], float]
+
+_MEMORY = 10  # the pairs (s, y) that H is built from
+_LEAST_CURVATURE = 1e-10  # of s . y over y . y; a pair with less would make H nearly singular
 _WINDOW = 10  # iterations over which the objective must fall
-_BACKTRACKS = 60
-_ROUNDING = 1e-13
+
+_MOST_BACKTRACKS = 60
+_SUFFICIENT_DECREASE = 1e-4  # Armijo's constant: the share of the predicted fall that a step must achieve
+_SUFFICIENT_FLATTENING = 0.9  # of the squared slope, for a step whose fall is too small to be seen
+_LEAST_SHRINKING = 0.5  # A step that fails is cut to between these shares of itself.
+_MOST_SHRINKING = 0.1
+
+# These are shares of the objective's size, or of 1 if that is more.
+_ROUNDING = 1e-13  # the objective's own error
+_VANISHED_SLOPE = 1e-22  # a squared slope that counts as 0
+_FLAT_SLOPE = 1e-9  # a squared slope that counts as convergence, once no lower point can be found
 
 
 @dataclass(frozen=True)
 class Minimum:
+    """Where `minimise` stopped, and why."""
+
     weights: Floats
     loss: float  # f, without the penalties
     history: tuple[float, ...]  # the objective at the start and after each iteration
     converged: bool
     reason: str
+
+
+class _Height(NamedTuple):
+    """What is known of the objective at one point."""
+
+    objective: float
+    loss: float
+    squared_slope: float
+
+    @property
+    def magnitude(self) -> float:
+        """What tolerances are shares of."""
+        return max(abs(self.objective), 1)
+
+
+class _Stop(NamedTuple):
+    converged: bool
+    reason: str
+
+
+_NOT_EVALUATED = _Height(math.inf, math.inf, math.inf)
+
+
+def minimise(
+    loss: LossFunction,
+    scales: Floats,
+    c1: float,
+    c2: float,
+    max_iter: int,
+    tol: float,
+    watch: Callable[[int, float, Floats], None],
+) -> Minimum:
+    """Minimise the objective from w = 0, by L-BFGS, or by OWL-QN if c1 > 0.
+
+    `watch(iteration, objective, w)` is called at the start and after each iteration. It has converged when the
+    objective falls by under `tol` of itself in ten iterations, or the slope vanishes.
+    """
+    points = _SearchPoints(loss, scales, c1, c2)
+    inverse_hessian = _InverseHessian(points.scales.shape)
+    height = points.evaluate(points.current)
+    history = [height.objective]
+    watch(0, height.objective, points.current_weights())
+
+    while (stop := _reason_to_stop(history, height, max_iter, tol)) is None:
+        direction = inverse_hessian.descent_direction(points.slopes[points.current])
+        first_length = 1.0
+        if not inverse_hessian.has_pairs:
+            # With no curvature to go by, go no further than would bring the objective to 0 if it were linear.
+            first_length = min(1.0, height.objective / height.squared_slope)
+        lower = _line_search(points, height, direction, first_length)
+        if lower is not None:
+            inverse_hessian.update(points)
+            points.accept_trial()
+            height = lower
+            history.append(height.objective)
+            watch(len(history) - 1, height.objective, points.current_weights())
+        elif inverse_hessian.has_pairs:
+            inverse_hessian.reset()  # The pairs may have misled it, so it tries steepest descent.
+        else:
+            stop = _stop_when_stuck(height)
+            break
+    return Minimum(points.current_weights().copy(), height.loss, tuple(history), stop.converged, stop.reason)
+
+
+def _reason_to_stop(history: list[float], height: _Height, max_iter: int, tol: float) -> _Stop | None:
+    iterations = len(history) - 1
+    if not np.isfinite(height.objective + height.squared_slope):
+        return _Stop(converged=False, reason="the objective overflowed")
+    if height.squared_slope <= _VANISHED_SLOPE * height.magnitude:
+        return _Stop(converged=True, reason=f"the slope vanished after {iterations:,} iterations")
+    if iterations >= _WINDOW and history[-1 - _WINDOW] - history[-1] <= tol * abs(history[-1]):
+        reason = f"the objective fell by under {tol:g} of itself in the last {_WINDOW} of {iterations:,} iterations"
+        return _Stop(converged=True, reason=reason)
+    if iterations >= max_iter:
+        return _Stop(converged=False, reason=f"stopped at the limit of {iterations:,} iterations")
+    return None
+
+
+def _stop_when_stuck(height: _Height) -> _Stop:
+    """The verdict when even steepest descent finds no lower point."""
+    if height.squared_slope <= _FLAT_SLOPE * height.magnitude:
+        return _Stop(converged=True, reason="the slope is lost in rounding")
+    return _Stop(converged=False, reason="the line search found no lower point")
+
+
+# The objective
+
+
+class _SearchPoints:
+    """The current point and the one being tried. `weights`, `gradients` and `slopes` have an entry for each."""
+
+    def __init__(self, loss: LossFunction, scales: Floats, c1: float, c2: float) -> None:
+        self._loss = loss
+        self._c1 = c1
+        self._c2 = c2
+        self._size = len(scales)
+        rows = math.ceil(self._size / LANES)
+        padding = np.ones(rows * LANES - self._size)
+        self.scales = np.append(scales, padding).reshape(rows, LANES)
+        self.is_orthant_wise = c1 > 0
+        self.weights, self.gradients, self.slopes = np.zeros((3, 2, rows, LANES))
+        self.current = 0
+        self.trial = 1
+
+    def current_weights(self) -> Floats:
+        """A view of w at the current point."""
+        return self._unpadded(self.weights[self.current])
+
+    def evaluate(self, point: int) -> _Height:
+        """Compute the objective at `current` or `trial`, and fill in the gradient and the slope there."""
+        weights = self.weights[point]
+        gradient = self.gradients[point]
+        loss = self._loss(self._unpadded(weights), self._unpadded(gradient))
+        penalty, squared_slope = _penalise(weights, self.scales, self._c1, self._c2, gradient, self.slopes[point])
+        return _Height(loss + penalty, loss, squared_slope)
+
+    def place_trial(self, direction: Floats, length: float) -> float:
+        """Put the trial point one step from the current one. Returns the change that the slope predicts."""
+        start = self.weights[self.current]
+        slope = self.slopes[self.current]
+        return _take_step(start, self.scales, slope, direction, length, self.is_orthant_wise, self.weights[self.trial])
+
+    def accept_trial(self) -> None:
+        """Make the trial point the current one."""
+        self.current, self.trial = self.trial, self.current
+
+    def _unpadded(self, vector: Floats) -> Floats:
+        return vector.reshape(-1)[: self._size]
 
 
 @inline
@@ -34,166 +194,193 @@ def _sign(x: Lanes) -> Lanes:
 
 
 @kernel
-def _penalise(w: Floats, scales: Floats, c1: float, c2: float, gradient: Floats, slope: Floats) -> tuple[float, float]:
-    """Add the L2 term to the gradient and scale it. `slope` gets the L1 term too, as its least subgradient.
+def _penalise(
+    weights: Floats, scales: Floats, c1: float, c2: float, gradient: Floats, slope: Floats
+) -> tuple[float, float]:
+    """Add the L2 term to `gradient`, and scale it. Fill `slope` with OWL-QN's pseudo-gradient, which has the L1 term.
 
-    Returns the penalties and the slope's squared length.
+    Returns the sum of the penalties, and the slope's squared length.
     """
-    penalty = length = spread(0.0)
-    for i in range(len(w)):
-        weight, scale = load(w, i), load(scales, i)
-        smooth, sign = (load(gradient, i) + 2 * c2 * weight) * scale, _sign(weight)
+    penalty = squared_slope = spread(0.0)
+    for i in range(len(weights)):
+        weight = load(weights, i)
+        scale = load(scales, i)
+        smooth = (load(gradient, i) + 2 * c2 * weight) * scale
+        sign = _sign(weight)
+        # At 0, |w| has every slope from -1 to 1, and the one is taken that brings the total nearest to 0.
         at_zero = maximum(smooth - c1 * scale, 0.0) + minimum(smooth + c1 * scale, 0.0)
         steepest = where(weight == 0.0, at_zero, smooth + c1 * scale * sign)
         store(smooth, gradient, i)
         store(steepest, slope, i)
-        penalty, length = penalty + weight * (c1 * sign + c2 * weight), length + steepest * steepest
-    return lane_sum(penalty), lane_sum(length)
+        penalty = penalty + weight * (c1 * sign + c2 * weight)
+        squared_slope = squared_slope + steepest * steepest
+    return lane_sum(penalty), lane_sum(squared_slope)
+
+
+# The line search
+
+
+def _line_search(points: _SearchPoints, start: _Height, direction: Floats, length: float) -> _Height | None:
+    """Shorten a step until it is good enough, and leave the trial point there. None if no step is."""
+    noise = _ROUNDING * start.magnitude
+    for _ in range(_MOST_BACKTRACKS):
+        predicted = points.place_trial(direction, length)
+        tried = points.evaluate(points.trial) if predicted < 0 else _NOT_EVALUATED
+        if tried.objective <= start.objective + _SUFFICIENT_DECREASE * predicted - noise:
+            return tried
+        # Where a fall is too small to be seen, a flatter slope shows it.
+        is_flatter = tried.squared_slope < _SUFFICIENT_FLATTENING * start.squared_slope
+        if is_flatter and tried.objective <= start.objective + noise:
+            return tried
+        length *= _shrinking(start.objective, tried.objective, predicted)
+        if length == 0 or -noise < predicted < 0:
+            return None
+    return None
+
+
+def _shrinking(before: float, after: float, predicted: float) -> float:
+    """What a failed step is multiplied by. If it went uphill, that aims at the bottom of the parabola that fits."""
+    if not before < after < math.inf:
+        return _LEAST_SHRINKING
+    bottom = -predicted / (2 * (after - before - predicted))
+    return min(max(bottom, _MOST_SHRINKING), _LEAST_SHRINKING)
+
+
+@kernel
+def _take_step(
+    weights: Floats, scales: Floats, slope: Floats, direction: Floats, length: float, orthant_wise: bool, out: Floats
+) -> float:
+    """Write w + length direction to `out`, and return the change in the objective that the slope predicts."""
+    predicted = spread(0.0)
+    for i in range(len(weights)):
+        weight = load(weights, i)
+        steepest = load(slope, i)
+        moved = weight + length * load(direction, i) * load(scales, i)
+        if orthant_wise:
+            # A weight must keep its sign, or from 0 take the downhill one. Any other stops at 0.
+            orthant = where(weight == 0.0, 0.0 - steepest, weight)
+            moved = where(moved * orthant > 0.0, moved, 0.0)
+        store(moved, out, i)
+        predicted += steepest * (moved - weight) / load(scales, i)
+    return lane_sum(predicted)
+
+
+# The direction
+
+
+class _InverseHessian:
+    """L-BFGS's H, held as the latest pairs of a step s and the change y in the gradient."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._steps, self._changes = np.empty((2, _MEMORY, *shape))
+        self._curvatures = np.empty(_MEMORY)  # s . y
+        self._alphas = np.empty(_MEMORY)
+        self._direction = np.empty(shape)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every pair, which makes H the identity."""
+        self._slots = np.zeros(0, np.int64)  # where the pairs are, newest first
+        self._gamma = 1.0  # Before the pairs are applied, H is gamma I.
+
+    @property
+    def has_pairs(self) -> bool:
+        """Whether H is more than the identity."""
+        return len(self._slots) > 0
+
+    def descent_direction(self, slope: Floats) -> Floats:
+        """-H slope, in an array that the next call writes over."""
+        _two_loop_recursion(
+            slope, self._steps, self._changes, self._curvatures, self._slots, self._gamma, self._alphas, self._direction
+        )
+        return self._direction
+
+    def update(self, points: _SearchPoints) -> None:
+        """Take in the pair between the two points, in place of the oldest if the memory is full."""
+        slot = self._next_slot()
+        step = self._steps[slot]
+        change = self._changes[slot]
+        curvature, squared_change = _difference(
+            points.weights, points.scales, points.gradients, points.is_orthant_wise, step, change
+        )
+        self._slots = self._slots[self._slots != slot]
+        if curvature > _LEAST_CURVATURE * squared_change > 0:
+            self._curvatures[slot] = curvature
+            self._gamma = curvature / squared_change
+            self._slots = np.append(slot, self._slots)
+
+    def _next_slot(self) -> int:
+        if len(self._slots) == _MEMORY:
+            return int(self._slots[-1])
+        return min(set(range(_MEMORY)) - set(self._slots.tolist()))
+
+
+@kernel
+def _difference(
+    weights: Floats, scales: Floats, gradients: Floats, orthant_wise: bool, step: Floats, change: Floats
+) -> tuple[float, float]:
+    """Write s to `step` and y to `change`, from the two points. Returns s . y and y . y.
+
+    It does not matter which point is the newer, as H is the same for (s, y) and (-s, -y).
+    """
+    curvature = squared_change = spread(0.0)
+    for i in range(len(step)):
+        s = (load(weights, 1, i) - load(weights, 0, i)) / load(scales, i)
+        y = load(gradients, 1, i) - load(gradients, 0, i)
+        if orthant_wise:
+            y = where(s == 0.0, 0.0, y)  # A weight that is held at 0 is outside the problem being solved.
+        store(s, step, i)
+        store(y, change, i)
+        curvature = curvature + s * y
+        squared_change = squared_change + y * y
+    return lane_sum(curvature), lane_sum(squared_change)
 
 
 @inline
-def _add_and_dot(out: Floats, factor: float, more: float, vector: Floats, against: Floats) -> float:
-    """out = (out + factor vector) more, and its product with `against`, in one pass."""
+def _add_and_dot(out: Floats, factor: float, vector: Floats, scale: float, against: Floats) -> float:
+    """Set out = (out + factor vector) scale, and return its product with `against`, in one pass."""
     total = spread(0.0)
     for i in range(len(out)):
-        value = (load(out, i) + factor * load(vector, i)) * more
+        value = (load(out, i) + factor * load(vector, i)) * scale
         store(value, out, i)
         total += value * load(against, i)
     return lane_sum(total)
 
 
 @kernel
-def _direction(
+def _two_loop_recursion(
     slope: Floats,
     steps: Floats,
     changes: Floats,
     curvatures: Floats,
-    held: Ints,
-    unit: float,
+    slots: Ints,
+    gamma: float,
     alphas: Floats,
     out: Floats,
 ) -> None:
-    """The two-loop recursion over the `held` pairs, newest first: out = -H slope."""
+    """L-BFGS's two-loop recursion (Nocedal and Wright's algorithm 7.4), which sets out = -H slope.
+
+        q = -slope
+        for each pair, newest first:    alpha = s . q / s . y;    q -= alpha y
+        q *= gamma
+        for each pair, oldest first:    beta = y . q / s . y;     q += (alpha - beta) s
+
+    Each addition to q is put off, as `factor` times `vector`, so that it shares a pass with the next dot product.
+    """
     for i in range(len(out)):
         store(0.0, out, i)
-    factor, vector = -1.0, slope
-    for k in held:
-        alphas[k] = _add_and_dot(out, factor, 1.0, vector, steps[k]) / curvatures[k]
-        factor, vector = -alphas[k], changes[k]
-    for n in range(len(held) - 1, -1, -1):
-        k = held[n]
-        beta = _add_and_dot(out, factor, unit, vector, changes[k]) / curvatures[k]
-        factor, vector, unit = alphas[k] - beta, steps[k], 1.0
-    _add_and_dot(out, factor, unit, vector, out)
+    factor = -1.0
+    vector = slope
+    for slot in slots:
+        alphas[slot] = _add_and_dot(out, factor, vector, 1.0, steps[slot]) / curvatures[slot]
+        factor = -alphas[slot]
+        vector = changes[slot]
 
-
-@kernel
-def _move(
-    w: Floats, scales: Floats, slope: Floats, direction: Floats, size: float, orthant: bool, out: Floats
-) -> float:
-    """Take a step, in which with `orthant` no weight crosses 0 or leaves it uphill. Returns the predicted change."""
-    change = spread(0.0)
-    for i in range(len(w)):
-        weight, steepest = load(w, i), load(slope, i)
-        moved = weight + size * load(direction, i) * load(scales, i)
-        if orthant:
-            moved = where(moved * where(weight == 0.0, 0.0 - steepest, weight) > 0.0, moved, 0.0)
-        store(moved, out, i)
-        change += steepest * (moved - weight) / load(scales, i)
-    return lane_sum(change)
-
-
-@kernel
-def _remember(
-    w: Floats, scales: Floats, gradient: Floats, orthant: bool, step: Floats, change: Floats
-) -> tuple[float, float]:
-    """`w` and `gradient` each hold the old and the new. Returns step . change and change . change."""
-    curvature = length = spread(0.0)
-    for i in range(len(step)):
-        s, y = (load(w, 1, i) - load(w, 0, i)) / load(scales, i), load(gradient, 1, i) - load(gradient, 0, i)
-        if orthant:
-            y = where(s == 0.0, 0.0, y)  # A weight that is held at 0 is outside the problem being solved.
-        store(s, step, i)
-        store(y, change, i)
-        curvature, length = curvature + s * y, length + y * y
-    return lane_sum(curvature), lane_sum(length)
-
-
-def minimise(
-    loss: Callable[[Floats, Floats], float],
-    scales: Floats,
-    c1: float,
-    c2: float,
-    max_iter: int,
-    tol: float,
-    watch: Callable[[int, float, Floats], None],
-) -> Minimum:
-    """From w = 0. `loss(w, gradient)` writes the gradient and returns f. `watch` sees each iteration's objective and w.
-
-    It has converged when the objective falls by under `tol` of itself in ten iterations, or the slope is nil.
-    """
-    size, rows = len(scales), -(-len(scales) // LANES)
-    units = np.append(scales, np.ones(rows * LANES - size)).reshape(rows, LANES)
-    w, gradient, slope = np.zeros((3, 2, rows, LANES))
-    (steps, changes), direction = np.empty((2, _MEMORY, rows, LANES)), np.empty((rows, LANES))
-    curvatures, alphas, held = np.empty(_MEMORY), np.empty(_MEMORY), np.zeros(0, np.int64)
-
-    def evaluate(side: int) -> tuple[float, float, float]:
-        plain = loss(w[side].reshape(-1)[:size], gradient[side].reshape(-1)[:size])
-        penalty, length = _penalise(w[side], units, c1, c2, gradient[side], slope[side])
-        return plain + penalty, plain, length
-
-    now, (value, plain, length), unit = 0, evaluate(0), 1.0
-    history = [value]
-    watch(0, value, w[now].reshape(-1)[:size])
-    while (verdict := _verdict(history, length, max_iter, tol)) is None:
-        _direction(slope[now], steps, changes, curvatures, held, unit, alphas, direction)
-        step, noise = 1.0 if len(held) else min(1.0, value / length), _ROUNDING * max(abs(value), 1)
-        for _ in range(_BACKTRACKS):
-            predicted = _move(w[now], units, slope[now], direction, step, c1 > 0, w[1 - now])
-            tried = evaluate(1 - now) if predicted < 0 else (np.inf, np.inf, np.inf)
-            # Where a fall is too small to be seen, a flatter slope shows it.
-            if tried[0] <= value + 1e-4 * predicted - noise or (tried[0] <= value + noise and tried[2] < 0.9 * length):
-                break
-            step *= (
-                min(max(-predicted / (2 * (tried[0] - value - predicted)), 0.1), 0.5)
-                if value < tried[0] < np.inf
-                else 0.5
-            )
-            if -noise < predicted < 0:
-                step = 0.0
-            if step == 0:
-                break
-        else:
-            step = 0.0
-        if step == 0 and len(held):
-            held, unit = held[:0], 1.0
-            continue
-        if step == 0:
-            flat = length <= 1e-9 * max(abs(value), 1)
-            verdict = flat, "the slope is lost in rounding" if flat else "the line search found no lower point"
-            break
-        slot = _free_slot(held)
-        curvature, steepness = _remember(w, units, gradient, c1 > 0, steps[slot], changes[slot])
-        held = held[held != slot]
-        if curvature > 1e-10 * steepness > 0:
-            curvatures[slot], unit, held = curvature, curvature / steepness, np.append(slot, held)
-        now, (value, plain, length) = 1 - now, tried
-        history.append(value)
-        watch(len(history) - 1, value, w[now].reshape(-1)[:size])
-    return Minimum(w[now].reshape(-1)[:size].copy(), plain, tuple(history), *verdict)
-
-
-def _free_slot(held: Ints) -> int:
-    return int(held[-1]) if len(held) == _MEMORY else min(set(range(_MEMORY)) - set(held.tolist()))
-
-
-def _verdict(history: list[float], length: float, max_iter: int, tol: float) -> tuple[bool, str] | None:
-    iterations = len(history) - 1
-    if not np.isfinite(history[-1] + length):
-        return False, "the objective overflowed"
-    if length <= 1e-22 * max(abs(history[-1]), 1):
-        return True, f"the slope vanished after {iterations:,} iterations"
-    if iterations >= _WINDOW and history[-1 - _WINDOW] - history[-1] <= tol * abs(history[-1]):
-        return True, f"the objective fell by under {tol:g} of itself in the last {_WINDOW} of {iterations:,} iterations"
-    return (False, f"stopped at the limit of {iterations:,} iterations") if iterations >= max_iter else None
+    scale = gamma
+    for age in range(len(slots) - 1, -1, -1):
+        slot = slots[age]
+        beta = _add_and_dot(out, factor, vector, scale, changes[slot]) / curvatures[slot]
+        factor = alphas[slot] - beta
+        vector = steps[slot]
+        scale = 1.0
+    _add_and_dot(out, factor, vector, scale, out)
