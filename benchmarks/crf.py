@@ -1,125 +1,167 @@
-"""CRF training and tagging beside CRFsuite, and the built-in models' accuracy."""
+"""CRF training and tagging beside CRFsuite, and the built-in models' accuracy.
+
+EWT is the English Web Treebank of Universal Dependencies.
+"""
 
 import re
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import sepset as ss
 from benchmarks.harness import ALONE, Timing, compared, data_file, duration, in_fresh_process, timed
+from sepset.formats.text.contents import CorpusTags
 from sepset.formats.text.corpus import read_corpus
 
 _FOLDER = tempfile.TemporaryDirectory()
 _PEER_MODEL = str(Path(_FOLDER.name) / "ewt.crfsuite")
+_C2 = 0.1
+_WARM_UP_SENTENCES = 50
+
+
+class TaggedCorpus(NamedTuple):
+    """Sentences and their tags, in the order in which `fit` and `evaluate` take them."""
+
+    sentences: list[list[str]]
+    tags: CorpusTags
 
 
 @cache
-def corpus(name: str) -> tuple[list[list[str]], Any]:
-    found = read_corpus(data_file(f"tagging/{name}"))
-    return found.sentences, found.tags
+def corpus(name: str) -> TaggedCorpus:
+    """One of the public corpora."""
+    contents = read_corpus(data_file(f"tagging/{name}"))
+    return TaggedCorpus(contents.sentences, contents.tagged())
 
 
-def ewt(part: str) -> tuple[list[list[str]], Any]:
+def ewt(part: str) -> TaggedCorpus:
+    """The "train", "dev" or "test" part of EWT."""
     return corpus(f"en_ewt-ud-{part}.conllu.gz")
 
 
 def nineteen_attributes(words: list[str]) -> list[list[str]]:
+    """Usual features for tagging, as a user of CRFsuite would build them."""
     lower = ["<s>", "<s>", *(word.lower() for word in words), "</s>", "</s>"]
     classes = (re.sub(r"\d+", "d", re.sub("[a-z]+", "x", re.sub("[A-Z]+", "X", word))) for word in words)
     shapes = ["<s>", *classes, "</s>"]
-    return [
-        [
-            *(
+    features = []
+    for i, word in enumerate(words):
+        current = lower[i + 2]
+        features.append(
+            [
                 "bias",
                 "w=" + word,
-                "l=" + (own := lower[i + 2]),
+                "l=" + current,
                 "s-1=" + shapes[i],
                 "s=" + shapes[i + 1],
                 "s+1=" + shapes[i + 2],
-            ),
-            *("l-2=" + lower[i], "l-1=" + lower[i + 1], "l+1=" + lower[i + 3], "l+2=" + lower[i + 4]),
-            *(f"b-={lower[i + 1]} {own}", f"b+={own} {lower[i + 3]}"),
-            *(
-                "x1=" + own[-1:],
-                "x2=" + own[-2:],
-                "x3=" + own[-3:],
-                "x4=" + own[-4:],
-                "p1=" + own[:1],
-                "p2=" + own[:2],
-                "p3=" + own[:3],
-            ),
-        ]
-        for i, word in enumerate(words)
-    ]
+                "l-2=" + lower[i],
+                "l-1=" + lower[i + 1],
+                "l+1=" + lower[i + 3],
+                "l+2=" + lower[i + 4],
+                f"b-={lower[i + 1]} {current}",
+                f"b+={current} {lower[i + 3]}",
+                "x1=" + current[-1:],
+                "x2=" + current[-2:],
+                "x3=" + current[-3:],
+                "x4=" + current[-4:],
+                "p1=" + current[:1],
+                "p2=" + current[:2],
+                "p3=" + current[:3],
+            ]
+        )
+    return features
 
 
-def _train_peer(x: Any, y: Any, **settings: Any) -> float:
+def _training_features() -> list[list[list[str]]]:
+    return [nineteen_attributes(sentence) for sentence in ewt("train").sentences]
+
+
+def _train_peer(x: list[list[list[str]]], y: CorpusTags, max_iterations: int | None = None) -> float:
+    """Train CRFsuite, which saves its model, and return the objective that it reached."""
     import pycrfsuite
 
-    trainer = pycrfsuite.Trainer(params={"c2": 0.1, "feature.possible_transitions": True} | settings, verbose=False)
-    for each in zip(x, y, strict=True):
-        trainer.append(*each)
+    parameters = {"c2": _C2, "feature.possible_transitions": True}
+    if max_iterations is not None:
+        parameters["max_iterations"] = max_iterations
+    trainer = pycrfsuite.Trainer(params=parameters, verbose=False)
+    for features, tags in zip(x, y, strict=True):
+        trainer.append(features, tags)
     trainer.train(_PEER_MODEL)
     return float(trainer.logparser.last_iteration["loss"])
 
 
-class _Reached(Exception):
-    pass
+class _ObjectiveReached(Exception):
+    """Ends a fit from inside its callback."""
 
 
 def training() -> str:
-    """From lists of strings, until our objective is at or under the one at which CRFsuite stops."""
-    x, y = list(map(nineteen_attributes, ewt("train")[0])), ewt("train")[1]
-    ss.CRF.fit(ss.Sequences(x[:50]), ss.Sequences(y[:50]), max_iter=3)
-    peer = Timing(0, 0, 0) if ALONE else timed(partial(_train_peer, x, y), 0, least=1)
-    seen: list[ss.Progress] = []
+    """From lists of strings, until our objective is at or under the one at which CRFsuite stops.
 
-    def watch(step: ss.Progress) -> None:
-        seen.append(step)
-        if step.objective <= peer.answer:
-            raise _Reached
+    With no peer, it trains until it converges.
+    """
+    x = _training_features()
+    y = ewt("train").tags
+    ss.CRF.fit(ss.Sequences(x[:_WARM_UP_SENTENCES]), ss.Sequences(y[:_WARM_UP_SENTENCES]), max_iter=3)
+    peer = None if ALONE else timed(partial(_train_peer, x, y), 0, least=1)
+    history: list[ss.Progress] = []
+
+    def watch(progress: ss.Progress) -> None:
+        history.append(progress)
+        if peer is not None and progress.objective <= peer.answer:
+            raise _ObjectiveReached
 
     start = time.perf_counter()
     try:
-        ss.CRF.fit(ss.Sequences(x), ss.Sequences(y), c2=0.1, tol=1e-5 if ALONE else 0, callback=watch)
-        assert ALONE
-    except _Reached:
+        ss.CRF.fit(ss.Sequences(x), ss.Sequences(y), c2=_C2, tol=1e-5 if peer is None else 0, callback=watch)
+        assert peer is None, "the fit stopped short of CRFsuite's objective"
+    except _ObjectiveReached:
         pass
-    ours = Timing(seconds := time.perf_counter() - start, seconds, None)
-    outcome = f"{seen[-1].iteration} iterations to {seen[-1].objective:,.1f}"
-    return f"{duration(seconds)}; {outcome}" if ALONE else f"{compared(ours, {'CRFsuite': peer})}; {outcome}"
+    seconds = time.perf_counter() - start
+
+    outcome = f"{history[-1].iteration} iterations to {history[-1].objective:,.1f}"
+    if peer is None:
+        return f"{duration(seconds)}; {outcome}"
+    ours = Timing(seconds, seconds, None)
+    return f"{compared(ours, {'CRFsuite': peer})}; {outcome}"
 
 
 @cache
 def tagger() -> Timing:
+    """The default tagger on EWT, with the time that it took to train."""
     return timed(partial(ss.Tagger.fit, *ewt("train")), 0, least=1)
 
 
+def _count_right(predicted: Sequence[Sequence[object]], true: CorpusTags) -> int:
+    pairs = zip(chain.from_iterable(predicted), chain.from_iterable(true), strict=True)
+    return sum(predicted_tag == true_tag for predicted_tag, true_tag in pairs)
+
+
 def tagging() -> str:
-    """Our tagger has more than twice the features, so the tags differ; it must be the more accurate."""
-    sentences, tags = (a + b for a, b in zip(ewt("dev"), ewt("test"), strict=True))
-    ours, words = timed(partial(tagger().answer.tag, sentences)), sum(map(len, sentences))
-    rate = f"{words / ours.seconds:,.0f} words a second"
+    """From words to tags. Ours has more than twice the features, so the tags differ; it must be the more accurate."""
+    sentences = ewt("dev").sentences + ewt("test").sentences
+    tags = ewt("dev").tags + ewt("test").tags
+    ours = timed(partial(tagger().answer.tag, sentences))
+    word_count = sum(map(len, sentences))
+    rate = f"{word_count / ours.seconds:,.0f} words a second"
     if ALONE:
         return rate
     import pycrfsuite
 
     if not Path(_PEER_MODEL).exists():
-        _train_peer(list(map(nineteen_attributes, ewt("train")[0])), ewt("train")[1], max_iterations=50)
-    (model := pycrfsuite.Tagger()).open(_PEER_MODEL)
-    peer = timed(lambda: [model.tag(nineteen_attributes(sentence)) for sentence in sentences])
-    right = [
-        sum(a == b for own in zip(each.answer, tags, strict=True) for a, b in zip(*own, strict=True))
-        for each in (ours, peer)
-    ]
-    assert right[0] >= right[1]
+        _train_peer(_training_features(), ewt("train").tags, max_iterations=50)
+    peer_model = pycrfsuite.Tagger()
+    peer_model.open(_PEER_MODEL)
+    peer = timed(lambda: [peer_model.tag(nineteen_attributes(sentence)) for sentence in sentences])
+    assert _count_right(ours.answer, tags) >= _count_right(peer.answer, tags)
     return f"{compared(ours, {'CRFsuite': peer})}; {rate}"
 
 
 def memory_and_loading() -> str:
+    """The default tagger's time and memory in training, and the time to load it."""
     path = str(Path(_FOLDER.name) / "tagger.json.gz")
     peak, _ = in_fresh_process(f"from benchmarks.crf import ewt\nss.save(ss.Tagger.fit(*ewt('train')), {path!r})")
     _, printed = in_fresh_process(f"""
@@ -132,19 +174,27 @@ def memory_and_loading() -> str:
 
 
 def english() -> str:
-    crf, hmm = (each.evaluate(*ewt("test")).accuracy for each in (tagger().answer, ss.Tagger.fit(*ewt("train"), "hmm")))
-    return f"CRF {crf:.2%}, HMM {hmm:.2%}"
+    """The accuracy of both taggers on EWT's parts of speech."""
+    crf = tagger().answer.evaluate(*ewt("test"))
+    hmm = ss.Tagger.fit(*ewt("train"), "hmm").evaluate(*ewt("test"))
+    return f"CRF {crf.accuracy:.2%}, HMM {hmm.accuracy:.2%}"
 
 
-def chinese(segmenting: bool) -> str:
-    train, test = corpus("zh_gsdsimp-ud-train.iob2.gz"), corpus("zh_gsdsimp-ud-test.iob2")
-    crf, hmm = (
-        ss.Segmenter.fit(train[0], model).evaluate(test[0])
-        if segmenting
-        else ss.Tagger.fit(*train, model).evaluate(*test)
-        for model in ("crf", "hmm")
-    )
-    return f"CRF {100 * crf.f1:.1f}, HMM {100 * hmm.f1:.1f}"
+def _segmenting_f1(train: TaggedCorpus, test: TaggedCorpus, model: str) -> float:
+    return ss.Segmenter.fit(train.sentences, model).evaluate(test.sentences).f1
+
+
+def _entity_f1(train: TaggedCorpus, test: TaggedCorpus, model: str) -> float:
+    return ss.Tagger.fit(*train, model).evaluate(*test).f1
+
+
+def chinese(f1_of: Callable[[TaggedCorpus, TaggedCorpus, str], float]) -> str:
+    """The F1 of the CRF and of the HMM on the Chinese GSD treebank."""
+    train = corpus("zh_gsdsimp-ud-train.iob2.gz")
+    test = corpus("zh_gsdsimp-ud-test.iob2")
+    crf = f1_of(train, test, "crf")
+    hmm = f1_of(train, test, "hmm")
+    return f"CRF {100 * crf:.1f}, HMM {100 * hmm:.1f}"
 
 
 ROWS: dict[str, Callable[[], str]] = {
@@ -152,6 +202,6 @@ ROWS: dict[str, Callable[[], str]] = {
     "tagging, from words to tags": tagging,
     "the default tagger on EWT": memory_and_loading,
     "test accuracy, English parts of speech": english,
-    "test F1, Chinese words": partial(chinese, True),
-    "test F1, Chinese entities": partial(chinese, False),
+    "test F1, Chinese words": partial(chinese, _segmenting_f1),
+    "test F1, Chinese entities": partial(chinese, _entity_f1),
 }

@@ -147,15 +147,16 @@ def _evaluate_text(model: "TextModel", request: _EvaluateRequest) -> _Evaluated:
     from sepset.cli import texts
     from sepset.formats import files
     from sepset.tasks import evaluating
+    from sepset.tasks.text import task_for
 
     if request.columns.any_given or request.target is not None:
         raise _columns_cannot_be_chosen(model)
     corpus = texts.read(request.data_path, request.text, request.file.encoding, "words")
-    examples = texts.examples(kinds.of(model).name, corpus, request.data_path)
+    task = task_for(model)
     with files.about(request.data_path):
-        if len(examples) > 1:  # A segmenter's examples are sentences alone, with no tags.
-            evaluating.check_tag_set(examples[1], model.labels)
-        return _Evaluated(model.evaluate(*examples))
+        examples = task.examples(corpus)
+        evaluating.check_tag_set(examples.tags, model.labels)
+        return _Evaluated(task.evaluate(model, examples))
 
 
 _EVALUATORS: dict[Ability, Callable[..., _Evaluated]] = {

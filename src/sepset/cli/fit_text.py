@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
 from sepset.cli import options
 from sepset.core.errors import InputError
 
-Corpus = Annotated[str, Argument(metavar="DATA", help="CoNLL-U, CoNLL columns, word/TAG lines, or the like.")]
+if TYPE_CHECKING:
+    from sepset.formats.text.contents import Corpus
+    from sepset.tasks.text import TextTask
+
+_Model = TypeVar("_Model")
 
 
 @dataclass(frozen=True)
-class Training:
+class TextTraining:
     """How a tagger or a segmenter is learned."""
 
     model: Annotated[str, Option(metavar="crf|hmm", help="The discriminative model, or the generative one.")] = "crf"
@@ -23,67 +27,98 @@ class Training:
     max_iter: Annotated[int | None, Option(metavar="N", help="The most iterations.")] = None
     tol: Annotated[float | None, Option(metavar="SHARE", help="Stop when ten iterations gain this little.")] = None
 
+    def settings(self) -> dict[str, float]:
+        """The optimiser's options that were given. Each model has its own defaults for the rest."""
+        settings = {"c1": self.c1, "c2": self.c2, "max_iter": self.max_iter, "tol": self.tol}
+        return {name: value for name, value in settings.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class _TextFitRequest:
+    """What to learn from, how, and where the result goes."""
+
+    data_path: str
+    output: str | None
+    training: TextTraining
+    layout: options.Text
+    plot: str | None
+    as_json: bool
+    encoding: str | None
+
 
 def tagger(
-    data: Corpus,
+    data: Annotated[str, Argument(metavar="DATA", help="CoNLL-U, CoNLL columns, word/TAG lines, or the like.")],
     *,
     output: options.SavedModel = None,
-    training: Training,
+    training: TextTraining,
     text: options.Text,
     plot: options.Plot = None,
     json: options.Json = False,
     encoding: options.Encoding = None,
 ) -> None:
     """A tagger of words. From CRFsuite's feature files, a CRF on just those features."""
-    _fit("tagger", data, output, training, text, plot, json, encoding)
+    from sepset.tasks.text import FeatureTask, TaggingTask
+
+    request = _TextFitRequest(data, output, training, text, plot, json, encoding)
+    _check(request, "tagger")
+    corpus = _read(data, request)
+    if corpus.holds_features and training.model == "crf":
+        _fit(FeatureTask(), corpus, request)
+    else:
+        _fit(TaggingTask(), corpus, request)
 
 
 def segmenter(
     data: Annotated[str, Argument(metavar="DATA", help="Sentences with spaces between words, or a CoNLL file.")],
     *,
     output: options.SavedModel = None,
-    training: Training,
+    training: TextTraining,
     text: options.Text,
     plot: options.Plot = None,
     json: options.Json = False,
     encoding: options.Encoding = None,
 ) -> None:
     """A word segmenter, for text with no spaces."""
-    _fit("segmenter", data, output, training, text, plot, json, encoding)
+    from sepset.tasks.text import SegmentingTask
+
+    request = _TextFitRequest(data, output, training, text, plot, json, encoding)
+    _check(request, "segmenter")
+    _fit(SegmentingTask(), _read(data, request), request)
 
 
-def _fit(
-    kind: str,
-    data: str,
-    output: str | None,
-    training: Training,
-    text: options.Text,
-    plot: str | None,
-    json: bool,
-    encoding: str | None,
-) -> None:
-    import sepset as ss
-    from sepset.cli import console, show, texts
-    from sepset.formats import files, models
+def _check(request: _TextFitRequest, kind: str) -> None:
+    """Refuse, before any work, outputs that cannot be written and options that do not apply."""
+    from sepset.cli import console
+    from sepset.formats import models
 
-    console.check_outputs(
-        [data, training.dev], (output, partial(models.check_extension, kind=kind)), (plot, console.check_picture)
-    )
-    settings: dict[str, Any] = {
-        name: value for name in ("c1", "c2", "max_iter", "tol") if (value := getattr(training, name)) is not None
-    }
-    if training.model == "hmm" and (settings or plot):
+    training = request.training
+    check_model_name = partial(models.check_extension, kind=kind)
+    inputs = [request.data_path, training.dev]
+    console.check_outputs(inputs, (request.output, check_model_name), (request.plot, console.check_picture))
+    if training.model == "hmm" and (training.settings() or request.plot):
         raise InputError("an HMM is learned by counting, so it takes no --c1, --c2, --max-iter, --tol or --plot")
-    corpus = texts.read(data, text, encoding, "words")
-    kind = "crf" if corpus.form == "crfsuite" and (kind, training.model) == ("tagger", "crf") else kind
+
+
+def _read(path: str, request: _TextFitRequest) -> "Corpus":
+    from sepset.cli import texts
+
+    return texts.read(path, request.layout, request.encoding, "words")
+
+
+def _fit(task: "TextTask[_Model]", corpus: "Corpus", request: _TextFitRequest) -> None:
+    """Learn a model, and save, draw and print it."""
+    from sepset.cli import console, show
+    from sepset.formats import files
+    from sepset.tasks.text import TextLearning
+
+    training = request.training
+    held_out = None
     if training.dev is not None:
-        held_out = texts.examples(kind, texts.read(training.dev, text, encoding, "words"), training.dev)
-        settings["held_out"] = held_out[0] if kind == "segmenter" else held_out
-    examples = texts.examples(kind, corpus, data)
-    with files.about(data), console.progress() as callback:
-        if kind == "crf":
-            model: Any = ss.CRF.fit(*examples, **settings, callback=callback)
-        else:
-            learner: Any = ss.Tagger if kind == "tagger" else ss.Segmenter
-            model = learner.fit(*examples, training.model, **settings, callback=callback)
-    show.finish_fit(model, output, json, plot)
+        held_out_corpus = _read(training.dev, request)
+        with files.about(training.dev):
+            held_out = task.examples(held_out_corpus)
+    with files.about(request.data_path):
+        examples = task.examples(corpus)
+        with console.progress() as callback:
+            model = task.fit(examples, TextLearning(training.model, training.settings(), held_out, callback))
+    show.finish_fit(model, request.output, request.as_json, request.plot)

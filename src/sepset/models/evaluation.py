@@ -1,7 +1,12 @@
-"""How well predicted labels match the true ones."""
+"""How well predicted labels match the true ones.
+
+    precision = right / predicted        recall = right / true        F1 = 2 right / (predicted + true)
+
+Where the labels mark spans, these count whole spans, as the CoNLL shared tasks do.
+"""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -12,31 +17,47 @@ from sepset.core.arrays import Array, Floats, Ints, log_of
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name
-from sepset.models.crf.schemes import scheme_of
+from sepset.models.crf.schemes import LabelledSpan, scheme_of
 from sepset.models.shown import Shown
 
 
 class Tally(NamedTuple):
+    """For one label or type of span: how many were predicted rightly, were predicted, and truly occur."""
+
     right: int
     predicted: int
     true: int
 
     @property
     def precision(self) -> float:
+        """The share of the predictions that were right."""
         return self.right / max(self.predicted, 1)
 
     @property
     def recall(self) -> float:
+        """The share of the true occurrences that were predicted."""
         return self.right / max(self.true, 1)
 
     @property
     def f1(self) -> float:
+        """The harmonic mean of the precision and the recall."""
         return 2 * self.right / max(self.predicted + self.true, 1)
+
+
+class Calibration(NamedTuple):
+    """Predictions in bins by their probability. Each array has an entry for each bin that holds any."""
+
+    predicted: Floats  # the mean probability given
+    observed: Floats  # the share that came true
+    rows: Floats  # the total weight of the rows
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation(Shown):
-    """Precision, recall and F1 are of whole spans where the labels mark spans, and else of single steps."""
+    """Predicted labels against the true ones.
+
+    Precision, recall and F1 are of whole spans where the labels mark `spans`, and else of single steps.
+    """
 
     kind = "evaluation"
 
@@ -47,35 +68,46 @@ class Evaluation(Shown):
 
     @property
     def accuracy(self) -> float:
+        """The share of the steps whose label was right."""
         return float(self.confusion.trace() / self.confusion.sum())
 
     @property
     def overall(self) -> Tally:
-        return Tally(*(sum(tally[d] for tally in self.by_label.values()) for d in range(3)))
+        """The tallies of all labels together, which give the micro-averages."""
+        tallies = self.by_label.values()
+        return Tally(
+            right=sum(tally.right for tally in tallies),
+            predicted=sum(tally.predicted for tally in tallies),
+            true=sum(tally.true for tally in tallies),
+        )
 
     @property
     def f1(self) -> float:
+        """The micro-averaged F1."""
         return self.overall.f1
 
     def columns(self) -> dict[str, list[Any]]:
-        measures = {
-            name: [getattr(tally, name) for tally in self.by_label.values()] for name in ("precision", "recall", "f1")
+        """The columns of `to_frame`, as lists."""
+        tallies = self.by_label.values()
+        return {
+            "label": [str(label) for label in self.by_label],
+            "precision": [tally.precision for tally in tallies],
+            "recall": [tally.recall for tally in tallies],
+            "f1": [tally.f1 for tally in tallies],
+            "count": [tally.true for tally in tallies],
         }
-        return (
-            {"label": list(map(str, self.by_label))}
-            | measures
-            | {"count": [tally.true for tally in self.by_label.values()]}
-        )
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """A row for each label, or each kind of span."""
+        """A row for each label, or each type of span, as a "polars", "pandas" or "pyarrow" frame."""
         return make_frame(self.columns(), kind)
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions(Evaluation):
-    """An evaluation of probabilities. The accuracy and the log loss are by the rows' weights, and so are the
-    counts if those are whole numbers."""
+    """An evaluation of predicted probabilities.
+
+    The accuracy and the log loss are by the rows' weights, and so are the counts if those are whole numbers.
+    """
 
     target: Name
     folds: int  # 0 if the model was used as it stood
@@ -84,71 +116,105 @@ class Predictions(Evaluation):
     weights: Floats = field(repr=False)  # 0 where the true label is blank
 
     @classmethod
-    def of(cls, labels: Sequence[Name], true: Ints, laws: Floats, weights: Floats, target: Name, folds: int) -> Self:
-        confusion = _confusion(true, laws.argmax(axis=1), len(labels), weights if (weights % 1 == 0).all() else None)
+    def of(
+        cls, labels: Sequence[Name], true: Ints, probabilities: Floats, weights: Floats, target: Name, folds: int
+    ) -> Self:
+        """Evaluate a distribution over `labels` for each row. The prediction is the likeliest label."""
+        are_counts = (weights % 1 == 0).all()
+        confusion = _confusion(true, probabilities.argmax(axis=1), len(labels), weights if are_counts else None)
         return cls(
-            tuple(labels),
-            confusion,
-            _tallies(labels, confusion),
-            False,
-            target,
-            folds,
-            true,
-            laws,
-            weights * (true >= 0),
+            labels=tuple(labels),
+            confusion=confusion,
+            by_label=_label_tallies(labels, confusion),
+            spans=False,
+            target=target,
+            folds=folds,
+            true=true,
+            probabilities=probabilities,
+            weights=weights * (true >= 0),
         )
 
     @property
     def accuracy(self) -> float:
+        """The weighted share of the rows whose likeliest label was right."""
         return float(np.average(self.probabilities.argmax(axis=1) == self.true, weights=self.weights))
 
     @property
     def baseline(self) -> float:
         """The accuracy of always guessing the commonest label."""
-        return float(np.bincount(self.true + 1, self.weights).max() / self.weights.sum())
+        weight_by_label = np.bincount(self.true + 1, self.weights)  # The first bin takes the blanks, of weight 0.
+        return float(weight_by_label.max() / self.weights.sum())
 
     @property
     def log_loss(self) -> float:
         """The mean of -log P(the true label)."""
         (rows,) = np.nonzero(self.weights)
-        return float(-np.average(log_of(self.probabilities[rows, self.true[rows]]), weights=self.weights[rows]))
+        log_probabilities = log_of(self.probabilities[rows, self.true[rows]])
+        return float(-np.average(log_probabilities, weights=self.weights[rows]))
 
-    def calibration(self, bins: int = 10) -> tuple[Floats, Floats, Floats]:
-        """For each tenth of the scale that holds any: the mean probability given, the share that came true, and the
-        rows. With two labels that is of the second, and with more, of the likeliest."""
-        chosen = self.probabilities.argmax(axis=1) if len(self.labels) != 2 else np.ones(len(self.true), np.int64)
+    def calibration(self, bins: int = 10) -> Calibration:
+        """For each of `bins` equal parts of 0 to 1: the mean probability given, the share that came true, and the rows.
+
+        With two labels the probability is that of the second, and with more, that of the likeliest.
+        """
+        chosen = self.probabilities.argmax(axis=1)
+        if len(self.labels) == 2:
+            chosen.fill(1)
         given = self.probabilities[np.arange(len(chosen)), chosen]
-        place = np.minimum((given * bins).astype(np.int64), bins - 1)
-        said, right, rows = (np.bincount(place, self.weights * each) for each in (given, chosen == self.true, 1))
-        return said[rows > 0] / rows[rows > 0], right[rows > 0] / rows[rows > 0], rows[rows > 0].astype(float)
+        bin_of_row = np.minimum((given * bins).astype(np.int64), bins - 1)
 
-
-def _confusion(actual: Ints, guessed: Ints, count: int, cases: Floats | None = None) -> Ints:
-    cells = np.where(actual >= 0, actual * count + guessed, count**2)
-    return np.bincount(cells, cases, count**2 + 1)[:-1].astype(np.int64).reshape(count, count)
-
-
-def _tallies(labels: Sequence[Name], confusion: Ints) -> dict[Name, Tally]:
-    counts = np.column_stack([confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)]).tolist()
-    return {label: Tally(*each) for label, each in zip(labels, counts, strict=True) if any(each)}
-
-
-def _span_tallies(
-    true: Collection[tuple[int, int, str]], predicted: Collection[tuple[int, int, str]]
-) -> dict[Name, Tally]:
-    counts = [Counter(kind for _, _, kind in spans) for spans in (set(true) & set(predicted), predicted, true)]
-    return {kind or "span": Tally(*(each[kind] for each in counts)) for kind in sorted(counts[1] | counts[2])}
+        rows = np.bincount(bin_of_row, self.weights).astype(float)
+        predicted = np.bincount(bin_of_row, self.weights * given)
+        observed = np.bincount(bin_of_row, self.weights * (chosen == self.true))
+        is_used = rows > 0
+        return Calibration(predicted[is_used] / rows[is_used], observed[is_used] / rows[is_used], rows[is_used])
 
 
 def evaluate(true: Array, predicted: Array, offsets: Ints | None, known: Sequence[Name] = ()) -> Evaluation:
-    """For flat labels. Steps whose true label is blank are left out. Spans are looked for if `offsets` are given."""
-    labels, codes = names.factorize(np.concatenate([true, predicted, np.array(known, object)], dtype=object), "label")
-    actual, guessed = codes[: len(true)], codes[len(true) : 2 * len(true)]
-    if not (seen := actual >= 0).any():
+    """Compare two vectors of labels, leaving out the steps whose true label is blank.
+
+    Spans are looked for if `offsets` says where the sequences start. `known` are labels to list even if none occurs.
+    """
+    everything = np.concatenate([true, predicted, np.array(known, object)], dtype=object)
+    labels, codes = names.factorize(everything, "label")
+    true_codes = codes[: len(true)]
+    predicted_codes = codes[len(true) : 2 * len(true)]
+    is_labelled = true_codes >= 0
+    if not is_labelled.any():
         raise InputError("there is no true label to compare with")
-    confusion = _confusion(actual, guessed, len(labels))
-    if offsets is not None and seen.all() and (scheme := scheme_of(labels)) is not None:
-        return Evaluation(
-            tuple(labels), confusion, _span_tallies(scheme.spans(actual, offsets), scheme.spans(guessed, offsets)), True
-        )
-    return Evaluation(tuple(labels), confusion, _tallies(labels, confusion), False)
+    confusion = _confusion(true_codes, predicted_codes, len(labels))
+
+    scheme = scheme_of(labels)
+    if scheme is None or offsets is None or not is_labelled.all():
+        return Evaluation(tuple(labels), confusion, _label_tallies(labels, confusion), spans=False)
+    tallies = _span_tallies(scheme.spans(true_codes, offsets), scheme.spans(predicted_codes, offsets))
+    return Evaluation(tuple(labels), confusion, tallies, spans=True)
+
+
+def _confusion(true: Ints, predicted: Ints, label_count: int, row_counts: Floats | None = None) -> Ints:
+    """The confusion matrix of the rows whose true label is not -1."""
+    discarded = label_count**2  # a cell past the matrix
+    cells = np.where(true >= 0, true * label_count + predicted, discarded)
+    counts = np.bincount(cells, row_counts, discarded + 1)[:discarded]
+    return counts.astype(np.int64).reshape(label_count, label_count)
+
+
+def _label_tallies(labels: Sequence[Name], confusion: Ints) -> dict[Name, Tally]:
+    """The tally of each label that occurs or is predicted."""
+    right = confusion.diagonal().tolist()
+    predicted = confusion.sum(axis=0).tolist()
+    true = confusion.sum(axis=1).tolist()
+    tallies = map(Tally, right, predicted, true)
+    return {label: tally for label, tally in zip(labels, tallies, strict=True) if any(tally)}
+
+
+def _span_tallies(true: set[LabelledSpan], predicted: set[LabelledSpan]) -> dict[Name, Tally]:
+    """The tally of each type of span. Spans with no type are called "span"."""
+    right_counts = Counter(span.span_type for span in true & predicted)
+    predicted_counts = Counter(span.span_type for span in predicted)
+    true_counts = Counter(span.span_type for span in true)
+    tallies: dict[Name, Tally] = {}
+    for span_type in sorted(predicted_counts | true_counts):
+        tally = Tally(right_counts[span_type], predicted_counts[span_type], true_counts[span_type])
+        tallies[span_type or "span"] = tally
+    return tallies

@@ -1,6 +1,9 @@
+"""Linear-chain CRFs: their queries against enumeration, and their training against CRFsuite."""
+
 import itertools
 import math
 import pickle
+import re
 from collections import Counter
 
 import numpy as np
@@ -10,7 +13,10 @@ from pytest import approx
 from scipy import sparse
 
 import sepset as ss
-from sepset.models.crf import features, schemes, training
+from sepset.models.crf import features, initial
+from sepset.models.crf.examples import Examples
+from sepset.models.crf.gradient import ChainLoss
+from sepset.models.crf.labels import LabelRules
 
 S = ss.Sequences
 
@@ -41,8 +47,6 @@ def test_r3_any_scale(scale):
     [(["B-x I-x O B-y", "O B-y I-y I-y B-x"], "(O|Bx(Ix)*|By(Iy)*)*"), (["B M E S", "S B E B M M E"], "(S|BM*E)*")],
 )
 def test_r4_never_an_illegal_sequence(labelled, legal):
-    import re
-
     rng, y = np.random.default_rng(0), [each.split() for each in labelled]
     crf = ss.CRF.fit(S([[[label] for label in each] for each in y]), S(y))
     x = S(
@@ -75,9 +79,13 @@ def test_r6_names_never_merge(tmp_path):
 
 def random_case(rng, labels, varying, spread):
     state = {(a, y): rng.normal() * spread for a in "abc" for y in labels if rng.random() < 0.8}
-    moves = {pair: rng.normal() * spread for pair in itertools.product(labels, repeat=2)}
-    moves |= {("a", *pair): rng.normal() * spread for pair in moves if varying and rng.random() < 0.7}
-    return state, moves, [{a: rng.normal() for a in "abcz" if rng.random() < 0.7} for _ in range(rng.integers(1, 5))]
+    transitions = {pair: rng.normal() * spread for pair in itertools.product(labels, repeat=2)}
+    transitions |= {("a", *pair): rng.normal() * spread for pair in transitions if varying and rng.random() < 0.7}
+    return (
+        state,
+        transitions,
+        [{a: rng.normal() for a in "abcz" if rng.random() < 0.7} for _ in range(rng.integers(1, 5))],
+    )
 
 
 @pytest.mark.parametrize("spread", [1, 400])
@@ -86,18 +94,18 @@ def test_queries_match_enumeration(how, spread):
     rng = np.random.default_rng(0)
     for _ in range(25):
         labels = list("PQRST"[: rng.integers(2, 6)])
-        state, moves, x = random_case(rng, labels, how != "shared", spread)
+        state, transitions, x = random_case(rng, labels, how != "shared", spread)
 
         def s(y, x, i, state=state):
             return sum(value * state.get((a, y), 0) for a, value in x[i].items())
 
-        def t(before, y, x, i, moves=moves):
-            return moves[before, y] + sum(value * moves.get((a, before, y), 0) for a, value in x[i].items())
+        def t(before, y, x, i, transitions=transitions):
+            return transitions[before, y] + sum(value * transitions.get((a, before, y), 0) for a, value in x[i].items())
 
         crf = (
             ss.CRF.from_functions(labels, [(s, 1)], [(t, 1)])
             if how == "functions"
-            else ss.CRF.from_weights(labels, state, moves)
+            else ss.CRF.from_weights(labels, state, transitions)
         )
         scores = {
             y: sum(s(y[i], x, i) + (i and t(y[i - 1], y[i], x, i)) for i in range(len(x)))
@@ -123,8 +131,8 @@ def test_queries_match_enumeration(how, spread):
 
 
 def test_samples_follow_the_model():
-    state, moves, _ = random_case(np.random.default_rng(1), "PQ", True, 1)
-    crf, x = ss.CRF.from_weights("PQ", state, moves), [["a"], ["a", "b"], ["c"]]
+    state, transitions, _ = random_case(np.random.default_rng(1), "PQ", True, 1)
+    crf, x = ss.CRF.from_weights("PQ", state, transitions), [["a"], ["a", "b"], ["c"]]
     for y, count in Counter(tuple(path.states) for path in crf.sample_paths(x, 20_000, seed=0)).items():
         assert count / 20_000 == approx(math.exp(crf.log_likelihood(x, y)), abs=0.012)
     with pytest.raises(ss.ImpossibleEvidence):
@@ -154,13 +162,17 @@ def test_gradients_match_finite_differences(labels, varying, unlabelled):
     x, y = random_data(rng, 40, labels, True)
     index, data = {}, S(x)
     path = np.array([int(label[1:]) if rng.random() >= unlabelled else -1 for own in y for label in own])
-    examples = training.Examples(features.encode(data, index, True), data.lengths, path)
-    seen = training.survey_chain(examples, (rng.random(len(index)) < 0.3) & varying, labels)
-    blank, _ = training.weigh(seen, schemes.Rules.free(labels), 1.0)
-    loss, w, gradient = training.Loss(examples, blank), rng.normal(size=len(blank.values)), np.empty(len(blank.values))
-    assert loss(w, gradient) == approx(loss.alone(w))
+    examples = Examples(features.encode(data, index, grow=True), data.lengths, path)
+    is_edge_attribute = (rng.random(len(index)) < 0.3) & varying
+    counts = initial.count_chain_features(examples, is_edge_attribute, labels)
+    weights, _ = initial.initial_weights(counts, LabelRules.allowing_all(labels), 1.0)
+    chain_loss = ChainLoss(examples, weights)
+    w = rng.normal(size=len(weights.values))
+    loss, gradient = chain_loss.loss_and_gradient(w)
+    assert loss == approx(chain_loss.loss(w))
     for direction in rng.normal(size=(5, len(w))) * 1e-6:
-        assert (loss.alone(w + direction) - loss.alone(w - direction)) / 2 == approx(gradient @ direction, rel=1e-5)
+        difference = (chain_loss.loss(w + direction) - chain_loss.loss(w - direction)) / 2
+        assert difference == approx(gradient @ direction, rel=1e-5)
 
 
 @pytest.mark.parametrize(("c1", "c2"), [(0, 0.1), (0.3, 0.01), (1, 0)])
@@ -174,7 +186,7 @@ def test_we_reach_crfsuites_objective(c1, c2, tmp_path):
     crf = ss.CRF.fit(S(x), S(y), c1, c2)
     assert crf.report.converged
     assert crf.report.objective == approx(trainer.logparser.last_iteration["loss"], rel=2e-4)
-    weights = crf._weights.values
+    weights = crf.weights.values
     assert crf.report.objective == approx(
         -crf.log_likelihood(S(x), S(y)) + c1 * np.abs(weights).sum() + c2 * weights @ weights
     )
@@ -191,8 +203,8 @@ def test_every_form_of_features_gives_one_model():
         [each.astype(float) for each in rows],
         [sparse.csr_matrix(each) for each in rows],
     ]
-    laws = [pickle.loads(pickle.dumps(ss.CRF.fit(S(x), y))).smooth(S(x)).values for x in forms]
-    assert_allclose(laws, [laws[0]] * 4, atol=1e-4)
+    marginals = [pickle.loads(pickle.dumps(ss.CRF.fit(S(x), y))).smooth(S(x)).values for x in forms]
+    assert_allclose(marginals, [marginals[0]] * 4, atol=1e-4)
 
 
 def test_transitions_that_depend_on_the_input(tmp_path):

@@ -1,169 +1,163 @@
-"""scores(t, k) = sum over attributes a of x(t, a) w(a, k), where only some pairs (a, k) have a weight.
+"""The product of features x and weights w, and its transpose.
 
-An attribute with weights for several labels gets a dense row, which is added in vector registers. Any other, and
-most are such, is listed weight by weight.
+    score(t, k)        = sum over attributes a of x(t, a) w(a, k)
+    d loss / d w(a, k) = sum over steps t of x(t, a) slope(t, k),   where slope = d loss / d score
+
+Only the pairs (a, k) of a `WeightLayout` have a weight. The entries of x are split once, into those whose attribute
+has a dense row of weights and those whose weights are listed, so that neither product has to tell them apart.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints, aligned, offsets_of
+from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.jit import allocating_kernel, inline
 from sepset.core.jit.lanes import LANES, load, prefetch, spread, store
 from sepset.core.threads import parallel_map
+from sepset.engines.linear.layout import WeightLayout
+from sepset.engines.linear.rows import FeatureRows
 
-_AHEAD = 16  # entries
-_PART = 9000  # steps for one thread at a time
-
-
-class Rows(NamedTuple):
-    """A sparse matrix in compressed rows."""
-
-    starts: Ints
-    columns: Array  # uint32
-    values: Floats  # empty if all are 1
-
-    def take(self, rows: Ints) -> "Rows":
-        counts = np.diff(self.starts)[rows]
-        starts = offsets_of(counts)
-        entries = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], counts)
-        return Rows(starts, self.columns[entries], self.values[entries] if len(self.values) else self.values)
+_PREFETCH_DISTANCE = 16  # entries; dense rows are read in no order, so each is asked for this far ahead
+_STEPS_PER_TASK = 9000  # for one thread at a time
 
 
-class Pairs:
-    """Which (attribute, label) pairs have a weight. Weights are in order of attribute, then label."""
+class _SplitRows(NamedTuple):
+    """The features of a run of steps."""
 
-    def __init__(self, first: Ints, labels: Array, count: int) -> None:
-        self.first, self.labels, self.count = first, labels.astype(np.uint32), count
-        self.width, sizes = -(-count // LANES) * LANES, np.diff(first)
-        wide = sizes >= max(4, self.width // 12)
-        self.dense_rows = np.where(wide, np.cumsum(wide) - 1, -1)
-        (self._in_dense,) = np.nonzero(np.repeat(wide, sizes))
-        self._dense_places = np.repeat(self.dense_rows[wide], sizes[wide]) * self.width + labels[self._in_dense]
-        self.dense_shape = int(wide.sum()), self.width // LANES, LANES
+    steps: slice
+    dense: FeatureRows  # whose columns are dense rows
+    listed: FeatureRows  # with an entry for each weight that is listed; its columns are places in the weights
+    cells: Array  # for each entry of `listed`, its cell in the run's flat scores
 
-    def __len__(self) -> int:
-        return len(self.labels)
 
-    @property
-    def attributes(self) -> Ints:
-        """Of each weight."""
-        return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
+class DesignMatrix:
+    """Some steps' features, arranged for one layout of weights.
 
-    def blank(self) -> Floats:
-        """Dense rows of zeros, each starting a cache line."""
-        dense = aligned(math.prod(self.dense_shape)).reshape(self.dense_shape)
-        dense.fill(0)
-        return dense
+    Scores and slopes have the shape (steps, layout.width), with the spare columns at 0.
+    """
 
-    def to_dense(self, weights: Floats) -> Floats:
-        dense = self.blank()
-        dense.reshape(-1)[self._dense_places] = weights[self._in_dense]
-        return dense
+    def __init__(self, rows: FeatureRows, layout: WeightLayout) -> None:
+        self._shape = (rows.step_count, layout.width // LANES, LANES)
+        self._width = layout.width
+        first_steps = range(0, rows.step_count, _STEPS_PER_TASK)
+        self._runs = parallel_map(lambda first_step: _split_run(rows, layout, first_step), first_steps)
 
-    def from_dense(self, dense: Floats, weights: Floats) -> None:
-        weights[self._in_dense] = dense.reshape(-1)[self._dense_places]
+    def scores(self, dense_weights: Floats, weights: Floats) -> Floats:
+        """x w, given the vector of weights and its dense rows."""
+        scores = np.empty(self._shape)
+
+        def score_run(run: _SplitRows) -> None:
+            _score(run.dense, run.listed, run.cells, dense_weights, weights, scores[run.steps])
+
+        parallel_map(score_run, self._runs)
+        return scores.reshape(len(scores), self._width)
+
+    def add_gradient(self, slopes: Floats, dense_gradient: Floats, gradient: Floats) -> None:
+        """Add x' slopes: to `dense_gradient` for the attributes that have dense rows, and else to `gradient`."""
+        in_vectors = slopes.reshape(self._shape)
+        for run in self._runs:
+            _add_gradient(run.dense, run.listed, run.cells, in_vectors[run.steps], dense_gradient, gradient)
+
+
+def _split_run(rows: FeatureRows, layout: WeightLayout, first_step: int) -> _SplitRows:
+    stop = first_step + _STEPS_PER_TASK
+    run = rows._replace(starts=rows.starts[first_step : stop + 1])
+    dense, listed = _split(run, layout.starts, layout.dense_rows)
+    first_cells = np.arange(listed.step_count, dtype=np.uint32) * np.uint32(layout.width)
+    cells = np.repeat(first_cells, np.diff(listed.starts)) + layout.labels[listed.columns]
+    return _SplitRows(slice(first_step, stop), dense, listed, cells)
 
 
 @allocating_kernel
-def _split(rows: Rows, first: Ints, dense_rows: Ints) -> tuple[Rows, Rows]:
-    steps, valued = len(rows.starts) - 1, len(rows.values) > 0
-    wide = narrow = 0
+def _split(rows: FeatureRows, weight_starts: Ints, dense_rows: Ints) -> tuple[FeatureRows, FeatureRows]:
+    """The `dense` and `listed` of a `_SplitRows`. One pass counts their entries, and a second fills them in."""
+    steps = len(rows.starts) - 1
+    has_values = len(rows.values) > 0
+    dense_count = 0
+    listed_count = 0
     for attribute in rows.columns[rows.starts[0] : rows.starts[-1]]:
-        wide += dense_rows[attribute] >= 0
-        narrow += (dense_rows[attribute] < 0) * (first[attribute + 1] - first[attribute])
-    dense = Rows(np.zeros(steps + 1, np.int64), np.empty(wide, np.uint32), np.empty(wide * valued))
-    listed = Rows(np.zeros(steps + 1, np.int64), np.empty(narrow, np.uint32), np.empty(narrow * valued))
-    wide = narrow = 0
+        # These are sums and not an `if`, since the processor cannot predict which attributes are dense.
+        dense_count += dense_rows[attribute] >= 0
+        listed_count += (dense_rows[attribute] < 0) * (weight_starts[attribute + 1] - weight_starts[attribute])
+
+    dense_values = np.empty(dense_count if has_values else 0)
+    listed_values = np.empty(listed_count if has_values else 0)
+    dense = FeatureRows(np.zeros(steps + 1, np.int64), np.empty(dense_count, np.uint32), dense_values)
+    listed = FeatureRows(np.zeros(steps + 1, np.int64), np.empty(listed_count, np.uint32), listed_values)
+
+    dense_count = 0
+    listed_count = 0
     for t in range(steps):
         for entry in range(rows.starts[t], rows.starts[t + 1]):
             attribute = rows.columns[entry]
             if dense_rows[attribute] >= 0:
-                dense.columns[wide] = dense_rows[attribute]
-                if valued:
-                    dense.values[wide] = rows.values[entry]
-                wide += 1
+                dense.columns[dense_count] = dense_rows[attribute]
+                if has_values:
+                    dense.values[dense_count] = rows.values[entry]
+                dense_count += 1
                 continue
-            for weight in range(first[attribute], first[attribute + 1]):
-                listed.columns[narrow] = weight
-                if valued:
-                    listed.values[narrow] = rows.values[entry]
-                narrow += 1
-        dense.starts[t + 1], listed.starts[t + 1] = wide, narrow
+            for weight in range(weight_starts[attribute], weight_starts[attribute + 1]):
+                listed.columns[listed_count] = weight
+                if has_values:
+                    listed.values[listed_count] = rows.values[entry]
+                listed_count += 1
+        dense.starts[t + 1] = dense_count
+        listed.starts[t + 1] = listed_count
     return dense, listed
 
 
 @inline
-def _look_ahead(dense: Rows, entry: int, matrix: Floats) -> None:
-    row = dense.columns[min(entry + _AHEAD, len(dense.columns) - 1)]
-    for part in range(matrix.shape[1]):
-        prefetch(matrix, row, part)
+def _prefetch_row(dense: FeatureRows, entry: int, matrix: Floats) -> None:
+    """Ask the cache for the row of `matrix` that a later entry will need."""
+    row = dense.columns[min(entry + _PREFETCH_DISTANCE, len(dense.columns) - 1)]
+    for vector in range(matrix.shape[1]):
+        prefetch(matrix, row, vector)
 
 
 @allocating_kernel
-def _score(dense: Rows, listed: Rows, cells: Array, matrix: Floats, weights: Floats, out: Floats) -> None:
-    flat, last = out.reshape(-1), out.shape[1] - 1
-    for t in range(len(out)):
-        for part in range(0, last + 1, 3):  # Three sums at a time fill the registers. Past the last, one repeats.
-            second, third = min(part + 1, last), min(part + 2, last)
-            a = b = c = spread(0.0)
+def _score(
+    dense: FeatureRows, listed: FeatureRows, cells: Array, dense_weights: Floats, weights: Floats, scores: Floats
+) -> None:
+    """Fill `scores`, (steps, vectors, LANES), with x w."""
+    flat_scores = scores.reshape(-1)
+    last = scores.shape[1] - 1
+    for t in range(len(scores)):
+        # Three vectors of sums at a time fill the registers. Past the last vector, that one is repeated.
+        for first in range(0, last + 1, 3):
+            second = min(first + 1, last)
+            third = min(first + 2, last)
+            first_sum = second_sum = third_sum = spread(0.0)
             for entry in range(dense.starts[t], dense.starts[t + 1]):
-                if part == 0:
-                    _look_ahead(dense, entry, matrix)
-                row, value = dense.columns[entry], dense.values[entry] if len(dense.values) else 1.0
-                a, b, c = (
-                    a + load(matrix, row, part) * value,
-                    b + load(matrix, row, second) * value,
-                    c + load(matrix, row, third) * value,
-                )
-            store(a, out, t, part)
-            store(b, out, t, second)
-            store(c, out, t, third)
+                if first == 0:
+                    _prefetch_row(dense, entry, dense_weights)
+                row = dense.columns[entry]
+                value = dense.values[entry] if len(dense.values) else 1.0
+                first_sum = first_sum + load(dense_weights, row, first) * value
+                second_sum = second_sum + load(dense_weights, row, second) * value
+                third_sum = third_sum + load(dense_weights, row, third) * value
+            store(first_sum, scores, t, first)
+            store(second_sum, scores, t, second)
+            store(third_sum, scores, t, third)
     for entry in range(len(cells)):
-        flat[cells[entry]] += weights[listed.columns[entry]] * (listed.values[entry] if len(listed.values) else 1.0)
+        value = listed.values[entry] if len(listed.values) else 1.0
+        flat_scores[cells[entry]] += weights[listed.columns[entry]] * value
 
 
 @allocating_kernel
-def _add_gradient(dense: Rows, listed: Rows, cells: Array, slopes: Floats, matrix: Floats, weights: Floats) -> None:
-    flat = slopes.reshape(-1)
+def _add_gradient(
+    dense: FeatureRows, listed: FeatureRows, cells: Array, slopes: Floats, dense_gradient: Floats, gradient: Floats
+) -> None:
+    """Add x' slopes, for `slopes` of the shape (steps, vectors, LANES)."""
+    flat_slopes = slopes.reshape(-1)
     for t in range(len(slopes)):
         for entry in range(dense.starts[t], dense.starts[t + 1]):
-            _look_ahead(dense, entry, matrix)
-            row, value = dense.columns[entry], dense.values[entry] if len(dense.values) else 1.0
-            for part in range(slopes.shape[1]):
-                store(load(matrix, row, part) + load(slopes, t, part) * value, matrix, row, part)
+            _prefetch_row(dense, entry, dense_gradient)
+            row = dense.columns[entry]
+            value = dense.values[entry] if len(dense.values) else 1.0
+            for vector in range(slopes.shape[1]):
+                total = load(dense_gradient, row, vector) + load(slopes, t, vector) * value
+                store(total, dense_gradient, row, vector)
     for entry in range(len(cells)):
-        weights[listed.columns[entry]] += flat[cells[entry]] * (listed.values[entry] if len(listed.values) else 1.0)
-
-
-class Design:
-    """Some steps' features, laid out for `pairs`. Scores are (steps, pairs.width), with the spare columns at 0."""
-
-    def __init__(self, rows: Rows, pairs: Pairs) -> None:
-        steps = len(rows.starts) - 1
-        self._shape = steps, *pairs.dense_shape[1:]
-
-        def lay_out(start: int) -> tuple[slice, tuple[Rows, Rows, Array]]:
-            dense, listed = _split(
-                rows._replace(starts=rows.starts[start : start + _PART + 1]), pairs.first, pairs.dense_rows
-            )
-            tops = np.arange(len(listed.starts) - 1, dtype=np.uint32) * np.uint32(pairs.width)
-            return slice(start, start + _PART), (
-                dense,
-                listed,
-                np.repeat(tops, np.diff(listed.starts)) + pairs.labels[listed.columns],
-            )
-
-        self._parts = parallel_map(lay_out, range(0, steps, _PART))
-
-    def scores(self, dense: Floats, weights: Floats) -> Floats:
-        out = np.empty(self._shape)
-        parallel_map(lambda part: _score(*part[1], dense, weights, out[part[0]]), self._parts)
-        return out.reshape(len(out), self._shape[1] * LANES)
-
-    def add_gradient(self, slopes: Floats, dense: Floats, weights: Floats) -> None:
-        """Add x' slopes, given the slope of a loss in each score."""
-        for steps, part in self._parts:
-            _add_gradient(*part, slopes.reshape(self._shape)[steps], dense, weights)
+        value = listed.values[entry] if len(listed.values) else 1.0
+        gradient[listed.columns[entry]] += flat_slopes[cells[entry]] * value

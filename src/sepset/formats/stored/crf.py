@@ -1,22 +1,25 @@
-"""The stored form of a linear-chain CRF."""
+"""The stored form of a linear-chain CRF. The fields of a record are the keys of the file, and cannot be renamed."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, offsets_of
+from sepset.core.arrays import Array, Bools, Floats, offsets_of
 from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
 from sepset.core.names import Name, name_index, position
-from sepset.engines.linear.design import Pairs
+from sepset.engines.linear.layout import WeightLayout
 from sepset.formats.stored import common
 from sepset.formats.stored.common import Record
-from sepset.models.crf.chain import allowed_moves
-from sepset.models.crf.model import CRF, check_labels
-from sepset.models.crf.schemes import Rules
+from sepset.models.crf.labels import LabelRules, allowed_transitions, check_labels
+from sepset.models.crf.model import CRF
 from sepset.models.crf.weights import Weights
+
+_LARGEST_WEIGHT = 1e200  # so that its product with the largest value of a feature is finite
 
 
 class PairsRecord(Record, kw_only=True):
-    """Attribute a has the next `counts[a]` of `labels` and `weights`."""
+    """A sparse matrix, row by row: row a has the next `counts[a]` of `labels` and `weights`."""
 
     counts: list[int]
     labels: list[int]
@@ -24,84 +27,103 @@ class PairsRecord(Record, kw_only=True):
 
 
 class RulesRecord(Record, kw_only=True):
-    first: list[Name] = []
-    moves: list[tuple[Name, Name]] = []
-    last: list[Name] = []
+    """What is forbidden."""
+
+    first: list[Name] = []  # the labels that may not open a sequence
+    moves: list[tuple[Name, Name]] = []  # the transitions that may not occur
+    last: list[Name] = []  # the labels that may not close one
 
 
 class CRFRecord(Record, kw_only=True):
+    """A linear-chain CRF."""
+
     labels: list[Name]
     transitions: list[list[float]]
     forbidden: RulesRecord
     attributes: list[Name | tuple[Name, ...]]
-    states: PairsRecord
-    moves: PairsRecord | None = None
+    states: PairsRecord  # the state weights, with a row for each attribute
+    moves: PairsRecord | None = None  # the edge weights, whose label is previous * K + next
     report: common.ReportRecord | None = None
 
 
 RECORD = CRFRecord
 
 
-def write_rules(rules: Rules, labels: tuple[Name, ...]) -> RulesRecord:
-    first, last = ([labels[k] for k in np.flatnonzero(~each).tolist()] for each in (rules.first, rules.last))
-    return RulesRecord(
-        first=first, moves=[(labels[i], labels[j]) for i, j in np.argwhere(~rules.moves).tolist()], last=last
-    )
-
-
-def read_rules(record: RulesRecord, labels: tuple[Name, ...]) -> Rules:
-    index, numbers = name_index(labels), np.arange(len(labels))
-    first, last = (
-        ~np.isin(numbers, [position(label, index, labels, "label") for label in each])
-        for each in (record.first, record.last)
-    )
-    return Rules(first, allowed_moves(labels, record.moves), last)
-
-
-def write_pairs(first: Array, labels: Array, values: Floats) -> PairsRecord:
-    return PairsRecord(counts=np.diff(first).tolist(), labels=labels.tolist(), weights=values.tolist())
-
-
-def read_pairs(record: PairsRecord, rows: int, count: int) -> tuple[Pairs, Floats]:
-    fits = len(record.counts) == rows and sum(record.counts) == len(record.labels) == len(record.weights)
-    if (
-        not fits
-        or min(record.counts, default=0) < 0
-        or not 0 <= min(record.labels, default=0) <= max(record.labels, default=0) < count
-    ):
-        raise InputError("the counts, labels and weights do not fit one another")
-    return Pairs(offsets_of(np.array(record.counts, np.int64)), np.array(record.labels, np.int64), count), as_numbers(
-        record.weights, "weights"
-    )
-
-
 def write(model: CRF) -> CRFRecord:
-    weights = model._weights
-    states, moves, transitions = weights.parts(weights.values)
+    """The record of a CRF."""
+    weights = model.weights
+    parts = weights.parts
+    edges = None
+    if weights.has_edge_weights:
+        edges = write_pairs(weights.edge_layout.starts, weights.edge_layout.labels, parts.edges)
     return CRFRecord(
         labels=list(model.labels),
-        transitions=transitions.tolist(),
+        transitions=parts.transitions.tolist(),
         forbidden=write_rules(weights.rules, model.labels),
         attributes=list(model.attributes),
-        states=write_pairs(weights.states.first, weights.states.labels, states),
-        moves=write_pairs(weights.moves.first, weights.moves.labels, moves) if len(moves) else None,
+        states=write_pairs(weights.state_layout.starts, weights.state_layout.labels, parts.states),
+        moves=edges,
         report=common.write_report(model.report),
     )
 
 
 def read(record: CRFRecord) -> CRF:
-    labels, size = check_labels(record.labels), len(record.attributes)
-    count, transitions = len(labels), as_numbers(record.transitions, "transitions", [2])
-    if transitions.shape != (count, count) or len(set(record.attributes)) < size:
+    """The CRF of a record, if its parts fit one another."""
+    labels = check_labels(record.labels)
+    count = len(labels)
+    attribute_count = len(record.attributes)
+    transitions = as_numbers(record.transitions, "transitions", [2])
+    if transitions.shape != (count, count) or len(set(record.attributes)) < attribute_count:
         raise InputError(f"transitions must be {count} x {count}, and no attribute may be listed twice")
-    states = read_pairs(record.states, size, count)
-    moves = read_pairs(record.moves or PairsRecord(counts=[0] * size, labels=[], weights=[]), size, count**2)
-    values = np.concatenate([states[1], moves[1], transitions.reshape(-1)])
-    if np.abs(values).max() > 1e200:
-        raise InputError(f"a weight is {np.abs(values).max():g} in size; the limit is 1e200")
-    return CRF(
-        labels,
-        record.attributes,
-        Weights(states[0], moves[0], values, read_rules(record.forbidden, labels)),
-        common.read_report(record.report),
+
+    edges = record.moves or PairsRecord(counts=[0] * attribute_count, labels=[], weights=[])
+    state_layout, state_values = read_pairs(record.states, attribute_count, count)
+    edge_layout, edge_values = read_pairs(edges, attribute_count, count**2)
+    values = np.concatenate([state_values, edge_values, transitions.reshape(-1)])
+    largest = np.abs(values).max()
+    if largest > _LARGEST_WEIGHT:
+        raise InputError(f"a weight is {largest:g} in size; the limit is 1e200")
+
+    weights = Weights(state_layout, edge_layout, values, read_rules(record.forbidden, labels))
+    return CRF(labels, record.attributes, weights, common.read_report(record.report))
+
+
+def write_rules(rules: LabelRules, labels: tuple[Name, ...]) -> RulesRecord:
+    """The record of what the rules forbid."""
+    forbidden_pairs = np.argwhere(~rules.transitions).tolist()
+    return RulesRecord(
+        first=[labels[code] for code in np.flatnonzero(~rules.first).tolist()],
+        moves=[(labels[before], labels[after]) for before, after in forbidden_pairs],
+        last=[labels[code] for code in np.flatnonzero(~rules.last).tolist()],
     )
+
+
+def read_rules(record: RulesRecord, labels: tuple[Name, ...]) -> LabelRules:
+    """The rules that allow all that a record does not forbid."""
+    first = _all_but(record.first, labels)
+    last = _all_but(record.last, labels)
+    return LabelRules(first, allowed_transitions(labels, record.moves), last)
+
+
+def _all_but(forbidden: Sequence[Name], labels: tuple[Name, ...]) -> Bools:
+    index = name_index(labels)
+    allowed = np.ones(len(labels), bool)
+    for label in forbidden:
+        allowed[position(label, index, labels, "label")] = False
+    return allowed
+
+
+def write_pairs(starts: Array, labels: Array, values: Floats) -> PairsRecord:
+    """The record of a matrix in compressed sparse rows."""
+    return PairsRecord(counts=np.diff(starts).tolist(), labels=labels.tolist(), weights=values.tolist())
+
+
+def read_pairs(record: PairsRecord, row_count: int, label_count: int) -> tuple[WeightLayout, Floats]:
+    """The layout and the values of a sparse matrix that must have this shape."""
+    sizes_fit = len(record.counts) == row_count and sum(record.counts) == len(record.labels) == len(record.weights)
+    labels_fit = min(record.labels, default=0) >= 0 and max(record.labels, default=0) < label_count
+    if not sizes_fit or not labels_fit or min(record.counts, default=0) < 0:
+        raise InputError("the counts, labels and weights do not fit one another")
+    starts = offsets_of(np.array(record.counts, np.int64))
+    layout = WeightLayout(starts, np.array(record.labels, np.int64), label_count)
+    return layout, as_numbers(record.weights, "weights")

@@ -3,10 +3,11 @@
 from sepset.formats.stored import crf
 from sepset.formats.stored.common import Record
 from sepset.models.crf.graph import GraphCRF
-from sepset.models.crf.model import CRF
 
 
 class GraphCRFRecord(Record, kw_only=True):
+    """A CRF over graphs."""
+
     directed: bool
     weights: crf.CRFRecord
 
@@ -15,11 +16,11 @@ RECORD = GraphCRFRecord
 
 
 def write(model: GraphCRF) -> GraphCRFRecord:
-    return GraphCRFRecord(
-        directed=model.directed, weights=crf.write(CRF(model.labels, model.attributes, model._weights, model.report))
-    )
+    """The record of a graph CRF."""
+    return GraphCRFRecord(directed=model.directed, weights=crf.write(model.chain))
 
 
 def read(record: GraphCRFRecord) -> GraphCRF:
-    inner = crf.read(record.weights)
-    return GraphCRF(inner.labels, inner.attributes, inner._weights, record.directed, inner.report)
+    """The graph CRF of a record."""
+    chain = crf.read(record.weights)
+    return GraphCRF(chain.labels, chain.attributes, chain.weights, record.directed, chain.report)

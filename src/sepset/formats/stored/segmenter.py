@@ -2,22 +2,26 @@
 
 from sepset.formats.stored import labeller
 from sepset.formats.stored.common import Record
-from sepset.models.tagging.lexicon import VIEWS
+from sepset.models.tagging import lexicon
 from sepset.models.tagging.segmenter import Segmenter
 
 
 class SegmenterRecord(Record, kw_only=True):
+    """A segmenter."""
+
     whole_runs: bool
-    words: list[str]
-    model: labeller.CRFLabellerRecord | labeller.HMMLabellerRecord
+    words: list[str]  # the lexicon
+    model: labeller.ScorerRecord
 
 
 RECORD = SegmenterRecord
 
 
 def write(model: Segmenter) -> SegmenterRecord:
-    return SegmenterRecord(whole_runs=model.whole_runs, words=sorted(model.words), model=labeller.write(model._model))
+    """The record of a segmenter."""
+    return SegmenterRecord(whole_runs=model.whole_runs, words=sorted(model.words), model=labeller.write(model.scorer))
 
 
 def read(record: SegmenterRecord) -> Segmenter:
-    return Segmenter(labeller.read(record.model, VIEWS), record.words, record.whole_runs)
+    """The segmenter of a record."""
+    return Segmenter(labeller.read(record.model, lexicon.VIEWS), record.words, record.whole_runs)

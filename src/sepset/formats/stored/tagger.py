@@ -3,26 +3,30 @@
 from sepset.core.errors import InputError
 from sepset.formats.stored import labeller
 from sepset.formats.stored.common import Record
-from sepset.models.tagging.dictionary import VIEW
+from sepset.models.tagging import dictionary
 from sepset.models.tagging.tagger import Tagger
 
 
 class TaggerRecord(Record, kw_only=True):
-    model: labeller.CRFLabellerRecord | labeller.HMMLabellerRecord
+    """A tagger. `words` and `entries` are the two columns of its tag dictionary."""
+
+    model: labeller.ScorerRecord
     words: list[str] = []
-    entries: list[str] = []  # the tags that each of `words` had in training
+    entries: list[str] = []
 
 
 RECORD = TaggerRecord
 
 
 def write(model: Tagger) -> TaggerRecord:
-    return TaggerRecord(
-        model=labeller.write(model._model), words=list(model._entries), entries=list(model._entries.values())
-    )
+    """The record of a tagger."""
+    entries = model.tag_dictionary
+    return TaggerRecord(model=labeller.write(model.scorer), words=list(entries), entries=list(entries.values()))
 
 
 def read(record: TaggerRecord) -> Tagger:
+    """The tagger of a record."""
     if len(record.words) != len(record.entries):
         raise InputError("words and entries must be of one length")
-    return Tagger(labeller.read(record.model, (VIEW,)), dict(zip(record.words, record.entries, strict=True)))
+    scorer = labeller.read(record.model, (dictionary.VIEW,))
+    return Tagger(scorer, dict(zip(record.words, record.entries, strict=True)))

@@ -1,1 +1,6 @@
-"""Tagged, segmented and plain text."""
+"""Tagged, segmented and plain text.
+
+`corpus.py` reads a file in any form, which `guessing.py` tells from its look. Each family of forms has a reader:
+`columns.py`, `lines.py`, `crfsuite.py` and `table.py`. They all make the `Corpus` of `contents.py`. `writing.py` lays
+out what a model made of one.
+"""

@@ -2,94 +2,160 @@
 
 import re
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import TypeAlias
 
 from sepset.core.errors import InputError
 from sepset.core.names import choose, counted
+from sepset.formats.text.contents import Corpus, CorpusTags
 from sepset.models.crf.schemes import scheme_of
 
-CONLLU = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _HEADER = re.compile(r"(?i)(word|token|form)( (tag|label|pos|upos|chunk|ner))+")
+_SAMPLE_LINES = 1000  # from which the separator is told
+_UNKNOWN_TAGS = ("_", "")
 
-_Sentence = list[tuple[int, list[str]]]
-
-
-class Columns(NamedTuple):
-    words: list[list[str]]
-    tags: list[list[str | None]] | None
-    lines: list[int]
-    cells: list[list[str]]
-    notes: list[str]
+_NumberedRows: TypeAlias = list[tuple[int, list[str]]]  # one sentence: the line and the cells of each word
 
 
-def _sentences(lines: list[str]) -> list[_Sentence]:
-    sample = [line for line in lines[:1000] if line.strip() and line[0] != "#"]
-    tabbed = sum("\t" in line.strip() for line in sample) * 2 > len(sample)
-    width = Counter(len(line.split()) for line in sample).most_common(1)[0][0] if sample else 1
-    sentences: list[_Sentence] = [[]]
+def read_conllu(lines: list[str], tag_column: str | None) -> Corpus:
+    """The sentences of a CoNLL-U file. The tag is UPOS, unless `tag_column` has another's name or number."""
+    width = len(CONLLU_COLUMNS)
+    all_sentences = _read_rows(lines)
+    _check_widths(all_sentences, width)
+    sentences = []
+    for rows in all_sentences:
+        # Ranges such as 3-4 and empty nodes such as 8.1 are not words.
+        words = [(line, cells) for line, cells in rows if cells[0].isdecimal()]
+        if words:
+            sentences.append(words)
+
+    if tag_column is not None and tag_column.isdecimal():
+        tag_index = _numbered_column(tag_column, width)
+    else:
+        tag_name = choose((tag_column or "upos").lower(), CONLLU_COLUMNS, "column")
+        tag_index = CONLLU_COLUMNS.index(tag_name)
+    return _corpus("conllu", sentences, CONLLU_COLUMNS.index("form"), tag_index)
+
+
+def read_columns(lines: list[str], tag_column: str | None) -> Corpus:
+    """The sentences of a file with any columns. The words are in the first, or the second if the first counts them."""
+    sentences = _read_rows(lines)
+    width = _commonest(len(cells) for rows in sentences for _, cells in rows)
+    _check_widths(sentences, width)
+    word_index = 1 if width > 1 and all(map(_opens_with_positions, sentences)) else 0
+
+    if tag_column is None:
+        tag_index = _guess_tag_column(sentences, range(word_index + 1, width))
+    else:
+        tag_index = _numbered_column(tag_column, width)
+    corpus = _corpus("columns", sentences, word_index, tag_index)
+    if tag_index is not None and width > 2:
+        corpus.notes.append(
+            f"words are from column {word_index + 1}, and tags from column {tag_index + 1}; choose with --tag-column"
+        )
+    return corpus
+
+
+def _read_rows(lines: list[str]) -> list[_NumberedRows]:
+    """The rows of each sentence, without comments or a header. Cells are between tabs, if most lines have those."""
+    sample = [line for line in lines[:_SAMPLE_LINES] if line.strip() and line[0] != "#"]
+    is_tabbed = sum("\t" in line.strip() for line in sample) > len(sample) / 2
+    usual_width = _commonest(len(line.split()) for line in sample) if sample else 1
+
+    def is_comment(cells: list[str], *, opens_sentence: bool) -> bool:
+        """For a line that starts with #. A word can be a hashtag, so a comment is what does not have the columns."""
+        if is_tabbed:
+            return len(cells) == 1
+        return len(cells) != usual_width or (opens_sentence and "=" in cells)
+
+    rows: _NumberedRows = []
+    sentences = [rows]
     for number, line in enumerate(lines, 1):
         if not line or line.isspace() or line.startswith("-DOCSTART-"):
-            sentences += [[]] * bool(sentences[-1])
+            if rows:
+                rows = []
+                sentences.append(rows)
             continue
-        cells = line.rstrip().split("\t") if tabbed else line.split()
-        # A word can be a hashtag or a # sign, so a comment is what does not have the columns.
-        if line[0] != "#" or (
-            len(cells) > 1 if tabbed else len(cells) == width and (sentences[-1] or "=" not in cells)
-        ):
-            sentences[-1].append((number, cells))
-    return [sentence for sentence in sentences if sentence]
+        cells = line.rstrip().split("\t") if is_tabbed else line.split()
+        if line[0] != "#" or not is_comment(cells, opens_sentence=not rows):
+            rows.append((number, cells))
 
-
-def read(lines: list[str], conllu: bool, tag_column: str | None) -> Columns:
-    sentences = _sentences(lines)
-    if sentences and _HEADER.fullmatch(" ".join(sentences[0][0][1])):
-        sentences = [each for each in (sentences[0][1:], *sentences[1:]) if each]
+    _drop_header(sentences[0])
+    sentences = [rows for rows in sentences if rows]
     if not sentences:
         raise InputError("the file has no sentence")
-    width = (
-        len(CONLLU)
-        if conllu
-        else Counter(len(cells) for sentence in sentences for _, cells in sentence).most_common(1)[0][0]
-    )
-    for number, sentence in enumerate(sentences, 1):
-        for line, cells in sentence:
+    return sentences
+
+
+def _drop_header(rows: _NumberedRows) -> None:
+    """Remove the first row, if it only names the columns."""
+    if not rows:
+        return
+    _, cells = rows[0]
+    if _HEADER.fullmatch(" ".join(cells)):
+        del rows[0]
+
+
+def _commonest(widths: Iterable[int]) -> int:
+    [(width, _)] = Counter(widths).most_common(1)
+    return width
+
+
+def _check_widths(sentences: list[_NumberedRows], width: int) -> None:
+    for number, rows in enumerate(sentences, 1):
+        for line, cells in rows:
             if len(cells) != width:
                 raise InputError(
                     f"line {line}, in sentence {number}: {counted(len(cells), 'column')}; the others have {width}"
                 )
-    if conllu:  # Ranges such as 3-4 and empty nodes such as 8.1 are not words.
-        sentences = [kept for sentence in sentences if (kept := [row for row in sentence if row[1][0].isdecimal()])]
-    rows = [cells for sentence in sentences for _, cells in sentence]
-    counts = sum(
-        sentence[0][1][0] in ("0", "1") and all(cells[0].isdecimal() for _, cells in sentence) for sentence in sentences
-    )
-    word = int(conllu or (width > 1 and counts == len(sentences)))
-    tag, notes = _tag_column(rows, word, conllu, tag_column), []
-    if tag is not None and not conllu and width > 2:
-        notes.append(f"words are from column {word + 1}, and tags from column {tag + 1}; choose with --tag-column")
-    words = [[cells[word].strip() or cells[word] for _, cells in sentence] for sentence in sentences]
-    tags = (
-        None
-        if tag is None
-        else [
-            [None if (cell := cells[tag].strip()) in ("_", "") else cell for _, cells in sentence]
-            for sentence in sentences
-        ]
-    )
-    return Columns(words, tags, [sentence[0][0] for sentence in sentences], rows, notes)
 
 
-def _tag_column(rows: list[list[str]], word: int, conllu: bool, asked: str | None) -> int | None:
-    """As asked; else UPOS; else the last column that marks spans; else the last that varies."""
-    width = len(rows[0]) if rows else 0
-    if asked is not None and asked.isdecimal():
-        if not 1 <= int(asked) <= width:
-            raise InputError(f"there is no column {asked}; the file has {width}, counted from 1")
-        return int(asked) - 1
-    if conllu or asked is not None:
-        return CONLLU.index(
-            choose((asked or "upos").lower(), CONLLU if conllu else list(map(str, range(1, width + 1))), "column")
-        )
-    values = {d: sorted({row[d].strip() for row in rows} - {"_", "", "-"}) for d in range(word + 1, width)}
-    spans = [d for d, labels in values.items() if labels == ["O"] or scheme_of(labels)]
-    return max(spans or [d for d, labels in values.items() if len(labels) > 1] or values, default=None)
+def _opens_with_positions(rows: _NumberedRows) -> bool:
+    """Whether a sentence's first column is whole numbers, from 0 or 1."""
+    _, first_cells = rows[0]
+    return first_cells[0] in ("0", "1") and all(cells[0].isdecimal() for _, cells in rows)
+
+
+def _numbered_column(asked: str, width: int) -> int:
+    """The index of the column that a user gave by its number, counted from 1."""
+    if not asked.isdecimal():
+        choose(asked.lower(), [str(number) for number in range(1, width + 1)], "column")
+    if not 1 <= int(asked) <= width:
+        raise InputError(f"there is no column {asked}; the file has {width}, counted from 1")
+    return int(asked) - 1
+
+
+def _guess_tag_column(sentences: list[_NumberedRows], candidates: range) -> int | None:
+    """The last column that marks spans; else the last that varies; else the last."""
+    marking_spans = []
+    varying = []
+    for column in candidates:
+        distinct = {cells[column].strip() for rows in sentences for _, cells in rows}
+        labels = sorted(distinct - {*_UNKNOWN_TAGS, "-"})
+        if labels == ["O"] or scheme_of(labels) is not None:
+            marking_spans.append(column)
+        if len(labels) > 1:
+            varying.append(column)
+    return max(marking_spans or varying or candidates, default=None)
+
+
+def _corpus(form: str, sentences: list[_NumberedRows], word_index: int, tag_index: int | None) -> Corpus:
+    words = []
+    first_lines = []
+    for rows in sentences:
+        first_line, _ = rows[0]
+        first_lines.append(first_line)
+        # A word that is all white space is kept as it is.
+        words.append([cells[word_index].strip() or cells[word_index] for _, cells in rows])
+    tags = None if tag_index is None else _tags(sentences, tag_index)
+    all_cells = [cells for rows in sentences for _, cells in rows]
+    return Corpus(form, words, tags, first_lines, cells=all_cells)
+
+
+def _tags(sentences: list[_NumberedRows], column: int) -> CorpusTags:
+    tags: CorpusTags = []
+    for rows in sentences:
+        written = [cells[column].strip() for _, cells in rows]
+        tags.append([None if tag in _UNKNOWN_TAGS else tag for tag in written])
+    return tags

@@ -6,37 +6,55 @@ An attribute may end in a colon and its value. A backslash escapes a colon or a 
 import re
 
 from sepset.core.errors import InputError
+from sepset.formats.text.contents import Corpus, CorpusTags
 
-_ATTRIBUTE = re.compile(r"((?:[^:\\]|\\[:\\]?)*+)(?::(.*))?")
+_ATTRIBUTE = re.compile(r"(?P<name>(?:[^:\\]|\\[:\\]?)*+)(?::(?P<value>.*))?")
+_ESCAPE = re.compile(r"\\([:\\])")
+
+
+def read(lines: list[str]) -> Corpus:
+    """The sequences of a file, with a dict of features for each step. An empty label is unknown."""
+    sequences: list[list[dict[str, float]]] = []
+    labels: CorpusTags = []
+    first_lines = []
+    is_in_sequence = False
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            is_in_sequence = False
+            continue
+        if not is_in_sequence:
+            sequences.append([])
+            labels.append([])
+            first_lines.append(number)
+            is_in_sequence = True
+        label, *fields = line.split("\t")
+        sequences[-1].append(_features(fields, number))
+        labels[-1].append(label.strip() or None)
+    return Corpus("crfsuite", sequences, labels, first_lines)
 
 
 def _features(fields: list[str], line: int) -> dict[str, float]:
-    found: dict[str, float] = {}
-    for text in filter(None, fields):
-        name, value = text, 1.0
-        if (":" in text or "\\" in text) and (parts := _ATTRIBUTE.fullmatch(text)):
-            try:
-                name, value = re.sub(r"\\([:\\])", r"\1", parts[1]), 1.0 if parts[2] is None else float(parts[2])
-            except ValueError:
-                raise InputError(
-                    f"line {line}: in {text!r}, what follows the colon is no number; write \\: for a colon"
-                ) from None
-        found[name] = found.get(name, 0.0) + value
-    return found
+    """The attributes of one line. The values of one that is repeated add up."""
+    features: dict[str, float] = {}
+    for field in filter(None, fields):
+        name = field
+        value = 1.0
+        if ":" in field or "\\" in field:
+            name, value = _name_and_value(field, line)
+        features[name] = features.get(name, 0.0) + value
+    return features
 
 
-def read(lines: list[str]) -> tuple[list[list[dict[str, float]]], list[list[str | None]], list[int]]:
-    """Each sequence's features, its labels, and its first line. An empty label is unknown."""
-    sequences: list[list[dict[str, float]]] = []
-    labels: list[list[str | None]] = []
-    starts, within = [], False
-    for number, line in enumerate(lines, 1):
-        if line.strip() and not within:
-            sequences.append([])
-            labels.append([])
-            starts.append(number)
-        if within := bool(line.strip()):
-            label, *fields = line.split("\t")
-            sequences[-1].append(_features(fields, number))
-            labels[-1].append(label.strip() or None)
-    return sequences, labels, starts
+def _name_and_value(field: str, line: int) -> tuple[str, float]:
+    match = _ATTRIBUTE.fullmatch(field)
+    if match is None:
+        return field, 1.0
+    name = _ESCAPE.sub(r"\1", match["name"])
+    if match["value"] is None:
+        return name, 1.0
+    try:
+        return name, float(match["value"])
+    except ValueError:
+        raise InputError(
+            f"line {line}: in {field!r}, what follows the colon is no number; write \\: for a colon"
+        ) from None

@@ -1,1 +1,14 @@
-"""Conditional random fields."""
+"""Conditional random fields.
+
+- `chain.py` has the queries of any linear-chain CRF. `model.py` is the one with a weight for each attribute and label,
+  `functions.py` the textbook's, given by feature functions, and `graph.py` the one over any graph.
+- `features.py` encodes a user's features, and `weights.py` turns those into a trellis.
+- `labels.py` says which sequences of labels are allowed, and `schemes.py` finds that out for BIO and BMES.
+- `training.py` fits a CRF: `examples.py` prepares the data, `initial.py` chooses the weights, `gradient.py` computes
+  the loss and its gradient, and `sepset.learning.optimiser` minimises it.
+
+John Lafferty, Andrew McCallum and Fernando Pereira, "Conditional random fields: probabilistic models for segmenting
+and labeling sequence data", ICML, 2001.
+Charles Sutton and Andrew McCallum, "An introduction to conditional random fields", Foundations and Trends in Machine
+Learning 4(4), 2012.
+"""

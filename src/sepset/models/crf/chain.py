@@ -1,23 +1,27 @@
 """The queries of a linear-chain CRF, whatever gives its scores:
 
-P(y | x) = exp(sum_i transition(y_{i-1}, y_i, x, i) + sum_i state(y_i, x, i)) / Z(x).
+    P(y | x) = exp(sum_i transition(y_{i-1}, y_i, x, i) + sum_i state(y_i, x, i)) / Z(x).
+
+A subclass turns an input x into a trellis, and every query is then one question to the trellis engine.
 """
 
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import Bools, Floats, Ints
-from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
+from sepset.core.arrays import Floats, Ints
+from sepset.core.errors import ImpossibleEvidence, InputError
 from sepset.core.frames import make_frame
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
-from sepset.core.sequences import Sequences, as_given
+from sepset.core.sequences import SequenceData, Sequences, as_given
 from sepset.engines.trellis import Trellis, infer
+from sepset.models.crf.labels import LabelPairs, allowed_transitions
 from sepset.models.named_trellis import NamedTrellis
 from sepset.models.shown import Shown
 
@@ -41,134 +45,193 @@ class Labelling:
         return min(self.log_score - self._log_partition(), 0.0)
 
     def to_frame(self, kind: str = "polars") -> Any:
+        """A row for each step, as a "polars", "pandas" or "pyarrow" frame."""
         states = self.states if isinstance(self.states, Sequences) else Sequences([self.states])
         return make_frame(states.index_columns() | {"state": states.values}, kind)
 
 
-def allowed_moves(labels: tuple[Name, ...], forbidden: Iterable[tuple[Name, Name]]) -> Bools:
-    index, allowed = names.name_index(labels), np.ones((len(labels), len(labels)), bool)
-    for pair in forbidden:
-        if isinstance(pair, str) or not isinstance(pair, Iterable) or len(pair) != 2:
-            raise InputError(f"forbidden takes a list of (label, next label) pairs, not {pair!r}")
-        allowed[tuple(names.position(label, index, labels, "label") for label in pair)] = False
-    return allowed
+class StepFeature(NamedTuple):
+    """One term of a step's score, which is value times weight. Labels are given by their codes."""
+
+    name: str
+    previous_label: int | None  # None for a state feature
+    label: int
+    value: float
+    weight: float
 
 
-def label_indices(data: Sequences, given: Any, labels: tuple[Name, ...]) -> Ints:
-    """-1 where a label is blank."""
-    try:
-        return names.encode(data.align(given, "labels"), labels, "label")
-    except BadValue as error:
-        raise data.explain(error) from None
+StepFeatures: TypeAlias = Callable[[int], Iterable[StepFeature]]  # from a step of one sequence to its terms
 
 
-class LinearChain(Immutable, Shown):
-    """`x` is one sequence or a `Sequences`, and per-step results come back in the same form.
+class LinearChain(Immutable, Shown, ABC):
+    """A linear-chain CRF. `x` is one sequence or a `Sequences`, and per-step results come back in the same form.
 
     In a query, `fixed` gives a label for some steps and None for the rest, and `forbidden` lists (label, next label)
     pairs that may not occur.
     """
 
     kind = "crf"
+    title = "Linear-chain CRF"  # what its summary calls it
     labels: tuple[Name, ...]
+
+    @abstractmethod
+    def _score(self, x: SequenceData) -> tuple[Sequences, Trellis]:
+        """`x` as sequences, and the scores of their labellings."""
+
+    @abstractmethod
+    def step_features(self, x: SequenceData) -> StepFeatures:
+        """The terms of each step's score in the first sequence, as `explain` shows them."""
 
     @property
     def states(self) -> tuple[Name, ...]:
         """The same as `labels`. Arrays follow their order."""
         return self.labels
 
-    def _score(self, x: Any) -> tuple[Sequences, Trellis]:
-        raise NotImplementedError
-
-    def _lattice(self, x: Any, fixed: Any = None, forbidden: Any = None) -> tuple[Sequences, Trellis]:
-        data, lattice = self._score(x)
-        if forbidden is not None:
-            lattice = replace(
-                lattice, transitions=np.where(allowed_moves(self.labels, forbidden), lattice.transitions, -np.inf)
-            )
-        return data, lattice if fixed is None else lattice.pinned(label_indices(data, fixed, self.labels))
-
-    def named_trellis(self, x: Any) -> NamedTrellis:
+    def named_trellis(self, x: SequenceData) -> NamedTrellis:
         """The scores of the first sequence, as `explain` shows them."""
-        data, trellis = self._score(x[0] if isinstance(x, Sequences) else x)
-        shows_input = hasattr(self, "transition") and not isinstance(x, Sequences)
-        return NamedTrellis(trellis, x if shows_input else [""] * len(data.steps), self.labels)
+        data, trellis = self._score(first_input(x))
+        return NamedTrellis(trellis, self._step_captions(x, len(data.steps)), self.labels)
 
-    def log_partition(self, x: Any) -> float:
+    def _step_captions(self, x: SequenceData, step_count: int) -> Sequence[object]:
+        """What `explain` prints beside each step. Features are too long for that, so by default it is nothing."""
+        return [""] * step_count
+
+    def log_partition(self, x: SequenceData) -> float:
         """log Z(x), summed over sequences."""
-        return float(infer(self._lattice(x)[1]).log_partition().sum())
+        _, trellis = self._score(x)
+        return float(infer(trellis).log_partition().sum())
 
-    def log_likelihoods(self, x: Any, y: Any) -> Floats:
+    def log_likelihoods(self, x: SequenceData, y: SequenceData) -> Floats:
         """log P(y | x) of each sequence. A label of None is summed over."""
-        data, lattice = self._lattice(x)
-        _possible(log_z := infer(lattice).log_partition(), data)
-        return np.minimum(infer(lattice.pinned(label_indices(data, y, self.labels))).log_partition() - log_z, 0)
+        query = self._query(x)
+        log_partitions = infer(query.trellis).log_partition()
+        query.require_possible(log_partitions)
+        held_to_labels = query.trellis.pinned(self._path_of(query.data, y))
+        return np.minimum(infer(held_to_labels).log_partition() - log_partitions, 0)
 
-    def log_likelihood(self, x: Any, y: Any) -> float:
-        """`log_likelihoods`, summed."""
+    def log_likelihood(self, x: SequenceData, y: SequenceData) -> float:
+        """log P(y | x), summed over sequences."""
         return float(self.log_likelihoods(x, y).sum())
 
-    def smooth(self, x: Any, *, fixed: Any = None, forbidden: Any = None) -> Any:
+    def smooth(self, x: SequenceData, *, fixed: SequenceData | None = None, forbidden: LabelPairs | None = None) -> Any:
         """P(y_i = k | x): steps x labels."""
-        data, lattice = self._lattice(x, fixed, forbidden)
-        gamma, log_z = infer(lattice).smooth()
-        _possible(log_z, data)
-        return as_given(x, data, gamma)
+        query = self._query(x, fixed, forbidden)
+        return as_given(x, query.data, query.marginals())
 
-    def decode(self, x: Any, method: str = "viterbi", *, fixed: Any = None, forbidden: Any = None) -> Labelling:
+    def decode(
+        self,
+        x: SequenceData,
+        method: str = "viterbi",
+        *,
+        fixed: SequenceData | None = None,
+        forbidden: LabelPairs | None = None,
+    ) -> Labelling:
         """The likeliest labelling ("viterbi"), or the likeliest label at each step ("posterior").
 
         The second may join labels that are forbidden to meet; its `log_score` then is -inf.
         """
-        data, lattice = self._lattice(x, fixed, forbidden)
+        query = self._query(x, fixed, forbidden)
         if names.choose(method, ("viterbi", "posterior"), "method") == "viterbi":
-            return self._best(x, 1, data, lattice)[0]
-        gamma, log_z = infer(lattice).smooth()
-        _possible(log_z, data)
-        return self._scored(x, data, lattice, gamma[None].argmax(axis=2))[0]
+            return query.best(1)[0]
+        paths = query.marginals().argmax(axis=1)[None]
+        return query.labellings(paths, query.trellis.path_scores(paths))[0]
 
-    def best_paths(self, x: Any, count: int, *, fixed: Any = None, forbidden: Any = None) -> list[Labelling]:
-        """The `count` likeliest labellings of one sequence, best first; fewer if there are no more."""
-        data, lattice = self._lattice(x, fixed, forbidden)
-        if len(data) != 1:
-            raise InputError("best_paths takes one sequence at a time")
-        return self._best(x, checks.whole_number(count, "count", 1), data, lattice)
-
-    def _best(self, x: Any, count: int, data: Sequences, lattice: Trellis) -> list[Labelling]:
-        paths, scores = infer(lattice).n_best(count)
-        _possible(scores[0], data)
-        return self._scored(x, data, lattice, paths[scores.sum(axis=1) > -np.inf], scores.sum(axis=1))
-
-    def _scored(
-        self, x: Any, data: Sequences, lattice: Trellis, paths: Ints, scores: Floats | None = None
+    def best_paths(
+        self, x: SequenceData, count: int, *, fixed: SequenceData | None = None, forbidden: LabelPairs | None = None
     ) -> list[Labelling]:
-        later = _LogPartition(lattice)
-        totals = lattice.path_scores(paths).sum(axis=1) if scores is None else scores
-        pairs = zip(names.decode(paths, self.labels), totals, strict=False)
-        return [Labelling(as_given(x, data, labels), float(total), later) for labels, total in pairs]
+        """The `count` likeliest labellings of one sequence, best first; fewer if there are no more."""
+        query = self._query(x, fixed, forbidden)
+        if len(query.data) != 1:
+            raise InputError("best_paths takes one sequence at a time")
+        return query.best(checks.whole_number(count, "count", 1))
 
     def sample_paths(
-        self, x: Any, count: int = 1, seed: int | None = None, *, fixed: Any = None, forbidden: Any = None
+        self,
+        x: SequenceData,
+        count: int = 1,
+        seed: int | None = None,
+        *,
+        fixed: SequenceData | None = None,
+        forbidden: LabelPairs | None = None,
     ) -> list[Labelling]:
         """`count` labellings drawn from P(y | x)."""
-        data, lattice = self._lattice(x, fixed, forbidden)
-        paths, scores = infer(lattice).sample(checks.whole_number(count, "count", 1), checks.generator(seed))
-        _possible(scores[0], data)
-        return self._scored(x, data, lattice, paths, scores.sum(axis=1))
+        query = self._query(x, fixed, forbidden)
+        count = checks.whole_number(count, "count", 1)
+        paths, scores = infer(query.trellis).sample(count, checks.generator(seed))
+        query.require_possible(scores[0])
+        return query.labellings(paths, scores)
+
+    def _query(
+        self, x: SequenceData, fixed: SequenceData | None = None, forbidden: LabelPairs | None = None
+    ) -> "_ChainQuery":
+        """The trellis of `x`, with whatever the constraints rule out at -inf."""
+        data, trellis = self._score(x)
+        if forbidden is not None:
+            allowed = allowed_transitions(self.labels, forbidden)
+            trellis = replace(trellis, transitions=np.where(allowed, trellis.transitions, -np.inf))
+        if fixed is not None:
+            trellis = trellis.pinned(self._path_of(data, fixed))
+        return _ChainQuery(x, data, trellis, self.labels)
+
+    def _path_of(self, data: Sequences, labels: SequenceData) -> Ints:
+        """The code of each step's label; -1 where it is None."""
+        with data.explaining():
+            return names.encode(data.align(labels, "labels"), self.labels, "label")
 
 
-class _LogPartition:
-    """Worked out once, for all the labellings that may ask."""
+def first_input(x: SequenceData) -> Any:
+    """The first sequence of a `Sequences`. Anything else is one sequence already."""
+    return x[0] if isinstance(x, Sequences) else x
 
-    def __init__(self, lattice: Trellis) -> None:
-        self._lattice, self._value = lattice, np.nan
+
+class _ChainQuery(NamedTuple):
+    """One input with its trellis, and what is needed to give answers in the user's terms."""
+
+    given: SequenceData
+    data: Sequences
+    trellis: Trellis
+    labels: tuple[Name, ...]
+
+    def marginals(self) -> Floats:
+        """P(y_i = k | x): (steps, K)."""
+        probabilities, log_partitions = infer(self.trellis).smooth()
+        self.require_possible(log_partitions)
+        return probabilities
+
+    def best(self, count: int) -> list[Labelling]:
+        """Up to `count` labellings, best first."""
+        paths, scores = infer(self.trellis).n_best(count)
+        self.require_possible(scores[0])
+        exists = scores.sum(axis=1) > -np.inf
+        return self.labellings(paths[exists], scores[exists])
+
+    def labellings(self, paths: Ints, scores: Floats) -> list[Labelling]:
+        """A labelling for each of `paths`, (count, steps), whose `scores` are (count, sequences)."""
+        log_partition = _LazyLogPartition(self.trellis)
+        labellings = []
+        for labels, score in zip(names.decode(paths, self.labels), scores.sum(axis=1), strict=True):
+            labellings.append(Labelling(as_given(self.given, self.data, labels), float(score), log_partition))
+        return labellings
+
+    def require_possible(self, log_scores: Floats) -> None:
+        """Refuse the query if any sequence's log Z, or the score of its best path, is -inf."""
+        is_possible = log_scores > -np.inf
+        if is_possible.all():
+            return
+        which = ""
+        if len(self.data) > 1:
+            which = f" of sequence {self.data.names[int(is_possible.argmin())]!r}"
+        raise ImpossibleEvidence(f"no labelling{which} keeps to the fixed labels and the forbidden transitions")
+
+
+class _LazyLogPartition:
+    """log Z, worked out at most once for all the labellings that may ask. Unlike a closure, it pickles."""
+
+    def __init__(self, trellis: Trellis) -> None:
+        self._trellis = trellis
+        self._value: float | None = None
 
     def __call__(self) -> float:
-        self._value = float(infer(self._lattice).log_partition().sum()) if np.isnan(self._value) else self._value
+        if self._value is None:
+            self._value = float(infer(self._trellis).log_partition().sum())
         return self._value
-
-
-def _possible(log_z: Floats, data: Sequences) -> None:
-    if not (log_z > -np.inf).all():
-        which = f" of sequence {data.names[int(np.argmax(~(log_z > -np.inf)))]!r}" if len(data) > 1 else ""
-        raise ImpossibleEvidence(f"no labelling{which} keeps to the fixed labels and the forbidden transitions")

@@ -1,6 +1,8 @@
-"""From features and labels, in one shard or many, to the examples that a CRF is trained on."""
+"""From features and labels, in one shard or many, to the examples that a CRF is trained on.
 
-from collections.abc import Iterable
+The functions that take one shard are at the top level, so that a cluster can be sent them.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
@@ -9,75 +11,135 @@ from sepset.core import names
 from sepset.core.arrays import Array, Ints
 from sepset.core.errors import BadValue
 from sepset.core.names import Name
-from sepset.core.sequences import Sequences
+from sepset.core.sequences import SequenceData, Sequences
 from sepset.core.shards import InMemory, Shards, Stretch
-from sepset.engines.linear.design import Rows
+from sepset.engines.linear.rows import FeatureRows
 from sepset.models.crf import features, schemes
-from sepset.models.crf.chain import allowed_moves
-from sepset.models.crf.features import Attribute
-from sepset.models.crf.schemes import Rules, Scheme
-from sepset.models.crf.training import Examples
+from sepset.models.crf.features import Attribute, AttributeIndex
+from sepset.models.crf.labels import LabelPairs, LabelRules, allowed_transitions
+from sepset.models.crf.schemes import Scheme, SchemeCounts
 
 
-class Featured(NamedTuple):
-    rows: Rows
+class LabelledRows(NamedTuple):
+    """Some sequences whose features are encoded, and whose labels are still names."""
+
+    rows: FeatureRows
+    data: Sequences  # which has their lengths, and names their steps in messages
+    labels: Array  # for each step
+
+
+class HeldOutRows(NamedTuple):
+    """Sequences that training follows and does not learn from, with their labels as the user gave them."""
+
+    rows: FeatureRows
     data: Sequences
-    labels: Array
+    labels: SequenceData
 
 
-def featured(shards: Shards[Stretch], index: dict[Attribute, int]) -> Shards[Featured]:
-    """Each shard numbers its own attributes, and then takes the numbers that all agree on, which fill `index`."""
+class Examples(NamedTuple):
+    """Some sequences, as integers and arrays only."""
+
+    rows: FeatureRows
+    lengths: Ints
+    path: Ints  # the code of each step's label; -1 where it is unknown
+
+
+class CRFTrainingSet(NamedTuple):
+    """Examples, with the rules that their labels keep to, and notes on those for the report."""
+
+    examples: Shards[Examples]
+    rules: LabelRules
+    notes: list[str]
+
+
+# Encoding the features
+
+
+class _LocallyNumbered(NamedTuple):
+    """A shard whose attributes are numbered by a list of its own."""
+
+    shard: LabelledRows
+    attributes: list[Attribute]
+
+
+def encode_shards(shards: Shards[Stretch], index: AttributeIndex) -> Shards[LabelledRows]:
+    """Encode the features of every shard, and fill `index` with their attributes."""
     if isinstance(shards, InMemory):
-        return shards.map(_encoded, index)
-    own = shards.map(_encoded_apart)
-    features.look_up(own.sum(_attributes), index, True)
-    return own.map(_renumbered, index)
+        return shards.map(_encode, index)
+    # Shards in other processes cannot share an index. Each numbers its attributes, and then takes the agreed numbers.
+    locally_numbered = shards.map(_encode_locally)
+    features.look_up_or_add(locally_numbered.sum(_attributes_in), index)
+    return locally_numbered.map(_renumber, index)
 
 
-def _encoded(stretch: Stretch, index: dict[Attribute, int]) -> Featured:
+def _encode(stretch: Stretch, index: AttributeIndex) -> LabelledRows:
     assert stretch.labels is not None
-    return Featured(features.encode(stretch.data, index, grow=True), stretch.data, stretch.labels)
+    return LabelledRows(features.encode(stretch.data, index, grow=True), stretch.data, stretch.labels)
 
 
-def _encoded_apart(stretch: Stretch) -> tuple[Featured, list[Attribute]]:
-    return _encoded(stretch, index := dict[Attribute, int]()), list(index)
+def _encode_locally(stretch: Stretch) -> _LocallyNumbered:
+    index: AttributeIndex = {}
+    shard = _encode(stretch, index)
+    return _LocallyNumbered(shard, list(index))
 
 
-def _attributes(shard: tuple[Featured, list[Attribute]]) -> list[Attribute]:
-    return shard[1]
+def _attributes_in(local: _LocallyNumbered) -> list[Attribute]:
+    return local.attributes
 
 
-def _renumbered(shard: tuple[Featured, list[Attribute]], index: dict[Attribute, int]) -> Featured:
-    own, numbers = shard[0], features.look_up(shard[1], index, False).astype(np.uint32)
-    return own._replace(rows=own.rows._replace(columns=numbers[own.rows.columns]))
+def _renumber(local: _LocallyNumbered, index: AttributeIndex) -> LabelledRows:
+    numbers = features.look_up(local.attributes, index).astype(np.uint32)
+    rows = local.shard.rows
+    return local.shard._replace(rows=rows._replace(columns=numbers[rows.columns]))
 
 
-def labels_in(shard: Featured) -> set[Name]:
+# Encoding the labels
+
+
+def labels_in(shard: LabelledRows) -> set[Name]:
+    """The distinct labels of a shard."""
     with shard.data.explaining():
-        return set(names.factorize(shard.labels, "label")[0])
+        labels, _ = names.factorize(shard.labels, "label")
+    return set(labels)
 
 
-def _path(shard: Featured, labels: tuple[Name, ...]) -> Ints:
+def training_set(
+    shards: Shards[LabelledRows], labels: tuple[Name, ...], forbidden: LabelPairs, *, recognise_scheme: bool
+) -> CRFTrainingSet:
+    """Encode the labels. Those that break their scheme are repaired, and a forbidden transition is refused."""
+    scheme = None
+    notes: list[str] = []
+    if recognise_scheme:
+        scheme, notes = schemes.followed_scheme(labels, shards.sum(_count_violations, labels))
+    rules = LabelRules.allowing_all(len(labels)) if scheme is None else scheme.rules
+    rules = rules._replace(transitions=rules.transitions & allowed_transitions(labels, forbidden))
+    return CRFTrainingSet(shards.map(_examples, labels, scheme, rules), rules, notes)
+
+
+def held_out_examples(held_out: HeldOutRows, labels: tuple[Name, ...], rules: LabelRules) -> Examples:
+    """Encode held-out labels. One that the model could never give would make every score -inf, so it is unknown."""
+    data = held_out.data
+    path = names.encode(data.align(held_out.labels, "labels"), labels, "label", skip_unknown=True)
+    is_wrong = rules.violations(path, data.offsets)
+    precedes_wrong = np.roll(is_wrong, -1)
+    return Examples(held_out.rows, data.lengths, np.where(is_wrong | precedes_wrong, -1, path))
+
+
+def _path(shard: LabelledRows, labels: tuple[Name, ...]) -> Ints:
     with shard.data.explaining():
         return names.encode(shard.labels, labels, "label")
 
 
-def _slips(shard: Featured, labels: tuple[Name, ...]) -> tuple[int, int]:
-    return schemes.slips(labels, _path(shard, labels), shard.data.offsets)
+def _count_violations(shard: LabelledRows, labels: tuple[Name, ...]) -> SchemeCounts:
+    return schemes.count_violations(labels, _path(shard, labels), shard.data.offsets)
 
 
-def _examples(shard: Featured, labels: tuple[Name, ...], scheme: Scheme | None, rules: Rules) -> Examples:
-    path = schemes.mended(scheme, _path(shard, labels), shard.data.offsets)
-    if (wrong := rules.broken(path, shard.data.offsets)).any():
-        raise shard.data.explain(BadValue(int(wrong.argmax()), "this label comes by a forbidden transition"))
+def _examples(shard: LabelledRows, labels: tuple[Name, ...], scheme: Scheme | None, rules: LabelRules) -> Examples:
+    offsets = shard.data.offsets
+    path = _path(shard, labels)
+    if scheme is not None:
+        path = scheme.repair(path, offsets)
+    is_wrong = rules.violations(path, offsets)
+    if is_wrong.any():
+        raise shard.data.explain(BadValue(int(is_wrong.argmax()), "this label comes by a forbidden transition"))
     return Examples(shard.rows, shard.data.lengths, path)
-
-
-def examples_of(
-    shards: Shards[Featured], labels: tuple[Name, ...], forbidden: Iterable[tuple[Name, Name]], by_scheme: bool
-) -> tuple[Shards[Examples], Rules, list[str]]:
-    """With the rules that the labels keep to, and notes on those."""
-    scheme, notes = schemes.followed(labels, *shards.sum(_slips, labels)) if by_scheme else (None, [])
-    rules = scheme.rules if scheme else Rules.free(len(labels))
-    rules = rules._replace(moves=rules.moves & allowed_moves(labels, forbidden))
-    return shards.map(_examples, labels, scheme, rules), rules, notes

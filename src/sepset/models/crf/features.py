@@ -1,142 +1,176 @@
-"""From a user's features to a sparse matrix over numbered attributes.
+"""The feature encoder: from a user's features to a sparse matrix over numbered attributes.
 
 A step's features are a list of strings, each with value 1; a dict; or a dense or sparse row of numbers. In a dict, a
 number is the key's value, and a string makes the attribute (key, string), so no two spellings can merge.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, count, repeat
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints, offsets_of
+from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import SparseRows
 from sepset.core.names import Name
 from sepset.core.sequences import SEVERAL, Sequences
-from sepset.engines.linear.design import Rows
+from sepset.engines.linear.rows import FeatureRows, rows_of_entries
 
 Attribute: TypeAlias = Name | tuple[Name, ...]
-LARGEST_VALUE = 1e100
-_COLLECTIONS = (Mapping, list, tuple, set, frozenset, np.ndarray)
+AttributeIndex: TypeAlias = dict[Attribute, int]  # each attribute's number, in the order of the numbers
+_Key = TypeVar("_Key", bound=Hashable)
+
+LARGEST_VALUE = 1e100  # so that the sum of the values' squares cannot overflow
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
+_COLLECTIONS = (Mapping, *_LISTS)
+_NUMBERS = (int, float, np.number, np.bool_)
 
 
-def _flattened(features: Any, path: tuple[Name, ...] = ()) -> Iterator[tuple[Attribute, float]]:
-    listed = isinstance(features, list | tuple | set | frozenset | np.ndarray)
-    if listed and not path and any(isinstance(each, _COLLECTIONS) for each in features):
-        raise InputError(f"this step is itself a list of steps, not of features. {SEVERAL}")
-    if isinstance(features, Mapping) or (listed and not all(isinstance(each, str) for each in features)):
-        pairs = features.items() if isinstance(features, Mapping) else enumerate(features)
-        for key, value in pairs:
-            if not isinstance(key, str | int):
-                raise InputError(f"a feature's name is a string or a whole number, not {key!r}")
-            if isinstance(value, str):
-                yield (*path, key, value), 1.0
-            elif isinstance(value, int | float | np.number | np.bool_):
-                yield (*path, key) if path else key, float(value)
-            elif value is not None:
-                yield from _flattened(value, (*path, key))
-    elif listed:
-        yield from (
-            ((*path, each) if path else each, 1.0)
-            for each in (sorted(features) if isinstance(features, set | frozenset) else features)
-        )
-    else:
-        raise InputError(f"a step's features are a list of strings, a dict or a row of numbers, not {features!r}")
+def spell(attribute: Attribute) -> str:
+    """An attribute as text: ("sky", "clear") is "sky=clear"."""
+    if isinstance(attribute, tuple):
+        return "=".join(map(str, attribute))
+    return str(attribute)
 
 
-def _entries(data: Sequences) -> tuple[Ints, list[Any] | None, Any, Floats]:
-    """Each step's count of entries, and then their attributes: a list, or else numbers in an array; and values."""
-    steps: Any = data.steps
-    if isinstance(steps, SparseRows):
-        return np.diff(steps.matrix.indptr), None, steps.matrix.indices, steps.matrix.data
-    if steps.ndim == 2 and steps.dtype.kind in "biuf":
-        rows, columns = np.nonzero(steps)
-        return np.bincount(rows, minlength=len(steps)), None, columns, steps[rows, columns].astype(np.float64)
-    given = (
-        steps.tolist()
-        if data.columns is None
-        else [dict(zip(data.columns, row, strict=True)) for row in steps.reshape(len(steps), -1).tolist()]
-    )
-    if set(map(type, given)) <= {list, tuple} and set(map(type, flat := list(chain.from_iterable(given)))) <= {str}:
-        return np.fromiter(map(len, given), np.int64, len(given)), flat, None, np.zeros(0)
-    found = []
-    for step, features in enumerate(given):
-        try:
-            found.append(list(_flattened(features)))
-        except (InputError, OverflowError) as error:
-            raise BadValue(step, str(error)) from None
-    pairs = list(chain.from_iterable(found))
-    return (
-        np.array([len(each) for each in found], np.int64),
-        [name for name, _ in pairs],
-        None,
-        np.array([value for _, value in pairs], float),
-    )
+# Numbering
 
 
-def encode(data: Sequences, index: dict[Attribute, int], grow: bool) -> Rows:
-    """With `grow`, new attributes are added to `index`; without, they are dropped. So is a value of 0 or NaN."""
-    try:
-        counts, names, numbers, values = _entries(data)
-        if len(values) and (huge := np.abs(values) > LARGEST_VALUE).any():
-            step = int(np.searchsorted(np.cumsum(counts), huge.argmax(), "right"))
-            raise BadValue(step, f"a feature is {values[huge][0]:g}; the limit is {LARGEST_VALUE:g}")
-    except BadValue as error:
-        raise data.explain(error) from None
-    if names is not None:
-        return as_rows(counts, look_up(names, index, grow), values)
-    distinct, which = np.unique(numbers, return_inverse=True)
-    named = [number if data.columns is None else data.columns[number] for number in distinct.tolist()]
-    return as_rows(counts, look_up(named, index, grow)[which], values)
+def look_up(keys: Sequence[_Key], index: dict[_Key, int]) -> Ints:
+    """Each key's number in `index`; -1 for one that is not there."""
+    return np.fromiter(map(index.get, keys, repeat(-1)), np.int64, len(keys))
 
 
-def look_up(names: list[Any], index: dict[Attribute, int], grow: bool) -> Ints:
-    """Each name's number; -1 for a new one, unless `grow` adds it."""
-    if not grow:
-        return np.fromiter(map(index.get, names, repeat(-1)), np.int64, len(names))
+def look_up_or_add(keys: Sequence[_Key], index: dict[_Key, int]) -> Ints:
+    """Each key's number in `index`. One that is not there is added, with the next number."""
     if index:
-        return np.fromiter((index.setdefault(name, len(index)) for name in names), np.int64, len(names))
-    growing: dict[Attribute, int] = defaultdict(count().__next__)  # The same with no Python step for each name.
-    numbers = np.fromiter(map(growing.__getitem__, names), np.int64, len(names))
+        return np.fromiter((index.setdefault(key, len(index)) for key in keys), np.int64, len(keys))
+    # This does the same for an empty index, with no Python step for each key.
+    growing: dict[_Key, int] = defaultdict(count().__next__)
+    numbers = np.fromiter(map(growing.__getitem__, keys), np.int64, len(keys))
     index.update(growing)
     return numbers
 
 
-def as_rows(counts: Ints, attributes: Array, values: Floats) -> Rows:
-    """Without the entries whose attribute is -1."""
-    kept = (attributes >= 0) & (np.abs(values) > 0) if len(values) else attributes >= 0
-    values = values[kept] if len(values) else values
-    return Rows(
-        offsets_of(kept)[offsets_of(counts)],
-        attributes[kept].astype(np.uint32),
-        np.zeros(0) if (values == 1).all() else values,
-    )
+# Encoding
 
 
-def side_by_side(first: Rows, second: Rows) -> Rows:
-    """Each step's entries in both."""
-    owners = np.concatenate(
-        [np.repeat(np.arange(len(each.starts) - 1), np.diff(each.starts)) for each in (first, second)]
-    )
-    values = np.concatenate(
-        [each.values if len(each.values) else np.ones(len(each.columns)) for each in (first, second)]
-    )
-    order = np.argsort(owners, kind="stable")
-    return as_rows(
-        np.diff(first.starts + second.starts),
-        np.append(first.columns, second.columns)[order].astype(np.int64),
-        values[order],
-    )
+class _FeatureEntries(NamedTuple):
+    """The features of all steps, end to end, before their attributes are numbered."""
+
+    counts: Ints  # each step's number of entries
+    attributes: Sequence[Attribute]
+    values: Floats  # of each entry; empty if all are 1
+    positions: Ints | None = None  # each entry's place in `attributes`, if that does not have one for each entry
 
 
-def stacked(parts: list[Rows]) -> Rows:
-    """The steps of each in turn."""
-    values = np.concatenate([each.values if len(each.values) else np.ones(len(each.columns)) for each in parts])
-    counts, columns = (
-        np.concatenate([np.diff(each.starts) for each in parts]),
-        np.concatenate([each.columns for each in parts]),
-    )
-    return as_rows(counts, columns.astype(np.int64), values)
+def encode(data: Sequences, index: AttributeIndex, *, grow: bool) -> FeatureRows:
+    """The features of each step, with the attributes numbered by `index`.
+
+    With `grow`, new attributes are added to `index`; without, they are dropped. So is a value of 0 or NaN.
+    """
+    try:
+        entries = _read_entries(data)
+        _check_values(entries)
+    except BadValue as error:
+        raise data.explain(error) from None
+    number: Callable[[Sequence[Attribute], AttributeIndex], Ints] = look_up_or_add if grow else look_up
+    attributes = number(entries.attributes, index)
+    if entries.positions is not None:
+        attributes = attributes[entries.positions]
+    return rows_of_entries(entries.counts, attributes, entries.values)
+
+
+def _check_values(entries: _FeatureEntries) -> None:
+    if not len(entries.values):
+        return
+    is_huge = np.abs(entries.values) > LARGEST_VALUE
+    if is_huge.any():
+        entry = is_huge.argmax()
+        step = int(np.searchsorted(np.cumsum(entries.counts), entry, "right"))
+        raise BadValue(step, f"a feature is {entries.values[entry]:g}; the limit is {LARGEST_VALUE:g}")
+
+
+def _read_entries(data: Sequences) -> _FeatureEntries:
+    """The entries of features in any form."""
+    steps: Array | SparseRows = data.steps
+    if isinstance(steps, SparseRows):
+        matrix = steps.matrix
+        return _entries_of_matrix(np.diff(matrix.indptr), matrix.indices, matrix.data, data.columns)
+    if steps.ndim == 2 and steps.dtype.kind in "biuf":
+        rows, columns = np.nonzero(steps)
+        counts = np.bincount(rows, minlength=len(steps))
+        return _entries_of_matrix(counts, columns, steps[rows, columns].astype(np.float64), data.columns)
+    if data.columns is not None:
+        table_rows = steps.reshape(len(steps), -1).tolist()
+        return _entries_of_objects([dict(zip(data.columns, row, strict=True)) for row in table_rows])
+
+    given = steps.tolist()
+    # Lists of strings are the usual form of large data, and need no Python step for each feature.
+    if set(map(type, given)) <= {list, tuple}:
+        strings = list(chain.from_iterable(given))
+        if set(map(type, strings)) <= {str}:
+            counts = np.fromiter(map(len, given), np.int64, len(given))
+            return _FeatureEntries(counts, strings, np.zeros(0))
+    return _entries_of_objects(given)
+
+
+def _entries_of_matrix(
+    counts: Ints, columns: Array, values: Floats, column_names: Sequence[Name] | None
+) -> _FeatureEntries:
+    """The entries of a matrix of numbers, in which the attribute of a column is its name, or else its number."""
+    used, positions = np.unique(columns, return_inverse=True)
+    attributes = used.tolist()
+    if column_names is not None:
+        attributes = [column_names[column] for column in attributes]
+    return _FeatureEntries(counts, attributes, values, positions)
+
+
+def _entries_of_objects(steps: Iterable[object]) -> _FeatureEntries:
+    """The entries of steps that are dicts or lists of any sort."""
+    pairs_by_step = []
+    for step, features in enumerate(steps):
+        try:
+            pairs_by_step.append(list(_flatten(features)))
+        except (InputError, OverflowError) as error:
+            raise BadValue(step, str(error)) from None
+    counts = np.array([len(pairs) for pairs in pairs_by_step], np.int64)
+    all_pairs = list(chain.from_iterable(pairs_by_step))
+    attributes = [attribute for attribute, _ in all_pairs]
+    values = np.array([value for _, value in all_pairs], float)
+    return _FeatureEntries(counts, attributes, values)
+
+
+def _flatten(features: object, prefix: tuple[Name, ...] = ()) -> Iterable[tuple[Attribute, float]]:
+    """Each attribute and value of one step's features, or of a part of them that lies under the keys `prefix`."""
+    if isinstance(features, Mapping):
+        return _flatten_items(features.items(), prefix)
+    if not isinstance(features, _LISTS):
+        raise InputError(f"a step's features are a list of strings, a dict or a row of numbers, not {features!r}")
+    if not prefix and any(isinstance(item, _COLLECTIONS) for item in features):
+        raise InputError(f"this step is itself a list of steps, not of features. {SEVERAL}")
+    if not all(isinstance(item, str) for item in features):
+        return _flatten_items(enumerate(features), prefix)
+    # The order of a set changes from run to run, and the numbers of the attributes must not.
+    strings = sorted(features) if isinstance(features, set | frozenset) else features
+    if prefix:
+        return [((*prefix, string), 1.0) for string in strings]
+    return [(string, 1.0) for string in strings]
+
+
+def _flatten_items(
+    items: Iterable[tuple[object, object]], prefix: tuple[Name, ...]
+) -> Iterator[tuple[Attribute, float]]:
+    """`_flatten`, for the keys and values of a dict or a row."""
+    for key, value in items:
+        if not isinstance(key, str | int):
+            raise InputError(f"a feature's name is a string or a whole number, not {key!r}")
+        if isinstance(value, str):
+            yield (*prefix, key, value), 1.0
+        elif isinstance(value, _NUMBERS):
+            attribute = (*prefix, key) if prefix else key
+            yield attribute, float(value)
+        elif value is not None:
+            yield from _flatten(value, (*prefix, key))

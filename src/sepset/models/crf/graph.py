@@ -1,29 +1,37 @@
-"""A CRF over any graph: P(y | x) is in proportion to exp(sum over nodes of their scores + sum over edges of theirs)."""
+"""A CRF over any graph:
+
+    P(y | x) is in proportion to exp(sum over nodes of their scores + sum over edges of theirs).
+
+Its weights are those of a linear chain (`weights.py`), with features on each edge. Given x it is a pairwise Markov
+random field, so that model does its inference and computes its likelihood.
+"""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from sepset.core import names
 from sepset.core.arrays import Floats, Ints
 from sepset.core.checks import MAX_MEMORY
-from sepset.core.errors import BadValue, InputError
+from sepset.core.errors import InputError
 from sepset.core.frames import as_array
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
-from sepset.core.report import Callback, FitReport, Progress
-from sepset.core.sequences import Sequences, as_sequences
+from sepset.core.report import Callback, FitReport
+from sepset.core.sequences import SequenceData, Sequences, as_sequences
 from sepset.engines.factors.graph import FactorGraph, make_tables, pairwise_scopes
-from sepset.engines.linear.design import Design, Rows
-from sepset.learning.optimiser import minimise
+from sepset.engines.linear.design import DesignMatrix
+from sepset.engines.linear.layout import WeightLayout
+from sepset.engines.linear.rows import FeatureRows, stack_rows
 from sepset.models.crf import features
-from sepset.models.crf.features import Attribute
-from sepset.models.crf.model import CRF, check_labels
-from sepset.models.crf.schemes import Rules
-from sepset.models.crf.training import Settings, survey, weigh
+from sepset.models.crf.features import Attribute, AttributeIndex
+from sepset.models.crf.initial import count_features, initial_weights, label_pairs
+from sepset.models.crf.labels import LabelRules, check_labels
+from sepset.models.crf.model import CRF
+from sepset.models.crf.training import CRFSettings, optimise
 from sepset.models.crf.weights import Weights
+from sepset.models.factored.options import DEFAULT_SEED
 from sepset.models.factored.results import Assignment, Marginals
 from sepset.models.mrf.grid import AlikeVariables
 from sepset.models.mrf.learning import PSEUDO
@@ -33,87 +41,47 @@ from sepset.models.shown import Shown
 
 
 class FeatureGraph(Immutable):
-    """Features for nodes 0, 1, ..., as a CRF takes them; pairs of those numbers; and features for each pair."""
+    """The input of a `GraphCRF`.
 
-    def __init__(self, nodes: Any, edges: Any, edge_features: Any = None) -> None:
-        self.nodes, pairs = as_sequences(nodes), np.array(list(edges) or np.zeros((0, 2), int))
-        size = len(self.nodes.steps)
-        if not size or pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
-            raise InputError("a graph needs one node or more, and edges that are pairs of whole numbers")
-        if (wrong := (pairs.min(axis=1) < 0) | (pairs.max(axis=1) >= size) | (pairs[:, 0] == pairs[:, 1])).any():
-            raise InputError(
-                f"edge {wrong.argmax()} is {pairs[wrong.argmax()].tolist()}; it must join two of 0 to {size - 1}"
-            )
-        self.edges = pairs.astype(np.int64)
-        self.edge_features = as_sequences(np.zeros((len(pairs), 0)) if edge_features is None else edge_features)
-        if len(self.edge_features.steps) != len(pairs):
-            raise InputError(
-                f"there are {counted(len(pairs), 'edge')}, and features for {len(self.edge_features.steps):,}"
-            )
+    `nodes` has features for the nodes 0, 1, ..., as a CRF takes them for steps. `edges` are pairs of those numbers,
+    and `edge_features` has features for each pair.
+    """
 
-
-class _Encoded(NamedTuple):
-    """Some graphs as one, not connected."""
-
-    nodes: Rows
-    edges: Ints
-    edge_rows: Rows
+    def __init__(
+        self, nodes: SequenceData, edges: Iterable[Sequence[int]] | Ints, edge_features: SequenceData | None = None
+    ) -> None:
+        self.nodes = as_sequences(nodes)
+        self.edges = _check_edges(edges, len(self.nodes.steps))
+        if edge_features is None:
+            edge_features = np.zeros((len(self.edges), 0))
+        self.edge_features = as_sequences(edge_features)
+        described = len(self.edge_features.steps)
+        if described != len(self.edges):
+            raise InputError(f"there are {counted(len(self.edges), 'edge')}, and features for {described:,}")
 
 
-def _encode(graphs: Sequence[FeatureGraph], index: dict[Attribute, int], grow: bool) -> _Encoded:
-    if not graphs or not all(isinstance(graph, FeatureGraph) for graph in graphs):
-        raise InputError("give a FeatureGraph, or for training a list of one or more")
-    starts = np.cumsum([0, *(len(graph.nodes.steps) for graph in graphs)])
-    nodes, edge_rows = (
-        features.stacked([features.encode(getattr(graph, part), index, grow) for graph in graphs])
-        for part in ("nodes", "edge_features")
-    )
-    return _Encoded(
-        nodes, np.concatenate([graph.edges + start for graph, start in zip(graphs, starts, strict=False)]), edge_rows
-    )
-
-
-class _Tables:
-    """The map from weights to the log tables of the nodes and then the edges, and its transpose."""
-
-    def __init__(self, encoded: _Encoded, blank: Weights, directed: bool) -> None:
-        self._nodes, self._edges = Design(encoded.nodes, blank.states), Design(encoded.edge_rows, blank.moves)
-        self._blank, self._directed, self._count = blank, directed, blank.states.count
-        self.size = len(encoded.nodes.starts) - 1
-        self.scopes = pairwise_scopes(self.size, self._count, encoded.edges, shared=False)
-
-    def _both_ways(self, tables: Floats) -> Floats:
-        return tables if self._directed else tables + tables.transpose(0, 2, 1)
-
-    def logs(self, values: Floats) -> Floats:
-        (states, moves, transitions), count = self._blank.parts(values), self._count
-        edges = self._edges.scores(self._blank.moves.to_dense(moves), moves)[:, : count**2].reshape(-1, count, count)
-        return np.append(
-            self._nodes.scores(self._blank.states.to_dense(states), states)[:, :count],
-            self._both_ways(edges + transitions),
-        )
-
-    def pull_back(self, slopes: Floats, gradient: Floats) -> None:
-        gradient[:], count = 0, self._count
-        states, moves, transitions = self._blank.parts(gradient)
-        on_edges = self._both_ways(slopes[self.size * count :].reshape(-1, count, count))
-        transitions += on_edges.sum(axis=0)
-        for design, pairs, own, out in (
-            (self._nodes, self._blank.states, slopes[: self.size * count], states),
-            (self._edges, self._blank.moves, on_edges, moves),
-        ):
-            design.add_gradient(
-                np.pad(own.reshape(-1, pairs.count), ((0, 0), (0, pairs.width - pairs.count))),
-                dense := pairs.blank(),
-                out,
-            )
-            pairs.from_dense(dense, out)
+def _check_edges(edges: Iterable[Sequence[int]] | Ints, node_count: int) -> Ints:
+    """The edges as an (edges, 2) array, if each joins two different nodes."""
+    listed = list(edges)
+    pairs = np.array(listed) if listed else np.zeros((0, 2), int)
+    if not node_count or pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
+        raise InputError("a graph needs one node or more, and edges that are pairs of whole numbers")
+    is_outside = (pairs.min(axis=1) < 0) | (pairs.max(axis=1) >= node_count)
+    is_wrong = is_outside | (pairs[:, 0] == pairs[:, 1])
+    if is_wrong.any():
+        edge = is_wrong.argmax()
+        raise InputError(f"edge {edge} is {pairs[edge].tolist()}; it must join two of 0 to {node_count - 1}")
+    return pairs.astype(np.int64)
 
 
 class GraphCRF(Immutable, Shown):
-    """Make one with `fit`. Its queries take a `FeatureGraph`, and the methods and options of a random field's."""
+    """A conditional random field over any graph. Make one with `fit`.
+
+    Its queries take a `FeatureGraph`, and the methods and options of a random field's.
+    """
 
     kind = "graph-crf"
+    title = "Graph CRF"  # what its summary calls it
 
     def __init__(
         self,
@@ -123,26 +91,30 @@ class GraphCRF(Immutable, Shown):
         directed: bool,
         report: FitReport | None = None,
     ) -> None:
-        self.labels, self.attributes, self._weights = check_labels(labels), tuple(attributes), weights
-        self.directed, self.report, self._index = (
-            directed,
-            report,
-            {attribute: a for a, attribute in enumerate(attributes)},
-        )
+        self.labels = check_labels(labels)
+        self.attributes = tuple(attributes)
+        self.weights = weights
+        self.directed = directed
+        self.report = report
+        self._index = {attribute: number for number, attribute in enumerate(attributes)}
 
     @property
     def chain(self) -> CRF:
-        """The linear CRF with the same weights, which lists them."""
-        return CRF(self.labels, self.attributes, self._weights, self.report)
+        """The linear-chain CRF with the same weights, whose methods list them."""
+        return CRF(self.labels, self.attributes, self.weights, self.report)
+
+    def weighted_chain(self) -> CRF:
+        """The CRF whose weights a summary or a plot shows."""
+        return self.chain
 
     def __repr__(self) -> str:
-        return f"<GraphCRF: {counted(len(self.labels), 'label')}, {counted(len(self._weights.values), 'weight')}>"
+        return f"<GraphCRF: {counted(len(self.labels), 'label')}, {counted(len(self.weights.values), 'weight')}>"
 
     @classmethod
     def fit(
         cls,
         graphs: Iterable[FeatureGraph],
-        labels: Iterable[Any],
+        labels: Iterable[SequenceData],
         c1: float = 0.0,
         c2: float = 1.0,
         *,
@@ -152,70 +124,222 @@ class GraphCRF(Immutable, Shown):
         tol: float = 1e-5,
         callback: Callback = None,
     ) -> Self:
-        """As `CRF.fit`, with a list of labels for each graph; None is unknown. An edge scores (its first node's label,
-        its second's), and unless `directed` the reverse as well. `method` is as in `MRF.fit`."""
-        given, index, settings = (
-            names.one_or_many(graphs),
-            dict[Attribute, int](),
-            Settings(c1, c2, max_iter, tol, callback),
-        )
-        encoded = _encode(given, index, True)
-        nodes = Sequences(np.arange(len(encoded.nodes.starts) - 1), [len(graph.nodes.steps) for graph in given])
-        try:
-            found, path = names.factorize(nodes.align(Sequences(labels), "labels"), "label")
-        except BadValue as error:
-            raise nodes.explain(error) from None
-        count, (a, b) = len(check_labels(found)), path[encoded.edges].T
-        moves, rows = np.where((a >= 0) & (b >= 0), a * count + b, -1), encoded.edge_rows
+        """Learn the weights that minimise -log P(y | x) + c1 |w|_1 + c2 |w|^2.
+
+        - `graphs`: the inputs.
+        - `labels`: for each graph, the label of each node. A label of None is unknown.
+        - `c1`, `c2`: the L1 and L2 penalties.
+        - `directed`: an edge scores (its first node's label, its second's). If this is False, it scores the reverse
+          as well.
+        - `method`: "likelihood" or "pseudo", as in `MRF.fit`. By default it is chosen by the cost.
+        - `max_iter`: the most iterations.
+        - `tol`: it has converged when ten iterations lower the objective by under this share of itself.
+        - `callback`: called with a `Progress` after each iteration.
+        """
+        given = names.one_or_many(graphs)
+        settings = CRFSettings(c1, c2, max_iter, tol, callback)
+        index: AttributeIndex = {}
+        encoded = _encode(given, index, grow=True)
+        distinct_labels, node_labels = _encode_labels(given, labels)
+        label_count = len(check_labels(distinct_labels))
+
+        first, second = node_labels[encoded.edges].T
         if not directed:  # One weight serves both orders.
-            moves = np.where(moves >= 0, np.minimum(a, b) * count + np.maximum(a, b), -1)
-        seen = survey((encoded.nodes, path), (rows, moves), np.ones(len(index), bool), count)
-        blank, scales = weigh(seen, Rules.free(count), settings.c2)
-        tables = _Tables(encoded, blank, directed)
-        slopes = np.empty(tables.size * count + len(moves) * count**2)
-        fitness = Likelihood(tables.scopes, len(slopes), path[None], np.ones(1), method, MAX_MEMORY)
+            first, second = np.sort([first, second], axis=0)
+        edge_labels = label_pairs(first, second, label_count)
+        all_attributes = np.ones(len(index), bool)
+        counts = count_features(encoded.nodes, node_labels, encoded.edge_rows, edge_labels, all_attributes, label_count)
+        initial, scales = initial_weights(counts, LabelRules.allowing_all(label_count), settings.c2)
+
+        potentials = _GraphPotentials(encoded, initial, directed=directed)
+        slopes = np.empty(potentials.size)
+        likelihood = Likelihood(potentials.scopes, potentials.size, node_labels[None], np.ones(1), method, MAX_MEMORY)
 
         def loss(values: Floats, gradient: Floats) -> float:
-            value = fitness(tables.logs(values), slopes)
-            tables.pull_back(slopes, gradient)
+            value = likelihood(potentials.log_tables(initial.with_values(values)), slopes)
+            potentials.write_gradient(slopes, gradient)
             return value
 
-        def watch(iteration: int, objective: float, _: Floats) -> None:
-            if callback is not None:
-                callback(Progress("training", iteration, objective))
-
-        best = minimise(loss, scales, float(c1), float(c2), max_iter, tol, watch)
-        notes = [PSEUDO, f"{len(path) - fitness.terms:,} nodes are unlabelled or beside one that is, and were left out"]
-        outcome = len(best.history) - 1, best.converged, best.reason, len(path)
-        kept = tuple(notes[: 1 + (fitness.terms < len(path))]) if fitness.method == "pseudo" else ()
-        return cls(
-            found,
-            list(index),
-            replace(blank, values=best.weights),
-            directed,
-            FitReport(-best.loss, best.history[-1], best.history, *outcome, kept),
-        )
+        optimised = optimise(loss, scales, settings)
+        report = optimised.report(len(node_labels), _notes_on(likelihood, len(node_labels)))
+        return cls(distinct_labels, list(index), initial.with_values(optimised.minimum.weights), directed, report)
 
     def field(self, graph: FeatureGraph) -> ArrayField:
         """The random field over the graph's labels, with variables 0, 1, ..."""
-        tables = _Tables(_encode([graph], self._index, False), self._weights, self.directed)
-        logs = tables.logs(self._weights.values)
-        return ArrayField(
-            AlikeVariables((tables.size,), self.labels), FactorGraph(tables.scopes, make_tables(tables.scopes, logs))
+        encoded = _encode([graph], self._index, grow=False)
+        potentials = _GraphPotentials(encoded, self.weights, directed=self.directed)
+        tables = make_tables(potentials.scopes, potentials.log_tables(self.weights))
+        variables = AlikeVariables((encoded.nodes.step_count,), self.labels)
+        return ArrayField(variables, FactorGraph(potentials.scopes, tables))
+
+    def marginals(
+        self,
+        graph: FeatureGraph,
+        method: str = "exact",
+        *,
+        fixed: SequenceData | None = None,
+        max_memory: float = MAX_MEMORY,
+        damping: float | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        samples: int | None = None,
+        chains: int | None = None,
+        seed: int | None = DEFAULT_SEED,
+    ) -> Marginals:
+        """The posterior distribution of each node's label. The result's `array` is nodes x labels.
+
+        `method` is "exact", "bp", "meanfield" or "gibbs". The options after `fixed` are those of `MRF.marginals`.
+
+        - `fixed`: a label for some nodes, and None for the rest.
+        - `max_memory`: the most bytes that exact inference may take.
+        - `damping` (bp): the share of its old log that a message keeps.
+        - `max_iter`, `tol` (bp, meanfield): the most iterations, and the change that counts as convergence.
+        - `samples`, `chains` (gibbs): the sweeps of each chain, and how many chains to run.
+        - `seed` (meanfield, gibbs): of the random numbers. None takes fresh ones.
+        """
+        return self.field(graph).marginals(
+            evidence=_as_evidence(graph, fixed),
+            method=method,
+            max_memory=max_memory,
+            damping=damping,
+            max_iter=max_iter,
+            tol=tol,
+            samples=samples,
+            chains=chains,
+            seed=seed,
         )
 
-    def marginals(self, graph: FeatureGraph, method: str = "exact", *, fixed: Any = None, **options: Any) -> Marginals:
-        """Its `array` is nodes x labels. `fixed` gives a label for some nodes, and None for the rest."""
-        return self.field(graph).marginals(None, _by_node(graph, fixed), method=method, **options)
+    def decode(
+        self,
+        graph: FeatureGraph,
+        method: str = "exact",
+        *,
+        fixed: SequenceData | None = None,
+        max_memory: float = MAX_MEMORY,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        table_cells: int | None = None,
+        moves: int | None = None,
+        seed: int | None = DEFAULT_SEED,
+    ) -> Assignment:
+        """The likeliest labelling. The result's `array` has each node's label.
 
-    def decode(self, graph: FeatureGraph, method: str = "exact", *, fixed: Any = None, **options: Any) -> Assignment:
-        """Its `array` has each node's label."""
-        return self.field(graph).most_probable(None, _by_node(graph, fixed), method=method, **options)
+        `method` and the options after `fixed` are those of `MRF.most_probable`.
 
-    def log_likelihood(self, graph: FeatureGraph, labels: Any) -> float:
+        - `fixed`: a label for some nodes, and None for the rest.
+        - `max_memory`: the most bytes that exact inference may take.
+        - `max_iter` (mplp, expansion): the most iterations, or rounds over the labels.
+        - `tol` (mplp): the change in its bound that counts as convergence.
+        - `table_cells` (minibucket): the most cells in one table.
+        - `moves` (search): how many regions each search solves.
+        - `seed` (search): of the random numbers. None takes fresh ones.
+        """
+        return self.field(graph).most_probable(
+            evidence=_as_evidence(graph, fixed),
+            method=method,
+            max_memory=max_memory,
+            max_iter=max_iter,
+            tol=tol,
+            table_cells=table_cells,
+            moves=moves,
+            seed=seed,
+        )
+
+    def log_likelihood(self, graph: FeatureGraph, labels: SequenceData) -> float:
         """log P(labels | graph). A label of None is summed over."""
-        return float(self.field(graph).log_evidence(_by_node(graph, labels)))
+        return float(self.field(graph).log_evidence(_as_evidence(graph, labels)))
 
 
-def _by_node(graph: FeatureGraph, labels: Any) -> dict[int, Any] | None:
-    return None if labels is None else dict(enumerate(graph.nodes.align(as_array(labels), "labels").tolist()))
+def _as_evidence(graph: FeatureGraph, labels: SequenceData | None) -> dict[int, Name | None] | None:
+    """A label or None for each node, by the node's number."""
+    if labels is None:
+        return None
+    aligned = graph.nodes.align(as_array(labels), "labels")
+    return dict(enumerate(aligned.tolist()))
+
+
+def _notes_on(likelihood: Likelihood, node_count: int) -> list[str]:
+    """What the report must say of a fit by pseudo-likelihood."""
+    if likelihood.method != "pseudo":
+        return []
+    notes = [PSEUDO]
+    left_out = node_count - likelihood.terms
+    if left_out > 0:
+        notes.append(f"{left_out:,} nodes are unlabelled or beside one that is, and were left out")
+    return notes
+
+
+class _EncodedGraphs(NamedTuple):
+    """Some graphs as one, with no edge between them."""
+
+    nodes: FeatureRows
+    edges: Ints  # (edges, 2)
+    edge_rows: FeatureRows
+
+
+def _encode(graphs: Sequence[FeatureGraph], index: AttributeIndex, *, grow: bool) -> _EncodedGraphs:
+    if not graphs or not all(isinstance(graph, FeatureGraph) for graph in graphs):
+        raise InputError("give a FeatureGraph, or for training a list of one or more")
+    nodes = stack_rows([features.encode(graph.nodes, index, grow=grow) for graph in graphs])
+    edge_rows = stack_rows([features.encode(graph.edge_features, index, grow=grow) for graph in graphs])
+    edges = []
+    first_node = 0
+    for graph in graphs:
+        edges.append(graph.edges + first_node)
+        first_node += len(graph.nodes.steps)
+    return _EncodedGraphs(nodes, np.concatenate(edges), edge_rows)
+
+
+def _encode_labels(graphs: Sequence[FeatureGraph], labels: Iterable[SequenceData]) -> tuple[list[Name], Ints]:
+    """The distinct labels, and the code of each node's; -1 where it is unknown."""
+    sizes = [len(graph.nodes.steps) for graph in graphs]
+    nodes = Sequences(np.arange(sum(sizes)), sizes)
+    with nodes.explaining():
+        return names.factorize(nodes.align(Sequences(labels), "labels"), "label")
+
+
+class _GraphPotentials:
+    """The linear map from weights to the log tables of a field, and its transpose.
+
+    The tables lie end to end, in `size` cells: K for each node, and then K x K for each edge.
+    """
+
+    def __init__(self, encoded: _EncodedGraphs, weights: Weights, *, directed: bool) -> None:
+        self._weights = weights  # for their layout only
+        self._directed = directed
+        self._nodes = DesignMatrix(encoded.nodes, weights.state_layout)
+        self._edges = DesignMatrix(encoded.edge_rows, weights.edge_layout)
+        count = weights.label_count
+        self._node_cells = encoded.nodes.step_count * count
+        self.size = self._node_cells + len(encoded.edges) * count**2
+        self.scopes = pairwise_scopes(encoded.nodes.step_count, count, encoded.edges, shared=False)
+
+    def log_tables(self, weights: Weights) -> Floats:
+        """The tables that these weights give."""
+        node_scores = self._nodes.scores(weights.dense.states, weights.parts.states)[:, : weights.label_count]
+        edge_scores = weights.edge_scores(self._edges) + weights.parts.transitions
+        return np.append(node_scores, self._symmetrised(edge_scores))
+
+    def write_gradient(self, slopes: Floats, gradient: Floats) -> None:
+        """Fill `gradient` with a loss's slope in each weight, given its `slopes` in each cell of the tables."""
+        count = self._weights.label_count
+        node_slopes = slopes[: self._node_cells]
+        edge_slopes = self._symmetrised(slopes[self._node_cells :].reshape(-1, count, count))
+        gradient[:] = 0
+        states, edges, transitions = self._weights.split(gradient)
+        transitions += edge_slopes.sum(axis=0)
+        _write_part(self._nodes, self._weights.state_layout, node_slopes, states)
+        _write_part(self._edges, self._weights.edge_layout, edge_slopes, edges)
+
+    def _symmetrised(self, edge_tables: Floats) -> Floats:
+        """In an undirected model, each table plus its transpose."""
+        if self._directed:
+            return edge_tables
+        return edge_tables + edge_tables.transpose(0, 2, 1)
+
+
+def _write_part(design: DesignMatrix, layout: WeightLayout, slopes: Floats, gradient: Floats) -> None:
+    """Fill the gradient of the state weights, or of the edge weights, which starts at 0."""
+    dense_gradient = layout.dense_zeros()
+    design.add_gradient(layout.pad(slopes.reshape(-1, layout.label_count)), dense_gradient, gradient)
+    layout.copy_from_dense(dense_gradient, gradient)

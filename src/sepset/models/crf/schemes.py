@@ -1,4 +1,8 @@
-"""Labels that mark spans: BIO, and BMES with its other spellings, BIOES and BILOU."""
+"""Labels that mark spans: BIO, and BMES with its other spellings, BIOES and BILOU.
+
+A label such as "B-PER" has a *role* and a *span type*. The roles are B, which begins a span; I, inside one; E, which
+ends one; S, a span of a single step; and O, outside any. BIO has only the first two and the last.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,106 +10,130 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats, Ints
+from sepset.core.arrays import Ints
 from sepset.core.names import Name, counted
+from sepset.models.crf.labels import LabelRules
 
-_LABEL = re.compile(r"(O)|([BIMELSU])(?:[-_](.+))?|([bmes])")
-_ROLES = {"M": "I", "L": "E", "U": "S"}
+_LABEL = re.compile(r"(?P<outside>O)|(?P<letter>[BIMELSU])(?:[-_](?P<span_type>.+))?|(?P<small>[bmes])")
+_ROLE_OF_LETTER = {"M": "I", "L": "E", "U": "S"}  # Any other letter is its own role.
+_MAY_GO_ON = ["B", "I"]  # the roles that a later step of the same span can follow
+_CONTINUING = ["I", "E"]  # the roles that need an earlier one
+_OPENING = ["B", "S"]
 
 
-class Rules(NamedTuple):
-    """Which labels may come first, which may follow which, and which may come last."""
+class LabelledSpan(NamedTuple):
+    """A run of steps that the labels mark as one thing."""
 
-    first: Bools
-    moves: Bools
-    last: Bools
-
-    @classmethod
-    def free(cls, count: int) -> "Rules":
-        return cls(np.ones(count, bool), np.ones((count, count), bool), np.ones(count, bool))
-
-    def bind(self, scores: Floats, offsets: Ints) -> None:
-        """Forbid, in flat scores, what may not come first or last."""
-        (filled,) = np.nonzero(np.diff(offsets))
-        for steps, allowed in ((offsets[filled], self.first), (offsets[filled + 1] - 1, self.last)):
-            if not allowed.all():
-                scores[steps[:, None], np.flatnonzero(~allowed)] = -np.inf
-
-    def broken(self, path: Ints, offsets: Ints) -> Bools:
-        """The steps of a flat path that break a rule. A step of -1 breaks none."""
-        (filled,) = np.nonzero(np.diff(offsets))
-        starts, stops, before = offsets[filled], offsets[filled + 1] - 1, np.roll(path, 1)
-        wrong = ~self.moves[before, path] & (before >= 0)
-        wrong[starts] = ~self.first[path[starts]]
-        wrong[stops] |= ~self.last[path[stops]]
-        return np.asarray(wrong & (path >= 0))
+    first_step: int
+    last_step: int
+    span_type: str
 
 
 class Scheme(NamedTuple):
+    """How a model's labels mark spans. Paths and offsets are as in `labels.py`."""
+
     name: str  # "BIO" or "BMES"
-    roles: tuple[str, ...]  # of each label: B, I, E, S or O
-    kinds: tuple[str, ...]  # such as "PER"
+    roles: tuple[str, ...]  # of each label
+    span_types: tuple[str, ...]  # of each label, such as "PER"; "" where there is none
 
     @property
-    def rules(self) -> Rules:
-        roles, kinds = np.array(self.roles), np.array(self.kinds)
-        opening, continuing = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
-        closing = ~opening | (self.name == "BIO")
-        return Rules(
-            ~continuing, np.where(continuing, opening[:, None] & (kinds[:, None] == kinds), closing[:, None]), closing
-        )
+    def marks_ends(self) -> bool:
+        """Whether a span must close with an E or an S. In BIO it can stop at any label."""
+        return self.name != "BIO"
 
-    def spans(self, path: Ints, offsets: Ints) -> set[tuple[int, int, str]]:
-        """Each (first step, last step, kind). As in conlleval, a label that cannot continue a span opens one."""
-        roles, kinds = np.array(self.roles)[path], np.array(self.kinds)[path]
-        joined = np.zeros(len(path) + 1, bool)
-        joined[1:-1] = np.isin(roles[:-1], ["B", "I"]) & np.isin(roles[1:], ["I", "E"]) & (kinds[:-1] == kinds[1:])
-        joined[offsets] = False
-        starts, stops = np.flatnonzero((roles != "O") & ~joined[:-1]), np.flatnonzero((roles != "O") & ~joined[1:])
-        return set(zip(starts.tolist(), stops.tolist(), kinds[starts].tolist(), strict=True))
+    @property
+    def rules(self) -> LabelRules:
+        """The rules that allow just the well-formed sequences."""
+        roles = np.array(self.roles)
+        span_types = np.array(self.span_types)
+        may_go_on = np.isin(roles, _MAY_GO_ON)
+        is_continuing = np.isin(roles, _CONTINUING)
+        may_stop = ~may_go_on if self.marks_ends else np.ones(len(roles), bool)
+        may_join = may_go_on[:, None] & (span_types[:, None] == span_types)
+        transitions = np.where(is_continuing, may_join, may_stop[:, None])
+        return LabelRules(first=~is_continuing, transitions=transitions, last=may_stop)
+
+    def spans(self, path: Ints, offsets: Ints) -> set[LabelledSpan]:
+        """The spans of a path. As in conlleval, a label that cannot continue a span opens one."""
+        roles = np.array(self.roles)[path]
+        span_types = np.array(self.span_types)[path]
+        joins_previous = np.zeros(len(path) + 1, bool)
+        roles_fit = np.isin(roles[:-1], _MAY_GO_ON) & np.isin(roles[1:], _CONTINUING)
+        joins_previous[1:-1] = roles_fit & (span_types[:-1] == span_types[1:])
+        joins_previous[offsets] = False
+
+        is_in_span = roles != "O"
+        first_steps = np.flatnonzero(is_in_span & ~joins_previous[:-1])
+        last_steps = np.flatnonzero(is_in_span & ~joins_previous[1:])
+        return set(map(LabelledSpan, first_steps.tolist(), last_steps.tolist(), span_types[first_steps].tolist()))
+
+    def repair(self, path: Ints, offsets: Ints) -> Ints:
+        """A path that keeps to the scheme.
+
+        In BIO, an I that opens a span becomes a B. In BMES it is not clear which of two labels is wrong, so both
+        become unknown.
+        """
+        is_wrong = self.rules.violations(path, offsets)
+        if not is_wrong.any():
+            return path
+        if self.marks_ends:
+            precedes_wrong = np.append(is_wrong[1:], False)
+            return np.where(is_wrong | precedes_wrong, -1, path)
+        codes = {meaning: code for code, meaning in enumerate(zip(self.roles, self.span_types, strict=True))}
+        beginnings = np.array([codes.get(("B", span_type), -1) for span_type in self.span_types])
+        return np.where(is_wrong, beginnings[path], path)
 
 
 def scheme_of(labels: Sequence[Name]) -> Scheme | None:
-    """The scheme that all the labels fit, if any."""
-    matches = [match for label in labels if (match := _LABEL.fullmatch(str(label)))]
-    letters = [(match[1] or match[2] or match[4]).upper() for match in matches]
-    roles, kinds = tuple(_ROLES.get(letter, letter) for letter in letters), tuple(match[3] or "" for match in matches)
-    if len(matches) < len(labels) or len(set(zip(roles, kinds, strict=True))) < len(labels):
+    """The scheme that all the labels' names fit, if any."""
+    letters = []
+    span_types = []
+    for label in labels:
+        match = _LABEL.fullmatch(str(label))
+        if match is None:
+            return None
+        letter = match["outside"] or match["letter"] or match["small"]
+        letters.append(letter.upper())
+        span_types.append(match["span_type"] or "")
+    roles = tuple(_ROLE_OF_LETTER.get(letter, letter) for letter in letters)
+
+    meanings = set(zip(roles, span_types, strict=True))
+    if len(meanings) < len(labels):
         return None
-    if set(letters) <= set("BIO") and (any(kinds) or {"B", "I"} <= set(letters)):
-        return Scheme("BIO", roles, kinds)
-    return Scheme("BMES", roles, kinds) if {"B", "E"} <= set(roles) else None
+    if set(letters) <= set("BIO") and (any(span_types) or {"B", "I"} <= set(letters)):
+        return Scheme("BIO", roles, tuple(span_types))
+    if {"B", "E"} <= set(roles):
+        return Scheme("BMES", roles, tuple(span_types))
+    return None
 
 
-def slips(labels: Sequence[Name], path: Ints, offsets: Ints) -> tuple[int, int]:
-    """How many training labels break the scheme that they seem to follow, and how many open a span. They add up."""
-    if (scheme := scheme_of(labels)) is None:
-        return 1, 0
-    opening = np.isin(np.array(scheme.roles)[path], ["B", "S"]) & (path >= 0)
-    return int(scheme.rules.broken(path, offsets).sum()), int(opening.sum())
+class SchemeCounts(NamedTuple):
+    """How well training labels keep to the scheme that their names suggest. Those of two shards add up."""
+
+    violations: int
+    spans: int
 
 
-def followed(labels: Sequence[Name], wrong: int, spans: int) -> tuple[Scheme | None, list[str]]:
-    """The scheme, and notes on it. Labels that break one at most of their spans follow another convention."""
-    if wrong > spans / 2 or (scheme := scheme_of(labels)) is None:
+def count_violations(labels: Sequence[Name], path: Ints, offsets: Ints) -> SchemeCounts:
+    """How many labels of a path break the scheme, and how many open a span. With no scheme, none does either."""
+    scheme = scheme_of(labels)
+    if scheme is None:
+        return SchemeCounts(violations=0, spans=0)
+    opens_span = np.isin(np.array(scheme.roles)[path], _OPENING) & (path >= 0)
+    violations = scheme.rules.violations(path, offsets)
+    return SchemeCounts(int(violations.sum()), int(opens_span.sum()))
+
+
+def followed_scheme(labels: Sequence[Name], counts: SchemeCounts) -> tuple[Scheme | None, list[str]]:
+    """The scheme that training labels follow, if any, and notes on it for the report.
+
+    Labels that break a scheme at most of their spans follow some other convention.
+    """
+    scheme = scheme_of(labels)
+    if scheme is None or counts.violations > counts.spans / 2:
         return None, []
-    fate = "opened a span with I, and read as B" if scheme.name == "BIO" else "broke the scheme, and read as unknown"
     notes = [f"the labels follow the {scheme.name} scheme, so no output will break it"]
-    return scheme, notes + [f"{counted(wrong, 'training label')} {fate}"] * bool(wrong)
-
-
-def mended(scheme: Scheme | None, path: Ints, offsets: Ints) -> Ints:
-    """With slips put right, or blanked."""
-    if scheme is None or not (wrong := scheme.rules.broken(path, offsets)).any():
-        return path
-    if scheme.name != "BIO":
-        return np.where(wrong | np.append(wrong[1:], False), -1, path)
-    known = list(zip(scheme.roles, scheme.kinds, strict=True))
-    begins = np.array([known.index(("B", kind)) if ("B", kind) in known else -1 for kind in scheme.kinds])
-    return np.where(wrong, begins[path], path)
-
-
-def recognise(labels: Sequence[Name], path: Ints, offsets: Ints) -> tuple[Rules, Ints, list[str]]:
-    """The rules that training labels follow, the labels `mended`, and notes on both."""
-    scheme, notes = followed(labels, *slips(labels, path, offsets))
-    return scheme.rules if scheme else Rules.free(len(labels)), mended(scheme, path, offsets), notes
+    if counts.violations:
+        fate = "broke the scheme, and read as unknown" if scheme.marks_ends else "opened a span with I, and read as B"
+        notes.append(f"{counted(counts.violations, 'training label')} {fate}")
+    return scheme, notes

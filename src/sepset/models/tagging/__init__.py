@@ -1,1 +1,8 @@
-"""Tagging and segmenting text, with a CRF or an HMM."""
+"""Tagging and segmenting text, with a CRF or an HMM.
+
+- `tagger.py` and `segmenter.py` are the two models, and `labeller.py` is what they share.
+- Inside either is a *scorer*, which turns a text into a trellis: the CRF of `discriminative.py` or the HMM of
+  `generative.py`.
+- `text.py` numbers a text's words. `templates.py` makes the CRF's built-in features of them, to which `dictionary.py`
+  adds the tagger's and `lexicon.py` the segmenter's.
+"""

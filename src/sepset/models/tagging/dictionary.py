@@ -1,4 +1,7 @@
-"""The tagger's feature from a dictionary: the tags that each word had in training."""
+"""The tagger's view from a tag dictionary, which has the tags that each word took in training.
+
+The dictionary maps a word in lower case to its *entry*, such as "NOUN|VERB".
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -7,40 +10,57 @@ from itertools import repeat
 import numpy as np
 
 from sepset.core.arrays import Array
-from sepset.models.tagging.templates import Column, as_column
-from sepset.models.tagging.text import Text
+from sepset.models.tagging.templates import ExtraViews
+from sepset.models.tagging.text import TokenisedText, WordView, view_of
 
 VIEW = "known"
+_NO_ENTRY = "?"
 _FOLDS = 10
+_MOST_TAGS = 3  # in an entry
+_LEAST_SHARE = 0.1  # of a word's occurrences, for a tag to be in its entry
 
 
-def _entry(counts: Mapping[object, int]) -> str:
-    """Up to three tags, commonest first, without those that the word took under one time in ten."""
-    least, ranked = 0.1 * sum(counts.values()), sorted((-count, str(tag)) for tag, count in counts.items())
-    return "|".join(tag for count, tag in ranked[:3] if -count >= least > 0) or "?"
+def _entry(tag_counts: Mapping[object, int]) -> str:
+    """The entry of a word with these counts: its usual tags, commonest first."""
+    total = sum(tag_counts.values())
+    if total == 0:
+        return _NO_ENTRY
+    ranked = sorted((-count, str(tag)) for tag, count in tag_counts.items())
+    usual = [tag for negated_count, tag in ranked[:_MOST_TAGS] if -negated_count >= _LEAST_SHARE * total]
+    return "|".join(usual) or _NO_ENTRY
 
 
-def view(text: Text, entries: Mapping[str, str]) -> dict[str, Column]:
-    values, codes = as_column(list(map(entries.get, text.lower[0], repeat("?"))))
-    return {VIEW: (values, codes[text.tokens])}
+def views(text: TokenisedText, entries: Mapping[str, str]) -> ExtraViews:
+    """The view that gives each word its entry."""
+    entry_of_type = list(map(entries.get, text.lower_types, repeat(_NO_ENTRY)))
+    values, code_of_type = view_of(entry_of_type)
+    return {VIEW: WordView(values, code_of_type[text.tokens])}
 
 
-def learn(text: Text, tags: Array) -> tuple[dict[str, str], dict[str, Column]]:
-    """The dictionary, and the view for training. There each sentence sees only the other folds, or the model would
-    learn that the dictionary is never wrong."""
-    lower, codes = as_column(text.lower[0])
-    folds = np.repeat(np.arange(len(text.lengths)) % _FOLDS, text.lengths)
-    keys, which = np.unique(codes[text.tokens] * _FOLDS + folds, return_inverse=True)
-    totals: dict[int, Counter[object]] = defaultdict(Counter)
-    own: list[dict[object, int]] = [{} for _ in keys]
-    words = (keys // _FOLDS).tolist()
-    for (key, tag), count in Counter(zip(which.tolist(), tags.tolist(), strict=True)).items():
+def learn(text: TokenisedText, tags: Array) -> tuple[dict[str, str], ExtraViews]:
+    """The dictionary, and its view of the training text.
+
+    In that view each sentence sees only the other folds, or the model would learn that the dictionary is never wrong.
+    """
+    words, word_of_type = view_of(text.lower_types)
+    fold_of_token = np.repeat(np.arange(len(text.lengths)) % _FOLDS, text.lengths)
+    # A *group* is the occurrences of one word in one fold.
+    groups, group_of_token = np.unique(word_of_type[text.tokens] * _FOLDS + fold_of_token, return_inverse=True)
+    word_of_group = (groups // _FOLDS).tolist()
+
+    word_counts: dict[int, Counter[object]] = defaultdict(Counter)
+    group_counts: list[dict[object, int]] = [{} for _ in groups]
+    occurrences = Counter(zip(group_of_token.tolist(), tags.tolist(), strict=True))
+    for (group, tag), count in occurrences.items():
         if tag is not None:
-            totals[words[key]][tag] += count
-            own[key][tag] = count
-    held = [
-        _entry({tag: count - inside.get(tag, 0) for tag, count in totals[word].items()})
-        for word, inside in zip(words, own, strict=True)
-    ]
-    values, codes = as_column(held)
-    return {lower[word]: _entry(counts) for word, counts in totals.items() if counts}, {VIEW: (values, codes[which])}
+            word_counts[word_of_group[group]][tag] += count
+            group_counts[group][tag] = count
+
+    entry_of_group = []
+    for word, in_fold in zip(word_of_group, group_counts, strict=True):
+        in_other_folds = {tag: count - in_fold.get(tag, 0) for tag, count in word_counts[word].items()}
+        entry_of_group.append(_entry(in_other_folds))
+    values, code_of_group = view_of(entry_of_group)
+
+    entries = {words[word]: _entry(counts) for word, counts in word_counts.items() if counts}
+    return entries, {VIEW: WordView(values, code_of_group[group_of_token])}

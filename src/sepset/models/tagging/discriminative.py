@@ -1,69 +1,127 @@
-"""A CRF over the built-in features of text, and the user's own."""
+"""A CRF over the built-in features of text, and any of the user's own."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeAlias
+from functools import cached_property, partial
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from sepset.core.arrays import Array, Ints
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.sequences import Sequences
-from sepset.engines.linear.design import Rows
+from sepset.core.shards import InMemory
+from sepset.engines.linear.rows import FeatureRows, merge_rows
 from sepset.engines.trellis import Trellis
-from sepset.models.crf import features as encoding
-from sepset.models.crf.features import Attribute
+from sepset.models.crf.chain import StepFeatures
+from sepset.models.crf.examples import HeldOutRows, LabelledRows
+from sepset.models.crf.features import AttributeIndex, encode
 from sepset.models.crf.model import CRF
-from sepset.models.tagging import templates as built_in
-from sepset.models.tagging.text import Text
+from sepset.models.crf.training import CRFSettings, train_chain
+from sepset.models.tagging.templates import ExtraViews, TemplateMatcher, collect
+from sepset.models.tagging.text import TokenisedText
 
 # From a sentence and a position in it to a list of strings or a dict.
-FeatureFunction: TypeAlias = Callable[[Any, int], Any]
+FeatureFunction: TypeAlias = Callable[[list[str], int], object]
+
+_USERS_KEY = "own"  # The user's attributes open with this, which sets them apart. Model files hold it.
 
 
-def with_own(
-    rows: Rows, text: Text, own: FeatureFunction | None, index: Callable[[], dict[Attribute, int]], grow: bool
-) -> Rows:
-    """`rows`, and the user's features too, whose attributes are set apart under "own"."""
-    if own is None:
-        return rows
-    steps = ({"own": own(sentence, i)} for sentence in text.sentences for i in range(len(sentence)))
-    data = Sequences(np.fromiter(steps, object, len(text.tokens)), text.lengths)
-    return encoding.side_by_side(rows, encoding.encode(data, index(), grow))
+class TaggedText(NamedTuple):
+    """A text to learn from."""
+
+    text: TokenisedText
+    tags: Array  # for each word; None where it is unknown
+    views: ExtraViews
 
 
 @dataclass(frozen=True)
 class TextCRF:
+    """The scorer that is a CRF."""
+
+    method: ClassVar[str] = "crf"
+
     crf: CRF
     templates: tuple[str, ...]
-    extra: tuple[str, ...]  # the views that the tagger or the segmenter supplies
+    extra_names: tuple[str, ...]  # of the views that the tagger or the segmenter supplies
     needs_features: bool = False  # whether it was trained with a user's function
     features: FeatureFunction | None = None
 
+    @classmethod
+    def fit(
+        cls,
+        data: TaggedText,
+        held_out: TaggedText | None,
+        labels: tuple[Name, ...],
+        templates: Sequence[str],
+        features: FeatureFunction | None,
+        settings: CRFSettings,
+    ) -> Self:
+        """Train on the attributes that the templates, and the user's function, find in `data`."""
+        index: AttributeIndex = {}
+        extra_names = tuple(data.views)
+        rows = collect(data.text, templates, index, data.views)
+        if features is not None:
+            rows = merge_rows(rows, _users_rows(data.text, features, index, grow=True))
+
+        followed = None
+        if held_out is not None:
+            held_out_rows = TemplateMatcher(templates, list(index), extra_names).match(held_out.text, held_out.views)
+            if features is not None:
+                held_out_rows = merge_rows(held_out_rows, _users_rows(held_out.text, features, index, grow=False))
+            followed = HeldOutRows(held_out_rows, held_out.text.sequences, held_out.tags)
+
+        shards = InMemory(LabelledRows(rows, data.text.sequences, data.tags))
+        crf = CRF(*train_chain(shards, index, settings, held_out=followed, labels=labels))
+        return cls(crf, tuple(templates), extra_names, needs_features=features is not None, features=features)
+
     @property
     def labels(self) -> tuple[Name, ...]:
+        """The tags."""
         return self.crf.labels
 
     @property
-    def report(self) -> FitReport | None:
-        return self.crf.report
-
-    @cached_property
-    def matcher(self) -> built_in.Matcher:
-        return built_in.Matcher(self.templates, self.crf.attributes, self.extra)
-
-    @property
     def states(self) -> tuple[Name, ...]:
+        """The states of its trellis, which are just the tags."""
         return self.labels
 
-    def lattice(self, text: Text, extra: Mapping[str, built_in.Column]) -> Trellis:
-        return self.crf._score_rows(self.rows(text, extra), text.lengths)
+    @property
+    def label_of_state(self) -> Ints:
+        """The code of each state's tag."""
+        return np.arange(len(self.labels))
 
-    def rows(self, text: Text, extra: Mapping[str, built_in.Column]) -> Rows:
+    @property
+    def report(self) -> FitReport | None:
+        """How it was trained."""
+        return self.crf.report
+
+    def trellis(self, text: TokenisedText, views: ExtraViews) -> Trellis:
+        """The scores of every tagging of a text."""
+        return self.crf.trellis_of_rows(self._rows(text, views), text.lengths)
+
+    def step_features(self, text: TokenisedText, views: ExtraViews) -> StepFeatures:
+        """The terms of each step's score in a text of one sentence."""
+        return partial(self.crf.features_in_row, self._rows(text, views))
+
+    @cached_property
+    def _matcher(self) -> TemplateMatcher:
+        return TemplateMatcher(self.templates, self.crf.attributes, self.extra_names)
+
+    def _rows(self, text: TokenisedText, views: ExtraViews) -> FeatureRows:
         if self.needs_features and self.features is None:
             raise InputError(
                 "this model was trained with features of your own; in Python, give them back by with_features"
             )
-        return with_own(self.matcher(text, extra), text, self.features, lambda: self.crf._index, False)
+        rows = self._matcher.match(text, views)
+        if self.features is None:
+            return rows
+        return merge_rows(rows, _users_rows(text, self.features, self.crf.attribute_index, grow=False))
+
+
+def _users_rows(text: TokenisedText, features: FeatureFunction, index: AttributeIndex, *, grow: bool) -> FeatureRows:
+    """What the user's function gives for each word, encoded."""
+    steps = ({_USERS_KEY: features(sentence, place)} for sentence in text.sentences for place in range(len(sentence)))
+    data = Sequences(np.fromiter(steps, object, len(text.tokens)), text.lengths)
+    return encode(data, index, grow=grow)

@@ -1,134 +1,150 @@
-"""What the tagger and the segmenter share: a CRF or an HMM that labels the pieces of a text."""
+"""What the tagger and the segmenter share: a scorer, which is a CRF or an HMM, and decoding by it."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Bools, Ints
+from sepset.core.arrays import Bools, Ints
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
 from sepset.core.report import FitReport
-from sepset.core.shards import InMemory
 from sepset.engines.trellis import Trellis, infer
-from sepset.models.crf import schemes
-from sepset.models.crf.examples import Featured
-from sepset.models.crf.features import Attribute
-from sepset.models.crf.model import CRF, check_labels
-from sepset.models.crf.training import Settings
+from sepset.models.crf.chain import StepFeatures
+from sepset.models.crf.labels import check_labels
+from sepset.models.crf.model import CRF
+from sepset.models.crf.training import CRFSettings
 from sepset.models.named_trellis import NamedTrellis
 from sepset.models.shown import Shown
-from sepset.models.tagging.discriminative import FeatureFunction, TextCRF, with_own
+from sepset.models.tagging.discriminative import FeatureFunction, TaggedText, TextCRF
 from sepset.models.tagging.generative import TextHMM
-from sepset.models.tagging.templates import Column, Matcher, collect
-from sepset.models.tagging.text import Text
+from sepset.models.tagging.templates import ExtraViews
+from sepset.models.tagging.text import TokenisedText
 
-Tagged = tuple[Text, Array, Mapping[str, Column]]  # a text, its flat tags, and views beyond the built-in ones
+TextScorer: TypeAlias = TextCRF | TextHMM
 
 
-def learn(
-    model: str,
-    data: Tagged,
-    held_out: Tagged | None,
+class PreparedText(NamedTuple):
+    """A text that is ready to be labelled."""
+
+    text: TokenisedText
+    views: ExtraViews
+    barred: Bools | None = None  # (steps, labels): the labels that each step may not take
+
+
+def learn_scorer(
+    method: str,
+    data: TaggedText,
+    *,
+    held_out: TaggedText | None,
     templates: Sequence[str],
     features: FeatureFunction | None,
-    settings: Settings,
+    settings: CRFSettings,
     labels: tuple[Name, ...] | None = None,
-) -> TextCRF | TextHMM:
-    text, tags, extra = data
+) -> TextScorer:
+    """Learn a "crf" or an "hmm". By default, its labels are the tags in `data`."""
     try:
-        found = names.factorize(tags, "tag")[0]
+        tags_seen, _ = names.factorize(data.tags, "tag")
     except BadValue as error:
-        raise text.frame.explain(error) from None
-    if not found:
+        raise data.text.sequences.explain(error) from None
+    if not tags_seen:
         raise InputError("there is no tagged word to learn from")
-    known = check_labels(labels or found)
-    if names.choose(model, ("crf", "hmm"), "model") == "hmm":
-        if features is not None or held_out is not None:
-            raise InputError("an HMM is learned by counting, so it takes no features and follows no held-out set")
-        rules, path, notes = schemes.recognise(known, names.encode(tags, known, "tag"), text.offsets)
-        return TextHMM.fit(text, path, known, rules, notes)
-    index, check = dict[Attribute, int](), None
-    rows = with_own(collect(text, templates, index, extra), text, features, lambda: index, True)
-    if held_out is not None:
-        other = Matcher(templates, list(index), list(extra))(held_out[0], held_out[2])
-        check = with_own(other, held_out[0], features, lambda: index, False), held_out[0].frame, held_out[1]
-    crf = CRF._fit(InMemory(Featured(rows, text.frame, tags)), index, settings, check, labels=known)
-    return TextCRF(crf, tuple(templates), tuple(extra), features is not None, features)
+    labels = check_labels(labels or tags_seen)
+
+    if names.choose(method, (TextCRF.method, TextHMM.method), "model") == TextCRF.method:
+        return TextCRF.fit(data, held_out, labels, templates, features, settings)
+    if features is not None or held_out is not None:
+        raise InputError("an HMM is learned by counting, so it takes no features and follows no held-out set")
+    return TextHMM.fit(data.text, names.encode(data.tags, labels, "tag"), labels)
 
 
-class Labeller(Immutable, Shown):
-    def __init__(self, model: TextCRF | TextHMM) -> None:
-        self._model, self.labels = model, model.labels
+class Labeller(Immutable, Shown, ABC):
+    """A model that gives each step of a sentence a label. A subclass says what the steps are: words, or letters."""
 
-    @property
-    def report(self) -> FitReport | None:
-        return self._model.report
+    def __init__(self, scorer: TextScorer) -> None:
+        self.scorer = scorer
+        self.labels = scorer.labels
 
-    @property
-    def model(self) -> str:
-        """Either "crf" or "hmm"."""
-        return "crf" if isinstance(self._model, TextCRF) else "hmm"
+    @abstractmethod
+    def steps_of(self, text: str) -> list[str]:
+        """The steps of one typed sentence."""
 
-    @property
-    def crf(self) -> CRF:
-        """The CRF inside, with its weights."""
-        if not isinstance(self._model, TextCRF):
-            raise InputError("this model is an HMM, and has no CRF")
-        return self._model.crf
+    @abstractmethod
+    def _prepare_sentence(self, words: list[str]) -> PreparedText:
+        """One sentence, given as the pieces between its spaces or as its steps."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.model.upper()}, {names.counted(len(self.labels), 'label')}>"
 
+    @property
+    def report(self) -> FitReport | None:
+        """How it was learned."""
+        return self.scorer.report
+
+    @property
+    def model(self) -> str:
+        """Either "crf" or "hmm"."""
+        return self.scorer.method
+
+    @property
+    def title(self) -> str:
+        """What its summary calls it."""
+        return f"{type(self).__name__} ({self.model.upper()})"
+
+    @property
+    def crf(self) -> CRF:
+        """The CRF inside, with its weights."""
+        crf = self.weighted_chain()
+        if crf is None:
+            raise InputError("this model is an HMM, and has no CRF")
+        return crf
+
+    def weighted_chain(self) -> CRF | None:
+        """The CRF whose weights a summary or a plot shows; None for an HMM."""
+        return self.scorer.crf if isinstance(self.scorer, TextCRF) else None
+
     def with_features(self, features: FeatureFunction) -> Self:
         """A loaded model, with the function that it was trained with. A file cannot hold code."""
-        if not isinstance(self._model, TextCRF) or not self._model.needs_features:
+        if not isinstance(self.scorer, TextCRF) or not self.scorer.needs_features:
             raise InputError("this model was not trained with features of your own")
         result = copy.copy(self)
-        vars(result)["_model"] = replace(self._model, features=features)
+        vars(result)["scorer"] = replace(self.scorer, features=features)  # `Immutable` refuses a plain assignment.
         return result
-
-    def steps_of(self, text: str) -> list[str]:
-        """The steps of one typed sentence."""
-        raise NotImplementedError
-
-    def _one_sentence(self, words: list[str]) -> Any:
-        raise NotImplementedError
-
-    def _prepared(self, sentences: Any) -> tuple[Text, Any, Any]:
-        raise NotImplementedError
-
-    def prepared_sentence(self, sentence: str | Sequence[str]) -> tuple[Text, Any, Any]:
-        words = sentence.split() if isinstance(sentence, str) else list(sentence)
-        if not all(isinstance(word, str) for word in words):
-            raise InputError("give one sentence: a text, or a list of words")
-        return self._prepared(self._one_sentence(words))
 
     def named_trellis(self, sentence: str | Sequence[str]) -> NamedTrellis:
         """The scores of one sentence, as `explain` shows them."""
-        text, extra, barred = self.prepared_sentence(sentence)
-        return NamedTrellis(self._lattice(text, extra, barred), text.sentences[0], self._model.states)
+        prepared = self._prepare_sentence(_words_of(sentence))
+        return NamedTrellis(self._trellis(prepared), prepared.text.sentences[0], self.scorer.states)
 
-    @property
-    def _tags_of_states(self) -> Ints:
-        return self._model.tags if isinstance(self._model, TextHMM) else np.arange(len(self.labels))
+    def step_features(self, sentence: str | Sequence[str]) -> StepFeatures | None:
+        """The terms of each step's score in one sentence, as `explain` shows them. An HMM has none."""
+        prepared = self._prepare_sentence(_words_of(sentence))
+        return self.scorer.step_features(prepared.text, prepared.views)
 
-    def _lattice(self, text: Text, extra: Mapping[str, Column], barred: Bools | None) -> Trellis:
-        """`barred` is (steps, labels)."""
-        lattice, tags = self._model.lattice(text, extra), self._tags_of_states
-        if barred is not None:
-            lattice.scores.flat()[:, : len(tags)][barred[:, tags]] = -np.inf
-        return lattice
+    def _trellis(self, prepared: PreparedText) -> Trellis:
+        trellis = self.scorer.trellis(prepared.text, prepared.views)
+        if prepared.barred is not None:
+            barred_states = prepared.barred[:, self.scorer.label_of_state]
+            scores = trellis.scores.flat()[:, : trellis.batch.states]
+            scores[barred_states] = -np.inf
+        return trellis
 
-    def _best(self, text: Text, extra: Mapping[str, Column], barred: Bools | None) -> Ints:
-        """Each step's label."""
-        paths, scores = infer(self._lattice(text, extra, barred)).viterbi()
+    def _best_labels(self, prepared: PreparedText) -> Ints:
+        """The code of each step's label on the Viterbi path."""
+        paths, scores = infer(self._trellis(prepared)).viterbi()
         if not (scores > -np.inf).all():
-            raise ImpossibleEvidence(
-                f"no legal sequence of this model's labels fits sentence {int(scores[0].argmin())}"
-            )
-        return np.asarray(self._tags_of_states[paths[0]])
+            sentence = int(scores[0].argmin())
+            raise ImpossibleEvidence(f"no legal sequence of this model's labels fits sentence {sentence}")
+        return np.asarray(self.scorer.label_of_state[paths[0]])
+
+
+def _words_of(sentence: str | Sequence[str]) -> list[str]:
+    words = sentence.split() if isinstance(sentence, str) else list(sentence)
+    if not all(isinstance(word, str) for word in words):
+        raise InputError("give one sentence: a text, or a list of words")
+    return words

@@ -11,104 +11,134 @@ from sepset.core.arrays import Array
 from sepset.core.errors import InputError
 from sepset.core.graphemes import HAN_OR_HIRAGANA
 from sepset.core.report import Callback
-from sepset.models.crf.training import Settings
+from sepset.models.crf.training import CRFSettings
 from sepset.models.evaluation import Evaluation, evaluate
 from sepset.models.tagging import dictionary
-from sepset.models.tagging.discriminative import FeatureFunction, TextCRF
+from sepset.models.tagging.discriminative import FeatureFunction, TaggedText, TextCRF
 from sepset.models.tagging.generative import TextHMM
-from sepset.models.tagging.labeller import Labeller, learn
-from sepset.models.tagging.templates import WORD_TEMPLATES, Column
-from sepset.models.tagging.text import Text
+from sepset.models.tagging.labeller import Labeller, PreparedText, TextScorer, learn_scorer
+from sepset.models.tagging.templates import WORD_TEMPLATES, ExtraViews
+from sepset.models.tagging.text import Sentences, SentenceTags, TokenisedText
 
 _LONGER_THAN_ANY_WORD = 8  # letters, in Chinese or Japanese
+_LETTERS_IN_A_MESSAGE = 20
 
 
 class Tagger(Labeller):
-    """Sentences are lists of words, and come in a list. BIO and BMES tags are never put in an illegal order."""
+    """A model that gives each word a tag. Make one with `fit`.
+
+    Sentences are lists of words, and come in a list. BIO and BMES tags are never put in an illegal order.
+    `tag_dictionary` has the usual tags of each word in training, which a CRF takes as a feature.
+    """
 
     kind = "tagger"
 
-    def __init__(self, model: TextCRF | TextHMM, entries: Mapping[str, str]) -> None:
-        super().__init__(model)
-        self._entries = dict(entries)
+    def __init__(self, scorer: TextScorer, tag_dictionary: Mapping[str, str]) -> None:
+        super().__init__(scorer)
+        self.tag_dictionary: Mapping[str, str] = dict(tag_dictionary)
 
     @classmethod
     def fit(
         cls,
-        sentences: Any,
-        tags: Any,
+        sentences: Sentences,
+        tags: SentenceTags,
         model: str = "crf",
         *,
         features: FeatureFunction | None = None,
         c1: float = 0.1,
         c2: float = 0.1,
-        held_out: tuple[Any, Any] | None = None,
+        held_out: tuple[Sentences, SentenceTags] | None = None,
         max_iter: int = 1000,
         tol: float = 1e-3,
         callback: Callback = None,
     ) -> Self:
-        """Learn a "crf" or an "hmm". A tag of None is unknown.
+        """Learn from sentences and their tags. A tag of None is unknown.
 
-        `features(words, i)` gives a list of strings or a dict, which is added to the built-in features. The other
-        options are those of `CRF.fit`.
+        `model` is "crf", or "hmm", which is learned by counting and uses none of the other options.
+
+        - `features`: a function of `(words, i)` that gives a list of strings or a dict, which is added to the
+          built-in features of word i.
+        - `c1`: the L1 penalty, which sets weights to 0 and so makes the model smaller.
+        - `c2`: the L2 penalty.
+        - `held_out`: a pair (sentences, tags) whose log-likelihood the report follows.
+        - `max_iter`: the most iterations.
+        - `tol`: it has converged when ten iterations lower the objective by under this share of itself.
+        - `callback`: called with a `Progress` after each iteration.
         """
-        text, check, settings = Text(sentences), None, Settings(c1, c2, max_iter, tol, callback)
-        flat = text.flat_tags(tags)
-        entries, extra = dictionary.learn(text, flat) if model == "crf" else ({}, {})
+        text = TokenisedText(sentences)
+        settings = CRFSettings(c1, c2, max_iter, tol, callback)
+        flat_tags = text.flat_tags(tags)
+        entries: dict[str, str] = {}
+        views: ExtraViews = {}
+        if model == TextCRF.method:
+            entries, views = dictionary.learn(text, flat_tags)
+
+        followed = None
         if held_out is not None:
-            check = (other := Text(held_out[0])), other.flat_tags(held_out[1]), dictionary.view(other, entries)
-        return cls(learn(model, (text, flat, extra), check, WORD_TEMPLATES, features, settings), entries)
+            other_text = TokenisedText(held_out[0])
+            followed = TaggedText(other_text, other_text.flat_tags(held_out[1]), dictionary.views(other_text, entries))
 
-    def steps_of(self, text: str) -> list[str]:
-        return text.split()
+        data = TaggedText(text, flat_tags, views)
+        scorer = learn_scorer(
+            model, data, held_out=followed, templates=WORD_TEMPLATES, features=features, settings=settings
+        )
+        return cls(scorer, entries)
 
-    def _one_sentence(self, words: list[str]) -> Any:
-        return [words]
+    def tag(self, sentences: Sentences) -> list[list[Any]]:
+        """The likeliest tags of each sentence."""
+        prepared = self._prepare(sentences)
+        return prepared.text.by_sentence(self._best_tags(prepared))
 
-    def _prepared(self, sentences: Any) -> tuple[Text, Mapping[str, Column], None]:
-        text = Text(sentences)
-        if (clause := self._unsegmented(text)) is not None:
-            raise InputError(
-                f"{clause!r} looks like text that has not been cut into words, and a tagger takes words. Cut it with "
-                "a Segmenter first; the command takes --segmenter MODEL"
-            )
-        return text, dictionary.view(text, self._entries), None
-
-    @cached_property
-    def _known_words(self) -> Collection[str]:
-        return frozenset(self._model.words) if isinstance(self._model, TextHMM) else self._entries
+    def evaluate(self, sentences: Sentences, tags: SentenceTags) -> Evaluation:
+        """Accuracy, and precision, recall and F1 by label: of whole spans, if the tags mark spans."""
+        prepared = self._prepare(sentences)
+        predicted = self._best_tags(prepared)
+        return evaluate(prepared.text.flat_tags(tags), predicted, prepared.text.offsets, self.labels)
 
     @cached_property
     def tags_characters(self) -> bool:
         """Whether it learned from text with one Chinese or Japanese character for each word."""
-        words = [word for word in self._known_words if HAN_OR_HIRAGANA.match(word)]
-        return bool(words) and max(map(len, words)) == 1
+        lengths = {len(word) for word in self._known_words if HAN_OR_HIRAGANA.match(word)}
+        return lengths == {1}
 
-    def _unsegmented(self, text: Text) -> str | None:
-        """A sample, if most of the text lies in unknown runs of Chinese or Japanese that are too long for words."""
+    def steps_of(self, text: str) -> list[str]:
+        """The words of one typed sentence."""
+        return text.split()
+
+    def _prepare_sentence(self, words: list[str]) -> PreparedText:
+        return self._prepare([words])
+
+    def _prepare(self, sentences: Sentences) -> PreparedText:
+        text = TokenisedText(sentences)
+        self._refuse_unsegmented(text)
+        return PreparedText(text, dictionary.views(text, self.tag_dictionary))
+
+    def _best_tags(self, prepared: PreparedText) -> Array:
+        return names.decode(self._best_labels(prepared), self.labels)
+
+    @cached_property
+    def _known_words(self) -> Collection[str]:
+        if isinstance(self.scorer, TextHMM):
+            return frozenset(self.scorer.words)
+        return self.tag_dictionary
+
+    def _refuse_unsegmented(self, text: TokenisedText) -> None:
+        """Refuse a text most of whose letters lie in clauses of Chinese or Japanese that were given as words."""
         lengths = np.fromiter(map(len, text.types), np.int64, len(text.types))
+        long_types = np.flatnonzero(lengths >= _LONGER_THAN_ANY_WORD).tolist()
         clauses = [
-            number
-            for number in np.flatnonzero(lengths >= _LONGER_THAN_ANY_WORD).tolist()
-            if not (word := text.types[number]).isascii()
-            and len(HAN_OR_HIRAGANA.findall(word)) >= _LONGER_THAN_ANY_WORD
-            and word not in self._known_words
+            number for number in long_types if not text.types[number].isascii() and self._is_clause(text.types[number])
         ]
         if not clauses:
-            return None
+            return
         letters = lengths * np.bincount(text.tokens)
-        return text.types[clauses[0]][:20] if 2 * letters[clauses].sum() > letters.sum() else None
+        if 2 * letters[clauses].sum() > letters.sum():
+            sample = text.types[clauses[0]][:_LETTERS_IN_A_MESSAGE]
+            raise InputError(
+                f"{sample!r} looks like text that has not been cut into words, and a tagger takes words. Cut it with "
+                "a Segmenter first; the command takes --segmenter MODEL"
+            )
 
-    def _tags(self, sentences: Any) -> tuple[Text, Array]:
-        prepared = self._prepared(sentences)
-        return prepared[0], names.decode(self._best(*prepared), self.labels)
-
-    def tag(self, sentences: Any) -> list[list[Any]]:
-        """The likeliest tags of each sentence."""
-        text, found = self._tags(sentences)
-        return text.split(found)
-
-    def evaluate(self, sentences: Any, tags: Any) -> Evaluation:
-        """Accuracy, and precision, recall and F1 by label: of whole spans, if the tags mark spans."""
-        text, found = self._tags(sentences)
-        return evaluate(text.flat_tags(tags), found, text.offsets, self.labels)
+    def _is_clause(self, word: str) -> bool:
+        """Whether it is unknown, and has more Chinese or Japanese letters than a word would."""
+        return len(HAN_OR_HIRAGANA.findall(word)) >= _LONGER_THAN_ANY_WORD and word not in self._known_words

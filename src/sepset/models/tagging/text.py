@@ -1,109 +1,161 @@
-"""Sentences as one flat list of words, and the shapes of words."""
+"""Sentences as one flat list of numbered words, and the shapes of words."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.core.errors import InputError
-from sepset.core.names import counted
+from sepset.core.names import Name, counted
 from sepset.core.sequences import Sequences
-from sepset.models.crf.features import look_up
+from sepset.models.crf.features import look_up_or_add
 
+Sentences: TypeAlias = Iterable[Iterable[str]]  # each a list of words
+SentenceTags: TypeAlias = Iterable[Iterable[Name | None]]  # a tag for each of their words; None where it is unknown
+
+_WORDS_IN_A_MESSAGE = 6
+_LONGEST_SHAPE = 8
 _REPEATS = re.compile(r"(.)\1+", re.DOTALL)
+_CLASS_OF_CATEGORY = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "d", "So": "e"}
 
 
-def as_lists(given: Any, what: str) -> list[list[Any]]:
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        raise InputError(f"{what} must be a list of sentences, each a list of strings; for one, pass [text.split()]")
-    lists = list(given)
-    if any(isinstance(each, str) or not isinstance(each, Iterable) for each in lists):
-        raise InputError(
-            f"{what} must be a list of sentences, each a list of strings, not a flat list; for one, pass [words]"
-        )
-    return [each if type(each) is list else list(each) for each in lists]
+class WordView(NamedTuple):
+    """Something that is read off each word of a text, such as its suffix."""
+
+    values: list[str]  # the distinct values; "" stands for none
+    codes: Ints  # each word's index among them
 
 
-class Text:
-    """`types` are the distinct words, and `tokens` each word's index among them."""
+def view_of(values: list[str]) -> WordView:
+    """The view of words that have these values."""
+    index: dict[str, int] = {}
+    codes = look_up_or_add(values, index)
+    return WordView(list(index), codes)
 
-    def __init__(self, sentences: Any) -> None:
-        self.sentences = as_lists(sentences, "sentences")
+
+class TokenisedText:
+    """Some sentences, end to end. `types` are the distinct words, and `tokens` has each word's index among them.
+
+    Whatever depends only on a word is computed once for each type.
+    """
+
+    def __init__(self, sentences: Sentences) -> None:
+        self.sentences: list[list[str]] = _as_lists(sentences, "sentences")
         self.lengths = np.fromiter(map(len, self.sentences), np.int64, len(self.sentences))
-        self.offsets, words = offsets_of(self.lengths), list(chain.from_iterable(self.sentences))
-        if not all(issubclass(kind, str) for kind in set(map(type, words))):
-            step = next(t for t, word in enumerate(words) if not isinstance(word, str))
-            raise InputError(f"{self.frame.place(step)}: a word is a string, not {words[step]!r}")
-        self.tokens = look_up(words, distinct := dict[Any, int](), True)
-        # A space parts the values in a feature's name, so one inside a word is made unbreakable.
-        self.types = [
-            (word if word.isascii() else unicodedata.normalize("NFC", word)).replace(" ", "\xa0") for word in distinct
-        ]
+        self.offsets = offsets_of(self.lengths)
+        words = list(chain.from_iterable(self.sentences))
+        if not all(issubclass(word_class, str) for word_class in set(map(type, words))):
+            step = next(step for step, word in enumerate(words) if not isinstance(word, str))
+            raise InputError(f"{self.sequences.place(step)}: a word is a string, not {words[step]!r}")
+
+        distinct, self.tokens = view_of(words)
+        composed = [word if word.isascii() else unicodedata.normalize("NFC", word) for word in distinct]
+        # A space parts the values in a feature's name, so one inside a word is made a no-break space.
+        self.types = [word.replace(" ", "\xa0") for word in composed]
 
     @cached_property
-    def frame(self) -> Sequences:
+    def sequences(self) -> Sequences:
+        """Sequences of the same lengths, which say in a message where a word stands."""
         return Sequences(np.arange(self.offsets[-1]), self.lengths, names=range(len(self.lengths)))
 
     @cached_property
-    def lower(self) -> tuple[list[str], Ints]:
-        """Each type in lower case, and the length of that."""
-        words = list(map(str.lower, self.types))
-        return words, np.fromiter(map(len, words), np.int64, len(words))
+    def lower_types(self) -> list[str]:
+        """Each type in lower case."""
+        return list(map(str.lower, self.types))
 
     @cached_property
-    def _room(self) -> tuple[Ints, Ints]:
-        before = np.arange(len(self.tokens)) - np.repeat(self.offsets[:-1], self.lengths)
-        return before, np.repeat(self.lengths, self.lengths) - 1 - before
+    def lower_lengths(self) -> Ints:
+        """The length of each of `lower_types`, which may differ from that of the type."""
+        return np.fromiter(map(len, self.lower_types), np.int64, len(self.types))
+
+    @cached_property
+    def _words_before(self) -> Ints:
+        """For each word, how many come before it in its sentence."""
+        return np.arange(len(self.tokens)) - np.repeat(self.offsets[:-1], self.lengths)
+
+    @cached_property
+    def _words_after(self) -> Ints:
+        return np.repeat(self.lengths, self.lengths) - 1 - self._words_before
 
     def shifted(self, values: Ints, offset: int, outside: int) -> Ints:
         """For each word, the value of the one `offset` further on; `outside` past the sentence's edge."""
-        return np.where(self._room[offset > 0] >= abs(offset), np.roll(values, -offset), outside) if offset else values
+        if offset == 0:
+            return values
+        words_that_way = self._words_after if offset > 0 else self._words_before
+        return np.where(words_that_way >= abs(offset), np.roll(values, -offset), outside)
 
-    def flat_tags(self, tags: Any) -> Array:
-        lists = as_lists(tags, "tags")
-        if len(lists) != len(self.lengths):
-            raise InputError(f"there are {counted(len(self.lengths), 'sentence')} and tags for {len(lists):,}")
-        for number, (words, own) in enumerate(zip(self.sentences, lists, strict=True)):
-            if len(words) != len(own):
-                opening = " ".join(words[:6]) + " …" * (len(words) > 6)
+    def flat_tags(self, tags: SentenceTags) -> Array:
+        """The tags end to end, if there is one for each word."""
+        tag_lists = _as_lists(tags, "tags")
+        if len(tag_lists) != len(self.lengths):
+            raise InputError(f"there are {counted(len(self.lengths), 'sentence')} and tags for {len(tag_lists):,}")
+        for number, (words, sentence_tags) in enumerate(zip(self.sentences, tag_lists, strict=True)):
+            if len(words) != len(sentence_tags):
                 raise InputError(
-                    f"sentence {number} ({opening!r}) has {counted(len(words), 'word')} and {counted(len(own), 'tag')}"
+                    f"sentence {number} ({_opening(words)!r}) has {counted(len(words), 'word')} and "
+                    f"{counted(len(sentence_tags), 'tag')}"
                 )
-        return np.fromiter(chain.from_iterable(lists), object, len(self.tokens))
+        return np.fromiter(chain.from_iterable(tag_lists), object, len(self.tokens))
 
-    def split(self, values: Array) -> list[list[Any]]:
-        flat, edges = values.tolist(), self.offsets.tolist()
-        return [flat[start:stop] for start, stop in pairwise(edges)]
+    def by_sentence(self, values: Array) -> list[list[Any]]:
+        """A value for each word, as a list for each sentence."""
+        flat = values.tolist()
+        return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
 
-class _Classes(dict[int, str]):
-    """A table for `str.translate`, filled as characters are met."""
-
-    def __missing__(self, code: int) -> str:
-        letter = chr(code)
-        category = unicodedata.category(letter)
-        kind = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "d", "Lo": "n" if letter.isnumeric() else "o"}.get(
-            category, letter
+def _as_lists(given: object, what: str) -> list[list[Any]]:
+    """A list of lists. A string is refused at either level, since it would pass for a list of letters."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"{what} must be a list of sentences, each a list of strings; for one, pass [text.split()]")
+    sentences = list(given)
+    if any(isinstance(sentence, str) or not isinstance(sentence, Iterable) for sentence in sentences):
+        raise InputError(
+            f"{what} must be a list of sentences, each a list of strings, not a flat list; for one, pass [words]"
         )
-        self[code] = "e" if category == "So" else kind
-        return self[code]
+    return [sentence if type(sentence) is list else list(sentence) for sentence in sentences]
 
 
-CLASSES = _Classes()
+def _opening(words: list[str]) -> str:
+    """The start of a sentence, for a message."""
+    opening = " ".join(words[:_WORDS_IN_A_MESSAGE])
+    if len(words) > _WORDS_IN_A_MESSAGE:
+        return f"{opening} …"
+    return opening
+
+
+class _CharacterClasses(dict[int, str]):
+    """A table for `str.translate`, filled as characters are met.
+
+    X is a capital, x a small letter, d a digit, o a letter with no case, n such a letter that is a numeral, and e a
+    symbol such as an emoji. Any other character stands for itself.
+    """
+
+    def __missing__(self, code_point: int) -> str:
+        character = chr(code_point)
+        category = unicodedata.category(character)
+        if category == "Lo":
+            self[code_point] = "n" if character.isnumeric() else "o"
+        else:
+            self[code_point] = _CLASS_OF_CATEGORY.get(category, character)
+        return self[code_point]
+
+
+CHARACTER_CLASSES = _CharacterClasses()
 
 
 def shape(word: str) -> str:
     """Each run of capitals, small letters, digits or other scripts as one letter: "McCoy's" is "XxXx'x"."""
-    if word.isascii() and word.isalpha():
+    if word.isascii() and word.isalpha():  # The commonest shapes need no table.
         if word.islower():
             return "x"
         if word[1:].islower():
             return "Xx"
         if word.isupper():
             return "X"
-    return _REPEATS.sub(r"\1", word.translate(CLASSES))[:8]
+    classes = word.translate(CHARACTER_CLASSES)
+    return _REPEATS.sub(r"\1", classes)[:_LONGEST_SHAPE]

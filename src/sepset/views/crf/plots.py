@@ -1,36 +1,54 @@
 """A CRF's transition weights, beside how its training went."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
 from sepset.core.errors import InputError
+from sepset.core.report import FitReport
+from sepset.models.crf.model import CRF
 from sepset.views.colours import colours
-from sepset.views.crf.summary import weights_of
+from sepset.views.crf.summary import LabellingModel
 from sepset.views.figures import Plot, name_axes, style
 
+_FORBIDDEN_COLOUR = "#bbbbbb"
 
-def plot(model: object, data: Any) -> Plot:
-    if (crf := weights_of(model)) is None:
+
+def plot(model: LabellingModel, data: object) -> Plot:
+    """The transition weights, and the objective at each iteration if the model was trained. `data` is not used."""
+    crf = model.weighted_chain()
+    if crf is None:
         raise InputError("only a CRF with weights has a plot; `evaluate` draws any model's confusions")
-    history = crf.report is not None and len(crf.report.history) > 1
     with style():
-        figure = Plot(11 if history else 6, 5)
-        panels = figure.subplots(1, 1 + history, squeeze=False)[0]
-        weights = np.ma.masked_invalid(crf.transitions)
-        reach = float(np.abs(weights.filled(0)).max()) or 1.0
-        panels[0].set_facecolor("#bbbbbb")
-        figure.colorbar(panels[0].imshow(weights, cmap="RdBu", vmin=-reach, vmax=reach), ax=panels[0], shrink=0.8)
-        name_axes(
-            panels[0], crf.labels, crf.labels, "Transition weights" + " (grey: forbidden)" * bool(weights.mask.any())
-        )
-        if history and crf.report is not None:
-            curves = {"objective": crf.report.history, "held-out loss": np.negative(crf.report.held_out)}
-            for (name, values), colour in zip(curves.items(), colours(2), strict=True):
-                panels[1].semilogy(values, color=colour, label=name if len(values) else None)
-            panels[1].set(xlabel="iteration", title="Training")
-            panels[1].legend()
-            panels[1].yaxis.set_major_formatter("{x:,g}")  # The usual labels of a log scale are formulas.
-            panels[1].yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
+        if crf.report is None or len(crf.report.history) <= 1:
+            figure = Plot(6, 5)
+            _draw_transitions(figure, figure.subplots(), crf)
+        else:
+            figure = Plot(11, 5)
+            left, right = figure.subplots(1, 2)
+            _draw_transitions(figure, left, crf)
+            _draw_training(right, crf.report)
     return figure
+
+
+def _draw_transitions(figure: Plot, panel: Axes, crf: CRF) -> None:
+    weights = np.ma.masked_invalid(crf.transitions)
+    largest = float(np.abs(weights.filled(0)).max()) or 1.0
+    panel.set_facecolor(_FORBIDDEN_COLOUR)  # It shows through the masked cells.
+    image = panel.imshow(weights, cmap="RdBu", vmin=-largest, vmax=largest)
+    figure.colorbar(image, ax=panel, shrink=0.8)
+    title = "Transition weights"
+    if weights.mask.any():
+        title += " (grey: forbidden)"
+    name_axes(panel, crf.labels, crf.labels, title)
+
+
+def _draw_training(panel: Axes, report: FitReport) -> None:
+    objective_colour, held_out_colour = colours(2)
+    panel.semilogy(report.history, color=objective_colour, label="objective")
+    if report.held_out:
+        panel.semilogy(np.negative(report.held_out), color=held_out_colour, label="held-out loss")
+    panel.set(xlabel="iteration", title="Training")
+    panel.legend()
+    panel.yaxis.set_major_formatter("{x:,g}")  # The usual labels of a log scale are formulas.
+    panel.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))

@@ -1,84 +1,109 @@
 """A CRF, a tagger or a segmenter: how it was trained, and its strongest weights."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from sepset.core.names import counted, listed
 from sepset.core.report import FitReport
-from sepset.models.crf.features import Attribute
+from sepset.models.crf.features import Attribute, spell
 from sepset.models.crf.functions import FunctionCRF
 from sepset.models.crf.model import CRF
 from sepset.models.tagging.generative import TextHMM
 from sepset.models.tagging.labeller import Labeller
+from sepset.models.tagging.templates import EDGE
 from sepset.views import report
-from sepset.views.document import Block, Document, Heading, matrix_table, rows_table
+from sepset.views.document import Block, Document, Heading, Table, matrix_table, rows_table
+
+if TYPE_CHECKING:
+    from sepset.models.crf.graph import GraphCRF
+
+LabellingModel: TypeAlias = "CRF | FunctionCRF | GraphCRF | Labeller"
+
+_ATTRIBUTES_PER_LABEL = 4
+_ATTRIBUTES_PER_TRANSITION = 2
+_MOST_LABELS_LISTED = 60
+_MOST_LABELS_IN_A_MATRIX = 9  # With more, only the strongest transitions are listed.
+_TRANSITIONS_LISTED = 12
 
 
-def _spelt(attribute: Attribute) -> str:
-    return ("=".join(map(str, attribute)) if isinstance(attribute, tuple) else str(attribute)).replace("\n", "<edge>")
+def facts(model: LabellingModel) -> dict[str, Any]:
+    """The labels and the report; and of a model with weights, the transitions and the strongest attributes."""
+    values: dict[str, Any] = {"labels": model.labels, "report": None if model.report is None else vars(model.report)}
+    crf = model.weighted_chain()
+    if crf is not None:
+        values["transitions"] = crf.transitions
+        values["strongest"] = crf.strongest()
+    return values
 
 
-def weights_of(model: Any) -> CRF | None:
-    if isinstance(model, Labeller):
-        return model.crf if model.model == "crf" else None
-    return model.chain if model.kind == "graph-crf" else model if isinstance(model, CRF) else None
-
-
-def facts(model: Any) -> dict[str, Any]:
-    crf = weights_of(model)
-    found = {"labels": model.labels, "report": model.report and vars(model.report)}
-    return found | ({} if crf is None else {"transitions": crf.transitions, "strongest": crf.strongest()})
-
-
-def summary(model: Any) -> Document:
-    what = "Graph CRF" if model.kind == "graph-crf" else "Linear-chain CRF"
-    what = f"{type(model).__name__} ({model.model.upper()})" if isinstance(model, Labeller) else what
-    document = Document().add(
-        Heading(f"{what} with {counted(len(model.labels), 'label')}"), f"Labels: {listed(model.labels)}."
-    )
+def summary(model: LabellingModel) -> Document:
+    """What the model prints as."""
+    heading = Heading(f"{model.title} with {counted(len(model.labels), 'label')}")
+    document = Document().add(heading, f"Labels: {listed(model.labels)}.")
     if isinstance(model, FunctionCRF):
-        return document.add(
-            f"It has {len(model.state):,} state features and {len(model.transition):,} transition features."
-        )
+        sizes = f"{len(model.state):,} state features and {len(model.transition):,} transition features"
+        return document.add(f"It has {sizes}.")
+
     document.extend(report.describe(model.report))
-    if isinstance(model, Labeller) and isinstance(model._model, TextHMM):
-        return document.add(
-            f"It knows {counted(len(model._model.words), 'word')}, and has {len(model._model.tags):,} hidden states."
-        )
-    return document.extend(_weights(crf) if (crf := weights_of(model)) else ())
+    crf = model.weighted_chain()
+    if crf is not None:
+        document.extend(_weights(crf))
+    elif isinstance(model, Labeller) and isinstance(model.scorer, TextHMM):
+        hmm = model.scorer
+        document.add(f"It knows {counted(len(hmm.words), 'word')}, and has {len(hmm.label_of_state):,} hidden states.")
+    return document
 
 
-def _followed(fit: FitReport) -> Iterator[str]:
+def _weights(crf: CRF) -> Iterator[Block | str]:
+    if crf.report is not None:
+        yield from _objective(crf.report)
+    yield f"It has {counted(len(crf.weights.values), 'weight')} on {counted(len(crf.attributes), 'attribute')}."
+    yield _strongest_attributes(crf)
+    if len(crf.labels) <= _MOST_LABELS_IN_A_MATRIX:
+        yield matrix_table("Transition weights, from row to column", crf.labels, crf.labels, crf.transitions.round(2))
+    else:
+        yield _strongest_transitions(crf)
+    if crf.weights.has_edge_weights:
+        yield _edge_weights(crf)
+
+
+def _objective(fit: FitReport) -> Iterator[str]:
     yield f"The objective, with its penalties, is {fit.objective:.4f}."
     if fit.held_out:
         best = int(np.argmax(fit.held_out))
         yield f"Held-out log-likelihood {fit.held_out[-1]:.1f}; best {fit.held_out[best]:.1f}, at iteration {best}."
 
 
-def _weights(crf: CRF) -> Iterator[Block | str]:
-    yield from () if crf.report is None else _followed(crf.report)
-    yield f"It has {counted(len(crf._weights.values), 'weight')} on {counted(len(crf.attributes), 'attribute')}."
-    strongest = crf.strongest(4)
-    spelt = [", ".join(f"{_spelt(attribute)} {weight:+.2f}" for attribute, weight in top) for top in strongest.values()]
-    yield rows_table("Strongest weights", ["label", "attributes"], [list(map(str, strongest)), spelt], 60)
-    if len(crf.labels) <= 9:
-        yield matrix_table("Transition weights, from row to column", crf.labels, crf.labels, crf.transitions.round(2))
-    else:
-        sizes = np.nan_to_num(np.abs(crf.transitions), posinf=-1)
-        i, j = np.unravel_index(np.argsort(-sizes, axis=None, kind="stable")[:12], sizes.shape)
-        ends = [[str(crf.labels[k]) for k in each] for each in (i, j)]
-        yield rows_table("Strongest transitions", ["from", "to", "weight"], [*ends, crf.transitions[i, j].round(2)])
-    if len(crf._weights.moves):
-        found = [
-            (*map(str, pair), _spelt(a), w)
-            for pair, top in crf.strongest_transitions(2).items()
-            for a, w in top
-            if a is not None
-        ]
-        yield rows_table(
-            "Transitions that depend on the input",
-            ["from", "to", "attribute", "weight"],
-            list(zip(*found, strict=True)),
-        )
+def _readable(attribute: Attribute) -> str:
+    return spell(attribute).replace(EDGE, "<edge>")
+
+
+def _strongest_attributes(crf: CRF) -> Table:
+    labels = []
+    attributes = []
+    for label, strongest in crf.strongest(_ATTRIBUTES_PER_LABEL).items():
+        labels.append(str(label))
+        attributes.append(", ".join(f"{_readable(attribute)} {weight:+.2f}" for attribute, weight in strongest))
+    return rows_table("Strongest weights", ["label", "attributes"], [labels, attributes], _MOST_LABELS_LISTED)
+
+
+def _strongest_transitions(crf: CRF) -> Table:
+    sizes = np.nan_to_num(np.abs(crf.transitions), posinf=-1)  # The forbidden ones come last.
+    strongest = np.argsort(-sizes, axis=None, kind="stable")[:_TRANSITIONS_LISTED]
+    rows, columns = np.unravel_index(strongest, sizes.shape)
+    from_labels = [str(crf.labels[row]) for row in rows]
+    to_labels = [str(crf.labels[column]) for column in columns]
+    weights = crf.transitions[rows, columns].round(2)
+    return rows_table("Strongest transitions", ["from", "to", "weight"], [from_labels, to_labels, weights])
+
+
+def _edge_weights(crf: CRF) -> Table:
+    rows = []
+    for (before, after), strongest in crf.strongest_transitions(_ATTRIBUTES_PER_TRANSITION).items():
+        for attribute, weight in strongest:
+            if attribute is not None:
+                rows.append([str(before), str(after), _readable(attribute), weight])
+    columns = list(zip(*rows, strict=True))
+    return rows_table("Transitions that depend on the input", ["from", "to", "attribute", "weight"], columns)

@@ -1,58 +1,80 @@
 """Which labels are taken for which, and whether probabilities come true as often as they say."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 
+from sepset.core.arrays import Floats
 from sepset.models.evaluation import Evaluation, Predictions
 from sepset.views.colours import colours
 from sepset.views.figures import Plot, label, name_axes, style
 
-_LABELS = 30
+_MOST_LABELS = 30
+_DARK_SHARE = 0.4  # A cell with more of its row than this is dark enough for white text.
+_Z = 1.96  # the standard normal's quantile for a 95% interval
 
 
-def plot(found: Evaluation, data: Any) -> Plot:
-    totals = found.confusion.sum(axis=1)
-    shown = np.sort(np.argsort(-totals, kind="stable")[:_LABELS])
-    counts, labels = found.confusion[np.ix_(shown, shown)], [found.labels[k] for k in shown]
-    shares = counts / np.maximum(totals[shown, None], 1)
+def plot(evaluation: Evaluation, data: object) -> Plot:
+    """The confusion matrix, and for predicted probabilities their calibration too. `data` is not used."""
+    label_count = min(len(evaluation.labels), _MOST_LABELS)
+    width = max(5.5, 2.5 + 0.42 * label_count)  # in inches
+    height = max(4.5, 1.5 + 0.36 * label_count)
     with style():
-        width, height = max(5.5, 2.5 + 0.42 * len(shown)), max(4.5, 1.5 + 0.36 * len(shown))
-        if isinstance(found, Predictions):
+        if isinstance(evaluation, Predictions):
             figure = Plot(width + height * 0.9, height)
-            beside, panel = figure.subplots(1, 2, width_ratios=[height, width - 1])
-            _calibration(beside, found)
+            calibration_panel, confusion_panel = figure.subplots(1, 2, width_ratios=[height, width - 1])
+            _draw_calibration(calibration_panel, evaluation)
         else:
-            panel = (figure := Plot(width, height)).subplots()
-        # On a square-root scale, a confusion of a few percent still shows.
-        panel.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        some = f"; the {_LABELS} commonest labels" if len(found.labels) > _LABELS else ""
-        spans = f" by word; F1 {found.overall.f1:.2%} on whole spans" if found.spans else ""
-        name_axes(panel, labels, labels, f"Accuracy {found.accuracy:.2%}{spans}{some}")
-        panel.set(xlabel="predicted", ylabel="true")
-        for i, j in np.argwhere(counts).tolist():
-            panel.text(
-                j,
-                i,
-                counts[i, j],
-                ha="center",
-                va="center",
-                fontsize=8,
-                color="white" if shares[i, j] > 0.4 else "black",
-            )
+            figure = Plot(width, height)
+            confusion_panel = figure.subplots()
+        _draw_confusion(confusion_panel, evaluation)
     return figure
 
 
-def _calibration(panel: Axes, found: Predictions) -> None:
-    said, right, rows = found.calibration()
-    # Wilson's 95% interval, which stays inside 0 to 1.
-    centre = (right * rows + 1.92) / (rows + 3.84)
-    reach = 1.96 * np.sqrt(right * (1 - right) * rows + 0.96) / (rows + 3.84)
+def _draw_confusion(panel: Axes, evaluation: Evaluation) -> None:
+    totals = evaluation.confusion.sum(axis=1)
+    commonest = np.argsort(-totals, kind="stable")[:_MOST_LABELS]
+    shown = np.sort(commonest)
+    counts = evaluation.confusion[np.ix_(shown, shown)]
+    shares = counts / np.maximum(totals[shown, None], 1)
+    labels = [evaluation.labels[code] for code in shown]
+
+    # On a square-root scale, a confusion of a few percent still shows.
+    panel.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    name_axes(panel, labels, labels, _confusion_title(evaluation))
+    panel.set(xlabel="predicted", ylabel="true")
+    for row, column in np.argwhere(counts).tolist():
+        colour = "white" if shares[row, column] > _DARK_SHARE else "black"
+        panel.text(column, row, counts[row, column], ha="center", va="center", fontsize=8, color=colour)
+
+
+def _confusion_title(evaluation: Evaluation) -> str:
+    title = f"Accuracy {evaluation.accuracy:.2%}"
+    if evaluation.spans:
+        title += f" by word; F1 {evaluation.f1:.2%} on whole spans"
+    if len(evaluation.labels) > _MOST_LABELS:
+        title += f"; the {_MOST_LABELS} commonest labels"
+    return title
+
+
+def _draw_calibration(panel: Axes, predictions: Predictions) -> None:
+    predicted, observed, rows = predictions.calibration()
+    low, high = _wilson_interval(observed, rows)
+    [colour] = colours(1)
+    marker_areas = 15 + 200 * rows / rows.sum()
     panel.plot([0, 1], [0, 1], color="#999999", linewidth=1, linestyle="--")
-    panel.vlines(said, centre - reach, centre + reach, color=colours(1)[0], alpha=0.35, linewidth=2)
-    panel.scatter(said, right, 15 + 200 * rows / rows.sum(), color=colours(1)[0], zorder=3, clip_on=False)
-    what = label(f"{found.target}={found.labels[1]}", 40) if len(found.labels) == 2 else "the likeliest label"
-    panel.set(xlabel=f"probability given to {what}", ylabel="share that came true, with a 95% interval")
+    panel.vlines(predicted, low, high, color=colour, alpha=0.35, linewidth=2)
+    panel.scatter(predicted, observed, marker_areas, color=colour, zorder=3, clip_on=False)
+
+    event = "the likeliest label"
+    if len(predictions.labels) == 2:
+        event = label(f"{predictions.target}={predictions.labels[1]}", 40)
+    panel.set(xlabel=f"probability given to {event}", ylabel="share that came true, with a 95% interval")
     panel.set(xlim=(0, 1), ylim=(0, 1))
-    panel.set_title(f"Calibration; log loss {found.log_loss:.3f}")
+    panel.set_title(f"Calibration; log loss {predictions.log_loss:.3f}")
+
+
+def _wilson_interval(shares: Floats, trials: Floats) -> tuple[Floats, Floats]:
+    """Wilson's score interval for each proportion, which stays inside 0 to 1."""
+    centre = (shares * trials + _Z**2 / 2) / (trials + _Z**2)
+    half_width = _Z * np.sqrt(shares * (1 - shares) * trials + _Z**2 / 4) / (trials + _Z**2)
+    return centre - half_width, centre + half_width

@@ -1,40 +1,60 @@
-"""An evaluation, as a table."""
+"""An evaluation, as a few sentences and a table."""
 
 from typing import Any
 
 from sepset.models.evaluation import Evaluation, Predictions
-from sepset.views.document import Document, probabilities, rows_table
+from sepset.views.document import Document, Table, probabilities, rows_table
+
+_MOST_LABELS = 100
 
 
-def facts(found: Evaluation) -> dict[str, Any]:
-    overall = {name: getattr(found.overall, name) for name in ("precision", "recall", "f1")}
-    detail = {
-        "spans": found.spans,
-        "rows": found.to_frame().to_dicts(),
-        "labels": found.labels,
-        "confusion": found.confusion,
-    }
-    if isinstance(found, Predictions):
-        overall = {name: getattr(found, name) for name in ("log_loss", "baseline", "target", "folds")}
-    return {"accuracy": found.accuracy} | overall | detail
+def facts(evaluation: Evaluation) -> dict[str, Any]:
+    """An evaluation as plain values for JSON."""
+    values: dict[str, Any] = {"accuracy": evaluation.accuracy}
+    if isinstance(evaluation, Predictions):
+        values["log_loss"] = evaluation.log_loss
+        values["baseline"] = evaluation.baseline
+        values["target"] = evaluation.target
+        values["folds"] = evaluation.folds
+    else:
+        overall = evaluation.overall
+        values["precision"] = overall.precision
+        values["recall"] = overall.recall
+        values["f1"] = overall.f1
+    values["spans"] = evaluation.spans
+    values["rows"] = evaluation.to_frame().to_dicts()
+    values["labels"] = evaluation.labels
+    values["confusion"] = evaluation.confusion
+    return values
 
 
-def summary(found: Evaluation) -> Document:
-    document, overall = (
-        Document().add(f"Accuracy {found.accuracy:.2%} on {int(found.confusion.sum()):,} labels."),
-        found.overall,
-    )
-    if isinstance(found, Predictions):
-        how = (
-            f"by {found.folds}-fold cross-validation: each row by a network learned without it"
-            if found.folds
-            else "by the model as it stands"
-        )
-        document = Document().add(f"Predicting {found.target!r} {how}.", *document.blocks)
-        document.add(f"Always guessing the commonest would give {found.baseline:.2%}. Log loss {found.log_loss:.4f}.")
-    if found.spans:
+def summary(evaluation: Evaluation) -> Document:
+    """What an evaluation prints as."""
+    document = Document()
+    accuracy = f"Accuracy {evaluation.accuracy:.2%} on {int(evaluation.confusion.sum()):,} labels."
+    if isinstance(evaluation, Predictions):
+        baseline = f"Always guessing the commonest would give {evaluation.baseline:.2%}."
+        document.add(_how_predicted(evaluation), accuracy, f"{baseline} Log loss {evaluation.log_loss:.4f}.")
+    else:
+        document.add(accuracy)
+    if evaluation.spans:
+        overall = evaluation.overall
         scores = f"precision {overall.precision:.2%}, recall {overall.recall:.2%}, F1 {overall.f1:.2%}"
         document.add(f"Of {overall.true:,} whole spans: {scores}.")
-    columns = found.columns()
-    shown = [probabilities(each) if name in ("precision", "recall", "f1") else each for name, each in columns.items()]
-    return document.add(rows_table("", list(columns), shown, 100)) if len(found.by_label) > 1 else document
+    if len(evaluation.by_label) > 1:
+        document.add(_by_label(evaluation))
+    return document
+
+
+def _how_predicted(predictions: Predictions) -> str:
+    how = "by the model as it stands"
+    if predictions.folds:
+        how = f"by {predictions.folds}-fold cross-validation: each row by a network learned without it"
+    return f"Predicting {predictions.target!r} {how}."
+
+
+def _by_label(evaluation: Evaluation) -> Table:
+    columns = evaluation.columns()
+    for name in ("precision", "recall", "f1"):
+        columns[name] = probabilities(columns[name])
+    return rows_table("", list(columns), list(columns.values()), _MOST_LABELS)

@@ -1,0 +1,76 @@
+"""Which pairs of an attribute and a label have a weight, and where each weight is kept.
+
+The weights are one vector, in order of attribute and then of label. For computing, an attribute with weights for
+several labels is also given a dense row, which is added in vector registers. Any other, and most are such, is listed
+weight by weight.
+"""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from sepset.core.arrays import Array, Floats, Ints, aligned, offsets_of
+from sepset.core.jit.lanes import LANES
+
+# A dense row pays for itself when it holds this many weights, and has no more than this many cells for each.
+_FEWEST_DENSE_WEIGHTS = 4
+_MOST_CELLS_PER_WEIGHT = 12
+
+
+class WeightLayout:
+    """Attribute a has the weights from `starts[a]` up to `starts[a + 1]`, and `labels` has the label of each weight.
+
+    `width` is `label_count`, rounded up to whole vectors. `dense_rows` has each attribute's dense row, or -1.
+    """
+
+    def __init__(self, starts: Ints, labels: Array, label_count: int) -> None:
+        self.starts = starts
+        self.labels = labels.astype(np.uint32)
+        self.label_count = label_count
+        vectors = math.ceil(label_count / LANES)
+        self.width = vectors * LANES
+
+        sizes = np.diff(starts)
+        is_dense = sizes >= max(_FEWEST_DENSE_WEIGHTS, self.width // _MOST_CELLS_PER_WEIGHT)
+        self.dense_rows = np.where(is_dense, np.cumsum(is_dense) - 1, -1)
+        self.dense_shape = (int(is_dense.sum()), vectors, LANES)
+
+        # The weights that are in dense rows, and the cell of each.
+        self._dense_weights = np.flatnonzero(np.repeat(is_dense, sizes))
+        rows = np.repeat(self.dense_rows[is_dense], sizes[is_dense])
+        self._dense_cells = rows * self.width + labels[self._dense_weights]
+
+    @classmethod
+    def of_keys(cls, keys: Ints, attribute_count: int, label_count: int) -> Self:
+        """The layout with a weight for each of the sorted `keys`, which are attribute * label_count + label."""
+        sizes = np.bincount(keys // label_count, minlength=attribute_count)
+        return cls(offsets_of(sizes), keys % label_count, label_count)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def attributes(self) -> Ints:
+        """The attribute of each weight."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def dense_zeros(self) -> Floats:
+        """Dense rows of zeros, each starting a cache line."""
+        dense = aligned(math.prod(self.dense_shape)).reshape(self.dense_shape)
+        dense.fill(0)
+        return dense
+
+    def to_dense(self, weights: Floats) -> Floats:
+        """The dense rows of a vector of weights."""
+        dense = self.dense_zeros()
+        dense.reshape(-1)[self._dense_cells] = weights[self._dense_weights]
+        return dense
+
+    def copy_from_dense(self, dense: Floats, weights: Floats) -> None:
+        """Copy dense rows to their places in `weights`. The listed weights stay as they are."""
+        weights[self._dense_weights] = dense.reshape(-1)[self._dense_cells]
+
+    def pad(self, by_label: Floats) -> Floats:
+        """An array of shape (steps, label_count), widened with zeros to (steps, width)."""
+        return np.pad(by_label, ((0, 0), (0, self.width - self.label_count)))

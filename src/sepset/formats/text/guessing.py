@@ -1,0 +1,73 @@
+"""Telling the form of a file of text from its name and its first lines."""
+
+from collections.abc import Collection
+
+from sepset.formats.text.columns import CONLLU_COLUMNS
+from sepset.formats.text.lines import SLASHED_WORD
+
+_COLUMN_EXTENSIONS = (".conll", ".iob", ".iob2", ".bio", ".bmes")
+_LINES_SEARCHED = 2000  # for a sample of lines that are neither empty nor comments
+_SAMPLE_SIZE = 300
+_CONLLU_LINES_CHECKED = 5
+_LEAST_SLASHED_SHARE = 0.8  # of the words
+
+# Columns between spaces are told from sentences by being few, of one number, and repeating themselves in the last.
+_MOST_COLUMNS = 11
+_LEAST_SAME_WIDTH_SHARE = 0.9
+_MOST_DISTINCT_TAG_SHARE = 0.7
+
+
+def guess_form(lines: list[str], extension: str, labels: Collection[object]) -> str | None:
+    """The form of a file; None if it looks like plain sentences. `labels` are the tags of the model that reads it."""
+    sample = [line for line in lines[:_LINES_SEARCHED] if line.strip() and not line.startswith("# ")][:_SAMPLE_SIZE]
+    tabbed_rows = [line.rstrip().split("\t") for line in sample]
+    lines_with_tabs = sum(len(cells) > 1 for cells in tabbed_rows)
+
+    if extension == ".conllu" or _look_like_conllu(tabbed_rows):
+        return "conllu"
+    if sum(map(_looks_like_features, tabbed_rows)) > len(sample) / 2:
+        return "crfsuite"
+    if _look_slashed(sample, lines_with_tabs, labels):
+        return "slashed"
+    if extension in _COLUMN_EXTENSIONS or lines_with_tabs > len(sample) / 2 or _look_like_spaced_columns(sample):
+        return "columns"
+    if labels and _look_like_one_column(sample, lines):
+        return "columns"
+    return None
+
+
+def _look_like_conllu(tabbed_rows: list[list[str]]) -> bool:
+    checked = tabbed_rows[:_CONLLU_LINES_CHECKED]
+    return bool(checked) and all(len(cells) == len(CONLLU_COLUMNS) and cells[0][:1].isdigit() for cells in checked)
+
+
+def _looks_like_features(cells: list[str]) -> bool:
+    """Whether a row is a label and then several cells, mostly such as "w=the" or "length:3"."""
+    attributes = sum("=" in cell or ":" in cell for cell in cells[1:])
+    return len(cells) > 2 and attributes >= len(cells) / 2
+
+
+def _look_slashed(sample: list[str], lines_with_tabs: int, labels: Collection[object]) -> bool:
+    words = [word for line in sample for word in line.split()]
+    tags = [match["tag"] for match in map(SLASHED_WORD.fullmatch, words) if match]
+    if len(tags) <= _LEAST_SLASHED_SHARE * len(words) or len(words) <= 2 * lines_with_tabs:
+        return False
+    # To a tagger that has no tag "output", input/output is plain text.
+    return not labels or any(tag in labels for tag in tags)
+
+
+def _look_like_spaced_columns(sample: list[str]) -> bool:
+    rows = [line.split() for line in sample]
+    widths = [len(cells) for cells in rows]
+    usual_width = max(set(widths), key=widths.count, default=0)
+    is_regular = widths.count(usual_width) >= _LEAST_SAME_WIDTH_SHARE * len(rows)
+    last_cells = {cells[-1] for cells in rows}
+    repeats_itself = len(last_cells) <= _MOST_DISTINCT_TAG_SHARE * len(rows)
+    return 1 < usual_width <= _MOST_COLUMNS and is_regular and repeats_itself
+
+
+def _look_like_one_column(sample: list[str], lines: list[str]) -> bool:
+    """Whether words stand alone on their lines, in runs between empty lines."""
+    widths = {len(line.split()) for line in sample}
+    empty_lines = sum(not line.strip() for line in lines[: len(sample)])
+    return widths == {1} and 0 < empty_lines < len(sample) / 2

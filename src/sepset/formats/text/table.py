@@ -1,0 +1,41 @@
+"""A table with a row for each word, and the columns `sentence`, `word` and perhaps `tag`."""
+
+import re
+from itertools import accumulate, pairwise
+from typing import Any
+
+from sepset.core.errors import InputError
+from sepset.formats.tables.table import FileTable
+from sepset.formats.text.contents import Corpus
+
+
+def read(table: FileTable, tag_column: str | None) -> Corpus:
+    """The sentences of a table. One goes on for as long as its cell is the same, or blank."""
+    sentence_name = _column_matching(table, "sent.*")
+    word_name = _column_matching(table, "word|token|form")
+    if sentence_name is None or word_name is None:
+        raise InputError("a table of text needs the columns 'sentence' and 'word'; else name its form with --format")
+    lacks_word = table.text(word_name).is_null()
+    if lacks_word.any():
+        raise InputError(f"{table.place(int(lacks_word.arg_max() or 0))} has no word")
+
+    runs = table.text(sentence_name).forward_fill().rle()
+    offsets = [0, *accumulate(runs.struct.field("len").to_list())]
+
+    def by_sentence(name: str) -> list[list[Any]]:
+        cells = table.text(name).to_list()
+        return [cells[start:stop] for start, stop in pairwise(offsets)]
+
+    tag_name = table.find(tag_column) if tag_column else _column_matching(table, "tag|label")
+    tags = None if tag_name is None else by_sentence(tag_name)
+    first_rows = offsets[:-1]
+    lines = first_rows if table.lines is None else table.lines[first_rows].tolist()
+    return Corpus("table", by_sentence(word_name), tags, lines, notes=table.notes)
+
+
+def _column_matching(table: FileTable, pattern: str) -> str | None:
+    """The first column whose name is `pattern`, in any letter case."""
+    for name in table.columns:
+        if re.fullmatch(pattern, name, re.IGNORECASE):
+            return name
+    return None

@@ -1,0 +1,104 @@
+"""Which weights a CRF is given before training, and the scale on which the optimiser moves each.
+
+There is a weight for each attribute and label that are seen together, and for every pair of labels. A weight's scale
+is about 1 / sqrt(the objective's curvature along it), which is why features may be of any size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.core.arrays import Bools, Floats, Ints, offsets_of
+from sepset.engines.linear.layout import WeightLayout
+from sepset.engines.linear.rows import FeatureRows
+from sepset.models.crf.examples import Examples
+from sepset.models.crf.labels import LabelRules
+from sepset.models.crf.weights import Weights
+
+# A pair seen n times curves the loss by far less than n once the model fits. This times sqrt(n) does well on text.
+_CURVATURE_FACTOR = 0.1
+_LEAST_MEAN_SQUARE = 1e-200  # of an attribute's values, so that its scale is finite even with no penalty
+
+
+class PairCounts(NamedTuple):
+    """How often attributes and labels are seen together. Those of two shards add up, which joins the lists."""
+
+    keys: list[Ints]  # for each shard, attribute * labels + label of the pairs seen, sorted
+    counts: list[Ints]  # beside `keys`
+    entries: Floats  # for each attribute, how many values it has
+    squares: Floats  # and the sum of their squares
+
+
+class FeatureCounts(NamedTuple):
+    """What decides the weights and their scales. Those of two shards add up."""
+
+    states: PairCounts
+    edges: PairCounts
+    transitions: Ints  # (K * K,)
+
+
+def count_chain_features(examples: Examples, is_edge_attribute: Bools, label_count: int) -> FeatureCounts:
+    """`count_features` for chains, in which an edge has the features of the step that it enters."""
+    rows, lengths, path = examples
+    previous = np.roll(path, 1)
+    first_steps = offsets_of(lengths)[:-1][lengths > 0]
+    previous[first_steps] = -1
+    edge_labels = label_pairs(previous, path, label_count)
+    return count_features(rows, path, rows, edge_labels, is_edge_attribute, label_count)
+
+
+def label_pairs(first: Ints, second: Ints, label_count: int) -> Ints:
+    """The label of each edge, first * K + second; -1 where either end's is unknown."""
+    return np.where((first >= 0) & (second >= 0), first * label_count + second, -1)
+
+
+def count_features(
+    rows: FeatureRows, path: Ints, edge_rows: FeatureRows, edge_labels: Ints, is_edge_attribute: Bools, label_count: int
+) -> FeatureCounts:
+    """Count the pairs at some steps and edges. Only an attribute that `is_edge_attribute` marks pairs with an edge."""
+    attribute_count = len(is_edge_attribute)
+    states = _count_pairs(rows, path, label_count, attribute_count)
+    if is_edge_attribute.any():
+        edges = _count_pairs(edge_rows, edge_labels, label_count**2, attribute_count, is_edge_attribute)
+    else:
+        nothing = np.zeros(0, np.int64)
+        edges = PairCounts([nothing], [nothing], np.zeros(attribute_count), np.zeros(attribute_count))
+    transitions = np.bincount(edge_labels[edge_labels >= 0], minlength=label_count**2)
+    return FeatureCounts(states, edges, transitions)
+
+
+def _count_pairs(
+    rows: FeatureRows, labels: Ints, label_count: int, attribute_count: int, is_wanted: Bools | None = None
+) -> PairCounts:
+    label_of_entry = np.repeat(labels, np.diff(rows.starts))
+    is_counted = label_of_entry >= 0
+    if is_wanted is not None:
+        is_counted &= is_wanted[rows.columns]
+    all_keys = rows.columns[is_counted].astype(np.int64) * label_count + label_of_entry[is_counted]
+    keys, counts = np.unique(all_keys, return_counts=True)
+
+    entries = np.bincount(rows.columns, minlength=attribute_count).astype(float)
+    squares = entries
+    if len(rows.values):
+        squares = np.bincount(rows.columns, rows.values**2, attribute_count)
+    return PairCounts([keys], [counts], entries, squares)
+
+
+def initial_weights(counts: FeatureCounts, rules: LabelRules, c2: float) -> tuple[Weights, Floats]:
+    """Weights of 0 for the pairs that were seen, and the scale of each."""
+    label_count = len(rules.first)
+    state_layout, state_curvatures = _layout_and_curvatures(counts.states, label_count)
+    edge_layout, edge_curvatures = _layout_and_curvatures(counts.edges, label_count**2)
+    transition_curvatures = np.sqrt(np.maximum(counts.transitions, 1))
+    curvatures = np.concatenate([state_curvatures, edge_curvatures, transition_curvatures])
+    scales = 1 / np.sqrt(_CURVATURE_FACTOR * curvatures + 2 * c2)
+    return Weights(state_layout, edge_layout, np.zeros(len(scales)), rules), scales
+
+
+def _layout_and_curvatures(pairs: PairCounts, label_count: int) -> tuple[WeightLayout, Floats]:
+    """The layout of the pairs seen in any shard, and for each, sqrt(its count) times its attribute's mean square."""
+    keys, positions = np.unique(np.concatenate(pairs.keys), return_inverse=True)
+    counts = np.bincount(positions, np.concatenate(pairs.counts))
+    mean_squares = np.maximum(pairs.squares / np.maximum(pairs.entries, 1), _LEAST_MEAN_SQUARE)
+    layout = WeightLayout.of_keys(keys, len(pairs.entries), label_count)
+    return layout, np.sqrt(counts) * mean_squares[keys // label_count]

@@ -1,0 +1,207 @@
+"""Learning, evaluating and applying a model of text on a corpus.
+
+A tagger, a segmenter and a CRF on given features each take a corpus in their own way. Each has a `TextTask`, and
+`task_for` finds it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from itertools import chain
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from sepset import kinds
+from sepset.core.errors import InputError
+from sepset.core.graphemes import UNSPACED_LETTER, graphemes
+from sepset.core.report import Callback
+from sepset.core.sequences import Sequences
+from sepset.formats.text.contents import Corpus, CorpusTags
+from sepset.formats.text.writing import DecodedCorpus
+from sepset.kinds import Ability
+from sepset.models.crf.model import CRF
+from sepset.models.evaluation import Evaluation
+from sepset.models.tagging.segmenter import Segmenter
+from sepset.models.tagging.tagger import Tagger
+
+_Model = TypeVar("_Model")
+
+_LINES_SAMPLED = 2000  # to tell whether a text has spaces between its words
+_LETTERS_TO_A_SPACE = 8  # Text that is cut into words has a space at least this often.
+_SPACES = (" ", "\t", "\u3000")
+_PLACES_IN_A_WORD = set("BMESIbmesi")  # the tags of a file that has a letter on each row
+_OPENING_PLACES = set("BSbs")
+
+
+class TextExamples(NamedTuple):
+    """What a model learns from, or is evaluated on."""
+
+    sentences: list[list[Any]]  # of words, or of features
+    tags: CorpusTags  # empty for a segmenter, whose truth is the words themselves
+
+
+class TextLearning(NamedTuple):
+    """How a model of text is to be learned."""
+
+    method: str  # "crf" or "hmm"
+    settings: Mapping[str, Any]  # those of `c1`, `c2`, `max_iter` and `tol` that are not left to the model's default
+    held_out: TextExamples | None
+    callback: Callback
+
+
+class TextTask(ABC, Generic[_Model]):
+    """How one sort of model takes a corpus."""
+
+    takes_features: ClassVar[bool] = False  # and not words
+
+    def examples(self, corpus: Corpus) -> TextExamples:
+        """The corpus as `fit` and `evaluate` take it. One that does not suit the model is refused."""
+        self.check_form(corpus)
+        return TextExamples(corpus.sentences, corpus.tagged())
+
+    def check_form(self, corpus: Corpus) -> None:
+        """Refuse words where the model takes features, and features where it takes words."""
+        if corpus.holds_features == self.takes_features:
+            return
+        if self.takes_features:
+            wanted = "CRFsuite's features, which the file does not look like"
+        else:
+            wanted = "words, and the file looks like CRFsuite's features"
+        raise InputError(f"this model takes {wanted}; name its form with --format")
+
+    def expected_tags(self, model: _Model) -> Collection[str]:
+        """The tags that a file for this model may give its words, which help to tell the file's form."""
+        return ()
+
+    @abstractmethod
+    def fit(self, examples: TextExamples, learning: TextLearning) -> _Model:
+        """Learn a model."""
+
+    @abstractmethod
+    def evaluate(self, model: _Model, examples: TextExamples) -> Evaluation:
+        """Compare a model's answers with the true ones."""
+
+    @abstractmethod
+    def decode(self, model: _Model, corpus: Corpus, segmenter: Segmenter | None) -> DecodedCorpus:
+        """Apply a model to a corpus that has passed `check_form`. For a tagger, `segmenter` cuts the text first."""
+
+
+class TaggingTask(TextTask[Tagger]):
+    """A tag for each word."""
+
+    def expected_tags(self, model: Tagger) -> Collection[str]:
+        return {str(label) for label in model.labels}
+
+    def fit(self, examples: TextExamples, learning: TextLearning) -> Tagger:
+        method, settings, held_out, callback = learning
+        return Tagger.fit(examples.sentences, examples.tags, method, held_out=held_out, callback=callback, **settings)
+
+    def evaluate(self, model: Tagger, examples: TextExamples) -> Evaluation:
+        return model.evaluate(examples.sentences, examples.tags)
+
+    def decode(self, model: Tagger, corpus: Corpus, segmenter: Segmenter | None) -> DecodedCorpus:
+        words = _words_to_tag(model, corpus, segmenter)
+        return DecodedCorpus(corpus, words, model.tag(words))
+
+
+class SegmentingTask(TextTask[Segmenter]):
+    """The words of a text with no spaces."""
+
+    def examples(self, corpus: Corpus) -> TextExamples:
+        self.check_form(corpus)
+        if max(map(len, corpus.sentences)) == 1:
+            raise InputError("no sentence has two words; put spaces between the words")
+        if _has_a_letter_on_each_row(corpus):
+            return TextExamples(list(map(_join_letters, corpus.sentences, corpus.tagged())), tags=[])
+        return TextExamples(corpus.sentences, tags=[])
+
+    def fit(self, examples: TextExamples, learning: TextLearning) -> Segmenter:
+        method, settings, held_out, callback = learning
+        followed = None if held_out is None else held_out.sentences
+        return Segmenter.fit(examples.sentences, method, held_out=followed, callback=callback, **settings)
+
+    def evaluate(self, model: Segmenter, examples: TextExamples) -> Evaluation:
+        return model.evaluate(examples.sentences)
+
+    def decode(self, model: Segmenter, corpus: Corpus, segmenter: Segmenter | None) -> DecodedCorpus:
+        texts = corpus.texts or list(map("".join, corpus.sentences))
+        return DecodedCorpus(corpus, _without_spaces(model.segment(texts)), tags=None)
+
+
+class FeatureTask(TextTask[CRF]):
+    """A label for each step of a file of CRFsuite's features."""
+
+    takes_features = True
+
+    def fit(self, examples: TextExamples, learning: TextLearning) -> CRF:
+        followed = None if learning.held_out is None else _as_sequences(learning.held_out)
+        x, y = _as_sequences(examples)
+        return CRF.fit(x, y, held_out=followed, callback=learning.callback, **learning.settings)
+
+    def evaluate(self, model: CRF, examples: TextExamples) -> Evaluation:
+        return model.evaluate(*_as_sequences(examples))
+
+    def decode(self, model: CRF, corpus: Corpus, segmenter: Segmenter | None) -> DecodedCorpus:
+        labelling = model.decode(Sequences(corpus.sentences))
+        return DecodedCorpus(corpus, words=None, tags=[labels.tolist() for labels in labelling.states])
+
+
+def task_for(model: object) -> TextTask[Any]:
+    """The task of a model of text."""
+    kind = kinds.of(model)
+    if kind.can(Ability.TAGS_WORDS):
+        return TaggingTask()
+    if kind.can(Ability.SEGMENTS_TEXT):
+        return SegmentingTask()
+    return FeatureTask()
+
+
+def _as_sequences(examples: TextExamples) -> tuple[Sequences, Sequences]:
+    return Sequences(examples.sentences), Sequences(examples.tags)
+
+
+def _has_a_letter_on_each_row(corpus: Corpus) -> bool:
+    """Whether the corpus's words are single letters, and its tags say where each stands in a word."""
+    tags = set(chain.from_iterable(corpus.tags or []))
+    if not tags or not tags <= _PLACES_IN_A_WORD:
+        return False
+    return all(len(word) <= 1 for word in chain.from_iterable(corpus.sentences))
+
+
+def _join_letters(letters: list[str], places: list[str | None]) -> list[str]:
+    """The words that a sentence's letters make."""
+    spaced = []
+    for letter, place in zip(letters, places, strict=True):
+        if place in _OPENING_PLACES:
+            spaced.append(" ")
+        spaced.append(letter)
+    return "".join(spaced).split()
+
+
+def _without_spaces(sentences: list[list[str]]) -> list[list[str]]:
+    return [[word for word in sentence if not word.isspace()] for sentence in sentences]
+
+
+def _words_to_tag(tagger: Tagger, corpus: Corpus, segmenter: Segmenter | None) -> list[list[str]]:
+    """The corpus's words. Plain text in a script with no spaces is cut as the tagger needs it, or refused."""
+    if segmenter is not None:
+        if corpus.texts is None:
+            raise InputError("--segmenter cuts plain text, and this file is already in words; or pass --format text")
+        return _without_spaces(segmenter.segment(corpus.texts))
+    if corpus.form != "text" or corpus.texts is None:
+        return corpus.sentences
+    if tagger.tags_characters:
+        return _without_spaces([graphemes(text) for text in corpus.texts])
+    if _lacks_spaces(corpus.texts):
+        raise InputError(
+            "the text has no spaces between its words, and a tagger takes words. Pass --segmenter MODEL, from "
+            "`sepset fit segmenter`; or --format words, if it is cut already"
+        )
+    return corpus.sentences
+
+
+def _lacks_spaces(texts: list[str]) -> bool:
+    """Whether most letters are of a script with no spaces, and those seldom have a space after them."""
+    sample = "\n".join(texts[:_LINES_SAMPLED])
+    letter_ends = [match.end() for match in UNSPACED_LETTER.finditer(sample)]
+    spaces_after = sum(sample[end : end + 1] in _SPACES for end in letter_ends)
+    is_mostly_unspaced_script = len(letter_ends) > sum(map(str.isalpha, sample)) / 2
+    return is_mostly_unspaced_script and spaces_after < len(letter_ends) / _LETTERS_TO_A_SPACE
