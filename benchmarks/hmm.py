@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import sepset as ss
 from benchmarks.harness import ALONE, Timing, compared, data_file, duration, in_fresh_process, timed
-from sepset.core.shards import Spread
+from sepset.core.shards import PartitionedTable
 
 ITERATIONS = 10
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
@@ -117,7 +117,7 @@ def by_dynamax(model: ss.HMM, data: ss.Sequences) -> Timing:
     return once._replace(seconds=once.seconds * ITERATIONS)
 
 
-def resident(model: ss.HMM, data: ss.Sequences | Spread, device: str = "cpu") -> Timing:
+def resident(model: ss.HMM, data: ss.Sequences | PartitionedTable, device: str = "cpu") -> Timing:
     """The time of `ITERATIONS` iterations, from the median gap between callbacks, so without placing the data."""
     moments = [time.perf_counter()]
     fit = model.refit(

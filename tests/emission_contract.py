@@ -91,6 +91,12 @@ class EmissionContract:
             assert len(history) == 31
             assert np.diff(history).min() > -1e-6 * sum(lengths)
 
+    def test_a_labelled_fit_ends_at_a_peak(self, case):
+        values, states = case.random_hmm(2, np.random.default_rng(3)).sample([1500], seed=0)
+        fitted = ss.HMM.fit(values, labels=states, initial="free", **case.fit_options)
+        further = fitted.refit(values, labels=states, max_iter=20, tol=None)
+        assert further.report.log_likelihood < fitted.report.log_likelihood + 0.01
+
     def test_a_default_fit_recovers_the_model_from_its_samples(self, case):
         rng = np.random.default_rng(3)
         truth = case.random_hmm(3, rng)

@@ -160,7 +160,7 @@ def _decode_states(model: "HMM", request: _DecodeRequest) -> None:
     console.check_table_outputs(request.inputs, request.output, request.plot)
 
     with files.about(request.data_path):
-        observed = series.read_for(model, request.data_path, request.columns.selection(), request.file.reading())
+        observed = series.read_and_remark(model, request.data_path, request.columns.selection(), request.file.reading())
         decoded = decoding.find_paths(
             model,
             observed.data,
@@ -188,7 +188,7 @@ def _classify(model: "HMMClassifier", request: _DecodeRequest) -> None:
 
     console.check_table_outputs(request.inputs, request.output)
     with files.about(request.data_path):
-        observed = series.read_for(model, request.data_path, request.columns.selection(), request.file.reading())
+        observed = series.read_and_remark(model, request.data_path, request.columns.selection(), request.file.reading())
         probabilities = model.predict_proba(observed.data, unknown=request.unknown)
     predictions = findings.predicted("class", model.classes, probabilities)
     console.print_rows(beside(sequence_names(observed.data), predictions), request.output, request.as_json)

@@ -86,7 +86,7 @@ def _read_labelled(model: object, request: _EvaluateRequest) -> "Series":
     from sepset.cli import series
 
     selection = replace(request.columns.selection(), labels=request.target)
-    return series.read_for(model, request.data_path, selection, request.file.reading())
+    return series.read_and_remark(model, request.data_path, selection, request.file.reading())
 
 
 def _columns_cannot_be_chosen(model: object) -> InputError:

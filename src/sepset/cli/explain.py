@@ -107,7 +107,7 @@ def _read_sequences(model: object, path: str, columns: options.Columns, file: op
     from sepset.formats import files
 
     with files.about(path):
-        return series.read_for(model, path, columns.selection(), file.reading()).data
+        return series.read_and_remark(model, path, columns.selection(), file.reading()).data
 
 
 def _read_first_sentence(path: str, file: options.File) -> object:

@@ -220,12 +220,13 @@ class _TrainingInput:
 
         if self.partitioned:
             return self.read(for_model.selection(model, selection))
-        return series.read_for(model, self._path, selection, self._file.reading())
+        return series.read_and_remark(model, self._path, selection, self._file.reading())
 
     def read_held_out(
         self, given: str | None, selection: "ColumnSelection", training: "Series"
     ) -> "Sequences | float | None":
         """What --held-out names: a share of the training data, or another file, which is read by the same columns."""
+        from sepset.core.shards import ShardedSequences
         from sepset.formats import files
         from sepset.formats.series.reader import read_series
 
@@ -233,8 +234,8 @@ class _TrainingInput:
             return None
         if _SHARE.fullmatch(given):
             return float(given)
-        data = training.data.stretches() if self.partitioned else training.data  # type: ignore[attr-defined]
-        columns = [str(name) for name in data.source.columns] if data.source else []
+        source = ShardedSequences.of(training.data).source
+        columns = [] if source is None else [str(name) for name in source.columns]
         same_columns = replace(selection, columns=columns, kinds=training.kinds, labels=None)
         with files.about(given):
             return read_series(given, same_columns, self._file.reading()).data

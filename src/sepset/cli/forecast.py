@@ -54,7 +54,7 @@ def command(
         forecasts = Forecasts([forecast()])
     else:
         with files.about(data_path):
-            observed = series.read_for(model, data_path, columns.selection(), file.reading())
+            observed = series.read_and_remark(model, data_path, columns.selection(), file.reading())
             forecasts = forecast_each(model, forecast, observed.data, unknown=unknown)
 
     console.remark(forecasts.notes())

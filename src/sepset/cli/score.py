@@ -71,7 +71,7 @@ def _score_sequences(model: "SequenceModel", request: _ScoreRequest) -> "ScoredD
     from sepset.tasks import scoring
 
     with files.about(request.data_path):
-        observed = series.read_for(model, request.data_path, request.columns.selection(), request.file.reading())
+        observed = series.read_and_remark(model, request.data_path, request.columns.selection(), request.file.reading())
         return scoring.score_sequences(model, observed.data, unknown=request.unknown, device=request.device)
 
 

@@ -43,7 +43,7 @@ def frame_kind(value: object) -> str | None:
 
 def refuse_partitioned(value: object) -> None:
     """Refuse a Dask frame or a `Partitioned` table, where data in memory is needed."""
-    if hasattr(type(value), "to_delayed") or hasattr(type(value), "stretches"):
+    if hasattr(type(value), "to_delayed") or hasattr(type(value), "sharded_sequences"):
         raise InputError(
             "a table in parts goes to a fit as a sepset.dask.Partitioned, which has its own score and decode"
         )

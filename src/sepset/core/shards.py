@@ -65,7 +65,7 @@ class InMemory(Shards[_Part]):
         return function(self.part, *arguments)
 
 
-class Stretch(NamedTuple):
+class SequenceShard(NamedTuple):
     """Some whole sequences, and where they stand among all."""
 
     data: Sequences
@@ -74,24 +74,24 @@ class Stretch(NamedTuple):
     first_sequence: int = 0
 
 
-class Stretches(NamedTuple):
+class ShardedSequences(NamedTuple):
     """The sequences that a model learns from, in one shard or many, before any encoding."""
 
-    shards: Shards[Stretch]
+    shards: Shards[SequenceShard]
     lengths: Ints  # of all the sequences
     source: Source | None
     labelled: bool
 
     @classmethod
-    def of(cls, x: object, labels: object = None, source: Source | None = None) -> "Stretches":
+    def of(cls, x: object, labels: object = None, source: Source | None = None) -> "ShardedSequences":
         """From data in any form. `source` is that of the model that will read it."""
-        if isinstance(x, Spread):
+        if isinstance(x, PartitionedTable):
             if labels is not None:
                 raise InputError("name the column of labels when making the Partitioned table")
-            return x.stretches(source)
+            return x.sharded_sequences(source)
         data = as_sequences(x, source)
         aligned = None if labels is None else data.align(labels, "labels")
-        return cls(InMemory(Stretch(data, aligned)), data.lengths, data.source, labelled=labels is not None)
+        return cls(InMemory(SequenceShard(data, aligned)), data.lengths, data.source, labelled=labels is not None)
 
 
 class TableRows(NamedTuple):
@@ -112,11 +112,11 @@ class TableRows(NamedTuple):
             raise error_class(f"{self.place(error.step)}: {error.cause}") from None
 
 
-class Spread(ABC):
-    """A table that is not held in memory, as `sepset.dask.Partitioned` is not."""
+class PartitionedTable(ABC):
+    """A table in parts, on disk or on a cluster. `sepset.dask.Partitioned` is the one that users make."""
 
     @abstractmethod
-    def stretches(self, source: Source | None = None) -> Stretches:
+    def sharded_sequences(self, source: Source | None = None) -> ShardedSequences:
         """Its sequences. Columns that were not chosen are those of `source`."""
 
     @abstractmethod
@@ -125,8 +125,8 @@ class Spread(ABC):
 
 
 def rows_of(table: object) -> tuple[Shards[TableRows], Sequence[Name], int]:
-    """`Spread.rows`, for a table in any form."""
-    if isinstance(table, Spread):
+    """`PartitionedTable.rows`, for a table in any form."""
+    if isinstance(table, PartitionedTable):
         return table.rows()
     frame = Frame(table)
     return InMemory(TableRows(table)), frame.names, frame.height

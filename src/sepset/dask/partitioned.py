@@ -19,7 +19,7 @@ from sepset.core.errors import InputError, needs_extra
 from sepset.core.frames import find_column
 from sepset.core.names import Name, one_or_many
 from sepset.core.sequences import Source
-from sepset.core.shards import Shards, Spread, Stretch, Stretches, TableRows
+from sepset.core.shards import PartitionedTable, SequenceShard, ShardedSequences, Shards, TableRows
 from sepset.dask import cluster, parquet, regrouping, results
 from sepset.dask.cluster import ClusterRunner
 from sepset.dask.disk import DiskRunner
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _Content = TypeVar("_Content")
 
 
-class Partitioned(Spread):
+class Partitioned(PartitionedTable):
     """A Dask frame, or a folder of Parquet files, to give to `HMM.fit`, `refit`, `MarkovChain.fit`, `BayesNet.fit` or
     `CRF.fit` in place of data in memory.
 
@@ -85,7 +85,7 @@ class Partitioned(Spread):
         self._asked = Source(self._find(columns), self._find(by), order_column, step, ties)
         self._by_left_out = by is None
         self._order_left_out = order is None
-        self._prepared: tuple[Source, Stretches] | None = None  # the last regrouping, which is costly to make
+        self._prepared: tuple[Source, ShardedSequences] | None = None  # the last regrouping, which is costly to make
 
     def _connected(self, client: "Client | str | None") -> "Client | None":
         if not isinstance(client, str):
@@ -106,11 +106,11 @@ class Partitioned(Spread):
     def __repr__(self) -> str:
         return f"<Partitioned: {len(self._parts):,} parts>"
 
-    def stretches(self, source: Source | None = None) -> Stretches:
+    def sharded_sequences(self, source: Source | None = None) -> ShardedSequences:
         """The table's sequences, in shards. Columns that were not chosen are those of a fitted model's `source`."""
         source = self._arrangement(source)
         if self._prepared is None or self._prepared[0] != source:
-            self._prepared = (source, self._make_stretches(source))
+            self._prepared = (source, self._make_sharded_sequences(source))
         return self._prepared[1]
 
     def rows(self) -> tuple[Shards[TableRows], Sequence[str], int]:
@@ -252,10 +252,12 @@ class Partitioned(Spread):
         source = self._arrangement(getattr(model, "source", None))
         return source, self._regrouped(source, self.names, regrouping.joined)
 
-    def _make_stretches(self, source: Source) -> Stretches:
+    def _make_sharded_sequences(self, source: Source) -> ShardedSequences:
         used = [*source.columns, *source.by, source.order, self._labels]
         columns = list(dict.fromkeys(str(name) for name in used if name is not None))
-        shards = self._regrouped(source, columns, partial(regrouping.as_stretch, source, self._labels, self._files))
+        shards = self._regrouped(
+            source, columns, partial(regrouping.as_sequence_shard, source, self._labels, self._files)
+        )
 
         lengths_by_shard = shards.gather(_lengths)
         first_steps = offsets_of(np.array([lengths.sum() for lengths in lengths_by_shard]))
@@ -263,7 +265,7 @@ class Partitioned(Spread):
         if any(shards.gather(_has_uneven_times)):
             source = replace(source, uneven_times=source.order)
         placed = shards.map(_placed, first_steps, first_sequences)
-        return Stretches(placed, np.concatenate(lengths_by_shard), source, labelled=self._labels is not None)
+        return ShardedSequences(placed, np.concatenate(lengths_by_shard), source, labelled=self._labels is not None)
 
 
 def _is_model_of_tables(model: object) -> bool:
@@ -298,15 +300,15 @@ def _build_numbered(number: int, build: Callable[..., _Content], *pieces: pl.Dat
     return NumberedShard(number, build(*pieces))
 
 
-def _lengths(shard: NumberedShard[Stretch]) -> Ints:
+def _lengths(shard: NumberedShard[SequenceShard]) -> Ints:
     return shard.content.data.lengths
 
 
-def _has_uneven_times(shard: NumberedShard[Stretch]) -> bool:
+def _has_uneven_times(shard: NumberedShard[SequenceShard]) -> bool:
     return shard.content.data.spacing.uneven > 0
 
 
-def _placed(shard: NumberedShard[Stretch], first_steps: Ints, first_sequences: Ints) -> Stretch:
+def _placed(shard: NumberedShard[SequenceShard], first_steps: Ints, first_sequences: Ints) -> SequenceShard:
     """A shard that knows where its steps and its sequences stand among all."""
     first_step = int(first_steps[shard.number])
     first_sequence = int(first_sequences[shard.number])

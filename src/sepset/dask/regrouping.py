@@ -17,7 +17,7 @@ from sepset.core.arrays import Array, Ints
 from sepset.core.frames import Frame
 from sepset.core.names import Name
 from sepset.core.sequences import Sequences, Source
-from sepset.core.shards import Stretch
+from sepset.core.shards import SequenceShard
 from sepset.dask.parquet import ParquetPart
 
 # Columns that are added on the way. The null character keeps them apart from any of a user's.
@@ -141,7 +141,7 @@ def as_sequences(frame: pl.DataFrame, source: Source, files: Sequence[str]) -> S
     )
 
 
-def as_stretch(source: Source, labels: str | None, files: Sequence[str], *pieces: pl.DataFrame) -> Stretch:
+def as_sequence_shard(source: Source, labels: str | None, files: Sequence[str], *pieces: pl.DataFrame) -> SequenceShard:
     """A shard to learn from, which keeps no more for each step than its values, its label and its origin."""
     frame = joined(*pieces)
     sequences = as_sequences(frame, source, files)
@@ -149,7 +149,7 @@ def as_stretch(source: Source, labels: str | None, files: Sequence[str], *pieces
     step_labels = None
     if labels is not None:
         step_labels = sequences.align(_as_array(frame, labels), "labels")
-    return Stretch(sequences.slimmed(RowPlaces(files, origins)), step_labels)
+    return SequenceShard(sequences.slimmed(RowPlaces(files, origins)), step_labels)
 
 
 def _origins_by_step(sequences: Sequences, by_row: Ints) -> Ints:

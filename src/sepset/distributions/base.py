@@ -86,7 +86,8 @@ class Emission(ABC):
     # before, two steps before, and so on.
     n_covariates: int = 0
     lags: int = 0
-    closed_form: bool = True  # whether one `reestimate` reaches the best parameters for given weights
+    # Whether one `reestimate` reaches the best parameters for given weights. If not, even a labelled fit iterates.
+    closed_form: bool = False
     plain_range: tuple[float, float] | None = None  # numbers that `encode` leaves alone, so that a stream can skip it
     locations_in_words = "their parameters, lowest first"  # what a report says that `locations` sorts by
     log_scale: bool = False  # whether plots put the values on a logarithmic axis
@@ -218,7 +219,10 @@ class Emission(ABC):
         return 0.0
 
     def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
-        """Each (state, column) whose spread has shrunk to nothing; the column is None for a combination."""
+        """Each (state, column) whose spread has shrunk to nothing; the column is None for a combination.
+
+        A spread that is frozen is the user's choice, and has not shrunk.
+        """
         return []
 
 

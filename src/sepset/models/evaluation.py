@@ -17,7 +17,7 @@ from sepset.core.arrays import Array, Floats, Ints, log_of
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name
-from sepset.models.crf.schemes import LabelledSpan, scheme_of
+from sepset.models.labelling.schemes import LabelledSpan, scheme_of
 from sepset.models.shown import Shown
 
 
@@ -114,6 +114,7 @@ class Predictions(Evaluation):
     true: Ints = field(repr=False)  # into `labels`; -1 where blank
     probabilities: Floats = field(repr=False)  # rows x labels
     weights: Floats = field(repr=False)  # 0 where the true label is blank
+    notes: tuple[str, ...] = ()  # whatever may flatter the scores
 
     @classmethod
     def of(

@@ -19,11 +19,13 @@ class DecodedPaths:
     path: Path
     best: list[Path]  # the likeliest first
     drawn: list[Path]  # from the posterior
+    device: str
 
     def steps(self, observed: Series) -> pl.DataFrame:
         """The input's rows, each with its state, its posterior distribution, and its state on each other path."""
+        smoothed = self.path.model.smooth(self.path.data, unknown="missing", device=self.device).values
         others = [*rows.alternatives(self.best, "best"), *rows.alternatives(self.drawn, "draw")]
-        return beside(rows.steps(self.path, observed), others)
+        return beside(rows.steps(self.path, smoothed, observed), others)
 
     def stays(self, observed: Series) -> pl.DataFrame:
         """A row for each stay in a state, on the decoded path."""
@@ -58,4 +60,4 @@ def find_paths(
     path = model.decode(sequences, method, unknown=unknown, device=device)
     likeliest = [] if best is None else model.best_paths(sequences, best, unknown=unknown)
     drawn = [] if draws is None else model.sample_paths(sequences, draws, seed, unknown=unknown)
-    return DecodedPaths(path, likeliest, drawn)
+    return DecodedPaths(path, likeliest, drawn, device)

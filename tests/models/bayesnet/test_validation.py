@@ -33,6 +33,7 @@ def test_an_updated_network_is_scored_as_it_stands_and_says_so():
 def test_rows_that_may_have_been_learned_from_are_flagged():
     net = ss.BayesNet.fit(FIRST, edges=[("a", "y")])
     assert "not cross-validated" in net.evaluate(FIRST.head(150), "y").notes[0]
+    assert "not cross-validated" in net.evaluate(FIRST.head(150), "y")._repr_html_()
     assert not net.evaluate(FIRST, "y").notes
     assert not ss.BayesNet(net.cpts.values()).evaluate(FIRST, "y").notes
 

@@ -16,7 +16,7 @@ import sepset as ss
 from sepset.models.crf import features, initial
 from sepset.models.crf.examples import Examples
 from sepset.models.crf.gradient import ChainLoss
-from sepset.models.crf.labels import LabelRules
+from sepset.models.labelling.labels import LabelRules
 
 S = ss.Sequences
 

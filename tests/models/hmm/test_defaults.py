@@ -218,3 +218,17 @@ def test_a_state_on_an_outlier_is_never_passed_off_as_a_regime(seed):
     is_a_regime = model.smooth(x).sum(axis=0).min() > 100
     assert is_a_regime or any("outlier" in note for note in model.report.notes)
     assert model.selection.candidates[0].collapsed != is_a_regime
+
+
+@pytest.mark.parametrize(
+    ("emissions", "frozen"),
+    [
+        (ss.Gaussian([2, 6], 1e-4), "variances"),
+        (ss.LogNormal([2, 6], 0.01), "sigmas"),
+        (ss.StudentT([2, 6], 0.01, 5), "scales"),
+    ],
+)
+def test_a_spread_that_the_user_froze_has_not_collapsed(emissions, frozen):
+    start = ss.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], emissions)
+    fitted = start.refit(np.tile([2, 2, 3, 6, 6, 7], 30), freeze=frozen)
+    assert not [note for note in fitted.report.notes if "collapsed" in note]

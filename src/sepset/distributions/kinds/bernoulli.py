@@ -23,6 +23,7 @@ class Bernoulli(Columnwise):
     """State k emits 1 with probability `probabilities[k]`."""
 
     kind = "bernoulli"
+    closed_form = True
     stored_keys = {"probabilities": StoredNumbers.ARRAY}
     links = {"probabilities": "probability"}
     needs = "0 or 1; for words such as yes and no, use categorical"

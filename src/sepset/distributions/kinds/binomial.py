@@ -48,6 +48,7 @@ class Binomial(Columnwise):
     """
 
     kind = "binomial"
+    closed_form = True
     argument_in_words = "the number of trials"
     stored_keys = {"probabilities": StoredNumbers.ARRAY, "trials": int | list[int], "trials_from_data": bool}
     links = {"probabilities": "probability"}

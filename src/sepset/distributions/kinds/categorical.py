@@ -38,6 +38,7 @@ class Categorical(BuiltInEmission):
     """State k emits symbol m with probability `table[k, m]`. Symbols are 0, 1, ... unless they are named."""
 
     kind = "categorical"
+    closed_form = True
     stored_keys = {"table": StoredNumbers.MATRIX, "symbols": list[Name]}
     joins_columns = False
     parameters = ("table",)

@@ -38,6 +38,7 @@ class Gamma(Columnwise):
     """
 
     kind = "gamma"
+    closed_form = True
     stored_keys = {
         "means": StoredNumbers.ARRAY,
         "shapes": StoredNumbers.NUMBER_OR_ARRAY,
@@ -129,6 +130,8 @@ class Gamma(Columnwise):
 
     def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
         """Each shape that has reached its limit."""
+        if "shapes" in settings.frozen:
+            return []
         return self._places(self.shapes >= 0.99 * MOST_SHAPE)
 
     def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:

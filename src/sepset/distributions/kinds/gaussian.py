@@ -46,6 +46,7 @@ class Gaussian(BuiltInEmission):
     """
 
     kind = "gaussian"
+    closed_form = True
     spellings = ("normal",)
     stored_keys = {
         "means": StoredNumbers.ARRAY,
@@ -324,6 +325,8 @@ class Gaussian(BuiltInEmission):
 
     def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
         """Each variance that is on its floor, and each other state whose covariance is flat in some direction."""
+        if settings.frozen & {"variances", "covariances"}:
+            return []
         floors = variance_floors(settings.resolution)
         varied = settings.resolution > 0
         on_floor = (self._variances <= floors * NEAR_FLOOR) & varied

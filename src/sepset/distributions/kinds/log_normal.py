@@ -37,6 +37,7 @@ class LogNormal(Columnwise):
     """
 
     kind = "log-normal"
+    closed_form = True
     spellings = ("lognormal", "lognorm")
     stored_keys = {"medians": StoredNumbers.ARRAY, "sigmas": StoredNumbers.NUMBER_OR_ARRAY}
     links = {"medians": "positive", "sigmas": "positive"}
@@ -105,6 +106,8 @@ class LogNormal(Columnwise):
 
     def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
         """Each sigma that is on its floor, in a column that is not constant."""
+        if "sigmas" in settings.frozen:
+            return []
         floors = _sigma_floors(self._as_matrix(self.medians), settings.resolution)
         on_floor = self._as_matrix(self.sigmas) <= NEAR_FLOOR * floors
         return self._places(on_floor & (settings.resolution > 0))

@@ -46,7 +46,6 @@ class GaussianMixture(BuiltInEmission):
     stored_keys = {**Gaussian.stored_keys, "weights": StoredNumbers.MATRIX}
     kind_with_components = "mixture"
     parameters = ("weights", "means", "variances", "covariances")
-    closed_form = False
     plain_range = ANY_NUMBER
 
     def __init__(

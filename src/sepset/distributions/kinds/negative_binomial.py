@@ -40,7 +40,6 @@ class NegativeBinomial(Columnwise):
     stored_keys = {"means": StoredNumbers.ARRAY, "sizes": StoredNumbers.NUMBER_OR_ARRAY}
     links = {"means": "positive", "sizes": "positive"}
     needs = "counts: 0, 1, 2, ..."
-    closed_form = False
     _discrete = True
     means: Floats
     sizes: Floats

@@ -33,6 +33,7 @@ class Poisson(BuiltInEmission):
     """State k emits a count with mean `rates[k]`, or independent counts with means `rates[k, d]`."""
 
     kind = "poisson"
+    closed_form = True
     stored_keys = {"rates": StoredNumbers.ARRAY}
     parameters = ("rates",)
 

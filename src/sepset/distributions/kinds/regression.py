@@ -40,6 +40,7 @@ class Regression(BuiltInEmission):
     """
 
     kind = "regression"
+    closed_form = True
     stored_keys = {
         "intercepts": StoredNumbers.VECTOR,
         "slopes": StoredNumbers.ARRAY,
@@ -252,6 +253,8 @@ class Regression(BuiltInEmission):
 
     def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
         """Each state whose variance is on its floor, unless the column is constant."""
+        if "variances" in settings.frozen:
+            return []
         if settings.resolution[0] == 0:
             return []
         on_floor = self.variances <= NEAR_FLOOR * variance_floors(settings.resolution)[0]

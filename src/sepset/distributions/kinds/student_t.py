@@ -48,7 +48,6 @@ class StudentT(Columnwise):
         "dof": StoredNumbers.NUMBER_OR_ARRAY,
     }
     links = {"means": "real", "scales": "positive", "dof": "positive"}
-    closed_form = False
     plain_range = ANY_NUMBER
     means: Floats
     scales: Floats
@@ -115,6 +114,8 @@ class StudentT(Columnwise):
 
     def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
         """Each scale that is on its floor, in a column that is not constant."""
+        if "scales" in settings.frozen:
+            return []
         floors = np.where(settings.resolution > 0, variance_floors(settings.resolution), 0.0)
         return self._places(self._as_matrix(self.scales) ** 2 <= NEAR_FLOOR * floors)
 

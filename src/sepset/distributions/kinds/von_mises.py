@@ -35,6 +35,7 @@ class VonMises(Columnwise):
     """State k emits an angle in radians, with density in proportion to exp(`concentrations[k]` cos(x - `means[k]`))."""
 
     kind = "von-mises"
+    closed_form = True
     spellings = ("vonmises",)
     stored_keys = {"means": StoredNumbers.ARRAY, "concentrations": StoredNumbers.NUMBER_OR_ARRAY}
     links = {"means": "angle", "concentrations": "positive"}
@@ -91,6 +92,8 @@ class VonMises(Columnwise):
 
     def collapsed(self, settings: FitSettings) -> list[CollapsedAt]:
         """Each concentration that has reached its limit."""
+        if "concentrations" in settings.frozen:
+            return []
         return self._places(self.concentrations >= 0.99 * MOST_CONCENTRATION)
 
     def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:

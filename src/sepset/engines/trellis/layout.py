@@ -3,7 +3,7 @@
 - A *piece* is a sequence, or a stretch of one that is too long to run whole.
 - A *group* is `LANES` pieces of like length, which kernels step through together, one *row* a step.
 - A *block* is as many groups, one below the other, as fit in cache.
-- A *shard* is a run of blocks, and the unit of work for a thread.
+- A *task* is a run of blocks, and the unit of work for a thread.
 
 All of this depends on the data alone, so the number of threads changes no result.
 
@@ -33,7 +33,7 @@ _BLOCK_CELLS = 1 << 17  # rows x states x lanes in a block: 1 MB
 _GROUP_CELLS = 1 << 22  # the most in one group, past which a sequence is cut to bound memory
 _USUAL_PIECE_ROWS = 1024
 _FEWEST_PIECE_ROWS = 128
-_MOST_SHARDS = 64
+_MOST_TASKS = 64
 _ROWS_IN_A_TURN = 64  # `pack` and `unpack` let the lanes take turns within rows that stay in the nearest cache.
 
 
@@ -61,7 +61,7 @@ class _PieceSpans(NamedTuple):
 
 
 class Layout:
-    """The pieces, blocks and shards for sequences of the given lengths. `piece_rows` overrides where to cut.
+    """The pieces, blocks and tasks for sequences of the given lengths. `piece_rows` overrides where to cut.
 
     The pieces of cut sequences are numbered first, in order, and fill the first blocks. An empty sequence has no piece.
     """
@@ -103,15 +103,15 @@ class Layout:
         self.group_rows = max((int(block.bounds[1]) for block in self.blocks), default=0)
 
     @staticmethod
-    def shards(blocks: range) -> list[range]:
+    def tasks(blocks: range) -> list[range]:
         """A range of blocks, dealt into runs of about one size."""
-        count = min(len(blocks), _MOST_SHARDS)
-        shards = []
-        for shard in range(count):
-            start = len(blocks) * shard // count
-            stop = len(blocks) * (shard + 1) // count
-            shards.append(blocks[start:stop])
-        return shards
+        count = min(len(blocks), _MOST_TASKS)
+        tasks = []
+        for task in range(count):
+            start = len(blocks) * task // count
+            stop = len(blocks) * (task + 1) // count
+            tasks.append(blocks[start:stop])
+        return tasks
 
 
 def _cutting_rule(steps: int, states: int) -> tuple[int, int]:
@@ -121,9 +121,9 @@ def _cutting_rule(steps: int, states: int) -> tuple[int, int]:
 
     # A slow chain takes most of a short piece to forget its start, so plenty of data is cut into longer ones: up to 16
     # times the usual, and less with more states.
-    rows_to_fill_shards = steps // (LANES * _MOST_SHARDS)
+    rows_to_fill_tasks = steps // (LANES * _MOST_TASKS)
     most_rows = _USUAL_PIECE_ROWS * max(16 // states, 1)
-    preferred_rows = min(max(_USUAL_PIECE_ROWS, rows_to_fill_shards), most_rows)
+    preferred_rows = min(max(_USUAL_PIECE_ROWS, rows_to_fill_tasks), most_rows)
     # With two rows a state, a piece's transfer matrix is smaller than its scores.
     fewest_rows = max(_FEWEST_PIECE_ROWS, 2 * states)
     piece_rows = max(fewest_rows, min(preferred_rows, rows_in_memory, math.ceil(lane_share)))

@@ -11,9 +11,9 @@ from sepset.core.names import Name, name_index, position
 from sepset.engines.linear.layout import WeightLayout
 from sepset.formats.stored import common
 from sepset.formats.stored.common import Record
-from sepset.models.crf.labels import LabelRules, allowed_transitions, check_labels
 from sepset.models.crf.model import CRF
 from sepset.models.crf.weights import Weights
+from sepset.models.labelling.labels import LabelRules, allowed_transitions, check_labels
 
 _LARGEST_WEIGHT = 1e200  # so that its product with the largest value of a feature is finite
 

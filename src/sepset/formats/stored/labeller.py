@@ -10,7 +10,7 @@ from sepset.core.names import Name
 from sepset.formats.stored import common, crf
 from sepset.formats.stored.common import Record
 from sepset.formats.stored.crf import CRFRecord
-from sepset.models.crf.labels import check_labels
+from sepset.models.labelling.labels import check_labels
 from sepset.models.tagging import templates
 from sepset.models.tagging.discriminative import TextCRF
 from sepset.models.tagging.generative import TextHMM

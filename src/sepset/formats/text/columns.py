@@ -8,7 +8,7 @@ from typing import TypeAlias
 from sepset.core.errors import InputError
 from sepset.core.names import choose, counted
 from sepset.formats.text.contents import Corpus, CorpusTags
-from sepset.models.crf.schemes import scheme_of
+from sepset.models.labelling.schemes import scheme_of
 
 CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _HEADER = re.compile(r"(?i)(word|token|form)( (tag|label|pos|upos|chunk|ner))+")

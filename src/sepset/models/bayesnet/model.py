@@ -24,7 +24,7 @@ from sepset.core.frames import Frame, TableLike
 from sepset.core.immutable import FrozenDict
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
-from sepset.core.shards import Spread
+from sepset.core.shards import PartitionedTable
 from sepset.engines.factors import ancestral
 from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
 from sepset.engines.structure.equivalence import undirected
@@ -40,7 +40,8 @@ from sepset.models.bayesnet.learning.results import NetworkFit
 from sepset.models.bayesnet.learning.shards import weights_column
 from sepset.models.bayesnet.learning.tallies import row_weights
 from sepset.models.bayesnet.support import shares_by_row, unseen_row_notes
-from sepset.models.bayesnet.validation import NetworkPredictions, Validation
+from sepset.models.bayesnet.validation import Validation
+from sepset.models.evaluation import Predictions
 from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.variables import Variables
@@ -67,6 +68,7 @@ class Independence(NamedTuple):
 class BayesNet(CaseQueries):
     """A Bayesian network over discrete variables.
 
+    Its queries, such as `marginals` and `most_probable`, are those of `FactorModel`, which it shares with `MRF`.
     In a query, `do` sets variables by intervention: it cuts the arrows into them, so it says nothing about their
     causes. In a table of cases a blank is unobserved, and a column that names no variable is ignored.
 
@@ -269,7 +271,7 @@ class BayesNet(CaseQueries):
         seed: int | None = 0,
         unknown: str = "error",
         callback: Callback = None,
-    ) -> NetworkPredictions:
+    ) -> Predictions:
         """Accuracy, log loss and calibration in predicting one column from the rest of each row.
 
         The result's `notes` say where the network may have learned from the rows that it is scored on.
@@ -296,7 +298,7 @@ class BayesNet(CaseQueries):
     @classmethod
     def fit(
         cls,
-        table: TableLike | Spread,
+        table: TableLike | PartitionedTable,
         edges: Iterable[Sequence[Name]] | None = None,
         *,
         method: str = "hill-climbing",
@@ -393,7 +395,7 @@ class BayesNet(CaseQueries):
 
     def refit(
         self,
-        table: TableLike | Spread,
+        table: TableLike | PartitionedTable,
         *,
         freeze: _Names = (),
         smoothing: float | None = None,
@@ -435,7 +437,7 @@ class BayesNet(CaseQueries):
 
     def update(
         self,
-        table: TableLike | Spread,
+        table: TableLike | PartitionedTable,
         *,
         freeze: _Names = (),
         prior_size: float | None = None,

@@ -100,7 +100,7 @@ def _without_unseen_rows(net: "BayesNet", tables: Collection[int]) -> JunctionTr
 
 
 def _share(net: "BayesNet", tables: Collection[int], asked: Sequence[int], evidence: Evidence) -> float:
-    question = Question(asked)
+    question = Question(marginals_of=asked)
     log_seen = _without_unseen_rows(net, tables).run(question, evidence, MAX_MEMORY).log_z
     log_all = net.junction.run(question, evidence, MAX_MEMORY).log_z
     return float(-np.expm1(log_seen - log_all))

@@ -5,7 +5,7 @@ states. In a table of counts, each row's cases are dealt among the folds.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,16 +31,6 @@ if TYPE_CHECKING:
     from sepset.models.bayesnet.model import BayesNet
 
 FOLDS = 10
-
-
-@dataclass(frozen=True, eq=False)
-class NetworkPredictions(Predictions):
-    """A network's predictions of one column. `notes` says whatever may flatter their scores."""
-
-    notes: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        return "\n".join([super().__str__(), *(f"Note: {note}." for note in self.notes)])
 
 
 class Validation:
@@ -71,7 +61,7 @@ class Validation:
             return 0
         return FOLDS
 
-    def as_it_stands(self) -> NetworkPredictions:
+    def as_it_stands(self) -> Predictions:
         """The predictions of the network itself."""
         probabilities = self._net.predict_proba(self._table, self._target, unknown=self._unknown)
         notes = []
@@ -85,7 +75,7 @@ class Validation:
 
     def cross_validated(
         self, folds: int, seed: int | None, build: Callable[[NetworkFit], CaseQueries], callback: Callback
-    ) -> NetworkPredictions:
+    ) -> Predictions:
         """Each row's prediction by a network that was learned without it. `build` makes a network of learned tables."""
         if self._was_updated():
             raise InputError(
@@ -108,9 +98,9 @@ class Validation:
                 probabilities[held_out] += shares[held_out, None] * self._predict_rows(model, held_out)
         return self._predictions(probabilities, folds, self._notes_on_what_is_kept())
 
-    def _predictions(self, probabilities: Floats, folds: int, notes: list[str]) -> NetworkPredictions:
+    def _predictions(self, probabilities: Floats, folds: int, notes: list[str]) -> Predictions:
         states = self._net.variables[self._target]
-        predictions = NetworkPredictions.of(states, self._true, probabilities, self._weights, self._target, folds)
+        predictions = Predictions.of(states, self._true, probabilities, self._weights, self._target, folds)
         return replace(predictions, notes=tuple(notes))
 
     def _predict_rows(self, model: CaseQueries, rows: Ints) -> Floats:

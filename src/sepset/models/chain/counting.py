@@ -16,7 +16,7 @@ from scipy import sparse
 from sepset.core import names
 from sepset.core.arrays import Bools, Ints, distinct_rows, offsets_of
 from sepset.core.names import Name, counted, listed
-from sepset.core.shards import Stretch
+from sepset.core.shards import SequenceShard
 from sepset.models.chain.coded import MISSING, CodedSequences, encode
 
 MANY_SEQUENCES = 20  # From this many on, each is taken as a case, and its start as telling.
@@ -62,19 +62,19 @@ class ShardTally(NamedTuple):
     steps_after_absorption: int  # which were left out
 
 
-def symbols_in(stretch: Stretch) -> set[Name]:
+def symbols_in(shard: SequenceShard) -> set[Name]:
     """The symbols that one shard holds."""
-    return set(encode(stretch.data).symbols)
+    return set(encode(shard.data).symbols)
 
 
-def tally_shard(stretch: Stretch, rules: CountingRules, order: int) -> ShardTally:
+def tally_shard(shard: SequenceShard, rules: CountingRules, order: int) -> ShardTally:
     """The tally of one shard, which holds every one of its steps."""
-    return tally(encode(stretch.data, rules.symbols), rules, order)
+    return tally(encode(shard.data, rules.symbols), rules, order)
 
 
-def tally_shard_compactly(stretch: Stretch, rules: CountingRules, order: int) -> ShardTally:
+def tally_shard_compactly(shard: SequenceShard, rules: CountingRules, order: int) -> ShardTally:
     """The tally of one shard, made small enough to send between processes."""
-    whole = tally_shard(stretch, rules, order)
+    whole = tally_shard(shard, rules, order)
     return whole._replace(parts=[_distinct_windows(whole.parts[0].sequences, order)])
 
 

@@ -16,7 +16,7 @@ from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import FitReport
 from sepset.core.sequences import SequenceData, Sequences, Source, as_sequences, spacing_notes
-from sepset.core.shards import Spread, Stretches
+from sepset.core.shards import PartitionedTable, ShardedSequences
 from sepset.engines.walk import powers
 from sepset.engines.walk.matrices import Matrix
 from sepset.models.chain import counting, learning, long_run, mixing, order_test, passage, paths, validation
@@ -316,7 +316,7 @@ class MarkovChain(Immutable, Shown):
     @classmethod
     def fit(
         cls,
-        sequences: SequenceData | Spread,
+        sequences: SequenceData | PartitionedTable,
         absorbing: StateNames | None = None,
         *,
         states: Iterable[Name] | None = None,
@@ -342,7 +342,7 @@ class MarkovChain(Immutable, Shown):
                 outcome. With `absorbing` too, the only other states that absorb are those that repeat to the end of
                 several sequences.
         """
-        data = Stretches.of(sequences)
+        data = ShardedSequences.of(sequences)
         given = names.sorted_names(data.shards.sum(counting.symbols_in)) if states is None else list(states)
         symbols = names.check_names(given, len(given), "state")
         if not data.lengths.any():
@@ -350,7 +350,9 @@ class MarkovChain(Immutable, Shown):
         order = validation.check_order(order)
         rules = counting.CountingRules.of(symbols, data.lengths, absorbing, end)
 
-        tally_shard = counting.tally_shard_compactly if isinstance(sequences, Spread) else counting.tally_shard
+        tally_shard = (
+            counting.tally_shard_compactly if isinstance(sequences, PartitionedTable) else counting.tally_shard
+        )
         total = data.shards.sum(tally_shard, rules, order)
         estimate = learning.estimate(total, rules, order, checks.non_negative(smoothing, "smoothing"))
         report = FitReport(

@@ -3,7 +3,7 @@
 - `chain.py` has the queries of any linear-chain CRF. `model.py` is the one with a weight for each attribute and label,
   `functions.py` the textbook's, given by feature functions, and `graph.py` the one over any graph.
 - `features.py` encodes a user's features, and `weights.py` turns those into a trellis.
-- `labels.py` says which sequences of labels are allowed, and `schemes.py` finds that out for BIO and BMES.
+- `sepset.models.labelling` says which sequences of labels are allowed.
 - `training.py` fits a CRF: `examples.py` prepares the data, `initial.py` chooses the weights, `gradient.py` computes
   the loss and its gradient, and `sepset.learning.optimiser` minimises it.
 

@@ -21,7 +21,7 @@ from sepset.core.immutable import Immutable
 from sepset.core.names import Name
 from sepset.core.sequences import SequenceData, Sequences, as_given
 from sepset.engines.trellis import Trellis, infer
-from sepset.models.crf.labels import LabelPairs, allowed_transitions
+from sepset.models.labelling.labels import LabelPairs, allowed_transitions
 from sepset.models.named_trellis import NamedTrellis
 from sepset.models.shown import Shown
 

@@ -12,12 +12,13 @@ from sepset.core.arrays import Array, Ints
 from sepset.core.errors import BadValue
 from sepset.core.names import Name
 from sepset.core.sequences import SequenceData, Sequences
-from sepset.core.shards import InMemory, Shards, Stretch
+from sepset.core.shards import InMemory, SequenceShard, Shards
 from sepset.engines.linear.rows import FeatureRows
-from sepset.models.crf import features, schemes
+from sepset.models.crf import features
 from sepset.models.crf.features import Attribute, AttributeIndex
-from sepset.models.crf.labels import LabelPairs, LabelRules, allowed_transitions
-from sepset.models.crf.schemes import Scheme, SchemeCounts
+from sepset.models.labelling import schemes
+from sepset.models.labelling.labels import LabelPairs, LabelRules, allowed_transitions
+from sepset.models.labelling.schemes import Scheme, SchemeCounts
 
 
 class LabelledRows(NamedTuple):
@@ -62,7 +63,7 @@ class _LocallyNumbered(NamedTuple):
     attributes: list[Attribute]
 
 
-def encode_shards(shards: Shards[Stretch], index: AttributeIndex) -> Shards[LabelledRows]:
+def encode_shards(shards: Shards[SequenceShard], index: AttributeIndex) -> Shards[LabelledRows]:
     """Encode the features of every shard, and fill `index` with their attributes."""
     if isinstance(shards, InMemory):
         return shards.map(_encode, index)
@@ -72,14 +73,14 @@ def encode_shards(shards: Shards[Stretch], index: AttributeIndex) -> Shards[Labe
     return locally_numbered.map(_renumber, index)
 
 
-def _encode(stretch: Stretch, index: AttributeIndex) -> LabelledRows:
-    assert stretch.labels is not None
-    return LabelledRows(features.encode(stretch.data, index, grow=True), stretch.data, stretch.labels)
+def _encode(sequences: SequenceShard, index: AttributeIndex) -> LabelledRows:
+    assert sequences.labels is not None
+    return LabelledRows(features.encode(sequences.data, index, grow=True), sequences.data, sequences.labels)
 
 
-def _encode_locally(stretch: Stretch) -> _LocallyNumbered:
+def _encode_locally(sequences: SequenceShard) -> _LocallyNumbered:
     index: AttributeIndex = {}
-    shard = _encode(stretch, index)
+    shard = _encode(sequences, index)
     return _LocallyNumbered(shard, list(index))
 
 

@@ -10,8 +10,8 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.engines.linear.layout import WeightLayout
 from sepset.models.crf.features import Attribute, AttributeIndex
-from sepset.models.crf.labels import LabelRules
 from sepset.models.crf.weights import Weights
+from sepset.models.labelling.labels import LabelRules
 
 NamedWeights: TypeAlias = Mapping[tuple[Any, ...], float]
 

@@ -27,14 +27,14 @@ from sepset.engines.linear.rows import FeatureRows, stack_rows
 from sepset.models.crf import features
 from sepset.models.crf.features import Attribute, AttributeIndex
 from sepset.models.crf.initial import count_features, initial_weights, label_pairs
-from sepset.models.crf.labels import LabelRules, check_labels
 from sepset.models.crf.model import CRF
 from sepset.models.crf.training import CRFSettings, optimise
 from sepset.models.crf.weights import Weights
 from sepset.models.factored.options import DEFAULT_SEED
 from sepset.models.factored.results import Assignment, Marginals
+from sepset.models.labelling.labels import LabelRules, check_labels
 from sepset.models.mrf.grid import AlikeVariables
-from sepset.models.mrf.learning import PSEUDO
+from sepset.models.mrf.learning import PSEUDO_LIKELIHOOD_NOTE
 from sepset.models.mrf.likelihood import Likelihood
 from sepset.models.mrf.model import ArrayField
 from sepset.models.shown import Shown
@@ -262,7 +262,7 @@ def _notes_on(likelihood: Likelihood, node_count: int) -> list[str]:
     """What the report must say of a fit by pseudo-likelihood."""
     if likelihood.method != "pseudo":
         return []
-    notes = [PSEUDO]
+    notes = [PSEUDO_LIKELIHOOD_NOTE]
     left_out = node_count - likelihood.terms
     if left_out > 0:
         notes.append(f"{left_out:,} nodes are unlabelled or beside one that is, and were left out")

@@ -12,8 +12,8 @@ from sepset.core.arrays import Bools, Floats, Ints, offsets_of
 from sepset.engines.linear.layout import WeightLayout
 from sepset.engines.linear.rows import FeatureRows
 from sepset.models.crf.examples import Examples
-from sepset.models.crf.labels import LabelRules
 from sepset.models.crf.weights import Weights
+from sepset.models.labelling.labels import LabelRules
 
 # A pair seen n times curves the loss by far less than n once the model fits. This times sqrt(n) does well on text.
 _CURVATURE_FACTOR = 0.1

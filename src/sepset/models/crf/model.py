@@ -13,7 +13,7 @@ from sepset.core.frames import make_frame
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import SequenceData, Sequences, as_sequences
-from sepset.core.shards import Spread, Stretches
+from sepset.core.shards import PartitionedTable, ShardedSequences
 from sepset.engines.linear.layout import WeightLayout
 from sepset.engines.linear.rows import FeatureRows
 from sepset.engines.trellis import Trellis
@@ -23,10 +23,10 @@ from sepset.models.crf.examples import HeldOutRows, encode_shards
 from sepset.models.crf.features import Attribute, AttributeIndex
 from sepset.models.crf.functions import FunctionCRF, WeightedFunctions
 from sepset.models.crf.given_weights import NamedWeights, arrange_weights
-from sepset.models.crf.labels import LabelPairs, check_labels
 from sepset.models.crf.training import AttributeChoice, CRFSettings, train_chain
 from sepset.models.crf.weights import Weights
 from sepset.models.evaluation import Evaluation, evaluate
+from sepset.models.labelling.labels import LabelPairs, check_labels
 
 
 class CRF(LinearChain):
@@ -77,7 +77,7 @@ class CRF(LinearChain):
     @classmethod
     def fit(
         cls,
-        x: SequenceData | Spread,
+        x: SequenceData | PartitionedTable,
         y: SequenceData | None = None,
         c1: float = 0.0,
         c2: float = 1.0,
@@ -107,7 +107,7 @@ class CRF(LinearChain):
         - `tol`: it has converged when ten iterations lower the objective by under this share of itself.
         - `callback`: called with a `Progress` after each iteration.
         """
-        data = Stretches.of(x, y)
+        data = ShardedSequences.of(x, y)
         if not data.labelled:
             raise InputError("a CRF is trained on labels; give `y`, or name their column in a Partitioned table")
         index: AttributeIndex = {}

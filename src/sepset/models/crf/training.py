@@ -31,8 +31,8 @@ from sepset.models.crf.examples import (
 from sepset.models.crf.features import Attribute, AttributeIndex
 from sepset.models.crf.gradient import ChainLoss
 from sepset.models.crf.initial import count_chain_features, initial_weights
-from sepset.models.crf.labels import LabelPairs, check_labels
 from sepset.models.crf.weights import Weights
+from sepset.models.labelling.labels import LabelPairs, check_labels
 
 # Some attributes: a list of them, or a function that says whether one is wanted.
 AttributeChoice: TypeAlias = Collection[Attribute] | Callable[[Attribute], bool]

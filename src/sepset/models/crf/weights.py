@@ -18,7 +18,7 @@ from sepset.engines.linear.design import DesignMatrix
 from sepset.engines.linear.layout import WeightLayout
 from sepset.engines.linear.rows import FeatureRows
 from sepset.engines.trellis import SequenceBatch, Trellis
-from sepset.models.crf.labels import LabelRules
+from sepset.models.labelling.labels import LabelRules
 
 _BYTES_PER_SCORE = 16  # the score, and its posterior probability
 

@@ -5,7 +5,7 @@ import numpy as np
 from sepset.core.errors import TooLarge
 from sepset.engines.factors.graph import FactorGraph
 from sepset.models.factored.evidence import NO_EVIDENCE, Evidence
-from sepset.models.factored.junction import JunctionTrees, Question
+from sepset.models.factored.junction import ONLY_LOG_Z, JunctionTrees
 
 _MAX_WORK = 3e8  # cells, after which the search for the findings that conflict stops
 _WORK_PER_VARIABLE = 1000  # what planning costs, in cells
@@ -21,13 +21,13 @@ def conflicting_findings(junction: JunctionTrees, evidence: Evidence, max_memory
     for variable in evidence.informed:
         fewer = evidence.without(variable)
         try:
-            plan, _ = junction.plan(Question(), fewer, max_memory)
+            plan, _ = junction.plan(ONLY_LOG_Z, fewer, max_memory)
         except TooLarge:
             continue
         work += plan.cells.sum() + _WORK_PER_VARIABLE * variable_count
         if work > _MAX_WORK:
             break
-        if junction.run(Question(), fewer, max_memory).log_z == -np.inf:
+        if junction.run(ONLY_LOG_Z, fewer, max_memory).log_z == -np.inf:
             evidence = fewer
     return evidence
 
@@ -49,4 +49,4 @@ def _log_z_of_first_factors(graph: FactorGraph, count: int, max_memory: float) -
     factors = np.arange(len(graph.scopes.offsets)) < count
     variables = np.ones(len(graph.scopes.cardinalities), bool)
     junction = JunctionTrees(graph, lambda wanted, forced: (factors, variables))
-    return junction.run(Question(), NO_EVIDENCE, max_memory).log_z
+    return junction.run(ONLY_LOG_Z, NO_EVIDENCE, max_memory).log_z

@@ -32,9 +32,13 @@ _ADVICE = (
 class Question(NamedTuple):
     """What a query wants to know, by the variables' numbers. With nothing wanted, it asks only for log Z."""
 
-    summed: Sequence[int] | None = ()  # wanted for their marginals; None is all of them
+    marginals_of: Sequence[int] | None = ()  # wanted for their marginals; None is all of them
     maximised: Sequence[int] = ()  # wanted for their best states
     kept: Sequence[int] = ()  # wanted as the axes of one table
+
+
+ONLY_LOG_Z = Question()
+EVERY_MARGINAL = Question(marginals_of=None)
 
 
 class JunctionTrees:
@@ -57,8 +61,8 @@ class JunctionTrees:
     def plan(self, question: Question, evidence: Evidence, max_memory: float, uses: float = 1.0) -> tuple[Plan, Bools]:
         """Return the plan, and which factors it uses. Raises `TooLarge` if it needs over `max_memory` bytes."""
         cardinalities = self.graph.scopes.cardinalities
-        wanted = np.full(len(cardinalities), question.summed is None)
-        wanted[[*(question.summed or ()), *question.maximised, *question.kept, *evidence.informed]] = True
+        wanted = np.full(len(cardinalities), question.marginals_of is None)
+        wanted[[*(question.marginals_of or ()), *question.maximised, *question.kept, *evidence.informed]] = True
 
         roles = np.full(len(cardinalities), SUM)
         if question.maximised:

@@ -19,7 +19,7 @@ from sepset.engines.factors.junction_tree import maximal_cliques
 from sepset.engines.factors.propagation import Propagation
 from sepset.models.factored.conflicts import conflicting_findings
 from sepset.models.factored.evidence import NO_EVIDENCE, ByVariable, Evidence
-from sepset.models.factored.junction import JunctionTrees, Question
+from sepset.models.factored.junction import EVERY_MARGINAL, ONLY_LOG_Z, JunctionTrees, Question
 from sepset.models.factored.options import DEFAULT_SEED, given_options, is_exact
 from sepset.models.factored.results import Assignment, Cost, Draws, Estimate, Joint, Marginals
 from sepset.models.factored.variables import VariableNames, Variables
@@ -85,7 +85,7 @@ class FactorModel(Immutable, Shown):
         asked = range(len(self.variables)) if wanted is None else wanted
         options = given_options(seed, damping=damping, max_iter=max_iter, tol=tol, samples=samples, chains=chains)
         if is_exact(method, options):
-            propagation = self.propagate(Question(wanted), known, max_memory)
+            propagation = self.propagate(Question(marginals_of=wanted), known, max_memory)
             probabilities = self._normalised(propagation.marginals(), known)
             log_normaliser = partial(self._log_normaliser, max_memory)
             return Marginals(self, known, asked, propagation.log_z, log_normaliser, probabilities)
@@ -265,7 +265,7 @@ class FactorModel(Immutable, Shown):
     def cost(self, evidence: ByVariable | None = None) -> Cost:
         """Return what all the exact marginals would take, given this evidence. Nothing large is allocated."""
         known = self.resolve_evidence(evidence, None, None)
-        plan, _ = self.junction.plan(Question(None), known, math.inf)
+        plan, _ = self.junction.plan(EVERY_MARGINAL, known, math.inf)
         cardinalities = self.variables.cardinalities
         cliques = sorted(maximal_cliques(plan.tree), key=lambda clique: -cardinalities[clique].prod(dtype=float))
         named_cliques = tuple(self.names_at(sorted(clique)) for clique in cliques)
@@ -306,7 +306,7 @@ class FactorModel(Immutable, Shown):
         return Estimate(result.log_value or 0.0, **result.quality(method))
 
     def _log_partition(self, evidence: Evidence, max_memory: float) -> float:
-        return self.junction.run(Question(), evidence, max_memory).log_z
+        return self.junction.run(ONLY_LOG_Z, evidence, max_memory).log_z
 
     def _impossible(self, evidence: Evidence, max_memory: float) -> ImpossibleEvidence:
         """Return the error for evidence of probability zero, which names the findings that conflict."""
@@ -362,7 +362,7 @@ class FactorModel(Immutable, Shown):
 
     def _draw(self, count: int, rng: np.random.Generator, evidence: Evidence, max_memory: float) -> Ints:
         """Return exact draws of all the variables: (count, V)."""
-        return self.propagate(Question(None), evidence, max_memory).sample(count, rng)
+        return self.propagate(EVERY_MARGINAL, evidence, max_memory).sample(count, rng)
 
     def _all_zero(self, max_memory: float) -> ImpossibleEvidence:
         """Return the error for a model in which no assignment has any weight."""

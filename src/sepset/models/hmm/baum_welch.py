@@ -43,13 +43,13 @@ def e_step(observations: Observations, parameters: Parameters) -> tuple[float, E
     observations.keep_blocks()
     trellis = trellis_of(observations, parameters)
     expected = infer(trellis, observations.device).expectations()
-    transition_counts = parameters.transitions.counts(expected, trellis.transitions, observations.transition_inputs)
+    transition_counts = parameters.chain.counts(expected, trellis.transitions, observations.transition_inputs)
     return float(expected.log_partition.sum()), ExpectedCounts(transition_counts, expected.statistics)
 
 
 def m_step(parameters: Parameters, counts: ExpectedCounts, settings: FitSettings) -> Parameters:
     """New parameters from the counts of all the data. The hidden chain and the emissions share none."""
-    transitions = parameters.transitions.reestimate(counts.transitions, settings)
+    transitions = parameters.chain.reestimate(counts.transitions, settings)
     emissions = parameters.emissions
     if "emissions" not in settings.frozen:
         emissions = emissions.reestimate(counts.emissions, settings)
@@ -77,7 +77,7 @@ class BaumWelch(EMProblem[Parameters, ExpectedCounts]):
 
     def log_prior(self, parameters: Parameters) -> float:
         smoothing = self.settings.smoothing
-        return parameters.transitions.log_prior(smoothing) + parameters.emissions.log_prior(smoothing)
+        return parameters.chain.log_prior(smoothing) + parameters.emissions.log_prior(smoothing)
 
     def coordinates(self, parameters: Parameters) -> WorkingCoordinates | None:
         if not parameters.emissions.estimates() or parameters.emissions.collapsed(self.settings):

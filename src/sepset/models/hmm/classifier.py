@@ -15,7 +15,7 @@ from sepset.core.immutable import FrozenDict, Immutable
 from sepset.core.names import Name
 from sepset.core.report import Callback
 from sepset.core.sequences import SequenceData, Sequences, as_sequences
-from sepset.core.shards import Stretches
+from sepset.core.shards import ShardedSequences
 from sepset.distributions.choice import EmissionChoice
 from sepset.learning.journal import Journal, journalled
 from sepset.models.evaluation import Predictions
@@ -96,7 +96,7 @@ class HMMClassifier(Immutable, Shown):
             device=device,
         )
         data = as_sequences(x)
-        whole = fitter.arrange(Stretches.of(data))
+        whole = fitter.arrange(ShardedSequences.of(data))
         class_names, class_of_sequence = names.factorize(sequence_classes(data, classes), "class")
         if class_of_sequence.min() < 0:
             raise InputError(f"sequence {data.names[class_of_sequence.argmin()]!r} has no class")
@@ -106,7 +106,7 @@ class HMMClassifier(Immutable, Shown):
         with journalled(checkpoint, partial(digest, whole), class_of_sequence, states, fitter):
             for number, name in enumerate(class_names):
                 members = _some_sequences(data, np.flatnonzero(class_of_sequence == number))
-                part = fitter.arrange(Stretches.of(members))
+                part = fitter.arrange(ShardedSequences.of(members))
                 fitted, selection = fitter.fit(part, survey, states, stage=f"class {name}, ")
                 models[name] = HMM.from_parameters(
                     fitted.parameters, fitted.states, part.source, fitted.report, selection

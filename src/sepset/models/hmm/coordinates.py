@@ -59,7 +59,7 @@ class WorkingCoordinates:
     def __init__(self, centre: Parameters, frozen: Collection[str] = ()) -> None:
         self.centre = centre
         self.arrays: dict[str, ParameterArray] = {}
-        declared = centre.transitions.free_entries()
+        declared = centre.chain.free_entries()
         for name, (values, link) in centre.estimates().items():
             if not is_frozen(name, frozen):
                 free = declared[name] if name in declared else _free_entries(values, link)

@@ -14,7 +14,7 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints, offsets_of
 from sepset.core.names import Name
 from sepset.core.sequences import Sequences
-from sepset.core.shards import InMemory, Shards, Stretch, Stretches
+from sepset.core.shards import InMemory, SequenceShard, ShardedSequences, Shards
 from sepset.distributions.base import SORTED, FitSettings, resolution
 from sepset.engines.trellis import SequenceBatch
 from sepset.models.hmm import inference
@@ -51,7 +51,12 @@ class DataSet:
 
     @classmethod
     def encode(
-        cls, data: Stretches, parameters: Parameters, states: tuple[Name, ...], device: str, skip_unknown: bool = False
+        cls,
+        data: ShardedSequences,
+        parameters: Parameters,
+        states: tuple[Name, ...],
+        device: str,
+        skip_unknown: bool = False,
     ) -> Self:
         """Encode each shard where it is. Its labels, if any, are among `states`."""
         return cls(data.shards.map(_encoded, parameters, states, device, skip_unknown), data.lengths)
@@ -122,15 +127,15 @@ class DataSet:
 
 
 def _encoded(
-    stretch: Stretch, parameters: Parameters, states: tuple[Name, ...], device: str, skip_unknown: bool
+    shard: SequenceShard, parameters: Parameters, states: tuple[Name, ...], device: str, skip_unknown: bool
 ) -> _EncodedShard:
     labels = None
-    if stretch.labels is not None:
-        labels = encode_labels(stretch.data, stretch.labels, states)
+    if shard.labels is not None:
+        labels = encode_labels(shard.data, shard.labels, states)
         if not (labels >= 0).any():
             labels = None
-    observations = encode(stretch.data, parameters, labels=labels, skip_unknown=skip_unknown, device=device)
-    return _EncodedShard(observations, stretch.first_step, stretch.first_sequence, stretch.data)
+    observations = encode(shard.data, parameters, labels=labels, skip_unknown=skip_unknown, device=device)
+    return _EncodedShard(observations, shard.first_step, shard.first_sequence, shard.data)
 
 
 def _on_observations(

@@ -17,7 +17,7 @@ from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import SequenceData, Sequences, Source, as_given, as_sequences
-from sepset.core.shards import Spread, Stretches
+from sepset.core.shards import PartitionedTable, ShardedSequences
 from sepset.distributions.base import Emission
 from sepset.distributions.choice import EmissionChoice
 from sepset.engines.trellis.reference.inference import ReferenceInference
@@ -134,7 +134,7 @@ class HMM(Immutable, Shown):
         if self.effects is None:
             return self.transitions
         row = np.reshape(in_order(covariates, self.covariates), (1, -1))
-        return self.parameters.transitions.matrix_at(simulation.given_covariates(row, self.covariates, 1)[0])
+        return self.parameters.chain.matrix_at(simulation.given_covariates(row, self.covariates, 1)[0])
 
     def prepare(
         self, x: SequenceData, unknown: str = "error", labels: SequenceData | None = None, device: str = "cpu"
@@ -271,7 +271,7 @@ class HMM(Immutable, Shown):
         lengths = checks.sample_lengths(steps, 3 * self.emissions.width + 2)
         rng = checks.generator(seed)
         given = simulation.given_covariates(covariates, self.covariates, int(lengths.sum()))
-        path = self.parameters.transitions.sample(lengths, given, rng)
+        path = self.parameters.chain.sample(lengths, given, rng)
         values = self.emissions.decode(simulation.draw_values(self.emissions, path, lengths, given, rng))
         if self.covariates:
             values = np.hstack([values, given])
@@ -347,7 +347,7 @@ class HMM(Immutable, Shown):
     @classmethod
     def fit(
         cls,
-        x: SequenceData | Spread,
+        x: SequenceData | PartitionedTable,
         states: StatesWanted = None,
         *,
         labels: SequenceData | None = None,
@@ -412,9 +412,11 @@ class HMM(Immutable, Shown):
         if isinstance(states, Iterator):
             states = list(states)
         notes: list[str] = []
-        if not isinstance(x, Spread | Sequences):  # The user has not said which columns and sequences there are.
+        if not isinstance(
+            x, PartitionedTable | Sequences
+        ):  # The user has not said which columns and sequences there are.
             x, notes = screening.screened(as_sequences(x), fitter.form)
-        data = fitter.arrange(Stretches.of(x, labels))
+        data = fitter.arrange(ShardedSequences.of(x, labels))
 
         held_out_share = held_out if isinstance(held_out, float) else None
         with journalled(checkpoint, partial(digest, data), states, held_out_share, fitter):
@@ -424,7 +426,7 @@ class HMM(Immutable, Shown):
 
     def refit(
         self,
-        x: SequenceData | Spread,
+        x: SequenceData | PartitionedTable,
         *,
         labels: SequenceData | None = None,
         freeze: str | Iterable[str] = (),
@@ -443,7 +445,7 @@ class HMM(Immutable, Shown):
         """
         em = EM(Stopping.checked(max_iter, tol), callback, checkpoint)
         frozen = naming.frozen_names(freeze, self.emissions)
-        data = Stretches.of(x, labels, self.source)
+        data = ShardedSequences.of(x, labels, self.source)
         if not data.lengths.any():
             raise InputError("there is no data to learn from")
         encoded = DataSet.encode(data, self.parameters, self.states, device, names.skips_unknown(unknown))

@@ -98,7 +98,7 @@ def encode(
     batch = SequenceBatch(data.lengths, emissions.n_states)
     if emissions.width > emissions.n_columns:
         x = _with_inputs(x, covariates, batch, emissions)
-    transition_inputs = parameters.transitions.inputs(covariates, batch.first_steps)
+    transition_inputs = parameters.chain.inputs(covariates, batch.first_steps)
     return Observations(x, emissions.n_columns, transition_inputs, labels, batch, device)
 
 

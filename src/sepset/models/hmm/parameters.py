@@ -9,9 +9,9 @@ from sepset.models.hmm.transitions.dense import Transitions
 
 
 class Parameters(NamedTuple):
-    """The textbook's (pi, A, B), with pi and A held together."""
+    """The textbook's (pi, A, B), in which pi and A are held together as the hidden `chain`."""
 
-    transitions: Transitions
+    chain: Transitions
     emissions: Emission
 
     @property
@@ -21,24 +21,24 @@ class Parameters(NamedTuple):
     @property
     def n_covariates(self) -> int:
         """The columns that follow the modelled ones in the data."""
-        return max(self.emissions.n_covariates, self.transitions.n_covariates)
+        return max(self.emissions.n_covariates, self.chain.n_covariates)
 
     def estimates(self) -> dict[str, tuple[Floats, Link]]:
         """Each parameter by name, with where it lives."""
-        return self.transitions.estimates() | self.emissions.estimates()
+        return self.chain.estimates() | self.emissions.estimates()
 
     def replaced(self, values: Mapping[str, Floats]) -> Self:
         """With new values for some of `estimates`."""
         of_emissions = {name: value for name, value in values.items() if name not in _OF_TRANSITIONS}
         emissions = self.emissions.replaced(of_emissions) if of_emissions else self.emissions
-        return type(self)(self.transitions.replaced(values), emissions)
+        return type(self)(self.chain.replaced(values), emissions)
 
     def in_order(self, order: Ints) -> Self | None:
         """With the states in this order; None if the emission cannot be reordered."""
         emissions = self.emissions.in_order(order)
         if emissions is None:
             return None
-        return type(self)(self.transitions.in_order(order), emissions)
+        return type(self)(self.chain.in_order(order), emissions)
 
 
 # Each parameter of the hidden chain, and the word in `freeze` that holds it.

@@ -46,7 +46,7 @@ class Query:
 
     def predicted(self) -> Floats:
         """P(state at t | the steps before t): (steps, K)."""
-        transitions = self.parameters.transitions
+        transitions = self.parameters.chain
         previous = np.roll(self.filtered(), 1, axis=0)
         matrices = np.exp(transitions.log_matrices(self.observations.transition_inputs))
         predicted: Floats = np.einsum("...i,...ij->...j", previous, matrices)

@@ -59,7 +59,7 @@ class Filter:
         self.tracks: dict[Name | None, Track] = {}
 
         states = len(model.states)
-        self._input_count = model.parameters.transitions.n_inputs
+        self._input_count = model.parameters.chain.n_inputs
         cells_a_step = states**2 if self._input_count else states
         checks.check_memory(8 * (self.lag + 1) * cells_a_step, f"a lag of {self.lag:,} steps")
         self._encoder = StepEncoder(model.emissions, model.columns, model.covariates, names.skips_unknown(unknown))
@@ -110,7 +110,7 @@ class Filter:
 
         inputs = track.transition_inputs
         if self._input_count:
-            transitions = self.model.parameters.transitions
+            transitions = self.model.parameters.chain
             inputs = transitions.step_inputs(row[len(self.model.columns) :], inputs)
             # The step in this slot of the ring is too old to be looked back from, even if this one fails.
             track.log_transitions[track.steps % (self.lag + 1)] = transitions.log_matrices(inputs[None])[0]

@@ -23,7 +23,7 @@ from sepset.models.factored.variables import Variables, as_variables
 from sepset.models.mrf.factor import Factor
 from sepset.models.mrf.likelihood import Likelihood
 
-PSEUDO = "fitted by pseudo-likelihood, so that is what the log-likelihood here is"
+PSEUDO_LIKELIHOOD_NOTE = "fitted by pseudo-likelihood, so that is what the log-likelihood here is"
 
 _MAX_FACTOR_CELLS = 100_000_000
 _MAX_FACTOR_VARIABLES = 61  # A NumPy array has at most 64 axes, and a query adds a few.
@@ -116,7 +116,7 @@ def _checked_table_size(variables: Variables, scope: list[int]) -> int:
 def _notes(loss: Likelihood, possible_terms: int) -> tuple[str, ...]:
     if loss.method != "pseudo":
         return ()
-    notes = [PSEUDO]
+    notes = [PSEUDO_LIKELIHOOD_NOTE]
     if loss.terms < possible_terms:
         notes.append(f"{1 - loss.terms / possible_terms:.0%} of its terms need a blank cell, and were left out")
     return tuple(notes)

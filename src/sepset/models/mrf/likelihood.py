@@ -24,7 +24,7 @@ from sepset.engines.approximate.local import make_local_graph
 from sepset.engines.approximate.pseudo_likelihood import pseudo_likelihood_loss
 from sepset.engines.factors.graph import FactorGraph, FactorTables, Scopes, make_tables
 from sepset.models.factored.evidence import NO_EVIDENCE, Evidence
-from sepset.models.factored.junction import JunctionTrees, Question
+from sepset.models.factored.junction import EVERY_MARGINAL, JunctionTrees
 
 _MAX_CELLS = 3e7  # in all the junction trees of one evaluation. Past it, the default is pseudo-likelihood,
 _MAX_CELLS_PER_ENTRY = 8  # unless they are only this many times the size of the tables themselves.
@@ -70,7 +70,7 @@ class Likelihood:
 
     def _is_exact_affordable(self) -> bool:
         try:
-            plan, _ = self._junction.plan(Question(None), NO_EVIDENCE, self._max_memory)
+            plan, _ = self._junction.plan(EVERY_MARGINAL, NO_EVIDENCE, self._max_memory)
         except TooLarge:
             return False
         cells = plan.cells.sum() * (1 + _COST_OF_A_PARTIAL_ROW * len(self._partial_rows))
@@ -88,7 +88,7 @@ class Likelihood:
         loss = -float(np.sum(self.counts * logs))  # This is the part of the complete rows.
         # The term in log Z is that of a row of blanks, with the total weight and the opposite sign.
         for evidence, weight in [(NO_EVIDENCE, -self._weights.sum()), *self._partial_rows]:
-            propagation = self._junction.run(Question(None), evidence, self._max_memory)
+            propagation = self._junction.run(EVERY_MARGINAL, evidence, self._max_memory)
             expected_counts = np.zeros(len(logs))
             propagation.marginals(expected_counts)
             loss -= weight * propagation.log_z

@@ -28,9 +28,9 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.engines.trellis import SequenceBatch, Trellis
-from sepset.models.crf import schemes
 from sepset.models.crf.features import look_up, look_up_or_add
-from sepset.models.crf.labels import LabelRules
+from sepset.models.labelling import schemes
+from sepset.models.labelling.labels import LabelRules
 from sepset.models.tagging.templates import ExtraViews
 from sepset.models.tagging.text import TokenisedText, shape, view_of
 

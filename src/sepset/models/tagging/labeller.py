@@ -16,9 +16,9 @@ from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.engines.trellis import Trellis, infer
 from sepset.models.crf.chain import StepFeatures
-from sepset.models.crf.labels import check_labels
 from sepset.models.crf.model import CRF
 from sepset.models.crf.training import CRFSettings
+from sepset.models.labelling.labels import check_labels
 from sepset.models.named_trellis import NamedTrellis
 from sepset.models.shown import Shown
 from sepset.models.tagging.discriminative import FeatureFunction, TaggedText, TextCRF

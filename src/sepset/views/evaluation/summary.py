@@ -16,6 +16,7 @@ def facts(evaluation: Evaluation) -> dict[str, Any]:
         values["baseline"] = evaluation.baseline
         values["target"] = evaluation.target
         values["folds"] = evaluation.folds
+        values["notes"] = evaluation.notes
     else:
         overall = evaluation.overall
         values["precision"] = overall.precision
@@ -35,6 +36,7 @@ def summary(evaluation: Evaluation) -> Document:
     if isinstance(evaluation, Predictions):
         baseline = f"Always guessing the commonest would give {evaluation.baseline:.2%}."
         document.add(_how_predicted(evaluation), accuracy, f"{baseline} Log loss {evaluation.log_loss:.4f}.")
+        document.add(*(f"Note: {note}." for note in evaluation.notes))
     else:
         document.add(accuracy)
     if evaluation.spans:

@@ -41,7 +41,7 @@ def one_step(model: HMM, data: Sequences, unknown: str) -> Blocks:
 
 def _chain_terms(new: HMM, expected: Expectations) -> Blocks:
     states = new.states
-    if not new.parameters.transitions.counting_is_exact:
+    if not new.parameters.chain.counting_is_exact:
         yield (
             "Here the first two terms have no closed form: the initial distribution is stationary, or there are "
             "covariates."

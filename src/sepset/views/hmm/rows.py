@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from sepset.core.arrays import Ints
+from sepset.core.arrays import Floats, Ints
 from sepset.core.names import Name
 from sepset.formats.series.selection import Series
 from sepset.formats.tables.writer import beside
@@ -14,11 +14,10 @@ from sepset.models.hmm.results import Path
 _MOST_STATES = 20  # With more, only the chosen state's probability gets a column.
 
 
-def steps(path: Path, series: Series) -> pl.DataFrame:
-    """The input's rows, each with its state and P(state | all the data)."""
+def steps(path: Path, smoothed: Floats, series: Series) -> pl.DataFrame:
+    """The input's rows, each with its state and its row of `smoothed`: P(state | all the data), in the rows' order."""
     states = path.model.states
     chosen = _states_by_row(path)
-    smoothed = path.model.smooth(path.data, unknown="missing").values
     added = [_column_of_names("state", states, chosen)]
     if len(states) <= _MOST_STATES:
         added += [pl.Series(f"p_{state}", smoothed[:, k]) for k, state in enumerate(states)]

@@ -17,8 +17,9 @@ and rescales, at K. Scaling alone would lose a state that is 1e-308 times less l
 may prove it right. So a step in which any predicted probability comes near underflow is taken again in logs, and only
 for the states that need it.
 
-**The backward form** (`backward.py`). There is no beta. The backward pass turns filtered distributions into smoothed
-ones, which needs no scores and cannot overflow, and it leaves the expected transition counts as one matrix product.
+**The backward form** (`backward.py`). Beta is rescaled, and kept for one step only. The backward pass turns filtered
+distributions into smoothed ones, which needs no scores and cannot overflow, and it leaves the expected transition
+counts as one matrix product.
 
 **Cutting long sequences** (`transfer.py`, `joining.py`). One long sequence would fill one lane of one thread. So it is
 cut into *pieces*. A first pass finds each piece's K x K transfer matrix. Those form a short chain, which gives each

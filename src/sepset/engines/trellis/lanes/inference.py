@@ -36,7 +36,7 @@ _UNWEIGHTED = np.zeros(0)
 class _ScoredBlock(NamedTuple):
     """A block of the layout, as a thread meets it."""
 
-    shard: int
+    task: int
     number: int
     block: Block
     scores: Floats  # (rows, K, LANES), which a pass replaces by its result
@@ -66,7 +66,7 @@ class LaneInference(ReferenceInference):
         def visit(scored: _ScoredBlock) -> None:
             self._sum_block(scored, joined, unused, smooth=False)
 
-        self._visit_blocks(self._layout.shards(self._layout.whole_blocks), visit)
+        self._visit_blocks(self._layout.tasks(self._layout.whole_blocks), visit)
         return self._sequence_totals(joined)
 
     def filter(self) -> Filtered:
@@ -80,7 +80,7 @@ class LaneInference(ReferenceInference):
             unpack(scored.scores, scored.block, log_filtered)
             unpack(block_normalisers, scored.block, log_normalisers)
 
-        self._visit_blocks(self._all_shards(), visit)
+        self._visit_blocks(self._all_tasks(), visit)
         log_normalisers += self._transition_shift
         log_normalisers[self.batch.first_steps] -= self._transition_shift  # No transition leads into a first step.
         return Filtered(log_filtered, log_normalisers[:, 0])
@@ -115,15 +115,15 @@ class LaneInference(ReferenceInference):
         if weights is not None:
             piece_weights = np.asarray(weights, np.float64)[self._layout.sequence_of]
         joined = self._join(for_sums=True)
-        shards = self._all_shards() or [range(0)]  # With no data, one empty shard gives counts of 0.
-        counts = [self._zero_counts() for _ in shards]
-        statistics = self.trellis.scores.empty_totals(len(shards))
+        tasks = self._all_tasks() or [range(0)]  # With no data, one empty task gives counts of 0.
+        counts = [self._zero_counts() for _ in tasks]
+        statistics = self.trellis.scores.empty_totals(len(tasks))
 
         def visit(scored: _ScoredBlock) -> None:
-            self._sum_block(scored, joined, counts[scored.shard], piece_weights, smooth=True, count_pairs=True)
-            self.trellis.scores.add_block(scored.number, scored.scores, statistics[scored.shard])
+            self._sum_block(scored, joined, counts[scored.task], piece_weights, smooth=True, count_pairs=True)
+            self.trellis.scores.add_block(scored.number, scored.scores, statistics[scored.task])
 
-        self._visit_blocks(shards, visit)
+        self._visit_blocks(tasks, visit)
         first, pairs = self._add_up(counts)
         return Expectations(self._sequence_totals(joined), first, pairs, self.trellis.scores.sum_totals(statistics))
 
@@ -147,20 +147,20 @@ class LaneInference(ReferenceInference):
             )
             unpack(scored.scores, scored.block, path)
 
-        self._visit_blocks(self._all_shards(), visit)
+        self._visit_blocks(self._all_tasks(), visit)
         return ScoredPaths(path.reshape(1, -1), self._sequence_totals(joined)[None])
 
     def _smooth_blocks(self, receive: Callable[[Block, Floats], None]) -> Floats:
         """Hand each block's gamma, (rows, K, LANES), to `receive`. Returns each sequence's log Z."""
         joined = self._join(for_sums=True)
-        shards = self._all_shards()
-        unused = [self._zero_counts() for _ in shards]  # Smoothing writes to them, so threads do not share one.
+        tasks = self._all_tasks()
+        unused = [self._zero_counts() for _ in tasks]  # Smoothing writes to them, so threads do not share one.
 
         def visit(scored: _ScoredBlock) -> None:
-            self._sum_block(scored, joined, unused[scored.shard], smooth=True)
+            self._sum_block(scored, joined, unused[scored.task], smooth=True)
             receive(scored.block, scored.scores)
 
-        self._visit_blocks(shards, visit)
+        self._visit_blocks(tasks, visit)
         return self._sequence_totals(joined)
 
     def _sum_block(
@@ -207,7 +207,7 @@ class LaneInference(ReferenceInference):
                 self._transitions, scored.block, scored.scores, scored.work, matrices, shifts, for_sums=for_sums
             )
 
-        self._visit_blocks(layout.shards(layout.cut_blocks), visit)
+        self._visit_blocks(layout.tasks(layout.cut_blocks), visit)
         join = join_sums if for_sums else join_maxima
         cut_totals = join(matrices, layout.first_piece, entries, exits)
         cut_totals += np.add.reduceat(shifts, layout.first_piece[:-1])
@@ -226,30 +226,30 @@ class LaneInference(ReferenceInference):
         return Counts(np.zeros(self.batch.states), np.zeros((size, size)), np.zeros((size, size)))
 
     def _add_up(self, counts: Sequence[Counts]) -> tuple[Floats, Floats]:
-        """The sums of gamma over first steps and of xi, from the counts of the shards, which are added in order."""
+        """The sums of gamma over first steps and of xi, from the counts of the tasks, which are added in order."""
         unpadded = np.s_[: self.batch.states, : self.batch.states]
         first = counts[0].first
         pairs_over_transitions = counts[0].pairs_over_transitions[unpadded]
         underflowing_pairs = counts[0].underflowing_pairs[unpadded]
-        for shard_counts in counts[1:]:
-            first += shard_counts.first
-            pairs_over_transitions += shard_counts.pairs_over_transitions[unpadded]
-            underflowing_pairs += shard_counts.underflowing_pairs[unpadded]
+        for task_counts in counts[1:]:
+            first += task_counts.first
+            pairs_over_transitions += task_counts.pairs_over_transitions[unpadded]
+            underflowing_pairs += task_counts.underflowing_pairs[unpadded]
         return first, pairs_over_transitions * np.exp(self._transitions.log_matrix) + underflowing_pairs
 
-    def _all_shards(self) -> list[range]:
-        return self._layout.shards(range(len(self._layout.blocks)))
+    def _all_tasks(self) -> list[range]:
+        return self._layout.tasks(range(len(self._layout.blocks)))
 
-    def _visit_blocks(self, shards: Sequence[range], visit: Callable[[_ScoredBlock], None]) -> None:
-        """Score and visit the blocks of the given shards, with a shard to a thread."""
+    def _visit_blocks(self, tasks: Sequence[range], visit: Callable[[_ScoredBlock], None]) -> None:
+        """Score and visit the blocks of the given tasks, with a task to a thread."""
         layout = self._layout
 
-        def run(shard: int) -> None:
+        def run(task: int) -> None:
             with Scratch(layout.block_rows, layout.group_rows, self.batch.states) as (score_buffer, work):
-                for number in shards[shard]:
+                for number in tasks[task]:
                     block = layout.blocks[number]
                     scores = score_buffer[: block.rows]
                     self.trellis.scores.score_block(number, scores)
-                    visit(_ScoredBlock(shard, number, block, scores, work))
+                    visit(_ScoredBlock(task, number, block, scores, work))
 
-        parallel_map(run, range(len(shards)))
+        parallel_map(run, range(len(tasks)))

@@ -4,8 +4,10 @@
     alpha_t(j) = [sum_i alpha_{t-1}(i) A(i, j)] b_t(j)
     Z          = sum_j alpha_{T-1}(j)
 
-As in Rabiner's scaling, each alpha_t is divided by its sum, c_t. It is then the filtered distribution, which loses no
-precision as the sequence grows, and Z is the product of the c_t. Cost: K^2 exponentials a step.
+Each alpha_t is divided by its sum, c_t. It is then the filtered distribution, which loses no precision as the sequence
+grows, and Z is the product of the c_t. This is Rabiner's scaling, though his c_t is the reciprocal of ours.
+
+Cost: K^2 exponentials a step.
 """
 
 import numpy as np

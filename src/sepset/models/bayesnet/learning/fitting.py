@@ -11,7 +11,7 @@ from sepset.core.errors import InputError
 from sepset.core.frames import TableLike
 from sepset.core.names import Name
 from sepset.core.report import Callback
-from sepset.core.shards import Spread
+from sepset.core.shards import PartitionedTable
 from sepset.engines.structure.rules import all_parents
 from sepset.learning.em import EM
 from sepset.learning.journal import Journal, journalled
@@ -47,7 +47,7 @@ class _ChosenGraph(NamedTuple):
 
 
 def fit(
-    table: TableLike | Spread,
+    table: TableLike | PartitionedTable,
     recipe: Recipe,
     weights: Weights,
     callback: Callback = None,

@@ -12,7 +12,7 @@ import numpy as np
 from sepset.core.frames import TableLike
 from sepset.core.names import listed
 from sepset.core.report import Callback
-from sepset.core.shards import Spread
+from sepset.core.shards import PartitionedTable
 from sepset.learning.em import EM
 from sepset.learning.journal import Journal, journalled
 from sepset.learning.stopping import Stopping
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 def refit(
     net: "BayesNet",
-    table: TableLike | Spread,
+    table: TableLike | PartitionedTable,
     options: Refitted,
     weights: Weights,
     *,

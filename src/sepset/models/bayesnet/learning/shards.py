@@ -16,7 +16,7 @@ from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, TableLike
 from sepset.core.names import Name, counted
-from sepset.core.shards import InMemory, Shards, Spread, TableRows, rows_of
+from sepset.core.shards import InMemory, PartitionedTable, Shards, TableRows, rows_of
 from sepset.engines.factors.graph import Scopes
 from sepset.models.bayesnet.learning import columns, tallies
 from sepset.models.bayesnet.learning.cases import CaseCounter, Cases
@@ -44,9 +44,9 @@ def weights_column(learned: Learned | None, names: Sequence[Name]) -> Name | Non
 class TrainingTable:
     """The weighted rows that a network learns from. With no `weights`, those of an `earlier` fit's column serve."""
 
-    def __init__(self, table: TableLike | Spread, weights: Weights, earlier: Learned | None = None) -> None:
+    def __init__(self, table: TableLike | PartitionedTable, weights: Weights, earlier: Learned | None = None) -> None:
         rows, self.names, self.height = rows_of(table)
-        self.is_in_parts = isinstance(table, Spread)
+        self.is_in_parts = isinstance(table, PartitionedTable)
         if not self.height:
             raise InputError("there is no data to learn from")
         if weights is None:

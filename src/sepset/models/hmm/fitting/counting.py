@@ -48,7 +48,7 @@ def estimate_from_labels(
         counts = data.sum(count_labels, emissions)
         emissions = emissions.reestimate(counts.emissions, settings)
 
-    even = template.transitions
+    even = template.chain
     initial = tables.from_counts(counts.transitions.first * (even.initial > 0), even.initial, settings.smoothing)
     matrix = tables.from_counts(counts.transitions.pairs * (even.matrix > 0), even.matrix, settings.smoothing)
     return Parameters(even.replaced({"initial": initial, "transitions": matrix}), emissions), counts
@@ -68,8 +68,8 @@ def loosened(parameters: Parameters, template: Parameters, share: float = 1e-3) 
 
     The template gives `share` of each transition.
     """
-    learned = parameters.transitions
-    even = template.transitions
+    learned = parameters.chain
+    even = template.chain
     initial = _TRUST_IN_FIRST_STATES * learned.initial + (1 - _TRUST_IN_FIRST_STATES) * even.initial
     matrix = (1 - share) * learned.matrix + share * even.matrix
     return Parameters(learned.replaced({"initial": initial, "transitions": matrix}), parameters.emissions.loosened())

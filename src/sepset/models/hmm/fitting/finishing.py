@@ -41,10 +41,10 @@ def with_blended_initial(run: HMMRun, template: Parameters, sequences: int) -> P
     occupancy = np.ones(template.n_states)
     if run.statistics is not None:
         occupancy = run.statistics.transitions.occupancy
-    imagined = occupancy * (template.transitions.initial > 0)
+    imagined = occupancy * (template.chain.initial > 0)
     if not imagined.any():
         return run.parameters
-    counts = sequences * run.parameters.transitions.initial + imagined / imagined.sum()
+    counts = sequences * run.parameters.chain.initial + imagined / imagined.sum()
     return run.parameters.replaced({"initial": counts / counts.sum()})
 
 

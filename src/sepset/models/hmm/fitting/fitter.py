@@ -14,7 +14,7 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import SequenceData, Source
-from sepset.core.shards import Spread, Stretches
+from sepset.core.shards import PartitionedTable, ShardedSequences
 from sepset.distributions.choice import EmissionChoice, EmissionOptions
 from sepset.learning.em import EM, Run
 from sepset.learning.journal import Journal
@@ -38,7 +38,7 @@ MAX_LAGS = 1000
 _MANY_SEQUENCES = 10  # from which whole ones are held out
 
 StatesWanted: TypeAlias = int | Iterable[Name] | None  # a count, names, or a `range` of counts
-HeldOut: TypeAlias = SequenceData | Spread | float | None  # other data, or a share of the training data
+HeldOut: TypeAlias = SequenceData | PartitionedTable | float | None  # other data, or a share of the training data
 
 
 class FittedHMM(NamedTuple):
@@ -112,7 +112,7 @@ class Fitter:
             device=device,
         )
 
-    def arrange(self, data: Stretches) -> Stretches:
+    def arrange(self, data: ShardedSequences) -> ShardedSequences:
         """The data with its covariates last. Refuses data that leaves nothing to learn from."""
         data = self.form.with_covariates_last(data)
         if not data.lengths.any():
@@ -127,7 +127,7 @@ class Fitter:
         return data
 
     def fit(
-        self, data: Stretches, survey: Survey, states: StatesWanted, held_out: HeldOut = None, stage: str = ""
+        self, data: ShardedSequences, survey: Survey, states: StatesWanted, held_out: HeldOut = None, stage: str = ""
     ) -> tuple[FittedHMM, Selection]:
         """The best fit to arranged data, and all that were tried. `stage` opens what a callback is told."""
         if isinstance(states, range):
@@ -139,7 +139,7 @@ class Fitter:
         return best, Selection(tuple(fit.candidate for fit in fits), len(best.states))
 
     def _fit_each_count(
-        self, data: Stretches, survey: Survey, counts: range, held_out: HeldOut, stage: str
+        self, data: ShardedSequences, survey: Survey, counts: range, held_out: HeldOut, stage: str
     ) -> list[FittedHMM]:
         if data.labelled or not counts or min(counts[0], counts[-1]) < 1:
             raise InputError("a range of states must rise, from 1 or more, and takes no labels")
@@ -152,7 +152,7 @@ class Fitter:
         return fits
 
     def _fit_one(
-        self, data: Stretches, survey: Survey, wanted: StatesWanted, held_out: HeldOut, stage: str
+        self, data: ShardedSequences, survey: Survey, wanted: StatesWanted, held_out: HeldOut, stage: str
     ) -> FittedHMM:
         labels = label_names(data)
         states = naming.state_names(wanted, labels)
@@ -175,7 +175,7 @@ class Fitter:
         if isinstance(held_out, float):
             held_out_score = self._score_on_share(problem, template, held_out, stage)
         elif held_out is not None:
-            other = Stretches.of(held_out, None, data.source)
+            other = ShardedSequences.of(held_out, None, data.source)
             other_encoded = DataSet.encode(other, template, states, self.device, skip_unknown=True)
             held_out_score = other_encoded.log_likelihood(parameters)
         return FittedHMM(parameters, states, report, self._candidate(peak, problem, template, held_out_score))
@@ -189,7 +189,7 @@ class Fitter:
     def _from_labels(self, problem: BaumWelch, template: Parameters) -> HMMRun:
         """By counting; and then by EM, where the counts do not give the maximum at once."""
         parameters, counts = estimate_from_labels(problem.data, template, problem.settings)
-        if not template.emissions.closed_form or not template.transitions.counting_is_exact:
+        if not template.emissions.closed_form or not template.chain.counting_is_exact:
             run = self.em.run(problem, loosened(parameters, template))
             return finishing.without_residue(run, problem)
         if self.form.emissions.covariance != "diagonal" and problem.data.step_counts.shards_with_blanks:

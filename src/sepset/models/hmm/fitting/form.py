@@ -12,7 +12,7 @@ from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import Name, counted
 from sepset.core.sequences import Source
-from sepset.core.shards import Stretch, Stretches
+from sepset.core.shards import SequenceShard, ShardedSequences
 from sepset.distributions.choice import EmissionOptions
 from sepset.models.hmm.observations import as_covariates
 from sepset.models.hmm.parameters import Parameters
@@ -39,7 +39,7 @@ class ModelForm:
         """How many of the columns are not covariates."""
         return len(columns) - len(self.covariates_among(columns))
 
-    def with_covariates_last(self, data: Stretches) -> Stretches:
+    def with_covariates_last(self, data: ShardedSequences) -> ShardedSequences:
         """The data with its columns in the order that a model reads."""
         if not self.covariates and not self.transition_covariates:
             return data
@@ -61,8 +61,8 @@ class ModelForm:
         positions = _positions(self.transition_covariates, columns, modelled)
         return Parameters(self._transitions(states, covariates, positions), emissions)
 
-    def _reordered(self, stretch: Stretch) -> Stretch:
-        data = stretch.data
+    def _reordered(self, shard: SequenceShard) -> SequenceShard:
+        data = shard.data
         width = data.steps.shape[1] if data.steps.ndim > 1 else 1
         columns = data.columns or tuple(range(width))
         covariates = self.covariates_among(columns)
@@ -70,10 +70,10 @@ class ModelForm:
             raise InputError("every column is a covariate, which leaves none to model")
         order = sorted(range(len(columns)), key=lambda position: columns[position] in covariates)
         if data.columns is not None:
-            return stretch._replace(data=data.like(data.steps[:, order], tuple(columns[place] for place in order)))
+            return shard._replace(data=data.like(data.steps[:, order], tuple(columns[place] for place in order)))
         if order != sorted(order):
             raise InputError("in an array, the covariates must be the last columns")
-        return stretch
+        return shard
 
     def _transitions(self, states: int, covariates: Floats, positions: tuple[int, ...]) -> Transitions:
         """`positions` are those of the covariates that the transitions read."""
@@ -125,5 +125,5 @@ def _is_irreducible(allowed: Bools) -> bool:
     return bool(classes == 1)
 
 
-def _source(stretch: Stretch) -> Source | None:
-    return stretch.data.source
+def _source(shard: SequenceShard) -> Source | None:
+    return shard.data.source

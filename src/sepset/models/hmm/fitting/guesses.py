@@ -21,7 +21,7 @@ _WINDOW_FOR_A_SPLIT = 11
 def guess_states(data: Observations, template: Parameters, rng: np.random.Generator) -> Iterator[Ints]:
     """Endless guesses that suit the template's pattern, and agree with the labels if there are any."""
     states = data.n_states
-    allowed = template.transitions.matrix > 0
+    allowed = template.chain.matrix > 0
     guesses = _free_guesses(template.emissions.coordinates(data.x, rng), states, rng)
     if not allowed.all():
         never_goes_back = not np.tril(allowed, -1).any()

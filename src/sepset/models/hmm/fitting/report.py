@@ -68,16 +68,16 @@ def _unlearned_notes(run: HMMRun, start: Parameters, settings: FitSettings, stat
     has_next_step = counts.departures >= _UNUSED
     for state in np.flatnonzero(~is_unused & ~has_next_step).tolist():
         yield f"state {states[state]!r} has no step after it, so its transitions were not learned"
-    matrix = run.parameters.transitions.matrix
+    matrix = run.parameters.chain.matrix
     absorbs = (np.count_nonzero(matrix, axis=1) == 1) & (matrix.diagonal() > 0)
-    could_be_left = start.transitions.matrix.diagonal() < 1
+    could_be_left = start.chain.matrix.diagonal() < 1
     for state in np.flatnonzero(absorbs & has_next_step & could_be_left).tolist():
         yield f"state {states[state]!r} is never left in this data, so the model has no way out of it"
 
 
 def _collapse_notes(run: HMMRun, problem: BaumWelch, states: Sequence[Name], columns: Sequence[Name]) -> Iterator[str]:
     settings = problem.settings
-    if run.statistics is None or settings.frozen & {"emissions", "variances", "covariances"}:
+    if run.statistics is None or "emissions" in settings.frozen:
         return
     occupancy = run.statistics.transitions.occupancy
     at_the_floor = run.parameters.emissions.collapsed(settings)

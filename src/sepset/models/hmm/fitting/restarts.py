@@ -61,7 +61,7 @@ class _Trial:
     @property
     def collapse_lasts(self) -> bool:
         """Whether states collapsed, and the series stays in each of them."""
-        stays = self.run.parameters.transitions.matrix.diagonal()
+        stays = self.run.parameters.chain.matrix.diagonal()
         return bool(self.collapsed) and all(stays[state] >= _LASTING_STAY for state, _ in self.collapsed)
 
     @property
@@ -137,7 +137,7 @@ class _Trials:
     @property
     def states_are_interchangeable(self) -> bool:
         """Whether there are several, and neither labels nor a pattern give them roles."""
-        has_pattern = not self._template.transitions.matrix.all()
+        has_pattern = not self._template.chain.matrix.all()
         return self._sample.n_states > 1 and self._sample.labels is None and not has_pattern
 
     # The three stages.
@@ -260,7 +260,7 @@ def _sample(data: DataSet, template: Parameters) -> Observations:
     if data.steps <= 2 * wanted:
         return data.take(np.arange(data.steps))
 
-    if template.transitions.initial.all():
+    if template.chain.initial.all():
         length = wanted // _SAMPLE_STRETCHES
         first_steps = np.linspace(0, data.steps - length, _SAMPLE_STRETCHES).astype(np.int64)
         lengths = np.full(_SAMPLE_STRETCHES, length)

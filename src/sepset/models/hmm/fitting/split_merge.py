@@ -59,8 +59,8 @@ class SplitMerge:
         """A start in which nothing leads to the freed state, so that EM leaves it out."""
         start = self._start(self._merged_path(kept, freed))
         is_used = np.arange(self._data.n_states) != freed
-        initial = start.transitions.initial * is_used
-        matrix = start.transitions.matrix * is_used
+        initial = start.chain.initial * is_used
+        matrix = start.chain.matrix * is_used
         initial /= initial.sum()
         matrix /= matrix.sum(axis=1, keepdims=True)
         return start.replaced({"initial": initial, "transitions": matrix})

@@ -11,7 +11,7 @@ from sepset.core import names
 from sepset.core.arrays import Array
 from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name
-from sepset.core.shards import Stretch, Stretches
+from sepset.core.shards import SequenceShard, ShardedSequences
 from sepset.distributions.base import Emission, as_floats
 from sepset.models.hmm.fitting.form import ModelForm
 from sepset.models.hmm.observations import as_columns
@@ -25,13 +25,13 @@ _HASHED_AT_A_TIME = 1_000_000  # steps
 class Survey:
     """An even sample of the steps. If that is not all of them, rows follow with each column's symbols or extremes."""
 
-    data: Stretches
+    data: ShardedSequences
     form: ModelForm
     values: Array  # (rows, columns)
     stride: int
 
     @classmethod
-    def of(cls, data: Stretches, form: ModelForm) -> Self:
+    def of(cls, data: ShardedSequences, form: ModelForm) -> Self:
         stride = -(-int(data.lengths.sum()) // _SURVEYED_STEPS)
         sample = np.concatenate(data.shards.gather(_every_nth_step, stride))
         if stride == 1 or isinstance(form.emissions.kinds, Emission):
@@ -56,25 +56,25 @@ class Survey:
             raise InputError(f"column {columns[error.column or 0]!r}: {error.cause}") from None
 
 
-def label_names(data: Stretches) -> list[Name] | None:
+def label_names(data: ShardedSequences) -> list[Name] | None:
     """The labels that occur, sorted; None if the data was given none."""
     if not data.labelled:
         return None
     return names.sorted_names(data.shards.sum(_label_names))
 
 
-def digest(data: Stretches) -> bytes:
+def digest(data: ShardedSequences) -> bytes:
     """A hash of all the steps and labels, by which a checkpoint knows its data."""
     return b"".join(data.shards.gather(_digest))
 
 
-def _column_names(data: Stretches, values: Array) -> tuple[Name, ...]:
+def _column_names(data: ShardedSequences, values: Array) -> tuple[Name, ...]:
     if data.source is None:
         return tuple(range(values.shape[1]))
     return data.source.columns
 
 
-def _landmark_rows(data: Stretches, symbolic: Sequence[int]) -> Array:
+def _landmark_rows(data: ShardedSequences, symbolic: Sequence[int]) -> Array:
     """Rows in which each `symbolic` column has all its symbols, and any other its least and greatest value."""
     landmarks = []
     for position, values in enumerate(data.shards.sum(_landmarks, symbolic)):
@@ -88,9 +88,9 @@ def _landmark_rows(data: Stretches, symbolic: Sequence[int]) -> Array:
     return rows
 
 
-def _landmarks(stretch: Stretch, symbolic: Sequence[int]) -> tuple[set[Any], ...]:
+def _landmarks(shard: SequenceShard, symbolic: Sequence[int]) -> tuple[set[Any], ...]:
     landmarks: list[set[Any]] = []
-    for position, column in enumerate(as_columns(stretch.data).T):
+    for position, column in enumerate(as_columns(shard.data).T):
         try:
             if position in symbolic:
                 symbols, _ = names.factorize(column, "symbol")
@@ -100,33 +100,33 @@ def _landmarks(stretch: Stretch, symbolic: Sequence[int]) -> tuple[set[Any], ...
                 extremes = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
                 landmarks.append({value for value in extremes if not np.isnan(value)})
         except BadValue as error:
-            raise stretch.data.explain(BadValue(error.step, error.cause, position)) from None
+            raise shard.data.explain(BadValue(error.step, error.cause, position)) from None
     return tuple(landmarks)
 
 
-def _every_nth_step(stretch: Stretch, stride: int) -> Array:
-    first = -stretch.first_step % stride
-    return as_columns(stretch.data)[first::stride]
+def _every_nth_step(shard: SequenceShard, stride: int) -> Array:
+    first = -shard.first_step % stride
+    return as_columns(shard.data)[first::stride]
 
 
-def _raise_if_within(stretch: Stretch, error: BadValue) -> None:
-    step = error.step - stretch.first_step
-    if 0 <= step < len(stretch.data.steps):
-        raise stretch.data.explain(BadValue(step, error.cause, error.column))
+def _raise_if_within(shard: SequenceShard, error: BadValue) -> None:
+    step = error.step - shard.first_step
+    if 0 <= step < len(shard.data.steps):
+        raise shard.data.explain(BadValue(step, error.cause, error.column))
 
 
-def _label_names(stretch: Stretch) -> set[Name]:
-    assert stretch.labels is not None
-    with stretch.data.explaining():
-        labels, _ = names.factorize(stretch.labels, "label")
+def _label_names(shard: SequenceShard) -> set[Name]:
+    assert shard.labels is not None
+    with shard.data.explaining():
+        labels, _ = names.factorize(shard.labels, "label")
     return set(labels)
 
 
-def _digest(stretch: Stretch) -> bytes:
-    arrays = [stretch.data.steps]
-    if stretch.labels is not None:
-        arrays.append(stretch.labels)
-    hashed = hashlib.sha256(stretch.data.lengths.tobytes())
+def _digest(shard: SequenceShard) -> bytes:
+    arrays = [shard.data.steps]
+    if shard.labels is not None:
+        arrays.append(shard.labels)
+    hashed = hashlib.sha256(shard.data.lengths.tobytes())
     for array in arrays:
         for part in np.array_split(array, len(array) // _HASHED_AT_A_TIME + 1):
             hashed.update(repr(part.tolist()).encode() if part.dtype == object else part.tobytes())

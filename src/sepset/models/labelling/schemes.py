@@ -12,7 +12,7 @@ import numpy as np
 
 from sepset.core.arrays import Ints
 from sepset.core.names import Name, counted
-from sepset.models.crf.labels import LabelRules
+from sepset.models.labelling.labels import LabelRules
 
 _LABEL = re.compile(r"(?P<outside>O)|(?P<letter>[BIMELSU])(?:[-_](?P<span_type>.+))?|(?P<small>[bmes])")
 _ROLE_OF_LETTER = {"M": "I", "L": "E", "U": "S"}  # Any other letter is its own role.

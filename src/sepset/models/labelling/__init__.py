@@ -1,0 +1,4 @@
+"""What CRFs, taggers and their evaluation share about labels.
+
+`labels.py` says which sequences of labels are allowed, and `schemes.py` finds that out for BIO and BMES.
+"""
