@@ -70,7 +70,7 @@ def test_an_end_in_mid_write_leaves_the_earlier_file(blow):
 
 
 def test_ctrl_c_saves_a_checkpoint():
-    hook = "ss.Checkpoint.note = lambda self, run: (self.runs.__setitem__(slice(None), [run]), os.kill(os.getpid(), 2))"
+    hook = "ss.Checkpoint.record = lambda self, entry: (self.entries.append(entry), os.kill(os.getpid(), 2))"
     process = start("fit hmm examples/nile.csv --checkpoint fit.json", patched(hook))
     assert "Traceback" not in process.communicate()[1]
     assert (process.returncode, list(files())) == (130, ["fit.json"])
