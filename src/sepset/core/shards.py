@@ -19,11 +19,11 @@ _Result = TypeVar("_Result")
 def add(first: _Result, second: _Result) -> _Result:
     """Join the results of two shards. Numbers and arrays add, lists join, sets unite, and tuples go field by field."""
     if isinstance(first, tuple):
-        fields = map(add, first, cast(tuple[Any, ...], second))
+        fields = map(add, first, cast("tuple[Any, ...]", second))
         is_named = hasattr(first, "_fields")
         return type(first)(*fields) if is_named else type(first)(fields)
     if isinstance(first, set):
-        return cast(_Result, first | cast(set[Any], second))
+        return cast(_Result, first | cast("set[Any]", second))
     return cast(_Result, cast(Any, first) + second)
 
 

@@ -9,8 +9,7 @@ that do the same faster.
 
 import math
 from collections.abc import Callable
-from functools import cache
-from types import MethodType
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -109,12 +108,12 @@ class LaneKernels:
     def __init__(self, emission: Emission) -> None:
         emission_class: type = type(emission)
         score, add_statistics = _lane_functions(emission_class)
-        self.score: Callable[[Floats, Floats], None] = MethodType(score, emission)
-        self.add_statistics: Callable[[Floats, Floats, Floats], None] = MethodType(add_statistics, emission)
+        self.score: Callable[[Floats, Floats], None] = partial(score, emission)
+        self.add_statistics: Callable[[Floats, Floats, Floats], None] = partial(add_statistics, emission)
 
 
 def lane_kernels(emission: Emission) -> LaneKernels:
-    """The fastest way to run any emission on blocks. It is cheap enough to ask for at each step of a stream."""
+    """The fastest way to run any emission on blocks."""
     return LaneKernels(emission)
 
 

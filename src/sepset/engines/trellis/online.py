@@ -14,13 +14,14 @@ from sepset.engines.trellis.reference.steps import normalise
 
 @kernel
 def advance(
-    start: Floats, transitions: Floats, scores: Floats, step: int, ring: Floats, scratch: Floats, out: Floats
+    start: Floats, transitions: Floats, block: Floats, step: int, ring: Floats, scratch: Floats, out: Floats
 ) -> float:
-    """Take in step number `step`, given its (K,) scores. Returns its log normaliser, log P(it | the steps before).
+    """Take in step number `step`, whose scores are the first lane of `block`, (1, K, LANES).
 
-    Unless that is -inf, its filtered distribution joins the ring, and is written to `out` as probabilities.
-    `scratch` is (2, K).
+    Returns its log normaliser, log P(it | the steps before). Unless that is -inf, its filtered distribution joins the
+    ring, and is written to `out` as probabilities. `scratch` is (2, K).
     """
+    scores = block[0, :, 0]
     log_filtered = scratch[0]
     if step == 0:
         log_normaliser = first_step(start, scores, log_filtered)

@@ -16,6 +16,7 @@ from sepset.models.hmm.observations import as_covariates
 _REMEMBERED = 4096  # distinct rows whose encoding is kept
 _NUMBERS = (float, int, np.integer)
 _SINGLE_CELLS = (str, float, int, np.generic)
+_ROWS = (list, tuple)
 
 
 class StepEncoder:
@@ -54,16 +55,18 @@ class StepEncoder:
     def _cells(self, value: object) -> list[Any]:
         """The cells of a value, a row, or a dict by column."""
         if isinstance(value, _SINGLE_CELLS):
-            row = [value]
+            row: list[Any] = [value]
+        elif isinstance(value, _ROWS):
+            row = list(value)
         elif names.is_missing(value):
             return [None] * len(self._names)
         elif hasattr(value, "keys"):
-            by_name = cast(Mapping[Name, object], value)
+            by_name = cast("Mapping[Name, object]", value)
             return [by_name[self._key_for(name, by_name)] for name in self._names]
         elif isinstance(value, np.ndarray):
             row = list(value.tolist())
         else:
-            row = list(cast(Iterable[Any], value))
+            row = list(cast("Iterable[Any]", value))
         if len(row) != len(self._names):
             raise InputError(f"a step has a value for each of {names.listed(self._names)}, and this one has {len(row)}")
         return row

@@ -1,7 +1,7 @@
 """Filtering as the data arrives."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -68,6 +68,8 @@ class Filter:
         self._shared_transitions = log_of(model.transitions)[None]
 
         # A step is scored as the first lane of a block with one row.
+        self._score = lane_kernels(model.emissions).score
+        self._emission_reads = model.emissions.n_columns + model.emissions.n_covariates
         self._block = aligned(model.emissions.width * LANES).reshape(1, -1, LANES)
         self._block[:] = np.nan
         self._block_scores = aligned(states * LANES).reshape(1, -1, LANES)
@@ -106,7 +108,11 @@ class Filter:
             key = self._key_within(value)
         track = self.tracks.get(key) or self.new_track()
         row = self._encoder.encode(value, track.steps)
-        scores = self._scores(row, track)
+        if len(track.lags):
+            self._block[0, :, 0] = (*row[: self._emission_reads], *track.lags)
+        else:
+            self._block[0, :, 0] = row[: self._emission_reads]
+        self._score(self._block, self._block_scores)
 
         inputs = track.transition_inputs
         if self._input_count:
@@ -114,11 +120,11 @@ class Filter:
             inputs = transitions.step_inputs(row[len(self.model.columns) :], inputs)
             # The step in this slot of the ring is too old to be looked back from, even if this one fails.
             track.log_transitions[track.steps % (self.lag + 1)] = transitions.log_matrices(inputs[None])[0]
-        filtered = np.empty(len(scores))
+        filtered = np.empty(len(self._log_initial))
         log_normaliser = online.advance(
             self._log_initial,
             self._transitions(track),
-            scores,
+            self._block_scores,
             track.steps,
             track.log_filtered,
             self._scratch,
@@ -150,21 +156,10 @@ class Filter:
     def _key_within(self, value: object) -> str | None:
         if not hasattr(value, "keys"):
             return None
-        row = cast(Mapping[Name, object], value)
+        row = cast("Mapping[Name, object]", value)
         if not all(name in row for name in self._key_columns):
             return None
         return "/".join(str(row[name]) for name in self._key_columns)
-
-    def _scores(self, row: Sequence[float], track: Track) -> Floats:
-        """log p(this step | state): (K,)."""
-        emissions = self.model.emissions
-        read = emissions.n_columns + emissions.n_covariates
-        if len(track.lags):
-            self._block[0, :, 0] = (*row[:read], *track.lags)
-        else:
-            self._block[0, :, 0] = row[:read]
-        lane_kernels(emissions).score(self._block, self._block_scores)
-        return self._block_scores[0, :, 0]
 
     def _transitions(self, track: Track) -> Floats:
         return track.log_transitions if self._input_count else self._shared_transitions
