@@ -50,7 +50,7 @@ def lists(series):
         CLEAN.replace("-3", "(3)").replace("light rain", "light\xa0rain").replace("\n", "\n  \n", 2),
         CLEAN.replace("\n", "\n,(m3/s),\n", 1) + "Total,1198.75,\n",
         "# exported today\n" + CLEAN,
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
     ],
 )
@@ -124,7 +124,7 @@ def test_counters_dates_and_identifiers_are_left_out_and_named(read):
         ("date,x\n2024-01-15,1\n2024-01-14,5\n", {}, "line 3, 'date' goes back in time"),
         ("id,x\na,1\na,5\nb,2\nb,9\n", {}, "--by id"),
         (">a\nAC!T\n", {}, "line 2: '!'"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
         ("a;b,c\n1;\0,2\n" + "1;2,3\n" * 99, {}, "line 2 holds a null|not a text file"),
         (b"PAR1\0\0\0", {}, "Parquet"),
     ],

@@ -65,7 +65,8 @@ def _find_slot(slots: Array, template: int, first: int, second: int, third: int)
     """The slot where a key is, or would go."""
     mask = len(slots) - 1
     # Multiplying by large odd numbers mixes every part of the key into the high bits.
-    mixed = (first * 0x9E3779B1 + second) * 0x85EBCA77 + third * 256 + template
+    # The casts matter only with the compiler off, where NumPy's 32-bit integers would overflow.
+    mixed = (int(first) * 0x9E3779B1 + int(second)) * 0x85EBCA77 + int(third) * 256 + int(template)
     slot = (mixed * 0x2545F4914F6CDD1D >> 33) & mask
     while slots[slot, _ATTRIBUTE] >= 0 and _holds_other_key(slots, slot, template, first, second, third):
         slot = (slot + 1) & mask
