@@ -7,9 +7,11 @@ from sepset.core.arrays import Array
 from sepset.models.factored.results import Answer, Assignment, Marginals
 from sepset.models.mrf.model import Grid
 from sepset.views.colours import colours
+from sepset.views.factored.summary import answered
 from sepset.views.figures import Plot, label, style
 
 _MAX_COLOURED_LABELS = 8  # Two labels, or more than these, are shades of grey.
+_UNASKED_COLOUR = "#fdf3d0"  # of a pixel that was not asked for. No label is so pale a yellow.
 _WIDTH = 10  # inches, for two panels
 _MIN_HEIGHT, _MAX_HEIGHT = 1.5, 9  # inches, of a panel
 _TITLE_HEIGHT = 0.5  # inches
@@ -26,19 +28,24 @@ def plot_grid(grid: Grid, answer: Answer | None) -> Plot:
         panels = figure.subplots(1, len(images), squeeze=False)[0]
         for panel, (title, image) in zip(panels, images.items(), strict=True):
             panel.imshow(image, cmap=palette, vmin=0, vmax=label_count - 1, interpolation="nearest")
-            panel.set(title=title, xticks=[], yticks=[])
+            panel.set(title=title, xticks=[], yticks=[], facecolor=_UNASKED_COLOUR)
             panel.spines[:].set_visible(True)
     return figure
 
 
 def _images_of(answer: Answer | None, grid: Grid) -> dict[str, Array]:
-    """Return the image of an answer by its title, or nothing."""
-    if isinstance(answer, Assignment):
-        title = "The likeliest labels" if answer.exact else "The best labels found"
-        return {title: answer.indices.reshape(grid.variables.shape)}
-    if not isinstance(answer, Marginals):
+    """Return the image of an answer by its title, or nothing. The pixels that it is not about are masked."""
+    if not isinstance(answer, Assignment | Marginals):
         return {}
     labels = grid.variables.states[0]
-    if len(labels) == 2:
-        return {f"P({label(labels[1])})": answer.array[:, :, 1]}
-    return {"Each pixel's likeliest label": answer.array.argmax(axis=2)}
+    if isinstance(answer, Assignment):
+        title = "The likeliest labels" if answer.exact else "The best labels found"
+        values: Array = answer.indices
+    elif len(labels) == 2:
+        title = f"P({label(labels[1])})"
+        values = answer.probabilities[1::2]
+    else:
+        title = "Each pixel's likeliest label"
+        values = answer.probabilities.reshape(-1, len(labels)).argmax(axis=1)
+    image = np.ma.masked_array(values, mask=~answered(answer))
+    return {title: image.reshape(grid.variables.shape)}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sepset.core.arrays import Bools
 from sepset.core.checks import in_bytes
 from sepset.core.errors import TooLarge
 from sepset.core.names import counted, listed
@@ -145,12 +146,23 @@ def _score_lines(best: Assignment) -> list[str]:
     return lines
 
 
+def answered(answer: Answer) -> Bools:
+    """Mark the variables that were asked for or are known. What an answer holds for any other means nothing."""
+    count = len(answer.model.variables)
+    if len(answer.asked) == count:
+        return np.ones(count, bool)
+    marks = np.zeros(count, bool)
+    marks[[*answer.asked, *answer.evidence.known]] = True
+    return marks
+
+
 def _assignment_table(best: Assignment) -> Table:
     """List each variable's state; or for an image, how many pixels have each label."""
     model = best.model
     if isinstance(model, Grid) and len(best.asked) > _MAX_SHOWN:
         labels = model.variables.states[0]
-        return rows_table("", ["label", "pixels"], [labels, np.bincount(best.indices, minlength=len(labels))])
+        counts = np.bincount(best.indices[answered(best)], minlength=len(labels))
+        return rows_table("", ["label", "pixels"], [labels, counts])
     variables = [shown_name(model, variable) for variable in best.asked]
     states = [str(state) for state in best.assignment.values()]
     return rows_table("", ["variable", "state"], [variables, states], _MAX_SHOWN)

@@ -1,0 +1,22 @@
+"""An answer about some pixels of an image says nothing of the others."""
+
+import numpy as np
+import pytest
+
+import sepset as ss
+
+
+@pytest.mark.parametrize("query", ["marginals", "most_probable"])
+@pytest.mark.parametrize("labels", [2, 3])
+def test_only_the_pixels_that_are_asked_for_or_known_are_drawn(query, labels):
+    grid = ss.MRF.potts(np.random.default_rng(0).normal(size=(6, 6, labels)), 0.5)
+    answer = getattr(grid, query)([3, 4], {20: 1})
+    image = ss.plot(answer).axes[1].images[0].get_array()
+    assert np.flatnonzero(~image.mask).tolist() == [3, 4, 20]
+    assert image[3, 2] == 1
+
+
+def test_only_those_pixels_are_counted():
+    grid = ss.MRF.ising(np.ones((2, 150)), 0.1)
+    best = grid.most_probable([*range(105), *range(150, 255)], {299: -1})
+    assert " ".join(str(best).split()).endswith("label pixels -1 1 1 210")
