@@ -1,6 +1,7 @@
 """The queries that every product of tables answers, whether it is a Bayesian network or a random field."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -34,7 +35,7 @@ _BYTES_PER_SAMPLED_STATE = 32  # as a number, as a name, and in the frame
 _MIN_GIBBS_SWEEPS = 200  # however few draws are wanted, so that the diagnostics mean something
 
 
-class FactorModel(Immutable, Shown):
+class FactorModel(Immutable, Shown, ABC):
     """A distribution in which P(x) is in proportion to a product of tables.
 
     Every query takes what is known in three ways. `evidence` maps variables to their observed states, `likelihoods`
@@ -328,9 +329,9 @@ class FactorModel(Immutable, Shown):
 
     # What a network and a field do differently.
 
+    @abstractmethod
     def edge_positions(self) -> list[tuple[int, int]]:
         """Return the edges of the graph, by the variables' numbers."""
-        raise NotImplementedError
 
     def resolve_evidence(self, evidence: object, likelihoods: object, do: object) -> Evidence:
         """Check a user's findings, and number their variables and states."""
