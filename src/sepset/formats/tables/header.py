@@ -77,10 +77,14 @@ def _has_row_names(rows: Sequence[Cells], width: int, separator: str) -> bool:
     """R writes a name before each row, and none above it. Decimal commas in a CSV also make one cell too many."""
     if not all(len(row) == width and row[-1] for row in rows):
         return False
-    first_cells = [row[0] for row in rows]
-    if first_cells == [str(number) for number in range(1, len(rows) + 1)]:
+    if _are_numbered(rows):
         return True
-    return separator != "," and _all_differ(first_cells)
+    return separator != "," and _all_differ([row[0] for row in rows])
+
+
+def _are_numbered(rows: Sequence[Cells]) -> bool:
+    """Whether the rows open with 1, 2, 3 and so on, which are the names that R gives them by default."""
+    return all(row[0] == str(number) for number, row in enumerate(rows, 1))
 
 
 def fitted_to_width(header: Cells, width: int) -> list[str]:
@@ -112,7 +116,10 @@ def _is_title(row: Cells, below: Sequence[Cells], shape: _BodyShape, *, spaced: 
         return _is_title_above_words(row, below, shape)
     if len(row) == shape.width or len(next_row) != shape.width:
         return False
-    return spaced or len(row) < shape.width - 1  # A header may lack one cell, above row names.
+    if len(row) != shape.width - 1:
+        return spaced or len(row) < shape.width
+    # A header may lack one cell, above row names. So may a title that was cut at its spaces, by chance.
+    return spaced and not _are_numbered(below)
 
 
 def _is_lone_caption(row: Cells, next_row: Cells, shape: _BodyShape) -> bool:
