@@ -78,6 +78,7 @@ class Scheme(NamedTuple):
             return path
         if self.marks_ends:
             precedes_wrong = np.append(is_wrong[1:], False)
+            precedes_wrong[offsets[1:] - 1] = False  # The last step of a sequence precedes nothing.
             return np.where(is_wrong | precedes_wrong, -1, path)
         codes = {meaning: code for code, meaning in enumerate(zip(self.roles, self.span_types, strict=True))}
         beginnings = np.array([codes.get(("B", span_type), -1) for span_type in self.span_types])
