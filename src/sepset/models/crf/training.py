@@ -37,8 +37,6 @@ from sepset.models.labelling.labels import LabelPairs, check_labels
 # Some attributes: a list of them, or a function that says whether one is wanted.
 AttributeChoice: TypeAlias = Collection[Attribute] | Callable[[Attribute], bool]
 
-_NO_LABELS = "there is no labelled step to learn from"
-
 
 @dataclass(frozen=True)
 class CRFSettings:
@@ -123,7 +121,7 @@ def train_chain(
     """
     all_labels = labels or names.sorted_names(shards.sum(labels_in))
     if not all_labels:
-        raise InputError(_NO_LABELS)
+        raise InputError("there is no labelled step to learn from")
     labels = check_labels(all_labels)
     training = training_set(shards, labels, forbidden, recognise_scheme=recognise_scheme)
     is_edge_attribute = _mark_attributes(transition_attributes, index)
@@ -153,8 +151,6 @@ def _learn_weights(
 ) -> tuple[Weights, FitReport]:
     examples, rules, notes = training
     steps, unlabelled = examples.sum(_count_steps)
-    if unlabelled == steps:
-        raise InputError(_NO_LABELS)
     if unlabelled:
         notes = [*notes, f"{unlabelled:,} of {steps:,} steps have no label, and were summed over"]
 
