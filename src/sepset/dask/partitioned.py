@@ -17,7 +17,7 @@ from sepset import kinds
 from sepset.core.arrays import Ints, offsets_of
 from sepset.core.errors import InputError, needs_extra
 from sepset.core.frames import find_column
-from sepset.core.names import Name, one_or_many
+from sepset.core.names import Name, counted, one_or_many
 from sepset.core.sequences import Source
 from sepset.core.shards import PartitionedTable, SequenceShard, ShardedSequences, Shards, TableRows
 from sepset.dask import cluster, parquet, regrouping, results
@@ -104,7 +104,7 @@ class Partitioned(PartitionedTable):
             self._connection.close()
 
     def __repr__(self) -> str:
-        return f"<Partitioned: {len(self._parts):,} parts>"
+        return f"<Partitioned: {counted(len(self._parts), 'part')}>"
 
     def sharded_sequences(self, source: Source | None = None) -> ShardedSequences:
         """The table's sequences, in shards. Columns that were not chosen are those of a fitted model's `source`."""

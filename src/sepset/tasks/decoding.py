@@ -39,7 +39,7 @@ class DecodedPaths:
         """How likely each of the best paths is, and a warning if the decoded path cannot happen."""
         notes = []
         for rank, path in enumerate(self.best, 1):
-            notes.append(f"best_{rank} has log P(path | data) = {path.log_posterior:.4f}")
+            notes.append(f"the path best_{rank} has log P(path | data) = {path.log_posterior:.4f}")
         if not self.path.possible:
             notes.append(summary.verdict(self.path).rstrip("."))
         return notes
