@@ -208,3 +208,20 @@ def test_a_segmenter_learns_from_a_letter_on_each_row(sepset):
 )
 def test_refusals(sepset, command, words):
     sepset(command).refused(words)
+
+
+def test_a_column_of_conllu_by_its_number(sepset):
+    Path("a.conllu").write_text("1\tdog\tdog\tNOUN\tNN" + "\t_" * 5 + "\n")
+    sepset("fit tagger a.conllu --tag-column 5 --model hmm -o t.json")
+    assert ss.load("t.json").labels == ("NN",)
+
+
+@pytest.mark.parametrize(
+    ("template", "words"), [("word " * 8 + "word", "not a feature template"), ("word word", "2 values")]
+)
+def test_a_tagger_whose_templates_were_edited(sepset, template, words):
+    ss.save(ss.Tagger.fit([["the", "dog"]], [["D", "N"]], c1=0), "t.json")
+    Path("t.json").write_text(
+        Path("t.json").read_text().replace('"word"', f'"{template}"').replace('"word=', f'"{template}=')
+    )
+    sepset("decode t.json plain.txt").refused(words)

@@ -97,3 +97,9 @@ def test_edges_may_be_series():
 def test_refusals(call, message):
     with pytest.raises(ss.InputError, match=message):
         call()
+
+
+def test_a_frame_of_emissions_is_read_by_its_names():
+    table = pl.DataFrame({"b": [0.1, 0.6], "a": [0.9, 0.4]})
+    model = ss.HMM([1, 0], MATRIX, ss.Categorical(table, symbols=["a", "b"]))
+    assert model.log_likelihood(["a"]) == approx(np.log(0.9))

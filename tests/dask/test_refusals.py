@@ -63,3 +63,22 @@ def test_a_file_that_has_gone(model):
     Path("data/a.parquet").unlink()
     with pytest.raises(ss.InputError, match=r"a\.parquet cannot be read"):
         table.score(model)
+
+
+def test_results_with_no_parent_folder(model):
+    with pytest.raises(ss.InputError, match="cannot be written"):
+        Partitioned("data", by="who").decode(model, "absent/out", unknown="missing")
+
+
+def test_a_networks_bad_row_is_placed(model, examples):
+    pl.DataFrame({"Flu": ["yes", "maybe"]}).write_parquet("data/a.parquet")
+    with pytest.raises(ss.InputError, match=r"a\.parquet.*'maybe'"):
+        Partitioned("data").score(ss.load(examples / "season.toml"))
+
+
+def test_a_dask_frame_needs_a_client():
+    import dask.dataframe as dd
+    import pandas as pd
+
+    with pytest.raises(ss.InputError, match="needs a client"):
+        Partitioned(dd.from_pandas(pd.DataFrame({"x": [1.0]})))

@@ -3,6 +3,7 @@
 import pytest
 
 import sepset as ss
+from sepset.views.colours import colours
 
 LABELS = [f"L{number}" for number in range(30)]
 MANY = ss.CRF.from_weights(LABELS, {("x", "L0"): 1.0}, {("L3", "L7"): -4.0, ("L1", "L2"): 2.5})
@@ -55,3 +56,7 @@ def test_explanations_of_one_step_and_of_many():
 def test_only_a_model_is_saved(tmp_path):
     with pytest.raises(ss.InputError, match="save takes a model and then a path"):
         ss.save(tmp_path / "m.json", FEW)
+
+
+def test_many_colours_all_differ():
+    assert len(set(colours(60))) == 60

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 from scipy.stats import norm
+from xlsxwriter import Workbook
 
 import sepset as ss
 
@@ -57,3 +58,24 @@ def test_a_kind_of_emission_for_each_column(sepset):
     Path("a.csv").write_text("x,y\n1.5,2\n2.5,3\n0.5,7\n")
     assert "poisson" in sepset("fit hmm a.csv --states 1 --emissions gaussian,poisson").out.lower()
     sepset("fit hmm a.csv --states 1 --emissions gaussian,gaussian,poisson").refused("3 kinds of emission")
+
+
+def test_whole_numbers_among_blanks_are_states(sepset):
+    Path("a.csv").write_text("level\n1\n2\nNA\n2\n1\n")
+    sepset("fit chain a.csv -o m.json")
+    assert ss.load("m.json").states == (1, 2)
+
+
+def test_a_wide_table_and_a_typed_word(sepset):
+    Path("a.csv").write_text("first,second,third\nH,T,T\nH,H,T\n")
+    sepset("fit chain a.csv --lines --header -o m.json")
+    assert ss.load("m.json").transitions[0].tolist() == approx([1 / 3, 2 / 3])
+    assert sepset("explain m.json --on HTT") == sepset("explain m.json --on H,T,T")
+    assert sepset("explain m.json --on HTT").status == 0
+
+
+def test_only_the_first_sheet_is_read(sepset):
+    with Workbook("a.xlsx") as book:
+        book.add_worksheet("data").write_column(0, 0, ["sky", "sun", "rain", "sun"])
+        book.add_worksheet("notes")
+    assert "'data', the first of 2 sheets" in sepset("fit chain a.xlsx").err

@@ -51,3 +51,10 @@ def test_a_port_that_is_taken():
     chain = ss.MarkovChain(np.eye(2))
     with make_server(chain, None, "first") as first, pytest.raises(ss.InputError, match="cannot be opened"):
         make_server(chain, None, "second", first.server_port)
+
+
+def test_several_columns_are_typed_with_a_step_on_each_line():
+    model = ss.HMM.fit(np.random.default_rng(0).normal(size=(20, 2)), 1)
+    context = page_for(model, np.array([[0.5, 1.5], [2.5, np.nan]])).context({}, None)
+    assert context["text"] == "0.5,1.5\n2.5,?"
+    assert "error" not in context
