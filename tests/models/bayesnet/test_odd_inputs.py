@@ -128,3 +128,35 @@ def test_small_shares_of_unseen_rows_add_up_in_one_answer():
     assert net.cpts["b"].unseen_rows().tolist() == [False, True, False]
     assert net.joint(["b", "c"]).notes[0].startswith("60% of this answer rests on parent combinations of")
     assert net.marginals().notes == ()
+
+
+def test_cuts_chosen_on_a_sample_do_not_depend_on_the_order_of_the_rows():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=110_000)
+    table = pl.DataFrame({"x": x, "high": x > 0.7} | {f"noise{n}": rng.integers(4, size=len(x)) for n in range(10)})
+    cuts = ss.BayesNet.fit(table, [("x", "high")]).variables.bins["x"].cuts
+    assert ss.BayesNet.fit(table.reverse(), [("x", "high")]).variables.bins["x"].cuts == cuts
+    assert np.abs(np.array(cuts) - 0.7).min() < 0.05
+
+
+def test_a_family_too_large_to_count_against_every_column_is_still_scored():
+    rng = np.random.default_rng(0)
+    a = rng.integers(200, size=4000)
+    table = {"a": [f"a{n}" for n in a], "b": [f"b{n}" for n in (a + 1) % 200], "c": a % 2, "d": a % 2}
+    net = ss.BayesNet.fit(table, required=[("a", "b")], smoothing=0)
+    assert net.cpts["b"].parents == ("a",)
+    assert net.marginals("b", {"a": "a7"})["b"]["b8"] == approx(1)
+
+
+def test_a_small_table_of_counts_is_cross_validated_case_by_case():
+    table = {"a": list("xxyy"), "b": list("uvuv"), "n": [90, 10, 10, 90]}
+    stages = []
+    net = ss.BayesNet.fit(table, [("a", "b")], weights="n", callback=stages.append)
+    assert stages
+    assert net.evaluate(table, "b", folds=5).accuracy == approx(0.9)
+
+
+def test_a_value_that_can_be_no_state_is_named_with_its_row():
+    with pytest.raises(ss.InputError, match="in column 'a'") as error:
+        ss.BayesNet.fit({"a": ["x", "y", "x", b"z", "y", "x"], "b": ROWS["b"]})
+    assert error.value.step == 3

@@ -99,3 +99,21 @@ def test_search_on_a_field_too_dense_for_any_junction_tree():
     pairs = [ss.Factor(pair, [[2, 1], [1, 2]]) for pair in combinations(range(45), 2)]
     dense = ss.MRF({n: [0, 1] for n in range(45)}, [*pairs, *(ss.Factor(n, [1, 2]) for n in range(45))])
     assert dense.most_probable(method="search", moves=12).indices.tolist() == [1] * 45
+
+
+def test_gibbs_chains_that_zeros_trap_are_not_trusted():
+    """No change of one variable leads from one even row of three bits to another."""
+    even = np.indices((2, 2, 2)).sum(axis=0) % 2 == 0
+    answer = field(("abc", even), ("cde", even), ("efa", even)).marginals(method="gibbs", samples=200)
+    assert not answer.converged
+    assert "Do not trust it" in str(answer)
+
+
+def test_rows_are_answered_one_by_one_where_the_whole_tree_is_too_large():
+    """Each of 40 causes shares an effect with every other, but with the causes observed nothing is left to sum."""
+    causes = [ss.CPT(f"c{n}", [0, 1], [0.5, 0.5]) for n in range(40)]
+    table = [[[0.9, 0.1], [0.5, 0.5]], [[0.5, 0.5], [0.2, 0.8]]]
+    effects = [ss.CPT(f"e{a}_{b}", [0, 1], table, [f"c{a}", f"c{b}"]) for a, b in combinations(range(40), 2)]
+    net = ss.BayesNet([*causes, *effects])
+    filled = net.fill({cause.name: [0, 1] for cause in causes})
+    assert list(filled["p_e3_7"]) == approx([0.9, 0.8])

@@ -104,3 +104,17 @@ def test_the_one_open_path_is_shown_among_many_shorter_ones():
     assert "(12 of the paths)" in text
     assert text.count("blocked by") == 11
     assert "b open" in text
+
+
+def test_long_tables_are_cut_short_in_a_summary():
+    wide = ss.CPT("b", [0, 1], np.full((70, 2), 0.5), "a")
+    net = ss.BayesNet([ss.CPT("a", [f"s{n}" for n in range(70)], np.full(70, 1 / 70)), wide])
+    text = words(net)
+    assert "s63 0.5" in text
+    assert "s64 0.5" not in text
+    assert "s69 1 0.5" not in words(net.to_mrf())
+
+
+def test_a_drawing_stops_at_the_edge_of_what_is_connected():
+    net = ss.BayesNet([ss.CPT(f"v{n}", [0, 1], [0.5, 0.5]) for n in range(200)])
+    assert "Shown: 1 of 200 variables" in ss.plot(net.marginals("v7")).graph.string()
