@@ -68,3 +68,13 @@ def test_the_fast_scan_agrees_with_the_table_reader(saved, tmp_path, ending, mon
 def test_a_bad_edge_list_is_named(saved, text, message):
     with pytest.raises(ss.InputError, match=message):
         ss.read_edges(saved(text))
+
+
+@pytest.mark.parametrize("text", ["a <-> b\nb <-> c\n", "a<->b\nb<->c\n"])
+def test_a_two_headed_arrow_is_no_part_of_a_name(tmp_path, text):
+    path = tmp_path / "links.txt"
+    path.write_text(text)
+    with pytest.raises(ss.InputError, match="only joins the names"):
+        ss.read_edges(path)
+    graph = ss.read_edges(path, source="1", target="3", undirected=True)
+    assert graph.nodes == ("a", "b", "c")

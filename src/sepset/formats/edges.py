@@ -119,6 +119,8 @@ def _end_of_opening_comments(data: bytes) -> int:
 def _text_table(text: str, asked: EdgeColumns, reading: Reading) -> FileTable:
     """The table in a text file, whose first row may be a header or a link."""
     delimited = Delimited.sniff(_without_comments(text), spaces=True)
+    if delimited.arrows and "<->" in text:  # Cut at its "->", it would leave a "<" on the first name.
+        delimited = Delimited.sniff(_without_comments(text).replace("<->", " -- "), spaces=True)
     sample = [row for _, row in delimited.sample]
     if len(sample) > 1 and all(row[0].endswith(":") for row in sample):
         raise InputError("this lists each node's neighbours; write one link on each line, as in: a b")
