@@ -146,10 +146,7 @@ class Fitter:
         naming.check_state_count(max(counts[0], counts[-1]))
         if len(counts) == 1:
             return [self._fit_one(data, survey, counts[0], held_out, stage)]
-        fits = [self._fit_one(data, survey, count, held_out, f"{stage}{count} states, ") for count in counts]
-        if not fits[0].parameters.emissions.estimates():
-            raise InputError("to choose by BIC, the emission needs an `estimates` method, which counts its parameters")
-        return fits
+        return [self._fit_one(data, survey, count, held_out, f"{stage}{count} states, ") for count in counts]
 
     def _fit_one(
         self, data: ShardedSequences, survey: Survey, wanted: StatesWanted, held_out: HeldOut, stage: str
