@@ -163,3 +163,13 @@ def test_components_go_only_to_the_columns_named_as_mixtures():
 def test_refusals(call, message):
     with pytest.raises(ss.InputError, match=message):
         call()
+
+
+def test_an_emission_that_needs_weight_in_every_state_is_fitted():
+    class Unguarded(Shifted):
+        def reestimate(self, statistics, settings):
+            return Unguarded(statistics[1] / statistics[0])
+
+    x = NOISE[:, 0] + np.repeat([0, 20], 30)
+    fitted = ss.HMM.fit(x, 2, emissions=Unguarded([0, 1]))
+    assert np.sort(fitted.emissions.means) == approx([x[:30].mean(), x[30:].mean()])

@@ -102,7 +102,10 @@ class Emission(ABC):
 
     @abstractmethod
     def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
-        """The emission that maximises the expected log density, given summed statistics."""
+        """The emission that maximises the expected log density, given summed statistics.
+
+        A state may have no weight at all, as when a fit tries to do without it. It should then keep its parameters.
+        """
 
     @abstractmethod
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:

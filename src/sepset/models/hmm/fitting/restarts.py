@@ -222,7 +222,10 @@ class _Trials:
         if trial not in self._twins:
             moves = self._moves_from(trial)
             pair = moves.pairs[0]
-            merged = self._em.run(self._problem, moves.merged(*pair), self._stage + "merging two states")
+            start = moves.merged(*pair)
+            if start is None:
+                return None
+            merged = self._em.run(self._problem, start, self._stage + "merging two states")
             loss = trial.run.log_likelihood - merged.log_likelihood
             self._twins[trial] = pair if loss < chance_gain(self._template) else None
         return self._twins[trial]

@@ -12,6 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
+from sepset.core.errors import InputError
 from sepset.distributions.base import FitSettings
 from sepset.models.hmm.coordinates import WorkingCoordinates
 from sepset.models.hmm.emission_scores import EmissionScores
@@ -55,9 +56,17 @@ class SplitMerge:
         either_way = np.minimum(costs, costs.T)
         self.pairs = sorted(combinations(range(data.n_states), 2), key=lambda pair: either_way[pair])
 
-    def merged(self, kept: int, freed: int) -> Parameters:
-        """A start in which nothing leads to the freed state, so that EM leaves it out."""
-        start = self._start(self._merged_path(kept, freed))
+    def merged(self, kept: int, freed: int) -> Parameters | None:
+        """A start in which nothing leads to the freed state, so that EM leaves it out.
+
+        None for a user's emission that cannot score once it has been fitted with no weight on a state.
+        """
+        try:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                start = self._start(self._merged_path(kept, freed))
+                log_likelihood(self._data, start)
+        except InputError:
+            return None
         is_used = np.arange(self._data.n_states) != freed
         initial = start.chain.initial * is_used
         matrix = start.chain.matrix * is_used
