@@ -17,7 +17,22 @@ plugins:
       handlers:
         python:
           paths: [src]
-          options: {show_root_heading: true, show_root_full_path: false, show_source: false, heading_level: 3, inherited_members: true, merge_init_into_class: true, members_order: source, filters: ["!^_"]}
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            members_order: source
+            filters:
+              - "!^_"
+              # What only sepset's own layers call. It is no promise to users.
+              - "!^(prepare|from_parameters|named_trellis|note_index_of|set_times)$"
+              - "!^(caveats|edge_positions|estimate_log_partition|factor_graph|junction|log_joints|names_at)$"
+              - "!^(pairwise_field|propagate|relevant_factors|require_possible|resolve_evidence|sampling_order)$"
+              - "!^(total_log_likelihood|is_directed|is_normalised|off_on_parents)$"
+              - "!^(attribute_index|features_in_row|step_features|steps_of|title|trellis_of_rows|weighted_chain)$"
 nav:
   - index.md
   - Guides:
