@@ -1,5 +1,7 @@
 """The list of verbs, and how the command ends: a user's mistake is one message and exit status 2."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -14,6 +16,10 @@ from sepset import kinds
 from sepset.cli import convert, decode, evaluate, explain, explore, forecast, query, rank, sample, score, show
 from sepset.cli.groups import with_groups
 from sepset.core.errors import SepsetError
+
+# Importing NumPy, Numba and Polars makes many objects and little garbage, and at Python's usual 700, looking for that
+# would take a tenth of a small command's time.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 _VERBS: dict[str, Callable[..., None]] = {
     "show": show.command,
@@ -97,6 +103,8 @@ def _log_as_remarks() -> Iterator[None]:
 
 def run(arguments: list[str] | None = None) -> None:
     """Run the command, on the process's own arguments by default. It always ends by raising `SystemExit`."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Nor is there any use in looking for garbage as the process ends.
     try:
         try:
             with _log_as_remarks():
