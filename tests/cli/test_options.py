@@ -203,7 +203,7 @@ def test_a_segmenter_learns_from_a_letter_on_each_row(sepset):
         ("fit chain empty.arff", "no rows"),
         ("fit chain empty.parquet", "no rows"),
         ("fit chain lists.parquet", "each cell must be one number or name"),
-        ("fit chain archive.xlsx", "another kind of archive"),
+        ("fit chain archive.xlsx", "this is a ZIP archive"),
     ],
 )
 def test_refusals(sepset, command, words):

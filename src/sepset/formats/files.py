@@ -19,6 +19,7 @@ from typing import IO, TypeAlias, cast
 
 from sepset.core import interrupts
 from sepset.core.errors import InputError, TooLarge
+from sepset.formats import foreign
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -72,7 +73,7 @@ def opened(path: FilePath) -> AbstractContextManager[IO[bytes]]:
 
 
 def read_bytes(path: FilePath) -> bytes:
-    """All of a file, unpacked. An empty one is refused."""
+    """All of a file, unpacked. An empty one is refused, and so is one of the kinds that `foreign` names."""
     if Path(path).is_dir():
         raise InputError("this is a folder, which only fit, score and decode take; give one file")
     try:
@@ -85,6 +86,7 @@ def read_bytes(path: FilePath) -> bytes:
         raise InputError(f"cannot be read: {error.strerror}") from None
     if not data or data.isspace():
         raise InputError("the file is empty")
+    foreign.refuse(data)
     return data
 
 

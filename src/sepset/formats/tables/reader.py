@@ -1,6 +1,5 @@
 """Reading a table from delimited text, ARFF, Parquet or an Excel workbook. The content tells which, not the name."""
 
-import io
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,12 +9,11 @@ import polars as pl
 from sepset.core.errors import InputError
 from sepset.core.names import choose
 from sepset.formats import files
-from sepset.formats.tables import arff, formulas
+from sepset.formats.tables import arff, formulas, parquet
 from sepset.formats.tables.cells import Marks, decimal_mark
 from sepset.formats.tables.delimited import Delimited, NumberedRow
 from sepset.formats.tables.dialect import SAMPLE_LINES
 from sepset.formats.tables.header import find_header, guess_width
-from sepset.formats.tables.limits import check_shape
 from sepset.formats.tables.stray_rows import with_footnotes_padded
 from sepset.formats.tables.table import FileTable
 from sepset.formats.tables.tidying import tidy
@@ -58,24 +56,11 @@ def read_table(path: files.FilePath, reading: Reading) -> FileTable:
 
 def from_binary(data: bytes, reading: Reading) -> FileTable | None:
     """The table in Parquet or a workbook's first sheet; None if `data` is neither."""
-    if data.startswith(b"PAR1") and b"\0" in data:  # Text may open with those letters, but holds no null.
-        return _from_parquet(data, reading)
+    if parquet.is_parquet(data):
+        return parquet.read(data, reading.missing)
     if is_workbook(data):
         return _from_workbook(data, reading)
     return None
-
-
-def _from_parquet(data: bytes, reading: Reading) -> FileTable:
-    try:
-        scan = pl.scan_parquet(io.BytesIO(data))
-        height = scan.select(pl.len()).collect().item()
-        check_shape(height, len(scan.collect_schema()))
-        frame = scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"this Parquet file is damaged or cut short ({error})") from None
-    if frame.is_empty():
-        raise InputError("the table has no rows")
-    return FileTable(frame, missing=reading.missing)
 
 
 def _from_workbook(data: bytes, reading: Reading) -> FileTable:
