@@ -13,10 +13,16 @@ from sepset.core.errors import InputError
 from sepset.core.names import counted, unused
 from sepset.core.sequences import Sequences
 
-_USUAL_IN_NUCLEOTIDES = "ACGTUN-."
-_NUCLEOTIDE_SHARE = 0.9  # With fewer of those letters, the file is of protein.
-_UNCALLED_BASES = "NRYKMSWBDHVX-."  # IUPAC's codes for a base that was not called, and gaps
-_UNCALLED_RESIDUES = "X-."
+# IUPAC's codes.
+_BASES = "ACGTUN"
+_AMBIGUOUS_BASES = "RYKMSWBDHV"
+_MASK_AND_GAPS = "X-."  # These tell nothing of the alphabet.
+_UNCALLED_BASES = "N" + _AMBIGUOUS_BASES + _MASK_AND_GAPS
+_UNCALLED_RESIDUES = "BZJ" + _MASK_AND_GAPS
+
+_SURE_SHARE_OF_BASES = 0.9  # With this many, the file is of nucleotides whatever its other letters are.
+# A third of a protein is letters that no nucleotide has, so under 1% of proteins go this long without one.
+_LONGEST_PEPTIDE_IN_DOUBT = 11
 _ASCII = 128  # characters
 
 _OPENING = re.compile(r"\s*(;[^\n]*\n\s*)*>[^\n]*\n[\sA-Za-z*.\d-]*?[A-Za-z]")  # comments, a title and a letter
@@ -80,9 +86,21 @@ def _letters(body: str, first_line: int) -> str:
 
 
 def _uncalled_letters(counts: Ints) -> str:
-    """The letters that stand for a missing step, given the count of each character, which tells DNA from protein."""
-    usual = sum(counts[ord(letter)] for letter in _USUAL_IN_NUCLEOTIDES)
-    return _UNCALLED_BASES if usual >= _NUCLEOTIDE_SHARE * counts.sum() else _UNCALLED_RESIDUES
+    """The letters that stand for a missing step, given the count of each character."""
+    return _UNCALLED_BASES if _are_nucleotides(counts) else _UNCALLED_RESIDUES
+
+
+def _are_nucleotides(counts: Ints) -> bool:
+    """Whether the letters are of DNA or RNA, and not of protein."""
+
+    def count_of(letters: str) -> int:
+        return sum(int(counts[ord(letter)]) for letter in letters)
+
+    total = int(counts.sum()) - count_of(_MASK_AND_GAPS)
+    bases = count_of(_BASES)
+    if bases + count_of(_AMBIGUOUS_BASES) < total:
+        return bases >= _SURE_SHARE_OF_BASES * total
+    return total > _LONGEST_PEPTIDE_IN_DOUBT or 2 * bases >= total
 
 
 def as_frame(records: Sequences) -> pl.DataFrame:

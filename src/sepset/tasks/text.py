@@ -17,6 +17,7 @@ from sepset.core.sequences import Sequences
 from sepset.formats.text.contents import Corpus, CorpusTags
 from sepset.formats.text.writing import DecodedCorpus
 from sepset.kinds import Ability
+from sepset.models.crf.examples import WeightedSequences
 from sepset.models.crf.model import CRF
 from sepset.models.evaluation import Evaluation
 from sepset.models.tagging.segmenter import Segmenter
@@ -36,6 +37,7 @@ class TextExamples(NamedTuple):
 
     sentences: list[list[Any]]  # of words, or of features
     tags: CorpusTags  # empty for a segmenter, whose truth is the words themselves
+    weights: list[float] | None = None  # for each sentence of features, where its file gives them
 
 
 class TextLearning(NamedTuple):
@@ -55,7 +57,7 @@ class TextTask(ABC, Generic[_Model]):
     def examples(self, corpus: Corpus) -> TextExamples:
         """The corpus as `fit` and `evaluate` take it. One that does not suit the model is refused."""
         self.check_form(corpus)
-        return TextExamples(corpus.sentences, corpus.tagged())
+        return TextExamples(corpus.sentences, corpus.tagged(), corpus.weights)
 
     def check_form(self, corpus: Corpus) -> None:
         """Refuse words where the model takes features, and features where it takes words."""
@@ -92,7 +94,8 @@ class TaggingTask(TextTask[Tagger]):
 
     def fit(self, examples: TextExamples, learning: TextLearning) -> Tagger:
         method, settings, held_out, callback = learning
-        return Tagger.fit(examples.sentences, examples.tags, method, held_out=held_out, callback=callback, **settings)
+        followed = None if held_out is None else (held_out.sentences, held_out.tags)
+        return Tagger.fit(examples.sentences, examples.tags, method, held_out=followed, callback=callback, **settings)
 
     def evaluate(self, model: Tagger, examples: TextExamples) -> Evaluation:
         return model.evaluate(examples.sentences, examples.tags)
@@ -132,6 +135,8 @@ class FeatureTask(TextTask[CRF]):
     takes_features = True
 
     def fit(self, examples: TextExamples, learning: TextLearning) -> CRF:
+        if examples.weights is not None and not any(examples.weights):
+            raise InputError("every sequence has a weight of 0, so there is nothing to learn from")
         followed = None if learning.held_out is None else _as_sequences(learning.held_out)
         x, y = _as_sequences(examples)
         return CRF.fit(x, y, held_out=followed, callback=learning.callback, **learning.settings)
@@ -155,7 +160,10 @@ def task_for(model: object) -> TextTask[Any]:
 
 
 def _as_sequences(examples: TextExamples) -> tuple[Sequences, Sequences]:
-    return Sequences(examples.sentences), Sequences(examples.tags)
+    labels = Sequences(examples.tags)
+    if examples.weights is None:
+        return Sequences(examples.sentences), labels
+    return WeightedSequences(examples.sentences, examples.weights), labels
 
 
 def _has_a_letter_on_each_row(corpus: Corpus) -> bool:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from sepset.core.errors import InputError
 from sepset.core.names import choose, counted
+from sepset.core.spaces import split_at_spaces
 from sepset.formats.text.contents import Corpus, CorpusTags
 from sepset.models.labelling.schemes import scheme_of
 
@@ -21,7 +22,7 @@ _NumberedRows: TypeAlias = list[tuple[int, list[str]]]  # one sentence: the line
 def read_conllu(lines: list[str], tag_column: str | None) -> Corpus:
     """The sentences of a CoNLL-U file. The tag is UPOS, unless `tag_column` has another's name or number."""
     width = len(CONLLU_COLUMNS)
-    all_sentences = _read_rows(lines)
+    all_sentences = _read_rows(lines, rows_are_numbered=True)
     _check_widths(all_sentences, width)
     sentences = []
     for rows in all_sentences:
@@ -40,7 +41,7 @@ def read_conllu(lines: list[str], tag_column: str | None) -> Corpus:
 
 def read_columns(lines: list[str], tag_column: str | None) -> Corpus:
     """The sentences of a file with any columns. The words are in the first, or the second if the first counts them."""
-    sentences = _read_rows(lines)
+    sentences = _read_rows(lines, rows_are_numbered=False)
     width = _commonest(len(cells) for rows in sentences for _, cells in rows)
     _check_widths(sentences, width)
     word_index = 1 if width > 1 and all(map(_opens_with_positions, sentences)) else 0
@@ -57,16 +58,19 @@ def read_columns(lines: list[str], tag_column: str | None) -> Corpus:
     return corpus
 
 
-def _read_rows(lines: list[str]) -> list[_NumberedRows]:
+def _read_rows(lines: list[str], *, rows_are_numbered: bool) -> list[_NumberedRows]:
     """The rows of each sentence, without comments or a header. Cells are between tabs, if most lines have those."""
     sample = [line for line in lines[:_SAMPLE_LINES] if line.strip() and line[0] != "#"]
     is_tabbed = sum("\t" in line.strip() for line in sample) > len(sample) / 2
-    usual_width = _commonest(len(line.split()) for line in sample) if sample else 1
+    usual_width = _commonest(len(split_at_spaces(line.rstrip())) for line in sample) if sample else 1
 
     def is_comment(cells: list[str], *, opens_sentence: bool) -> bool:
         """For a line that starts with #. A word can be a hashtag, so a comment is what does not have the columns."""
+        if rows_are_numbered:
+            return True
         if is_tabbed:
-            return len(cells) == 1
+            opens_with_phrase = cells[0].rstrip().startswith("# ")
+            return len(cells) == 1 or (opens_sentence and opens_with_phrase)
         return len(cells) != usual_width or (opens_sentence and "=" in cells)
 
     rows: _NumberedRows = []
@@ -77,7 +81,7 @@ def _read_rows(lines: list[str]) -> list[_NumberedRows]:
                 rows = []
                 sentences.append(rows)
             continue
-        cells = line.rstrip().split("\t") if is_tabbed else line.split()
+        cells = line.rstrip().split("\t") if is_tabbed else split_at_spaces(line.rstrip())
         if line[0] != "#" or not is_comment(cells, opens_sentence=not rows):
             rows.append((number, cells))
 

@@ -29,6 +29,7 @@ class Corpus:
     lines: list[int]  # where each sentence starts, counted from 1
     texts: list[str] | None = None  # each line as it was typed, where a line is a sentence
     cells: list[list[str]] | None = None  # each word's whole row, where there are columns
+    weights: list[float] | None = None  # how many times each sentence counts, where the file says
     notes: list[str] = field(default_factory=list)
 
     @property

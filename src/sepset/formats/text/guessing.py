@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 
+from sepset.core.spaces import split_words
 from sepset.formats.text.columns import CONLLU_COLUMNS
+from sepset.formats.text.crfsuite import WEIGHT_DECLARATION
 from sepset.formats.text.lines import SLASHED_WORD
 
 _COLUMN_EXTENSIONS = (".conll", ".iob", ".iob2", ".bio", ".bmes")
@@ -25,7 +27,8 @@ def guess_form(lines: list[str], extension: str, labels: Collection[object]) -> 
 
     if extension == ".conllu" or _look_like_conllu(tabbed_rows):
         return "conllu"
-    if sum(map(_looks_like_features, tabbed_rows)) > len(sample) / 2:
+    declares_weight = any(line.startswith(WEIGHT_DECLARATION) for line in sample)
+    if (declares_weight and lines_with_tabs) or sum(map(_looks_like_features, tabbed_rows)) > len(sample) / 2:
         return "crfsuite"
     if _look_slashed(sample, lines_with_tabs, labels):
         return "slashed"
@@ -37,7 +40,7 @@ def guess_form(lines: list[str], extension: str, labels: Collection[object]) -> 
 
 
 def _look_like_conllu(tabbed_rows: list[list[str]]) -> bool:
-    checked = tabbed_rows[:_CONLLU_LINES_CHECKED]
+    checked = [cells for cells in tabbed_rows if not cells[0].startswith("#")][:_CONLLU_LINES_CHECKED]
     return bool(checked) and all(len(cells) == len(CONLLU_COLUMNS) and cells[0][:1].isdigit() for cells in checked)
 
 
@@ -48,7 +51,7 @@ def _looks_like_features(cells: list[str]) -> bool:
 
 
 def _look_slashed(sample: list[str], lines_with_tabs: int, labels: Collection[object]) -> bool:
-    words = [word for line in sample for word in line.split()]
+    words = [word for line in sample for word in split_words(line)]
     tags = [match["tag"] for match in map(SLASHED_WORD.fullmatch, words) if match]
     if len(tags) <= _LEAST_SLASHED_SHARE * len(words) or len(words) <= 2 * lines_with_tabs:
         return False
@@ -57,7 +60,7 @@ def _look_slashed(sample: list[str], lines_with_tabs: int, labels: Collection[ob
 
 
 def _look_like_spaced_columns(sample: list[str]) -> bool:
-    rows = [line.split() for line in sample]
+    rows = [split_words(line) for line in sample]
     widths = [len(cells) for cells in rows]
     usual_width = max(set(widths), key=widths.count, default=0)
     is_regular = widths.count(usual_width) >= _LEAST_SAME_WIDTH_SHARE * len(rows)
@@ -68,6 +71,6 @@ def _look_like_spaced_columns(sample: list[str]) -> bool:
 
 def _look_like_one_column(sample: list[str], lines: list[str]) -> bool:
     """Whether words stand alone on their lines, in runs between empty lines."""
-    widths = {len(line.split()) for line in sample}
+    widths = {len(split_words(line)) for line in sample}
     empty_lines = sum(not line.strip() for line in lines[: len(sample)])
     return widths == {1} and 0 < empty_lines < len(sample) / 2

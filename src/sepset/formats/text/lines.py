@@ -5,10 +5,15 @@ import re
 import regex
 
 from sepset.core.errors import InputError
+from sepset.core.spaces import NO_BREAK_SPACES, split_words
 from sepset.formats.text.contents import Corpus, CorpusTags
 
 SLASHED_WORD = re.compile(r"(?P<word>.+)/(?P<tag>[^/\s]+)")
+# The People's Daily corpus puts a name of several words in brackets, with a tag for the whole: [a/ns b/n]nt
+_GROUP_END = re.compile(r"(?P<item>.+/[A-Za-z]\w*)(?P<brackets>(?:\](?:/?[A-Za-z]\w*)?)+)")
+_NAMED_TAG = re.compile(r".+/[^\d/]+")
 
+_LETTERS = r"(?:(?=[\w\p{N}])\X)+"  # and digits
 # The first of these that matches is the next word. They cut English as treebanks do. \X is one grapheme.
 _WORD_PATTERNS = (
     r"https?://\S*[\w/]",  # a link
@@ -16,11 +21,11 @@ _WORD_PATTERNS = (
     r"[@#]\w+",  # a handle or a hashtag
     r"(?:[A-Za-z]\.){2,}",  # initials, such as U.S.
     r"\b(?:Mr|Mrs|Ms|Dr|St|Prof|etc|vs)\.",
-    r"\d+(?:[.,:/]\d+)+",  # a number, a time or a date
+    rf"\d+(?:[{NO_BREAK_SPACES}]\d+)*(?:[.,:/]\d+)+",  # a number, a time or a date
     r"\w+?(?=n['\u2019]t\b)",  # the "does" of "doesn't"
     r"n['\u2019]t\b",
     r"(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b",  # the other clitics
-    r"(?:(?=[\w\p{N}])\X)+",  # letters and digits
+    rf"{_LETTERS}(?:[{NO_BREAK_SPACES}]{_LETTERS})*",
     r"(?=\S)(\X)(?:\1(?![\p{GCB=Extend}\u200d]))*",  # any other grapheme, with its exact repeats, such as ...
 )
 _WORD = regex.compile("|".join(_WORD_PATTERNS))
@@ -42,7 +47,7 @@ def read_plain_text(lines: list[str]) -> Corpus:
 def read_words(lines: list[str]) -> Corpus:
     """Sentences with white space between their words."""
     numbers, texts = _filled_lines(lines)
-    return Corpus("words", [text.split() for text in texts], None, numbers, texts)
+    return Corpus("words", list(map(split_words, texts)), None, numbers, texts)
 
 
 def read_slashed(lines: list[str]) -> Corpus:
@@ -52,7 +57,7 @@ def read_slashed(lines: list[str]) -> Corpus:
     tags: CorpusTags = []
     for sentence, (line, text) in enumerate(zip(numbers, texts, strict=True), 1):
         matches = []
-        for item in text.split():
+        for item in _tagged_items(text):
             match = SLASHED_WORD.fullmatch(item)
             if match is None:
                 raise InputError(f"line {line}, sentence {sentence}: {item!r} has no /TAG")
@@ -60,3 +65,36 @@ def read_slashed(lines: list[str]) -> Corpus:
         sentences.append([match["word"] for match in matches])
         tags.append([None if match["tag"] == "_" else match["tag"] for match in matches])
     return Corpus("slashed", sentences, tags, numbers)
+
+
+def _tagged_items(text: str) -> list[str]:
+    """Each word/TAG of a line."""
+    items = split_words(text)
+    if any(space in text for space in NO_BREAK_SPACES):
+        items = [part for item in items for part in _cut_between_tagged(item)]
+    return _without_groups(items) if "]" in text else items
+
+
+def _cut_between_tagged(item: str) -> list[str]:
+    """A no-break space is inside a word, unless the text on each side of it has a tag of its own."""
+    parts = item.split()
+    return parts if all(map(_NAMED_TAG.fullmatch, parts)) else [item]
+
+
+def _without_groups(items: list[str]) -> list[str]:
+    """The items without the brackets that group them. A bracket that is a word, as in [/w, stays."""
+    bare: list[str] = []
+    openings: list[int] = []  # for each bracket that is still open, the place of its item
+    for item in items:
+        word, _, _ = item.partition("/")
+        leading_brackets = len(word) - len(word.lstrip("["))
+        openings += [len(bare)] * min(leading_brackets, len(word) - 1)
+        end = _GROUP_END.fullmatch(item)
+        if end is None:
+            bare.append(item)
+            continue
+        bare.append(end["item"])
+        for _ in range(min(end["brackets"].count("]"), len(openings))):
+            place = openings.pop()
+            bare[place] = bare[place].removeprefix("[")
+    return bare

@@ -3,12 +3,13 @@
 The functions that take one shard are at the top level, so that a cluster can be sent them.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Ints
+from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import BadValue
 from sepset.core.names import Name
 from sepset.core.sequences import SequenceData, Sequences
@@ -19,6 +20,14 @@ from sepset.models.crf.features import Attribute, AttributeIndex
 from sepset.models.labelling import schemes
 from sepset.models.labelling.labels import LabelPairs, LabelRules, allowed_transitions
 from sepset.models.labelling.schemes import Scheme, SchemeCounts
+
+
+class WeightedSequences(Sequences):
+    """Sequences that each count in training as many times as their weight, which is a number from 0 up."""
+
+    def __init__(self, sequences: Sequence[SequenceData], weights: Sequence[float]) -> None:
+        super().__init__(sequences)
+        self.weights = np.array(weights, float)
 
 
 class LabelledRows(NamedTuple):
@@ -43,6 +52,7 @@ class Examples(NamedTuple):
     rows: FeatureRows
     lengths: Ints
     path: Ints  # the code of each step's label; -1 where it is unknown
+    sequence_weights: Floats | None = None  # None where each counts once
 
 
 class CRFTrainingSet(NamedTuple):
@@ -123,7 +133,11 @@ def held_out_examples(held_out: HeldOutRows, labels: tuple[Name, ...], rules: La
     path = names.encode(data.align(held_out.labels, "labels"), labels, "label", skip_unknown=True)
     is_wrong = rules.violations(path, data.offsets)
     precedes_wrong = np.roll(is_wrong, -1)
-    return Examples(held_out.rows, data.lengths, np.where(is_wrong | precedes_wrong, -1, path))
+    return Examples(held_out.rows, data.lengths, np.where(is_wrong | precedes_wrong, -1, path), _weights_of(data))
+
+
+def _weights_of(data: Sequences) -> Floats | None:
+    return data.weights if isinstance(data, WeightedSequences) else None
 
 
 def _path(shard: LabelledRows, labels: tuple[Name, ...]) -> Ints:
@@ -143,4 +157,4 @@ def _examples(shard: LabelledRows, labels: tuple[Name, ...], scheme: Scheme | No
     is_wrong = rules.violations(path, offsets)
     if is_wrong.any():
         raise shard.data.explain(BadValue(int(is_wrong.argmax()), "this label comes by a forbidden transition"))
-    return Examples(shard.rows, shard.data.lengths, path)
+    return Examples(shard.rows, shard.data.lengths, path, _weights_of(shard.data))

@@ -7,7 +7,7 @@ So the gradient is the expected counts less the observed ones. The expectation n
 step and xi of each two, which forward-backward gives. The observed counts do not depend on w, and are summed once.
 
 Where some labels are unknown, w . F(x, y) becomes the log Z of the trellis that is held to the known labels, and the
-observed counts become that trellis's expectations.
+observed counts become that trellis's expectations. A sequence with a weight has its terms multiplied by it.
 """
 
 from collections.abc import Callable
@@ -93,6 +93,8 @@ def _group_sequences(examples: Examples, offsets: Ints, weights: Weights) -> lis
     has_label = unknown_counts < examples.lengths
     order = np.lexsort([examples.lengths, is_partial])  # Sequences of like length fill the vector lanes.
     order = order[has_label[order]]  # One with no label says nothing.
+    if examples.sequence_weights is not None:
+        order = order[examples.sequence_weights[order] > 0]
     if not len(order):
         return []
 
@@ -151,6 +153,14 @@ class _ExampleGroup:
         self._batch = weights.batch(examples.rows.take(steps), lengths)
         self._path = examples.path[steps]
         self._is_wholly_labelled = bool((self._path >= 0).all())
+        self._lengths = lengths
+        self._sequence_weights = None if examples.sequence_weights is None else examples.sequence_weights[sequences]
+
+    def _total(self, by_sequence: Floats) -> float:
+        """The sum over the sequences, each counted as many times as its weight."""
+        if self._sequence_weights is not None:
+            by_sequence = by_sequence * self._sequence_weights
+        return float(by_sequence.sum())
 
     def loss(self, weights: Weights) -> float:
         """-log P(y | x)."""
@@ -159,15 +169,17 @@ class _ExampleGroup:
             label_scores = trellis.path_scores(self._path[None])[0]
         else:
             label_scores = infer(trellis.pinned(self._path)).log_partition()
-        return float((infer(trellis).log_partition() - label_scores).sum())
+        return self._total(infer(trellis).log_partition() - label_scores)
 
     def add_expected(self, weights: Weights, sums: _FeatureSums) -> float:
         """Add E[F(x, Y)], and return log Z(x). If labels are unknown, each is less its value given the known ones."""
         trellis = weights.trellis(self._batch)
         # This comes first, as the pass below writes gamma over the scores.
-        given_labels = None if self._is_wholly_labelled else infer(trellis.pinned(self._path)).expectations()
+        given_labels = None
+        if not self._is_wholly_labelled:
+            given_labels = infer(trellis.pinned(self._path)).expectations(self._sequence_weights)
         overwritable = ArrayScores(trellis.batch, trellis.scores.flat(), overwrite=True)
-        expected = infer(replace(trellis, scores=overwritable)).expectations()
+        expected = infer(replace(trellis, scores=overwritable)).expectations(self._sequence_weights)
 
         log_partitions = expected.log_partition
         gamma = expected.statistics
@@ -177,7 +189,7 @@ class _ExampleGroup:
             gamma = gamma - given_labels.statistics
             xi = xi - given_labels.pairs
         sums.add(self._batch, gamma, xi)
-        return float(log_partitions.sum())
+        return self._total(log_partitions)
 
     def add_observed(self, weights: Weights, sums: _FeatureSums) -> None:
         """Add F(x, y), as the counts of marginals that are all 0 or 1. `add_expected` sees to a partial labelling."""
@@ -185,12 +197,16 @@ class _ExampleGroup:
             return
         path = self._path
         count = weights.label_count
-        gamma = (path[:, None] == np.arange(weights.state_layout.width)).astype(float)
+        step_weights = np.ones(len(path))
+        if self._sequence_weights is not None:
+            step_weights = np.repeat(self._sequence_weights, self._lengths)
+        gamma = np.zeros((len(path), weights.state_layout.width))
+        gamma[np.arange(len(path)), path] = step_weights
         later_steps = np.delete(np.arange(len(path)), self._batch.sequences.first_steps)
         if self._batch.edges is None:
             xi = np.zeros((count, count))
-            np.add.at(xi, (path[later_steps - 1], path[later_steps]), 1)
+            np.add.at(xi, (path[later_steps - 1], path[later_steps]), step_weights[later_steps])
         else:
             xi = np.zeros((len(path), count, count))
-            xi[later_steps, path[later_steps - 1], path[later_steps]] = 1
+            xi[later_steps, path[later_steps - 1], path[later_steps]] = step_weights[later_steps]
         sums.add(self._batch, gamma, xi)

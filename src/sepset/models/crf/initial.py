@@ -39,7 +39,7 @@ class FeatureCounts(NamedTuple):
 
 def count_chain_features(examples: Examples, is_edge_attribute: Bools, label_count: int) -> FeatureCounts:
     """`count_features` for chains, in which an edge has the features of the step that it enters."""
-    rows, lengths, path = examples
+    rows, lengths, path, _ = examples
     previous = np.roll(path, 1)
     first_steps = offsets_of(lengths)[:-1][lengths > 0]
     previous[first_steps] = -1

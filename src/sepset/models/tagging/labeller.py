@@ -14,6 +14,7 @@ from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
 from sepset.core.report import FitReport
+from sepset.core.spaces import split_words
 from sepset.engines.trellis import Trellis, infer
 from sepset.models.crf.chain import StepFeatures
 from sepset.models.crf.model import CRF
@@ -144,7 +145,7 @@ class Labeller(Immutable, Shown, ABC):
 
 
 def _words_of(sentence: str | Sequence[str]) -> list[str]:
-    words = sentence.split() if isinstance(sentence, str) else list(sentence)
+    words = split_words(sentence) if isinstance(sentence, str) else list(sentence)
     if not all(isinstance(word, str) for word in words):
         raise InputError("give one sentence: a text, or a list of words")
     return words

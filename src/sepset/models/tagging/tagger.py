@@ -11,6 +11,7 @@ from sepset.core.arrays import Array
 from sepset.core.errors import InputError
 from sepset.core.graphemes import HAN_OR_HIRAGANA
 from sepset.core.report import Callback
+from sepset.core.spaces import split_words
 from sepset.models.crf.training import CRFSettings
 from sepset.models.evaluation import Evaluation, evaluate
 from sepset.models.tagging import dictionary
@@ -103,7 +104,7 @@ class Tagger(Labeller):
 
     def steps_of(self, text: str) -> list[str]:
         """The words of one typed sentence."""
-        return text.split()
+        return split_words(text)
 
     def _prepare_sentence(self, words: list[str]) -> PreparedText:
         return self._prepare([words])
