@@ -106,7 +106,7 @@ def test_the_other_public_files(public):
     alarm, asia = load("alarm.genie.xdsl"), load("asia.merlin.uai")
     assert alarm.marginals("BP")["node_36"] == pytest.approx(alarm.marginals()["BP"])
     assert ss.load_evidence(public("bayesnet/formats/asia.merlin.uai.evid"), asia) == {6: 0}
-    with pytest.raises(ss.InputError, match=r"table of 5, given 4=0, 1=0, sums to 0\.8"):
+    with pytest.raises(ss.InputError, match="the spacing is not pyAgrum's"):
         load("commented.agrum.uai")
 
 

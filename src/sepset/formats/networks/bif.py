@@ -6,6 +6,8 @@
 
 A probability block may also have a `default` row, or a whole `table`, in which the child changes slowest and the last
 parent fastest. A row for given parents overrides either. Any block may have `property` lines.
+
+pgmpy writes names with no quotes, whatever they hold, so a state may be an interval such as (0, 45].
 """
 
 import json
@@ -32,7 +34,7 @@ _QUOTED = r'"[^"\n]*"'
 _COMMENT = re.compile(rf'{_QUOTED}|\bproperty\b[^;\n"]*|(?P<comment>//[^\n]*|/\*(?:.*?\*/|.*))', re.DOTALL)
 _OPENING = re.compile(
     rf"""\s* (?: (?P<keyword>network|variable)\b \s* (?P<name>{_QUOTED}|[^{{}};"]*)
-               | probability \s* \( (?P<family>(?:{_QUOTED}|[^()"])*+) \)
+               | probability \s* \( (?P<family>(?:{_QUOTED}|[^{{}}"])*?) \)
              ) \s* \{{""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -44,14 +46,16 @@ _TYPE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _ENTRY = re.compile(
-    rf"""\s* (?: \( (?P<states>(?:{_QUOTED}|[^()"]++)*+) \) | (?P<keyword>table|default)\b )
-         (?P<numbers>[^;{{}}()]*+) ;""",
+    rf"""\s* (?: \( (?P<states> (?:{_QUOTED}|[^()"]++)*+ | [^"\n]*? ) \) | (?P<keyword>table|default)\b )
+         (?P<numbers>[^;{{}}()\[\]]*+) ;""",
     re.IGNORECASE | re.VERBOSE,
 )
 _CLOSING = re.compile(r"\s*\}\s*;?")
 _END_OF_FILE = re.compile(r"\s*\Z")
 _LABEL = re.compile(r'\s*label\s*=\s*(?P<json>"(?:[^"\\\x00-\x1f]|\\["\\nt])*")\s*')
 _QUOTED_OR_BARE_NAME = re.compile(r'"([^"]*)"|([^\s,|"]+)')
+_NAME_WITH_BRACKETS = re.compile(r"(?:[(\[][^()\[\]]*+[)\]]|[^,])++")  # in which a comma parts nothing
+_COMMA_AND_SPACE = re.compile(r",\s")
 
 # For each keyword that opens a block, the statement that it holds besides properties, and that in words.
 _STATEMENTS = {
@@ -62,6 +66,7 @@ _STATEMENTS = {
 
 _BARE_WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.\-]*")
 _RESERVED_WORDS = ("property", "table", "default", "type", "variable", "network", "probability")
+_MOST_DIGITS = 20  # that are read of a count of states
 _NO_NAME = "unknown"  # what other programs call a network that has none
 
 
@@ -137,10 +142,13 @@ def _declare(draft: NetworkDraft, block: _BifBlock) -> None:
             continue
         if statement["type"].lower() != "discrete":
             raise unsupported_node(name, statement["type"].lower())
-        states = _split_names(statement["states"] or "")
-        count = statement["count"]  # It is compared as text, since it may have any number of digits.
-        if count and count.lstrip("0") != str(len(states)):
-            raise InputError(f"{name!r} is declared with {count[:20]} states, and lists {len(states)}")
+        listing = statement["states"] or ""
+        states = _split_names(listing)
+        if statement["count"]:
+            count = int(statement["count"].lstrip("0")[:_MOST_DIGITS] or 0)
+            states = _split_into(listing, count)
+            if len(states) != count:
+                raise InputError(f"{name!r} is declared with {count} states, and lists {len(states)}")
         draft.declare(name, states)
     if name not in draft.states:
         raise InputError(f"{name!r} has no type")
@@ -166,7 +174,7 @@ def _add_entry(table: TableDraft, entry: re.Match[str], parents: int) -> None:
     values = parse_numbers(numbers)
     if keyword is None:
         is_one_bare_name = parents == 1 and '"' not in states  # which may then hold spaces
-        table.set_row([states.strip()] if is_one_bare_name else _split_names(states), values)
+        table.set_row([states.strip()] if is_one_bare_name else _split_into(states, parents), values)
     elif keyword.lower() == "default":
         table.set_default(values)
     else:
@@ -183,6 +191,17 @@ def _family(draft: NetworkDraft, text: str) -> list[str]:
     if parents.strip() in draft.states:
         return [child.strip(), parents.strip()]
     return [child.strip(), *_split_names(parents)]
+
+
+def _split_into(text: str, count: int) -> list[str]:
+    """The names in a list that should have `count`. If its commas make more, some of them may be inside names."""
+    names = _split_names(text)
+    if len(names) <= count or '"' in text:
+        return names
+    for pieces in (_NAME_WITH_BRACKETS.findall(text), _COMMA_AND_SPACE.split(text)):
+        if len(pieces) == count:
+            return [piece.strip() for piece in pieces]
+    return names
 
 
 def _split_names(text: str) -> list[str]:

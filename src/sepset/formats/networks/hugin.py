@@ -5,8 +5,10 @@
     potential (wet | rain) { data = ((0.9 0.1) (0.2 0.8)); }
 
 In `data`, the child changes fastest, and the first parent slowest. A comment runs from % to the end of its line.
+Hugin divides each row by its sum, so a row may hold counts or odds. All the blocks may stand in one `class name { }`.
 """
 
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
@@ -15,7 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Floats
+from sepset.core.checks import EXACT_SUM, ROUNDED_SUM
 from sepset.core.errors import InputError
+from sepset.core.names import listed
 from sepset.formats import files
 from sepset.formats.networks import naming
 from sepset.formats.networks.draft import NetworkDraft, unsupported_node
@@ -35,11 +39,15 @@ _ATTRIBUTE = re.compile(rf'\s*(?P<key>\w+)\s*=(?P<value>(?:{_STRING.pattern}|[^;
 _CLOSING = re.compile(r"\s*\}")
 _END_OF_FILE = re.compile(r"\s*\Z")
 _NODE = re.compile(
-    r"(?P<type>(?:(?:discrete|continuous)\s+)?(?:node|decision|utility|function|instance))\s+(?P<name>\S+).*", re.DOTALL
+    r"(?P<type>(?:(?:discrete|continuous)\s+)?(?:node|decision|utility|function))\s+(?P<name>\S+).*", re.DOTALL
 )
 _POTENTIAL = re.compile(r"potential\s*\(\s*(?P<child>[^\s|()]+)\s*(?:\|(?P<parents>[^()|]*))?\)")
+_CLASS = re.compile(r"\s*class\s+(?P<name>\w+)\s*\{")
+_CLASS_OR_INSTANCE = re.compile(r"\s*(?:class|instance)\s")
 
 _BLOCKS_IN_WORDS = "a net, node or potential block"
+_OBJECT_ORIENTED = "this is an object-oriented network of several classes; in Hugin, save it as a plain one"
+_ROUNDING_RESIDUE = 1e-5  # of a row's largest entry. Taking 1 less the others, in single precision, leaves under this.
 
 
 class _HuginBlock(NamedTuple):
@@ -53,8 +61,11 @@ def read(data: bytes, encoding: str | None) -> BayesNet:
     text = files.decode_text(data, encoding)
     text = _STRING_OR_COMMENT.sub(lambda match: "" if match["comment"] else match[0], text)
     draft = NetworkDraft()
+    enclosing_class = _CLASS.match(text)
+    if enclosing_class:
+        draft.name = enclosing_class["name"]
     potentials = []  # They may come before their nodes, so they are read last.
-    for block in _blocks(text):
+    for block in _blocks(text, enclosing_class):
         with at_line(text, block.position):
             if node := _NODE.fullmatch(block.header):
                 _declare(draft, node, block.attributes)
@@ -65,32 +76,58 @@ def read(data: bytes, encoding: str | None) -> BayesNet:
             else:
                 raise InputError(f"expected {_BLOCKS_IN_WORDS}, but found {block.header[:QUOTED_LENGTH]!r}")
 
+    rescaled = []
     for potential, block in potentials:
         child = potential["child"]
         parents = (potential["parents"] or "").replace(",", " ").split()
         with at_line(text, block.position):
-            draft.define(child, parents, _table(draft, child, parents, block.attributes))
+            table = _table(draft, child, parents, block.attributes)
+            draft.define(child, parents, _normalised(table))
+        if np.abs(table.sum(axis=-1) - 1).max() > ROUNDED_SUM:
+            rescaled.append(child)
+    if rescaled:
+        logging.getLogger(__name__).info("Divided the rows of %s by their sums, as Hugin does.", listed(rescaled))
     return draft.network()
 
 
-def _blocks(text: str) -> Iterator[_HuginBlock]:
-    position = 0
-    while not _END_OF_FILE.match(text, position):
+def _blocks(text: str, enclosing_class: re.Match[str] | None) -> Iterator[_HuginBlock]:
+    position = enclosing_class.end() if enclosing_class else 0
+    while True:
+        if enclosing_class:
+            _, position = _attributes(text, position)  # The class's own may stand between its blocks.
+            if closing := _CLOSING.match(text, position):
+                _check_last_class(text, closing.end())
+                return
+        elif _END_OF_FILE.match(text, position):
+            return
+
+        if _CLASS_OR_INSTANCE.match(text, position):
+            raise InputError(_OBJECT_ORIENTED)
         opening = _OPENING.match(text, position)
         if not opening:
             raise unexpected(text, position, _BLOCKS_IN_WORDS)
-        if opening["header"].startswith("class"):
-            raise InputError("this is an object-oriented network; in Hugin, save it as a plain one")
-        attributes = {}
-        position = opening.end()
-        while attribute := _ATTRIBUTE.match(text, position):
-            attributes[attribute["key"]] = attribute["value"]
-            position = attribute.end()
+        attributes, position = _attributes(text, opening.end())
         closing = _CLOSING.match(text, position)
         if not closing:
             raise unexpected(text, position, "name = value; or }")
         position = closing.end()
         yield _HuginBlock(opening["header"], opening.end("header"), attributes)
+
+
+def _attributes(text: str, position: int) -> tuple[dict[str, str], int]:
+    """The attributes that start at `position`, and the position after them."""
+    attributes = {}
+    while attribute := _ATTRIBUTE.match(text, position):
+        attributes[attribute["key"]] = attribute["value"]
+        position = attribute.end()
+    return attributes, position
+
+
+def _check_last_class(text: str, position: int) -> None:
+    if _CLASS.match(text, position):
+        raise InputError(_OBJECT_ORIENTED)
+    if not _END_OF_FILE.match(text, position):
+        raise unexpected(text, position, "the end of the file")
 
 
 def _declare(draft: NetworkDraft, node: re.Match[str], attributes: Mapping[str, str]) -> None:
@@ -125,6 +162,18 @@ def _table(draft: NetworkDraft, child: str, parents: list[str], attributes: Mapp
     # Hugin takes a potential with no data as all ones, and normalises it.
     shape = draft.table_shape(child, parents)
     return np.full(shape, 1 / shape[-1])
+
+
+def _normalised(table: Floats) -> Floats:
+    """Each row over its sum, with no residue below 0. One that cannot be mended so is left, for `CPT` to refuse."""
+    if not np.isfinite(table).all():
+        return table
+    largest = table.max(axis=-1, keepdims=True)
+    is_residue = (table < 0) & (table >= -_ROUNDING_RESIDUE * largest)
+    table = np.where(is_residue, 0.0, table)
+    sums = table.sum(axis=-1, keepdims=True)
+    needs_scaling = (np.abs(sums - 1) > EXACT_SUM) & (sums > 0) & (table.min(axis=-1, keepdims=True) >= 0)
+    return np.asarray(table / np.where(needs_scaling, sums, 1.0))
 
 
 def _items(value: str) -> list[str]:

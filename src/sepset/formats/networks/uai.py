@@ -7,9 +7,11 @@ A model file is a word and then numbers, in which variables and states count fro
     the number of tables, and the scope of each: its size, and then its variables
     each table: its size, and then its entries
 
-The last variable of a scope changes fastest. In a BAYES file, that one is the child.
+The last variable of a scope changes fastest. In a BAYES file, that one is the child. pyAgrum and pgmpy order their
+tables otherwise; see `uai_dialects.py`.
 """
 
+import logging
 import re
 from collections.abc import Iterable, Mapping
 
@@ -19,7 +21,7 @@ from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.formats import files
-from sepset.formats.networks import naming
+from sepset.formats.networks import naming, uai_dialects
 from sepset.formats.networks.text import parse_numbers, spell_numbers
 from sepset.models.bayesnet.cpt import CPT, check_size
 from sepset.models.bayesnet.model import BayesNet
@@ -70,7 +72,8 @@ class _NumberStream:
 
 def read(data: bytes, encoding: str | None) -> BayesNet | MRF:
     """The network or the field in a UAI file."""
-    parts = _without_comments(files.decode_text(data, encoding)).split(maxsplit=1)
+    text = files.decode_text(data, encoding)
+    parts = _without_comments(text).split(maxsplit=1)
     preamble = parts[0] if parts else ""
     if preamble.upper() not in ("BAYES", "MARKOV"):
         raise InputError(f"a UAI file opens with BAYES or MARKOV, not {preamble[:20]!r}")
@@ -83,8 +86,22 @@ def read(data: bytes, encoding: str | None) -> BayesNet | MRF:
     if numbers.remaining:
         raise InputError(f"{numbers.remaining:,} numbers follow the last table")
 
-    if preamble.upper() == "BAYES":
+    if preamble.upper() == "MARKOV":
+        return _field(cardinalities, scopes, uai_dialects.field_tables(text, scopes, tables))
+    if not all(scopes) or sorted(scope[-1] for scope in scopes) != list(range(variables)):
+        raise InputError("in a BAYES file, each variable must be the last of exactly one table's scope")
+    tables = uai_dialects.network_tables(text, scopes, tables)
+    if uai_dialects.rows_sum_to_one(tables):
         return _network(cardinalities, scopes, tables)
+    field = _field(cardinalities, scopes, tables)
+    logging.getLogger(__name__).info(
+        "The rows of this BAYES file do not sum to 1, as when evidence is folded into them, so it is read as a field: "
+        "the product of its tables."
+    )
+    return field
+
+
+def _field(cardinalities: list[int], scopes: list[list[int]], tables: list[Floats]) -> MRF:
     states: dict[Name, range] = {v: range(cardinality) for v, cardinality in enumerate(cardinalities)}
     return MRF(states, map(Factor, scopes, tables))
 
@@ -119,14 +136,11 @@ def _read_tables(numbers: _NumberStream, scopes: list[list[int]], cardinalities:
 
 
 def _network(cardinalities: list[int], scopes: list[list[int]], tables: list[Floats]) -> BayesNet:
-    variables = list(range(len(cardinalities)))
-    if not all(scopes) or sorted(scope[-1] for scope in scopes) != variables:
-        raise InputError("in a BAYES file, each variable must be the last of exactly one table's scope")
     cpts = {}
     for (*parents, child), table in zip(scopes, tables, strict=True):
         parent_states = [range(cardinalities[parent]) for parent in parents]
         cpts[child] = CPT(child, range(cardinalities[child]), table, parents, parent_states=parent_states)
-    return BayesNet(cpts[v] for v in variables)
+    return BayesNet(cpts[v] for v in range(len(cardinalities)))
 
 
 def write(model: BayesNet | MRF) -> str:
