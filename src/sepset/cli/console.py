@@ -77,16 +77,22 @@ def _for_json(value: object) -> object:
 
 
 def print_rows(
-    frame: pl.DataFrame, output: str | None, as_json: bool, facts: Mapping[str, object] | None = None
+    frame: pl.DataFrame,
+    output: str | None,
+    as_json: bool,
+    facts: Mapping[str, object] | None = None,
+    *,
+    echoes_input: bool = False,
 ) -> None:
     """Give out a result with many rows.
 
     The rows go to the `output` file if there is one. Otherwise they are printed: inside the JSON, as CSV down a pipe,
-    or on a terminal as a table of their two ends. The `facts` are printed in JSON only.
+    or on a terminal as a table of their two ends. The `facts` are printed in JSON only. `echoes_input` is as in
+    `write_table`.
     """
     fields = dict(facts or {})
     if output is not None:
-        writer.write_table(frame, output)
+        writer.write_table(frame, output, echoes_input=echoes_input)
         if as_json and output != "-":
             print_json(fields)
     elif as_json:

@@ -176,7 +176,7 @@ def _decode_states(model: "HMM", request: _DecodeRequest) -> None:
     rows = decoded.stays(observed) if paths.segments else decoded.steps(observed)
     facts = decoded.facts() if request.as_json else None
     console.save_picture(request.plot, lambda: dispatch.plot(decoded.path))
-    console.print_rows(rows, request.output, request.as_json, facts)
+    console.print_rows(rows, request.output, request.as_json, facts, echoes_input=True)
 
 
 def _classify(model: "HMMClassifier", request: _DecodeRequest) -> None:
@@ -200,7 +200,7 @@ def _fill_blanks(model: "BayesNet", request: _DecodeRequest) -> None:
 
     console.check_table_outputs(request.inputs, request.output)
     rows = findings.filled(model, request.data_path, request.file.reading(), request.unknown)
-    console.print_rows(rows, request.output, request.as_json)
+    console.print_rows(rows, request.output, request.as_json, echoes_input=True)
 
 
 def _decode_text(model: "TextModel", request: _DecodeRequest) -> None:

@@ -211,7 +211,7 @@ def _predict_rows(request: _QueryRequest, path: str, file: options.File, unknown
     with findings.cases(request.model, path, file.reading()) as (table, cases):
         for variable in request.variables:
             predictions += _predict_variable(request, cases, variable, unknown)
-    console.print_rows(writer.beside(table.frame, predictions), request.output, request.as_json)
+    console.print_rows(writer.beside(table.frame, predictions), request.output, request.as_json, echoes_input=True)
 
 
 def _predict_variable(request: _QueryRequest, cases: "pl.DataFrame", variable: str, unknown: str) -> "list[pl.Series]":

@@ -128,14 +128,14 @@ def finish_fit(
 def finish_answer(
     answer: TabularResult, output: str | None, as_json: bool, plot: str | None, rows: "pl.DataFrame | None" = None
 ) -> None:
-    """Draw, write and print a result. `rows` are written in place of the result's own table."""
+    """Draw, write and print a result. `rows` of the input are written in place of the result's own table."""
     from sepset.cli import console
     from sepset.formats.tables.writer import write_table
     from sepset.views import dispatch
 
     console.save_picture(plot, lambda: dispatch.plot(answer))
     if output is not None:
-        write_table(answer.to_frame() if rows is None else rows, output)
+        write_table(answer.to_frame() if rows is None else rows, output, echoes_input=rows is not None)
     if output == "-":
         return
     if as_json:

@@ -14,9 +14,10 @@ import polars as pl
 
 from sepset.core.errors import InputError
 from sepset.core.names import PANDAS_INDEX, listed
+from sepset.formats import files
+from sepset.formats.tables.parquet import READ_ERRORS, allowing_offsets, as_meant
 
 PART_ROWS = 2_000_000
-_READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 _KEY_FOLDER = re.compile(r"([^/=]+)=([^/]*)/")
 _BLANK_KEY = "__HIVE_DEFAULT_PARTITION__"
@@ -38,10 +39,16 @@ class ParquetPart(NamedTuple):
         return self._replace(rows=min(self.rows, rows))
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
-        """Read some of the columns. This may be called on a worker."""
+        """Read some of the columns. This may be called on a worker.
+
+        A length of time is given in seconds, since no cell of a folder is parsed.
+        """
         try:
-            return _scan(self.path, self.keys).slice(self.first_row, self.rows).select(columns).collect()
-        except _READ_ERRORS as error:
+            with Path(self.path).open("rb") as stream, allowing_offsets(stream):
+                scan = _scan(self.path, self.keys)
+                frame = as_meant(scan.slice(self.first_row, self.rows).select(columns).collect())
+            return frame.with_columns(pl.col(pl.Duration).dt.total_seconds(fractional=True))
+        except READ_ERRORS as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"{self.path} cannot be read ({cause}); every worker must see it there") from None
 
@@ -59,19 +66,19 @@ def find_parts(folder: str | os.PathLike[str]) -> tuple[list[ParquetPart], list[
     """The parts of a folder, or of one file, in order; and the columns, which all the files must share."""
     root = Path(folder).absolute()
     paths = _data_files(root)
-    files: list[_ParquetFile] = []
+    described: list[_ParquetFile] = []
     for path, keys in zip(paths, _folder_keys(paths, root), strict=True):
-        files.append(_describe(path, keys))
-        _check_same_columns(files[-1], files[0])
+        described.append(_describe(path, keys))
+        _check_same_columns(described[-1], described[0])
 
     parts = []
-    for file in files:
+    for file in described:
         for first_row in range(0, file.rows, PART_ROWS):
             rows = min(PART_ROWS, file.rows - first_row)
             parts.append(ParquetPart(str(file.path), first_row, rows, file.keys))
     if not parts:
         raise InputError(f"{folder} holds no rows of Parquet")
-    return parts, list(files[0].contents)
+    return parts, list(described[0].contents)
 
 
 def _data_files(root: Path) -> list[Path]:
@@ -121,9 +128,12 @@ def _scan(path: str, keys: FolderKeys) -> pl.LazyFrame:
 
 def _describe(path: Path, keys: FolderKeys) -> _ParquetFile:
     try:
-        schema = _scan(str(path), keys).collect_schema()
-        rows = _scan(str(path), {}).select(pl.len()).collect().item()
-    except _READ_ERRORS:
+        with path.open("rb") as stream, allowing_offsets(stream):
+            schema = _scan(str(path), keys).collect_schema()
+            rows = _scan(str(path), {}).select(pl.len()).collect().item()
+    except READ_ERRORS:
+        with files.about(path):
+            files.refuse_foreign(path)
         raise InputError(f"{path} is no Parquet file, or is damaged; the folder must hold only the table's") from None
     contents = {name: _in_words(dtype) for name, dtype in schema.items() if not name.startswith(PANDAS_INDEX)}
     return _ParquetFile(path, keys, rows, contents)
@@ -135,6 +145,8 @@ def _in_words(dtype: pl.DataType) -> str:
         return "numbers"
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         return "text"
+    if isinstance(dtype, pl.BaseExtension):
+        return f"{dtype.ext_name()} {dtype.ext_metadata()}"
     return str(dtype.base_type())
 
 

@@ -12,7 +12,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import islice
 from pathlib import Path
 from typing import IO, TypeAlias, cast
@@ -69,7 +69,15 @@ def opened(path: FilePath) -> AbstractContextManager[IO[bytes]]:
     """A file or standard input, open for reading its bytes as they are."""
     if is_standard_stream(path):
         return nullcontext(sys.stdin.buffer)
+    refuse_foreign(path)
     return Path(path).open("rb")
+
+
+def refuse_foreign(path: FilePath) -> None:
+    """Refuse a file whose first bytes show it to be of a kind that `foreign` names. A pipe is left unread."""
+    if Path(path).is_file():
+        with suppress(OSError), Path(path).open("rb") as stream:
+            foreign.refuse(stream.read(foreign.HEAD_BYTES))
 
 
 def read_bytes(path: FilePath) -> bytes:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sepset.core.errors import InputError
 
-_HEAD_BYTES = 256  # that hold every signature
+HEAD_BYTES = 512  # that hold every signature
 _ZIP_SIGNATURE = b"PK\x03\x04"
 
 
@@ -45,7 +45,7 @@ _SIGNATURES = {
     rb"\x00{12}\xc2\xea\x81[\x60\x63]": _SAS,
     rb"HEADER RECORD\*{7}LIB(?:RARY|V8  ) HEADER RECORD": _SAS,
     rb"RD[ABX][23]\n[ABX]\n|X\n\x00\x00\x00[\x02\x03]": _R_DATA,
-    rb"ARROW1\x00\x00|FEA1\x00|\xff{4}..\x00\x00\x10\x00\x00\x00": _FEATHER,
+    rb"ARROW1\x00\x00|FEA1\x00|\xff{4}..\x00\x00.\x00\x00\x00": _FEATHER,
     rb"ORC[\x00-\x08\x0b-\x0c\x0e-\x1f]": _through_pandas("an ORC file", "read_orc"),
     rb"Obj\x01": _Foreign("an Avro file", "convert it, as with polars.read_avro(FILE).write_parquet('data.parquet')"),
     rb"\x89HDF\r\n\x1a\n": _through_pandas("an HDF5 file", "read_hdf"),
@@ -98,7 +98,7 @@ def _identify(data: bytes) -> _Foreign | None:
         return _by_members(data)
     if data.startswith(_TAR_SIGNATURES, _TAR_SIGNATURE_OFFSET):
         return _TAR
-    foreign = _by_signature(data[:_HEAD_BYTES])
+    foreign = _by_signature(data[:HEAD_BYTES])
     if foreign in (_BZIP2, _XZ):
         return _R_DATA if _packs_r_data(data, foreign) else foreign
     return foreign
@@ -118,7 +118,7 @@ def _packs_r_data(data: bytes, packing: _Foreign) -> bool:
 
     unpacker = bz2.BZ2Decompressor() if packing == _BZIP2 else lzma.LZMADecompressor()
     try:
-        return _by_signature(unpacker.decompress(data, _HEAD_BYTES)) == _R_DATA
+        return _by_signature(unpacker.decompress(data, HEAD_BYTES)) == _R_DATA
     except (OSError, lzma.LZMAError):
         return False
 

@@ -54,6 +54,8 @@ def load(path: FilePath, *, orientation: str | None = None, encoding: str | None
 
         return read_chain(path, orientation, Reading(encoding))
 
+    with files.about(path):
+        files.refuse_foreign(path)
     extension = check_extension(path)
     with files.about(path):
         if orientation is not None:

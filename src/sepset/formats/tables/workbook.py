@@ -1,28 +1,48 @@
-"""The first sheet of an Excel workbook, as a grid of text. fastexcel reads it, once its size has been checked."""
+"""The first sheet of an Excel workbook, as a grid of text. fastexcel reads it, once its size has been checked.
+
+fastexcel gives no number formats, so the cells whose format changes what they say are read again from the sheet's XML.
+"""
 
 import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from datetime import datetime
+from xml.etree.ElementTree import Element, ParseError
 
 import polars as pl
 
 from sepset.core.errors import InputError
 from sepset.formats import files
+from sepset.formats.tables import durations, number_formats
 from sepset.formats.tables.limits import MAX_SHEET_CELLS, check_shape
 
 _XLSX_SIGNATURE = b"PK\x03\x04"  # that of any ZIP archive
 _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, KeyError, ParseError)
 
 # In a sheet's XML, a cell's column and row. One that is closed at once has a style and no value, and takes no memory.
 _CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>/]{0,200}>""")
 # A cell that holds an error, or a formula that was never calculated.
 _NO_RESULT = re.compile(rb'<c r="(\w{2,12})"(?:[^>]{0,80}t="e"|[^>]{0,80}><f>[^<]{0,200}</f>(?:</c>|<v ?/>|<v></v>))')
-_OVERLAP_BYTES = 256  # between chunks of XML, so that a cell's tag is whole in one of them
+# A cell that holds a number, and has one of some STYLES. Its attributes may be in any order.
+_STYLED_NUMBER = rb"""(?x)
+    <(?:\w{1,20}:)?c
+    (?=[^<>]{0,200}?\ss=["'](?P<style>STYLES)["'])
+    (?![^<>]{0,200}?\st=["'](?!n["']))
+    (?=[^<>]{0,200}?\sr=["'](?P<column>[A-Z]{1,3})(?P<row>\d{1,7})["'])
+    [^<>/]*+> \s*+
+    (?: <(?:\w{1,20}:)?f\b [^<]*+ (?:</(?:\w{1,20}:)?f>)? \s*+ )?
+    <(?:\w{1,20}:)?v> (?P<number>[-+.\deE]++) <
+"""
+_OVERLAP_BYTES = 1 << 15  # between chunks of XML, so that a cell and its formula are whole in one of them
+_STYLES = "xl/styles.xml"
 
 _DAY_OF_A_BARE_TIME = "1899-12-31 "
 _MIDNIGHT = " 00:00:00"
+_DAY_ZERO = datetime(1899, 12, 31)
+_FIRST_TRUE_DAY = datetime(1900, 3, 1)  # Excel's calendar is a day out before this.
 
 
 def is_workbook(data: bytes) -> bool:
@@ -34,18 +54,33 @@ def read_sheet(data: bytes, notes: list[str]) -> pl.DataFrame:
     """The cells of the first sheet, as text. Whatever is passed over is added to `notes`."""
     import fastexcel
 
+    is_xlsx = data.startswith(_XLSX_SIGNATURE)
+    formatted: dict[int, pl.DataFrame] = {}
     try:
-        if data.startswith(_XLSX_SIGNATURE):
-            notes += _inspect(zipfile.ZipFile(io.BytesIO(data)))
+        if is_xlsx:
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            notes += _inspect(archive)
+            formatted = _formatted_cells(archive)
         book = fastexcel.read_excel(data)
-        as_text = book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        sheet = book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
+        as_text = sheet.to_polars()
         as_numbers = book.load_sheet(0, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (fastexcel.FastExcelError, *_ARCHIVE_ERRORS) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"this is not a readable Excel workbook ({reason})") from None
     if len(book.sheet_names) > 1:
         notes.append(f"read {book.sheet_names[0]!r}, the first of {len(book.sheet_names)} sheets")
-    return pl.DataFrame([_as_shown(text, numbers) for text, numbers in zip(as_text, as_numbers, strict=True)])
+
+    columns = []
+    for place, text, numbers in zip(sheet.selected_columns, as_text, as_numbers, strict=True):
+        if not is_xlsx:
+            text = _with_durations_restored(text)
+        shown = _as_shown(text, numbers)
+        if place.absolute_index in formatted:
+            cells = formatted[place.absolute_index].filter(pl.col("row") < len(shown))
+            shown.scatter(cells["row"], cells["text"])
+        columns.append(shown)
+    return pl.DataFrame(columns)
 
 
 def _inspect(archive: zipfile.ZipFile) -> list[str]:
@@ -54,13 +89,12 @@ def _inspect(archive: zipfile.ZipFile) -> list[str]:
     fastexcel allocates the whole rectangle around a sheet's cells, however few they are, and passes over a cell with
     no result in silence.
     """
-    if "xl/workbook.xml" not in archive.namelist():
-        raise ValueError("it is another kind of archive; unpack it, or save it as .xlsx")
     files.check_size(sum(member.file_size for member in archive.infolist()))
+    first_sheet = _first_sheet(archive)
     no_result = None
     for member in archive.infolist():
         is_sheet = member.filename.startswith("xl/worksheets/")
-        is_first_sheet = member.filename.endswith("/sheet1.xml")
+        is_first_sheet = member.filename == first_sheet
         rows = 0
         columns = 0
         # Every member is read to its end, which proves the size that it declares.
@@ -75,6 +109,45 @@ def _inspect(archive: zipfile.ZipFile) -> list[str]:
     if no_result is None:
         return []
     return [f"cell {no_result[1].decode()} holds an error or a formula with no result; any such is a blank"]
+
+
+def _parsed(archive: zipfile.ZipFile, name: str) -> Element:
+    from defusedxml.ElementTree import fromstring
+
+    root: Element = fromstring(archive.read(name))
+    return root
+
+
+def _first_sheet(archive: zipfile.ZipFile) -> str:
+    """The member that holds the first sheet. Sheets that were moved keep their old members."""
+    sheet = _parsed(archive, "xl/workbook.xml").find("{*}sheets/{*}sheet")
+    attributes = {} if sheet is None else sheet.attrib
+    link_ids = [value for key, value in attributes.items() if key.endswith("}id")]
+    for link in _parsed(archive, "xl/_rels/workbook.xml.rels"):
+        if link.get("Id") in link_ids:
+            target = link.get("Target", "")
+            return "xl/" + target.removeprefix("/").removeprefix("xl/")
+    raise ValueError("it has no sheet")
+
+
+def _formatted_cells(archive: zipfile.ZipFile) -> dict[int, pl.DataFrame]:
+    """For each column, the "row" and the "text" of the cells whose format changes what they say. All count from 0."""
+    if _STYLES not in archive.namelist():
+        return {}
+    spellers = number_formats.spellers_by_style(_parsed(archive, _STYLES))
+    if not spellers:
+        return {}
+    pattern = re.compile(_STYLED_NUMBER.replace(b"STYLES", "|".join(map(str, spellers)).encode()))
+    schema = dict.fromkeys(pattern.groupindex, pl.Binary)
+    chunks = _overlapping_chunks(archive, archive.getinfo(_first_sheet(archive)))
+    found = pl.concat(pl.DataFrame(pattern.findall(xml), schema, orient="row") for xml in chunks).cast(pl.String)
+
+    by_column: dict[int, list[pl.DataFrame]] = {}
+    for (letters, style), cells in found.group_by("column", "style"):
+        text = spellers[int(style)](cells["number"].cast(pl.Float64, strict=False))
+        spelt = pl.DataFrame({"row": cells["row"].cast(pl.Int64) - 1, "text": text})
+        by_column.setdefault(_column_number(letters.encode()) - 1, []).append(spelt.drop_nulls())
+    return {column: pl.concat(parts).sort("row") for column, parts in by_column.items()}
 
 
 def _overlapping_chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
@@ -100,6 +173,14 @@ def _column_number(letters: bytes) -> int:
     for letter in letters.upper():
         number = 26 * number + letter - ord("A") + 1
     return number
+
+
+def _with_durations_restored(text: pl.Series) -> pl.Series:
+    """A column of an .xls file, whose formats cannot be had. Dates all in Excel's first weeks are durations."""
+    moments = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False)
+    if not (moments < _FIRST_TRUE_DAY).all():
+        return text
+    return durations.as_text(moments - _DAY_ZERO).fill_null(text)
 
 
 def _as_shown(text: pl.Series, numbers: pl.Series) -> pl.Series:

@@ -35,8 +35,12 @@ def beside(frame: pl.DataFrame, added: Iterable[pl.Series]) -> pl.DataFrame:
     return frame
 
 
-def write_table(frame: pl.DataFrame, path: files.FilePath) -> None:
-    """Write `frame`, whole or not at all."""
+def write_table(frame: pl.DataFrame, path: files.FilePath, *, echoes_input: bool = False) -> None:
+    """Write `frame`, whole or not at all.
+
+    Text is names, and stays text in every format. But if the frame `echoes_input`, its columns of text are a file's
+    cells as they were typed, and in a workbook those that are plainly numbers or days become so again.
+    """
     extension = check_extension(path)
     if extension == ".xlsx":
         workbook_writer.check_fits_a_sheet(frame, path)
@@ -44,7 +48,7 @@ def write_table(frame: pl.DataFrame, path: files.FilePath) -> None:
         if extension in _SEPARATORS:
             _write_delimited(frame, stream, _SEPARATORS[extension])
         elif extension == ".xlsx":
-            stream.write(workbook_writer.as_workbook(frame))
+            stream.write(workbook_writer.as_workbook(frame, echoes_input=echoes_input))
         elif extension == ".parquet":
             buffer = io.BytesIO()
             frame.write_parquet(buffer)
