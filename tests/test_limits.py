@@ -138,3 +138,11 @@ def test_l1_what_does_not_fit_a_sheet_is_refused(frame, words, tmp_path):
     with pytest.raises(ss.InputError, match=words):
         write_table(frame(), tmp_path / "t.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_absurd_sizes_are_refused_in_python_too():
+    cases = pl.DataFrame({"a": ["x", "y"] * 9})
+    with pytest.raises(ss.InputError, match="32,000"):
+        ss.BayesNet.fit(cases, [("H", "a")], hidden={"H": 10**9})
+    with pytest.raises(ss.InputError, match="1,000,000,000 lags"):
+        ss.HMM.fit([1.5, 2.5, 4.0], 2, lags=10**9)

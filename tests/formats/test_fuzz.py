@@ -5,6 +5,7 @@ import os
 import random
 import re
 import zlib
+from datetime import time
 from pathlib import Path
 
 import polars as pl
@@ -97,6 +98,16 @@ TEXTS = {
     ),
     "text.conll": ("-DOCSTART- O\n\nAnn B-PER\nran O\n\nso O\n", corpus),
     "tagged.txt": ("The/DET 1/2/NUM\nA/DET cat/NOUN\n", corpus),
+    "grouped.txt": ("[a/ns b/n]nt [/w 10\u00a0000/m\n", corpus),
+    "weighted.txt": ("@weight:5\nA\tw=a:\tp=1\n\nB\\:C\tw=b\tp=2\n", corpus),
+    "dated.arff": (
+        "@relation r\n@attribute d date 'dd/MM/yy'\n@attribute s string\n@data\n01/02/03 'a\\'',{1}\n",
+        table,
+    ),
+    "class.net": ('class c { inputs = (); node a { states = ("x" "y"); } potential (a) { data = (3 -1e-7); } }', model),
+    "named.uai": ("BAYES\n3\n2 1 2\n3\n1 0   # a\n1 1   # b\n3 0 1 2   # c\n2 .5 .5 1 1 4 .1 .9 .2 .8\n", model),
+    "ordered.uai": ("MARKOV\n2 # nbr Nodes\n2 3\n1\n2 1 0\n6 # {0, 1}\n1 2 3 4 5 6\n", model),
+    "ranges.bif": ("variable A { type discrete [2] { (0, 4], (4, 9] }; } probability (A) { table 0.5, 0.5; }", model),
     "features.txt": ("A\tw=a:0.5\tx\\:y=1\nB\tw=b\tz:2\n\nA\tw=c\tq=1\n", corpus),
     "noisy.xdsl": (NOISY, model),
     "field.uai": ("MARKOV\n2\n2 2\n2\n1 0\n2 0 1\n2 1 2\n4 1 0 3 4\n", model),
@@ -183,7 +194,7 @@ def test_model_files(stored, tmp_path):
 @pytest.mark.parametrize("ending", ["xlsx", "parquet", "csv.gz"])
 def test_binary_tables(ending, tmp_path):
     path = tmp_path / f"t.{ending}"
-    write_table(pl.DataFrame({"x": [1.5, None, 3], "sky": ["a", "b", "a"]}), path)
+    write_table(pl.DataFrame({"x": [1.5, None, 3], "sky": ["a", "b", "a"], "at": [time(9)] * 3}), path)
     data = path.read_bytes()
 
     def damage(rng):

@@ -118,3 +118,16 @@ def test_comments_of_a_person_leave_the_order_of_the_specification(load):
     assert load("uai", TWO_PARENTS.format("   # a", "   # b", "   # c")).cpts[2].table[0, 1, 0] == approx(0.3)
     with pytest.raises(ss.InputError, match="pyAgrum"):
         load("uai", TWO_PARENTS.format(" # a", " # b", " # c"))
+
+
+def test_xmlbif_brings_awkward_names_to_both_peers(tmp_path):
+    gum = pytest.importorskip("pyagrum")
+    readwrite = pytest.importorskip("pgmpy.readwrite")
+    names = ["two words", "(0, 45]", "<5", "a&b", "é中", "50%", "table", "a;b|{c}", "it's", "007"]
+    path = str(tmp_path / "n.bifxml")
+    ss.save(ss.BayesNet(ss.CPT(name, names, np.full(len(names), 0.1)) for name in names), path)
+    in_pyagrum = gum.loadBN(path)
+    in_pgmpy = readwrite.XMLBIFReader(path).get_model()
+    for name in names:
+        assert list(in_pyagrum.variable(name).labels()) == names
+        assert list(in_pgmpy.get_cpds(name).state_names[name]) == names
