@@ -64,3 +64,26 @@ def test_the_durations_of_an_old_workbook_are_told_from_its_dates():
     assert workbook._with_durations_restored(durations).to_list() == ["time", "30:00:00", "01:00:00", None]
     dates = pl.Series(["day", "1900-01-01 00:00:00", "1901-01-01 00:00:00"])
     assert workbook._with_durations_restored(dates).equals(dates)
+
+
+@pytest.mark.parametrize(
+    ("first", "is_hidden", "read"),
+    [
+        ([], False, ["code", "007"]),
+        (["Sales by month", "Exported on Monday"], False, ["code", "007"]),
+        (["x", 1, 2], True, ["code", "007"]),
+        (["sky", "sun", "sun"], False, ["sky", "sun", "sun"]),
+        (["flow", 1, 2], False, ["flow", "1", "2"]),
+    ],
+)
+def test_a_cover_or_a_hidden_sheet_is_passed_over(first, is_hidden, read):
+    stream = io.BytesIO()
+    with Workbook(stream) as book:
+        front = book.add_worksheet()
+        front.write_column(0, 0, first)
+        back = book.add_worksheet("data")
+        back.write_column(0, 0, ["code", 7], book.add_format({"num_format": "000"}))
+        if is_hidden:
+            back.activate()
+            front.hide()
+    assert workbook.read_sheet(stream.getvalue(), []).to_series().to_list() == read

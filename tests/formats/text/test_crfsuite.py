@@ -30,6 +30,11 @@ def test_escapes_and_empty_values():
     assert corpus.weights is None
 
 
+def test_a_last_space_is_part_of_an_attribute_unless_every_line_has_one():
+    assert crfsuite.read(["A\tw= ", "B\tw=b"]).sentences == [[{"w= ": 1}, {"w=b": 1}]]
+    assert crfsuite.read(["A\tw=a ", "B\tw=b "]).sentences == [[{"w=a": 1}, {"w=b": 1}]]
+
+
 def test_a_weight_may_stand_anywhere_in_its_sequence():
     corpus = crfsuite.read(["@weight:5", "A\tu", "", "A\tu", "", "A\tu", "@weight:0.5", "", "@weight:2\tB\tu"])
     assert corpus.weights == [5, 1, 0.5, 2]

@@ -1,4 +1,4 @@
-"""The first sheet of an Excel workbook, as a grid of text. fastexcel reads it, once its size has been checked.
+"""The first table in an Excel workbook, as a grid of text. fastexcel reads it, once its size has been checked.
 
 fastexcel gives no number formats, so the cells whose format changes what they say are read again from the sheet's XML.
 """
@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from datetime import datetime
+from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, ParseError
 
 import polars as pl
@@ -18,9 +19,12 @@ from sepset.formats import files
 from sepset.formats.tables import durations, number_formats
 from sepset.formats.tables.limits import MAX_SHEET_CELLS, check_shape
 
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader, ExcelSheet
+
 _XLSX_SIGNATURE = b"PK\x03\x04"  # that of any ZIP archive
 _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
-_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, KeyError, ParseError)
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, LookupError, ParseError)
 
 # In a sheet's XML, a cell's column and row. One that is closed at once has a style and no value, and takes no memory.
 _CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>/]{0,200}>""")
@@ -39,6 +43,9 @@ _STYLED_NUMBER = rb"""(?x)
 _OVERLAP_BYTES = 1 << 15  # between chunks of XML, so that a cell and its formula are whole in one of them
 _STYLES = "xl/styles.xml"
 
+_LONGEST_COVER = 40  # rows
+_WORDS = r"\p{L}{2}|^\d{4}-\d\d-\d\d"  # or a date, such as that of an export
+
 _DAY_OF_A_BARE_TIME = "1899-12-31 "
 _MIDNIGHT = " 00:00:00"
 _DAY_ZERO = datetime(1899, 12, 31)
@@ -51,7 +58,7 @@ def is_workbook(data: bytes) -> bool:
 
 
 def read_sheet(data: bytes, notes: list[str]) -> pl.DataFrame:
-    """The cells of the first sheet, as text. Whatever is passed over is added to `notes`."""
+    """The cells of the first sheet that holds a table, as text. Whatever is passed over is added to `notes`."""
     import fastexcel
 
     is_xlsx = data.startswith(_XLSX_SIGNATURE)
@@ -59,17 +66,21 @@ def read_sheet(data: bytes, notes: list[str]) -> pl.DataFrame:
     try:
         if is_xlsx:
             archive = zipfile.ZipFile(io.BytesIO(data))
-            notes += _inspect(archive)
-            formatted = _formatted_cells(archive)
+            _check_size(archive)
         book = fastexcel.read_excel(data)
-        sheet = book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
+        index, sheet = _first_table(book)
         as_text = sheet.to_polars()
-        as_numbers = book.load_sheet(0, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        as_numbers = book.load_sheet(index, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        if is_xlsx:
+            member = archive.getinfo(_member_of_sheet(archive, index))
+            notes += _notes_on_errors(archive, member)
+            formatted = _formatted_cells(archive, member)
     except (fastexcel.FastExcelError, *_ARCHIVE_ERRORS) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"this is not a readable Excel workbook ({reason})") from None
     if len(book.sheet_names) > 1:
-        notes.append(f"read {book.sheet_names[0]!r}, the first of {len(book.sheet_names)} sheets")
+        which = " that is shown and holds a table" if index else ""
+        notes.append(f"read {sheet.name!r}, the first of {len(book.sheet_names)} sheets{which}")
 
     columns = []
     for place, text, numbers in zip(sheet.selected_columns, as_text, as_numbers, strict=True):
@@ -83,18 +94,32 @@ def read_sheet(data: bytes, notes: list[str]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _inspect(archive: zipfile.ZipFile) -> list[str]:
-    """Check the size of an .xlsx file's sheets, and return a note if the first has a cell with no result.
+def _first_table(book: "ExcelReader") -> tuple[int, "ExcelSheet"]:
+    """The first sheet that is neither hidden nor a cover, with its place. Failing that, the very first."""
+    first = book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
+    for index in range(len(book.sheet_names)):
+        sheet = book.load_sheet(index, header_row=None, skip_rows=0, dtypes="string") if index else first
+        if sheet.visible == "visible" and not _is_cover(sheet):
+            return index, sheet
+    return 0, first
 
-    fastexcel allocates the whole rectangle around a sheet's cells, however few they are, and passes over a cell with
-    no result in silence.
-    """
+
+def _is_cover(sheet: "ExcelSheet") -> bool:
+    """Whether a sheet is empty, or a few lines of words of which none recurs."""
+    if sheet.height > _LONGEST_COVER:
+        return False
+    rows = [[cell for cell in row if cell] for row in sheet.to_polars().rows()]
+    if any(len(row) > 1 for row in rows):
+        return False
+    lines = pl.Series([cell for row in rows for cell in row], dtype=pl.String)
+    return lines.is_unique().all() and lines.str.contains(_WORDS).all()
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """Refuse an .xlsx file that is too large. fastexcel allocates the whole rectangle around a sheet's cells."""
     files.check_size(sum(member.file_size for member in archive.infolist()))
-    first_sheet = _first_sheet(archive)
-    no_result = None
     for member in archive.infolist():
         is_sheet = member.filename.startswith("xl/worksheets/")
-        is_first_sheet = member.filename == first_sheet
         rows = 0
         columns = 0
         # Every member is read to its end, which proves the size that it declares.
@@ -104,11 +129,14 @@ def _inspect(archive: zipfile.ZipFile) -> list[str]:
                 rows = max(rows, last_row)
                 columns = max(columns, last_column)
                 check_shape(rows, columns, MAX_SHEET_CELLS)
-            if is_first_sheet and no_result is None:
-                no_result = _NO_RESULT.search(xml)
-    if no_result is None:
-        return []
-    return [f"cell {no_result[1].decode()} holds an error or a formula with no result; any such is a blank"]
+
+
+def _notes_on_errors(archive: zipfile.ZipFile, sheet: zipfile.ZipInfo) -> list[str]:
+    """A note if the sheet has a cell with no result, which fastexcel passes over in silence."""
+    for xml in _overlapping_chunks(archive, sheet):
+        if no_result := _NO_RESULT.search(xml):
+            return [f"cell {no_result[1].decode()} holds an error or a formula with no result; any such is a blank"]
+    return []
 
 
 def _parsed(archive: zipfile.ZipFile, name: str) -> Element:
@@ -118,10 +146,10 @@ def _parsed(archive: zipfile.ZipFile, name: str) -> Element:
     return root
 
 
-def _first_sheet(archive: zipfile.ZipFile) -> str:
-    """The member that holds the first sheet. Sheets that were moved keep their old members."""
-    sheet = _parsed(archive, "xl/workbook.xml").find("{*}sheets/{*}sheet")
-    attributes = {} if sheet is None else sheet.attrib
+def _member_of_sheet(archive: zipfile.ZipFile, index: int) -> str:
+    """The member that holds a sheet. Its name tells nothing, since sheets that were moved keep their old members."""
+    sheets = _parsed(archive, "xl/workbook.xml").findall("{*}sheets/{*}sheet")
+    attributes = sheets[index].attrib
     link_ids = [value for key, value in attributes.items() if key.endswith("}id")]
     for link in _parsed(archive, "xl/_rels/workbook.xml.rels"):
         if link.get("Id") in link_ids:
@@ -130,7 +158,7 @@ def _first_sheet(archive: zipfile.ZipFile) -> str:
     raise ValueError("it has no sheet")
 
 
-def _formatted_cells(archive: zipfile.ZipFile) -> dict[int, pl.DataFrame]:
+def _formatted_cells(archive: zipfile.ZipFile, sheet: zipfile.ZipInfo) -> dict[int, pl.DataFrame]:
     """For each column, the "row" and the "text" of the cells whose format changes what they say. All count from 0."""
     if _STYLES not in archive.namelist():
         return {}
@@ -139,7 +167,7 @@ def _formatted_cells(archive: zipfile.ZipFile) -> dict[int, pl.DataFrame]:
         return {}
     pattern = re.compile(_STYLED_NUMBER.replace(b"STYLES", "|".join(map(str, spellers)).encode()))
     schema = dict.fromkeys(pattern.groupindex, pl.Binary)
-    chunks = _overlapping_chunks(archive, archive.getinfo(_first_sheet(archive)))
+    chunks = _overlapping_chunks(archive, sheet)
     found = pl.concat(pl.DataFrame(pattern.findall(xml), schema, orient="row") for xml in chunks).cast(pl.String)
 
     by_column: dict[int, list[pl.DataFrame]] = {}

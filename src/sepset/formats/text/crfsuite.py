@@ -33,6 +33,8 @@ class _Instance(NamedTuple):
 
 def read(lines: list[str]) -> Corpus:
     """The sequences of a file, with a dict of features for each step. An empty label is unknown."""
+    if all(line.endswith(" ") for line in lines if "\t" in line):  # An editor padded them; elsewhere a space is data.
+        lines = [line.rstrip(" ") for line in lines]
     instances = list(map(_instance, _paragraphs(lines)))
     weights = [instance.weight for instance in instances]
     return Corpus(
