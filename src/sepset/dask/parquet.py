@@ -39,15 +39,11 @@ class ParquetPart(NamedTuple):
         return self._replace(rows=min(self.rows, rows))
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
-        """Read some of the columns. This may be called on a worker.
-
-        A length of time is given in seconds, since no cell of a folder is parsed.
-        """
+        """Read some of the columns. This may be called on a worker."""
         try:
             with Path(self.path).open("rb") as stream, allowing_offsets(stream):
                 scan = _scan(self.path, self.keys)
-                frame = as_meant(scan.slice(self.first_row, self.rows).select(columns).collect())
-            return frame.with_columns(pl.col(pl.Duration).dt.total_seconds(fractional=True))
+                return as_meant(scan.slice(self.first_row, self.rows).select(columns).collect())
         except READ_ERRORS as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"{self.path} cannot be read ({cause}); every worker must see it there") from None

@@ -56,9 +56,11 @@ def test_intervals_of_times(read_back):
     ]
 
 
-def test_durations(read_back):
-    found = read_back(pd.to_timedelta(["30h", "-1.5s", None, "10s"]))
-    assert found in (["30:00:00", "-00:00:01.5", None, "00:00:10"], [108_000, -1.5, None, 10])
+def test_durations_set_the_order_and_are_written_as_hours(sepset):
+    pd.DataFrame({"t": pd.to_timedelta(["30h", "-1.5s", "10s"]), "x": [1.5, 2.5, 4]}).to_parquet("t.parquet")
+    assert sepset("fit hmm t.parquet -k 1 --order t -o m.json").status == 0
+    _, *lines = sepset("decode m.json t.parquet").out.split()
+    assert [line.partition(",")[0] for line in lines] == ["30:00:00", "-00:00:01.5", "00:00:10"]
 
 
 @pytest.mark.parametrize("zone", ["Asia/Tokyo", "+05:30", "-03:30", "+02:00"])

@@ -62,8 +62,7 @@ def read(data: bytes, missing: Sequence[str] | None) -> FileTable:
         raise InputError(f"this Parquet file is damaged or cut short ({error})") from None
     if frame.is_empty():
         raise InputError("the table has no rows")
-    lengths_of_time = frame.select(pl.col(pl.Duration))
-    return FileTable(frame.with_columns(map(durations.as_text, lengths_of_time)), missing=missing)
+    return FileTable(frame, missing=missing)
 
 
 def allowing_offsets(source: IO[bytes]) -> AbstractContextManager[None]:

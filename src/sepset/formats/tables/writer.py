@@ -10,7 +10,7 @@ import polars as pl
 from sepset.core.errors import InputError
 from sepset.core.names import unused
 from sepset.formats import files
-from sepset.formats.tables import formulas, workbook_writer
+from sepset.formats.tables import durations, formulas, workbook_writer
 
 EXTENSIONS = (".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".xlsx")
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
@@ -69,6 +69,7 @@ def csv_line(cells: Iterable[object]) -> str:
 
 def _write_delimited(frame: pl.DataFrame, stream: IO[bytes], separator: str) -> None:
     safe = _guarded(frame)
+    safe = safe.with_columns(durations.as_text(column) for column in safe if column.dtype == pl.Duration)
     blank = "NA" if frame.width == 1 else ""  # An empty line would be no row at all.
     for start in range(0, max(len(safe), 1), _ROWS_PER_WRITE):  # A table with no rows still has its header.
         rows = safe[start : start + _ROWS_PER_WRITE]
