@@ -67,7 +67,7 @@ def test_stays_keep_the_name_of_the_column_of_sequences(sepset, files):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 1\n", "scipy.io.mmread"),
+        ("%%MatrixMarket matrix coordinate real general\n2 3 1\n1 2 1\n", "must be square"),
         ("a -- b\nb -- c\n", "only joins the names"),
         ("1 2 7 8\n2 3 7 9\n", "4 columns and no header"),
     ],

@@ -91,6 +91,26 @@ TEXTS = {
     ),
     "links.txt": ("# Undirected graph\n1 2\n2 3\n3 007\n", ranks),
     "links.csv": ("source,target,weight\na,b,1.5\nb,c,2\n", ranks),
+    "calls.csv": ("Calls\nid,caller,callee,Type\n1,a,b,Directed\n2,b,c,Undirected\n3,c,a,Directed\n", ranks),
+    "out.konect": ("% bip posweighted\n% 3 2 3\n1 1 2\t99\n1 2 0.5\t99\n2 1 1\t99\n", ranks),
+    "entries.mtx": ("%%MatrixMarket matrix coordinate real symmetric\n% c\n3 3 2\n2 1 1.5\n3 2 1e1\n", ranks),
+    "array.mtx": ("%%MatrixMarket matrix array integer general\n2 2\n0\n1\n2\n0\n", ranks),
+    "pajek.net": (
+        '*Vertices 3\n1 "a b" 0.1 0.2\n2 c\n*Arcs\n1 2 2.5 c Red\n*Edgeslist\n2 1 3\n*Matrix\n0 1 0\n0 0 1\n1 0 0\n',
+        ranks,
+    ),
+    "graph.gml": ('graph [ node [ id 1 label "a" ] node [ id 2 ] edge [ source 1 target 2 value 2 ] ]\n', ranks),
+    "graph.graphml": (
+        '<graphml xmlns="http://graphml.graphdrawing.org/xmlns"><key id="w" for="edge" attr.name="weight" '
+        'attr.type="int"/><graph edgedefault="directed"><node id="a"/><edge source="a" target="b">'
+        '<data key="w">2</data></edge></graph></graphml>',
+        ranks,
+    ),
+    "graph.gexf": (
+        '<gexf xmlns="http://www.gexf.net/1.2draft"><graph><nodes><node id="1" label="a"/><node id="2"/></nodes>'
+        '<edges><edge id="0" source="1" target="2" weight="2"/></edges></graph></gexf>',
+        ranks,
+    ),
     "matrix.csv": ("Weather\n,sun,rain\nsun,80%,1/5\nrain,0.4,0.6\n", model),
     "text.conllu": (
         "# id\n1-2\tab" + "\t_" * 8 + "\n1\ta\ta\tX" + "\t_" * 6 + "\n2\tb\tb\tY" + "\t_" * 6 + "\n",

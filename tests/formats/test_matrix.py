@@ -54,3 +54,28 @@ def test_a_symmetric_matrix_keeps_its_first_row(saved):
 def test_a_bad_matrix_is_named(saved, text, message):
     with pytest.raises(ss.InputError, match=message):
         ss.load(saved(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",a,b,Yhteensä\na,0.8,0.2,1\nb,0,1,1\n",
+        ",a,b\na,0.8,0.2\nb,0,1\nΣ,0.8,1.2\n",
+        ",a,b,All\na,0.8,0.2,1\nb,0,1,1\nAll,0.8,1.2,2\n",
+        ",a,b,All\na,0.8,0.2,1\nb,0,1,1\nAll,0.8,1.2,\n",
+    ],
+)
+def test_sums_are_left_out_whatever_they_are_called(saved, text):
+    assert ss.load(saved(text)).states == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("text", "states"),
+    [
+        (",mild,partial,total\nmild,0.5,0.5,0\npartial,0.1,0.6,0.3\ntotal,0,0,1\n", ("mild", "partial", "total")),
+        (",a,b,sum\na,,0.5,0.5\nb,0.5,,0.5\nsum,0.5,0.5,\n", ("a", "b", "sum")),
+        (",start,end\nstart,0.5,0.5\nend,0,1\n", ("start", "end")),
+    ],
+)
+def test_a_state_is_not_lost_for_its_name(saved, text, states):
+    assert ss.load(saved(text)).states == states

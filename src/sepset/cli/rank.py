@@ -7,13 +7,17 @@ from typer import Argument, Option
 from sepset.cli import options
 
 if TYPE_CHECKING:
-    from sepset.models.pagerank.graph import LinkGraph
     from sepset.models.pagerank.ranks import Ranks
 
 
 def command(
     edges: Annotated[
-        str, Argument(metavar="EDGES", help="A SNAP list, CSV, TSV, Parquet or Excel; - for standard input.")
+        str,
+        Argument(
+            metavar="EDGES",
+            help="A list of links in text, Parquet or Excel; or a "
+            "Matrix Market, Pajek, GML, GraphML or GEXF file; - for standard input.",
+        ),
     ],
     *,
     output: options.Output = None,
@@ -40,17 +44,14 @@ def command(
     """Rank the nodes of a graph by PageRank."""
     import sepset as ss
     from sepset.cli import console
-    from sepset.formats.edges import EdgeColumns, read_graph
+    from sepset.formats.graphs.reader import EdgeColumns, read_graph
     from sepset.formats.tables import writer
     from sepset.views.pagerank.summary import DEFAULT_ROWS, summary
 
     console.check_outputs([edges], (output, writer.check_extension), (plot, console.check_picture))
-    if orientation is None:
-        notes: list[str] = []
-        graph = read_graph(edges, EdgeColumns(source, target, weight), undirected, file.reading(), notes)
-        console.remark(notes)
-    else:
-        graph = _read_link_matrix(edges, file, orientation, undirected=bool(undirected))
+    notes: list[str] = []
+    graph = read_graph(edges, EdgeColumns(source, target, weight), undirected, file.reading(), notes, orientation)
+    console.remark(notes)
 
     personalization = None
     if personalize:
@@ -64,16 +65,6 @@ def command(
         console.print_rows(ranks.to_frame()[:top], output, json, facts)
     if output != "-" and not json:
         console.print_document(summary(ranks, top or DEFAULT_ROWS))
-
-
-def _read_link_matrix(path: str, file: options.File, orientation: str, *, undirected: bool) -> "LinkGraph":
-    from sepset.formats import files
-    from sepset.formats.matrix import read_matrix
-    from sepset.models.pagerank.graph import LinkGraph
-
-    with files.about(path):
-        matrix, nodes = read_matrix(path, file.reading())
-        return LinkGraph(matrix, nodes=nodes, undirected=undirected, orientation=orientation)
 
 
 def _save_plot(ranks: "Ranks", path: str, top: int | None) -> None:

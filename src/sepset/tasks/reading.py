@@ -71,16 +71,10 @@ def read_model_or_graph(
     if not as_graph and not _is_edge_list(path, reading):
         return models.load(path, orientation=orientation, encoding=reading.encoding), []
 
-    from sepset.formats.edges import EdgeColumns, read_graph
-    from sepset.formats.matrix import read_matrix
-    from sepset.models.pagerank.graph import LinkGraph
+    from sepset.formats.graphs.reader import EdgeColumns, read_graph
 
-    if as_graph and orientation is not None:
-        with files.about(path):
-            links, nodes = read_matrix(path, reading)
-            return LinkGraph(links, nodes=nodes, orientation=orientation), []
     notes: list[str] = []
-    graph = read_graph(path, EdgeColumns(None, None, None), None, reading, notes)
+    graph = read_graph(path, EdgeColumns(), None, reading, notes, orientation if as_graph else None)
     return graph, notes
 
 

@@ -1,30 +1,27 @@
 """`pagerank` and its result. The definition and the sweeps are in `engines/walk/pagerank.py`."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from sepset.core import checks, names
+from sepset.core import checks
 from sepset.core.arrays import Floats, Ints, frozen
 from sepset.core.errors import CannotSolve, InputError
-from sepset.core.frames import FrameLike, make_frame
-from sepset.core.names import Name
+from sepset.core.frames import make_frame
 from sepset.engines.walk.pagerank import RankSolution, Surfer
-from sepset.models.pagerank.edge_lists import NetworkXGraph
-from sepset.models.pagerank.graph import DEFAULT_DAMPING, LinkGraph, Personalization, check_damping, jump_probabilities
+from sepset.models.pagerank.edge_lists import DEFAULT_ATTRIBUTE
+from sepset.models.pagerank.graph import DEFAULT_DAMPING, LinkGraph, WholeGraph, check_damping, jump_probabilities
+from sepset.models.pagerank.nodes import Node, as_column
+from sepset.models.pagerank.personalization import Personalization
 from sepset.models.shown import Shown
-
-if TYPE_CHECKING:
-    from scipy.sparse import sparray
 
 _GREATEST_DISTANCE = 2.0  # between two distributions, in the 1-norm
 
 
 @dataclass(frozen=True, eq=False)
 class Ranks(Shown):
-    """A score for each node. They sum to 1. Index it by a node's name."""
+    """A score for each node. They sum to 1. Index it by a node."""
 
     kind = "pagerank"
 
@@ -36,16 +33,16 @@ class Ranks(Shown):
     iterations: int = field(repr=False)
 
     @property
-    def nodes(self) -> tuple[Name, ...]:
+    def nodes(self) -> tuple[Node, ...]:
         """The graph's nodes."""
         return self.graph.nodes
 
-    def __getitem__(self, node: Name) -> float:
+    def __getitem__(self, node: Node) -> float:
         return float(self.scores[self.graph.position(node)])
 
     __iter__ = None  # Python would otherwise try nodes 0, 1, ...
 
-    def top(self, count: int = 10) -> list[tuple[Name, float]]:
+    def top(self, count: int = 10) -> list[tuple[Node, float]]:
         """The best nodes and their scores, best first."""
         best = self._best(checks.whole_number(count, "count"))
         return [(self.nodes[position], float(self.scores[position])) for position in best.tolist()]
@@ -55,7 +52,7 @@ class Ranks(Shown):
         order = self._best(len(self.scores))
         columns = {
             "rank": np.arange(1, len(order) + 1),
-            "node": names.decode(order, self.nodes),
+            "node": as_column(self.nodes, order, kind),
             "score": self.scores[order],
         }
         return make_frame(columns, kind)
@@ -70,28 +67,32 @@ class Ranks(Shown):
 
 
 def pagerank(
-    graph: "LinkGraph | NetworkXGraph | ArrayLike | sparray | FrameLike",
+    graph: "LinkGraph | WholeGraph",
     damping: float = DEFAULT_DAMPING,
     personalization: Personalization | None = None,
     tol: float = 1e-10,
     *,
     iterations: int | None = None,
     orientation: str | None = None,
+    weight: str | None = DEFAULT_ATTRIBUTE,
 ) -> Ranks:
     """The share of time that a random surfer spends at each node. Cost: O(links) a sweep.
 
     Args:
-        graph: A `LinkGraph`, a NetworkX graph, or a square matrix of weights.
+        graph: A `LinkGraph`, a NetworkX or igraph graph, or a square matrix of weights.
         damping: The probability that the surfer follows a link, chosen by weight. Otherwise, and always where there
             is no link, the surfer jumps.
-        personalization: Where a jump lands: a node, a list of nodes, a dict of weights, or a float for each node. By
-            default, anywhere.
+        personalization: Where a jump lands: a node, a list of nodes, a dict or a pandas series of weights, or a
+            float or a boolean for each node. By default, anywhere.
         tol: Below damping 1, a bound on the sum of the scores' true errors.
         iterations: Take just this many steps of the power method from the jump distribution, whatever the error.
         orientation: For a matrix, "rows" if links go from row to column, or "columns".
+        weight: For a NetworkX or igraph graph, the attribute that holds an edge's weight. With None, each weighs 1.
     """
     if not isinstance(graph, LinkGraph):
-        graph = LinkGraph(graph, orientation=orientation)
+        graph = LinkGraph(graph, orientation=orientation, weight=weight)
+    elif weight != DEFAULT_ATTRIBUTE:
+        raise InputError("a LinkGraph has its weights already; choose them where it is made or read")
     damping = check_damping(damping)
     tol = checks.non_negative(tol, "tol")
     jump_distribution = graph.teleport(personalization)

@@ -11,9 +11,11 @@ import numpy as np
 from sepset.core.arrays import Array, Ints
 from sepset.core.jit import kernel
 from sepset.core.threads import parallel_map
+from sepset.formats.graphs.headings import named_pairs
 
 _LEAST_BYTES = 100_000  # A smaller file is not worth loading a kernel for.
 _BYTES_PER_TASK = 1 << 20
+_OPENING_COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?P<last>[#%][^\r\n]*)\r?\n|\r?\n)*")  # with any byte order mark
 _PLAIN_HEADER = re.compile(rb"(?i)(source|src|from)[,;\t ](target|dst|to)\r?\n")
 _FIRST_NUMBER = re.compile(rb"\d+(?P<separator>[,;\t ])")
 
@@ -25,8 +27,13 @@ _MOST_DIGITS = 18  # that are sure to fit 64 bits
 _NOT_PLAIN = -1
 
 
-def read_integer_pairs(data: bytes, start: int) -> Ints | None:
-    """(2, links): the sources and the targets in `data` from `start` on; None unless every line is two integers."""
+def read_integer_pairs(data: bytes) -> Ints | None:
+    """(2, links): the sources and the targets; None unless every line under the opening comments is two integers."""
+    comments = _OPENING_COMMENTS.match(data)
+    assert comments is not None
+    if _puts_the_target_first(comments["last"] or b""):
+        return None
+    start = comments.end()
     header = _PLAIN_HEADER.match(data, start)
     if header is not None:
         start = header.end()
@@ -51,6 +58,12 @@ def read_integer_pairs(data: bytes, start: int) -> Ints | None:
         return pairs
     # Some lines were empty, and left their places unfilled.
     return np.hstack([filled[:, :count] for filled, count in zip(pairs_by_chunk, link_counts, strict=True)])
+
+
+def _puts_the_target_first(comment: bytes) -> bool:
+    """Whether a comment is a header such as "# cited citing"."""
+    words = re.split(r"[,;\s]+", comment.decode(errors="replace").strip("#% \t"))
+    return len(words) == 2 and (words[1], words[0]) in named_pairs(words)
 
 
 def _chunks_of_whole_lines(data: bytes, start: int) -> list[Array]:
