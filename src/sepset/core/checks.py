@@ -5,14 +5,14 @@ rest of the library expects, or raises an `InputError` that names the cause and 
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Floats, Ints, frozen
 from sepset.core.errors import InputError, TooLarge
+from sepset.core.objects import as_doubles, is_sparse, plain_value, sparse_doubles
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -30,23 +30,29 @@ _SHAPE_WORDS = ("a number", "a vector", "a matrix", "a stack of matrices")  # by
 
 def whole_number(value: object, what: str, least: int = 0) -> int:
     """`value`, if it is an integer from `least` up."""
+    if not isinstance(value, int):
+        value = plain_value(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise InputError(f"{what} is {value!r}; it must be a whole number from {least} up")
     return int(value)
 
 
 def non_negative(value: object, what: str) -> float:
     """`value`, if it is a finite number from 0 up."""
-    if not isinstance(value, int | float | np.integer | np.floating) or not 0 <= value < math.inf:
+    if not isinstance(value, float):
+        value = plain_value(value)
+    if not isinstance(value, int | float | np.floating) or not 0 <= value < math.inf:
         raise InputError(f"{what} is {value!r}; it must be a number from 0 up")
     return float(value)
 
 
 def positive(value: object, what: str) -> float:
     """`value`, if it is a number above 0."""
-    if not isinstance(value, int | float | np.integer | np.floating) or not value > 0:
+    if not isinstance(value, float):
+        value = plain_value(value)
+    if not isinstance(value, int | float | np.floating) or not value > 0:
         raise InputError(f"{what} is {value!r}; it must be a number above 0")
     return float(value)
 
@@ -66,10 +72,7 @@ def as_numbers(values: object, what: str, dimensions: Sequence[int] | None = Non
 
     If `dimensions` is given, the array must have one of those numbers of axes, and must not be empty.
     """
-    try:
-        array = np.array(values, np.float64, order="C")
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{what} must be numbers, in rows of equal length") from None
+    array = as_doubles(values, what)
     if dimensions is not None and (array.ndim not in dimensions or not array.size):
         shapes = " or ".join(_SHAPE_WORDS[axes] for axes in dimensions)
         raise InputError(f"{what} must be {shapes}, but the shape is {array.shape}")
@@ -83,7 +86,7 @@ def as_numbers(values: object, what: str, dimensions: Sequence[int] | None = Non
 
 def as_matrix(values: object, what: str) -> Any:
     """A square matrix of finite numbers: a read-only array, or a `scipy.sparse.csr_array` if it came sparse."""
-    matrix = _as_sparse(values, what) if hasattr(values, "tocsr") else as_numbers(values, what, [2])
+    matrix = _as_sparse(values, what) if is_sparse(values) else as_numbers(values, what, [2])
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
         raise InputError(f"{what} must be a square matrix, but the shape is {matrix.shape}")
     return matrix
@@ -91,10 +94,7 @@ def as_matrix(values: object, what: str) -> Any:
 
 def _as_sparse(values: object, what: str) -> "csr_array":
     """A copy in compressed rows, with each entry stored once and no zero stored."""
-    from scipy import sparse
-
-    matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
-    matrix.sum_duplicates()
+    matrix = sparse_doubles(values)
     matrix.eliminate_zeros()
     finite = np.isfinite(matrix.data)
     if not finite.all():
@@ -162,40 +162,14 @@ def checked_distributions(array: Floats, what: str, row_name: Callable[[int], st
     return frozen(rescaled.reshape(array.shape))
 
 
-def as_distribution(given: object, index: Callable[[object], int], size: int, what: str) -> Floats:
-    """A distribution over `size` names, from one name, a dict of name to probability, or a vector.
-
-    `index` gives the position of a name, and refuses an unknown one.
-    """
-    named = _named_probabilities(given, size)
-    if named is not None:
-        probabilities = np.zeros(size)
-        for name, probability in named:
-            probabilities[index(name)] += as_numbers(probability, what, [0])
-        given = probabilities
-    vector = as_numbers(given, what, [1])
-    if len(vector) != size:
-        raise InputError(f"{what} has {len(vector):,} probabilities, and needs {size:,}")
-    return checked_distributions(vector, what)
-
-
-def _named_probabilities(given: object, size: int) -> Iterable[tuple[object, object]] | None:
-    """Pairs of a name and its probability; None if the probabilities are given by position."""
-    if isinstance(given, Mapping):
-        return given.items()
-    if hasattr(given, "items") and hasattr(given, "keys"):
-        # A pandas series is a plain vector if its index is the default one.
-        return None if list(given.keys()) == list(range(size)) else list(given.items())
-    is_one_name = np.ndim(cast(ArrayLike, given)) == 0
-    return [(given, 1)] if is_one_name else None
-
-
 # Memory
 
 
 def sample_lengths(steps: int | Sequence[int], cells: int) -> Ints:
     """The lengths of the sequences to draw, if `cells` numbers for each step fit in memory."""
-    given = steps if isinstance(steps, Iterable) else [steps]
+    given = plain_value(steps)
+    if not isinstance(given, Iterable):
+        given = [given]
     lengths = [whole_number(length, "steps", 1) for length in given]
     total = sum(lengths)
     check_memory(8 * cells * total, f"a sample of {total:,} steps", MAX_RESULT)

@@ -11,6 +11,7 @@ import numpy as np
 
 from sepset.core.arrays import Array
 from sepset.core.names import Name, distinct_values, is_missing
+from sepset.core.objects import is_interval
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,9 +41,18 @@ def factorize_pandas(column: PandasColumn) -> Factorized:
     return with_intervals_spelt(distinct.tolist()), codes
 
 
+def holds_intervals(column: object) -> bool:
+    """Whether it is a pandas series of intervals, or a categorical one of them, as `pandas.cut` makes."""
+    dtype = getattr(column, "dtype", None)
+    categories = getattr(dtype, "categories", None)
+    if categories is not None:
+        dtype = getattr(categories, "dtype", None)
+    return type(dtype).__name__ == "IntervalDtype"
+
+
 def with_intervals_spelt(values: list[Any]) -> list[Any]:
     """pandas's `cut` makes intervals, which are named as they print. Other values stay as they are."""
-    if values and type(values[0]).__name__ == "Interval":
+    if values and is_interval(values[0]):
         return [str(interval) for interval in values]
     return values
 

@@ -1,23 +1,25 @@
-"""pandas, Polars and Arrow frames, in and out, and users' lists as arrays.
+"""pandas, Polars and Arrow frames, in and out.
 
 Frames are read through Narwhals, which gives the three libraries one interface. Nothing is imported until a frame is
 met.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
-from sepset.core import factorizing
+from sepset.core import factorizing, indexes
 from sepset.core.arrays import Array
 from sepset.core.errors import InputError
 from sepset.core.factorizing import Factorized
-from sepset.core.names import Name, choose, listed, unknown
+from sepset.core.names import Name, choose, listed, unknown, unused
+from sepset.core.objects import as_array, has_dimensions, pandas_index
 
 if TYPE_CHECKING:
     import narwhals as nw
-    from scipy.sparse import csr_array
 
 KINDS = ("polars", "pandas", "pyarrow")
 
@@ -34,11 +36,27 @@ TableLike: TypeAlias = FrameLike | Mapping[Any, Any]  # a frame, or a dict of co
 
 def frame_kind(value: object) -> str | None:
     """The library that a frame or a series comes from; None for anything else."""
+    if isinstance(value, (np.ndarray, list)):
+        return None
+    if not hasattr(type(value), "__getitem__"):  # It may be one of a library's single values, such as pandas's NA.
+        return None
     for base in type(value).__mro__:
         library = base.__module__.partition(".")[0]
         if library in KINDS:
             return library
     return None
+
+
+def is_table(value: object) -> bool:
+    """Whether `Frame` reads it: a frame, a series, a dict of columns, or an array whose columns have names."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.names is not None
+    return frame_kind(value) is not None or isinstance(value, Mapping) or _has_named_columns(value)
+
+
+def _has_named_columns(array: Any) -> bool:
+    """Whether it is a matrix with named dimensions, and coordinates along the second."""
+    return has_dimensions(array) and len(array.dims) == 2 and array.dims[1] in array.coords
 
 
 def refuse_partitioned(value: object) -> None:
@@ -64,19 +82,26 @@ def find_column(name: Name, names: Sequence[Name]) -> Name:
 
 
 class Frame:
-    """The columns of a frame, of a series or of a dict of columns, as NumPy vectors."""
+    """The columns of anything that `is_table`, as NumPy vectors.
+
+    The pandas series in a dict are matched by their indexes, and their rows follow those of the first.
+    """
 
     kind: str | None  # the table's library; None for a dict
     is_series: bool
     names: list[Name]
+    index: Any  # of the rows, if they came from pandas; else None
     _table: Any  # a Narwhals frame, or a dict of columns. A series is held as a dict of one.
 
     def __init__(self, table: object) -> None:
         self.kind = frame_kind(table)
+        self.index = pandas_index(table)
         if self.kind is not None:
             self._table = _wrapped(table)
-        elif isinstance(table, Mapping):
-            self._table = table
+        elif is_table(table):
+            self._table = _named_columns(table)
+            column_indexes = (pandas_index(column) for column in self._table.values())
+            self.index = next((index for index in column_indexes if index is not None), None)
         else:
             refuse_partitioned(table)
             raise InputError(f"expected a pandas, Polars or Arrow table, not a {type(table).__name__}")
@@ -95,7 +120,15 @@ class Frame:
         column = self._table[name] if self._is_dict else self._table.get_column(name)
         if hasattr(column, "to_native"):
             return _series_as_array(column)
-        return as_array(column)
+        if self.is_series:  # One that Narwhals does not know.
+            return as_array(column)
+        return self.by_row(column, f"values of {name!r}")
+
+    def by_row(self, values: object, what: str) -> Array:
+        """A value for each row, as a vector. A pandas series is matched to the rows by its index."""
+        rows = indexes.matching_rows(self.index, pandas_index(values), what)
+        vector = as_vector(values)
+        return vector if rows is None else vector[rows]
 
     @property
     def height(self) -> int:
@@ -166,11 +199,33 @@ class Frame:
         return self._table.with_columns(renamed).to_native()
 
 
-def _wrapped(table: object) -> "nw.DataFrame[Any] | dict[Name, object]":
+def _named_columns(table: Any) -> Mapping[Any, Any]:
+    """A dict of columns, a structured array, or a matrix with coordinates, as a dict of columns."""
+    if isinstance(table, Mapping):
+        for name, column in table.items():
+            if isinstance(column, Iterator) or not hasattr(column, "__len__"):
+                raise InputError(f"column {name!r} must be a list of values, not a {type(column).__name__}")
+        return table
+    if isinstance(table, np.ndarray):
+        return {name: table[name] for name in table.dtype.names or ()}
+    names = np.asarray(table.coords[table.dims[1]]).tolist()
+    _refuse_repeated(names)
+    return dict(zip(names, as_array(table).T, strict=True))
+
+
+def _refuse_repeated(columns: Sequence[Name]) -> None:
+    repeated = [name for name, count in Counter(columns).items() if count > 1]
+    if repeated:
+        raise InputError(f"more than one column is named {listed(repeated)}")
+
+
+def _wrapped(table: Any) -> "nw.DataFrame[Any] | dict[Name, object]":
     """A library's frame as a Narwhals frame, and its series as a dict of one column."""
     import narwhals as nw
 
-    wrapped: object = nw.from_native(table, allow_series=True, pass_through=True)
+    if pandas_index(table) is not None and table.ndim == 2 and not table.columns.is_unique:
+        _refuse_repeated(list(table.columns))
+    wrapped: object = nw.from_native(_as_frame_or_series(table), allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
         return wrapped.collect()
     if isinstance(wrapped, nw.DataFrame):
@@ -179,84 +234,35 @@ def _wrapped(table: object) -> "nw.DataFrame[Any] | dict[Name, object]":
     return {name: wrapped}
 
 
+def _as_frame_or_series(table: object) -> Any:
+    """A library's lesser containers, such as the Categorical that `pandas.cut` makes of a list, as its main ones."""
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(table, (pandas.Index, pandas.api.extensions.ExtensionArray)):
+        return pandas.Series(table)
+    arrow = sys.modules.get("pyarrow")
+    if arrow is not None and isinstance(table, arrow.Array):
+        return arrow.chunked_array([table])
+    if arrow is not None and isinstance(table, arrow.RecordBatch):
+        return arrow.Table.from_batches([table])
+    return table
+
+
 def _series_as_array(column: "nw.Series[Any]") -> Array:
     """A Narwhals series as a vector. Integers with blanks become objects, as floats would round large ones."""
     if column.dtype.is_float() or column.dtype.is_decimal():
         import narwhals as nw
 
         return np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
+    native = column.to_native()
+    if factorizing.holds_intervals(native):
+        spellings, codes = factorizing.factorize_pandas(native)
+        return np.asarray(np.array([*spellings, None], object)[codes])
     if not column.null_count() or column.dtype.is_temporal():
         return np.asarray(column.to_numpy())
     values = np.full(len(column), None, object)
     filled = ~column.is_null().to_numpy()
-    values[filled] = column.drop_nulls().to_list()
+    values[filled] = np.fromiter(column.drop_nulls().to_list(), object)
     return values
-
-
-# Users' lists as arrays
-
-
-class SparseRows:
-    """SciPy sparse matrices, one above the other, as the steps of a sequence: a row is a step.
-
-    It has just enough of an array's interface to stand in for one in `Sequences`.
-    """
-
-    ndim = 2
-    dtype = np.dtype(np.float64)
-
-    def __init__(self, *matrices: object) -> None:
-        from scipy import sparse
-
-        blocks = [sparse.csr_array(matrix, dtype=np.float64) for matrix in matrices]
-        self.matrix = sparse.vstack(blocks, format="csr")
-        self.shape = self.matrix.shape
-
-    def __len__(self) -> int:
-        return int(self.shape[0])
-
-    def __getitem__(self, rows: slice) -> "csr_array":
-        return self.matrix[rows]
-
-
-def as_array(values: object) -> Array:
-    """Steps as an array, with a step on each row. A string is a sequence of characters.
-
-    A masked entry becomes None. Text in a list stays in objects, so that None and NaN among it survive. A sparse
-    matrix becomes `SparseRows`.
-    """
-    if hasattr(values, "tocsr"):
-        values = SparseRows(values)
-    if isinstance(values, SparseRows):
-        return values  # type: ignore[return-value]
-    if isinstance(values, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(values), np.array(None), np.asarray(values.data, object))
-    if isinstance(values, np.ndarray):
-        return np.asarray(values)
-    if isinstance(values, str):
-        return np.frombuffer(values.encode("utf-32-le", "surrogatepass"), "<U1")
-    if isinstance(values, list | tuple):
-        return _list_as_array(values)
-    if isinstance(values, Mapping | set | frozenset) or not isinstance(values, Iterable):
-        raise InputError(f"expected a sequence of steps, not a {type(values).__name__}")
-    if hasattr(values, "__array__"):
-        array = np.array(values)
-        return np.array(values, object) if array.dtype.kind in "US" else array
-    return _list_as_array(list(values))
-
-
-def _list_as_array(steps: Sequence[object]) -> Array:
-    """The first step tells whether they are text, which spares NumPy a pass that would be thrown away."""
-    first = steps[0] if steps else None
-    if isinstance(first, str | dict):
-        return np.fromiter(steps, object, len(steps))
-    if isinstance(steps, list) and isinstance(first, list) and first and isinstance(first[0], str):
-        return np.array(steps, object)
-    try:
-        array = np.array(steps)
-    except ValueError:  # The steps are lists of different lengths.
-        return np.fromiter(steps, object, len(steps))
-    return np.array(steps, object) if array.dtype.kind in "US" else array
 
 
 def as_vector(values: object) -> Array:
@@ -280,80 +286,41 @@ def side_by_side(columns: Sequence[Array]) -> Array:
     return np.stack([column.astype(object) for column in columns], axis=1)
 
 
-# Labelled input. Labels are compared as text, so that 7 and "7" are one name.
-
-
-def in_order(values: object, names: Sequence[Name]) -> Any:
-    """A dict, a pandas series or a frame that is labelled with just these names, as an array in their order.
-
-    The names run along the last axis. Anything else comes back as it is.
-    """
-    if not isinstance(values, Mapping) and frame_kind(values) is None:
-        return values
-    if hasattr(values, "keys") and hasattr(values, "__getitem__"):
-        labels = list(values.keys())
-        entry_at = values.__getitem__
-    else:
-        frame = Frame(values)
-        labels = frame.names
-        entry_at = frame.__getitem__
-    if not _same_names(labels, names):
-        return values
-    entries = [np.asarray(entry_at(label)) for label in _reordered(labels, names)]
-    return np.stack(entries, axis=-1)
-
-
-def labelled_matrix(values: object, wanted: Sequence[Name] | None) -> tuple[Any, list[Name] | None]:
-    """A square frame's numbers and the names of its columns; anything else as it is, with None.
-
-    If a pandas index or a first column names the rows, they are put in the order of the columns. That is the
-    order of `wanted`, where those are the same names.
-    """
-    if not frame_kind(values):
-        return values, None
-    frame = Frame(values)
-    names = frame.names
-    row_names = list(getattr(values, "index", ()))
-    first_column = frame[names[0]]
-    if len(names) == len(first_column) + 1:
-        row_names = first_column.tolist()
-        names = names[1:]
-    rows_are_unnamed = row_names == list(range(len(row_names)))
-
-    if wanted is not None and _same_names(names, wanted):
-        if rows_are_unnamed and not _same_names(row_names, names):
-            row_names = names  # They stand in the frame's order of columns, and must move with them.
-        names = _reordered(names, wanted)
-
-    matrix = np.stack([frame[name] for name in names], axis=1)
-    if _same_names(row_names, names):
-        rows = {str(name): row for row, name in enumerate(row_names)}
-        return matrix[[rows[str(name)] for name in names]], names
-    if not rows_are_unnamed:
-        raise InputError(f"the rows are named {listed(row_names)}, but the columns {listed(names)}")
-    return matrix, names
-
-
-def _same_names(labels: Iterable[object], names: Iterable[object]) -> bool:
-    return set(map(str, labels)) == set(map(str, names))
-
-
-def _reordered(labels: Iterable[Name], names: Iterable[Name]) -> list[Name]:
-    """The labels, as they are spelt, in the order of the same `names`."""
-    by_text = {str(label): label for label in labels}
-    return [by_text[str(name)] for name in names]
-
-
 # Making frames
 
 
-def make_frame(columns: Mapping[str, object], kind: str = "polars") -> Any:
-    """A "polars", "pandas" or "pyarrow" frame of the given columns."""
+def make_frame(columns: Mapping[str, object], kind: str = "polars", index: Any = None) -> Any:
+    """A "polars", "pandas" or "pyarrow" frame of the given columns.
+
+    A pandas `index` with labels becomes that of a pandas frame. The others have none, and take it as first columns.
+    """
     import narwhals as nw
 
     backend: Any = choose(kind, KINDS, "kind of frame")
     typed = {name: _of_one_type(column) for name, column in columns.items()}
-    return nw.from_dict(typed, backend=backend).to_native()
+    if not indexes.has_labels(index):
+        return nw.from_dict(typed, backend=backend).to_native()
+    if kind == "pandas":
+        return make_frame(typed, kind).set_axis(index)
+
+    levels: dict[str, object] = {}
+    for number, name in enumerate(index.names):
+        title = unused("index" if name is None else str(name), {*typed, *levels})
+        levels[title] = index_column(index.get_level_values(number), kind)
+    return nw.from_dict(levels | typed, backend=backend).to_native()
+
+
+def index_column(level: Any, kind: str) -> Any:
+    """A pandas index of one level, as a column for a frame of this kind."""
+    import narwhals as nw
+
+    if kind == "pandas":
+        return level.array
+    values, zone = indexes.level_values(level)
+    column = nw.from_native(make_frame({"level": values}, kind))["level"]
+    if zone is not None:
+        column = column.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    return column.to_native()
 
 
 def _of_one_type(column: object) -> object:

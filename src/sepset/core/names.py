@@ -14,6 +14,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Ints
 from sepset.core.errors import BadValue, InputError
+from sepset.core.objects import is_interval
 from sepset.core.threads import parallel_map
 
 Name: TypeAlias = str | int
@@ -44,6 +45,10 @@ def as_name(value: object, what: str) -> Name:
         return int(value)
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return int(value)
+    if is_interval(value):
+        return str(value)
+    if isinstance(value, np.ndarray) and not value.ndim:
+        return as_name(value.tolist(), what)
     raise InputError(f"{value} cannot be a {what}: a {what} is a string or a whole number")
 
 
@@ -92,10 +97,12 @@ def unused(name: str, taken: Container[str]) -> str:
 
 
 def is_missing(value: object) -> bool:
-    """Whether a value is None, NaN or pandas's NA."""
+    """Whether a value is None, NaN, pandas's NA or NaT, or masked."""
     if isinstance(value, float | np.floating):
         return bool(value != value)
-    return value is None or type(value).__name__ == "NAType"
+    if isinstance(value, np.ndarray):
+        return not value.ndim and is_missing(value.tolist())
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def sorted_names(names: Iterable[Name]) -> list[Name]:

@@ -7,20 +7,33 @@ result, and remembers where each step came from, so that results go back in the 
 import copy
 import os
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from sepset.core import indexes
 from sepset.core.arranging import arrange_rows
 from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame, SparseRows, TableLike, find_column, frame_kind, refuse_partitioned, side_by_side
+from sepset.core.frames import (
+    Frame,
+    TableLike,
+    find_column,
+    frame_kind,
+    is_table,
+    make_frame,
+    refuse_partitioned,
+    side_by_side,
+)
+from sepset.core.labels import Axis
 from sepset.core.names import Name, check_names, choose, counted, decode, one_or_many, unknown, unused
+from sepset.core.objects import SparseRows, pandas_index
 from sepset.core.spacing import DateIndex, Spacing, is_evenly_spaced, spacing, step_is_a_row
 from sepset.core.steps import check_lengths, concatenate, steps_and_columns
 
@@ -82,15 +95,25 @@ class Sequences:
     _positions: Ints | None = None  # for each row of the source table, its index in `steps`
     _place_of_row: Callable[[int], str] | None = None  # where a row of `values` came from, in words
     _date_index: DateIndex | None = None  # of the pandas series or frame that was taken as it stood
+    _indexes: tuple[Any, ...] = ()  # the pandas index of all the rows of `values`, or one for each sequence
 
-    def __init__(self, values: object, lengths: object = None, *, names: Sequence[Name] | None = None) -> None:
+    def __init__(self, values: object, lengths: object = None, *, names: Iterable[Name] | None = None) -> None:
         if lengths is None:
-            self.steps, self.lengths, self.columns = concatenate(values)
+            self.steps, self.lengths, self.columns, self._indexes = concatenate(values)
         else:
             self.steps, self.columns = steps_and_columns(values)
             self.lengths = check_lengths(lengths, len(self.steps))
+            self._indexes = (pandas_index(values),)
         if names is not None:
             self._names = check_names(names, len(self.lengths), "sequence")
+
+    @classmethod
+    def single(cls, steps: Array) -> Self:
+        """One sequence, from an array that needs no conversion or check."""
+        self = cls.__new__(cls)
+        self.steps = steps
+        self.lengths = np.array([len(steps)], np.int64)
+        return self
 
     @classmethod
     def from_table(
@@ -132,6 +155,7 @@ class Sequences:
 
         self = cls(values, [len(values)])
         self.columns = chosen
+        self._indexes = (frame.index,)
         self._arrangement = Source((), by_names, order, step, ties)
         self._positions = np.arange(len(values))
         self._place_of_row = lines if callable(lines) else partial(_row_or_line, lines)
@@ -166,12 +190,22 @@ class Sequences:
         self.spacing = spacing(times, self.offsets)
         self._arrangement = replace(self._arrangement, uneven_times=column if self.spacing.uneven else None)
 
-    def note_index_of(self, given: object) -> None:
-        """If the steps are just the rows of `given`, and pandas indexes those by date, let `source` judge the dates."""
-        index = getattr(given, "index", None)
-        is_dated = getattr(getattr(index, "dtype", None), "kind", None) == "M"
+    def note_index(self, index: Any) -> None:
+        """Record the pandas index of the rows of `values`. If those are just the steps, `source` judges its dates."""
+        self._indexes = (index,)
+        is_dated = index is not None and index.dtype.kind == "M"
         if is_dated and not self._arrangement.by and self._arrangement.order is None:
             self._date_index = index
+
+    @property
+    def has_row_labels(self) -> bool:
+        """Whether any rows came with a pandas index other than the default."""
+        return any(map(indexes.has_labels, self._indexes))
+
+    @property
+    def row_index(self) -> Any:
+        """The pandas index of the rows of `values`; None if they came with no labels."""
+        return indexes.joined(self._indexes)
 
     @cached_property
     def _uneven_index(self) -> str | None:
@@ -189,6 +223,11 @@ class Sequences:
     def names(self) -> tuple[Name, ...]:
         """Each sequence's value of `by`, or its given name; else 0, 1, ..."""
         return tuple(range(len(self))) if self._names is None else self._names
+
+    @property
+    def is_named(self) -> bool:
+        """Whether `names` were given or read from a table, and do not merely number the sequences."""
+        return self._names is not None
 
     @property
     def source(self) -> Source | None:
@@ -245,18 +284,39 @@ class Sequences:
         columns[unused("step", columns)] = np.arange(len(sequence_of_step)) - self.offsets[sequence_of_step]
         return {unused(name, taken): self.like(column).values for name, column in columns.items()}
 
+    def results_frame(self, results: Mapping[str, object], kind: str) -> Any:
+        """A frame of the `index_columns` and some results for each of `values`, on the `row_index` if there is one."""
+        return make_frame({**self.index_columns(), **results}, kind, self.row_index)
+
+    def step_labels(self, steps: Ints) -> Any:
+        """The `row_index` of some entries of `steps`; None if there is none, or skipped times were filled in."""
+        index = self.row_index
+        if index is None or len(index) != len(self.steps):
+            return None
+        return index[steps if self._positions is None else np.argsort(self._positions)[steps]]
+
+    def index_ahead(self, steps: int) -> Any:
+        """The dates of the next steps of one sequence, if its `row_index` tells them; else None."""
+        if self.row_index is None:
+            return None
+        return indexes.following(self.step_labels(np.arange(len(self.steps))), steps)
+
     def align(self, other: object, what: str) -> Array:
         """A second value for each step, such as a label, in the order of `steps`. `what` names them in messages.
 
-        `other` is a `Sequences` of the same lengths, or a flat vector in the order of `values`. A step that was put
-        in for a skipped time gets None.
+        `other` is a `Sequences` of the same lengths, or a flat vector in the order of `values`. Where both sides have
+        them, sequences are matched by their names and rows by their pandas index. A step that was put in for a skipped
+        time gets None.
         """
         if isinstance(other, Sequences):
-            self._check_same_lengths(other, what)
-            return _one_per_step(other.steps, len(self.steps), what)
+            return self._align_sequences(other, what)
         if isinstance(other, str) and len(other) != len(self.steps):
             raise InputError(f"the {what} must be a value for each step, such as table[{other!r}], not a name")
         given, _ = steps_and_columns(other)
+        index = self._indexes[0] if len(self._indexes) == 1 else self.row_index
+        rows = indexes.matching_rows(index, pandas_index(other), what)
+        if rows is not None:
+            given = given[rows]
         if self._positions is None:
             return _one_per_step(given, len(self.steps), what)
         by_row = _one_per_step(given, len(self._positions), what)
@@ -265,14 +325,53 @@ class Sequences:
         aligned[self._positions] = by_row
         return aligned
 
-    def _check_same_lengths(self, other: "Sequences", what: str) -> None:
-        if len(other) != len(self):
-            raise InputError(f"the {what} have {counted(len(other), 'sequence')}, the data {len(self):,}")
-        differs = other.lengths != self.lengths
+    def _align_sequences(self, other: "Sequences", what: str) -> Array:
+        """`align`, for values that come in sequences of their own."""
+        order = self._matching_sequences(other, what)
+        lengths = other.lengths[order]
+        differs = lengths != self.lengths
         if differs.any():
             index = int(np.argmax(differs))
             steps = counted(int(self.lengths[index]), "step")
-            raise InputError(f"sequence {self.names[index]!r} has {steps} and {other.lengths[index]:,} {what}")
+            raise InputError(f"sequence {self.names[index]!r} has {steps} and {lengths[index]:,} {what}")
+        values = _one_per_step(other.steps, len(self.steps), what)
+        if (np.diff(order) < 0).any():
+            values = np.concatenate([other[number] for number in order.tolist()]).reshape(-1)
+
+        if not self.has_row_labels and not other.has_row_labels:
+            return values
+        own_indexes = self.sequence_indexes()
+        other_indexes = other.sequence_indexes()
+        if not own_indexes or not other_indexes:
+            return values
+        values = values.copy()
+        for number, start in enumerate(self.offsets[:-1].tolist()):
+            rows = indexes.matching_rows(own_indexes[number], other_indexes[order[number]], what)
+            if rows is not None:
+                values[start : start + len(rows)] = values[start + rows]
+        return values
+
+    def _matching_sequences(self, other: "Sequences", what: str) -> Ints:
+        """For each sequence, the number of its counterpart: the one of its name, if both have the same names."""
+        if len(other) != len(self):
+            raise InputError(f"the {what} have {counted(len(other), 'sequence')}, the data {len(self):,}")
+        if not self.is_named or not other.is_named:
+            return np.arange(len(self))
+        order = Axis(other.names).order(self.names, f"the sequences of the {what}")
+        return np.arange(len(self)) if order is None else np.array(order)
+
+    def sequence_indexes(self) -> Sequence[Any]:
+        """The pandas index of each sequence, or None for it. It is empty if there is none, or the rows were sorted."""
+        if len(self._indexes) != 1:
+            return self._indexes
+        index = self._indexes[0]
+        if index is None or self._arrangement.order is not None:
+            return ()
+        if len(self) > 1 and not self.has_row_labels:
+            return ()
+        if self._positions is not None:
+            index = index[np.argsort(self._positions)]
+        return [index[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     # Where a step came from
 
@@ -298,6 +397,7 @@ class Sequences:
         """A copy with no memory of the source table but `place`, which says where each of `steps` came from."""
         result: Self = copy.copy(self)
         result._positions = None
+        result._indexes = ()
         result._place_of_row = place
         result.times = None
         result.time_name = None
@@ -344,20 +444,22 @@ def as_sequences(data: object, source: Source | None = None) -> Sequences:
     """
     if isinstance(data, Sequences):
         return data if source is None else _with_columns(data, source.columns)
+    if type(data) is np.ndarray and data.dtype.names is None:
+        return _one_sequence(data)
     refuse_partitioned(data)
     if isinstance(data, os.PathLike) or (isinstance(data, str) and _FILE_NAME.search(data)):
         raise InputError(f"{str(data)!r} is a file's name; read it into a table first")
-    if not frame_kind(data) and not isinstance(data, dict):
+    if not is_table(data):
         return _one_sequence(data)
     frame = Frame(data)
     sequences = _one_sequence(data) if frame.is_series else _table_as_sequences(data, frame.names, source)
-    sequences.note_index_of(data)
+    sequences.note_index(frame.index)
     return sequences
 
 
 def _one_sequence(data: object) -> Sequences:
     steps, _ = steps_and_columns(data)
-    return Sequences(steps, [len(steps)])
+    return Sequences.single(steps)
 
 
 def _with_columns(data: Sequences, columns: tuple[Name, ...]) -> Sequences:
@@ -403,12 +505,17 @@ def refuse_nested(data: Sequences) -> None:
     steps = data.steps
     if isinstance(steps, SparseRows):
         raise InputError("only a CRF takes a sparse matrix as its steps")
-    if steps.ndim > 2 or _holds_sequences(steps):
+    if steps.dtype == object and steps.size and isinstance(steps.flat[0], Mapping):
+        raise InputError("only a CRF takes a dict for each step; make a table of them, or a dict of columns")
+    if has_nested_steps(steps):
         raise InputError(f"the steps are themselves lists. {SEVERAL}")
 
 
-def _holds_sequences(steps: Array) -> bool:
+def has_nested_steps(steps: Array) -> bool:
+    """Whether the steps are themselves sequences, and not values or rows of values."""
+    if steps.ndim > 2:
+        return True
     if steps.dtype != object or not steps.size:
         return False
     first = steps.flat[0]
-    return isinstance(first, list | tuple | np.ndarray) or frame_kind(first) is not None
+    return isinstance(first, list | tuple | range | np.ndarray | Iterator) or frame_kind(first) is not None

@@ -1,16 +1,18 @@
 """Users' sequences as one flat array, with a step on each row, and the length of each sequence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Array, Ints
 from sepset.core.checks import whole_number
 from sepset.core.errors import InputError
-from sepset.core.frames import Frame, SparseRows, as_array, frame_kind, side_by_side
+from sepset.core.frames import Frame, as_vector, frame_kind, is_table, side_by_side
+from sepset.core.labels import dimension_axes
 from sepset.core.names import Name, counted
+from sepset.core.objects import SparseRows, as_array, has_dimensions, pandas_index
 
 
 class Concatenation(NamedTuple):
@@ -19,11 +21,12 @@ class Concatenation(NamedTuple):
     steps: Array
     lengths: Ints
     columns: tuple[Name, ...] | None = None  # their names, if the sequences were frames
+    indexes: tuple[Any, ...] = ()  # each sequence's pandas index, or None; empty if no sequence has one
 
 
 def steps_and_columns(sequence: object) -> tuple[Array, tuple[Name, ...] | None]:
     """One sequence as an array, and the names of its columns if it is a frame."""
-    if frame_kind(sequence):
+    if is_table(sequence):
         frame = Frame(sequence)
         steps = side_by_side([frame[name] for name in frame.names])
         return steps, None if frame.is_series else tuple(frame.names)
@@ -35,7 +38,7 @@ def steps_and_columns(sequence: object) -> tuple[Array, tuple[Name, ...] | None]
 
 def check_lengths(lengths: object, step_count: int) -> Ints:
     """`lengths` as integers, if they are whole numbers that sum to `step_count`."""
-    array = as_array(lengths)
+    array = as_vector(lengths)
     if array.ndim != 1 or array.dtype.kind not in "iu" or (array < 0).any():
         array = np.array([whole_number(length, "a length") for length in array.tolist()], np.int64)
     if array.sum() != step_count:
@@ -45,12 +48,36 @@ def check_lengths(lengths: object, step_count: int) -> Ints:
 
 def concatenate(sequences: object) -> Concatenation:
     """Join a list of sequences, or the sequences along an array's first axis. All must have the same columns."""
-    if isinstance(sequences, np.ndarray) and sequences.ndim > 1:
-        count, length = sequences.shape[:2]
-        return Concatenation(sequences.reshape(-1, *sequences.shape[2:]), np.full(count, length))
-    if frame_kind(sequences) or isinstance(sequences, str) or not isinstance(sequences, Iterable):
+    if hasattr(sequences, "__array__") and not frame_kind(sequences) and len(getattr(sequences, "shape", ())) > 1:
+        return _along_first_axis(sequences)
+    if isinstance(sequences, Mapping):
+        raise InputError(
+            "for a dict of sequences, give Sequences(d.values(), names=d.keys()); for one of columns, use from_table"
+        )
+    if is_table(sequences) or isinstance(sequences, str | set | frozenset) or not isinstance(sequences, Iterable):
         raise InputError("Sequences takes a list of sequences, or flat values with lengths=; or use from_table")
-    parts = [steps_and_columns(sequence) for sequence in sequences]
+    given = list(sequences)
+    joined = _join([steps_and_columns(sequence) for sequence in given])
+    if not any(hasattr(kind, "reset_index") for kind in set(map(type, given))):
+        return joined
+    return joined._replace(indexes=tuple(map(pandas_index, given)))
+
+
+def _along_first_axis(sequences: object) -> Concatenation:
+    """An array that is (sequences, steps) or (sequences, steps, columns)."""
+    array = as_array(sequences)
+    count, length = array.shape[:2]
+    steps = array.reshape(count * length, *array.shape[2:])
+    columns = None
+    if array.dtype.names:  # Its fields may have masks of their own.
+        steps, columns = steps_and_columns(np.ravel(sequences))  # type: ignore[call-overload]
+    elif array.ndim == 3 and has_dimensions(sequences):
+        columns = dimension_axes(sequences)[2].names("column")
+    return Concatenation(steps, np.full(count, length), columns)
+
+
+def _join(parts: list[tuple[Array, tuple[Name, ...] | None]]) -> Concatenation:
+    """From the steps and the columns of each sequence. Named columns are put in the order of the first's."""
     lengths = np.array([len(steps) for steps, _ in parts], np.int64)
     filled = np.flatnonzero(lengths).tolist()  # An empty sequence has no columns or type to agree with.
     if not filled:
@@ -62,9 +89,11 @@ def concatenate(sequences: object) -> Concatenation:
         feature_lists = chain.from_iterable(steps.tolist() for steps in arrays)
         return Concatenation(np.fromiter(feature_lists, object, lengths.sum()), lengths)
     step_shape = first_steps.shape[1:]
-    for index in filled:
+    for number, index in enumerate(filled):
         steps, columns = parts[index]
-        if steps.shape[1:] != step_shape or columns != first_columns:
+        if columns != first_columns and columns and first_columns and set(columns) == set(first_columns):
+            arrays[number] = steps[:, [columns.index(name) for name in first_columns]]
+        elif steps.shape[1:] != step_shape or columns != first_columns:
             actual = columns or steps.shape[1:]
             expected = first_columns or step_shape
             raise InputError(f"sequence {index} has columns {actual}, and those before it have {expected}")

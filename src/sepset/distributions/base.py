@@ -18,8 +18,10 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import BadValue, InputError
-from sepset.core.names import Name, is_missing
+from sepset.core.labels import Axis
+from sepset.core.names import Name, is_missing, listed
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
 
 # A state with less expected weight than this has no data to be estimated from, and keeps its parameters.
@@ -91,6 +93,10 @@ class Emission(ABC):
     plain_range: tuple[float, float] | None = None  # numbers that `encode` leaves alone, so that a stream can skip it
     locations_in_words = "their parameters, lowest first"  # what a report says that `locations` sorts by
     log_scale: bool = False  # whether plots put the values on a logarithmic axis
+    # The labels that its parameters came with, if any. An `HMM` matches them to its own names.
+    state_names: tuple[Name, ...] | None = None
+    column_names: Mapping[int, Name] = {}  # by position among its columns
+    covariate_names: Mapping[int, Name] = {}  # by position among the model's covariates
 
     @abstractmethod
     def log_density(self, x: Floats) -> Floats:
@@ -131,6 +137,26 @@ class Emission(ABC):
     def leaves(self, columns: Sequence[_Column]) -> Iterator[tuple["Emission", list[_Column]]]:
         """Each emission in this one that is not a product, with those of `columns` (names or numbers) that it reads."""
         yield self, list(columns)
+
+    def _keep_labels(self, labels: ParameterLabels) -> None:
+        """Record what the constructor's arguments call the states and the columns."""
+        if labels.found:
+            self.state_names = labels.found.get("state")
+            self.column_names = dict(enumerate(labels.found.get("column", ())))
+
+    def for_states(self, states: Sequence[Name]) -> Self:
+        """This emission with its labelled states in the order of `states`; itself, if it has no labels."""
+        order = Axis(self.state_names).order(states, "the states of the emissions")
+        if order is None:
+            return self
+        reordered = self.in_order(np.array(order))
+        if reordered is None:
+            raise InputError(f"the emissions cannot be reordered, so their states must be {listed(states)}")
+        # It is new, so no one else sees it change.
+        vars(reordered).update(
+            state_names=tuple(states), column_names=self.column_names, covariate_names=self.covariate_names
+        )
+        return reordered
 
     # Parameters, for information criteria, intervals and accelerated EM.
 
@@ -270,13 +296,18 @@ def _cells_as_floats(values: Array) -> Floats:
     try:
         return cells.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
-        step, column = next(index for index, cell in np.ndenumerate(cells) if not _is_number_or_blank(cell))
-        raise BadValue(step, f"{cells[step, column]!r} is not a number", column) from None
+        pass
+    for (step, column), cell in np.ndenumerate(cells):
+        if is_missing(cell):  # NumPy takes None for NaN, and not pandas's NA.
+            cells[step, column] = None
+        elif not _is_number(cell):
+            raise BadValue(step, f"{cell!r} is not a number", column)
+    return cells.astype(np.float64)
 
 
-def _is_number_or_blank(cell: object) -> bool:
-    if is_missing(cell):
-        return True
+def _is_number(cell: object) -> bool:
+    if isinstance(cell, np.ndarray) and cell.ndim:
+        return False
     try:
         float(cell)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):

@@ -10,9 +10,11 @@ from sepset.core.arrays import Array
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import find_column
 from sepset.core.names import Name, choose, counted, is_missing
+from sepset.core.objects import is_interval
 from sepset.distributions.base import Emission
 from sepset.distributions.built_in import COVARIANCES, BuiltInEmission, StartRequest
 from sepset.distributions.independent import Independent
+from sepset.distributions.labelling import refuse_other_columns
 from sepset.distributions.registry import kind_class, kind_named, split_argument
 
 # One kind for all columns; one for each, in order or by name; an emission to start from; or None for the defaults.
@@ -32,7 +34,7 @@ def default_kind(column: Array) -> str:
     if column.dtype == object:
         stride = len(column) // _CELLS_INSPECTED + 1
         cells = [cell for cell in column[::stride].tolist() if not is_missing(cell)]
-        words = sum(isinstance(cell, str | bool | np.bool_) for cell in cells)
+        words = sum(isinstance(cell, str | bool | np.bool_) or is_interval(cell) for cell in cells)
         numeric = words <= _MOST_STRAY_WORDS * len(cells)
     else:
         numeric = column.dtype.kind in "iuf"
@@ -67,6 +69,7 @@ class EmissionOptions:
                 raise InputError(
                     f"the emission has {counted(self.kinds.n_states, 'state')}, and {states} are asked for"
                 )
+            refuse_other_columns(self.kinds.column_names, columns)
             return self.kinds
 
         kinds = self.kinds_for(values, columns)
@@ -85,8 +88,8 @@ class EmissionOptions:
         if isinstance(self.kinds, Mapping):
             by_column = {find_column(name, columns): kind for name, kind in self.kinds.items()}
             return [by_column.get(name) for name in columns]
-        if isinstance(self.kinds, list | tuple):
-            return self.kinds
+        if isinstance(self.kinds, list | tuple | np.ndarray):
+            return list(self.kinds)
         return [self.kinds] * len(columns)
 
     def _with_inputs(self, kinds: list[str]) -> list[str]:

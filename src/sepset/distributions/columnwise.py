@@ -20,6 +20,7 @@ from sepset.core.jit.lanes import store
 from sepset.distributions.base import NO_WEIGHT, CollapsedAt, FitSettings, Link, as_floats
 from sepset.distributions.built_in import BuiltInEmission
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
 
 # The parameters of one column, by name.
@@ -94,9 +95,17 @@ class Columnwise(BuiltInEmission):
 
         The first sets the shape. Each of the others has that shape too, or is one number.
         """
-        first_name, first = next(iter(given.items()))
-        shape = as_numbers(first, first_name, [1, 2]).shape
-        arrays = {name: as_numbers(value, name, [0, 1, 2]) for name, value in given.items() if value is not None}
+        labels = ParameterLabels()
+        first_name = next(iter(given))
+        arrays = {}
+        for name, value in given.items():
+            if name == first_name:
+                arrays[name] = as_numbers(labels.bare(value, name), name, [1, 2])
+            elif value is not None:
+                arrays[name] = as_numbers(labels.bare(value, name), name, [0, 1, 2])
+        self._keep_labels(labels)
+
+        shape = arrays[first_name].shape
         for name, array in arrays.items():
             if array.shape not in ((), shape):
                 raise InputError(f"{first_name} have shape {shape}, so {name} cannot have {array.shape}")

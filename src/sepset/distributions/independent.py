@@ -32,13 +32,19 @@ class Independent(CompiledEmission):
     """
 
     def __init__(self, parts: Sequence[Emission], columns: Sequence[Sequence[int]] | None = None) -> None:
-        self.parts = tuple(parts)
+        parts = tuple(parts)
         all_emissions = all(isinstance(part, Emission) for part in parts)
         if not all_emissions or len({part.n_states for part in parts}) != 1:
             raise InputError("the parts must be emissions with the same number of states")
 
+        self.state_names = next((part.state_names for part in parts if part.state_names), None)
+        if self.state_names is not None:
+            parts = tuple(part.for_states(self.state_names) for part in parts)
+        self.parts = parts
+
         widths = [part.n_columns for part in parts]
         self.columns = _checked_columns(columns, widths)
+        self.column_names, self.covariate_names = _labels_of(self.parts, self.columns)
         self.n_states = parts[0].n_states
         self.n_columns = sum(widths)
         self.n_covariates = max(part.n_covariates for part in parts)
@@ -217,6 +223,19 @@ class Independent(CompiledEmission):
             for state, column in part.collapsed(settings.narrowed(x_columns)):
                 collapsed.append((state, None if column is None else x_columns[column]))
         return collapsed
+
+
+def _labels_of(parts: Sequence[Emission], columns: Sequence[Sequence[int]]) -> tuple[dict[int, Name], dict[int, Name]]:
+    """What the parts call the product's columns and the model's covariates, each by position."""
+    column_names = {}
+    covariate_names: dict[int, Name] = {}
+    for part, positions in zip(parts, columns, strict=True):
+        for column, name in part.column_names.items():
+            column_names[positions[column]] = name
+        for position, name in part.covariate_names.items():
+            if covariate_names.setdefault(position, name) != name:
+                raise InputError(f"the parts call covariate {position} both {covariate_names[position]!r} and {name!r}")
+    return column_names, covariate_names
 
 
 def _checked_columns(given: Sequence[Sequence[int]] | None, widths: list[int]) -> tuple[tuple[int, ...], ...]:

@@ -11,8 +11,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sepset.core.arrays import Array, Floats
-from sepset.core.frames import Frame, FrameLike, frame_kind
+from sepset.core.errors import InputError
+from sepset.core.frames import Frame, FrameLike, as_vector, frame_kind
+from sepset.core.indexes import has_labels, matching_rows
 from sepset.core.names import Name, unused
+from sepset.core.objects import as_array, is_masked_array, pandas_index
 from sepset.models.bayesnet.model import BayesNet
 
 _Rows: TypeAlias = FrameLike | ArrayLike
@@ -20,6 +23,21 @@ _Bins: TypeAlias = int | Mapping[Name, int | Sequence[float]] | None
 
 # scikit-learn is to check the shape of X, and leave its text and its blanks alone.
 _AS_GIVEN = {"dtype": None, "ensure_all_finite": False}
+
+
+def _with_masks_as_blanks(X: _Rows) -> _Rows:
+    """scikit-learn's checks would drop a mask, and keep the values under it."""
+    return as_array(X) if is_masked_array(X) else X
+
+
+def _by_row(X: _Rows, values: ArrayLike, what: str) -> ArrayLike:
+    """A value for each row of X, none masked. If both have pandas labels, those match them."""
+    if is_masked_array(values) and np.ma.is_masked(values):
+        raise InputError(f"some of the {what} are masked; leave their rows out")
+    index = pandas_index(X)
+    # A step of a pipeline may have dropped the labels of X, and left its rows as they were.
+    rows = matching_rows(index, pandas_index(values), what) if has_labels(index) else None
+    return values if rows is None else as_vector(values)[rows]
 
 
 class _NetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -53,6 +71,8 @@ class _NetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: _Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the network, and keep it in `model_`. Its variable `target_` numbers the `classes_`."""
+        X = _with_masks_as_blanks(X)
+        y = _by_row(X, y, "classes")
         checked, y = validate_data(self, X, y, **_AS_GIVEN)
         check_classification_targets(y)
         self.classes_, class_numbers = np.unique(y, return_inverse=True)
@@ -66,7 +86,7 @@ class _NetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             method=self._method,
             target=self.target_,
             states={self.target_: range(len(self.classes_))},
-            weights=None if sample_weight is None else np.asarray(sample_weight),
+            weights=None if sample_weight is None else as_vector(_by_row(X, sample_weight, "weights")),
             **parameters,
         )
         return self
@@ -74,6 +94,7 @@ class _NetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: _Rows) -> Floats:
         """The posterior distribution of each row's class: rows x `classes_`."""
         check_is_fitted(self)
+        X = _with_masks_as_blanks(X)
         checked = validate_data(self, X, reset=False, **_AS_GIVEN)
         table = {name: column for name, column in self._columns(X, checked).items() if name in self.model_.cpts}
         # This column is not read. It gives the table its height, even if the fit left out every other.

@@ -21,6 +21,7 @@ from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
 from sepset.core.jit import kernel
 from sepset.core.jit.lanes import LANES
+from sepset.core.labels import in_order
 from sepset.core.names import counted
 from sepset.distributions.base import FitSettings, Moments, as_floats
 from sepset.distributions.built_in import StartRequest, StoredNumbers
@@ -57,6 +58,8 @@ class Binomial(Columnwise):
 
     def __init__(self, probabilities: ArrayLike, trials: ArrayLike, *, trials_from_data: bool = False) -> None:
         self._set_parameters(probabilities=probabilities)
+        if self.column_names:
+            trials = in_order(trials, list(self.column_names.values()), "trials")
         given = as_numbers(trials, "trials", [0, 1])
         if given.shape not in ((), (self.n_columns,)):
             columns = counted(self.n_columns, "column")

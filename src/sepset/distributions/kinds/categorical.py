@@ -16,9 +16,10 @@ from sepset.core import names
 from sepset.core.arrays import Array, Floats, Ints, frozen, log_of
 from sepset.core.checks import MAX_RESULT, as_numbers, check_memory, checked_distributions
 from sepset.core.errors import BadValue
-from sepset.core.frames import Frame, TableLike, frame_kind, in_order
+from sepset.core.frames import TableLike
 from sepset.core.jit import kernel
 from sepset.core.jit.lanes import LANES, lane_sum, load, spread, store, where
+from sepset.core.labels import columns_as_rows, labelled
 from sepset.core.names import Name
 from sepset.distributions import tables
 from sepset.distributions.backends import GpuCalls
@@ -45,12 +46,20 @@ class Categorical(BuiltInEmission):
     locations_in_words = "what they emit, from the first symbol to the last"
 
     def __init__(self, table: ArrayLike | TableLike, symbols: Iterable[Name] | None = None) -> None:
+        what = "the emission table"
+        cells: object = table
         if symbols is not None:
             symbols = list(symbols)
-        elif frame_kind(table):
-            symbols = Frame(table).names
-        numbers = as_numbers(in_order(table, symbols or ()), "table", [2])
-        self.table = checked_distributions(numbers, "the emission table")
+            cells = columns_as_rows(table, symbols, what)
+        given = labelled(cells, what, absent=0.0)
+        if given is not None and len(given.axes) == 2:
+            self.state_names = given.axes[0].names("state")
+            if symbols is None:
+                symbols = given.axes[1].names("symbol")
+            else:
+                given = given.arranged(1, symbols, f"the columns of {what}")
+        numbers = as_numbers(cells if given is None else given.cells, "table", [2])
+        self.table = checked_distributions(numbers, what)
         self.symbols = names.check_names(symbols, self.table.shape[1], "symbol")
         self.n_states = len(self.table)
 
@@ -169,6 +178,7 @@ class Categorical(BuiltInEmission):
         """A copy with another table. The constructor's check of thousands of names would outweigh an iteration."""
         result = copy.copy(self)
         vars(result).pop("_log_table", None)
+        vars(result).pop("state_names", None)  # The new rows may stand in another order.
         vars(result)["table"] = frozen(np.ascontiguousarray(table))
         return result
 

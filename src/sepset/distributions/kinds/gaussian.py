@@ -23,6 +23,7 @@ from sepset.distributions.backends import GpuCalls, by_step
 from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSettings, Link, Moments, as_floats
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
 
@@ -63,6 +64,12 @@ class Gaussian(BuiltInEmission):
     ) -> None:
         if (variances is None) == (covariances is None):
             raise InputError("a Gaussian takes either variances or covariances")
+        labels = ParameterLabels()
+        means = labels.bare(means, "means")
+        variances = labels.bare(variances, "variances")
+        covariances = labels.bare(covariances, "covariances", [("column", "column"), ("state", "column", "column")])
+        self._keep_labels(labels)
+
         self.means = as_numbers(means, "means", [1, 2])
         # `_means` and `_variances` are (K, D), even for one column.
         self._means = self.means.reshape(len(self.means), -1).copy()

@@ -27,8 +27,11 @@ from sepset.distributions.base import ANY_NUMBER, CollapsedAt, FitSettings, Link
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.kinds.gaussian import Gaussian
+from sepset.distributions.labelling import Forms, ParameterLabels
 from sepset.distributions.marginal import Marginal
 
+_BY_COMPONENT: Forms = (("state", "component"), ("state", "component", "column"))
+_COVARIANCE_AXES: Forms = (("column", "column"), ("state", "component", "column", "column"))
 _DEFAULT_COMPONENTS = 2
 _SCORES_IN_CACHE = 1 << 16  # how many of the components' scores are made at a time
 _ALIKE = 1e-12  # Components are alike if the squared range of their means is under this share of their variance.
@@ -55,6 +58,13 @@ class GaussianMixture(BuiltInEmission):
         variances: ArrayLike | None = None,
         covariances: ArrayLike | None = None,
     ) -> None:
+        labels = ParameterLabels()
+        weights = labels.bare(weights, "weights", _BY_COMPONENT)
+        means = labels.bare(means, "means", _BY_COMPONENT)
+        variances = labels.bare(variances, "variances", _BY_COMPONENT)
+        covariances = labels.bare(covariances, "covariances", _COVARIANCE_AXES)
+        self._keep_labels(labels)
+
         self.weights = checked_distributions(as_numbers(weights, "weights", [2]), "weights")
         means = self._by_component(means, "means")
         if variances is not None:

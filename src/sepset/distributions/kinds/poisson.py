@@ -23,6 +23,7 @@ from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredN
 from sepset.distributions.counts import LARGEST_COUNT, LEAST_STARTING_MEAN, refuse_non_counts
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.kinds.gaussian import add_moments
+from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
 
 _TABULATED = 1024  # Counts under this have their log factorial looked up.
@@ -38,7 +39,9 @@ class Poisson(BuiltInEmission):
     parameters = ("rates",)
 
     def __init__(self, rates: ArrayLike) -> None:
-        self.rates = as_numbers(rates, "rates", [1, 2])
+        labels = ParameterLabels()
+        self.rates = as_numbers(labels.bare(rates, "rates"), "rates", [1, 2])
+        self._keep_labels(labels)
         for rate in (self.rates.min(), self.rates.max()):
             if not 0 <= rate <= LARGEST_COUNT:
                 raise InputError(f"a rate is {rate:g}; rates must be from 0 to 2^53")

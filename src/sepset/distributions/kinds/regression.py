@@ -22,6 +22,7 @@ from sepset.core.names import Name
 from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSettings, Link, Moments, as_floats
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
 
@@ -62,6 +63,12 @@ class Regression(BuiltInEmission):
         lags: int = 0,
         covariates: Iterable[int] | None = None,
     ) -> None:
+        labels = ParameterLabels()
+        intercepts = labels.bare(intercepts, "intercepts")
+        slopes = labels.bare(slopes, "slopes", [("state",), ("state", "covariate")])
+        variances = labels.bare(variances, "variances")
+        self._keep_labels(labels)
+
         self.intercepts = as_numbers(intercepts, "intercepts", [1])
         self.n_states = len(self.intercepts)
         self.lags = whole_number(lags, "lags")
@@ -74,6 +81,7 @@ class Regression(BuiltInEmission):
         self.covariates = tuple(whole_number(position, "a covariate's position") for position in covariates)
         self.n_covariates = max(self.covariates, default=-1) + 1
         self._check_shapes()
+        self.covariate_names = dict(zip(self.covariates, labels.found.get("covariate", ()), strict=False))
 
         # The columns of `x` that hold z. Column 0 is the value itself.
         covariate_columns = [1 + position for position in self.covariates]

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from sepset.core import checks, names
 from sepset.core.arrays import Bools, Floats
 from sepset.core.errors import InputError, TooLarge
-from sepset.core.frames import TableLike, frame_kind, in_order
+from sepset.core.frames import TableLike
 from sepset.core.immutable import Immutable
+from sepset.core.labels import Axis, Labelled, columns_as_rows, labelled
 from sepset.core.names import Name
 from sepset.models.factored.bins import Bins
 from sepset.models.factored.variables import check_states
@@ -45,10 +46,12 @@ class CPT(Immutable):
     Args:
         name: The variable's name.
         states: The names of its states.
-        table: The probabilities, with an axis for each parent, in order, and the variable's own axis last.
+        table: The probabilities, with an axis for each parent, in order, and the variable's own axis last. A
+            labelled table is matched to the states by name, and its axes to the variables that they are named after.
         parents: The names of its parents.
         label: A name for display, which need not be unique.
-        parent_states: The states of each parent. They only serve to name a bad row in a message.
+        parent_states: The states of each parent. A labelled table's rows are put in their order; without them, the rows
+            must already stand as the parents' own states do. They also name a bad row in a message.
         bins: For a variable made from a numeric column, the ranges that its states stand for.
         experience: For a learned table, the number of cases behind each row, its prior's included.
         counts: The real cases in each cell. Where a case had blanks, it is shared among the cells that it may be in.
@@ -57,12 +60,13 @@ class CPT(Immutable):
     """
 
     off_on_parents: tuple[Name, ...] = ()  # those that `noisy_or` took to be off in their first state
+    parent_axes: tuple[Axis, ...]  # what a labelled table said of its parents' states
 
     def __init__(
         self,
         name: Name,
         states: Iterable[Name],
-        table: ArrayLike | TableLike,
+        table: ArrayLike | TableLike | Labelled,
         parents: Name | Iterable[Name] = (),
         *,
         label: str | None = None,
@@ -78,8 +82,8 @@ class CPT(Immutable):
         self.states = check_states(self.name, states)
         given_parents = names.one_or_many(parents)
         self.parents = names.check_names(given_parents, len(given_parents), f"parent of {self.name!r}")
-        self.table = self._checked_table(table, parent_states)
-        self._row_labels = _row_labels(table) if self.table.ndim == 2 else None
+        cells, self.parent_axes = self._in_order_of_states(table, parent_states)
+        self.table = self._checked_table(cells, parent_states)
 
         if bins is not None and len(bins.medians) != len(self.states):
             raise InputError(f"{self.name!r} has {len(bins.medians)} bins and {len(self.states)} states")
@@ -100,20 +104,24 @@ class CPT(Immutable):
         second on, or one for each of its states. `leak` is the chance that something else does.
         """
         effects = {}
+        axes = []
         off_on_parents = []
         for parent, given in causes.items():
-            chances = checks.as_numbers(given, f"the chance for {parent!r}", [0, 1])
+            what = f"the chance for {parent!r}"
+            by_state = labelled(given, what)
+            chances = checks.as_numbers(given if by_state is None else by_state.cells, what, [0, 1])
             if not chances.ndim:
                 off_on_parents.append(parent)
                 chances = np.append(0.0, chances)
             effects[parent] = np.column_stack([1 - chances, chances])
+            axes.append(by_state.axes[0] if by_state and by_state.axes else Axis())
 
         checked_states = check_states(name, states)
         leak = checks.non_negative(leak, "leak")
         table = cls.noisy_max(name, checked_states, effects, [1 - leak, leak]).table
         if _means_on(checked_states[0]):
             table = table[..., ::-1]
-        cpt = cls(name, checked_states, table, list(causes))
+        cpt = cls(name, checked_states, Labelled(table, (*axes, Axis())), list(effects))
         cpt.off_on_parents = tuple(off_on_parents)
         return cpt
 
@@ -129,8 +137,9 @@ class CPT(Immutable):
         levels = check_states(name, states)
         if leak is None:
             leak = np.eye(len(levels))[0]
-        leak_effect = _as_effects([leak], "the leak")
-        effects = [_as_effects(rows, f"the effect of {parent!r}") for parent, rows in causes.items()]
+        leak_effect = _as_effects([leak], levels, "the leak").cells
+        by_parent = {parent: _as_effects(rows, levels, f"the effect of {parent!r}") for parent, rows in causes.items()}
+        effects = [effect.cells for effect in by_parent.values()]
         if any(effect.shape[1] != len(levels) for effect in (leak_effect, *effects)):
             raise InputError(f"each effect on {name!r} must be a distribution over its {len(levels)} states")
         check_size(name, [*map(len, effects), len(levels)])
@@ -142,7 +151,8 @@ class CPT(Immutable):
             below = np.zeros(table.shape)
             below[..., 1:] = np.cumsum(table, axis=-1)[..., :-1]
             table = table[..., None, :] * np.cumsum(effect, axis=1) + below[..., None, :] * effect
-        return cls(name, levels, table, list(causes))
+        axes = [effect.axes[0] for effect in by_parent.values()]
+        return cls(name, levels, Labelled(table, (*axes, Axis())), list(by_parent))
 
     @property
     def term(self) -> str:
@@ -177,16 +187,35 @@ class CPT(Immutable):
                 f"the table of {self.name!r} has {size} entries along its axis for {parent!r}, "
                 f"which has {names.counted(len(states), 'state')}"
             )
-        if self._row_labels is not None and self._row_labels != list(map(str, states)):
-            raise InputError(f"the rows of the table of {self.name!r} must be {names.listed(states)}, as in {parent!r}")
+        rows = f"the rows of the table of {self.name!r}"
+        if self.parent_axes and self.parent_axes[axis].order(states, rows) is not None:
+            raise InputError(
+                f"{rows} must be {names.listed(states)}, as in {parent!r}; reorder them, or give parent_states"
+            )
         if parent in self.off_on_parents and _means_on(states[0]):
             raise InputError(
                 f"the first state of {parent!r} is {states[0]!r}, so give noisy_or a chance for each: [p, 0]"
             )
 
-    def _checked_table(self, table: ArrayLike | TableLike, parent_states: Sequence[Sequence[Name]] | None) -> Floats:
+    def _in_order_of_states(
+        self, given: object, parent_states: Sequence[Sequence[Name]] | None
+    ) -> tuple[object, tuple[Axis, ...]]:
+        """A user's table with no labels; and if it had some, its axes for the parents."""
         what = f"the table of {self.name!r}"
-        numbers = checks.as_numbers(in_order(table, self.states), what)
+        given = columns_as_rows(given, self.states, what)
+        table = labelled(given, what, absent=0.0)
+        if table is None:
+            return given, ()
+        if len(table.axes) != len(self.parents) + 1:
+            return table.cells, ()  # It is refused for its shape.
+        table = table.over([*self.parents, self.name]).arranged(-1, self.states, f"the states in {what}")
+        for axis, states in enumerate(parent_states or ()):
+            table = table.arranged(axis, states, f"in {what}, the labels for {self.parents[axis]!r}")
+        return table.cells, table.axes[:-1]
+
+    def _checked_table(self, table: object, parent_states: Sequence[Sequence[Name]] | None) -> Floats:
+        what = f"the table of {self.name!r}"
+        numbers = checks.as_numbers(table, what)
         if numbers.ndim != len(self.parents) + 1 or numbers.shape[-1] != len(self.states) or not numbers.size:
             axes = "".join(f"one axis for {parent!r}, " for parent in self.parents)
             raise InputError(
@@ -213,14 +242,6 @@ class CPT(Immutable):
         return counts
 
 
-def _row_labels(table: object) -> list[str] | None:
-    """The index of a pandas frame, unless it only numbers the rows."""
-    if frame_kind(table) != "pandas":
-        return None
-    index = list(getattr(table, "index", ()))
-    return None if index == list(range(len(index))) else list(map(str, index))
-
-
 def _describe_row(
     parents: Sequence[Name], shape: tuple[int, ...], parent_states: Sequence[Sequence[Name]] | None, row: int
 ) -> str:
@@ -234,8 +255,14 @@ def _describe_row(
     return f", given {', '.join(conditions)},"
 
 
-def _as_effects(rows: object, what: str) -> Floats:
-    return checks.checked_distributions(checks.as_numbers(rows, what, [2]), what)
+def _as_effects(rows: object, levels: Sequence[Name], what: str) -> Labelled:
+    """A checked distribution over the `levels` in each row, with the rows' labels if they had any."""
+    row_axis = Axis()
+    table = labelled(rows, what, absent=0.0)
+    if table is not None and table.axes:
+        rows = table.arranged(-1, levels, f"the states in {what}").cells
+        row_axis = Axis(table.axes[0].labels)
+    return Labelled(checks.checked_distributions(checks.as_numbers(rows, what, [2]), what), (row_axis, Axis()))
 
 
 def _means_on(state: Name) -> bool:

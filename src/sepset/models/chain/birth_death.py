@@ -14,6 +14,7 @@ from sepset.core import checks
 from sepset.core.arrays import Bools, Floats, frozen
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
+from sepset.core.labels import labelled
 from sepset.models.chain.learning import DENSE_STATES
 from sepset.models.chain.model import MarkovChain
 from sepset.models.shown import Shown
@@ -39,8 +40,8 @@ class BirthDeath(Immutable, Shown):
     report = None
 
     def __init__(self, up: ArrayLike, down: ArrayLike | None = None) -> None:
-        ups = np.atleast_1d(checks.as_numbers(up, "up", [0, 1]))
-        downs = 1 - ups if down is None else np.atleast_1d(checks.as_numbers(down, "down", [0, 1]))
+        ups = _by_state(up, "up")
+        downs = 1 - ups if down is None else _by_state(down, "down")
         length = max(len(ups), len(downs), 2)  # State 0 is special, so the constant part starts at 1 or later.
         self.up = frozen(_extended(ups, length))
         self.down = frozen(_extended(downs, length))
@@ -120,6 +121,14 @@ def _check_state_count(states: int) -> int:
     count = checks.whole_number(states, "states", 1)
     checks.check_memory(100 * count, f"{states:,} states")
     return count
+
+
+def _by_state(given: ArrayLike, what: str) -> Floats:
+    """One probability, or one for each of the states 0, 1, ..., as a vector."""
+    table = labelled(given, what)
+    if table is not None and table.axes:
+        given = table.arranged(0, range(len(table.cells)), f"the labels of {what}").cells
+    return np.atleast_1d(checks.as_numbers(given, what, [0, 1]))
 
 
 def _extended(values: Floats, count: int) -> Floats:

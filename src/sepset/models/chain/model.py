@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from sepset.core import checks, names
+from sepset.core import checks, labels, names
 from sepset.core.arrays import Array, Bools, Floats, Ints, log_of
 from sepset.core.errors import InputError
 from sepset.core.frames import FrameLike
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
+from sepset.core.objects import plain_value
 from sepset.core.report import FitReport
 from sepset.core.sequences import SequenceData, Sequences, Source, as_sequences, spacing_notes
 from sepset.core.shards import PartitionedTable, ShardedSequences
@@ -72,7 +73,7 @@ class MarkovChain(Immutable, Shown):
         self.histories, self.symbols, symbol_of = validation.check_histories(histories, self.states)
         self.order = 1 if self.histories is None else max(map(len, self.histories))
         self.initial = None if initial is None else self._as_distribution(initial, "initial")
-        self.counts = None if counts is None else validation.check_counts(counts, self.transitions)
+        self.counts = None if counts is None else validation.check_counts(counts, self.transitions, self.states)
         self.source = source
         self.report = report
         # The same chain in numbers, with what has been worked out about it so far. The views read these too.
@@ -113,14 +114,18 @@ class MarkovChain(Immutable, Shown):
         if x is not None and start is not None:
             raise InputError("give a path to go on from or a start, not both")
         sources = [self.source]
+        steps = checks.whole_number(steps, "steps", 1)
+        index = None
         if x is None:
             now = self._start(start)
         else:
             data = as_sequences(x, self.source)
             sources.append(data.source)
+            index = data.index_ahead(steps)
             now = self._distribution_after(self._encode(data, unknown))
-        distributions = paths.symbol_distributions(self.process, now, checks.whole_number(steps, "steps", 1))
-        return ChainForecast(self.symbols, distributions[1:], now=distributions[0], notes=spacing_notes(*sources))
+        distributions = paths.symbol_distributions(self.process, now, steps)
+        notes = spacing_notes(*sources)
+        return ChainForecast(self.symbols, distributions[1:], now=distributions[0], notes=notes, index=index)
 
     def log_likelihoods(self, x: SequenceData, *, unknown: str = "error") -> Floats:
         """log P of each path; given its first state, if there is no initial distribution.
@@ -154,7 +159,7 @@ class MarkovChain(Immutable, Shown):
         lengths = checks.sample_lengths(steps, cells=4)
         codes = paths.sample_symbols(self.process, self._start(start), lengths, checks.generator(seed))
         symbols = names.decode(codes, self.symbols)
-        if isinstance(steps, Iterable):
+        if isinstance(plain_value(steps), Iterable):
             return Sequences(symbols, lengths)
         return symbols
 
@@ -430,7 +435,7 @@ class MarkovChain(Immutable, Shown):
         return tuple(map(self.states.__getitem__, positions.tolist()))
 
     def _as_distribution(self, given: Start, what: str) -> Floats:
-        return checks.as_distribution(given, self._position, len(self.states), what)
+        return labels.as_distribution(given, self.states, what, find=self._position)
 
     def _start(self, start: Start | None) -> Floats:
         """A start as a distribution over the states; by default, `initial`."""

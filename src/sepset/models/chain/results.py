@@ -96,13 +96,14 @@ class ChainForecast(Shown):
     probabilities: Floats  # (steps, states): row t is t + 1 steps ahead
     now: Floats = field(repr=False)  # (states,): the distribution that the forecast starts from
     notes: tuple[str, ...] = ()  # such as that a step is not a length of time
+    index: Any = field(default=None, repr=False)  # the dates of the steps, if the path's pandas index tells them
 
     def to_frame(self, kind: str = "polars") -> Any:
         """A row for each step and a column for each state, as a "polars", "pandas" or "pyarrow" frame."""
         columns: dict[str, Array] = {"step": np.arange(1, len(self.probabilities) + 1)}
         for state, probabilities in zip(self.states, self.probabilities.T, strict=True):
             columns[f"p_{state}"] = probabilities
-        return make_frame(columns, kind)
+        return make_frame(columns, kind, self.index)
 
 
 @dataclass(frozen=True, eq=False)

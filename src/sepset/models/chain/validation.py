@@ -8,7 +8,7 @@ import numpy as np
 from sepset.core import checks, names
 from sepset.core.arrays import Ints, frozen
 from sepset.core.errors import InputError
-from sepset.core.frames import labelled_matrix
+from sepset.core.labels import labelled_matrix
 from sepset.core.names import Name
 from sepset.engines.walk.matrices import Matrix
 from sepset.models.chain.histories import MAX_ORDER, History
@@ -21,7 +21,7 @@ def check_transitions(
 ) -> tuple[Matrix, tuple[Name, ...]]:
     """A read-only stochastic matrix with a row for each "from" state, and the names of the states."""
     given_states = None if states is None else list(states)
-    numbers, labels = labelled_matrix(transitions, given_states)
+    numbers, labels = labelled_matrix(transitions, given_states, "transitions")
     matrix = _by_rows(checks.as_matrix(numbers, "transitions"), orientation)
     state_names = names.check_names(labels if given_states is None else given_states, matrix.shape[0], "state")
     checks.refuse_negative(matrix, "the probability", state_names)
@@ -80,9 +80,10 @@ def check_histories(given: Sequence[Sequence[Name]] | None, states: tuple[Name, 
     return CheckedHistories(histories, symbols, np.array([index[history[-1]] for history in histories], np.int64))
 
 
-def check_counts(given: object, transitions: Matrix) -> Matrix:
+def check_counts(given: object, transitions: Matrix, states: Sequence[Name]) -> Matrix:
     """The counts of a fitted chain, as integers."""
-    matrix = checks.as_matrix(given, "counts")
+    numbers, _ = labelled_matrix(given, states, "counts")
+    matrix = checks.as_matrix(numbers, "counts")
     if matrix.shape != transitions.shape or matrix.min() < 0 or matrix.max() > _LARGEST_COUNT:
         raise InputError("counts must have the shape of the transitions, and be from 0 to 2^53")
     counts = matrix.astype(np.int64)

@@ -16,7 +16,6 @@ import numpy as np
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import ImpossibleEvidence, InputError
-from sepset.core.frames import make_frame
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
 from sepset.core.sequences import SequenceData, Sequences, as_given
@@ -33,6 +32,7 @@ class Labelling:
     states: Any  # an array, or a Sequences if the data was one
     log_score: float  # the summed weights of the features that fire
     _log_partition: Callable[[], float] = field(repr=False)
+    _by_step: Sequences = field(repr=False)  # the same labels, which remember the rows of the data
 
     @property
     def labels(self) -> Any:
@@ -45,9 +45,8 @@ class Labelling:
         return min(self.log_score - self._log_partition(), 0.0)
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """A row for each step, as a "polars", "pandas" or "pyarrow" frame."""
-        states = self.states if isinstance(self.states, Sequences) else Sequences([self.states])
-        return make_frame(states.index_columns() | {"state": states.values}, kind)
+        """A row for each step, as a "polars", "pandas" or "pyarrow" frame, on the data's pandas index if it had one."""
+        return self._by_step.results_frame({"state": self._by_step.values}, kind)
 
 
 class StepFeature(NamedTuple):
@@ -210,7 +209,8 @@ class _ChainQuery(NamedTuple):
         log_partition = _LazyLogPartition(self.trellis)
         labellings = []
         for labels, score in zip(names.decode(paths, self.labels), scores.sum(axis=1), strict=True):
-            labellings.append(Labelling(as_given(self.given, self.data, labels), float(score), log_partition))
+            states = as_given(self.given, self.data, labels)
+            labellings.append(Labelling(states, float(score), log_partition, self.data.like(labels)))
         return labellings
 
     def require_possible(self, log_scores: Floats) -> None:

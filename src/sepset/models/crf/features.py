@@ -13,8 +13,8 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import SparseRows
-from sepset.core.names import Name
+from sepset.core.names import Name, is_missing
+from sepset.core.objects import SparseRows, plain_value
 from sepset.core.sequences import SEVERAL, Sequences
 from sepset.engines.linear.rows import FeatureRows, rows_of_entries
 
@@ -165,6 +165,10 @@ def _flatten_items(
 ) -> Iterator[tuple[Attribute, float]]:
     """`_flatten`, for the keys and values of a dict or a row."""
     for key, value in items:
+        if isinstance(key, np.generic):
+            key = plain_value(key)
+        if isinstance(value, np.ndarray):
+            value = plain_value(value)
         if not isinstance(key, str | int):
             raise InputError(f"a feature's name is a string or a whole number, not {key!r}")
         if isinstance(value, str):
@@ -172,5 +176,5 @@ def _flatten_items(
         elif isinstance(value, _NUMBERS):
             attribute = (*prefix, key) if prefix else key
             yield attribute, float(value)
-        elif value is not None:
+        elif not is_missing(value):
             yield from _flatten(value, (*prefix, key))

@@ -10,6 +10,7 @@ from sepset.core import checks, names
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.core.names import Name
+from sepset.core.objects import pandas_index
 from sepset.core.sequences import SequenceData, Sequences
 from sepset.engines.trellis import SequenceBatch, Trellis
 from sepset.models.crf.chain import LinearChain, StepFeature, StepFeatures, first_input
@@ -50,7 +51,8 @@ class FunctionCRF(LinearChain):
             # The functions get the input just as it was given, so only its length is read here.
             length = len(cast(Sequence[object], x))
             inputs = [x]
-            data = Sequences(np.arange(length), [length])
+            data = Sequences.single(np.arange(length))
+            data.note_index(pandas_index(x))
         count = len(self.labels)
         checks.check_memory(_BYTES_PER_TRANSITION * len(data.steps) * count**2, "the scores of these sequences")
 

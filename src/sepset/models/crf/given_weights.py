@@ -1,24 +1,27 @@
-"""A CRF's weights, from the dicts in which a user gives them to `CRF.from_weights`."""
+"""A CRF's weights, from the dicts or frames in which a user gives them to `CRF.from_weights`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
 from sepset.core.errors import InputError
+from sepset.core.frames import FrameLike, as_vector
+from sepset.core.labels import Axis, Labelled, labelled
 from sepset.core.names import Name
+from sepset.core.objects import pandas_index
 from sepset.engines.linear.layout import WeightLayout
 from sepset.models.crf.features import Attribute, AttributeIndex
 from sepset.models.crf.weights import Weights
 from sepset.models.labelling.labels import LabelRules
 
-NamedWeights: TypeAlias = Mapping[tuple[Any, ...], float]
+NamedWeights: TypeAlias = Mapping[Any, Any] | FrameLike | ArrayLike
 
 
-def arrange_weights(
-    labels: tuple[Name, ...], state: NamedWeights, transition: NamedWeights
-) -> tuple[list[Attribute], Weights]:
+def arrange_weights(labels: tuple[Name, ...], state: object, transition: object) -> tuple[list[Attribute], Weights]:
     """The attributes that are named, in order of appearance, and the weights. A transition not given weighs 0."""
     count = len(labels)
     label_index = names.name_index(labels)
@@ -35,13 +38,13 @@ def arrange_weights(
         return key
 
     state_weights: dict[int, float] = {}
-    for name, weight in state.items():
+    for name, weight in _named_weights(state, "state", [None, labels]):
         _check_name(name, lengths=(2,))
         state_weights[key_of(number_of(name[0]), name[1:])] = weight
 
     edge_weights: dict[int, float] = {}
     transitions = [0.0] * count**2
-    for name, weight in transition.items():
+    for name, weight in _named_weights(transition, "transition", [labels, labels]):
         _check_name(name, lengths=(2, 3))
         if len(name) == 3:
             edge_weights[key_of(number_of(name[0]), name[1:])] = weight
@@ -55,6 +58,42 @@ def arrange_weights(
     state_layout = WeightLayout.of_keys(np.array(state_keys, np.int64), len(attributes), count)
     edge_layout = WeightLayout.of_keys(np.array(edge_keys, np.int64), len(attributes), count**2)
     return list(attributes), Weights(state_layout, edge_layout, values, LabelRules.allowing_all(count))
+
+
+def _named_weights(given: object, what: str, axis_names: list[tuple[Name, ...] | None]) -> Iterable[tuple[Any, Any]]:
+    """Each weight under the tuple that names it: from a dict or a series with such keys, or from a labelled matrix.
+
+    An axis of a matrix that has no labels of its own takes its `axis_names`, or else is numbered.
+    """
+    what = f"the {what} weights"
+    index = pandas_index(given)
+    if index is not None and np.ndim(given) == 1:  # type: ignore[arg-type]
+        return zip(index.tolist(), as_vector(given).tolist(), strict=True)
+    if isinstance(given, Mapping) and not any(isinstance(value, Mapping) for value in given.values()):
+        return given.items()
+    if isinstance(given, Mapping):
+        return _weights_in_rows(given, what)
+
+    table = labelled(given, what, absent=0.0) or Labelled(checks.as_numbers(given, what, [2]), (Axis(), Axis()))
+    if len(table.axes) != len(axis_names):
+        raise InputError(f"{what} must be a dict or a matrix; see the help of CRF.from_weights")
+    keys: list[Iterable[object]] = []
+    for axis, size, known in zip(table.axes, table.cells.shape, axis_names, strict=True):
+        if axis.labels is None and known is not None:
+            if size != len(known):
+                raise InputError(f"{what} have shape {table.cells.shape}, and there are {len(known):,} labels")
+            axis.order(known, f"the labels of {what}")
+        keys.append(axis.labels or known or range(size))
+    return zip(product(*keys), table.cells.reshape(-1).tolist(), strict=True)
+
+
+def _weights_in_rows(rows: Mapping[Any, Any], what: str) -> Iterator[tuple[Any, Any]]:
+    """`_named_weights` of a dict of dicts, whose inner keys are labels."""
+    for name, row in rows.items():
+        if not isinstance(row, Mapping):
+            raise InputError(f"{what} mix dicts with numbers, as at {name!r}")
+        for label, weight in row.items():
+            yield (name, label), weight
 
 
 def _check_name(name: object, lengths: tuple[int, ...]) -> None:

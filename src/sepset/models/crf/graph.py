@@ -6,7 +6,7 @@ Its weights are those of a linear chain (`weights.py`), with features on each ed
 random field, so that model does its inference and computes its likelihood.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,9 +15,9 @@ from sepset.core import names
 from sepset.core.arrays import Floats, Ints
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import InputError
-from sepset.core.frames import as_array
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name, counted
+from sepset.core.objects import as_array
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import SequenceData, Sequences, as_sequences
 from sepset.engines.factors.graph import FactorGraph, make_tables, pairwise_scopes
@@ -62,8 +62,9 @@ class FeatureGraph(Immutable):
 
 def _check_edges(edges: Iterable[Sequence[int]] | Ints, node_count: int) -> Ints:
     """The edges as an (edges, 2) array, if each joins two different nodes."""
-    listed = list(edges)
-    pairs = np.array(listed) if listed else np.zeros((0, 2), int)
+    pairs = as_array(list(edges) if isinstance(edges, Set) else edges)
+    if not pairs.size:
+        pairs = np.zeros((0, 2), int)
     if not node_count or pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
         raise InputError("a graph needs one node or more, and edges that are pairs of whole numbers")
     is_outside = (pairs.min(axis=1) < 0) | (pairs.max(axis=1) >= node_count)
@@ -254,7 +255,7 @@ def _as_evidence(graph: FeatureGraph, labels: SequenceData | None) -> dict[int, 
     """A label or None for each node, by the node's number."""
     if labels is None:
         return None
-    aligned = graph.nodes.align(as_array(labels), "labels")
+    aligned = graph.nodes.align(labels, "labels")
     return dict(enumerate(aligned.tolist()))
 
 

@@ -68,10 +68,11 @@ class CRF(LinearChain):
         """A CRF with the given weights.
 
         `state` maps (attribute, label) to a weight. `transition` maps (label, next label) to one, or
-        (attribute, label, next label) where the attribute is of the later step.
+        (attribute, label, next label) where the attribute is of the later step. Either may be a labelled matrix
+        instead, with attributes or earlier labels down its rows and labels across.
         """
         checked = check_labels(labels)
-        attributes, weights = arrange_weights(checked, state, transition or {})
+        attributes, weights = arrange_weights(checked, state, {} if transition is None else transition)
         return cls(checked, attributes, weights)
 
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 from sepset.core import checks, names
 from sepset.core.arrays import Array, Bools, Floats, Ints, log_of
 from sepset.core.errors import InputError
-from sepset.core.frames import in_order
+from sepset.core.labels import in_order
 from sepset.engines.factors.graph import FactorGraph, make_graph
 from sepset.models.factored.variables import Variables, is_marked
 
@@ -147,10 +147,11 @@ def _likelihood(variables: Variables, variable: int, given: object) -> Floats:
     """Check a weight for each state, given as a list or as a dict."""
     what = f"the likelihood of {variables.names[variable]!r}"
     states = variables.states[variable]
-    ordered = in_order(given, states)
-    if isinstance(ordered, Mapping):
-        by_state = {variables.state(variable, state): weight for state, weight in ordered.items()}
+    if isinstance(given, Mapping):
+        by_state = {variables.state(variable, state): weight for state, weight in given.items()}
         ordered = [by_state[state] for state in sorted(by_state)]
+    else:
+        ordered = in_order(given, states, what)
     weights = checks.as_numbers(ordered, what, [1])
     if len(weights) != len(states) or weights.min() < 0:
         raise InputError(f"{what} needs a weight of 0 or more for each of {names.listed(states)}")

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Floats
-from sepset.core.frames import make_frame
 from sepset.core.sequences import Sequences
 from sepset.distributions.marginal import Marginal
 from sepset.models.hmm.query import Query
@@ -109,8 +108,8 @@ class Check(Shown):
         return {f"residual_{name}": residuals for name, residuals in named}
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """One row a step, in the source table's row order when there is one."""
-        return make_frame(self.residuals.index_columns() | self.columns(), kind)
+        """One row a step, in the source table's row order and on its pandas index, when it has those."""
+        return self.residuals.results_frame(self.columns(), kind)
 
     @cached_property
     def _autocorrelations(self) -> _Autocorrelations:

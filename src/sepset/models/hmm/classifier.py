@@ -1,8 +1,8 @@
 """Classifying whole sequences, with one HMM for each class: P(class | x) is in proportion to P(class) P(x | class)."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,15 +10,19 @@ from numpy.typing import ArrayLike
 from sepset.core import checks, names
 from sepset.core.arrays import Array, Floats, Ints, log_of
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
-from sepset.core.frames import as_vector, in_order
+from sepset.core.frames import as_vector, is_table
 from sepset.core.immutable import FrozenDict, Immutable
+from sepset.core.indexes import has_labels
+from sepset.core.labels import Axis, as_distribution, in_order
 from sepset.core.names import Name
+from sepset.core.objects import as_array, pandas_index
 from sepset.core.report import Callback
-from sepset.core.sequences import SequenceData, Sequences, as_sequences
+from sepset.core.sequences import SEVERAL, SequenceData, Sequences, Source, as_sequences, has_nested_steps
 from sepset.core.shards import ShardedSequences
 from sepset.distributions.choice import EmissionChoice
 from sepset.learning.journal import Journal, journalled
 from sepset.models.evaluation import Predictions
+from sepset.models.hmm.construction import matched_to_states
 from sepset.models.hmm.fitting.fitter import Fitter, StatesWanted
 from sepset.models.hmm.fitting.survey import Survey, digest
 from sepset.models.hmm.model import HMM
@@ -26,7 +30,10 @@ from sepset.models.shown import Shown
 
 
 class HMMClassifier(Immutable, Shown):
-    """`models` maps each class to its HMM. `priors` are the classes' probabilities; by default, equal."""
+    """`models` maps each class to its HMM. `priors` are the classes' probabilities; by default, equal.
+
+    Data is a `Sequences`, or an array of (sequences, steps, columns), or one sequence.
+    """
 
     kind = "hmm-classifier"
     report = None
@@ -40,7 +47,7 @@ class HMMClassifier(Immutable, Shown):
             raise InputError("each class needs an HMM, and all must read the same columns")
         if priors is None:
             priors = np.full(count, 1 / count)
-        self.priors = checks.as_distribution(in_order(priors, self.classes), self.classes.index, count, "priors")
+        self.priors = as_distribution(priors, self.classes, "priors", "class")
         self.source = self.models[self.classes[0]].source
 
     def __repr__(self) -> str:
@@ -76,6 +83,7 @@ class HMMClassifier(Immutable, Shown):
         `classes` has one for each sequence or each step. The keywords are those of `HMM.fit`; here the default
         `smoothing` keeps what a class never showed from ruling it out.
         """
+        states, pattern, emissions = matched_to_states(states, pattern, emissions)
         fitter = Fitter.checked(
             emissions=emissions,
             covariance=covariance,
@@ -95,7 +103,9 @@ class HMMClassifier(Immutable, Shown):
             checkpoint=checkpoint,
             device=device,
         )
-        data = as_sequences(x)
+        data = _as_batch(x)
+        if not isinstance(x, Sequences) and len(data) == 1 and data.columns is None and data.steps.ndim == 2:
+            raise InputError(f"the data has shape {data.steps.shape}, and is read as one sequence. {SEVERAL}")
         whole = fitter.arrange(ShardedSequences.of(data))
         class_names, class_of_sequence = names.factorize(sequence_classes(data, classes), "class")
         if class_of_sequence.min() < 0:
@@ -115,12 +125,12 @@ class HMMClassifier(Immutable, Shown):
 
     def log_likelihoods(self, x: SequenceData, *, unknown: str = "error") -> Floats:
         """log P(sequence | class): (sequences, classes)."""
-        data = as_sequences(x, self.source)
+        data = _as_batch(x, self.source)
         return np.column_stack([model.log_likelihoods(data, unknown=unknown) for model in self.models.values()])
 
     def predict_proba(self, x: SequenceData, *, unknown: str = "error") -> Floats:
         """P(class | sequence): (sequences, classes)."""
-        data = as_sequences(x, self.source)
+        data = _as_batch(x, self.source)
         log_joints = self.log_likelihoods(data, unknown=unknown) + log_of(self.priors)
         is_impossible = log_joints.max(axis=1) == -np.inf
         if is_impossible.any():
@@ -134,7 +144,7 @@ class HMMClassifier(Immutable, Shown):
 
     def evaluate(self, x: SequenceData, classes: SequenceData, *, unknown: str = "error") -> Predictions:
         """How well the predictions match the true `classes`."""
-        data = as_sequences(x, self.source)
+        data = _as_batch(x, self.source)
         true = names.encode(sequence_classes(data, classes), self.classes, "class")
         if true.max(initial=-1) < 0:
             raise InputError("there is no true class to compare with")
@@ -142,13 +152,29 @@ class HMMClassifier(Immutable, Shown):
         return Predictions.of(self.classes, true, probabilities, np.ones(len(true)), "class", 0)
 
 
+def _as_batch(x: SequenceData, source: Source | None = None) -> Sequences:
+    """The data as sequences. A 3-D array, a list of tables and a ragged list can each only be several."""
+    if isinstance(x, Iterator):
+        x = list(x)
+    if isinstance(x, list | tuple) and x and is_table(x[0]):
+        return as_sequences(Sequences(x), source)
+    data = as_sequences(x, source)
+    if not isinstance(x, Sequences) and has_nested_steps(data.steps):
+        return as_sequences(Sequences(x), source)
+    return data
+
+
 def sequence_classes(data: Sequences, given: SequenceData) -> Array:
     """The class of each sequence, from one for each; or from one for each step, as in a column of the source table."""
+    if isinstance(given, Mapping):
+        return as_array(in_order(given, data.names, "the classes"))
+    if isinstance(given, Iterator):
+        given = list(given)
     if not isinstance(given, Sequences):
         vector = as_vector(given)
         steps = len(data.values)
         if len(vector) == len(data) < steps:
-            return vector
+            return _by_sequence(data, vector, pandas_index(given))
         if len(vector) != steps:
             raise InputError(f"there are {names.counted(len(data), 'sequence')}, and classes for {len(vector):,}")
 
@@ -160,6 +186,17 @@ def sequence_classes(data: Sequences, given: SequenceData) -> Array:
     if disagrees.any():
         raise data.explain(BadValue(int(disagrees.argmax()), "a sequence has one class, and this one has several"))
     return np.take(np.array([*class_names, None], object), class_of_sequence)
+
+
+def _by_sequence(data: Sequences, classes: Array, index: Any) -> Array:
+    """A class for each sequence, put in their order if they came with a pandas index of the sequences' names."""
+    if not has_labels(index):
+        return classes
+    labels = tuple(", ".join(map(str, label)) if isinstance(label, tuple) else label for label in index.tolist())
+    if not data.is_named and set(labels) != set(data.names):
+        return classes
+    order = Axis(labels, index.name).order(data.names, "the labels of the classes")
+    return classes if order is None else classes[order]
 
 
 def _some_sequences(data: Sequences, chosen: Ints) -> Sequences:

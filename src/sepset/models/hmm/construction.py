@@ -1,15 +1,20 @@
-"""Checking the hidden chain that a user gives to `HMM`, in any of the forms that it may take."""
+"""Checking what a user gives to `HMM`, in any of the forms that it may take, and matching its labels."""
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 
-from sepset.core import checks, names
+from numpy.typing import ArrayLike
+
+from sepset.core import checks, labels, names
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
-from sepset.core.frames import in_order, labelled_matrix
-from sepset.core.names import Name, counted
+from sepset.core.names import Name, counted, listed
+from sepset.core.objects import plain_value
+from sepset.core.sequences import Source
+from sepset.distributions.base import Emission
+from sepset.distributions.choice import EmissionChoice
+from sepset.distributions.labelling import refuse_other_columns
+from sepset.models.hmm import naming
 from sepset.models.hmm.effects import TransitionEffects
-from sepset.models.hmm.naming import check_state_count
 from sepset.models.hmm.transitions.dense import Transitions
 from sepset.models.hmm.transitions.logit import LogitTransitions
 from sepset.models.hmm.transitions.stationary import StationaryTransitions
@@ -20,17 +25,18 @@ def checked_chain(
     transitions: object,
     effects: TransitionEffects | None,
     states: Iterable[Name] | None,
-    emitting_states: int,
+    emissions: Emission,
 ) -> tuple[tuple[Name, ...], Transitions]:
-    """The states' names and the transitions. With no `states`, a frame's labels name them, or else their numbers."""
+    """The states' names and the transitions. With no `states`, the parameters' labels name them, or else numbers."""
     given_names = None if states is None else list(states)
-    values, labels = labelled_matrix(transitions, given_names)
-    given_names = given_names or labels
+    values, matrix_names = labels.labelled_matrix(transitions, given_names, "transitions")
     matrix = checks.as_numbers(values, "transitions", [2])
+    given_names = given_names or matrix_names or _names_in(initial, emissions, len(matrix))
+    emitting_states = emissions.n_states
     is_stationary = isinstance(initial, str) and initial == "stationary"
     first = _stationary(matrix, given_names) if is_stationary else _initial_numbers(initial, len(matrix), given_names)
 
-    count = check_state_count(len(first))
+    count = naming.check_state_count(len(first))
     if matrix.shape != (count, count) or emitting_states != count:
         raise InputError(
             f"initial has {counted(count, 'state')}, so transitions must be {count} x {count} and the emissions "
@@ -58,10 +64,62 @@ def _stationary(matrix: Floats, states: list[Name] | None) -> Floats:
     return MarkovChain(matrix, states).stationary()
 
 
+def _names_in(initial: object, emissions: Emission, count: int) -> list[Name] | None:
+    """The names that the other parameters give the states, where the transitions have none."""
+    orders = [emissions.state_names]
+    table = None if isinstance(initial, Mapping) and len(initial) != count else labels.labelled(initial, "initial")
+    if table is not None and len(table.axes) == 1:
+        orders.append(table.axes[0].names("state"))
+    numbers = set(map(str, range(count)))
+    named = [order for order in orders if order and len(order) == count and set(map(str, order)) != numbers]
+    if len(set(named)) > 1:
+        raise InputError(
+            f"the emissions have the states {listed(named[0])} and initial has {listed(named[1])}, so the order of "
+            "the transitions is unclear; give it as `states`"
+        )
+    return list(named[0]) if named else None
+
+
 def _initial_numbers(initial: object, count: int, states: list[Name] | None) -> Floats:
-    """From a state's name, a dict by state, a labelled series, or plain numbers."""
-    if isinstance(initial, str | int | dict):
-        known = names.check_names(states, count, "state")
-        position = partial(names.position, index=names.name_index(known), names=known, what="state")
-        return checks.as_distribution(initial, position, count, "initial")
-    return checks.as_numbers(in_order(initial, states or ()), "initial", [1])
+    """From a state's name, labelled probabilities, or plain numbers."""
+    is_one_state = isinstance(plain_value(initial), str | int)
+    if is_one_state or isinstance(initial, Mapping) or labels.labelled(initial, "initial") is not None:
+        return labels.as_distribution(initial, names.check_names(states, count, "state"), "initial")
+    return checks.as_numbers(initial, "initial", [1])
+
+
+def checked_source(source: Source | None, emissions: Emission, n_covariates: int) -> Source | None:
+    """The model's columns: those of `source`, which must agree with the emissions' labels; or else those labels."""
+    width = emissions.n_columns + n_covariates
+    by_position = dict(emissions.column_names)
+    for position, name in emissions.covariate_names.items():
+        by_position[emissions.n_columns + position] = name
+    if source is not None:
+        if len(source.columns) != width:
+            raise InputError(f"{counted(len(source.columns), 'column')} named, but the model takes {width}")
+        refuse_other_columns(by_position, source.columns)
+        return source
+    if not by_position:
+        return None
+    modelled = naming.column_names(None, emissions.n_columns)
+    covariates = naming.covariate_names(None, emissions.n_columns, n_covariates)
+    return Source(tuple(by_position.get(position, name) for position, name in enumerate(modelled + covariates)))
+
+
+def matched_to_states(
+    states: int | Iterable[Name] | None, pattern: ArrayLike | None, emissions: EmissionChoice
+) -> tuple[int | Iterable[Name] | None, ArrayLike | None, EmissionChoice]:
+    """A fit's states, with its pattern and starting emission in their order. Labels name states that have none."""
+    is_named = isinstance(states, Iterable) and not isinstance(states, str | range)
+    order: Sequence[Name] | None = None
+    if is_named:
+        states = order = names.one_or_many(states)
+    pattern, pattern_names = labels.labelled_matrix(pattern, order, "the pattern")
+    order = order or pattern_names
+    if isinstance(emissions, Emission):
+        order = order or emissions.state_names
+        if order is not None:
+            emissions = emissions.for_states(order)
+    if order is not None and not is_named and states in (None, len(order)):
+        states = order
+    return states, pattern, emissions

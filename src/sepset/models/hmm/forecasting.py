@@ -83,7 +83,7 @@ class Forecast(Shown):
         return np.array(ends)
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """One row for each step ahead."""
+        """One row for each step ahead, with its date if the data's pandas index has a frequency."""
         columns: dict[str, Any] = {"step": np.arange(1, len(self.probabilities) + 1)}
         for state, probabilities in zip(self.states, self.probabilities.T, strict=True):
             columns[f"p_{state}"] = probabilities
@@ -95,7 +95,7 @@ class Forecast(Shown):
         for name, by_symbol in self.symbols.items():
             for symbol, probabilities in by_symbol.items():
                 columns[f"p_{name}_{symbol}"] = probabilities
-        return make_frame(columns, kind)
+        return make_frame(columns, kind, self.data.index_ahead(len(self.probabilities)))
 
 
 def forecast(

@@ -1,6 +1,6 @@
 """The hidden Markov model: P(x, z) = pi(z_0) prod_t A(z_{t-1}, z_t) prod_t p(x_t | z_t)."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import InputError
-from sepset.core.frames import FrameLike, in_order
+from sepset.core.frames import FrameLike
 from sepset.core.immutable import Immutable
+from sepset.core.labels import in_order
 from sepset.core.names import Name, counted
+from sepset.core.objects import as_array, plain_value
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import SequenceData, Sequences, Source, as_given, as_sequences
 from sepset.core.shards import PartitionedTable, ShardedSequences
@@ -27,7 +29,7 @@ from sepset.learning.stopping import Stopping
 from sepset.models.hmm import naming, simulation
 from sepset.models.hmm.baum_welch import BaumWelch, e_step
 from sepset.models.hmm.checking import Check, pseudo_residuals
-from sepset.models.hmm.construction import checked_chain
+from sepset.models.hmm.construction import checked_chain, checked_source, matched_to_states
 from sepset.models.hmm.dataset import DataSet
 from sepset.models.hmm.effects import TransitionEffects
 from sepset.models.hmm.fitting import finishing, screening
@@ -60,6 +62,8 @@ class HMM(Immutable, Shown):
     list, an array, a string or a table) or a `Sequences`, and per-step results come back in the same form. None and
     NaN are missing; so is a symbol that the model does not know, with `unknown="missing"`.
 
+    Labelled parameters are matched to `states` by name. With no `states`, their labels are the names.
+
     Every query costs O(steps K^2) time.
     """
 
@@ -79,20 +83,18 @@ class HMM(Immutable, Shown):
     ) -> None:
         if not isinstance(emissions, Emission):
             raise InputError("emissions must be a Categorical, a Gaussian, a Poisson or another Emission")
-        self.states, chain = checked_chain(initial, transitions, effects, states, emissions.n_states)
+        self.states, chain = checked_chain(initial, transitions, effects, states, emissions)
+        emissions = emissions.for_states(self.states)
         self.initial = chain.initial
         self.transitions = chain.matrix
         self.is_stationary = isinstance(chain, StationaryTransitions)
         self.effects = effects
         self.emissions = emissions
         self.parameters = Parameters(chain, emissions)
+        source = checked_source(source, emissions, self.parameters.n_covariates)
         self.source = source
         self.report = report
         self.selection = selection
-
-        width = emissions.n_columns + self.parameters.n_covariates
-        if source is not None and len(source.columns) != width:
-            raise InputError(f"{counted(len(source.columns), 'column')} named, but the model takes {width}")
         self.columns = naming.column_names(source, emissions.n_columns)
         self.covariates = naming.covariate_names(source, emissions.n_columns, self.parameters.n_covariates)
 
@@ -133,7 +135,7 @@ class HMM(Immutable, Shown):
         """The matrix for a transition into a step with these covariates: a row, or a dict by name."""
         if self.effects is None:
             return self.transitions
-        row = np.reshape(in_order(covariates, self.covariates), (1, -1))
+        row = as_array([plain_value(in_order(covariates, self.covariates, "the covariates"))]).reshape(1, -1)
         return self.parameters.chain.matrix_at(simulation.given_covariates(row, self.covariates, 1)[0])
 
     def prepare(
@@ -279,7 +281,7 @@ class HMM(Immutable, Shown):
             values = values[:, 0]
         states = names.decode(path, self.states)
         source = self.source or Source((*self.columns, *self.covariates))
-        if isinstance(steps, Iterable):
+        if isinstance(plain_value(steps), Iterable):
             return Sample(Sequences(values, lengths), Sequences(states, lengths), source)
         return Sample(values, states, source)
 
@@ -390,6 +392,8 @@ class HMM(Immutable, Shown):
         - `callback` gets a `Progress` after each iteration. `checkpoint` is a `Checkpoint` to go on from.
         - `device` is "cpu" or "cuda".
         """
+        states, pattern, emissions = matched_to_states(plain_value(states), pattern, emissions)
+        held_out = plain_value(held_out)
         fitter = Fitter.checked(
             emissions=emissions,
             covariance=covariance,
@@ -409,8 +413,6 @@ class HMM(Immutable, Shown):
             checkpoint=checkpoint,
             device=device,
         )
-        if isinstance(states, Iterator):
-            states = list(states)
         notes: list[str] = []
         if not isinstance(
             x, PartitionedTable | Sequences

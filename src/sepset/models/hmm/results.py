@@ -9,7 +9,7 @@ import numpy as np
 
 from sepset.core import names
 from sepset.core.arrays import Array, Ints
-from sepset.core.frames import make_frame
+from sepset.core.frames import index_column, make_frame
 from sepset.core.sequences import Sequences, Source
 from sepset.models.shown import Shown
 
@@ -50,7 +50,10 @@ class Path(Shown):
         return edges[:-1], edges[1:] - 1
 
     def segments(self, kind: str = "polars") -> Any:
-        """A frame of the stays: sequence (if several), start and end (both included, from 0), and state."""
+        """A frame of the stays: sequence (if several), start and end (both included, from 0), and state.
+
+        If the data had a pandas index, `first` and `last` are the labels of those two steps, such as their dates.
+        """
         first, last = self.runs()
         sequence = np.searchsorted(self.data.offsets, first, "right") - 1
         columns = {}
@@ -59,12 +62,16 @@ class Path(Shown):
         columns["start"] = first - self.data.offsets[sequence]
         columns["end"] = last - self.data.offsets[sequence]
         columns["state"] = names.decode(self.indices[first], self.model.states)
+        for title, steps in (("first", first), ("last", last)):
+            labels = self.data.step_labels(steps)
+            if labels is not None and labels.nlevels == 1:
+                columns[title] = index_column(labels, kind)
         return make_frame(columns, kind)
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """One row a step, in the source table's row order when there is one."""
+        """One row a step, in the source table's row order and on its pandas index, when it has those."""
         states = self.data.like(names.decode(self.indices, self.model.states)).values
-        return make_frame(self.data.index_columns() | {"state": states}, kind)
+        return self.data.results_frame({"state": states}, kind)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from sepset.core import names
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import find_column
+from sepset.core.frames import as_vector, find_column
+from sepset.core.indexes import has_labels
+from sepset.core.labels import dimension_axes
 from sepset.core.names import Name
+from sepset.core.objects import has_dimensions, pandas_index, plain_value
 from sepset.distributions.base import ANY_NUMBER, Emission
 from sepset.models.hmm.observations import as_covariates
 
@@ -44,8 +47,8 @@ class StepEncoder:
             key = tuple([row[position] for position in self._coded_positions])
             try:
                 codes = self._remembered.get(key)
-            except TypeError:  # A cell that cannot be hashed is refused below.
-                codes = None
+            except TypeError:  # A cell cannot be hashed, as a masked one cannot.
+                return self._encode_fully(row, step)
             if codes is None:
                 return self._encode_and_remember(row, key, step)
             for position, code in zip(self._coded_positions, codes, strict=True):
@@ -58,18 +61,32 @@ class StepEncoder:
             row: list[Any] = [value]
         elif isinstance(value, _ROWS):
             row = list(value)
-        elif names.is_missing(value):
+        elif isinstance(value, dict):
+            return [value[self._key_for(name, value)] for name in self._names]
+        elif value is None:
             return [None] * len(self._names)
-        elif hasattr(value, "keys"):
-            by_name = cast("Mapping[Name, object]", value)
-            return [by_name[self._key_for(name, by_name)] for name in self._names]
-        elif isinstance(value, np.ndarray):
-            row = list(value.tolist())
+        elif isinstance(value, np.ndarray) and value.ndim == 1:
+            row = value.tolist()
         else:
-            row = list(cast("Iterable[Any]", value))
+            return self._cells(self._in_a_plain_form(value))
         if len(row) != len(self._names):
             raise InputError(f"a step has a value for each of {names.listed(self._names)}, and this one has {len(row)}")
         return row
+
+    def _in_a_plain_form(self, value: Any) -> object:
+        """A step in any rarer form as None, a list or a dict."""
+        value = plain_value(value)
+        if names.is_missing(value):
+            return None
+        index = pandas_index(value)
+        if hasattr(value, "keys") and (index is None or has_labels(index)):
+            return {name: value[name] for name in list(value.keys())}
+        if has_dimensions(value) and len(value.dims) == 1 and value.dims[0] in value.coords:
+            return dict(zip(dimension_axes(value)[0].labels or (), np.asarray(value).tolist(), strict=True))
+        if isinstance(value, str) or not (isinstance(value, Iterable) or hasattr(value, "__array__")):
+            return [value]
+        cells = as_vector(value)
+        return cells[0].tolist() if cells.ndim == 2 and len(cells) == 1 else cells.tolist()
 
     @staticmethod
     def _key_for(name: Name, row: Mapping[Name, object]) -> Name:
@@ -92,6 +109,7 @@ class StepEncoder:
         return encoded
 
     def _encode_fully(self, row: list[Any], step: int) -> list[float]:
+        row = [plain_value(cell) for cell in row]
         if not all(isinstance(cell, Hashable) for cell in row):
             raise InputError("a filter takes one step at a time")
         values = np.array([row], object)

@@ -11,18 +11,12 @@ from sepset.core import names
 from sepset.core.arrays import Floats, frozen, log_of
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
+from sepset.core.labels import Axis, Labelled, labelled
 from sepset.core.names import Name
+from sepset.core.objects import as_doubles
 from sepset.models.factored.model import FactorModel
 
 _LARGEST_LOG = 1e100  # so that no sum of logs overflows
-
-
-def as_table(given: ArrayLike, what: str) -> Floats:
-    """Return a copy of a user's numbers as an array of doubles. Unlike most arrays, it may hold -inf."""
-    try:
-        return np.array(given, np.float64, order="C")
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{what} must be numbers, in rows of equal length") from None
 
 
 def check_logs(logs: Floats, given: Floats, what: str) -> Floats:
@@ -43,7 +37,12 @@ class Factor(Immutable):
 
     Give one of `values`, `log_values` and `energies`, where a value is exp(-energy). Zeros are allowed. `in_logs` says
     whether it was given in one of the last two forms.
+
+    In a labelled table, such as a crosstab, an axis that is named after a variable is that variable's. The labels are
+    kept in `axes`, and an `MRF` puts them in the order of its states.
     """
+
+    axes: tuple[Axis, ...] | None = None
 
     def __init__(
         self,
@@ -58,7 +57,13 @@ class Factor(Immutable):
         forms = [form for form in (values, log_values, energies) if form is not None]
         if len(forms) != 1:
             raise InputError(f"{self} takes one of values, log_values and energies")
-        table = as_table(forms[0], str(self))
+        # A combination that labelled input leaves out has no weight. Its log or its energy must be spelt out.
+        given = labelled(forms[0], str(self), absent=None if values is None else 0.0)
+        if given is None:
+            table = as_doubles(forms[0], str(self))
+        else:
+            cells, self.axes = given.over(self.variables)
+            table = as_doubles(cells, str(self))
 
         if values is not None:
             self.values = frozen(table)
@@ -80,6 +85,17 @@ class Factor(Immutable):
 
     def __repr__(self) -> str:
         return f"<Factor over {names.listed(self.variables)}>"
+
+    def for_states(self, states: Sequence[Sequence[Name]]) -> "Factor":
+        """Return this factor with its labelled axes in the order of `states`, which has those of each variable."""
+        if self.axes is None:
+            return self
+        table = Labelled(self.log_values if self.in_logs else self.values, self.axes)
+        for axis, variable in enumerate(self.variables):
+            table = table.arranged(axis, states[axis], f"in {self}, the labels for {variable!r}")
+        if self.in_logs:
+            return Factor(self.variables, log_values=table.cells)
+        return Factor(self.variables, table.cells)
 
     @cached_property
     def values(self) -> Floats:

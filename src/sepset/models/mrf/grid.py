@@ -6,7 +6,7 @@ where j is to the right of i or below it. Pixels are numbered row by row.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, overload
 
@@ -16,11 +16,13 @@ from numpy.typing import ArrayLike
 from sepset.core import checks, names
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import InputError
+from sepset.core.labels import labelled, labelled_matrix, without_labels
 from sepset.core.names import Name
+from sepset.core.objects import as_doubles
 from sepset.engines.approximate.graph_cuts import PairwiseField
 from sepset.engines.factors.graph import FactorGraph, make_tables, pairwise_scopes
 from sepset.models.factored.variables import Variables
-from sepset.models.mrf.factor import as_table, check_logs
+from sepset.models.mrf.factor import check_logs
 
 SPINS = (-1, 1)
 
@@ -136,10 +138,26 @@ class GridWeights(NamedTuple):
         return FactorGraph(scopes, make_tables(scopes, logs))
 
 
+def in_label_order(
+    log_unary: ArrayLike, log_pairwise: object, states: Iterable[Name] | None
+) -> tuple[ArrayLike, ArrayLike, Sequence[Name] | None]:
+    """Return a user's two tables with no labels, both in the order of the states; and those, if anything names them."""
+    order: Sequence[Name] | None = None if states is None else list(states)
+    unary = labelled(log_unary, "log_unary")
+    if unary is not None and unary.axes:
+        if order is None:
+            order = unary.axes[-1].names("state")
+        else:
+            unary = unary.arranged(-1, order, "the labels along the last axis of log_unary")
+        log_unary = unary.cells
+    pairwise, pairwise_order = labelled_matrix(log_pairwise, order, "log_pairwise", absent=None)
+    return log_unary, pairwise, pairwise_order if order is None else order
+
+
 def check_grid_weights(log_unary: ArrayLike, log_pairwise: ArrayLike) -> GridWeights:
     """Return read-only copies of a user's two tables, if they fit each other and leave some assignment a weight."""
-    unary = as_table(log_unary, "log_unary")
-    pairwise = as_table(log_pairwise, "log_pairwise")
+    unary = as_doubles(log_unary, "log_unary")
+    pairwise = as_doubles(log_pairwise, "log_pairwise")
     if unary.ndim != 3 or not unary.size or pairwise.shape != (unary.shape[2], unary.shape[2]):
         raise InputError(
             "log_unary must be height x width x labels, and log_pairwise labels x labels, "
@@ -160,13 +178,13 @@ def ising_weights(field: ArrayLike, coupling: float) -> GridWeights:
     """Return the tables of the Ising model, whose labels are the `SPINS`."""
     spins = np.array(SPINS, float)
     log_pairwise = checks.as_numbers(coupling, "coupling", [0]) * np.outer(spins, spins)
-    log_unary = checks.as_numbers(field, "field", [2])[:, :, None] * spins
+    log_unary = checks.as_numbers(without_labels(field, "field"), "field", [2])[:, :, None] * spins
     return GridWeights(log_unary, log_pairwise)
 
 
 def potts_weights(log_unary: ArrayLike, strength: float) -> GridWeights:
     """Return the tables of the Potts model: 0 for neighbours that agree, and -`strength` for those that differ."""
-    unary = as_table(log_unary, "log_unary")
+    unary = as_doubles(log_unary, "log_unary")
     if unary.ndim != 3:
         raise InputError(f"log_unary must be height x width x labels, but its shape is {unary.shape}")
     label_count = unary.shape[2]

@@ -16,11 +16,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core import checks
-from sepset.core.arrays import Floats, frozen
+from sepset.core.arrays import Array, Floats, frozen
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
+from sepset.core.labels import Labelled, labelled
 from sepset.core.names import Name
-from sepset.models.factored.variables import as_variables
+from sepset.models.factored.variables import Variables, as_variables
 from sepset.models.mrf.factor import Factor
 from sepset.models.mrf.model import MRF
 
@@ -80,11 +81,14 @@ class MarkovProperties:
 class JointTable(Immutable):
     """A distribution as one table, with an axis for each of `variables`, a dict from each name to its states.
 
-    The table need not sum to 1.
+    The table need not sum to 1. A labelled one, such as a crosstab, is matched to the variables and states by name.
     """
 
     def __init__(self, variables: Mapping[Name, Iterable[Name]], table: ArrayLike) -> None:
         self.variables = as_variables(variables)
+        given = labelled(table, "the joint table", absent=0.0)
+        if given is not None:
+            table = _in_order_of_states(given, self.variables)
         weights = checks.as_numbers(table, "the joint table")
         shape = tuple(self.variables.cardinalities.tolist())
         if weights.shape != shape:
@@ -200,6 +204,15 @@ class JointTable(Immutable):
             "With zeros, the three Markov properties can differ, there may be no one minimal graph, "
             "and a distribution with them all may not factor"
         )
+
+
+def _in_order_of_states(table: Labelled, variables: Variables) -> Array:
+    if len(table.axes) != len(variables):
+        return table.cells  # It is refused for its shape.
+    table = table.over(variables.names)
+    for axis, (name, states) in enumerate(variables.items()):
+        table = table.arranged(axis, states, f"in the joint table, the labels for {name!r}")
+    return table.cells
 
 
 def _given_the_rest(a: int, b: int, count: int) -> _IndependenceClaim:

@@ -27,7 +27,14 @@ from sepset.models.factored.options import DEFAULT_SEED, given_options
 from sepset.models.factored.results import Estimate
 from sepset.models.factored.variables import VariableNames, Variables, as_variables, check_states
 from sepset.models.mrf.factor import Factor, LazyFactors
-from sepset.models.mrf.grid import SPINS, AlikeVariables, check_grid_weights, ising_weights, potts_weights
+from sepset.models.mrf.grid import (
+    SPINS,
+    AlikeVariables,
+    check_grid_weights,
+    in_label_order,
+    ising_weights,
+    potts_weights,
+)
 from sepset.models.mrf.undirected import UndirectedGraph
 
 if TYPE_CHECKING:
@@ -47,9 +54,8 @@ class MRF(CaseQueries):
         self, variables: Mapping[Name, Iterable[Name]], factors: Iterable[Factor], *, report: FitReport | None = None
     ) -> None:
         self.variables = as_variables(variables)
-        self.factors = tuple(factors)
+        self.factors, scopes = _checked_factors(self.variables, factors)
         self.report = report
-        scopes = _checked_scopes(self.variables, self.factors)
         log_tables = [factor.log_values for factor in self.factors]
         self.factor_graph = make_graph(self.variables.cardinalities, scopes, log_tables)
 
@@ -84,7 +90,8 @@ class MRF(CaseQueries):
     @staticmethod
     def potts(log_unary: ArrayLike, strength: float) -> "Grid":
         """Return the Potts model: a grid on which neighbours that differ lose `strength` of log weight."""
-        return Grid(*potts_weights(log_unary, strength))
+        log_unary, _, states = in_label_order(log_unary, None, None)
+        return Grid(*potts_weights(log_unary, strength), states)
 
     @staticmethod
     def fit(
@@ -189,9 +196,10 @@ class MRF(CaseQueries):
         return self.open_path(a, b, given) is None
 
 
-def _checked_scopes(variables: Variables, factors: Sequence[Factor]) -> list[list[int]]:
-    """Return the numbers of each factor's variables, if they exist and its table has their shape."""
+def _checked_factors(variables: Variables, factors: Iterable[Factor]) -> tuple[tuple[Factor, ...], list[list[int]]]:
+    """Return the factors in the order of the states, and the numbers of their variables, which they must fit."""
     numbers = {name: number for number, name in enumerate(variables)}
+    checked = []
     scopes = []
     for position, factor in enumerate(factors):
         if not isinstance(factor, Factor):
@@ -200,11 +208,14 @@ def _checked_scopes(variables: Variables, factors: Sequence[Factor]) -> list[lis
             if name not in numbers:
                 raise InputError(f"in {factor}, {names.unknown(name, variables.names, 'variable')}")
         scope = [numbers[name] for name in factor.variables]
-        shape = tuple(len(variables.states[variable]) for variable in scope)
+        states = [variables.states[variable] for variable in scope]
+        factor = factor.for_states(states)
+        shape = tuple(map(len, states))
         if shape != factor.log_values.shape:
             raise InputError(f"{factor} has shape {factor.log_values.shape}, but those variables' states make {shape}")
+        checked.append(factor)
         scopes.append(scope)
-    return scopes
+    return tuple(checked), scopes
 
 
 class ArrayField(MRF):
@@ -222,6 +233,7 @@ class Grid(ArrayField):
     """A field on the pixels of an image; see `MRF.grid`. Its answers have an `array` in the shape of the image."""
 
     def __init__(self, log_unary: ArrayLike, log_pairwise: ArrayLike, states: Iterable[Name] | None = None) -> None:
+        log_unary, log_pairwise, states = in_label_order(log_unary, log_pairwise, states)
         self._weights = check_grid_weights(log_unary, log_pairwise)
         self.log_unary = self._weights.log_unary
         self.log_pairwise = self._weights.log_pairwise

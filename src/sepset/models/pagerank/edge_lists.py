@@ -9,7 +9,8 @@ import numpy as np
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import as_vector, frame_kind, labelled_matrix
+from sepset.core.frames import as_vector, frame_kind
+from sepset.core.labels import labelled_matrix
 from sepset.core.names import counted
 from sepset.models.pagerank.nodes import Node, NodeIndex, as_ends, checked_nodes, numbered
 

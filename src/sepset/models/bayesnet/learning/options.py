@@ -10,6 +10,7 @@ import numpy as np
 
 from sepset.core import checks, names
 from sepset.core.errors import InputError
+from sepset.core.labels import without_labels
 from sepset.core.names import Name
 from sepset.models.bayesnet.learning.recipe import CLASSIFIERS, Binning, Edge, Recipe
 from sepset.models.factored.variables import MAX_STATES
@@ -65,7 +66,7 @@ def as_bin_count(given: object, what: str) -> int:
 def as_binning(given: object, what: str) -> Binning:
     """One column's number of equal bins, or its cuts."""
     if np.asarray(given, object).ndim:
-        return tuple(checks.as_numbers(given, "the cuts", [1]).tolist())
+        return tuple(checks.as_numbers(without_labels(given, "the cuts"), "the cuts", [1]).tolist())
     return as_bin_count(given, what)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sepset.core import names
 from sepset.core.arrays import Array, Floats
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame, as_vector
+from sepset.core.frames import Frame
 from sepset.core.names import Name
 from sepset.models.factored.variables import MAX_STATES, as_number, as_numbers, is_marked
 
@@ -56,7 +56,7 @@ def row_weights(frame: Frame, given: Weights) -> Floats:
     """A checked weight for each row; 1 if none is given."""
     if given is None:
         return np.ones(frame.height)
-    values = frame[given] if isinstance(given, str | int) else as_vector(given)
+    values = frame[given] if isinstance(given, str | int) else frame.by_row(given, "weights")
     if values.shape != (frame.height,):
         raise InputError(f"there are {names.counted(frame.height, 'row')}, and the weights have shape {values.shape}")
     if values.dtype.kind in "biuf":

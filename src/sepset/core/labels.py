@@ -1,0 +1,384 @@
+"""Labelled parameters, put in the order of a model's names or refused. They are never read by position.
+
+pandas series and frames, Polars and Arrow frames, xarray's arrays, dicts and lists of those all become a `Labelled`:
+an array of cells with an `Axis` for each of its axes. Each level of a pandas MultiIndex is an axis of its own, and so
+is each part of a dict's tuple keys. Labels are compared as text, so that 7 and "7" are one name.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sepset.core import checks, objects
+from sepset.core.arrays import Array, Floats
+from sepset.core.errors import InputError
+from sepset.core.frames import Frame, as_vector, frame_kind
+from sepset.core.names import Name, as_name, counted, listed, name_index, position
+
+_BARE = (np.ndarray, np.generic, float, int, str, range)  # These are told from labelled input at once.
+
+
+class Axis(NamedTuple):
+    """What labelled input says of one of its axes."""
+
+    labels: tuple[Any, ...] | None = None  # None if the entries are known only by their positions
+    name: object = None  # such as the variable that a crosstab's rows count
+    is_default: bool = False  # whether it has no labels because pandas's default index stood there
+
+    def order(self, names: Sequence[Name], what: str) -> list[int] | None:
+        """For each of `names`, the position of its label; None if the axis is to stay as it is.
+
+        `what` is the subject of a message, such as "the rows of transitions".
+        """
+        if self.labels is None:
+            if self.is_default:
+                _refuse_default_for_numbers(names, what)
+            return None
+        index = name_index(names)
+        codes = [_code(label, index) for label in self.labels]
+        if codes == list(range(len(names))):
+            return None
+        if sorted(codes) == list(range(len(names))):
+            return sorted(range(len(codes)), key=codes.__getitem__)
+        if self.only_counts:
+            return None
+        raise InputError(f"{what} must be {listed(names)}, in any order, but {_mismatch(self.labels, codes, names)}")
+
+    @property
+    def only_counts(self) -> bool:
+        """Whether it has no labels but 0, 1, ... under no name, as a selection of a frame's rows may."""
+        return self.labels is None or (self.name is None and self.labels == tuple(range(len(self.labels))))
+
+    def names(self, what: str) -> tuple[Name, ...] | None:
+        """The labels as the names of a model's states or the like; None if there are none."""
+        if self.labels is None:
+            return None
+        return tuple(as_name(label, what) for label in self.labels)
+
+
+def _code(label: object, index: Mapping[Any, int]) -> int:
+    """The position of the name that a label spells; -1 if there is none. True may spell 1, "True" or "true"."""
+    spellings = [label, str(label)]
+    if isinstance(label, bool):
+        spellings += [str(label).lower(), str(int(label))]
+    return next((index[spelling] for spelling in spellings if spelling in index), -1)
+
+
+def _mismatch(labels: Sequence[object], codes: Sequence[int], names: Sequence[Name]) -> str:
+    """How some labels differ from the names that they should be, in words."""
+    strangers = [label for label, code in zip(labels, codes, strict=True) if code < 0]
+    if strangers:
+        return f"the labels include {listed(strangers)}. To go by position, give the bare numbers"
+    found = Counter(codes)
+    lacking = [name for code, name in enumerate(names) if code not in found]
+    if lacking:
+        return f"the labels lack {listed(lacking)}"
+    repeated, _ = found.most_common(1)[0]
+    return f"{names[repeated]!r} is there more than once"
+
+
+def _refuse_default_for_numbers(names: Sequence[Name], what: str) -> None:
+    """pandas may give `Series({0: a, 1: b})` the default index too, so for names such as (1, 0) it has two readings."""
+    if not all(isinstance(name, int) for name in names):
+        return
+    numbers = list(range(len(names)))
+    if list(names) != numbers and set(names) == set(numbers):
+        raise InputError(
+            f"{what} are pandas's default 0, 1, ..., which may be positions or the names {listed(names)}; "
+            "give the bare numbers to go by position, or a dict to go by name"
+        )
+
+
+class Labelled(NamedTuple):
+    """Cells, which are not yet checked to be numbers, with an `Axis` for each of their axes."""
+
+    cells: Array
+    axes: tuple[Axis, ...]
+
+    def arranged(self, axis: int, names: Sequence[Name], what: str) -> "Labelled":
+        """With one axis in the order of `names`. `what` is as for `Axis.order`."""
+        order = self.axes[axis].order(names, what)
+        axes = list(self.axes)
+        axes[axis] = Axis(tuple(names), axes[axis].name)
+        cells = self.cells if order is None else np.take(self.cells, order, axis)
+        return Labelled(cells, tuple(axes))
+
+    def over(self, variables: Sequence[Name]) -> "Labelled":
+        """With each axis that is named after one of `variables` in that one's place. The rest keep their order."""
+        if len(variables) != len(self.axes):
+            return self
+        index = name_index(variables)
+        places = [-1 if axis.name is None else _code(axis.name, index) for axis in self.axes]
+        named = {place: number for number, place in enumerate(places) if place >= 0}
+        others = (number for number in range(len(places)) if number not in named.values())
+        order = [named[place] if place in named else next(others) for place in range(len(variables))]
+        return Labelled(self.cells.transpose(order), tuple(self.axes[number] for number in order))
+
+
+# Taking labelled input apart
+
+
+def labelled(given: object, what: str, absent: float | None = None) -> Labelled | None:
+    """The cells and axes of labelled input; None for input that has no place for labels, such as an array.
+
+    `absent` is the value of a combination of labels that a dict or a MultiIndex leaves out. By default none may be.
+    """
+    if isinstance(given, _BARE) or objects.is_sparse(given):
+        return None
+    if isinstance(given, Labelled):
+        return given
+    if isinstance(given, list | tuple):
+        return _of_list(given, what, absent)
+    if isinstance(given, Mapping):
+        return _of_entries(_entries(given, what), what, absent)
+    if objects.pandas_index(given) is not None:
+        return _of_pandas(given, what, absent)
+    if objects.has_dimensions(given):
+        return Labelled(np.asarray(given), dimension_axes(given))
+    if frame_kind(given):
+        return _of_frame(Frame(given))
+    return None
+
+
+def dimension_axes(array: Any) -> tuple[Axis, ...]:
+    """The axes of an array with named dimensions."""
+    axes = []
+    for dimension in array.dims:
+        has_labels = dimension in array.coords
+        labels = _plain_labels(np.asarray(array.coords[dimension]).tolist()) if has_labels else None
+        axes.append(Axis(labels, dimension))
+    return tuple(axes)
+
+
+def _plain_labels(labels: Iterable[object]) -> tuple[Any, ...]:
+    """With 2.0 as 2, since a blank turns a column of integers into floats, and so a crosstab's labels too."""
+    plain = map(objects.plain_value, labels)
+    return tuple(int(label) if isinstance(label, float) and label.is_integer() else label for label in plain)
+
+
+def _index_axis(index: Any) -> Axis:
+    if objects.is_default_index(index):
+        return Axis(is_default=True)
+    return Axis(_plain_labels(index.tolist()), index.name)
+
+
+def _of_pandas(given: Any, what: str, absent: float | None) -> Labelled:
+    if given.ndim == 1:
+        table = Labelled(as_vector(given), (_index_axis(given.index),))
+    else:
+        table = _with_row_names(Labelled(given.to_numpy(), (_index_axis(given.index), _index_axis(given.columns))))
+    if all(index.nlevels == 1 for index in given.axes):
+        return table
+
+    keys: list[tuple[object, ...]] = [()]
+    for index in given.axes:
+        parts = index.tolist() if index.nlevels > 1 else [(label,) for label in index.tolist()]
+        keys = [key + part for key in keys for part in parts]
+    cells = as_vector(given) if given.ndim == 1 else given.to_numpy().reshape(-1)
+    table = _of_entries(list(zip(keys, cells.tolist(), strict=True)), what, absent)
+    level_names = [name for index in given.axes for name in index.names]
+    axes = (axis._replace(name=name) for axis, name in zip(table.axes, level_names, strict=True))
+    return Labelled(table.cells, tuple(axes))
+
+
+def _of_frame(frame: Frame) -> Labelled:
+    """A Polars or Arrow frame or series. The names that Polars gives to an array's columns are no labels."""
+    if frame.is_series:
+        return Labelled(frame[frame.names[0]], (Axis(),))
+    columns = [frame[name] for name in frame.names]
+    all_numbers = all(column.dtype.kind in "biuf" for column in columns)
+    cells = np.empty((frame.height, len(columns)), np.float64 if all_numbers else object)
+    for number, column in enumerate(columns):
+        cells[:, number] = column
+    is_unnamed = frame.names == [f"column_{number}" for number in range(len(columns))]
+    return _with_row_names(Labelled(cells, (Axis(), Axis(None if is_unnamed else tuple(frame.names)))))
+
+
+def _with_row_names(table: Labelled) -> Labelled:
+    """A frame with no index, less a first column that names its rows: one of text, or of the other columns' names."""
+    rows, columns = table.axes
+    if not rows.only_counts or columns.labels is None or len(columns.labels) < 2 or not len(table.cells):
+        return table
+    row_names = _plain_labels(table.cells[:, 0].tolist())
+    title, *column_names = columns.labels
+    is_text = all(isinstance(name, str) for name in row_names)
+    repeats_columns = sorted(map(str, row_names)) == sorted(map(str, column_names))
+    if not is_text and not (repeats_columns and isinstance(title, str) and not title.isdecimal()):
+        return table
+    return Labelled(table.cells[:, 1:], (Axis(row_names, title), Axis(tuple(column_names), columns.name)))
+
+
+def _entries(given: Mapping[Any, Any], what: str) -> list[tuple[tuple[object, ...], object]]:
+    """Each number in a dict, with the labels that lead to it. An outer key comes first, as a row does."""
+    entries = []
+    for key, value in given.items():
+        outer = key if isinstance(key, tuple) else (key,)
+        if isinstance(value, Mapping):
+            entries += [(outer + inner, number) for inner, number in _entries(value, what)]
+        elif isinstance(objects.plain_value(value), Iterable) and not isinstance(value, str):
+            raise InputError(
+                f"{what} is a dict of lists, which may be rows or columns; give a dict of dicts, or a frame"
+            )
+        else:
+            entries.append((outer, objects.plain_value(value)))
+    return entries
+
+
+def _of_entries(entries: Sequence[tuple[tuple[object, ...], object]], what: str, absent: float | None) -> Labelled:
+    """From each cell's labels and its value. Labels stand in the order in which they first appear."""
+    keys = [key for key, _ in entries]
+    if len(set(map(len, keys))) != 1:
+        raise InputError(f"{what} must have one entry or more, each under the same number of labels")
+    if len(set(keys)) < len(keys):
+        repeated, _ = Counter(keys).most_common(1)[0]
+        raise InputError(f"{what} has more than one entry for {listed(repeated)}")
+    levels = [{label: code for code, label in enumerate(dict.fromkeys(labels))} for labels in zip(*keys, strict=True)]
+    shape = tuple(map(len, levels))
+    checks.check_memory(8 * np.prod(shape, dtype=float), what)
+    cells = np.full(shape, absent, object)
+    if absent is None and cells.size > len(keys):
+        raise InputError(f"{what} has {len(keys):,} entries, and its labels make {cells.size:,} combinations")
+    for key, value in entries:
+        cells[tuple(level[label] for level, label in zip(levels, key, strict=True))] = value
+    return Labelled(cells, tuple(Axis(_plain_labels(level)) for level in levels))
+
+
+def _of_list(parts: Sequence[object], what: str, absent: float | None) -> Labelled | None:
+    """A list of labelled rows or matrices, each put in the order of the first."""
+    first = labelled(parts[0], what, absent) if parts else None
+    if first is None:
+        return None
+    stack = []
+    for part in parts:
+        table = labelled(part, what, absent)
+        if table is None or table.cells.shape != first.cells.shape:
+            raise InputError(f"the parts of {what} must all have the labels of the first")
+        for number, axis in enumerate(first.axes):
+            if axis.labels is not None:
+                table = table.arranged(number, axis.labels, f"the labels in each part of {what}")
+        stack.append(table.cells)
+    return Labelled(np.stack(stack), (Axis(), *first.axes))
+
+
+# Putting it in order
+
+
+def without_labels(given: object, what: str) -> object:
+    """The cells of input whose labels name nothing in a model, as an image's coordinates do not."""
+    table = labelled(given, what)
+    return given if table is None else table.cells
+
+
+def columns_as_rows(given: object, names: Sequence[Name], what: str) -> object:
+    """A dict with an array for each of `names`, as one array with those along its last axis; else `given` itself."""
+    if not isinstance(given, Mapping) or not all(
+        isinstance(part, list | tuple | np.ndarray) for part in given.values()
+    ):
+        return given
+    columns = [objects.as_doubles(column, what) for column in given.values()]
+    if len({column.shape for column in columns}) != 1:
+        raise InputError(f"{what} must be numbers, in columns of equal length")
+    table = Labelled(np.stack(columns, axis=-1), (Axis(_plain_labels(given)),))
+    return table.arranged(-1, names, f"the keys of {what}").cells
+
+
+def in_order(given: object, names: Sequence[Name], what: str) -> Any:
+    """The cells of labelled input, with `names` along its last axis. Anything else comes back as it is."""
+    table = labelled(given, what)
+    if table is None:
+        return given
+    return table.arranged(-1, names, f"the labels of {what}").cells if table.axes else table.cells
+
+
+def labelled_matrix(
+    given: object, wanted: Sequence[Name] | None, what: str = "the matrix", absent: float | None = 0.0
+) -> tuple[Any, list[Name] | None]:
+    """A labelled square matrix's cells and its names; anything else as it is, with None.
+
+    Rows and columns are both put in the order of `wanted`, or else of the columns. If only one of the two has labels,
+    the other is taken to stand in the same order. `absent` is as for `labelled`.
+    """
+    table = labelled(given, what, absent)
+    if table is None:
+        return given, None
+    if len(table.axes) != 2:
+        return table.cells, None
+    rows, columns = table.axes
+    height, width = table.cells.shape
+    if rows.labels is None and columns.labels is None:
+        if wanted is not None:
+            rows.order(wanted, f"the rows of {what}")
+        return table.cells, None
+    if height != width:
+        raise InputError(_not_square(rows, columns, table.cells.shape, what))
+
+    rows, columns = _with_labels_of(rows, columns), _with_labels_of(columns, rows)
+    table = Labelled(table.cells, (rows, columns))
+    if wanted is None:
+        leading = rows if isinstance(given, Mapping) else columns  # A dict's rows may each leave some columns out.
+        wanted = leading.names("name") or ()
+    table = table.arranged(1, wanted, f"the columns of {what}")
+    return table.arranged(0, wanted, f"the rows of {what}, like its columns,").cells, list(wanted)
+
+
+def _with_labels_of(axis: Axis, other: Axis) -> Axis:
+    """One axis of a square matrix, with the other's labels if its own only count, and are not those very labels."""
+    if not axis.only_counts or other.labels is None:
+        return axis
+    numbers = tuple(range(len(other.labels)))
+    if set(map(str, other.labels)) == set(map(str, numbers)) and (axis.is_default or axis.labels is not None):
+        return Axis(numbers)
+    return other
+
+
+def _not_square(rows: Axis, columns: Axis, shape: tuple[int, ...], what: str) -> str:
+    """The message for a labelled matrix that is not square, as a crosstab is when some state is never left."""
+    message = f"{what} must be square, but has {counted(shape[0], 'row')} and {counted(shape[1], 'column')}"
+    if rows.labels is None or columns.labels is None:
+        return message
+    for labels, others, lacked in ((columns.labels, rows.labels, "row"), (rows.labels, columns.labels, "column")):
+        present = set(map(str, others))
+        lacking = [label for label in labels if str(label) not in present]
+        if lacking:
+            message += f"; there is no {lacked} for {listed(lacking)}"
+    return message
+
+
+def as_distribution(
+    given: object, names: Sequence[Name], what: str, noun: str = "state", find: Callable[[object], int] | None = None
+) -> Floats:
+    """A distribution over `names`, from one name, a vector, or labelled probabilities, which may leave zeros out.
+
+    `find` gives the position of a name and refuses an unknown one, for a caller that already has an index of them.
+    """
+    named = _named_probabilities(given, names, what)
+    if named is not None:
+        index = name_index(names) if find is None else {}
+        probabilities = np.zeros(len(names))
+        for name, probability in named:
+            code = position(name, index, names, noun) if find is None else find(name)
+            probabilities[code] += checks.as_numbers(probability, what, [0])
+        given = probabilities
+    vector = checks.as_numbers(without_labels(given, what), what, [1])
+    if len(vector) != len(names):
+        raise InputError(f"{what} has {len(vector):,} probabilities, and needs {len(names):,}")
+    return checks.checked_distributions(vector, what)
+
+
+def _named_probabilities(given: object, names: Sequence[Name], what: str) -> Iterable[tuple[object, object]] | None:
+    """Pairs of a name and its probability; None if the probabilities are given by position."""
+    if isinstance(given, Mapping):
+        return given.items()
+    value = objects.plain_value(given)
+    if isinstance(value, str) or not (isinstance(value, Iterable) or hasattr(value, "__array__")):
+        return [(value, 1)]
+    table = labelled(given, what)
+    if table is None or len(table.axes) != 1:
+        return None
+    (axis,) = table.axes
+    by_position = axis.only_counts and len(table.cells) == len(names)
+    if by_position and axis.order(names, f"the labels of {what}") is None:
+        return None
+    return None if axis.labels is None else zip(axis.labels, table.cells.tolist(), strict=True)
