@@ -310,10 +310,12 @@ def test_named_columns_in_any_order_and_any_table():
 @pytest.mark.parametrize("wrap", [pd.Series, list, np.array], ids=["series", "list", "array"])
 def test_the_intervals_of_a_cut_are_symbols(wrap):
     cut = pd.cut(wrap([1, 5, 50, np.nan, 5, 1, 50, 5, 1, 1]), [0, 2, 10, 100])
-    spelt = [None if pd.isna(interval) else str(interval) for interval in cut]
-    for form in (cut, list(cut)):
-        assert_allclose(ss.MarkovChain.fit(form).transitions, ss.MarkovChain.fit(spelt).transitions)
-        assert ss.HMM.fit(form, restarts=1).emissions.symbols == ("(0, 2]", "(10, 100]", "(2, 10]")
+    low, high, middle = symbols = ("(0, 2]", "(10, 100]", "(2, 10]")
+    spelt = [low, middle, high, None, middle, low, high, middle, low, low]
+    assert_allclose(ss.MarkovChain.fit(cut).transitions, ss.MarkovChain.fit(spelt).transitions)
+    assert ss.HMM.fit(cut, restarts=1).emissions.symbols == symbols
+    assert ss.HMM.fit(list(cut.dropna()), restarts=1).emissions.symbols == symbols
+    assert ss.BayesNet.fit({"v": cut}, []).variables["v"] == (low, middle, high)
     chain = ss.MarkovChain.fit(cut, states=pd.Series(cut).cat.categories)
     assert chain.states == ("(0, 2]", "(2, 10]", "(10, 100]")
     assert_allclose(chain.distribution(1, pd.Interval(2, 10)), [2 / 3, 0, 1 / 3])

@@ -14,8 +14,6 @@ from sepset.core.errors import InputError
 from sepset.core.names import listed
 from sepset.core.objects import is_default_index
 
-_FEWEST_TELLING_DATES = 3  # from which pandas can infer a frequency
-
 
 def has_labels(index: Any) -> bool:
     """Whether there is an index, and it is not pandas's default."""
@@ -75,8 +73,8 @@ def following(index: Any, steps: int) -> Any:
         return pandas.period_range(index[-1] + 1, periods=steps, name=index.name) if is_consecutive else None
 
     frequency = index.freq
-    if frequency is None and len(index) >= _FEWEST_TELLING_DATES:
-        frequency = index.inferred_freq
+    if frequency is None:
+        frequency = pandas.DatetimeIndex(index, freq="infer").freq
     if frequency is None:
         return None
     try:

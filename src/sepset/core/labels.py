@@ -315,12 +315,15 @@ def labelled_matrix(
         raise InputError(_not_square(rows, columns, table.cells.shape, what))
 
     rows, columns = _with_labels_of(rows, columns), _with_labels_of(columns, rows)
+    assert rows.labels is not None and columns.labels is not None
+    if set(map(str, rows.labels)) != set(map(str, columns.labels)):
+        raise InputError(f"the rows are named {listed(rows.labels)}, but the columns {listed(columns.labels)}")
     table = Labelled(table.cells, (rows, columns))
     if wanted is None:
         leading = rows if isinstance(given, Mapping) else columns  # A dict's rows may each leave some columns out.
         wanted = leading.names("name") or ()
     table = table.arranged(1, wanted, f"the columns of {what}")
-    return table.arranged(0, wanted, f"the rows of {what}, like its columns,").cells, list(wanted)
+    return table.arranged(0, wanted, f"the rows of {what}").cells, list(wanted)
 
 
 def _with_labels_of(axis: Axis, other: Axis) -> Axis:
