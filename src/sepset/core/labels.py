@@ -321,7 +321,7 @@ def labelled_matrix(
     table = Labelled(table.cells, (rows, columns))
     if wanted is None:
         leading = rows if isinstance(given, Mapping) else columns  # A dict's rows may each leave some columns out.
-        wanted = leading.names("name") or ()
+        wanted = leading.labels or ()
     table = table.arranged(1, wanted, f"the columns of {what}")
     return table.arranged(0, wanted, f"the rows of {what}").cells, list(wanted)
 
