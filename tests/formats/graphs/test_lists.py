@@ -58,8 +58,13 @@ def test_the_fast_scan_agrees_with_the_table_reader(saved, tmp_path, ending, mon
         ("1 2 1300000000\n2 3 1300000009\n", "times or weights"),
         ("0,1,1\n0,0,1\n1,0,0\n", "looks like a matrix"),
         (",a,b\na,0,1\nb,1,0\n", "looks like a matrix"),
+        ("x y 2\nb c\nc a\n", "line 1 has 3 cells"),
+        ('"Heroes\tb\nb\tc\nc\ta"\nc\tb\n', "line 1: a quote is opened"),
+        ("5,x,y\n2,y,z\n7,z,x\n", "--weight 1"),
+        ("3 3 2\n1 2 1\n2 3 1\n", "3 nodes and 2 links"),
+        ("a b heavy\nb c 1\nc a 2\n", "--header or --no-header"),
     ],
-    ids=range(8),
+    ids=range(13),
 )
 def test_a_bad_edge_list_is_named(saved, text, message):
     with pytest.raises(ss.InputError, match=message):
@@ -129,8 +134,12 @@ def test_a_first_line_that_may_be_a_link_is_never_lost(saved, text, expected):
         ("Lee, Ann;Fox, Bo\nFox, Bo;Lee, Ann\n", both_ways(ones(("Lee, Ann", "Fox, Bo")))),
         ("a b {'weight': 3, 'on': 'x y'}\nb c {}\n", {("a", "b"): 3, ("b", "c"): 1}),
         ("1 a\n2 a\n3 a\n", ones("1a", "2a", "3a")),
+        ("Lee, Ann -> Fox, Bo\nFox, Bo -> Lee, Ann\n", both_ways(ones(("Lee, Ann", "Fox, Bo")))),
+        ("a -> b 2\nb -> c 0.5\n", {("a", "b"): 2, ("b", "c"): 0.5}),
+        ("[(1, 2),\n (2, 3),\n (3, 1)]\n", NUMBERED_RING),
+        ("| from | to |\n|---|---|\n| a | b |\n| b | c |\n| c | a |\n", RING),
     ],
-    ids=range(19),
+    ids=range(23),
 )
 def test_headers_comments_and_separators(saved, text, expected):
     assert links(ss.read_edges(saved(text, "links.txt"))) == expected
@@ -168,8 +177,12 @@ CALL_ROWS = "1,ann,bo\n2,bo,cy\n3,cy,ann\n4,ann,cy\n5,bo,ann\n"
         ("from,to,value\na,b,x\nb,c,y\nc,a,x\n", RING),
         ("from,to,n\na,b,1\nb,c,2\ntotal,a,3\n", {("a", "b"): 1, ("b", "c"): 2, ("total", "a"): 3}),
         ("from,to\n1.1,1.10\n1.10,1.2\n2e3,1.1\n", ones(("1.1", "1.10"), ("1.10", "1.2"), ("2e3", "1.1"))),
+        ("id_1,id_2,kind\n1,2,x\n2,3,y\n3,1,x\n", NUMBERED_RING),
+        ("user_id,friend_id,since\n1,2,2019\n2,3,2020\n3,1,2019\n", NUMBERED_RING),
+        ("from,to,count\na,b,2 kg\nb,a,3 kg\n", {("a", "b"): 2, ("b", "a"): 3}),
+        ("from,to,directed\na,b,0\nb,c,1\n", ones("ab", "ba", "bc")),
     ],
-    ids=range(17),
+    ids=range(21),
 )
 def test_the_values_choose_the_columns(saved, text, expected):
     assert links(ss.read_edges(saved(text))) == expected

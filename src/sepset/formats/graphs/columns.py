@@ -25,7 +25,9 @@ NO_WEIGHTS = "none"
 _JOINERS = ["-", "--", "<-", "<->", "\u2013"]
 _BOTH_WAYS = ["undirected", "mutual"]  # in Gephi's column "Type"
 _DIRECTIONS = ["directed", "mixed", *_BOTH_WAYS]
+_BOOLEANS = {"true", "false", "1", "0"}
 _TIME = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{2,4}|\d\d?\.\d\d?\.\d{4}|\d\d?:\d\d)\b|^\d{4}-\d\d-\d\dT"
+_AMOUNT = r"^[-+\u2212$€£(]?[\d.,]*\d[-+\d.,/eE'\s]*([%€)kKM]|\s\p{L}{1,5})?$"  # a number, with any sign or unit
 _FRACTION = r"^-?\d*[.,]\d*[1-9]\d*$"
 _LEAST_UNIX_TIME = 5e8  # in 1985
 _YEARS = (1800, 2100)
@@ -69,7 +71,7 @@ class _Profile:
         self.values = set(text.unique())
         self.all_differ = len(self.values) == len(column)
         self.is_time = column.dtype.is_temporal() or _is_most(text.str.contains(_TIME))
-        self.is_numeric = not self.is_time and _is_most(text.str.contains(r"^[-+$€£(]?[\d.,]*\d[-+\d.,/eE %)]*$"))
+        self.is_numeric = not self.is_time and _is_most(text.str.contains(_AMOUNT))
         self.has_fractions = all_numbers and bool(text.str.contains(_FRACTION).any())
         may_count_rows = name == table.columns[0] or len(numbers) >= _FEWEST_COUNTED
         self.counts_rows = all_numbers and may_count_rows and _counts_up(numbers)
@@ -77,6 +79,8 @@ class _Profile:
         are_whole = all_numbers and not self.has_fractions
         self.may_be_years = are_whole and bool(_YEARS[0] <= numbers.min() and numbers.max() <= _YEARS[1])
         self.holds_directions = len(text) > 0 and bool(text.str.to_lowercase().is_in(_DIRECTIONS).all())
+        asks_if_directed = name.casefold() in ("directed", "is_directed")
+        self.holds_booleans_of_direction = asks_if_directed and set(map(str.lower, self.values)) <= _BOOLEANS
 
     def overlap(self, other: "_Profile") -> float:
         """The share of the two columns' values that are in both."""
@@ -124,9 +128,18 @@ def choose_columns(table: FileTable, asked: EdgeColumns) -> LinkColumns:
 def declared_directions(table: FileTable, chosen: LinkColumns) -> Bools | None:
     """Whether each link goes both ways, if a column says so, as Gephi's "Type" does."""
     for name in table.columns:
-        if name not in chosen and _Profile(table, name).holds_directions:
-            return table.frame[name].cast(pl.String).str.to_lowercase().is_in(_BOTH_WAYS).fill_null(False).to_numpy()
+        if name in chosen:
+            continue
+        column = _Profile(table, name)
+        if column.holds_directions:
+            return _is_among(table.frame[name], _BOTH_WAYS)
+        if column.holds_booleans_of_direction:
+            return _is_among(table.frame[name], ["false", "0"])
     return None
+
+
+def _is_among(column: pl.Series, words: list[str]) -> Bools:
+    return column.cast(pl.String).str.to_lowercase().is_in(words).fill_null(False).to_numpy()
 
 
 def _find(table: FileTable, asked: str | None) -> str | None:
@@ -202,14 +215,10 @@ def _ends_by_values(columns: list[_Profile], *, headed: bool) -> tuple[_Profile,
     if len(columns) == 2:
         return columns[0], columns[1]
     first, second, third = columns[:3]
-    is_named_identifier = headed and first.all_differ and headings.says_identifier(first.name)
-    if is_named_identifier:
-        # In a table of nodes, a later column refers to the first, as "parent" does to "id".
-        referring = [column for column in columns[1:] if len(column.values & first.values) * 2 > len(column.values)]
-        if not second.overlap(third) and len(referring) == 1:
-            raise _ask_for_ends((first.name, referring[0].name), (second.name, third.name))
-        return _ends_by_values(columns[1:], headed=headed)
-
+    if headed and headings.are_first_and_second(first.name, second.name):
+        return first, second
+    if headed and first.all_differ and headings.says_identifier(first.name):
+        return _ends_beside_an_identifier(columns)
     if first.overlap(second):
         if headed and first.counts_rows and _has_clear_overlap(second, third):
             raise _ask_for_ends((first.name, second.name), (second.name, third.name))
@@ -222,6 +231,17 @@ def _ends_by_values(columns: list[_Profile], *, headed: bool) -> tuple[_Profile,
     if first.counts_rows and not third.is_numeric:
         raise _ask_for_ends((second.name, third.name), (first.name, second.name))
     return first, second
+
+
+def _ends_beside_an_identifier(columns: list[_Profile]) -> tuple[_Profile, _Profile]:
+    """The first column names each row. In a table of nodes a later one refers to it, as "parent" does to "id"."""
+    first, second, third = columns[:3]
+    referring = max(columns[1:], key=first.overlap)
+    if first.overlap(referring) <= second.overlap(third) or not _has_clear_overlap(first, referring):
+        return _ends_by_values(columns[1:], headed=True)
+    if referring is second and headings.says_identifier(second.name) and not headings.says_identifier(third.name):
+        return first, second
+    raise _ask_for_ends((first.name, referring.name), (second.name, third.name))
 
 
 def _other_end(columns: list[_Profile], known: _Profile, *, is_source: bool) -> str:
@@ -263,6 +283,8 @@ def _named_weight(columns: list[_Profile], ends_are_given: bool) -> str | None:
 
 def _may_weigh(column: _Profile) -> bool:
     """Whether a column of numbers could be weights, and would change the ranks."""
+    if column.holds_booleans_of_direction:
+        return False
     if len(column.values) == 1 or column.may_be_stamps or column.may_be_years or headings.says_time(column.name):
         return False
     is_unnamed = column.name.isdecimal()
@@ -272,12 +294,14 @@ def _may_weigh(column: _Profile) -> bool:
 
 
 def _third_column(columns: list[_Profile]) -> str | None:
-    """With no header, the one column that is left, if it holds numbers and stands after the ends."""
+    """With no header, the one column that is left, if it holds numbers and does not count the rows."""
     if len(columns) != 1 or not columns[0].is_numeric:
         return None
     column = columns[0]
-    if column.name == "1" and column.all_differ:
-        return None
+    if column.name == "1":
+        if column.counts_rows:
+            return None
+        raise InputError("column 1 may identify the rows or hold weights; pass --weight none or --weight 1")
     if column.may_be_stamps or column.may_be_years:
         raise InputError(
             f"column {column.name} may hold times or weights; pass --weight none or --weight {column.name}"
@@ -290,7 +314,7 @@ def _third_column(columns: list[_Profile]) -> str | None:
 
 def _refuse_other_shapes(table: FileTable) -> None:
     width = len(table.columns)
-    if width > 2 and table.frame[:, 1].dtype == pl.String and table.frame[:, 1].is_in(_JOINERS).all():
+    if width > 2 and table.frame.dtypes[1] == pl.String and _is_among(table.frame[:, 1], _JOINERS).all():
         raise InputError(
             "the second column only joins the names; pass --source 1 --target 3, and --undirected if links go both ways"
         )

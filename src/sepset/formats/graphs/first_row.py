@@ -40,8 +40,10 @@ def _is_title(row: Row, below: Sequence[Row], width: int) -> bool:
             return len(row) != width or cells_below.isdisjoint(filled[:2])
     if not cells_below.isdisjoint(filled[:2]) or all(map(is_value, filled[:2])):
         return False
-    # R leaves out the heading of its row names, so a header may lack one cell.
-    return len(filled) == 1 or len(row) not in (width - 1, width)
+    if len(filled) == 1:
+        return True
+    # Several words may be nodes, unless the nodes are numbers. R's header lacks the cell above its row names.
+    return len(row) not in (width - 1, width) and all(is_value(cell) for cell in below[-1][:2])
 
 
 def _is_plainly_a_header(row: Row, below: Sequence[Row]) -> bool:
@@ -69,10 +71,12 @@ def is_header(first: Row, below: Sequence[Row], recurs: Collection[str], *, spac
     above_values = [place for place, cell in enumerate(first) if _is_word(cell) and _holds_values(links, place)]
     if any(map(is_value, first[:2])):
         return _is_numbered_by_pandas(first, links)
-    if any(place >= 2 and first[place] not in recurs for place in above_values):
-        return True
-
     pairs = headings.named_pairs(first)
+    measures = [first[place] for place in above_values if place >= 2 and first[place] not in recurs]
+    if measures:
+        # Between two known nodes, a word may as well be a mistyped weight.
+        is_named = bool(pairs) or any(headings.says_weight(name) or headings.says_amount(name) for name in measures)
+        return None if first[0] in recurs and first[1] in recurs and not is_named else True
     if pairs:
         recurring_names = sum(name in recurs for name in pairs[0])
         return None if recurring_names == 1 else recurring_names == 0
@@ -109,6 +113,8 @@ def _is_header_above_words(first: Row, below: Sequence[Row], *, spaced: bool) ->
         return False  # They are built like the nodes, as v1 is like v7.
     if len(first) > 1 and headings.are_first_and_second(first[0], first[1]):
         return True
+    if first[0].startswith(("#", "%")) and not any(node.startswith(first[0][0]) for node in nodes):
+        return None  # It may be a comment.
     # A list with spaces seldom has a header. But where most nodes have several links, a lone pair is odd.
     most_nodes_recur = 2 * sum(count > 1 for count in nodes.values()) > len(nodes)
     return False if spaced and not most_nodes_recur else None

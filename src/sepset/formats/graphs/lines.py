@@ -28,7 +28,12 @@ _MARKS = "#% \t"
 _OPENS_AS_COMMENT = re.compile(r"[ \t]*[#%]([ #%]|$)")  # A hashtag or an escape such as %C3 has none of these next.
 _CLOSING_COMMENT = re.compile(r"(?<=\S)[ \t]++# [^\n]*")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
-_ARROW = re.compile(r"->|=>|→| > ")
+_ARROW = re.compile(r"(?<![<-])--?>|(?<!<)=>|→| > ")
+_WEIGHTED_ARROW = re.compile(rf"\s*\S+\s*(?:{_ARROW.pattern})\s*\S+\s+[\d.]+\s*")
+_BRACKETED_LINE = re.compile(
+    r"(?m)^[ \t]*+[(\[]++([^\n()\[\]]*,[^\n()\[\]]*)[)\]]++,?[ \t]*$"
+)  # as a program prints a pair
+_MARKDOWN_RULE = re.compile(r"(?m)^[ |:]*+--[-:]*+ *+\|[- |:]*+$")
 _EXCEL_DECLARATION = re.compile(r"sep=.")
 _LINE_WITHOUT_TAB = re.compile(r"(?m)^[^\t\n ]++ [^\t\n]*+$")
 # NetworkX's write_edgelist ends each line with a dict of the edge's attributes.
@@ -46,21 +51,37 @@ class _Evidence(NamedTuple):
 
 def cut(text: str, extension: str) -> Delimited:
     """The text with its separator, and with its comments emptied so that the other lines keep their numbers."""
-    if _ATTRIBUTES.search(text, 0, _LONGEST_SAMPLED_LINE):
-        text = _ATTRIBUTES.sub(_weight_among_attributes, text)
+    text = _without_decoration(text)
     sample = _sample(text)
-    separator = None if _EXCEL_DECLARATION.match(text) else _best_separator(sample, extension)
-    if separator is None or (separator == _SPACES and _has_arrows(sample)):
-        text = _without_comments(text, sample, _SPACES)
-        # Cut at its "->", a two-headed arrow would leave a "<" on the first name.
-        return Delimited.sniff(text.replace("<->", " -- "), spaces=True)
+    separator = _best_separator(sample, extension)
+    if _are_parted_by_arrows(sample, separator):
+        text = _without_comments(text, [_ARROW.sub("\t", line) for line in sample], "\t")
+        if all(map(_WEIGHTED_ARROW.fullmatch, sample)):
+            return Delimited(_single_spaced(_ARROW.sub(" ", text)), _SPACES, spaced=True)
+        return Delimited(_ARROW.sub("\t", text), "\t", spaced=True)
+    if separator is None or _EXCEL_DECLARATION.match(text):
+        return Delimited.sniff(_without_comments(text, sample, separator or _SPACES), spaces=True)
 
     text = _without_comments(text, sample, separator)
+    if separator == "|":
+        text = _MARKDOWN_RULE.sub("", text)
     if separator == _SPACES:
         return Delimited(_single_spaced(text), _SPACES, spaced=True)
     if separator == "\t" and " " in text and not any(" " in line for line in sample):
         text = _LINE_WITHOUT_TAB.sub(lambda line: "\t".join(line[0].split()), text)
     return Delimited(text, separator)
+
+
+def _without_decoration(text: str) -> str:
+    """The text without what programs print around a link: brackets, and attributes other than its weight."""
+    sample = _sample(text)
+    if any(map(_ATTRIBUTES.search, sample)):
+        return _ATTRIBUTES.sub(_weight_among_attributes, text)
+    if sample and all(map(_BRACKETED_LINE.fullmatch, sample)):
+        return _BRACKETED_LINE.sub(r"\1", text)
+    if sample and all("<->" in line for line in sample):
+        return text.replace("<->", " -- ")
+    return text
 
 
 def _weight_among_attributes(attributes: re.Match[str]) -> str:
@@ -100,13 +121,22 @@ def _best_separator(sample: Sequence[str], extension: str) -> str | None:
         if all(row[0].endswith((",", ";")) for row in links):
             continue  # It only pads the true separator.
         is_named = separator == _SEPARATOR_OF_EXTENSION.get(extension) or any(map(names_ends, links[:_HEADER_LINES]))
-        shared = {row[0] for row in links} & {row[1] for row in links}
-        evidence[separator] = _Evidence(is_named and fitting_lines == len(rows), bool(shared), fitting_lines)
+        evidence[separator] = _Evidence(is_named and fitting_lines == len(rows), _share_nodes(links), fitting_lines)
     return max(evidence, key=evidence.__getitem__, default=None)
 
 
-def _has_arrows(sample: Sequence[str]) -> bool:
-    return 2 * sum(_ARROW.search(line) is not None for line in sample) > len(sample)
+def _are_parted_by_arrows(sample: Sequence[str], separator: str | None) -> bool:
+    """Whether most lines have an arrow, which is no part of a name between other separators."""
+    if 2 * sum(_ARROW.search(line) is not None for line in sample) <= len(sample):
+        return False
+    if separator in (None, _SPACES):
+        return True
+    return _share_nodes([[cell.strip() for cell in _ARROW.split(line)] for line in sample])
+
+
+def _share_nodes(rows: Sequence[Sequence[str]]) -> bool:
+    links = [row for row in rows if len(row) > 1]
+    return not {row[0] for row in links}.isdisjoint(row[1] for row in links)
 
 
 def _single_spaced(text: str) -> str:

@@ -11,6 +11,7 @@ from sepset.formats import files
 from sepset.formats.graphs import first_row, lines
 from sepset.formats.graphs.first_row import Row
 from sepset.formats.tables import reader
+from sepset.formats.tables.delimited import Delimited
 from sepset.formats.tables.reader import Reading
 from sepset.formats.tables.table import FileTable
 
@@ -46,6 +47,8 @@ def from_text(data: bytes, extension: str, reading: Reading, *, ends_are_given: 
     if len(rows) > 1 and all(row[0].endswith(":") for row in rows):
         raise InputError("this lists each node's neighbours; write one link on each line, as in: a b")
 
+    _refuse_runaway_quotes(delimited)
+
     titles = first_row.count_titles(rows) if len(rows[-1]) > 1 else 0
     if titles:
         first_line, _ = delimited.sample[titles]
@@ -60,6 +63,15 @@ def from_text(data: bytes, extension: str, reading: Reading, *, ends_are_given: 
     if titles:
         table.notes.append(f"skipped {counted(titles, 'line')} of titles, from {' '.join(rows[0]).strip()!r} on")
     return table
+
+
+def _refuse_runaway_quotes(delimited: Delimited) -> None:
+    """Between tabs or spaces, a name may open with a quote by chance. It would swallow the links up to the next one."""
+    if delimited.separator not in "\t " or '"' not in delimited.text:
+        return
+    for line, row in delimited.rows():
+        if any("\n" in cell for cell in row[:2]):
+            raise InputError(f"line {line}: a quote is opened, and not closed on that line")
 
 
 def _read_with_header_settled(

@@ -165,16 +165,21 @@ def _read_table(data: bytes, extension: str, declared: Declaration, asked: EdgeC
 
 
 def _refuse_opening_counts(links: EdgeList) -> None:
-    """Refuse a first line that has just the numbers of nodes and of links below it, as programming exercises do."""
-    node_count = links.nodes[links.sources[0]]
-    link_count = links.nodes[links.targets[0]]
-    if link_count != len(links.sources) - 1 or not isinstance(node_count, int):
+    """Refuse a first line that has just the numbers of nodes and of links below it, as "n m" or as "n n m"."""
+    first_source = links.nodes[links.sources[0]]
+    first_target = links.nodes[links.targets[0]]
+    links_below = len(links.sources) - 1
+    if isinstance(links.weights, np.ndarray):
+        counts_links = first_source == first_target and links.weights[0] == links_below
+    else:
+        counts_links = first_target == links_below
+    if not counts_links or not isinstance(first_source, int):
         return
     nodes_below = np.union1d(links.sources[1:], links.targets[1:])
-    if node_count == len(nodes_below) and links.targets[0] not in nodes_below:
+    if first_source == len(nodes_below) and (links.weights is not None or links.targets[0] not in nodes_below):
         raise InputError(
-            f"the first line may be a link, or count the {node_count:,} nodes and {link_count:,} links below it; "
-            "pass --no-header if it is a link, or --header"
+            f"the first line may be a link, or count the {first_source:,} nodes and {links_below:,} links below it; "
+            "pass --no-header if it is a link, or --skip-rows 1"
         )
 
 
