@@ -9,6 +9,7 @@ import pytest
 from graph_cases import links
 from numpy.testing import assert_allclose
 from pytest import approx
+from scipy import sparse
 
 import sepset as ss
 
@@ -106,6 +107,8 @@ def test_personalization_by_name():
 
 def test_narrow_types_do_not_wrap():
     entries = np.array([200, 100, 100], np.uint8)
+    matrix = sparse.coo_array((entries, ([0, 0, 0], [1, 1, 2])), (3, 3))
+    assert ss.pagerank(matrix, orientation="rows")[1] == approx(0.425325, abs=1e-6)
     assert links(ss.LinkGraph([0, 0], [1, 1], entries[:2])) == {(0, 1): 300}
     assert links(ss.LinkGraph(np.array([-128], np.int8), np.array([127], np.int8))) == {(-128, 127): 1}
 

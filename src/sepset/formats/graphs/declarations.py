@@ -21,12 +21,13 @@ GEXF = "GEXF"
 MAX_UNLINKED_NODES = 10_000_000  # They cost memory, and no room in the file.
 
 _OPENING_BYTES = 20_000
-_COMMENTS = r"(?:[ \t]*+(?:[#%][^\n]*+)?\n)*"
-_XML_PROLOGUE = r"(?s:\s*+<[?!].*?)?\s*"
+_COMMENT_LINE = r"(?:[ \t]*+(?:[#%][^\n]*+)?\n)"  # or an empty one
+_COMMENTS = rf"{_COMMENT_LINE}*+"
+_XML_PROLOGUE = r"\s*+(?s:<[?!].*?)?"
 _KONECT_KIND = r"\s*%[ \t]*(?P<shape>sym|asym|bip)(?:[ \t]+(?P<weights>[a-z]+))?[ \t]*\n"
 _KONECT_SIZES = r"(?:%[ \t]*\d+[ \t]+(?P<left>\d{1,30})[ \t]+(?P<right>\d{1,30})[ \t]*\n)?"
 _KONECT_OPENING = re.compile(_KONECT_KIND + _KONECT_SIZES)
-_SNAP_OPENING = re.compile(rf"(?i){_COMMENTS}?[#%][ \t]*(?P<undirected>un)?directed(?: graph| network|[ \t]*\n)")
+_SNAP_OPENING = re.compile(rf"(?i){_COMMENT_LINE}*?[#%][ \t]*(?P<undirected>un)?directed(?: graph| network|[ \t]*\n)")
 
 _SIGNATURES = {
     MATRIX_MARKET: re.compile(r"(?i)\s*%+ ?MatrixMarket\s"),
@@ -40,7 +41,7 @@ _SIGNATURES = {
 # Files that would otherwise be cut into cells, and give nonsense or a puzzling message.
 _NOT_READ = {
     "a Hugin file, which holds a Bayesian network": re.compile(rf"{_COMMENTS}\s*(?:net|class\s+\w+)\s*\{{"),
-    "a Graphviz DOT file": re.compile(r"(?:\s*(?://|#)[^\n]*\n)*\s*(?:strict\s+)?(?:di)?graph\b[^\n{,]*\s*\{"),
+    "a Graphviz DOT file": re.compile(r"(?:\s*(?://|#)[^\n]*\n)*\s*(?:strict\s+)?(?:di)?graph\b[^\n{,]*+\s*\{"),
     "a DIMACS file": re.compile(r"(?:c\b[^\n]*\n|\n)*p\s+[a-z]+\s+\d+\s+\d+"),
     "a UCINET DL file": re.compile(r"(?i)\s*dl[\s,]+n[rcm]?\s*="),
     "a GDF file": re.compile(r"(?i)\s*nodedef>"),

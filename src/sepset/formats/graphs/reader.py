@@ -1,10 +1,12 @@
 """Reading a graph from a file of any of the formats. The content tells which, not the name."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Array, Bools
+from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.errors import BadValue, InputError
 from sepset.formats import files
 from sepset.formats.graphs import declarations, link_table
@@ -61,26 +63,42 @@ def read_graph(
     with files.about(path):
         data = files.read_bytes(path)
         declared = declarations.declaration(data)
-        table = None
-        both_ways: bool | Bools = declared.undirected
         if declared.format not in _LISTS_OF_LINKS:
             links, both_ways = _read_format(data, declared.format, asked, reading, notes, orientation)
-        elif orientation is not None:
-            links = _read_spreadsheet_matrix(data, reading, orientation)
-        else:
-            links, both_ways, table = _read_list(data, files.extension(path), declared, asked, reading)
-            notes.extend(table.notes if table else [])
-        del data  # It is let go before the graph is built, which lowers the peak of memory.
+            return _graph(links, both_ways, asked, undirected, notes)
+        if orientation is not None:
+            return _graph(_read_spreadsheet_matrix(data, reading, orientation), False, asked, undirected, notes)
 
-        if asked.weight == NO_WEIGHTS:
-            links = links._replace(weights=None)
-        if undirected is None and np.any(both_ways):
-            notes.append(_note_on_directions(both_ways))
+        listed = _read_list(data, files.extension(path), declared, asked, reading)
+        del data  # The bytes are let go before the graph is built, which lowers the peak of memory.
+        notes.extend(listed.notes)
         try:
-            return LinkGraph(links, undirected=both_ways if undirected is None else undirected)
+            links = _numbered(listed, declared)
+            if listed.may_open_with_counts:
+                _refuse_opening_counts(links)
+            return _graph(links, listed.both_ways, asked, undirected, notes, listed.place)
         except BadValue as error:
-            place = "" if table is None else f"{table.place(error.step)}: "
-            raise InputError(f"{place}{error.cause}. To rank without weights, pass --weight none") from None
+            raise InputError(f"{listed.place(error.step)}: {error.cause}") from None
+
+
+def _graph(
+    links: EdgeList,
+    both_ways: bool | Bools,
+    asked: EdgeColumns,
+    undirected: bool | None,
+    notes: list[str],
+    place: Callable[[int], str] | None = None,
+) -> LinkGraph:
+    """The graph as the file has it, but for what the user overrides. `place` says where a link is in the file."""
+    if asked.weight == NO_WEIGHTS:
+        links = links._replace(weights=None)
+    if undirected is None and np.any(both_ways):
+        notes.append(_note_on_directions(both_ways))
+    try:
+        return LinkGraph(links, undirected=both_ways if undirected is None else undirected)
+    except BadValue as error:
+        where = "" if place is None else f"{place(error.step)}: "
+        raise InputError(f"{where}{error.cause}. To rank without weights, pass --weight none") from None
 
 
 def _note_on_directions(both_ways: bool | Bools) -> str:
@@ -122,21 +140,27 @@ def _read_spreadsheet_matrix(data: bytes, reading: Reading, orientation: str) ->
 # Lists of links
 
 
-def _read_list(
-    data: bytes, extension: str, declared: Declaration, asked: EdgeColumns, reading: Reading
-) -> tuple[EdgeList, bool | Bools, FileTable | None]:
-    """The links, whether they go both ways, and the table that they came from, unless none had to be made."""
+class _Listed(NamedTuple):
+    """The links of a list, as they were typed."""
+
+    sources: Array
+    targets: Array
+    weights: Floats | None
+    both_ways: bool | Bools
+    may_open_with_counts: bool  # whether the first link is the first line, and nothing says that it is one
+    notes: Sequence[str] = ()
+    place: Callable[[int], str] = "link {}".format  # where a link is, for a message
+
+
+def _read_list(data: bytes, extension: str, declared: Declaration, asked: EdgeColumns, reading: Reading) -> _Listed:
     other_format = declarations.format_not_read(data)
     if other_format is not None:
         raise InputError(f"this is {other_format}; save the graph as a list of links, GraphML or Pajek")
-    may_have_counts = reading.header is None and declared.format is None
+    is_undeclared = reading.header is None and declared.format is None
     if asked in (EdgeColumns(), EdgeColumns(weight=NO_WEIGHTS)) and reading == Reading():
         pairs = read_integer_pairs(data)
         if pairs is not None:
-            links = _numbered(pairs[0], pairs[1], None, declared)
-            if may_have_counts:
-                _refuse_opening_counts(links)
-            return links, declared.undirected, None
+            return _Listed(pairs[0], pairs[1], None, declared.undirected, is_undeclared)
 
     table = _read_table(data, extension, declared, asked, reading)
     if declared.format == declarations.KONECT:
@@ -144,14 +168,9 @@ def _read_list(
     chosen = choose_columns(table, asked)
     sources, targets = table.joint_identifiers(chosen.source, chosen.target)
     weights = None if chosen.weight is None else table.numbers(chosen.weight)
-    try:
-        links = _numbered(sources, targets, weights, declared)
-    except BadValue as error:
-        raise InputError(f"{table.place(error.step)}: {error.cause}") from None
-    if may_have_counts and not table.headed:
-        _refuse_opening_counts(links)
     directions = declared_directions(table, chosen)
-    return links, declared.undirected if directions is None else directions, table
+    both_ways = declared.undirected if directions is None else directions
+    return _Listed(sources, targets, weights, both_ways, is_undeclared and not table.headed, table.notes, table.place)
 
 
 def _read_table(data: bytes, extension: str, declared: Declaration, asked: EdgeColumns, reading: Reading) -> FileTable:
@@ -183,7 +202,7 @@ def _refuse_opening_counts(links: EdgeList) -> None:
         )
 
 
-# KONECT
+# KONECT's columns, and the nodes that it declares
 
 
 def _konect_columns(table: FileTable, declared: Declaration, asked: EdgeColumns) -> EdgeColumns:
@@ -197,8 +216,9 @@ def _konect_columns(table: FileTable, declared: Declaration, asked: EdgeColumns)
     return EdgeColumns(asked.source or "1", asked.target or "2", asked.weight or ("3" if has_weights else NO_WEIGHTS))
 
 
-def _numbered(sources: Array, targets: Array, weights: Array | None, declared: Declaration) -> EdgeList:
+def _numbered(listed: _Listed, declared: Declaration) -> EdgeList:
     """The links among the nodes that they touch, and any more that the file declares."""
+    sources, targets, weights = listed[:3]
     left_count, right_count = declared.node_counts or (0, 0)
     if not declared.bipartite:
         links = edge_lists.from_ends(sources, targets, weights)
