@@ -77,6 +77,16 @@ def test_dates_in_columns():
         assert graph.position(column[2]) == 2
 
 
+def test_times_keep_their_zone():
+    times = pd.Series(pd.date_range("2024-01-01", periods=3, tz="Europe/Paris"))
+    assert ss.LinkGraph(times[:2], times[1:]).position(times[2]) == 2
+
+
+def test_a_view_of_nodes_is_a_list_of_them():
+    star = nx.star_graph(2)
+    assert ss.LinkGraph(star).teleport(star[0]).tolist() == [0, 0.5, 0.5]
+
+
 def test_a_chain_names_other_nodes_as_they_print():
     assert ss.LinkGraph([(0, 0)], [(0, 1)]).to_chain().states == ("(0, 0)", "(0, 1)")
 
@@ -123,6 +133,7 @@ def test_labelled_input_is_aligned_by_name():
     expected = {("a", "b"): 2, ("b", "a"): 3}
     assert links(ss.LinkGraph(frame[["a", "b"]])) == expected
     assert links(ss.LinkGraph(frame, nodes=["c", "a", "b"])) == expected
+    assert links(ss.LinkGraph({"a": {"b": 2}, "b": {"a": 3}})) == expected
     table = pd.DataFrame({"from": ["a", "b"], "to": ["b", "a"], "n": [2, 3]})
     assert links(ss.LinkGraph(table["from"], table["to"][::-1], table["n"][::-1])) == expected
 

@@ -1,6 +1,6 @@
 """The forms in which a user may give a graph, each turned into one numbered edge list."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -9,9 +9,11 @@ import numpy as np
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import as_vector, frame_kind
+from sepset.core.frames import as_vector
+from sepset.core.indexes import matching_rows
 from sepset.core.labels import labelled_matrix
 from sepset.core.names import counted
+from sepset.core.objects import is_masked_array, pandas_index
 from sepset.models.pagerank.nodes import Node, NodeIndex, as_ends, checked_nodes, numbered
 
 DEFAULT_ATTRIBUTE = "weight"  # of an edge, in NetworkX and in igraph
@@ -109,7 +111,7 @@ class EdgeList(NamedTuple):
 def from_ends(sources: object, targets: object, weights: object) -> EdgeList:
     """From the nodes at the two ends of each link."""
     starts = as_ends(sources)
-    ends = as_ends(_in_row_order(targets, like=sources))
+    ends = as_ends(_in_row_order(targets, sources, "targets"))
     if starts.shape != ends.shape or starts.ndim != 1:
         raise InputError(f"sources and targets must be two lists of one length, not {starts.shape} and {ends.shape}")
     n_links = len(starts)
@@ -118,21 +120,13 @@ def from_ends(sources: object, targets: object, weights: object) -> EdgeList:
         nodes, codes = numbered(np.concatenate([starts, ends], dtype=common_type))
     except BadValue as error:
         raise BadValue(error.step % n_links, error.cause) from None
-    return EdgeList(nodes, codes[:n_links], codes[n_links:], _in_row_order(weights, like=sources))
+    return EdgeList(nodes, codes[:n_links], codes[n_links:], _in_row_order(weights, sources, "weights"))
 
 
-def _in_row_order(column: object, like: object) -> object:
-    """A pandas series that has the rows of another in a different order, put in that one's. All else stays as it is."""
-    if frame_kind(column) != "pandas" or frame_kind(like) != "pandas":
-        return column
-    series: Any = column
-    rows = getattr(series, "index", None)
-    wanted = getattr(like, "index", None)
-    if rows is None or wanted is None or rows.equals(wanted):
-        return column
-    if len(rows) != len(wanted) or not rows.is_unique or not rows.isin(wanted).all():
-        return column
-    return series.loc[wanted]
+def _in_row_order(column: object, sources: object, what: str) -> object:
+    """A pandas series, matched to the rows of the sources by its index. Anything else stays as it is."""
+    rows = matching_rows(pandas_index(sources), pandas_index(column), what)
+    return column if rows is None else as_vector(column)[rows]
 
 
 def from_networkx(graph: NetworkXGraph, attribute: str | None) -> EdgeList:
@@ -177,7 +171,7 @@ def from_matrix(values: object, nodes: Iterable[Node] | None, orientation: str |
 
     _refuse_lists_of_links(values, orientation)
     numbers, labels = labelled_matrix(values, None)
-    if isinstance(numbers, np.ma.MaskedArray):
+    if is_masked_array(numbers):
         numbers = numbers.filled(0)
     matrix = checks.as_matrix(numbers, "a link matrix")
     if _links_start_at_columns(matrix.sum(axis=1), matrix.sum(axis=0), orientation):
@@ -186,14 +180,14 @@ def from_matrix(values: object, nodes: Iterable[Node] | None, orientation: str |
     size = matrix.shape[0]
     by_number = EdgeList(tuple(range(size)), entries.row.astype(np.int64), entries.col.astype(np.int64), entries.data)
 
-    if labels is not None and list(labels) != list(by_number.nodes):
+    if labels is not None:
         return by_number._replace(nodes=checked_nodes(labels)).on_nodes(nodes)
     if nodes is None:
         return by_number
     given = checked_nodes(nodes)
     if len(given) != size:
         raise InputError(f"{counted(len(given), 'node name')} given for {counted(size, 'node')}")
-    if labels is not None and set(given) == set(labels):
+    if pandas_index(values) is not None and set(given) == set(by_number.nodes):  # Its default labels are those nodes.
         return by_number.on_nodes(given)
     return by_number._replace(nodes=given)
 
@@ -210,22 +204,15 @@ def _links_start_at_columns(row_sums: Floats, column_sums: Floats, orientation: 
 def _refuse_lists_of_links(values: object, orientation: str | None) -> None:
     if isinstance(values, str) or hasattr(values, "__fspath__"):
         raise InputError("for a graph in a file, use read_edges(path)")
-    if isinstance(values, dict):
+    if isinstance(values, Mapping) and not all(isinstance(row, Mapping) for row in values.values()):
         raise InputError("for a dict of each node's neighbours, give networkx.DiGraph(neighbours)")
     column_names = {str(name).lower() for name in getattr(values, "columns", ())}
-    is_labelled_by_node = column_names == {str(name).lower() for name in _row_labels(values)}
+    rows = pandas_index(values)
+    is_labelled_by_node = rows is not None and set(getattr(values, "columns", ())) == set(rows)
     if {"source", "target"} <= column_names and not is_labelled_by_node:
         raise InputError('for a table of links, give its columns: LinkGraph(table["source"], table["target"])')
     if orientation is None and _is_list_of_links(values):
         raise InputError("for a list of links, give sources and targets apart: LinkGraph(*zip(*links))")
-
-
-def _row_labels(values: object) -> Iterable[object]:
-    """The index of a pandas frame, if it is square."""
-    shape = getattr(values, "shape", ())
-    if frame_kind(values) == "pandas" and len(set(shape)) == 1:
-        return getattr(values, "index", ())
-    return ()
 
 
 def _is_list_of_links(values: object) -> bool:

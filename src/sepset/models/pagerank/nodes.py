@@ -59,13 +59,19 @@ def are_names(nodes: Iterable[object]) -> bool:
 def as_ends(values: object) -> Array:
     """One end of each link, as a vector. A tuple among them is one node, and not a row."""
     is_plain_list = not isinstance(values, str | range | set | dict) and not hasattr(values, "__array__")
-    if is_plain_list and isinstance(values, Iterable):
+    if (is_plain_list or _has_time_zone(values)) and isinstance(values, Iterable):
         items = list(values)
         if set(map(type, items)) == {int}:
             return _integers_as_array(items)
         return np.fromiter(items, object, len(items))
     ends = as_vector(values)
     return _times_as_objects(ends) if ends.dtype.kind in "mM" else ends
+
+
+def _has_time_zone(values: object) -> bool:
+    """Whether it is a pandas or Polars series of times in a zone, which an array would lose."""
+    dtype = getattr(values, "dtype", None)
+    return bool(getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None))
 
 
 def _integers_as_array(integers: list[int]) -> Array:

@@ -9,6 +9,7 @@ from sepset.core import checks
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.core.frames import frame_kind
+from sepset.core.objects import pandas_index
 from sepset.models.pagerank.nodes import Node, NodeIndex, as_ends
 
 # A node, a list of nodes, a dict or a pandas series of node to weight, or a float or a boolean for each node.
@@ -34,9 +35,12 @@ def _jump_weights(given: Personalization, nodes: Sequence[Node], index: NodeInde
     if isinstance(given, np.ndarray) and given.ndim != 1:
         raise InputError(f"personalization must be a vector, but the shape is {given.shape}")
 
-    # A pandas series of numbers is labelled by node. One of anything else is a list of nodes.
-    holds_numbers = getattr(getattr(given, "dtype", None), "kind", "f") in "biuf"
-    if hasattr(given, "items") and (holds_numbers or all(_is_number(weight) for _, weight in given.items())):
+    # A dict or a pandas series of anything but numbers is a list of nodes, as NetworkX's views of its nodes are.
+    if isinstance(given, Mapping):
+        has_weights = not all(isinstance(value, Mapping) for value in given.values())
+    else:
+        has_weights = pandas_index(given) is not None and all(map(_is_number, given))
+    if has_weights and hasattr(given, "items"):
         pairs = list(given.items())
         return _weights_on([node for node, _ in pairs], [weight for _, weight in pairs], nodes, index)
 
