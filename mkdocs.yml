@@ -48,5 +48,5 @@ nav:
       - explaining.md
       - large-data.md
       - from-hmmlearn.md
-  - Reference: [api.md, commands.md, data-files.md, model-files.md, limits.md, speed.md]
+  - Reference: [api.md, commands.md, data-files.md, python-objects.md, model-files.md, limits.md, speed.md]
   - Contributing: [architecture.md, algorithms.md, extending.md]

@@ -300,7 +300,7 @@ def labelled_matrix(
     Rows and columns are both put in the order of `wanted`, or else of the columns. If only one of the two has labels,
     the other is taken to stand in the same order. `absent` is as for `labelled`.
     """
-    table = labelled(given, what, absent)
+    table = labelled(_with_flat_axes(given), what, absent)
     if table is None:
         return given, None
     if len(table.axes) != 2:
@@ -324,6 +324,13 @@ def labelled_matrix(
         wanted = leading.labels or ()
     table = table.arranged(1, wanted, f"the columns of {what}")
     return table.arranged(0, wanted, f"the rows of {what}").cells, list(wanted)
+
+
+def _with_flat_axes(matrix: Any) -> object:
+    """A pandas frame with each MultiIndex as one index of tuples, which a graph may have for its nodes."""
+    if objects.pandas_index(matrix) is None or matrix.ndim != 2 or matrix.columns.nlevels == 1:
+        return matrix
+    return matrix.set_axis(matrix.index.to_flat_index()).set_axis(matrix.columns.to_flat_index(), axis=1)
 
 
 def _with_labels_of(axis: Axis, other: Axis) -> Axis:
