@@ -360,3 +360,30 @@ def test_a_misspelt_keyword_is_named():
     for call in calls:
         with pytest.raises(TypeError, match=r"(fit|marginals)\(\) got an unexpected keyword argument 'restart'"):
             call()
+
+
+def test_a_mask_of_states_is_not_a_list_of_them():
+    numbered = ss.MarkovChain(TABLE)
+    named = ss.MarkovChain(TABLE, ["a", "b"])
+    for chain, mask in ((numbered, np.array([False, True])), (named, pd.Series({"b": True, "a": False}))):
+        assert_allclose(chain.hitting_times(mask), [4, 0])
+    assert_allclose(named.hitting_times(np.array("b")), [4, 0])
+
+
+def test_a_series_of_lists_is_several_sequences():
+    grouped = pd.DataFrame({"who": list("qpq"), "v": [1, 2, 3]}).groupby("who")["v"].agg(list)
+    assert ss.Sequences(grouped)["q"].tolist() == [1, 3]
+    assert ss.Sequences(pl.Series(grouped.tolist()))[1].tolist() == [1, 3]
+
+
+def test_a_table_is_not_one_case():
+    net = ss.BayesNet([ss.CPT("a", [0, 1], [0.25, 0.75])])
+    with pytest.raises(ss.InputError, match="'a' is given a column, and takes one state"):
+        net.marginals(evidence=pd.DataFrame({"a": [0, 1]}))
+    with pytest.raises(ss.InputError, match=r"one value for each row, and this one has shape \(3, 2\)"):
+        net.log_likelihoods({"a": np.zeros((3, 2))})
+
+
+def test_narrow_times_do_not_wrap():
+    table = {"v": [1, 2], "t": np.array([100, -100], np.int8)}
+    assert_array_equal(ss.Sequences.from_table(table, order="t", step=100).steps, [2, np.nan, 1])

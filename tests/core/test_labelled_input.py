@@ -187,3 +187,9 @@ def test_a_crosstab_with_a_state_that_is_never_left():
     path = pd.Series(list("abcabcad"))
     with pytest.raises(ss.InputError, match="has 3 rows and 4 columns; there is no row for 'd'"):
         ss.MarkovChain(pd.crosstab(path, path.shift(-1), normalize="index"))
+
+
+def test_a_crosstab_with_a_state_that_is_never_entered():
+    path = pd.Series(list("cabab"))
+    chain = ss.MarkovChain(pd.crosstab(path, path.shift(-1), normalize="index"))
+    assert_allclose(chain.transitions, [[0, 1, 0], [1, 0, 0], [1, 0, 0]])

@@ -52,6 +52,8 @@ def arrange_rows(
         sequences = sequence_of_row[rows]
     else:
         unsorted_times = as_times(frame[order], order)
+        if unsorted_times.dtype.kind in "if":  # The gap between two narrow numbers may not fit their type.
+            unsorted_times = unsorted_times.astype(f"{unsorted_times.dtype.kind}8", copy=False)
         rows = np.lexsort([unsorted_times, sequence_of_row])
         times = unsorted_times[rows]
         sequences = sequence_of_row[rows]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 
 from sepset.core.arrays import Array
+from sepset.core.errors import InputError
 from sepset.core.names import Name, distinct_values, is_missing
 from sepset.core.objects import is_interval
 
@@ -29,6 +30,8 @@ class PandasColumn(Protocol):
 
 def factorize_array(column: Array) -> Factorized:
     """Factorize a NumPy vector."""
+    if column.ndim != 1:
+        raise InputError(f"a column has one value for each row, and this one has shape {column.shape}")
     values, codes = distinct_values(column)
     filled = np.array([not is_missing(value) for value in values], bool)
     recoding = np.where(filled, np.cumsum(filled) - 1, -1)

@@ -7,7 +7,7 @@ met.
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from sepset.core.arrays import Array
 from sepset.core.errors import InputError
 from sepset.core.factorizing import Factorized
 from sepset.core.names import Name, choose, listed, unknown, unused
-from sepset.core.objects import as_array, has_dimensions, pandas_index
+from sepset.core.objects import Index, as_array, has_dimensions, pandas_index
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -54,7 +54,7 @@ def is_table(value: object) -> bool:
     return frame_kind(value) is not None or isinstance(value, Mapping) or _has_named_columns(value)
 
 
-def _has_named_columns(array: Any) -> bool:
+def _has_named_columns(array: object) -> bool:
     """Whether it is a matrix with named dimensions, and coordinates along the second."""
     return has_dimensions(array) and len(array.dims) == 2 and array.dims[1] in array.coords
 
@@ -90,7 +90,7 @@ class Frame:
     kind: str | None  # the table's library; None for a dict
     is_series: bool
     names: list[Name]
-    index: Any  # of the rows, if they came from pandas; else None
+    index: Index  # of the rows, if they came from pandas; else None
     _table: Any  # a Narwhals frame, or a dict of columns. A series is held as a dict of one.
 
     def __init__(self, table: object) -> None:
@@ -188,7 +188,7 @@ class Frame:
         if self._is_dict:
             merged = {name: self[name] for name in self.names}
             merged.update(columns)
-            return make_frame({str(name): column for name, column in merged.items()})
+            return make_frame({str(name): column for name, column in merged.items()}, index=self.index)
         import narwhals as nw
 
         assert self.kind is not None
@@ -199,7 +199,7 @@ class Frame:
         return self._table.with_columns(renamed).to_native()
 
 
-def _named_columns(table: Any) -> Mapping[Any, Any]:
+def _named_columns(table: object) -> Mapping[Any, Any]:
     """A dict of columns, a structured array, or a matrix with coordinates, as a dict of columns."""
     if isinstance(table, Mapping):
         for name, column in table.items():
@@ -208,6 +208,7 @@ def _named_columns(table: Any) -> Mapping[Any, Any]:
         return table
     if isinstance(table, np.ndarray):
         return {name: table[name] for name in table.dtype.names or ()}
+    assert has_dimensions(table)
     names = np.asarray(table.coords[table.dims[1]]).tolist()
     _refuse_repeated(names)
     return dict(zip(names, as_array(table).T, strict=True))
@@ -219,12 +220,13 @@ def _refuse_repeated(columns: Sequence[Name]) -> None:
         raise InputError(f"more than one column is named {listed(repeated)}")
 
 
-def _wrapped(table: Any) -> "nw.DataFrame[Any] | dict[Name, object]":
+def _wrapped(table: object) -> "nw.DataFrame[Any] | dict[Name, object]":
     """A library's frame as a Narwhals frame, and its series as a dict of one column."""
     import narwhals as nw
 
-    if pandas_index(table) is not None and table.ndim == 2 and not table.columns.is_unique:
-        _refuse_repeated(list(table.columns))
+    columns = getattr(table, "columns", None) if pandas_index(table) is not None else None
+    if not getattr(columns, "is_unique", True):
+        _refuse_repeated(list(cast(Index, columns)))
     wrapped: object = nw.from_native(_as_frame_or_series(table), allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
         return wrapped.collect()
@@ -289,7 +291,7 @@ def side_by_side(columns: Sequence[Array]) -> Array:
 # Making frames
 
 
-def make_frame(columns: Mapping[str, object], kind: str = "polars", index: Any = None) -> Any:
+def make_frame(columns: Mapping[str, object], kind: str = "polars", index: Index = None) -> Any:
     """A "polars", "pandas" or "pyarrow" frame of the given columns.
 
     A pandas `index` with labels becomes that of a pandas frame. The others have none, and take it as first columns.
@@ -310,7 +312,7 @@ def make_frame(columns: Mapping[str, object], kind: str = "polars", index: Any =
     return nw.from_dict(levels | typed, backend=backend).to_native()
 
 
-def index_column(level: Any, kind: str) -> Any:
+def index_column(level: Index, kind: str) -> Any:
     """A pandas index of one level, as a column for a frame of this kind."""
     import narwhals as nw
 

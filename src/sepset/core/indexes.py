@@ -1,33 +1,32 @@
 """The pandas index of a user's rows: matching other values to those rows, and putting results back on it.
 
-An index is `Any` here, as pandas is no dependency. It is None for data that did not come from pandas.
+An index is None for data that did not come from pandas.
 """
 
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from sepset.core.arrays import Array, Ints
 from sepset.core.errors import InputError
 from sepset.core.names import listed
-from sepset.core.objects import is_default_index
+from sepset.core.objects import Index, is_default_index
 
 
-def has_labels(index: Any) -> bool:
+def has_labels(index: Index) -> bool:
     """Whether there is an index, and it is not pandas's default."""
     return index is not None and not is_default_index(index)
 
 
-def joined(indexes: Sequence[Any]) -> Any:
+def joined(indexes: Sequence[Index]) -> Index:
     """Several indexes end to end; None unless all are there, and some have labels."""
     if any(index is None for index in indexes) or not any(map(has_labels, indexes)):
         return None
     return indexes[0] if len(indexes) == 1 else indexes[0].append(list(indexes[1:]))
 
 
-def matching_rows(index: Any, other: Any, what: str) -> Ints | None:
+def matching_rows(index: Index, other: Index, what: str) -> Ints | None:
     """For each row of the data's `index`, the row of `other` that has its label; None if they go by position.
 
     They do so where either has no labels. `what` names the other values in messages.
@@ -54,14 +53,14 @@ def matching_rows(index: Any, other: Any, what: str) -> Ints | None:
     return np.asarray(rows, np.int64)
 
 
-def _is_shuffle_of(default: Any, index: Any) -> bool:
+def _is_shuffle_of(default: Index, index: Index) -> bool:
     """Whether `index` has just the numbers of a default index."""
     if len(index) != len(default) or index.dtype.kind not in "iu":
         return False
     return bool(np.array_equal(np.sort(index.to_numpy()), np.arange(len(default))))
 
 
-def following(index: Any, steps: int) -> Any:
+def following(index: Index, steps: int) -> Index:
     """The next `steps` dates or periods after those of an index; None unless they rise at one known frequency."""
     pandas = sys.modules.get("pandas")
     if pandas is None or not isinstance(index, (pandas.DatetimeIndex, pandas.PeriodIndex)):
@@ -83,7 +82,7 @@ def following(index: Any, steps: int) -> Any:
         return None
 
 
-def level_values(level: Any) -> tuple[Array, str | None]:
+def level_values(level: Index) -> tuple[Array, str | None]:
     """An index of one level as a column that any library can hold, and its time zone, if its dates are in UTC."""
     zone = getattr(level, "tz", None)
     if zone is not None:

@@ -2,119 +2,26 @@
 
 pandas series and frames, Polars and Arrow frames, xarray's arrays, dicts and lists of those all become a `Labelled`:
 an array of cells with an `Axis` for each of its axes. Each level of a pandas MultiIndex is an axis of its own, and so
-is each part of a dict's tuple keys. Labels are compared as text, so that 7 and "7" are one name.
+is each part of a dict's tuple keys.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from sepset.core import checks, objects
 from sepset.core.arrays import Array, Floats
+from sepset.core.axes import Axis, Labelled
 from sepset.core.errors import InputError
 from sepset.core.frames import Frame, as_vector, frame_kind
 from sepset.core.names import Name, as_name, counted, listed, name_index, position
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _BARE = (np.ndarray, np.generic, float, int, str, range)  # These are told from labelled input at once.
-
-
-class Axis(NamedTuple):
-    """What labelled input says of one of its axes."""
-
-    labels: tuple[Any, ...] | None = None  # None if the entries are known only by their positions
-    name: object = None  # such as the variable that a crosstab's rows count
-    is_default: bool = False  # whether it has no labels because pandas's default index stood there
-
-    def order(self, names: Sequence[Name], what: str) -> list[int] | None:
-        """For each of `names`, the position of its label; None if the axis is to stay as it is.
-
-        `what` is the subject of a message, such as "the rows of transitions".
-        """
-        if self.labels is None:
-            if self.is_default:
-                _refuse_default_for_numbers(names, what)
-            return None
-        index = name_index(names)
-        codes = [_code(label, index) for label in self.labels]
-        if codes == list(range(len(names))):
-            return None
-        if sorted(codes) == list(range(len(names))):
-            return sorted(range(len(codes)), key=codes.__getitem__)
-        if self.only_counts:
-            return None
-        raise InputError(f"{what} must be {listed(names)}, in any order, but {_mismatch(self.labels, codes, names)}")
-
-    @property
-    def only_counts(self) -> bool:
-        """Whether it has no labels but 0, 1, ... under no name, as a selection of a frame's rows may."""
-        return self.labels is None or (self.name is None and self.labels == tuple(range(len(self.labels))))
-
-    def names(self, what: str) -> tuple[Name, ...] | None:
-        """The labels as the names of a model's states or the like; None if there are none."""
-        if self.labels is None:
-            return None
-        return tuple(as_name(label, what) for label in self.labels)
-
-
-def _code(label: object, index: Mapping[Any, int]) -> int:
-    """The position of the name that a label spells; -1 if there is none. True may spell 1, "True" or "true"."""
-    spellings = [label, str(label)]
-    if isinstance(label, bool):
-        spellings += [str(label).lower(), str(int(label))]
-    return next((index[spelling] for spelling in spellings if spelling in index), -1)
-
-
-def _mismatch(labels: Sequence[object], codes: Sequence[int], names: Sequence[Name]) -> str:
-    """How some labels differ from the names that they should be, in words."""
-    strangers = [label for label, code in zip(labels, codes, strict=True) if code < 0]
-    if strangers:
-        return f"the labels include {listed(strangers)}. To go by position, give the bare numbers"
-    found = Counter(codes)
-    lacking = [name for code, name in enumerate(names) if code not in found]
-    if lacking:
-        return f"the labels lack {listed(lacking)}"
-    repeated, _ = found.most_common(1)[0]
-    return f"{names[repeated]!r} is there more than once"
-
-
-def _refuse_default_for_numbers(names: Sequence[Name], what: str) -> None:
-    """pandas may give `Series({0: a, 1: b})` the default index too, so for names such as (1, 0) it has two readings."""
-    if not all(isinstance(name, int) for name in names):
-        return
-    numbers = list(range(len(names)))
-    if list(names) != numbers and set(names) == set(numbers):
-        raise InputError(
-            f"{what} are pandas's default 0, 1, ..., which may be positions or the names {listed(names)}; "
-            "give the bare numbers to go by position, or a dict to go by name"
-        )
-
-
-class Labelled(NamedTuple):
-    """Cells, which are not yet checked to be numbers, with an `Axis` for each of their axes."""
-
-    cells: Array
-    axes: tuple[Axis, ...]
-
-    def arranged(self, axis: int, names: Sequence[Name], what: str) -> "Labelled":
-        """With one axis in the order of `names`. `what` is as for `Axis.order`."""
-        order = self.axes[axis].order(names, what)
-        axes = list(self.axes)
-        axes[axis] = Axis(tuple(names), axes[axis].name)
-        cells = self.cells if order is None else np.take(self.cells, order, axis)
-        return Labelled(cells, tuple(axes))
-
-    def over(self, variables: Sequence[Name]) -> "Labelled":
-        """With each axis that is named after one of `variables` in that one's place. The rest keep their order."""
-        if len(variables) != len(self.axes):
-            return self
-        index = name_index(variables)
-        places = [-1 if axis.name is None else _code(axis.name, index) for axis in self.axes]
-        named = {place: number for number, place in enumerate(places) if place >= 0}
-        others = (number for number in range(len(places)) if number not in named.values())
-        order = [named[place] if place in named else next(others) for place in range(len(variables))]
-        return Labelled(self.cells.transpose(order), tuple(self.axes[number] for number in order))
 
 
 # Taking labelled input apart
@@ -142,7 +49,7 @@ def labelled(given: object, what: str, absent: float | None = None) -> Labelled 
     return None
 
 
-def dimension_axes(array: Any) -> tuple[Axis, ...]:
+def dimension_axes(array: objects.Dimensioned) -> tuple[Axis, ...]:
     """The axes of an array with named dimensions."""
     axes = []
     for dimension in array.dims:
@@ -158,13 +65,13 @@ def _plain_labels(labels: Iterable[object]) -> tuple[Any, ...]:
     return tuple(int(label) if isinstance(label, float) and label.is_integer() else label for label in plain)
 
 
-def _index_axis(index: Any) -> Axis:
+def _index_axis(index: objects.Index) -> Axis:
     if objects.is_default_index(index):
         return Axis(is_default=True)
     return Axis(_plain_labels(index.tolist()), index.name)
 
 
-def _of_pandas(given: Any, what: str, absent: float | None) -> Labelled:
+def _of_pandas(given: "pd.Series | pd.DataFrame", what: str, absent: float | None) -> Labelled:
     if given.ndim == 1:
         table = Labelled(as_vector(given), (_index_axis(given.index),))
     else:
@@ -311,10 +218,14 @@ def labelled_matrix(
         if wanted is not None:
             rows.order(wanted, f"the rows of {what}")
         return table.cells, None
-    if height != width:
+    if height > width and absent is not None:
+        table = _with_a_column_for_each_row(table, absent)
+        rows, columns = table.axes
+    if len(table.cells) != table.cells.shape[1]:
         raise InputError(_not_square(rows, columns, table.cells.shape, what))
 
-    rows, columns = _with_labels_of(rows, columns), _with_labels_of(columns, rows)
+    rows = _with_labels_of(rows, columns)
+    columns = _with_labels_of(columns, rows)
     assert rows.labels is not None and columns.labels is not None
     if set(map(str, rows.labels)) != set(map(str, columns.labels)):
         raise InputError(f"the rows are named {listed(rows.labels)}, but the columns {listed(columns.labels)}")
@@ -326,11 +237,24 @@ def labelled_matrix(
     return table.arranged(0, wanted, f"the rows of {what}").cells, list(wanted)
 
 
-def _with_flat_axes(matrix: Any) -> object:
+def _with_flat_axes(matrix: "pd.DataFrame") -> object:
     """A pandas frame with each MultiIndex as one index of tuples, which a graph may have for its nodes."""
     if objects.pandas_index(matrix) is None or matrix.ndim != 2 or matrix.columns.nlevels == 1:
         return matrix
     return matrix.set_axis(matrix.index.to_flat_index()).set_axis(matrix.columns.to_flat_index(), axis=1)
+
+
+def _with_a_column_for_each_row(table: Labelled, absent: float) -> Labelled:
+    """A matrix whose columns are some of its rows, as when a state is never entered, with the others added."""
+    rows, columns = table.axes
+    if rows.labels is None or columns.labels is None or not set(columns.labels) < set(rows.labels):
+        return table
+    if len(set(columns.labels)) < len(columns.labels):
+        return table
+    cells = np.full((len(rows.labels), len(rows.labels)), absent, object)
+    row_of = {label: row for row, label in enumerate(rows.labels)}
+    cells[:, [row_of[label] for label in columns.labels]] = table.cells
+    return Labelled(cells, (rows, Axis(rows.labels, columns.name)))
 
 
 def _with_labels_of(axis: Axis, other: Axis) -> Axis:

@@ -83,6 +83,8 @@ def one_or_many(given: object) -> list[Any]:
         return []
     if isinstance(given, str) or not isinstance(given, Iterable):
         return [given]
+    if isinstance(given, np.ndarray) and not given.ndim:
+        return [given.tolist()]
     return list(given)
 
 

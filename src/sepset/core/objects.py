@@ -10,7 +10,7 @@ Nothing here imports pandas, SciPy or `numpy.ma`: until the user has, no object 
 import sys
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, ValuesView
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
@@ -18,16 +18,28 @@ from sepset.core.arrays import Array, Floats
 from sepset.core.errors import InputError, TooLarge
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    import pandas as pd
+    from scipy.sparse import csr_array, sparray
+
+Index: TypeAlias = "pd.Index"  # of a pandas series or frame. Where data may have come from elsewhere, it may be None.
 
 _LISTS = (list, tuple)
 _MOST_DENSE_CELLS = 500_000_000  # of a sparse matrix that is given where a dense one is needed: 4 GB
 
 
+class Dimensioned(Protocol):
+    """The part of an xarray `DataArray` that is used here."""
+
+    dims: tuple[Any, ...]
+    coords: Mapping[Any, Any]
+
+    def __array__(self) -> Array: ...
+
+
 # Telling objects apart
 
 
-def is_masked_array(value: object) -> bool:
+def is_masked_array(value: object) -> TypeGuard["np.ma.MaskedArray[Any, Any]"]:
     """Whether it is a masked array, or the constant `numpy.ma.masked`."""
     masked = sys.modules.get("numpy.ma")
     return masked is not None and isinstance(value, masked.MaskedArray)
@@ -38,7 +50,7 @@ def is_sparse(value: object) -> bool:
     return hasattr(type(value), "tocsr")
 
 
-def pandas_index(value: object) -> Any:
+def pandas_index(value: object) -> Index:
     """The index of a pandas series or frame; None for anything else."""
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(value, (pandas.Series, pandas.DataFrame)):
@@ -46,7 +58,7 @@ def pandas_index(value: object) -> Any:
     return None
 
 
-def is_default_index(index: Any) -> bool:
+def is_default_index(index: Index) -> bool:
     """Whether a pandas index is the 0, 1, ... that pandas gives when no one asks for labels."""
     is_range = type(index).__name__ == "RangeIndex"
     return bool(is_range and index.name is None and index.start == 0 and index.step == 1)
@@ -57,7 +69,7 @@ def is_interval(value: object) -> bool:
     return type(value).__name__ == "Interval"
 
 
-def has_dimensions(value: object) -> bool:
+def has_dimensions(value: object) -> TypeGuard[Dimensioned]:
     """Whether it is an array with named dimensions and coordinates along them, as xarray's are."""
     return hasattr(value, "dims") and hasattr(value, "coords") and hasattr(value, "__array__")
 
@@ -74,7 +86,7 @@ def plain_value(value: object) -> Any:
         return plain.decode("utf-8", "replace") if isinstance(plain, bytes) else plain
     if hasattr(value, "as_py"):
         return value.as_py()
-    if has_dimensions(value) and not np.ndim(value):  # type: ignore[arg-type]
+    if has_dimensions(value) and not value.dims:
         return np.asarray(value).tolist()
     return value
 
@@ -82,7 +94,7 @@ def plain_value(value: object) -> Any:
 # Sparse matrices
 
 
-def sparse_doubles(matrix: Any) -> "csr_array":
+def sparse_doubles(matrix: "sparray") -> "csr_array":
     """A copy of a sparse matrix in doubles and compressed rows, with each entry stored once.
 
     The entries are widened first. SciPy's own conversions add repeated ones in their narrow type, which wraps.
@@ -110,7 +122,9 @@ class SparseRows:
     def __init__(self, *matrices: object) -> None:
         from scipy import sparse
 
-        self.matrix = sparse.vstack([sparse_doubles(matrix) for matrix in matrices], format="csr")
+        blocks = [sparse_doubles(matrix) for matrix in matrices]
+        is_whole = len(blocks) == 1 and blocks[0].ndim == 2
+        self.matrix = blocks[0] if is_whole else sparse.vstack(blocks, format="csr")
         self.shape = self.matrix.shape
 
     def __len__(self) -> int:
@@ -158,7 +172,7 @@ def _with_plain_text(array: Array) -> Array:
     return array
 
 
-def _unmasked(values: Any) -> Array:
+def _unmasked(values: "np.ma.MaskedArray[Any, Any]") -> Array:
     """A masked array as a plain one, with a blank wherever it was masked."""
     data = _with_plain_text(np.asarray(values.data))
     if data.dtype.names or not values.mask.any():
@@ -175,6 +189,8 @@ def _list_as_array(steps: Sequence[Any]) -> Array:
     first = steps[0] if steps else None
     if isinstance(first, dict):
         return np.fromiter(steps, object, len(steps))
+    if isinstance(steps, list) and isinstance(first, list) and first and isinstance(first[0], str):
+        return np.array(steps, object)
     if isinstance(first, np.ndarray) and not first.ndim:
         steps = [plain_value(step) for step in steps]
         first = steps[0]
@@ -182,8 +198,6 @@ def _list_as_array(steps: Sequence[Any]) -> Array:
         return _list_as_array(_with_masks_as_none(steps))
     if isinstance(first, str):
         return np.fromiter(steps, object, len(steps))
-    if isinstance(steps, list) and isinstance(first, list) and first and isinstance(first[0], str):
-        return np.array(steps, object)
     try:
         array = np.array(steps)
     except ValueError:  # The steps are lists of different lengths.
@@ -207,7 +221,7 @@ def _holds_masks(items: Sequence[Any]) -> bool:
     return _holds_masks(list(chain.from_iterable(rows)))
 
 
-def _with_masks_as_none(item: Any) -> Any:
+def _with_masks_as_none(item: object) -> Any:
     """Nested lists in which each array has become lists too, with None where it was masked."""
     if isinstance(item, _LISTS):
         return [_with_masks_as_none(part) for part in item]
@@ -232,7 +246,7 @@ def as_doubles(values: object, what: str) -> Floats:
         raise InputError(f"{what} must be numbers, in rows of equal length") from None
 
 
-def _bare_numbers(values: Any, what: str) -> object:
+def _bare_numbers(values: object, what: str) -> object:
     """`values` in a form that NumPy turns into numbers with no loss, or else refuses."""
     if isinstance(values, float | int):
         return values
@@ -255,15 +269,15 @@ def _bare_numbers(values: Any, what: str) -> object:
     return values
 
 
-def _dense(matrix: Any, what: str) -> Floats:
+def _dense(matrix: "sparray", what: str) -> Floats:
     if np.prod(matrix.shape, dtype=float) > _MOST_DENSE_CELLS:
         raise TooLarge(f"{what} is held as a dense array, and one of shape {matrix.shape} would not fit in memory")
     return np.asarray(sparse_doubles(matrix).toarray())
 
 
-def _has_labels(values: Any) -> bool:
+def _has_labels(values: object) -> bool:
     if isinstance(values, Mapping):
         return True
     if pandas_index(values) is not None:
-        return not all(map(is_default_index, values.axes))
+        return not all(map(is_default_index, cast("pd.DataFrame", values).axes))
     return has_dimensions(values) and any(dimension in values.coords for dimension in values.dims)

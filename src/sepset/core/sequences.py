@@ -31,9 +31,10 @@ from sepset.core.frames import (
     refuse_partitioned,
     side_by_side,
 )
-from sepset.core.labels import Axis
+from sepset.core.axes import Axis
 from sepset.core.names import Name, check_names, choose, counted, decode, one_or_many, unknown, unused
-from sepset.core.objects import SparseRows, pandas_index
+from sepset.core.objects import Index, SparseRows, pandas_index
+from sepset.core.pairing import one_per_step, paired_steps
 from sepset.core.spacing import DateIndex, Spacing, is_evenly_spaced, spacing, step_is_a_row
 from sepset.core.steps import check_lengths, concatenate, steps_and_columns
 
@@ -95,11 +96,11 @@ class Sequences:
     _positions: Ints | None = None  # for each row of the source table, its index in `steps`
     _place_of_row: Callable[[int], str] | None = None  # where a row of `values` came from, in words
     _date_index: DateIndex | None = None  # of the pandas series or frame that was taken as it stood
-    _indexes: tuple[Any, ...] = ()  # the pandas index of all the rows of `values`, or one for each sequence
+    _indexes: tuple[Index, ...] = ()  # the pandas index of all the rows of `values`, or one for each sequence
 
     def __init__(self, values: object, lengths: object = None, *, names: Iterable[Name] | None = None) -> None:
         if lengths is None:
-            self.steps, self.lengths, self.columns, self._indexes = concatenate(values)
+            self.steps, self.lengths, self.columns, self._indexes, self._names = concatenate(values)
         else:
             self.steps, self.columns = steps_and_columns(values)
             self.lengths = check_lengths(lengths, len(self.steps))
@@ -190,7 +191,7 @@ class Sequences:
         self.spacing = spacing(times, self.offsets)
         self._arrangement = replace(self._arrangement, uneven_times=column if self.spacing.uneven else None)
 
-    def note_index(self, index: Any) -> None:
+    def note_index(self, index: Index) -> None:
         """Record the pandas index of the rows of `values`. If those are just the steps, `source` judges its dates."""
         self._indexes = (index,)
         is_dated = index is not None and index.dtype.kind == "M"
@@ -203,7 +204,7 @@ class Sequences:
         return any(map(indexes.has_labels, self._indexes))
 
     @property
-    def row_index(self) -> Any:
+    def row_index(self) -> Index:
         """The pandas index of the rows of `values`; None if they came with no labels."""
         return indexes.joined(self._indexes)
 
@@ -288,14 +289,14 @@ class Sequences:
         """A frame of the `index_columns` and some results for each of `values`, on the `row_index` if there is one."""
         return make_frame({**self.index_columns(), **results}, kind, self.row_index)
 
-    def step_labels(self, steps: Ints) -> Any:
+    def step_labels(self, steps: Ints) -> Index:
         """The `row_index` of some entries of `steps`; None if there is none, or skipped times were filled in."""
         index = self.row_index
         if index is None or len(index) != len(self.steps):
             return None
         return index[steps if self._positions is None else np.argsort(self._positions)[steps]]
 
-    def index_ahead(self, steps: int) -> Any:
+    def index_ahead(self, steps: int) -> Index:
         """The dates of the next steps of one sequence, if its `row_index` tells them; else None."""
         if self.row_index is None:
             return None
@@ -309,7 +310,7 @@ class Sequences:
         time gets None.
         """
         if isinstance(other, Sequences):
-            return self._align_sequences(other, what)
+            return paired_steps(self, other, what)
         if isinstance(other, str) and len(other) != len(self.steps):
             raise InputError(f"the {what} must be a value for each step, such as table[{other!r}], not a name")
         given, _ = steps_and_columns(other)
@@ -318,49 +319,14 @@ class Sequences:
         if rows is not None:
             given = given[rows]
         if self._positions is None:
-            return _one_per_step(given, len(self.steps), what)
-        by_row = _one_per_step(given, len(self._positions), what)
+            return one_per_step(given, len(self.steps), what)
+        by_row = one_per_step(given, len(self._positions), what)
         has_gaps = len(by_row) != len(self.steps)
         aligned = np.empty(len(self.steps), object if has_gaps else by_row.dtype)
         aligned[self._positions] = by_row
         return aligned
 
-    def _align_sequences(self, other: "Sequences", what: str) -> Array:
-        """`align`, for values that come in sequences of their own."""
-        order = self._matching_sequences(other, what)
-        lengths = other.lengths[order]
-        differs = lengths != self.lengths
-        if differs.any():
-            index = int(np.argmax(differs))
-            steps = counted(int(self.lengths[index]), "step")
-            raise InputError(f"sequence {self.names[index]!r} has {steps} and {lengths[index]:,} {what}")
-        values = _one_per_step(other.steps, len(self.steps), what)
-        if (np.diff(order) < 0).any():
-            values = np.concatenate([other[number] for number in order.tolist()]).reshape(-1)
-
-        if not self.has_row_labels and not other.has_row_labels:
-            return values
-        own_indexes = self.sequence_indexes()
-        other_indexes = other.sequence_indexes()
-        if not own_indexes or not other_indexes:
-            return values
-        values = values.copy()
-        for number, start in enumerate(self.offsets[:-1].tolist()):
-            rows = indexes.matching_rows(own_indexes[number], other_indexes[order[number]], what)
-            if rows is not None:
-                values[start : start + len(rows)] = values[start + rows]
-        return values
-
-    def _matching_sequences(self, other: "Sequences", what: str) -> Ints:
-        """For each sequence, the number of its counterpart: the one of its name, if both have the same names."""
-        if len(other) != len(self):
-            raise InputError(f"the {what} have {counted(len(other), 'sequence')}, the data {len(self):,}")
-        if not self.is_named or not other.is_named:
-            return np.arange(len(self))
-        order = Axis(other.names).order(self.names, f"the sequences of the {what}")
-        return np.arange(len(self)) if order is None else np.array(order)
-
-    def sequence_indexes(self) -> Sequence[Any]:
+    def sequence_indexes(self) -> Sequence[Index]:
         """The pandas index of each sequence, or None for it. It is empty if there is none, or the rows were sorted."""
         if len(self._indexes) != 1:
             return self._indexes
@@ -424,13 +390,6 @@ class Sequences:
 
 def _row_or_line(lines: Ints | None, row: int) -> str:
     return f"row {row}" if lines is None else f"line {lines[row]}"
-
-
-def _one_per_step(values: Array, step_count: int, what: str) -> Array:
-    """`values` as a vector, if they are a vector or a column of `step_count`."""
-    if values.shape not in ((step_count,), (step_count, 1)):
-        raise InputError(f"there are {counted(step_count, 'step')}, but the {what} have shape {values.shape}")
-    return values.reshape(-1)
 
 
 # What a sequence model takes: several sequences, or one as a list, an array, a string, a series or a table.

@@ -10,9 +10,10 @@ from sepset.core.arrays import Array, Ints
 from sepset.core.checks import whole_number
 from sepset.core.errors import InputError
 from sepset.core.frames import Frame, as_vector, frame_kind, is_table, side_by_side
+from sepset.core.indexes import has_labels
 from sepset.core.labels import dimension_axes
 from sepset.core.names import Name, counted
-from sepset.core.objects import SparseRows, as_array, has_dimensions, pandas_index
+from sepset.core.objects import Index, SparseRows, as_array, has_dimensions, pandas_index
 
 
 class Concatenation(NamedTuple):
@@ -21,7 +22,8 @@ class Concatenation(NamedTuple):
     steps: Array
     lengths: Ints
     columns: tuple[Name, ...] | None = None  # their names, if the sequences were frames
-    indexes: tuple[Any, ...] = ()  # each sequence's pandas index, or None; empty if no sequence has one
+    indexes: tuple[Index, ...] = ()  # each sequence's pandas index, or None; empty if no sequence has one
+    names: tuple[Name, ...] | None = None  # of the sequences, if they were the labelled entries of a series
 
 
 def steps_and_columns(sequence: object) -> tuple[Array, tuple[Name, ...] | None]:
@@ -54,6 +56,8 @@ def concatenate(sequences: object) -> Concatenation:
         raise InputError(
             "for a dict of sequences, give Sequences(d.values(), names=d.keys()); for one of columns, use from_table"
         )
+    if _is_series_of_sequences(sequences):
+        return concatenate(as_vector(sequences))._replace(names=_names_in(pandas_index(sequences)))
     if is_table(sequences) or isinstance(sequences, str | set | frozenset) or not isinstance(sequences, Iterable):
         raise InputError("Sequences takes a list of sequences, or flat values with lengths=; or use from_table")
     given = list(sequences)
@@ -61,6 +65,21 @@ def concatenate(sequences: object) -> Concatenation:
     if not any(hasattr(kind, "reset_index") for kind in set(map(type, given))):
         return joined
     return joined._replace(indexes=tuple(map(pandas_index, given)))
+
+
+def _is_series_of_sequences(given: object) -> bool:
+    """Whether each entry of a series is a whole sequence, as after `groupby(...).agg(list)`."""
+    if not frame_kind(given) or len(getattr(given, "shape", ())) != 1:
+        return False
+    entries = as_vector(given)
+    return len(entries) > 0 and isinstance(entries[0], list | tuple | np.ndarray)
+
+
+def _names_in(index: Index) -> tuple[Name, ...] | None:
+    """The labels of a pandas index, if they can name sequences."""
+    if not has_labels(index) or not index.is_unique or index.inferred_type not in ("string", "integer"):
+        return None
+    return tuple(index.tolist())
 
 
 def _along_first_axis(sequences: object) -> Concatenation:

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from sepset.core.errors import InputError
-from sepset.core.labels import Labelled, labelled
+from sepset.core.axes import Labelled
+from sepset.core.labels import labelled
 from sepset.core.names import Name, listed
 
 Role: TypeAlias = Literal["state", "column", "component", "covariate"]  # what an axis runs over

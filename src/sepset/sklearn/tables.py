@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sepset.core.arrays import Array, Floats
 from sepset.core.errors import InputError
+from sepset.core.factorizing import holds_intervals
 from sepset.core.frames import Frame, FrameLike, as_vector, frame_kind
 from sepset.core.indexes import has_labels, matching_rows
 from sepset.core.names import Name, unused
@@ -37,7 +38,9 @@ def _by_row(X: _Rows, values: ArrayLike, what: str) -> ArrayLike:
     index = pandas_index(X)
     # A step of a pipeline may have dropped the labels of X, and left its rows as they were.
     rows = matching_rows(index, pandas_index(values), what) if has_labels(index) else None
-    return values if rows is None else as_vector(values)[rows]
+    if rows is not None:
+        return as_vector(values)[rows]
+    return as_vector(values) if holds_intervals(values) else values
 
 
 class _NetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -13,7 +13,8 @@ from sepset.core.arrays import Bools, Floats
 from sepset.core.errors import InputError, TooLarge
 from sepset.core.frames import TableLike
 from sepset.core.immutable import Immutable
-from sepset.core.labels import Axis, Labelled, columns_as_rows, labelled
+from sepset.core.axes import Axis, Labelled
+from sepset.core.labels import columns_as_rows, labelled
 from sepset.core.names import Name
 from sepset.models.factored.bins import Bins
 from sepset.models.factored.variables import check_states
@@ -209,8 +210,8 @@ class CPT(Immutable):
         if len(table.axes) != len(self.parents) + 1:
             return table.cells, ()  # It is refused for its shape.
         table = table.over([*self.parents, self.name]).arranged(-1, self.states, f"the states in {what}")
-        for axis, states in enumerate(parent_states or ()):
-            table = table.arranged(axis, states, f"in {what}, the labels for {self.parents[axis]!r}")
+        for axis, (parent, states) in enumerate(zip(self.parents, parent_states or (), strict=False)):
+            table = table.arranged(axis, states, f"in {what}, the labels for {parent!r}")
         return table.cells, table.axes[:-1]
 
     def _checked_table(self, table: object, parent_states: Sequence[Sequence[Name]] | None) -> Floats:

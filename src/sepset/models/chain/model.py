@@ -30,7 +30,7 @@ from sepset.models.chain.structure import ChainStructure
 from sepset.models.shown import Shown
 
 Start: TypeAlias = Name | Mapping[Any, float] | ArrayLike  # a state, a dict of state to probability, or a vector
-StateNames: TypeAlias = Name | Iterable[Name]  # one state, or several
+StateNames: TypeAlias = Name | Iterable[Name]  # one state, several, or True or False for each
 
 
 class MarkovChain(Immutable, Shown):
@@ -446,9 +446,14 @@ class MarkovChain(Immutable, Shown):
         return self._as_distribution(self.initial, "start")
 
     def _state_mask(self, states: StateNames | None) -> Bools:
-        """The named states, and every history that ends in a named symbol."""
+        """The states that are named or marked True, and every history that ends in such a symbol."""
+        given = names.one_or_many(states)
         named = np.zeros(len(self.states), bool)
-        named[[self._position(state) for state in names.one_or_many(states)]] = True
+        if len(given) == len(self.states) and all(isinstance(item, bool | np.bool_) for item in given):
+            marks = labels.labelled(states, "the mask")
+            named[:] = given if marks is None else labels.in_order(marks, self.states, "the mask")
+        else:
+            named[[self._position(state) for state in given]] = True
         return named | named[self.process.symbol_of]
 
     def _targets(self, states: StateNames) -> Bools:

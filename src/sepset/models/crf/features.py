@@ -5,7 +5,7 @@ number is the key's value, and a string makes the attribute (key, string), so no
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, KeysView, Mapping, Sequence
 from itertools import chain, count, repeat
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -23,7 +23,7 @@ AttributeIndex: TypeAlias = dict[Attribute, int]  # each attribute's number, in 
 _Key = TypeVar("_Key", bound=Hashable)
 
 LARGEST_VALUE = 1e100  # so that the sum of the values' squares cannot overflow
-_LISTS = (list, tuple, set, frozenset, np.ndarray)
+_LISTS = (list, tuple, set, frozenset, np.ndarray, KeysView)
 _COLLECTIONS = (Mapping, *_LISTS)
 _NUMBERS = (int, float, np.number, np.bool_)
 

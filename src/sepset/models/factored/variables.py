@@ -17,6 +17,7 @@ from sepset.core.arrays import Array, Bools, Floats, Ints, offsets_of
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, TableLike
 from sepset.core.names import Name, listed
+from sepset.core.objects import plain_value
 from sepset.models.factored.bins import Bins
 
 # One variable, several, or none. On a grid, a (row, column) names one.
@@ -232,10 +233,22 @@ class Variables(Mapping[Name, Sequence[Name]]):
 
     def state(self, variable: int, value: object) -> int:
         """Return the number of the state that a value stands for, which must exist."""
+        if not isinstance(value, str | int):
+            value = self._single(variable, value)
         state = self.find_state(variable, value)
         if state is None:
             raise InputError(f"for {self.names[variable]!r}, {self._unknown_state(variable, value)}")
         return state
+
+    def _single(self, variable: int, given: object) -> object:
+        """Return one value as Python's own. An array or a column, as in a table of cases, is refused."""
+        value = plain_value(given)
+        if hasattr(value, "__array__") and hasattr(value, "__len__"):
+            raise InputError(
+                f"{self.names[variable]!r} is given a column, and takes one state; for a table of cases, use "
+                "predict_proba, or give one of its rows"
+            )
+        return value
 
     def _unknown_state(self, variable: int, value: object) -> str:
         message = names.unknown(value, self.states[variable], "state")

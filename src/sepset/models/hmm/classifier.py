@@ -13,9 +13,10 @@ from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.frames import as_vector, is_table
 from sepset.core.immutable import FrozenDict, Immutable
 from sepset.core.indexes import has_labels
-from sepset.core.labels import Axis, as_distribution, in_order
+from sepset.core.axes import Axis
+from sepset.core.labels import as_distribution, in_order
 from sepset.core.names import Name
-from sepset.core.objects import as_array, pandas_index
+from sepset.core.objects import Index, as_array, pandas_index
 from sepset.core.report import Callback
 from sepset.core.sequences import SEVERAL, SequenceData, Sequences, Source, as_sequences, has_nested_steps
 from sepset.core.shards import ShardedSequences
@@ -188,7 +189,7 @@ def sequence_classes(data: Sequences, given: SequenceData) -> Array:
     return np.take(np.array([*class_names, None], object), class_of_sequence)
 
 
-def _by_sequence(data: Sequences, classes: Array, index: Any) -> Array:
+def _by_sequence(data: Sequences, classes: Array, index: Index) -> Array:
     """A class for each sequence, put in their order if they came with a pandas index of the sequences' names."""
     if not has_labels(index):
         return classes

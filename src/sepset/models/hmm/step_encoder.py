@@ -73,9 +73,9 @@ class StepEncoder:
             raise InputError(f"a step has a value for each of {names.listed(self._names)}, and this one has {len(row)}")
         return row
 
-    def _in_a_plain_form(self, value: Any) -> object:
+    def _in_a_plain_form(self, given: object) -> object:
         """A step in any rarer form as None, a list or a dict."""
-        value = plain_value(value)
+        value = plain_value(given)
         if names.is_missing(value):
             return None
         index = pandas_index(value)

@@ -11,7 +11,8 @@ from sepset.core import names
 from sepset.core.arrays import Floats, frozen, log_of
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
-from sepset.core.labels import Axis, Labelled, labelled
+from sepset.core.axes import Axis, Labelled
+from sepset.core.labels import labelled
 from sepset.core.names import Name
 from sepset.core.objects import as_doubles
 from sepset.models.factored.model import FactorModel

@@ -19,7 +19,8 @@ from sepset.core import checks
 from sepset.core.arrays import Array, Floats, frozen
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
-from sepset.core.labels import Labelled, labelled
+from sepset.core.axes import Labelled
+from sepset.core.labels import labelled
 from sepset.core.names import Name
 from sepset.models.factored.variables import Variables, as_variables
 from sepset.models.mrf.factor import Factor

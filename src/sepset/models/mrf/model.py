@@ -144,7 +144,7 @@ class MRF(CaseQueries):
 
     def resolve_evidence(self, evidence: object, likelihoods: object, do: object) -> Evidence:
         """Check a user's findings, and number their variables and states. A field takes no interventions."""
-        if do:
+        if do is not None and names.one_or_many(do):
             raise InputError("a random field has no arrows to cut, so it takes no `do`; give evidence instead")
         return super().resolve_evidence(evidence, likelihoods, None)
 
