@@ -109,5 +109,3 @@ class Labelled(NamedTuple):
         others = (number for number in range(len(places)) if number not in named.values())
         order = [named[place] if place in named else next(others) for place in range(len(variables))]
         return Labelled(self.cells.transpose(order), tuple(self.axes[number] for number in order))
-
-

@@ -7,16 +7,16 @@ is each part of a dict's tuple keys.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sepset.core import checks, objects
-from sepset.core.arrays import Array, Floats
+from sepset.core.arrays import Floats
 from sepset.core.axes import Axis, Labelled
 from sepset.core.errors import InputError
 from sepset.core.frames import Frame, as_vector, frame_kind
-from sepset.core.names import Name, as_name, counted, listed, name_index, position
+from sepset.core.names import Name, counted, listed, name_index, position
 
 if TYPE_CHECKING:
     import pandas as pd

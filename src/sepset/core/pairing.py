@@ -47,12 +47,12 @@ def paired_steps(data: "Sequences", other: "Sequences", what: str) -> Array:
             values[start : start + len(rows)] = values[start + rows]
     return values
 
+
 def _matching_sequences(data: "Sequences", other: "Sequences", what: str) -> Ints:
-    """For each sequence, the number of its counterpart: the one of its name, if both have the same names."""
+    """For each sequence, the number of its counterpart: the one of its name, if both sides have names."""
     if len(other) != len(data):
         raise InputError(f"the {what} have {counted(len(other), 'sequence')}, the data {len(data):,}")
     if not data.is_named or not other.is_named:
         return np.arange(len(data))
     order = Axis(other.names).order(data.names, f"the sequences of the {what}")
     return np.arange(len(data)) if order is None else np.array(order)
-

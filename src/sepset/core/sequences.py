@@ -31,7 +31,6 @@ from sepset.core.frames import (
     refuse_partitioned,
     side_by_side,
 )
-from sepset.core.axes import Axis
 from sepset.core.names import Name, check_names, choose, counted, decode, one_or_many, unknown, unused
 from sepset.core.objects import Index, SparseRows, pandas_index
 from sepset.core.pairing import one_per_step, paired_steps

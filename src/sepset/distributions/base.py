@@ -17,8 +17,8 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
-from sepset.core.errors import BadValue, InputError
 from sepset.core.axes import Axis
+from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name, is_missing, listed
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.labelling import ParameterLabels

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
-from sepset.core.errors import InputError
 from sepset.core.axes import Labelled
+from sepset.core.errors import InputError
 from sepset.core.labels import labelled
 from sepset.core.names import Name, listed
 

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
 from sepset.core.arrays import Bools, Floats
+from sepset.core.axes import Axis, Labelled
 from sepset.core.errors import InputError, TooLarge
 from sepset.core.frames import TableLike
 from sepset.core.immutable import Immutable
-from sepset.core.axes import Axis, Labelled
 from sepset.core.labels import columns_as_rows, labelled
 from sepset.core.names import Name
 from sepset.models.factored.bins import Bins

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
+from sepset.core.axes import Axis, Labelled
 from sepset.core.errors import InputError
 from sepset.core.frames import FrameLike, as_vector
-from sepset.core.axes import Axis, Labelled
 from sepset.core.labels import labelled
 from sepset.core.names import Name
 from sepset.core.objects import pandas_index

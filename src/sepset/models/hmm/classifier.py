@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
 from sepset.core.arrays import Array, Floats, Ints, log_of
+from sepset.core.axes import Axis
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.frames import as_vector, is_table
 from sepset.core.immutable import FrozenDict, Immutable
 from sepset.core.indexes import has_labels
-from sepset.core.axes import Axis
 from sepset.core.labels import as_distribution, in_order
 from sepset.core.names import Name
 from sepset.core.objects import Index, as_array, pandas_index

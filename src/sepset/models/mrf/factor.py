@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from sepset.core import names
 from sepset.core.arrays import Floats, frozen, log_of
+from sepset.core.axes import Axis, Labelled
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
-from sepset.core.axes import Axis, Labelled
 from sepset.core.labels import labelled
 from sepset.core.names import Name
 from sepset.core.objects import as_doubles

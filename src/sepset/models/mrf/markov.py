@@ -17,9 +17,9 @@ from numpy.typing import ArrayLike
 
 from sepset.core import checks
 from sepset.core.arrays import Array, Floats, frozen
+from sepset.core.axes import Labelled
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
-from sepset.core.axes import Labelled
 from sepset.core.labels import labelled
 from sepset.core.names import Name
 from sepset.models.factored.variables import Variables, as_variables
