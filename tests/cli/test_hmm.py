@@ -14,7 +14,7 @@ import sepset as ss
 def test_the_nile_changes_in_1899(sepset, examples):
     fit = sepset("fit hmm", examples / "nile.csv", "--states low,high -o m.json --plot m.png")
     assert "'volume' as Gaussian" in fit.out
-    assert "'year' (dates)" in fit.err
+    assert "'year' (times)" in fit.err
     assert Path("m.png").read_bytes().startswith(b"\x89PNG")
     stays = sepset("decode m.json", examples / "nile.csv", "--segments").out
     assert stays.split() == ["start,end,state,steps", "1871,1898,high,28", "1899,1970,low,72"]

@@ -79,9 +79,9 @@ def ranks(path):
 
 TEXTS = {
     "log.csv": (LOG, sequences(by=["who"], order="when", columns=["x", "sky"])),
-    "plain.csv": ("year,flow\n1990,1.5\n1991,NA\n1992,(3)\nTotal,4\n", sequences()),
+    "plain.csv": ("year,flow\n1990,1.5\n1991,NA\n1992,(3)\nTotal,-1.5\n", sequences()),
     "lines.txt": ("home > cart > buy\nhome > leave\n", sequences()),
-    "values.txt": ("1 2 3\n4 5\nHHT\n", sequences()),
+    "values.txt": ("1 2 3\n4 5\nHHT T\n", sequences()),
     "cases.csv": (LOG, table),
     "genes.fa": (">one first\nACgt\nNA\n;c\n>two\nGG\n", sequences()),
     "cases.arff": ("@relation r\n@attribute a {x,'y z'}\n@attribute b real\n@data\nx,1\n'y z',?\n{1 2}\n", table),

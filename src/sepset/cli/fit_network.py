@@ -33,7 +33,9 @@ class TableOptions:
             help="Equal bins for numbers, 0 for none; or one column's cuts. Default: cuts chosen by the score.",
         ),
     ] = None
-    weights: Annotated[str | None, Option(metavar="COLUMN", help="How many cases each row stands for.")] = None
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="How many cases each row stands for; 'none' for one.")
+    ] = None
     smoothing: Annotated[
         float | None, Option(metavar="COUNT", help="Add this to every count. Default: rows lean on fewer parents.")
     ] = None
@@ -187,6 +189,7 @@ def naive_bayes(
 def _fit(source: _TableSource, tables: TableOptions, target: str | None, graph: Mapping[str, Any]) -> "BayesNet":
     """A new network. `graph` has the keywords of `BayesNet.fit` that choose its structure."""
     from sepset.cli import console, findings, folders
+    from sepset.core.roles.doubts import NO_WEIGHTS
     from sepset.formats import files
     from sepset.formats.tables.reader import read_table
     from sepset.models.bayesnet.learning.recipe import CLASSIFIERS
@@ -201,7 +204,8 @@ def _fit(source: _TableSource, tables: TableOptions, target: str | None, graph: 
             return BayesNet.fit(rows, target=target, callback=callback, **keywords)
 
     with files.about(source.path):
-        named = [name for name in (target, tables.weights, *options.split(tables.columns)) if name]
+        weights = None if tables.weights == NO_WEIGHTS else tables.weights
+        named = [name for name in (target, weights, *options.split(tables.columns)) if name]
         table = read_table(source.path, replace(source.file.reading(), expected=named))
         if lacks_target:
             target = table.columns[-1]
@@ -214,16 +218,17 @@ def _fit(source: _TableSource, tables: TableOptions, target: str | None, graph: 
 
 
 def _columns_to_learn_from(table: "FileTable", named: list[str], tables: TableOptions) -> "pl.DataFrame":
-    """The `named` columns, with --columns; or else all but those of dates, which get a note."""
+    """The `named` columns, with --columns; or else all but those of times, which get a note."""
     import polars as pl
 
-    from sepset.formats.tables.roles import holds_dates
+    from sepset.core.roles.columns import Content
 
-    wanted = list(dict.fromkeys(map(table.find, named))) if tables.columns else table.columns
+    named = [table.find(name) for name in named]
     columns = []
-    for name in wanted:
-        if name not in named and not table.is_numeric(name) and holds_dates(table, name):
-            table.notes.append(f"left out {name!r} (dates); choose with --columns")
+    for name in dict.fromkeys(named) if tables.columns else table.columns:
+        # Times are known here, as the order of day and month may have been given, and 01.2024 is still text.
+        if name not in named and table.may_hold_times(name) and table.column(name).content is Content.TIMES:
+            table.notes.append(f"left out {name!r} (times); choose with --columns")
         else:
             columns.append(table.values(name, (), tables.reads_as_numbers(name)))
     return pl.DataFrame(columns)

@@ -98,16 +98,38 @@ class File:
         bool | None, Option("--header/--no-header", help="Whether the first row names the columns.", show_default=False)
     ] = None
     missing: Annotated[
-        list[str] | None, Option(metavar="MARK", help="What stands for a blank, in place of NA, N/A, NaN, NULL and ?.")
+        list[str] | None,
+        Option(metavar="MARK", help="What stands for a blank, in place of NA, NULL and ?; '' for nothing."),
     ] = None
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark, '.' or ','.")] = None
     encoding: Encoding = None
+    separator: Annotated[
+        str | None, Option(metavar="MARK", help="A character, or comma, semicolon, tab, bar, space or arrow.")
+    ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME|N", help="The sheet of a workbook.")] = None
+    dates: Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="The order of day, month and year.")] = None
+    skip_rows: Annotated[int | None, Option(metavar="N", min=0, help="Leave out this many lines at the top.")] = None
+    drop_lines: Annotated[list[str] | None, Option(metavar="N,N-M", help="Leave out these lines.")] = None
+    keep_rows: Annotated[
+        bool | None, Option("--keep-rows", help="Take every row as data, even totals and empty ones.")
+    ] = None
 
     def reading(self) -> "Reading":
         """These options as the reader of tables takes them."""
-        from sepset.formats.tables.reader import Reading
+        from sepset.formats.tables.reading import Reading
 
-        return Reading(encoding=self.encoding, missing=self.missing, header=self.header, decimal=self.decimal)
+        return Reading(
+            encoding=self.encoding,
+            missing=self.missing,
+            header=self.header,
+            decimal=self.decimal,
+            separator=self.separator,
+            sheet=self.sheet,
+            dates=self.dates,
+            skip_rows=self.skip_rows or 0,
+            drop_lines=_line_numbers(split(self.drop_lines)),
+            keep_rows=bool(self.keep_rows),
+        )
 
 
 @dataclass(frozen=True)
@@ -162,6 +184,8 @@ class Text:
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _STEP_SIZE = re.compile(r"(?P<number>\d{1,6}(?:\.\d+)?) ?(?P<unit>ms|s|min|h|d|w)?")
+_LINE_SPAN = re.compile(r"(?P<first>[1-9]\d{0,11})(-(?P<last>\d{1,12}))?")
+_MOST_DROPPED_LINES = 1_000_000
 _WEIGHTED_NAME = re.compile(r"(?P<name>.+?)\s*=\s*(?P<number>-?\d*\.?\d+(?:e-?\d+)?)(?:/(?P<divisor>[1-9]\d*))?")
 
 
@@ -176,6 +200,18 @@ def _step_size(text: str) -> float | timedelta:
     if size["unit"] is None:
         return number
     return number * timedelta(seconds=_SECONDS_IN[size["unit"]])
+
+
+def _line_numbers(items: list[str]) -> frozenset[int]:
+    """The value of --drop-lines: numbers from 1, and ranges of them."""
+    numbers: set[int] = set()
+    for item in items:
+        span = _LINE_SPAN.fullmatch(item)
+        lines = range(0) if span is None else range(int(span["first"]), int(span["last"] or span["first"]) + 1)
+        if not 0 < len(lines) <= _MOST_DROPPED_LINES:
+            raise InputError(f"--drop-lines takes lines such as 3,7-9, up to {_MOST_DROPPED_LINES:,}, and not {item!r}")
+        numbers.update(lines)
+    return frozenset(numbers)
 
 
 def split(values: list[str] | None) -> list[str]:

@@ -14,7 +14,8 @@ from sepset.core.checks import check_memory
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame
 from sepset.core.names import Name, factorize
-from sepset.core.times import as_times
+from sepset.core.spacing import digits_as_dates
+from sepset.core.times import as_times, numbers_as_dates
 
 _ROUNDING = 1e-6  # steps by which a gap may miss a whole number of them
 _MOST_STEPS = 1e15  # A gap is cut to this, so that it fits an integer. It is far more than memory holds.
@@ -54,7 +55,7 @@ def arrange_rows(
         unsorted_times = as_times(frame[order], order)
         if unsorted_times.dtype.kind in "if":  # The gap between two narrow numbers may not fit their type.
             unsorted_times = unsorted_times.astype(f"{unsorted_times.dtype.kind}8", copy=False)
-        rows = np.lexsort([unsorted_times, sequence_of_row])
+        rows = _in_time_order(unsorted_times, sequence_of_row)
         times = unsorted_times[rows]
         sequences = sequence_of_row[rows]
         within = sequences[1:] == sequences[:-1]  # whether a row and the next are in one sequence
@@ -65,7 +66,7 @@ def arrange_rows(
             cause = f"{order!r} is {frame[order][second]} both here and at {place(first)}"
             raise BadValue(second, cause + _advice_on_a_tie(by))
         if step is not None:
-            advances[1:][within] = _whole_steps(gaps[within], step, rows[1:][within])
+            advances[1:][within] = _whole_steps(_gaps_for_step(times, step)[within], step, rows[1:][within])
 
     bytes_per_step = values[0:1].nbytes
     check_memory(float(advances.sum(dtype=float)) * bytes_per_step, "the steps with their gaps filled")
@@ -78,6 +79,28 @@ def arrange_rows(
     steps = np.full((lengths.sum(), *values.shape[1:]), missing)
     steps[positions] = values
     return ArrangedRows(steps, lengths, names, positions, times=None)
+
+
+def _in_time_order(times: Array, sequence_of_row: Ints) -> Ints:
+    """The rows, sequence by sequence and sorted. In a table that is newest first, so are the rows of one time."""
+    rows = np.argsort(sequence_of_row, kind="stable")
+    within = np.diff(sequence_of_row[rows]) == 0
+    grouped = times[rows]
+    if not (within & (grouped[1:] < grouped[:-1])).any():
+        return rows
+    is_newest_first = not (within & (grouped[1:] > grouped[:-1])).any()
+    if is_newest_first:
+        rows = rows[::-1]
+    return np.asarray(rows[np.lexsort([times[rows], sequence_of_row[rows]])])
+
+
+def _gaps_for_step(times: Array, step: float | timedelta) -> Array:
+    """The gaps between times. Dates in digits have gaps of so many days or months, whatever the digits do."""
+    if isinstance(step, timedelta | np.timedelta64):
+        dates = numbers_as_dates(times)
+        return np.diff(times if dates is None else dates.astype("datetime64[us]"))
+    dates = digits_as_dates(times)
+    return np.diff(times if dates is None else dates.astype(np.int64))
 
 
 def _group_rows(frame: Frame, by: Sequence[Name], row_count: int) -> tuple[tuple[Name, ...] | None, Ints]:

@@ -64,6 +64,8 @@ def factorize_polars(column: "pl.Series") -> Factorized:
     """Factorize a Polars series that holds neither numbers nor lists."""
     import polars as pl
 
+    if column.dtype == pl.Duration:  # It has no text, and is an amount.
+        return factorize_array((column.dt.total_microseconds() / 1e6).to_numpy())
     distinct = column.drop_nulls().unique(maintain_order=True)
     text = column if column.dtype == pl.Enum else column.cast(pl.String)
     codes = text.cast(pl.Enum(distinct.cast(pl.String))).to_physical()

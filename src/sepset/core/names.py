@@ -20,11 +20,6 @@ from sepset.core.threads import parallel_map
 Name: TypeAlias = str | int
 
 # The name of a column that tells things apart, and measures nothing.
-ID_NAME = re.compile(
-    r"(^|[ _.-])(?i:ids?|uuid|key|code)$"
-    r"|[a-z]I[dD]$"
-    r"|^(?i:subject|patient|user|session|participant|animal|sequence|visitor|customer|who)s?$"
-)
 PANDAS_INDEX = "__index_level_"  # opens the name under which pandas saves an index to Parquet
 
 _MOST_LISTED = 12  # names in a message

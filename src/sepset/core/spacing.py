@@ -24,6 +24,8 @@ _EPOCH_YEAR = 1970  # from which NumPy counts dates
 _EPOCH_WEEKDAY = 3  # It opened on a Thursday, and Monday is 0.
 _EARLIEST_YEAR = 1500  # Numbers outside these two are not taken for years.
 _LATEST_YEAR = 2200
+_EARLIEST_YEAR_IN_DIGITS = 1750  # Seconds since 1970 have ten digits too, and opened with 1500 in 2017.
+_DATE_FIELDS = (("M", 1, 12), ("D", 1, 31), ("h", 0, 24), ("m", 0, 59), ("s", 0, 59))  # unit, first, last
 _PERIODS_IN_A_YEAR = (2, 4, 12, 52, 53)
 _PERIODS_IN_A_LONG_YEAR = (53, 366)  # Other years have one week or day fewer.
 
@@ -107,28 +109,34 @@ def _gaps_by_each_calendar(times: Array, within: Bools) -> Iterator[Floats]:
         return np.diff(points)[within].astype(float)
 
     yield gaps_between(times)
-    dates = times if times.dtype.kind == "M" else _digits_as_dates(times)
+    dates = times if times.dtype.kind == "M" else digits_as_dates(times)
     if dates is not None:
         yield gaps_between(dates)
         working_days = _working_day_gaps(dates, within)
         if working_days is not None:
             yield working_days
     for years, periods in _years_and_periods(times):
-        if _are_years(years) and periods.min() >= 1 and periods.max() in _PERIODS_IN_A_YEAR:
+        if are_years(years) and periods.min() >= 1 and periods.max() in _PERIODS_IN_A_YEAR:
             yield gaps_between(fractional_years(years.astype(np.int64), periods.astype(np.int64)))
 
 
-def _digits_as_dates(times: Array) -> Array | None:
-    """Whole numbers such as 20240131, as days; None unless all are of that form."""
-    if times.dtype.kind not in "iuf" or not _are_years(times // 10_000) or (times % 1).any():
+def digits_as_dates(numbers: Array) -> Array | None:
+    """Whole numbers such as 202401, 20240131 or 202401311530, as dates in that unit; None unless all are alike."""
+    if numbers.dtype.kind not in "iuf" or not len(numbers) or not np.isfinite(numbers[0]):
         return None
-    years, month_and_day = np.divmod(times.astype(np.int64), 10_000)
-    months, days = np.divmod(month_and_day, 100)
-    if months.min() < 1 or months.max() > 12 or days.min() < 1 or days.max() > 31:
+    field_count, odd_digit = divmod(len(str(int(numbers[0]))) - 4, 2)
+    if odd_digit or not 1 <= field_count <= len(_DATE_FIELDS):
         return None
-    months_since_epoch = 12 * (years - _EPOCH_YEAR) + months - 1
-    first_days = months_since_epoch.astype("datetime64[M]").astype("datetime64[D]")
-    return np.asarray(first_days + (days - 1))
+    years = numbers // 100**field_count
+    if not _EARLIEST_YEAR_IN_DIGITS <= years.min() <= years.max() <= _LATEST_YEAR or (numbers % 1).any():
+        return None
+    dates = (years.astype(np.int64) - _EPOCH_YEAR).astype("datetime64[Y]")
+    for place, (unit, first, last) in enumerate(_DATE_FIELDS[:field_count], 1):
+        field = numbers.astype(np.int64) // 100 ** (field_count - place) % 100
+        if field.min() < first or field.max() > last:
+            return None
+        dates = dates + (field - first).astype(f"timedelta64[{unit}]")
+    return np.asarray(dates)
 
 
 def _working_day_gaps(dates: Array, within: Bools) -> Floats | None:
@@ -163,14 +171,15 @@ def _years_and_periods(times: Array) -> Iterator[tuple[Array, Array]]:
             yield years + _EPOCH_YEAR, months + 1
     elif times.dtype.kind in "iuf":
         for base in (10, 100):  # for a period of one digit, and of two
-            digits = times * float(base) if _are_years(times) else times.astype(float)
+            digits = times * float(base) if are_years(times) else times.astype(float)
             rounded = np.rint(digits)
             if np.abs(digits - rounded).max() < 1e-6:
                 yield np.divmod(rounded, base)
 
 
-def _are_years(numbers: Array) -> bool:
-    return bool(numbers.min() >= _EARLIEST_YEAR and numbers.max() <= _LATEST_YEAR)
+def are_years(numbers: Array) -> bool:
+    """Whether there are numbers, and all could be years."""
+    return len(numbers) > 0 and bool(numbers.min() >= _EARLIEST_YEAR and numbers.max() <= _LATEST_YEAR)
 
 
 def fractional_years(years: Ints, periods: Ints) -> Floats:

@@ -1,61 +1,19 @@
-"""Turning a column of times into something that sorts in time order: numbers, or NumPy dates.
+"""The one place where times are recognised, and turned into something that sorts: numbers, or NumPy dates.
 
-A spelling is a `strptime` format. A column is read in every spelling that fits all of it, and is refused if two of
-those would sort it differently.
+Times may be dates in text (see `dates.py`), periods such as 2024-Q1, counters such as "week 9", dates in digits such as
+20240131, or seconds since 1970.
 """
 
-import re
-from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sepset.core.arrays import Array
+from sepset.core.arrays import Array, Bools
 from sepset.core.errors import BadValue, InputError
-from sepset.core.spacing import fractional_years
+from sepset.core.spacing import digits_as_dates, fractional_years, spacing
 
 if TYPE_CHECKING:
     import polars as pl
-
-
-class _Spelling(NamedTuple):
-    """A way to write a date."""
-
-    pattern: str
-    prefix: str = ""  # what is put before a month or a time of day, to make it a whole date
-
-
-_DAYS = [
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日"),
-    *(f"%d{mark}%m{mark}{year}" for mark, year in product("/.-", ("%Y", "%y"))),
-    *(f"%m{mark}%d{mark}{year}" for mark, year in product("/-", ("%Y", "%y"))),
-    *(f"%y{mark}%m{mark}%d" for mark in "/.-"),
-    *("%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%d%B%Y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y"),
-]
-_MONTHS = ["%Y-%m", "%Y/%m", "%m/%Y", "%B %Y", "%B-%y", "%B-%Y"]
-_CLOCKS = ["%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S%.f%#z", "%H:%M%#z", "%H:%M:%S%.f %#z"]
-
-_DAY_SPELLINGS = [_Spelling(day) for day in _DAYS]
-_MOMENT_SPELLINGS = [
-    *(_Spelling(f"{day} {clock}") for day, clock in product(_DAYS, _CLOCKS)),
-    _Spelling("%d/%B/%Y:%H:%M:%S %#z"),  # a web server's log
-    _Spelling("%a %B %d %H:%M:%S %Y"),  # the `date` command
-]
-_PARTIAL_SPELLINGS = [
-    *(_Spelling(f"%d {month}", prefix="1 ") for month in _MONTHS),
-    *(_Spelling(f"%Y-%m-%d {clock}", prefix="2000-01-01 ") for clock in _CLOCKS),
-]
-_LONGEST_DATE = 48  # characters
-
-# Small variations, and how the spellings above have them.
-_VARIATIONS = {
-    r"(\d)T(\d)": "$1 $2",
-    r" UTC$": "Z",
-    r" UTC (\d{4})$": " $1",
-    r"(\d)h(\d\d)$": "$1:$2",
-    r"上午 ?(.+)$": "$1 AM",
-    r"下午 ?(.+)$": "$1 PM",
-}
 
 _YEAR = "((?:19|20)[0-9]{2})"
 _MONTH = "(0?[1-9]|1[0-2])"
@@ -67,85 +25,99 @@ _DISGUISES = {
     rf"^{_TWO_DIGIT_MONTH}{_YEAR}$": "$1/$2",
     rf"^{_MONTH}\.{_YEAR}$": "$1/$2",
     rf"^{_YEAR}\.{_MONTH}$": "$1/$2",
-    rf"^([QT][1-4])[ /-]?{_YEAR}$": "$2-$1",
+    r"^(\d\d)\.([0-5]\d)\.(00)$": "$1:$2:$3",
+    r"^(\d{8})[:T _](\d\d)(\d\d)(?:00)?Z?$": "$1 $2:$3",
+    r"^(\d{8})[:T _](\d\d)(\d\d)(\d\d)Z?$": "$1 $2:$3:$4",
+    rf"^([QTKH][1-4])[ /-]?{_YEAR}$": "$2-$1",
+    rf"^([1-4])\.? ?(\p{{L}}+)\.? ?{_YEAR}$": "${3}-${2}${1}",
 }
 _YEAR_FIRST_DIGITS = rf"^{_YEAR}{_TWO_DIGIT_MONTH}\d\d$"  # 20120112 sorts rightly as a number.
-_FIRST_CELLS = 20  # on which a pattern is tried before the whole column
+_COUNTER = r"^(\D*)(?:(\d{4})(\D+))?(\d{1,9})(\D*)$"  # a number between words, perhaps after a year
+_PERIOD = r"^(1[5-9]|2[01])\d\d([ -]?\p{L}+ ?\d\d?\p{L}*|[-/]\d\d(\d\d)?)$"  # 2024-Q1, 2024W07, 2023/24
 
-# A number between words, perhaps after a year: "week 9", "2024-Q1".
-_COUNTER = r"^(\D*)(?:(\d{4})(\D+))?(\d{1,9})(\D*)$"
+_FIRST_CELLS = 50  # on which a spelling is tried before the whole column
+_FEWEST_EVEN = 6  # distinct dates, among which even spacing is no chance
+_NEARLY_ALL = 0.8  # of a column's cells. With this many times, any other cell is a mistake.
+_UNIX_SECONDS = (3e8, 4e9)  # from 1979 to 2096
+_UNIX_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def as_times(values: Array, column: object) -> Array:
-    """`values` as numbers or dates, with none missing. `column` is their name, for messages.
-
-    Text may be numbers, dates in the usual spellings, or one word with a counter ("week 9", "week 10"). Sorting any
-    other text would be a guess, and is refused.
-    """
+    """`values` as numbers or dates, with none missing. `column` is their name, for messages."""
     if values.dtype.kind in "OU":
-        values = _times_from_text(values, column)
+        import polars as pl
+
+        text = pl.Series([None if value is None else str(value) for value in values.tolist()], dtype=pl.String)
+        values = text_as_times(text.str.strip_chars(), column)
     if values.dtype.kind in "fmM":
         _refuse_blanks(np.isnan(values), column)
     return values
 
 
-def _refuse_blanks(is_blank: Array, column: object) -> None:
-    if is_blank.any():
-        raise BadValue(int(np.argmax(is_blank)), f"column {column!r} is blank, so the row has no place in the order")
-
-
-def _times_from_text(values: Array, column: object) -> Array:
+def text_as_times(text: "pl.Series", column: object, field_order: str | None = None) -> Array:
+    """Text as times. Sorting any other text would be a guess, and is refused; so is a doubt of day and month."""
     import polars as pl
 
-    text = pl.Series([None if value is None else str(value) for value in values.tolist()], dtype=pl.String)
-    text = undisguised(text.str.strip_chars())
+    from sepset.core.dates import date_readings
+
     _refuse_blanks(text.is_null().to_numpy(), column)
+    text = undisguised(text)
     for number_type in (pl.Int64, pl.Float64):
         numbers = text.cast(number_type, strict=False)
         if not numbers.has_nulls():
             return numbers.to_numpy()
-    readings = date_readings(text)
-    if readings:
+    readings = _likeliest(date_readings(text, field_order))
+    if readings and not np.isnat(readings[0]).any():
         _refuse_ambiguous_order(readings, text, column)
         return readings[0]
     counters = _counters(text)
     if counters is not None:
         return counters
-    row = _odd_one_out(text)
+    row = int(np.isnat(readings[0]).argmax()) if readings else _odd_one_out(text)
     raise BadValue(
         row,
-        f"column {column!r} cannot set the order: it must hold numbers, or dates all in one spelling that is known "
+        f"column {column!r} cannot set the order: it must hold numbers, or dates all in one spelling "
         f"(such as 2024-01-31), and has {text[row]!r}",
     )
 
 
-def _refuse_ambiguous_order(readings: list[Array], text: "pl.Series", column: object) -> None:
-    order = np.argsort(readings[0], kind="stable")
-    for other in readings[1:]:
-        if not np.array_equal(order, np.argsort(other, kind="stable")):
-            example = text[int(np.argmax(readings[0] != other))]
-            raise InputError(
-                f"in column {column!r}, day, month and year cannot be told apart (as in {example!r}), and the order "
-                "of the rows depends on it. Write the dates as in 2024-01-31"
-            )
+def recognised(text: "pl.Series", field_order: str | None = None) -> Array | None:
+    """A column as dates or periods, if nearly all its cells are; else None. Any other cell is NaT or NaN.
 
+    Of readings that are alike in all else, the one that the rows follow is taken.
+    """
+    from sepset.core.dates import date_readings
 
-def _counters(text: "pl.Series") -> Array | None:
-    """The numbers in cells such as "week 9", or the fractional years in "2024-Q3"; None unless the words all agree."""
-    prefix, year, middle, number, suffix = text.str.extract_groups(_COUNTER).struct.unnest().get_columns()
-    if number.has_nulls() or any(words.n_unique() != 1 for words in (prefix, middle, suffix)):
+    first = undisguised(text.drop_nulls().head(_FIRST_CELLS))
+    if not first.str.contains(r"\d").any():
         return None
-    periods = number.cast(int).to_numpy()
-    if year.has_nulls():
-        return periods
-    return fractional_years(year.cast(int).to_numpy(), periods)
+    if _fit_nearly_all(date_readings(first, field_order), len(first)):
+        readings = _likeliest(date_readings(undisguised(text), field_order))
+        if _fit_nearly_all(readings, text.count()):
+            return min(readings, key=_turns)
+    if first.str.contains(_PERIOD).mean() >= _NEARLY_ALL:  # type: ignore[operator]  # The mean of flags is a float.
+        text = undisguised(text)
+        is_period = text.str.contains(_PERIOD).fill_null(False)
+        periods = _counters(text.filter(is_period))
+        if periods is not None and len(periods) >= _NEARLY_ALL * text.count():
+            times = np.full(len(text), np.nan)
+            times[is_period.to_numpy()] = periods
+            return times
+    return None
 
 
-def _odd_one_out(text: "pl.Series") -> int:
-    """The first row whose pattern of digits, letters and marks is not the commonest; else the first of all."""
-    shapes = text.str.replace_all(r"\d+", "0").str.replace_all(r"\p{L}+", "a")
-    commonest = shapes.mode().sort()[0]
-    return int((shapes != commonest).arg_max() or 0)
+def numbers_as_dates(numbers: Array) -> Array | None:
+    """Dates in digits, or seconds or parts of a second since 1970, as dates; None unless all are one of those."""
+    dates = digits_as_dates(numbers)
+    if dates is not None or numbers.dtype.kind not in "iuf":
+        return dates
+    earliest, latest = _UNIX_SECONDS
+    for unit, per_second in _UNIX_UNITS.items():
+        if earliest * per_second < numbers.min() and numbers.max() < latest * per_second:
+            if numbers.dtype.kind == "f":
+                return np.asarray(np.rint(numbers * (1e6 / per_second)).astype("datetime64[us]"))
+            return numbers.astype(f"datetime64[{unit}]")
+    return None
 
 
 def undisguised(text: "pl.Series") -> "pl.Series":
@@ -158,60 +130,60 @@ def undisguised(text: "pl.Series") -> "pl.Series":
     return text
 
 
-def date_readings(text: "pl.Series") -> list[Array]:
-    """A column of text as dates, once for each usual spelling that fits all of it."""
-    if not _may_be_dates(text):
-        return []
-    for pattern, replacement in _VARIATIONS.items():
-        if text.str.contains(pattern).any():
-            text = text.str.replace(pattern, replacement)
-    first = text.drop_nulls().head(1)
-    whole_spellings = _MOMENT_SPELLINGS if ":" in first[0] else _DAY_SPELLINGS
-    readings: list[Array] = []
-    for spelling in whole_spellings + _PARTIAL_SPELLINGS:
-        if _read_dates(first, spelling) is None:  # One cell rules out most spellings, at little cost.
-            continue
-        dates = _read_dates(text, spelling)
-        if dates is None:
-            continue
-        # Nearly any 31/01/24 could be in 2031. That is in doubt only where it makes the dates lie far closer.
-        if spelling.pattern.startswith("%y") and any(3 * _span(dates) >= _span(other) for other in readings):
-            continue
-        readings.append(dates)
-    return readings
+def _fit_nearly_all(readings: list[Array], filled: int) -> bool:
+    return bool(readings and np.count_nonzero(~np.isnat(readings[0])) >= _NEARLY_ALL * filled)
 
 
-def _may_be_dates(text: "pl.Series") -> bool:
-    """Whether the first filled cell is short and has a digit."""
-    first = text.drop_nulls().head(1)
-    return len(first) == 1 and len(first[0]) <= _LONGEST_DATE and re.search(r"\d", first[0]) is not None
+def _likeliest(readings: list[Array]) -> list[Array]:
+    """The readings under which the dates are evenly spaced, if there are any; else all."""
+    if len(readings) < 2:
+        return readings
+    even = []
+    for dates in readings:
+        distinct = np.unique(dates[~np.isnat(dates)])
+        if len(distinct) >= _FEWEST_EVEN and not spacing(distinct, np.array([0, len(distinct)])).uneven:
+            even.append(dates)
+    return even or readings
 
 
-def _read_dates(text: "pl.Series", spelling: _Spelling) -> Array | None:
-    """The cells as dates, with NaT for blanks; None unless all fit the spelling."""
-    import polars as pl
+def _turns(times: Array) -> int:
+    """How many rows go against the way that most of them run."""
+    rises = int(np.count_nonzero(times[1:] > times[:-1]))
+    falls = int(np.count_nonzero(times[1:] < times[:-1]))
+    return min(rises, falls)
 
-    dates = (spelling.prefix + text).str.to_datetime(spelling.pattern, strict=False, time_unit="us")
-    if dates.null_count() > text.null_count():
+
+def _refuse_blanks(is_blank: Bools, column: object) -> None:
+    if is_blank.any():
+        raise BadValue(int(np.argmax(is_blank)), f"column {column!r} is blank, so the row has no place in the order")
+
+
+def _refuse_ambiguous_order(readings: list[Array], text: "pl.Series", column: object) -> None:
+    first, *others = readings
+    for other in others:
+        if not np.array_equal(np.argsort(first, kind="stable"), np.argsort(other, kind="stable")):
+            example = text[int(np.argmax(first != other))]
+            raise InputError(
+                f"in column {column!r}, day, month and year cannot be told apart (as in {example!r}), and the order "
+                "of the rows depends on it. Pass --dates dmy, mdy or ymd, or write the dates as in 2024-01-31"
+            )
+
+
+def _counters(text: "pl.Series") -> Array | None:
+    """The numbers in cells such as "week 9", or the fractional years in "2024-Q3"; None unless the words all agree."""
+    prefix, year, middle, number, suffix = text.str.extract_groups(_COUNTER).struct.unnest().get_columns()
+    if number.has_nulls() or any(words.n_unique() != 1 for words in (prefix, middle, suffix)):
         return None
-    if not (dates.dt.year() >= 1000).all():  # %Y would take the 12 of 01/02/12 for a year.
-        return None
-    if "%y" in spelling.pattern:
-        dates = _in_one_run_of_years(dates)
-    return dates.cast(pl.Datetime("us")).to_numpy()
+    periods = number.cast(int).to_numpy()
+    if year.has_nulls():
+        return periods
+    years = year.cast(int).to_numpy()
+    is_season = not ((years + 1 - periods) % 100).any()  # as 2023/24 is
+    return years if is_season else fractional_years(years, periods)
 
 
-def _span(dates: Array) -> int:
-    """The microseconds from the earliest date to the latest."""
-    microseconds = dates[~np.isnat(dates)].astype(np.int64)
-    return int(np.ptp(microseconds))
-
-
-def _in_one_run_of_years(dates: "pl.Series") -> "pl.Series":
-    """Dates whose years had two digits, with the century broken at their widest gap and not between 69 and 70."""
-    years = dates.dt.year()
-    distinct = years.drop_nulls().unique().sort().to_numpy()
-    gaps = np.diff(distinct, append=distinct[0] + 100)
-    last_year = distinct[gaps.argmax()]
-    is_too_late = (years > last_year).fill_null(False)
-    return dates.dt.offset_by("-100y").zip_with(is_too_late, dates)
+def _odd_one_out(text: "pl.Series") -> int:
+    """The first row whose pattern of digits, letters and marks is not the commonest; else the first of all."""
+    shapes = text.str.replace_all(r"\d+", "0").str.replace_all(r"\p{L}+", "a")
+    commonest = shapes.mode().sort()[0]
+    return int((shapes != commonest).arg_max() or 0)

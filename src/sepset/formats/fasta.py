@@ -31,6 +31,7 @@ _RECORD_START = re.compile(r"(?m)^[ \t]*>")
 _COMMENT = re.compile(r"(?m)^;.*")
 _STRAY_CHARACTER = re.compile(r"[^A-Za-z*.\-\s\d]")
 _SPACES_AND_DIGITS = re.compile(r"[\s\d]+")
+FORM = "FASTA"
 
 
 def is_fasta(text: str) -> bool:

@@ -142,7 +142,7 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
 def decode_text(data: bytes, encoding: str | None = None) -> str:
     """Bytes as text, in one of `ENCODINGS` unless another is named, with every line ending made a newline."""
     if encoding is None:
-        encoding = _guess_encoding(data)
+        encoding = guess_encoding(data)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
@@ -158,7 +158,7 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
     return text
 
 
-def _guess_encoding(data: bytes) -> str:
+def guess_encoding(data: bytes) -> str:
     """One of `ENCODINGS`. A guess that could be wrong is logged."""
     import chardet
 

@@ -22,7 +22,7 @@ import sepset as ss
         ("state,value\n7,1.5\n3,2.5\n", "", [1.5, 2.5], ""),
         ("x,void,code,__index_level_0__\n1.5,,007,5\n2.5,,012,9\n0.5,,003,2\n", "", [1.5, 2.5, 0.5], "'void' (empty)"),
         ("@relation r\n@attribute x numeric\n@data\n1.5\n2.5\n", "", [1.5, 2.5], ""),
-        ("date,x\n" + "2024-01-01,1.5\n2024-01-02,2.5\n" * 2, "", [1.5, 2.5] * 2, "repeats and goes back in time"),
+        ("date,x\n" + "2024-01-01,1.5\n2024-01-02,2.5\n" * 2, "--order none", [1.5, 2.5] * 2, ""),
     ],
 )
 def test_the_numbers_that_are_read(sepset, text, options, values, remark):

@@ -106,7 +106,7 @@ def test_counters_dates_and_identifiers_are_left_out_and_named(read):
     series = read(",year,tag,site,flow\n" + rows, by=["site"])
     assert series.data.columns == ("flow",)
     assert series.data.names == ("0001", "0011", "0021")
-    assert "'1' (a row counter), 'year' (dates), 'tag' (an identifier)" in series.notes[0]
+    assert "'1' (a row counter), 'year' (times), 'tag' (an identifier)" in series.notes[0]
 
 
 @pytest.mark.parametrize(

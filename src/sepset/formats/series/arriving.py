@@ -11,18 +11,16 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
+from sepset.core import cells as parser
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import counted, listed
 from sepset.formats import files
 from sepset.formats.series.model_input import ModelInput, input_of
 from sepset.formats.series.selection import NO_COLUMN, ColumnSelection
-from sepset.formats.tables.cells import BLANK_MARKS, as_number, same_look
-from sepset.formats.tables.delimited import split_line
-from sepset.formats.tables.dialect import guess_stream_separator
-from sepset.formats.tables.header import column_names, names_any
+from sepset.formats.tables import dialect, stray_rows, totals
+from sepset.formats.tables.header import column_names, is_units, names_any
 from sepset.formats.tables.reader import Reading
-from sepset.formats.tables.stray_rows import stray_line_of_stream
 
 _LONGEST_LINE = 1 << 20  # characters
 
@@ -40,23 +38,24 @@ def arriving_rows(
     path: str, model: object, selection: ColumnSelection, reading: Reading, remark: Callable[[list[str]], None]
 ) -> Iterator[Row]:
     """The steps for an HMM, each as soon as its line is read. `remark` gets a note of each line that is skipped."""
-    lines = _numbered_lines(path, reading.encoding)
+    lines: Iterator[tuple[int, str]] = (
+        (number, line)
+        for number, line in _numbered_lines(path, reading.encoding)
+        if number > reading.skip_rows and number not in reading.drop_lines
+    )
     first = next(lines, None)
     if first is None:
         return
     layout = _StreamLayout(*first, input_of(model), selection, reading)
     if layout.header is None:
         lines = chain([first], lines)
-    previous = None
     for number, line in lines:
-        cells = split_line(line, layout.separator)
-        stray = stray_line_of_stream(cells, layout.header, previous)
-        if stray is not None:
+        cells = dialect.split(line, layout.separator)
+        stray = None if reading.keep_rows else layout.why_no_data(cells)
+        if stray is None:
+            yield layout.row(number, cells)
+        else:
             remark([f"skipped line {number}, {stray}"])
-            continue
-        yield layout.row(number, cells)
-        if not layout.opens_with_name:  # Among names, Total may be one more.
-            previous = cells
 
 
 def _numbered_lines(path: str, encoding: str | None) -> Iterator[tuple[int, str]]:
@@ -82,18 +81,22 @@ class _StreamLayout:
 
     separator: str
     header: list[str] | None  # None if the first line is data
-    opens_with_name: bool  # whether the first column holds keys or symbols
 
     def __init__(self, number: int, line: str, taken: ModelInput, selection: ColumnSelection, reading: Reading) -> None:
         wanted = [*(selection.columns or taken.columns), *taken.covariates]
         wanted_names = [str(name) for name in wanted]
-        self.separator = guess_stream_separator(line, decimal=reading.decimal, columns=len(wanted))
-        self._decimal = reading.decimal
-        if not self._decimal and self.separator != ";":  # Among semicolons, either mark is usual.
-            self._decimal = "."
-        self._blanks = {"", *(BLANK_MARKS if reading.missing is None else reading.missing)}
+        self.separator = dialect.guess_stream_separator(line, decimal=reading.decimal, columns=len(wanted))
+        if reading.separator is not None:
+            self.separator = dialect.named_separator(reading.separator)
+        self._decimal = reading.decimal  # until a cell shows it
+        self._blanks = {"", *(parser.BLANK_MARKS if reading.missing is None else reading.missing)}
+        self._marked_numbers = {parser.as_number(mark) for mark in self._blanks}
+        self._first_amounts: dict[int, tuple[str, str]] = {}  # the cell and its unit, by the position of its column
+        self._sums = [0.0] * len(wanted)
+        self._counts = [0] * len(wanted)
+        self._previous: list[str] = []  # the last row of data
 
-        cells = split_line(line, self.separator)
+        cells = dialect.split(line, self.separator)
         is_header = names_any(cells, wanted_names) if reading.header is None else reading.header
         if not is_header and len(cells) != len(wanted):
             raise InputError(f"line {number} must name its columns, or have just a value for each of {listed(wanted)}")
@@ -108,7 +111,7 @@ class _StreamLayout:
         remembered = [name for name in taken.source.by if name in self._columns] if taken.source else []
         self._by = [self._find(str(name)) for name in selection.by or remembered if name != NO_COLUMN]
         symbol_columns = [name for position, name in enumerate(self._data_columns) if position in self._symbols]
-        self.opens_with_name = self._columns[0] in self._by + symbol_columns
+        self._opens_with_name = self._columns[0] in self._by + symbol_columns
 
     def _find(self, name: str) -> str:
         return str(find_column(name, self._columns))
@@ -118,9 +121,33 @@ class _StreamLayout:
         if len(cells) != len(self._columns):
             raise InputError(f"line {number} has {counted(len(cells), 'cell')}, but the table has {len(self._columns)}")
         by_column = dict(zip(self._columns, cells, strict=True))
-        values = [self._value(by_column[name], position) for position, name in enumerate(self._data_columns)]
+        values = []
+        for position, name in enumerate(self._data_columns):
+            try:
+                values.append(self._value(by_column[name], position))
+            except InputError as error:
+                raise InputError(f"line {number}, column {name!r}: {error}") from None
         key = "/".join(by_column[name] for name in self._by) if self._by else None
+        self._previous = cells
         return Row(number, by_column, key, values)
+
+    def why_no_data(self, cells: list[str]) -> str | None:
+        """What a note calls a line that is not data; None for one that is."""
+        if not any(cells):
+            return f"{stray_rows.EMPTY_ROW}; write NA for missing values"
+        if cells == self.header and len(cells) > 1:
+            return stray_rows.HEADER_AGAIN
+        if not self._previous:
+            return stray_rows.UNITS if self.header and not self._symbols and is_units(cells) else None
+        if self._opens_with_name or cells[0][:1].isdigit() or len(cells) != len(self._columns):
+            return None
+        if not parser.is_word(cells[0]) or not parser.is_value(self._previous[0]):
+            return None
+        for position, name in enumerate(self._data_columns):
+            cell = cells[self._columns.index(name)]
+            if totals.summary_of(cell, self._sums[position], self._counts[position], self._decimal):
+                return stray_rows.TOTALS
+        return None
 
     def _value(self, cell: str, position: int) -> str | float:
         """A symbol, a number, or NaN for a blank. Any other cell stays as it is, for the model to refuse by name."""
@@ -130,6 +157,26 @@ class _StreamLayout:
         if cell in self._blanks:
             return math.nan
         if symbols is not None:
-            return same_look(cell)
-        number = as_number(cell, self._decimal)
-        return cell if number is None else number
+            return parser.same_look(cell)
+        if cell in parser.BLANKS_AMONG_NUMBERS:
+            return math.nan
+        amount = parser.as_amount(cell, self._decimal_mark(cell))
+        if amount is None:
+            return cell
+        if amount.value in self._marked_numbers:
+            return math.nan
+        if amount.value:
+            first_cell, unit = self._first_amounts.setdefault(position, (cell, amount.unit))
+            if unit != amount.unit:
+                raise InputError(parser.mixed_units(cell, first_cell))
+        self._sums[position] += amount.value
+        self._counts[position] += 1
+        return amount.value
+
+    def _decimal_mark(self, cell: str) -> str:
+        """The one that was given, or that the first cell to show one has shown."""
+        self._decimal = self._decimal or parser.decimal_mark([cell])
+        decimal = self._decimal or parser.settled_decimal_mark(cell, self.separator)
+        if decimal is None and parser.is_value(cell):
+            raise InputError(parser.doubtful_mark(cell))
+        return decimal or "."

@@ -9,6 +9,7 @@ import polars as pl
 
 from sepset.core.errors import InputError
 from sepset.core.names import unused
+from sepset.core.roles.survey import Survey
 from sepset.core.sequences import Sequences
 from sepset.formats.series import data_columns, ordering
 from sepset.formats.series.selection import NAMES, ColumnSelection, Series
@@ -29,17 +30,18 @@ class _ColumnUses(NamedTuple):
 
 def from_table(table: FileTable, selection: ColumnSelection) -> Series:
     """The sequences in a long table."""
-    uses = _choose_uses(table, selection)
+    survey = Survey(table.columns, table.column)
+    uses = _choose_uses(table, survey, selection)
     data = _parse_sequences(table, uses, selection)
     timeline = uses.order
-    if timeline is None and selection.order is None and table.headed:
-        timeline = ordering.find_timeline(table, data, uses.spare, selection)
+    if timeline is None and selection.order is None and uses.spare:
+        timeline = ordering.find_timeline(table, survey, data, uses.spare, selection)
     table.notes += ordering.gap_notes(data)
     labels = None if uses.labels is None else table.names(uses.labels)
     return Series(data, lambda: table.frame, uses.kinds, labels, table.notes, timeline)
 
 
-def _choose_uses(table: FileTable, selection: ColumnSelection) -> _ColumnUses:
+def _choose_uses(table: FileTable, survey: Survey, selection: ColumnSelection) -> _ColumnUses:
     """Give each column the use that was asked for or that it seems to have, and refuse what cannot be meant."""
     by = ordering.by_columns(table, selection)
     order = ordering.order_column(table, selection)
@@ -54,12 +56,16 @@ def _choose_uses(table: FileTable, selection: ColumnSelection) -> _ColumnUses:
                 f"column {covariates[0]!r} is given twice; a column has one use. For its own past, see --lags"
             )
     else:
-        columns = data_columns.default_columns(table, available, selection)
+        columns = data_columns.default_columns(table, survey, available, selection)
+    fitted_on_one_sequence = selection.source is not None and not selection.source.by
+    if not by and not selection.by and not fitted_on_one_sequence:
+        # A column of data can be the key, unless it was chosen or is the only one.
+        is_settled = selection.columns or selection.source or len(columns) == 1
+        candidates = [name for name in available if not is_settled or name not in columns]
+        if candidates:
+            ordering.refuse_stacked(survey, candidates, order)
     data_columns.check_columns(table, selection, columns=columns, available=available, order=order)
     kinds = data_columns.emission_kinds(table, columns, selection.kinds)
-
-    if not by:
-        ordering.refuse_stacked(table, selection, columns=columns, available=available, order=order)
     if selection.single and selection.width is None:
         data_columns.check_states(table, columns[0])
     spare = [name for name in available if name not in columns]
@@ -69,21 +75,31 @@ def _choose_uses(table: FileTable, selection: ColumnSelection) -> _ColumnUses:
 def _parse_sequences(table: FileTable, uses: _ColumnUses, selection: ColumnSelection) -> Sequences:
     """Parse each column as its use demands, and group and sort the rows."""
     parsed = {name: table.identifiers(name) for name in uses.by}
+    ties = selection.ties
     if uses.order:
-        parsed[uses.order] = table.times(uses.order)
-    for name, kind in zip(uses.data, uses.kinds, strict=True):
-        parsed[name] = table.names(name, selection.symbols) if kind == NAMES else table.numbers(name)
-    for name in uses.covariates:
-        parsed[name] = table.numbers(name)
-    return Sequences.from_table(
+        parsed[uses.order] = ordering.times_to_sort_by(table, uses.order, by=uses.by, spare=uses.spare)
+        times = parsed[uses.order]
+        is_newest_first = not uses.by and times[0] > times[-1] and not (times[1:] > times[:-1]).any()
+        if is_newest_first and (times[1:] == times[:-1]).any():  # The file's order is the only one that ties can have.
+            ties = "keep"
+    named = [name for name, kind in zip(uses.data, uses.kinds, strict=True) if kind == NAMES]
+    measured = {name: table.numbers(name) for name in uses.data + uses.covariates if name not in named}
+    table.refuse_sentinels(measured)
+    parsed |= measured
+    parsed |= {name: table.names(name, selection.symbols) for name in named}
+    data = Sequences.from_table(
         parsed,
         uses.data + uses.covariates,
         by=uses.by,
         order=uses.order,
         step=_step_size(selection, uses.order),
-        ties=selection.ties,
+        ties=ties,
         lines=table.lines,
     )
+    if selection.width is None:
+        for name in named:
+            data_columns.refuse_null_endings(table, name, data)
+    return data
 
 
 def _step_size(selection: ColumnSelection, order: str | None) -> float | timedelta | None:
@@ -100,8 +116,7 @@ def from_wide(table: FileTable, selection: ColumnSelection) -> Series:
     by = [table.find(name) for name in selection.by]
     step_columns = [table.find(name) for name in selection.columns]
     if not step_columns:
-        available = [name for name in table.columns if name not in by]
-        step_columns = data_columns.default_columns(table, available, ColumnSelection())
+        step_columns = data_columns.step_columns(table, [name for name in table.columns if name not in by])
 
     # Make it long, with a row for each of its cells.
     rows = np.repeat(np.arange(len(table.frame)), len(step_columns))

@@ -3,22 +3,29 @@
 The `available` columns are those that do not group, sort or label the rows, and are no covariates.
 """
 
+import shlex
 from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
 
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import counted, listed
+from sepset.core.roles.columns import ROW_LABELS, Role, role_in_rows
+from sepset.core.roles.survey import Survey
+from sepset.core.sequences import Sequences
 from sepset.formats.series.selection import NAMES, NUMBERS, ColumnSelection
-from sepset.formats.tables.roles import role
+from sepset.formats.tables import cells
 from sepset.formats.tables.table import FileTable
 
 _SAMPLED_STATES = 2000  # rows, on which a column is judged to hold states
 _FEW_STATES = 50  # Up to this many distinct decimals may be states, such as ratings.
-_PATH = r"\S (>|->) \S"
+_PATH = r"\S (>|->) (\D|\S+ (>|->) )"  # and not "BMI > 25"
 _DECIMAL = r"^-?\d*[.,]\d+"
 
 
-def default_columns(table: FileTable, available: list[str], selection: ColumnSelection) -> list[str]:
+def default_columns(table: FileTable, survey: Survey, available: list[str], selection: ColumnSelection) -> list[str]:
     """The columns of data, where the user chose none: the model's, or the only one, or all that look like data."""
     remembered = []
     if selection.source and table.headed:
@@ -29,7 +36,7 @@ def default_columns(table: FileTable, available: list[str], selection: ColumnSel
         if remembered:
             table.notes.append(f"took {available[0]!r} for the model's {remembered[0]!r}")
         return list(available)
-    return _columns_of_a_sample(available, selection.width) or _columns_by_role(table, available, selection)
+    return _columns_of_a_sample(available, selection.width) or _columns_by_role(table, survey, available, selection)
 
 
 def _columns_of_a_sample(available: list[str], width: int | None) -> list[str]:
@@ -40,22 +47,37 @@ def _columns_of_a_sample(available: list[str], width: int | None) -> list[str]:
     return numbered if set(numbered) <= set(available) else []
 
 
-def _columns_by_role(table: FileTable, available: list[str], selection: ColumnSelection) -> list[str]:
+def _columns_by_role(table: FileTable, survey: Survey, available: list[str], selection: ColumnSelection) -> list[str]:
     """The columns that do not only count, date or identify the rows. A note names the rest."""
-    roles = {name: role(table, name) for name in available}
+    roles = {name: survey.roles[name] for name in available}
+    columns = [name for name in available if roles[name] is Role.DATA]
+    for fallback in (Role.KEY, Role.CONSTANT):
+        columns = columns or [name for name in available if roles[name] is fallback]
+    reasons = {name: roles[name].value for name in available if name not in columns}
     if selection.single:
         # A chain takes one column of states, and text is likelier to be that than numbers are.
-        candidates = [name for name in available if roles[name] is None]
-        numeric = [name for name in candidates if table.is_numeric(name)]
-        if len(numeric) < len(candidates):
-            roles.update(dict.fromkeys(numeric, "numbers"))
-    left_out = ", ".join(f"{name!r} ({reason})" for name, reason in roles.items() if reason is not None)
-    if left_out:
-        table.notes.append(f"left out {left_out}; choose with --columns")
-    columns = [name for name in available if roles[name] is None]
+        numeric = [name for name in columns if table.is_numeric(name)]
+        if len(numeric) < len(columns):
+            reasons |= dict.fromkeys(numeric, "numbers")
+            columns = [name for name in columns if name not in numeric]
+    left_out = ", ".join(f"{name!r} ({reason})" for name, reason in reasons.items())
     if not columns:
         raise InputError(f"no column looks like data: {left_out or 'none is left'}. Choose with --columns")
+    if left_out:
+        table.notes.append(f"left out {left_out}; choose with --columns")
     return columns
+
+
+def step_columns(table: FileTable, available: list[str]) -> list[str]:
+    """The columns of a wide table that are steps: all but those that count, date or identify its rows."""
+    labels = {name: role_in_rows(table.column(name)) for name in available}
+    labels = {name: role for name, role in labels.items() if role in ROW_LABELS}
+    if len(labels) == len(available):
+        return available
+    if labels:
+        left_out = ", ".join(f"{name!r} ({role.value})" for name, role in labels.items())
+        table.notes.append(f"left out {left_out}; choose with --columns")
+    return [name for name in available if name not in labels]
 
 
 def emission_kinds(table: FileTable, columns: list[str], given: Sequence[str] | Mapping[str, str]) -> list[str]:
@@ -74,7 +96,34 @@ def emission_kinds(table: FileTable, columns: list[str], given: Sequence[str] | 
 
 
 def _kind_by_cells(table: FileTable, name: str) -> str:
-    return NUMBERS if table.is_numeric(name) else NAMES
+    """Numbers or names. A few whole numbers and one word could be either, and are refused."""
+    if table.is_numeric(name):
+        return NUMBERS
+    if table.frame[name].dtype == pl.String:
+        sample = cells.sample_of(table.text(name), table.marks)
+        words = sample.text.filter(sample.is_stray)
+        if 2 * len(words) < sample.text.count() and words.n_unique() == 1 and sample.text.n_unique() > 3:
+            raise InputError(
+                f"column {name!r} has {words[0]!r} among numbers. If that means a blank, pass --missing "
+                f"{shlex.quote(words[0])}; if each value is a symbol, pass --emissions {NAMES}"
+            )
+    return NAMES
+
+
+def refuse_null_endings(table: FileTable, name: str, data: Sequences) -> None:
+    """Refuse to take "null" for a blank where it only ever ends sequences, as the state of leaving does."""
+    if table.missing is not None or len(data) < 2 or table.frame[name].dtype != pl.String:
+        return
+    is_null = table.frame[name].is_in(["null", "NULL"]).fill_null(False).to_numpy()
+    if is_null.sum() < 2:
+        return
+    steps = np.flatnonzero(data.align(is_null, "marks").astype(bool))
+    if np.isin(steps + 1, data.offsets).all():
+        mark = table.frame[name][int(is_null.argmax())]
+        raise InputError(
+            f"in column {name!r}, {mark!r} only ever ends a sequence. If it is a state, pass --missing ''; "
+            f"if it is a blank, pass --missing {mark}"
+        )
 
 
 def check_columns(

@@ -4,19 +4,19 @@ Rows are grouped and sorted only as the user or the model says. Where the table 
 reading stops, and the message names the option.
 """
 
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
 
+from sepset.core.arrays import Array
 from sepset.core.errors import InputError
 from sepset.core.names import Name, counted, listed
+from sepset.core.roles.survey import Survey, disorder
+from sepset.core.roles.timeline import Timeline, joined_timeline
 from sepset.core.sequences import Sequences
-from sepset.core.times import as_times
 from sepset.formats.series.selection import NO_COLUMN, ColumnSelection
-from sepset.formats.tables.roles import COUNTER, holds_dates, role, sequence_key
 from sepset.formats.tables.table import FileTable
-
-_MOST_TIES = 0.5  # as a share of the rows, in a column that could sort them where ties are kept
 
 
 def by_columns(table: FileTable, selection: ColumnSelection) -> list[str]:
@@ -55,66 +55,82 @@ def _remembered(table: FileTable, names: Sequence[Name], use: str) -> list[str]:
     return []
 
 
-def refuse_stacked(
-    table: FileTable, selection: ColumnSelection, *, columns: list[str], available: list[str], order: str | None
-) -> None:
-    """Refuse to take as one sequence a table that seems to hold several.
+def times_to_sort_by(table: FileTable, order: str, *, by: Sequence[str], spare: Sequence[str]) -> Array:
+    """The times in the column `order`. Where those have ties, any of the `spare` columns that divide them join in."""
+    times = table.times(order)
+    if not spare or table.frame.n_unique([*by, order]) == len(times):
+        return times
+    columns = [table.column(name) for name in table.columns if name == order or name in spare]
+    head = next(column for column in columns if column.name == order)
+    timeline = joined_timeline(head, columns)
+    if len(timeline.names) == 1:
+        return times
+    table.notes.append(f"sorted by {listed(timeline.names)} together")
+    return timeline.times
 
-    `columns` are those taken as data, among the `available` ones that have no other use.
-    """
-    fitted_on_one_sequence = selection.source is not None and not selection.source.by
-    if selection.by or fitted_on_one_sequence:
-        return
-    # A column of data can be the key, unless it was chosen or is the only one.
-    candidates = available
-    if selection.columns or selection.source or len(columns) == 1:
-        candidates = [name for name in available if name not in columns]
-    key = sequence_key(table, candidates, available, order)
-    if key is not None:
+
+def refuse_stacked(survey: Survey, candidates: Sequence[str], order: str | None) -> None:
+    """Refuse to take as one sequence a table in which some of the `candidates` seem to tell several apart."""
+    key = [str(name) for name in survey.key(candidates, order)]
+    if key:
+        subject = f"column {key[0]!r} looks as if it tells" if len(key) == 1 else f"columns {listed(key)} seem to tell"
         raise InputError(
-            f"column {key!r} looks as if it tells several sequences apart. Pass --by {key}, "
+            f"{subject} several sequences apart. Pass --by {shlex.quote(','.join(key))}, "
             f"or --by {NO_COLUMN} to take all rows as one sequence"
         )
 
 
-def find_timeline(table: FileTable, data: Sequences, spare: list[str], selection: ColumnSelection) -> str | None:
-    """The first of the `spare` columns that holds dates which the rows follow. Its times are set on `data`.
+def find_timeline(
+    table: FileTable, survey: Survey, data: Sequences, spare: Sequence[str], selection: ColumnSelection
+) -> str | None:
+    """The first of the `spare` columns that holds times which the rows follow. Those are set on `data`.
 
-    If the rows follow none, and a column of dates could sort them, they may be shuffled or newest first, and are
-    refused.
+    Rows that follow none of the times may be shuffled, newest first or several sequences, and are refused.
     """
-    most_ties = _MOST_TIES if selection.ties == "keep" else 0.0
+    # If the table lacks the column that a model was sorted by, a counter may be it, renamed.
+    order_is_lost = selection.source is not None and selection.source.order is not None
     sequence_of_step = np.repeat(np.arange(len(data)), data.lengths)
-    within = sequence_of_step[1:] == sequence_of_step[:-1]  # whether a step and the next are in one sequence
     refusals = []
-    for name in _time_columns(table, spare, selection):
-        try:
-            times = data.align(as_times(table.times(name), name), "times")
-        except InputError:
+    for timeline in survey.orderings(spare, with_counters=order_is_lost):
+        name = str(timeline.names[0])
+        times = data.align(timeline.times, "times")
+        found = disorder(times, sequence_of_step, ties_are_kept=selection.ties == "keep")
+        if found is not None:
+            refusals.append(_out_of_order(data.place(found.step), name, repeats=found.repeats))
             continue
-        goes_back = within & (times[1:] < times[:-1])
-        if not goes_back.any():
+        _refuse_words_among_times(table, timeline)
+        rises = (times[1:] >= times[:-1]) | (np.diff(sequence_of_step) > 0)
+        if rises.all():
             data.set_times(times, name)
             return name
-        sorted_times = times[np.lexsort([times, sequence_of_step])]
-        is_tie = within & (sorted_times[1:] == sorted_times[:-1])
-        if is_tie.mean() <= most_ties:
-            place = data.place(int(np.argmax(goes_back)) + 1)
-            refusals.append(
-                f"at {place}, {name!r} goes back in time. Pass --order {name} to sort the rows, "
-                f"or --order {NO_COLUMN} to take them as they stand"
-            )
-        elif times.dtype.kind == "M":
-            table.notes.append(f"{name!r} repeats and goes back in time; if there are several sequences, pass --by")
     if refusals:
         raise InputError(refusals[0])
     return None
 
 
-def _time_columns(table: FileTable, spare: list[str], selection: ColumnSelection) -> list[str]:
-    """The columns of dates. If the table lacks the column that a model was sorted by, a counter may be it, renamed."""
-    order_is_lost = selection.source is not None and selection.source.order is not None
-    return [name for name in spare if holds_dates(table, name) or (order_is_lost and role(table, name) == COUNTER)]
+def _out_of_order(place: str, name: str, *, repeats: bool) -> str:
+    as_they_stand = f"--order {NO_COLUMN} to take the rows as they stand"
+    if repeats:
+        return (
+            f"at {place}, {name!r} repeats and goes back in time. If there are several sequences, name the column that "
+            f"tells them apart with --by; otherwise pass {as_they_stand}"
+        )
+    return f"at {place}, {name!r} goes back in time. Pass --order {shlex.quote(name)} to sort, or {as_they_stand}"
+
+
+def _refuse_words_among_times(table: FileTable, timeline: Timeline) -> None:
+    """A row with a word for its time may be a remark or a summary, and no step."""
+    name = str(timeline.names[0])
+    undated = np.flatnonzero(~np.isfinite(timeline.times))
+    if not len(undated):
+        return
+    cells = table.text(name).gather(undated)
+    if cells.count():
+        row = int(undated[cells.is_not_null().arg_max() or 0])
+        raise InputError(
+            f"{table.place(row)}, column {name!r}: {cells.drop_nulls()[0]!r} is unlike the other times. If the row is "
+            f"no data, leave it out with --drop-lines; if it is, pass --order {NO_COLUMN}"
+        )
 
 
 def gap_notes(data: Sequences) -> list[str]:

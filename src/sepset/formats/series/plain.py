@@ -3,16 +3,20 @@
 import numpy as np
 import polars as pl
 
+from sepset.core.cells import BLANK_MARKS, is_value
 from sepset.core.errors import InputError
 from sepset.formats.series.selection import ColumnSelection
 from sepset.formats.tables.delimited import Delimited
+from sepset.formats.tables.header import filled_width
 from sepset.formats.tables.reader import Reading, marks_of
 from sepset.formats.tables.table import FileTable
 
+FORM = "a sequence on each line"
 LINE_COLUMN = "line"
 VALUE_COLUMN = "value"
 
 _REGULAR_ROWS = 0.9  # With this share of its rows of one length, a file is a table in which a few are ragged.
+_MANY_ROWS = 20
 # Words are spelt sequences, as coin tosses or DNA are, if they are long and use a few letters many times each.
 _LARGEST_ALPHABET = 6
 _LEAST_LETTERS_EACH = 5  # in a word, and uses of a letter, on average
@@ -34,9 +38,11 @@ def lines_are_sequences(text: Delimited, selection: ColumnSelection) -> bool:
 
 
 def _is_table_with_ragged_rows(rows: list[list[str]]) -> bool:
-    """Whether nearly all rows are as full as the first. The reader of tables will then name the first that is not."""
-    filled_counts = [sum(map(bool, row)) for row in rows]
-    return filled_counts.count(filled_counts[0]) >= _REGULAR_ROWS * len(rows)
+    """Whether nearly all rows, or all of many in the lower half, have one width. The others are titles or mistakes."""
+    widths = [filled_width(row) for row in rows]
+    lower_half = widths[len(rows) // 2 :]
+    is_under_titles = len(lower_half) >= _MANY_ROWS and len(set(lower_half)) == 1 and any(map(is_value, rows[-1]))
+    return is_under_titles or widths.count(widths[0]) >= _REGULAR_ROWS * len(rows)
 
 
 def _columns_are_alike(rows: list[list[str]], selection: ColumnSelection) -> bool:
@@ -79,7 +85,8 @@ def from_lines(text: Delimited, reading: Reading, *, spelt: bool) -> FileTable:
     rows = list(text.rows())
     if reading.header:
         rows = rows[1:]
-    steps_by_line = {line: _without_empty_end(row) for line, row in rows if any(row)}
+    # A spreadsheet pads short rows with empty cells, which are no steps.
+    steps_by_line = {line: row[: filled_width(row)] for line, row in rows if any(row)}
     if not steps_by_line:
         raise InputError("the file has no data")
     notes = []
@@ -94,12 +101,8 @@ def from_lines(text: Delimited, reading: Reading, *, spelt: bool) -> FileTable:
     frame = pl.DataFrame({LINE_COLUMN: lines, VALUE_COLUMN: values})
     if len(steps_by_line) == 1:
         frame = frame.drop(LINE_COLUMN)
-    return FileTable(frame, lines, headed=False, marks=marks_of(text, reading), missing=reading.missing, notes=notes)
-
-
-def _without_empty_end(row: list[str]) -> list[str]:
-    """A spreadsheet pads short rows with empty cells, which are no steps."""
-    length = len(row)
-    while not row[length - 1]:
-        length -= 1
-    return row[:length]
+    missing = reading.missing
+    if text.arrows and missing is None:  # In attribution, "null" is where a path ends that did not convert.
+        missing = [mark for mark in BLANK_MARKS if mark.lower() != "null"]
+    marks = marks_of(text, reading)
+    return FileTable(frame, lines, False, marks, missing, notes, form=FORM, separator=text.separator_name)

@@ -11,9 +11,9 @@ from sepset.formats import fasta, files
 from sepset.formats.series import plain
 from sepset.formats.series.columns import from_table, from_wide
 from sepset.formats.series.selection import NAMES, ColumnSelection, Series
-from sepset.formats.tables import arff
 from sepset.formats.tables.delimited import Delimited
-from sepset.formats.tables.reader import TABULAR, Reading, from_binary, from_text, locate_header
+from sepset.formats.tables.reader import TABULAR, Reading, as_delimited, from_text, layout_of, read_content
+from sepset.formats.tables.table import FileTable
 
 
 def read_series(path: files.FilePath, selection: ColumnSelection, reading: Reading) -> Series:
@@ -22,18 +22,24 @@ def read_series(path: files.FilePath, selection: ColumnSelection, reading: Readi
     expected = [str(name) for name in (*selection.named_columns, *remembered)]
     reading = replace(reading, expected=expected, values=set(map(str, selection.symbols)))
 
-    content = files.read_bytes(path)
-    table = from_binary(content, reading)
-    if table is not None:
-        return from_wide(table, selection) if selection.lines else from_table(table, selection)
-    text = files.decode_text(content, reading.encoding)
-    del content  # A large file is not held twice.
-    if arff.is_arff(text):
-        return from_table(arff.read(text, reading.missing), selection)
-    if fasta.is_fasta(text):
-        return _from_fasta(text, selection)
-    tabular = files.extension(path) in TABULAR
-    return _from_delimited(Delimited.sniff(text, spaces=not tabular), selection, reading, tabular=tabular)
+    content = read_content(path, reading)
+    if isinstance(content, FileTable):
+        return from_wide(content, selection) if selection.lines else from_table(content, selection)
+    if fasta.is_fasta(content.text):
+        return _from_fasta(content.text, selection)
+    extension = files.extension(path)
+    text = as_delimited(content.text, extension, reading)
+    if selection.lines and not text.arrows and (selection.columns or reading.header):
+        return from_wide(from_text(text, reading, tabular=extension in TABULAR), selection)
+    table = long_table(text, selection, reading, tabular=extension in TABULAR)
+    if table.form == plain.FORM:
+        by = [plain.LINE_COLUMN] if plain.LINE_COLUMN in table.columns else []
+        series = from_table(table, replace(selection, columns=[plain.VALUE_COLUMN], by=by, source=None))
+    else:
+        series = from_table(table, selection)
+    if not table.headed and not any(selection.named_columns):
+        series.data.columns = None  # Made-up names are not worth remembering in a model.
+    return series
 
 
 def _from_fasta(text: str, selection: ColumnSelection) -> Series:
@@ -44,29 +50,17 @@ def _from_fasta(text: str, selection: ColumnSelection) -> Series:
     return Series(records, lambda: fasta.as_frame(records), [NAMES], notes=notes, timeline="position")
 
 
-def _from_delimited(text: Delimited, selection: ColumnSelection, reading: Reading, *, tabular: bool) -> Series:
-    """The sequences in a long table, a wide table or plain values."""
-    names_columns = any(selection.named_columns)
+def long_table(text: Delimited, selection: ColumnSelection, reading: Reading, *, tabular: bool) -> FileTable:
+    """A table with a step on each row: the one in the text, or one that is made from a sequence on each line."""
     if text.arrows:  # Each line is a path.
-        selection = replace(selection, lines=True, columns=())
-        if tabular and _has_name_above_paths(text):
-            reading = replace(reading, header=True)
-    elif selection.lines and (selection.columns or reading.header):
-        return from_wide(from_text(text, reading, tabular=tabular), selection)
-
-    has_header = _has_header(text, reading, tabular=tabular)
+        has_name = reading.header or (reading.header is None and tabular and _has_name_above_paths(text))
+        return plain.from_lines(text, replace(reading, header=has_name), spelt=False)
+    names_columns = any(selection.named_columns)
     spelt = not names_columns and not reading.header and plain.lines_are_spelt(text, selection)
-    may_be_plain = not has_header and not names_columns
+    may_be_plain = not names_columns and not _has_header(text, reading, tabular=tabular)
     if spelt or selection.lines or (may_be_plain and plain.lines_are_sequences(text, selection)):
-        table = plain.from_lines(text, reading, spelt=spelt)
-        by = [plain.LINE_COLUMN] if plain.LINE_COLUMN in table.columns else []
-        selection = replace(selection, columns=[plain.VALUE_COLUMN], by=by, source=None)
-    else:
-        table = from_text(text, reading, tabular=tabular)
-    series = from_table(table, selection)
-    if not table.headed and not names_columns:
-        series.data.columns = None  # Made-up names are not worth remembering in a model.
-    return series
+        return plain.from_lines(text, reading, spelt=spelt)
+    return from_text(text, reading, tabular=tabular)
 
 
 def _has_name_above_paths(text: Delimited) -> bool:
@@ -79,5 +73,4 @@ def _has_header(text: Delimited, reading: Reading, *, tabular: bool) -> bool:
     is_lone_word = [len(row) for _, row in text.sample] == [1]  # That is data, such as HHTH.
     if is_lone_word:
         return False
-    header, _ = locate_header(text.sample, reading, tabular=tabular, spaced=text.spaced)
-    return header is not None
+    return layout_of(text.sample, reading, tabular=tabular, spaced=text.spaced).header is not None

@@ -7,11 +7,11 @@ from collections.abc import Container
 import numpy as np
 
 from sepset.core.arrays import Array
+from sepset.core.cells import BLANK_MARKS
 from sepset.core.errors import InputError
 from sepset.core.names import counted, is_missing
 from sepset.formats.series.model_input import input_of
-from sepset.formats.tables.cells import BLANK_MARKS
-from sepset.formats.tables.delimited import split_line
+from sepset.formats.tables.dialect import split
 
 
 def from_typed(model: object, text: str) -> Array:
@@ -36,7 +36,7 @@ def _cells_of(line: str, symbols: Container[str]) -> list[str]:
     if line in symbols:  # A symbol may hold spaces or commas.
         return [line]
     try:
-        return split_line(line, "," if "," in line else " ")
+        return split(line, "," if "," in line else " ")
     except csv.Error as error:
         raise InputError(f"the sequence cannot be read: {error}") from None
 

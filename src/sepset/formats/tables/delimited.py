@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
-from sepset.core.names import counted
 from sepset.formats.tables import dialect
 from sepset.formats.tables.limits import check_shape
 
@@ -26,6 +25,14 @@ _OUTER_SPACES = re.compile(r"(?m)^[ \t]+|(?<![ \t])[ \t]+$")
 _QUOTED_OR_SPACES = re.compile(r'"[^"\n]*"|[ \t]+')
 
 
+class Grid(NamedTuple):
+    """Rows cut or padded to one width, as columns of text."""
+
+    frame: pl.DataFrame
+    lines: Ints  # of each row
+    cell_counts: Ints  # that each row had; empty cells past the width are not counted
+
+
 @dataclass(frozen=True)
 class Delimited:
     """Text and what separates its cells. Where that was spaces or arrows, they have been made tabs."""
@@ -34,100 +41,115 @@ class Delimited:
     separator: str
     spaced: bool = False  # whether it was spaces or arrows
     arrows: bool = False  # whether it was arrows, as in "home > cart"
+    comments: tuple[tuple[int, str], ...] = ()  # the line and the text of each that was emptied
 
     @classmethod
-    def sniff(cls, text: str, spaces: bool) -> "Delimited":
-        """`text` with the separator that it declares or seems to have, and without the comments at its top.
+    def sniff(
+        cls,
+        text: str,
+        spaces: bool,
+        separator: str | None = None,
+        promised: str | None = None,
+        *,
+        comments: bool = True,
+    ) -> "Delimited":
+        """`text` with the `separator` that is given, or that it declares or seems to have; see `guess_separator`.
 
-        With `spaces`, they separate cells if nothing else does; without, only if the lines show columns.
+        Any `comments` at its top are emptied, but for one that is its header.
         """
-        separator, text = dialect.declared_separator(text)
-        if separator is None:
-            text = dialect.without_leading_comments(text)
-            separator = dialect.guess_separator(text, spaces=spaces)
+        declared, text = dialect.declared_separator(text)
+        top, rest = dialect.leading_comments(text) if comments else ([], text)
+        separator = separator or declared or dialect.guess_separator(rest, spaces=spaces, promised=promised)
+        emptied = {line: comment for line, comment in enumerate(top, 1) if comment.strip()}
+        if emptied:
+            new_top = [""] * len(top)
+            header = dialect.header_among(top, rest, separator)
+            if header is not None:
+                index, names = header
+                new_top[index] = names
+                del emptied[index + 1]
+            text = "\n".join([*new_top, rest])
         if separator == dialect.ARROWS:
-            return cls(dialect.ARROW.sub("\t", text), "\t", spaced=True, arrows=True)
+            return cls(dialect.ARROW.sub("\t", text), "\t", spaced=True, arrows=True, comments=tuple(emptied.items()))
         if separator == dialect.SPACES:
-            return cls(_spaces_as_tabs(text), "\t", spaced=True)
-        return cls(text, separator)
+            return cls(_spaces_as_tabs(text), "\t", spaced=True, comments=tuple(emptied.items()))
+        return cls(text, separator, comments=tuple(emptied.items()))
 
-    def rows(self) -> Iterator[NumberedRow]:
-        """Each row that is not empty, with the line that it starts on. Cells have no spaces around them."""
+    @property
+    def separator_name(self) -> str:
+        """What a person calls the separator."""
+        if self.spaced:
+            return "arrow" if self.arrows else "space"
+        names = {mark: name for name, mark in dialect.SEPARATOR_NAMES.items()}
+        return names.get(self.separator, repr(self.separator))
+
+    def rows(self, *, with_empty: bool = False) -> Iterator[NumberedRow]:
+        """Each row, with the line that it starts on. Cells have no spaces around them."""
         lines = (match[0] for match in _LINE.finditer(self.text))
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        has_quoted_blanks = '\n""\n' in self.text  # How a blank is saved in a file of one column.
         line = 1
         try:
             for row in reader:
                 stripped = [cell.strip() for cell in row]
-                if any(stripped) or (row == [""] and has_quoted_blanks):
+                if row == [""] and self._has_quoted_blanks:
+                    yield line, ["NA"]
+                elif any(stripped) or with_empty:
                     yield line, stripped
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(f"line {line}: the row cannot be read ({error}); is a quote left open?") from None
 
     @cached_property
+    def _has_quoted_blanks(self) -> bool:
+        """Whether there are lines of two quotes, which is how a blank is saved in a file of one column."""
+        return '\n""\n' in self.text
+
+    @cached_property
     def sample(self) -> list[NumberedRow]:
         """The first of `rows`, from which the header and the layout are guessed."""
         return list(islice(self.rows(), dialect.SAMPLE_LINES))
 
-    def grid(self, first_line: int, width: int) -> tuple[pl.DataFrame, Ints]:
-        """The rows from `first_line` on as `width` columns of text, and their lines. A ragged row is refused."""
+    def grid(self, first_line: int, width: int) -> Grid:
+        """The rows from `first_line` on, as `width` columns."""
         check_shape(self.text.count("\n"), width)
         names = [str(number) for number in range(1, width + 1)]
-        grid = self._grid_of_plain_lines(first_line, names)
-        if grid is not None:
-            return grid, np.arange(first_line, first_line + len(grid))
-        return self._grid_row_by_row(first_line, names)
+        return self._grid_of_plain_lines(first_line, names) or self._grid_row_by_row(first_line, names)
 
-    def _grid_of_plain_lines(self, first_line: int, names: list[str]) -> pl.DataFrame | None:
-        """Without quotes a row is a line, so Polars can check and cut all at once. None if they are not so plain."""
+    def _grid_of_plain_lines(self, first_line: int, names: list[str]) -> Grid | None:
+        """Where each row is a line, Polars can cut all at once. None if a quote holds a separator or a line end."""
         body = self.text.split("\n", first_line - 1)[-1]
-        if '"' in body:
-            return None
-        separators = len(names) - 1
         lines = pl.read_lines(io.BytesIO(body.encode())).to_series()
-        is_full = lines.str.count_matches(self.separator, literal=True) == separators
-        if not (is_full | (lines == "")).all():
-            return None
-        return lines.str.split_exact(self.separator, separators).struct.rename_fields(names).struct.unnest()
+        mark = pl.escape_regex(self.separator)
+        if '"' in body:
+            cell = rf'(?:"[^"{mark}]*"|[^"{mark}]*)'
+            if self._has_quoted_blanks or not lines.str.contains(rf"^{cell}(?:{mark}{cell})*$").all():
+                return None
+            lines = lines.str.replace_all('"', "", literal=True)
+        counts = lines.str.count_matches(self.separator, literal=True).to_numpy().astype(np.int64) + 1
+        if (counts > len(names)).any():
+            filled = lines.str.strip_chars_end(self.separator + " ").str.count_matches(self.separator, literal=True)
+            counts = np.minimum(counts, np.maximum(filled.to_numpy() + 1, len(names)))
+        frame = lines.str.split_exact(self.separator, len(names) - 1).struct.rename_fields(names).struct.unnest()
+        return Grid(frame, np.arange(first_line, first_line + len(frame)), counts)
 
-    def _grid_row_by_row(self, first_line: int, names: list[str]) -> tuple[pl.DataFrame, Ints]:
+    def _grid_row_by_row(self, first_line: int, names: list[str]) -> Grid:
         schema = dict.fromkeys(names, pl.String)
-        rows = self._rows_of_width(first_line, len(names))
-        rows_per_batch = _CELLS_PER_BATCH // len(names) + 1
-        parts = []
+        width = len(names)
+        rows = (row for row in self.rows(with_empty=True) if row[0] >= first_line)
+        parts = [pl.DataFrame(schema=schema)]
         lines = []
-        while batch := list(islice(rows, rows_per_batch)):
-            parts.append(pl.DataFrame([row for _, row in batch], schema, orient="row"))
+        counts = []
+        last_row: list[str] = []
+        while batch := list(islice(rows, _CELLS_PER_BATCH // width + 1)):
+            fitted = [row if len(row) == width else (row + [""] * width)[:width] for _, row in batch]
+            parts.append(pl.DataFrame(fitted, schema, orient="row"))
             lines += [line for line, _ in batch]
-        grid = pl.concat(parts) if parts else pl.DataFrame(schema=schema)
-        return grid, np.array(lines, np.int64)
-
-    def _rows_of_width(self, first_line: int, width: int) -> Iterator[NumberedRow]:
-        """The rows from `first_line` on, each of which must have `width` cells, but for empty ones after those."""
-        line = 0
-        row = [""]
-        for line, row in self.rows():
-            if line < first_line:
-                continue
-            if len(row) < width or any(row[width:]):
-                raise InputError(
-                    f"line {line} has {counted(len(row), 'cell')}, but the table has {counted(width, 'column')}"
-                )
-            if row == [""]:
-                yield line, ["NA"]  # A quoted blank is a missing value, and no empty row.
-            else:
-                yield line, row[:width]
+            counts += [len(row) if any(row[width:]) else min(len(row), width) for _, row in batch]
+            _, last_row = batch[-1]
         # An open quote swallows the rest of the file into the last cell.
-        if "\n" in row[-1] and self.text.count('"') % 2:
-            raise InputError(f"line {line}: a quote is opened and never closed")
-
-
-def split_line(line: str, separator: str) -> list[str]:
-    """The cells of a single line, with no spaces around them."""
-    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in row]
+        if last_row and "\n" in last_row[-1] and self.text.count('"') % 2:
+            raise InputError(f"line {lines[-1]}: a quote is opened and never closed")
+        return Grid(pl.concat(parts), np.array(lines, np.int64), np.array(counts, np.int64))
 
 
 def _spaces_as_tabs(text: str) -> str:
@@ -136,4 +158,7 @@ def _spaces_as_tabs(text: str) -> str:
     def tab_unless_quoted(match: re.Match[str]) -> str:
         return match[0] if match[0].startswith('"') else "\t"
 
-    return _QUOTED_OR_SPACES.sub(tab_unless_quoted, _OUTER_SPACES.sub("", text))
+    if '"' in text:
+        return _QUOTED_OR_SPACES.sub(tab_unless_quoted, _OUTER_SPACES.sub("", text))
+    lines = pl.read_lines(io.BytesIO(text.encode())).to_series()
+    return str(lines.str.strip_chars(" \t").str.replace_all(r"[ \t]+", "\t").str.join("\n").item()) + "\n"

@@ -1,7 +1,7 @@
 """The second step in reading a table: finding its header, or that it has none, in its first rows.
 
-A value is a cell that looks like a number or a date, and a word is any other that is not blank. A file is `tabular`
-if its name or its use says that it is a table, and not plain values.
+A *value* is a cell that is an amount or looks like a date, and a *word* is any other that is not blank. The lower half
+of the first rows shows what a row of data is like, and the header is sought above the first row that is like that.
 """
 
 import re
@@ -9,87 +9,208 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, TypeAlias
 
+from sepset.core.cells import BLANK_MARKS, is_value, is_word
 from sepset.core.names import unused
-from sepset.formats.tables.cells import BLANK_MARKS, looks_like_value
+from sepset.formats.tables.delimited import NumberedRow
 
 Cells: TypeAlias = Sequence[str]  # of one row or one column
 
-# Headings of a row or a column of sums.
-TOTALS = ("total", "totals", "grand total", "row sum", "sum", "summe", "somme", "totaux", "gesamt", "合计", "总计")
-
-_MOST_TITLE_ROWS = 30
-_MOST_ROWS_OF_WORDS = 3  # between a title and the first values
+_JUDGED_COLUMNS = 200
+_JUDGED_ROWS = 30
 _YEAR = re.compile(r"(19|20)\d\d")
+_IN_BRACKETS = re.compile(r"[(\[].*[)\]]|-*|\d+[sdn]")  # or, in USGS files, a width and a type
 
 
-class _BodyShape(NamedTuple):
-    """What the rows of data are like, judged by the lower half of the sample."""
+class Layout(NamedTuple):
+    """Where a table starts."""
 
-    width: int  # the commonest number of cells
-    most_filled: int  # the greatest number of cells that are not empty
+    header: list[str] | None  # with a cell for each column
+    header_line: int | None
+    first_line: int  # of data
+    width: int
 
 
-def find_header(rows: Sequence[Cells], *, tabular: bool, expected: Collection[str], spaced: bool) -> int | None:
-    """The index of the header among the non-empty `rows`, or None. The rows above it are titles.
+class Body:
+    """What the rows of data are like."""
 
-    A row of words above numbers is a header, and so is one with an `expected` name. Above text, so is a row
-    whose cells never recur in their columns, if the file is `tabular` or has several columns. `spaced` says that
-    the cells were cut at spaces, so that a title may have any number of them.
+    def __init__(self, rows: Sequence[Cells], *, spaced: bool) -> None:
+        """`spaced` says that the cells were cut at spaces, so that a title may have any number of them."""
+        lower_half = rows[len(rows) // 2 :]
+        self.spaced = spaced
+        self.width = commonest_width(lower_half)
+        self.rows = [row for row in lower_half if len(row) == self.width]
+        self.filled_width = max(map(filled_width, self.rows))
+        judged = self.rows[:: len(self.rows) // _JUDGED_ROWS + 1]
+        columns = [_filled_cells(judged, index) for index in range(min(self.width, _JUDGED_COLUMNS))]
+        self.value_columns = [
+            index for index, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) > len(cells)
+        ]
+
+    def above_values(self, row: Cells) -> list[str]:
+        """The cells of a row that stand in the columns of values."""
+        return [row[index] for index in self.value_columns if index < len(row)]
+
+    def resembles(self, row: Cells) -> bool:
+        """Whether a row has about this width, and more values than words where values belong."""
+        if not self.filled_width <= len(row) or filled_width(row) > self.width:
+            return False
+        if not self.value_columns:
+            return 2 * sum(map(bool, row)) > min(sum(map(bool, other)) for other in self.rows)
+        cells = self.above_values(row)
+        return sum(map(is_value, cells)) > sum(map(is_word, cells))
+
+    def as_header(self, row: Cells) -> list[str] | None:
+        """A row as the header of these columns, if its width allows that. R leaves out the first, above row names."""
+        if 0 < len(row) == self.width - 1 and row[-1] and self._has_row_names():
+            return ["", *row]
+        if len(row) < self.filled_width or (self.spaced and len(row) != self.width):
+            return None
+        return list(row)
+
+    def _has_row_names(self) -> bool:
+        """Decimal commas in a CSV file also make one cell too many, and so may a title that is cut at its spaces."""
+        names = [row[0] for row in self.rows]
+        if not all(row[-1] for row in self.rows) or len(set(names)) < len(names):
+            return False
+        if all(map(str.isdecimal, names)):
+            return sorted(names, key=int) == names
+        return not self.spaced and not any(map(is_value, names))
+
+
+def find_layout(
+    sample: Sequence[NumberedRow], *, headed: bool | None, tabular: bool, expected: Collection[str], spaced: bool
+) -> Layout:
+    """The header and the first line of data, from the first rows that are not empty.
+
+    `headed` says whether there is a header, if that is known. A file is `tabular` if its name or its use says that it
+    is a table, and not plain values. A row with an `expected` name is likelier to be the header.
     """
-    lower_half = rows[len(rows) // 2 :]
-    shape = _BodyShape(commonest_width(lower_half), max(map(_count_filled, lower_half)))
-    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        below = rows[index + 1 :]
-        if _is_title(row, below, shape, spaced=spaced):
+    lines = [line for line, _ in sample]
+    rows = [row for _, row in sample]
+    body = Body(rows, spaced=spaced)
+    if headed is False:
+        return Layout(None, None, lines[0], body.width)
+    start = next((index for index, row in enumerate(rows) if body.resembles(row)), 0)
+    index = _header_above_values(lines, rows, start, body, expected)
+    if index is None:
+        index = _header_like_data(rows, start, body, expected, tabular=tabular)
+    if index is None and headed:
+        index = 0
+    if index is None:
+        last_title = max((index for index in range(start) if _is_title(rows[index], body)), default=-1)
+        return Layout(None, None, lines[last_title + 1], body.width)
+    header = body.as_header(rows[index]) or list(rows[index])
+    if all(len(cell) > 2 and cell[0] == cell[-1] == "'" for cell in header):
+        header = [cell[1:-1] for cell in header]
+    # Empty cells at the end of the header or of the rows make no columns.
+    width = max(filled_width(header), min(body.width, len(header)))
+    return Layout(header[:width], lines[index], lines[index] + 1, width)
+
+
+def _header_above_values(
+    lines: Sequence[int], rows: Sequence[Cells], start: int, body: Body, expected: Collection[str]
+) -> int | None:
+    """The row with the most words of its own above the columns of values, if it has them above half of those.
+
+    Of rows that tie, one with an expected name is taken, and then the first since an empty line: units come after it.
+    """
+    best = None
+    best_rank = None
+    block = 0  # how many empty lines there have been
+    for index, row in enumerate(rows[: max(start, len(rows) // 2 + 1)]):
+        follows_empty_line = index > 0 and lines[index] > lines[index - 1] + 1
+        block += follows_empty_line
+        if index >= start and body.resembles(row) and (best is not None or not is_word(row[0])):
+            break  # Above that, a row such as "Latitude,52.1" may only look like data.
+        header = body.as_header(row)
+        is_named = names_any(row, expected)
+        if header is None or is_units(row) or (index > start and not (follows_empty_line or is_named)):
             continue
-        words = [cell for cell in row if not looks_like_value(cell)]
-        if names_any(words, expected) or _is_header(row, below, shape.width, tabular=tabular):
-            return index
-        return None
-    return None
+        words = {cell for cell in body.above_values(header) if is_word(cell)}
+        if 2 * len(words) <= len(body.value_columns) or _recurs(header, rows[index + 1 :]):
+            continue
+        is_full = all(header[1 : body.filled_width])
+        is_caption = body.width == 1 and " " in row[0]
+        rank = (is_named, filled_width(header) <= body.width, len(words), is_full, not is_caption, block)
+        if best_rank is None or rank > best_rank:
+            best = index
+            best_rank = rank
+    return best
+
+
+def _header_like_data(
+    rows: Sequence[Cells], start: int, body: Body, expected: Collection[str], *, tabular: bool
+) -> int | None:
+    """The header, where words above values do not show one: it may be text above text, or have numbers for names."""
+    row = rows[start]
+    below = rows[start + 1 :]
+    above = rows[start - 1] if start else []
+    lacks_cells = 1 < len(above) < body.width and all(map(is_word, above)) and not body.spaced
+    if lacks_cells or (len(above) == body.width - 1 and body.as_header(above)):
+        return start - 1
+    if names_any([cell for cell in row if not is_value(cell)], expected) or _is_numbered_by_pandas(row, below):
+        return start
+    if not below:
+        return start if tabular and all(map(is_word, row)) and len(set(row)) == len(row) else None
+    is_rectangle = len(row) > 1 and all(len(other) == len(row) for other in below)
+    has_word_above_values = any(map(is_word, body.above_values(row)))
+    could_be_header = (tabular or is_rectangle) and (has_word_above_values or _could_name_columns(row, below))
+    if could_be_header and not _recurs(row, below):
+        return start
+    partial = [index for index in range(start) if body.as_header(rows[index]) and not _is_title(rows[index], body)]
+    return next((index for index in partial if not _recurs(rows[index], rows[index + 1 :])), None)
+
+
+def _is_title(row: Cells, body: Body) -> bool:
+    """Whether a row above the data has words, and too few or too many cells to be a row of the table."""
+    is_caption = filled_width(row) == 1 < body.filled_width and is_word(row[0])
+    return is_caption or (len(row) != body.width and any(map(is_word, body.above_values(row))))
+
+
+def _recurs(row: Cells, below: Sequence[Cells]) -> bool:
+    """Whether the cells of a row come again in their columns, as those of a row of data would.
+
+    Where files were joined, a header comes again whole, and its cells come nowhere else. A column may be named as one
+    of its values, as "smoker" is; then the columns that have few values tell.
+    """
+    others = [other for other in below if other != row]
+    if len(row) == 1 and not any(is_value(other[0]) for other in others):
+        others = list(below)
+    columns = [_filled_cells(others, index) for index in range(min(len(row), _JUDGED_COLUMNS))]
+    again = [is_word(cell) and cell in column for cell, column in zip(row, columns, strict=False)]
+    if not any(again):
+        return len(others) < len(below) and not set(row).isdisjoint(cell for other in others for cell in other)
+    telling = [flag for flag, column in zip(again, columns, strict=True) if 2 * len(set(column)) <= len(column)]
+    return not telling or 2 * sum(telling) > len(telling)
+
+
+def _is_numbered_by_pandas(row: Cells, below: Sequence[Cells]) -> bool:
+    """pandas heads unnamed columns 0, 1, ... An empty cell above its index, or a decimal below, tells so."""
+    filled = [cell for cell in row if cell]
+    counts_from_zero = filled == [str(number) for number in range(len(filled))]
+    return len(row) > 1 and len(below) > 0 and counts_from_zero and (not row[0] or "." in below[0][-1])
+
+
+def _could_name_columns(row: Cells, below: Sequence[Cells]) -> bool:
+    """Whether each cell is empty, a word, or a year or a date above a column with none such."""
+    for index, cell in enumerate(row[:_JUDGED_COLUMNS]):
+        if _YEAR.fullmatch(cell[:4]) and (len(cell) == 4 or not cell.replace(".", "").isdecimal()):
+            if any(_YEAR.fullmatch(other[:4]) and len(other) == len(cell) for other in _filled_cells(below, index)):
+                return False
+        elif cell and not is_word(cell):
+            return False
+    return True
+
+
+def is_units(row: Cells) -> bool:
+    """Whether every cell is empty, a dash or in brackets."""
+    return all(_IN_BRACKETS.fullmatch(cell) and not is_value(cell) for cell in row)
 
 
 def names_any(row: Cells, expected: Collection[str]) -> bool:
     """Whether a row holds an `expected` name, in any letter case. In a stream, nothing else shows a header."""
     wanted = {name.casefold() for name in expected}
     return any(cell.casefold() in wanted for cell in row)
-
-
-def commonest_width(rows: Sequence[Cells]) -> int:
-    """The number of cells that most of the rows have."""
-    width, _ = Counter(map(len, rows)).most_common(1)[0]
-    return width
-
-
-def guess_width(header: Cells | None, body: Sequence[Cells], separator: str) -> int:
-    """How many columns a table has, from its header and its first rows of data."""
-    width = commonest_width(body)
-    if header is None or width == len(header):
-        return width
-    if width == len(header) + 1 and _has_row_names(body, width, separator):
-        return width
-    # Empty cells at the end of the header or of the rows make no columns.
-    last_named = max(index for index, cell in enumerate(header) if cell)
-    return max(last_named + 1, min(width, len(header)))
-
-
-def _has_row_names(rows: Sequence[Cells], width: int, separator: str) -> bool:
-    """R writes a name before each row, and none above it. Decimal commas in a CSV also make one cell too many."""
-    if not all(len(row) == width and row[-1] for row in rows):
-        return False
-    if _are_numbered(rows):
-        return True
-    return separator != "," and _all_differ([row[0] for row in rows])
-
-
-def _are_numbered(rows: Sequence[Cells]) -> bool:
-    """Whether the rows open with 1, 2, 3 and so on, which are the names that R gives them by default."""
-    return all(row[0] == str(number) for number, row in enumerate(rows, 1))
-
-
-def fitted_to_width(header: Cells, width: int) -> list[str]:
-    """`header` with `width` cells. One that is too short lacks its first cells, as above R's row names."""
-    return [""] * (width - len(header)) + list(header[:width])
 
 
 def column_names(header: Cells) -> list[str]:
@@ -100,138 +221,17 @@ def column_names(header: Cells) -> list[str]:
     return list(names)
 
 
-# Titles
+def commonest_width(rows: Sequence[Cells]) -> int:
+    """The number of cells that most of the rows have; of numbers that tie, the greatest."""
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width], width))
 
 
-def _is_title(row: Cells, below: Sequence[Cells], shape: _BodyShape, *, spaced: bool) -> bool:
-    """Whether a row stands above the table, and is no part of it."""
-    if len(below) < 2 or all(looks_like_value(cell) or not cell for cell in row):
-        return False
-    next_row = below[0]
-    if len(next_row) == len(row) and all(not cell or cell[0] in "([" for cell in next_row):
-        return False  # It is the header, above its units.
-    if _is_lone_caption(row, next_row, shape):
-        return True
-    if not has_value(next_row) and has_value(below[-1]):
-        return _is_title_above_words(row, below, shape)
-    if len(row) == shape.width or len(next_row) != shape.width:
-        return False
-    if len(row) != shape.width - 1:
-        return spaced or len(row) < shape.width
-    # A header may lack one cell, above row names. So may a title that was cut at its spaces, by chance.
-    return spaced and not _are_numbered(below)
-
-
-def _is_lone_caption(row: Cells, next_row: Cells, shape: _BodyShape) -> bool:
-    """Whether a row has only its first cell, in a table of several columns."""
-    if shape.most_filled <= 1 or _count_filled(row) != 1 or not row[0]:
-        return False
-    # Above two columns it may be a header that leaves the second unnamed.
-    may_be_header = shape.most_filled == 2 and len(row) > 1 and looks_like_value(next_row[-1])
-    return not may_be_header
-
-
-def _is_title_above_words(row: Cells, below: Sequence[Cells], shape: _BodyShape) -> bool:
-    """For a row with more words under it before the values begin. A full row is the header, and those its units."""
-    rows_of_words = next(index for index, other in enumerate(below) if has_value(other))
-    if rows_of_words > _MOST_ROWS_OF_WORDS or all(map(_is_blank, below[0])):
-        return False
-    return _count_filled(row) < shape.most_filled or shape.most_filled == 1 or len(row) != shape.width
-
-
-# The header
-
-
-def _is_header(row: Cells, below: Sequence[Cells], width: int, *, tabular: bool) -> bool:
-    """Whether the first row under the titles names the columns."""
-    if not below:
-        return tabular and _is_distinct_words(row)
-    if len(row) == width - 1 and all(len(other) == width for other in below):
-        row = ["", *row]  # R leaves out the header of its row names.
-    if tabular and len(row) > 1 and _is_distinct_words(row):
-        below = _without_repeats(row, below)
-    columns = [_filled_cells(below, index) for index in range(len(row))]
-    if _has_word_above_values(row, columns) or _is_numbered_by_pandas(row, below[0]):
-        return True
-    is_rectangle = len(row) > 1 and all(len(other) == len(row) for other in below)
-    if not tabular and not is_rectangle:
-        return False
-    return _could_name_columns(row, columns) and _is_unlike_its_columns(row, columns)
-
-
-def _without_repeats(row: Cells, below: Sequence[Cells]) -> Sequence[Cells]:
-    """Where files were joined, the header comes again, and its cells come nowhere else. Those rows are left out."""
-    others = [other for other in below if other != row]
-    other_cells = {cell for other in others for cell in other}
-    return others if others and other_cells.isdisjoint(row) else below
-
-
-def _has_word_above_values(row: Cells, columns: Sequence[Cells]) -> bool:
-    return any(_is_word(cell) and is_mostly_values(column) for cell, column in zip(row, columns, strict=True))
-
-
-def _is_numbered_by_pandas(row: Cells, next_row: Cells) -> bool:
-    """pandas heads unnamed columns 0, 1, ... An empty cell above its index, or a decimal below, tells so."""
-    filled = [cell for cell in row if cell]
-    counts_from_zero = filled == [str(number) for number in range(len(filled))]
-    return len(row) > 1 and counts_from_zero and (not row[0] or "." in next_row[-1])
-
-
-def _could_name_columns(row: Cells, columns: Sequence[Cells]) -> bool:
-    """Whether each cell is empty, a word, or a year above a column with no years."""
-    for cell, column in zip(row, columns, strict=True):
-        is_year_heading = _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, column))
-        if cell and not _is_word(cell) and not is_year_heading:
-            return False
-    return True
-
-
-def _is_unlike_its_columns(row: Cells, columns: Sequence[Cells]) -> bool:
-    """Whether the cells of a row do not recur below it.
-
-    A column may be named as one of its values, as "smoker" is. Then the columns that have few values tell, since
-    a row of data would recur in those.
-    """
-    recurs = [cell in column for cell, column in zip(row, columns, strict=True)]
-    if not any(recurs):
-        return True
-    telling = [again for again, column in zip(recurs, columns, strict=True) if 2 * len(set(column)) <= len(column)]
-    return len(telling) > 0 and 2 * sum(telling) <= len(telling)
-
-
-# Cells and rows
-
-
-def has_value(row: Cells) -> bool:
-    """Whether any cell looks like a number or a date."""
-    return any(map(looks_like_value, row))
-
-
-def is_mostly_values(column: Cells) -> bool:
-    """Whether over half of the cells look like numbers or dates."""
-    return 2 * sum(map(looks_like_value, column)) > len(column)
-
-
-def _is_blank(cell: str) -> bool:
-    return not cell or cell in BLANK_MARKS
-
-
-def _is_word(cell: str) -> bool:
-    return not _is_blank(cell) and not looks_like_value(cell)
-
-
-def _all_differ(cells: Cells) -> bool:
-    return len(set(cells)) == len(cells)
-
-
-def _is_distinct_words(row: Cells) -> bool:
-    return _all_differ(row) and not has_value(row)
-
-
-def _count_filled(row: Cells) -> int:
-    return sum(map(bool, row))
+def filled_width(row: Cells) -> int:
+    """The number of cells up to the last that is not empty."""
+    return next((width for width in range(len(row), 0, -1) if row[width - 1]), 0)
 
 
 def _filled_cells(rows: Sequence[Cells], index: int) -> list[str]:
     """The cells of one column that are not blank."""
-    return [row[index] for row in rows if index < len(row) and not _is_blank(row[index])]
+    return [row[index] for row in rows if index < len(row) and row[index] and row[index] not in BLANK_MARKS]

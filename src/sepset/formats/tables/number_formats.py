@@ -1,7 +1,7 @@
 """The number formats of an Excel workbook that change what a cell says (ECMA-376, part 1, section 18.8.30 and 31).
 
-A cell holds a bare number, and its format tells what was typed: 1.25 is 30:00:00 under `[h]:mm:ss`, 7 is 007 under
-`000`, and 0.125 is 12.5% under `0%`. A format's rounding is never applied, since that would change the value.
+A cell holds a bare number, and its format tells what was typed: 1.25 is 30:00:00 under `[h]:mm:ss`, and 7 is 007
+under `000`. A format's rounding or percent sign is never applied, since that would change the value.
 """
 
 import re
@@ -19,8 +19,6 @@ Speller: TypeAlias = Callable[[pl.Series], pl.Series]
 
 # The formats that a workbook need not define, of those that matter here.
 _BUILT_IN = {
-    "9": "0%",
-    "10": "0.00%",
     "18": "h:mm AM/PM",
     "19": "h:mm:ss AM/PM",
     "20": "h:mm",
@@ -37,7 +35,6 @@ _DIGIT_PATTERN = re.compile(r"0[0\- ]*0")  # such as 00000, or 000-00-0000
 _MILLISECONDS_PER_DAY = 86_400_000  # Excel takes times to the millisecond.
 _LONGEST_DURATION = 1e9  # days
 _LONGEST_CLOCK = 366  # days. Past this, a number that shows only its time of day is a date.
-_DIGITS = 15  # that Excel keeps of a number
 
 
 def spellers_by_style(styles: Element) -> dict[int, Speller]:
@@ -56,8 +53,6 @@ def _speller_for(code: str) -> Speller | None:
     if _ELAPSED.search(for_positive_numbers):
         return partial(_as_durations, longest=_LONGEST_DURATION)
     fields = _COLOUR_OR_LOCALE.sub("", for_positive_numbers)
-    if "%" in fields:
-        return _as_percentages
     if re.search("[hs]", fields) and not re.search("[dy]|mmm", fields):
         return partial(_as_durations, longest=_LONGEST_CLOCK)
 
@@ -71,11 +66,6 @@ def _as_durations(days: pl.Series, longest: float) -> pl.Series:
     days = days.set(~(days.abs() <= longest).fill_null(False), None)
     milliseconds = (days * _MILLISECONDS_PER_DAY).round().cast(pl.Int64)
     return durations.as_text(milliseconds.cast(pl.Duration("ms")))
-
-
-def _as_percentages(shares: pl.Series) -> pl.Series:
-    percent = (shares * 100).round_sig_figs(_DIGITS)
-    return percent.cast(pl.String).str.strip_suffix(".0") + "%"
 
 
 def _as_codes(numbers: pl.Series, pattern: str) -> pl.Series:

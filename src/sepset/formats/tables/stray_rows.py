@@ -1,140 +1,145 @@
-"""Rows under the header that are not data: units, the header again, footnotes, subtotals and totals.
+"""Rows under the header that are not data: units, the header again, notes and totals.
 
-A frame here holds text, with null for an empty cell, and `rows` are the indices of its rows that are not empty.
+A row that fits the table's shape is data, whatever words it holds. It is left out only on evidence from its values.
 """
 
-import math
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
-from sepset.core.arrays import Ints
-from sepset.formats.tables.cells import BLANK_MARKS, bare_numbers, looks_like_value
-from sepset.formats.tables.header import TOTALS, Cells, has_value, is_mostly_values
+from sepset.core.arrays import Bools, Ints
+from sepset.core.cells import is_value, is_word
+from sepset.formats.tables.cells import Marks
+from sepset.formats.tables.header import Body, Cells, filled_width, is_units
+from sepset.formats.tables.totals import TotalsSearch
 
-_MEANS = ("mean", "average", "moyenne", "mittelwert", "media", "平均", "平均值")
-_SUBTOTAL = r"(?i)^(sub-?total|sous-total|zwischensumme|小计)"
-_FOOTNOTE = r"(?i:sources?|notes?|quelle|fuente|数据来源|来源|备注|注) ?[:\uff1a]|[#*] "
-_ROWS_AT_EACH_END = 50  # among which units, footnotes and totals are sought
-_FOOTNOTE_CHARACTERS = 2000  # at the end of the text, in which footnotes are sought
-_FEWEST_SUMMED = 3  # With fewer terms, a cell may equal their sum by chance.
+EMPTY_ROW = "an empty row"
+COMMENT = "a comment"
+HEADER_AGAIN = "the header again"
+UNITS = "a row of units"
+TOTALS = "a row of totals"
 
-_HEADER_AGAIN = "the header again"
-_TOTALS_ROW = "a row of totals"
-
-
-def find_stray_rows(frame: pl.DataFrame, rows: Ints, header: Cells) -> Iterator[tuple[Ints, str]]:
-    """For each kind of stray row, the indices of those in `frame`, which may be none, and what a note calls one."""
-    if _opens_with_units(frame, rows):
-        yield rows[:1], "a row of units"
-    if frame.width > 1:
-        yield _repeated_headers(frame, header), _HEADER_AGAIN
-        footnotes = _footnotes(frame, rows)
-        yield footnotes, "a footnote"
-        yield _subtotals(frame), "a subtotal"
-        if 0 < len(footnotes) < len(rows):  # The totals stand above them.
-            rows = np.setdiff1d(rows, footnotes, assume_unique=True)
-    if _ends_with_totals(frame, rows):
-        yield rows[-1:], _TOTALS_ROW
+_ROWS_AT_EACH_END = 60  # among which units and footnotes are sought
+_MOST_UNITS_ROWS = 10
+_JUDGED_COLUMNS = 50
+_ORANGE_TYPES = {"d", "c", "s", "t", "discrete", "continuous", "string", "time"}
+_ORANGE_FLAGS = {"", "class", "meta", "ignore", "weight", "m", "i", "w"}
 
 
-def stray_line_of_stream(row: Cells, header: Cells | None, previous: Cells | None) -> str | None:
-    """What a note calls a line of a stream that is not data; None for one that is.
+class StrayRows:
+    """The search for stray rows in a frame of text, which has null for an empty cell."""
 
-    A word such as Total counts only if the `previous` row of data opens with a number or a date.
-    """
-    if not any(row):
-        return "an empty row; write NA for missing values"
-    if row == header and len(row) > 1:
-        return _HEADER_AGAIN
-    if previous and previous[0][:1].isdigit() and row[0] and _is_labelled_total(row, [previous]):
-        return _TOTALS_ROW
-    return None
+    def __init__(self, frame: pl.DataFrame, is_ragged: Bools, marks: Marks) -> None:
+        self._frame = frame
+        self._is_ragged = is_ragged
+        self._marks = marks
+        self._is_empty = flags(frame, pl.all_horizontal(pl.all().is_null()))
+        self.kept = ~self._is_empty
+        full = np.flatnonzero(self.kept & ~is_ragged)
+        self._sample = self._cells(full[:: len(full) // (2 * _ROWS_AT_EACH_END) + 1]) or [[""] * frame.width]
+        self._body = Body(self._sample * 2, spaced=False)
 
+    def find(self, header: Cells | None) -> Iterator[tuple[Ints, str]]:
+        """Each kind of stray row that there is: their indices, and what a note calls one. `kept` then lacks them."""
+        yield from self._left_out(self._comments(), COMMENT)
+        yield from self._left_out(self._footnotes(), "a note under the table")
+        if header is not None:
+            yield from self._left_out(self._repeats(header), HEADER_AGAIN)
+            yield from self._left_out(self._units(), UNITS)
+            yield from self._left_out(self._totals(), TOTALS)
 
-def with_footnotes_padded(text: str, separator: str, width: int) -> str:
-    """`text` with `width` cells in each footnote, as a spreadsheet would save it, so that none is a ragged row."""
-    end = text[-_FOOTNOTE_CHARACTERS:]
-    padding = separator * (width - 1)
-    padded_end = re.sub(rf"\n(?:{_FOOTNOTE})[^{separator}\n]*+(?=\n|$)", rf"\g<0>{padding}", end)
-    if padded_end == end:
-        return text
-    return text[:-_FOOTNOTE_CHARACTERS] + padded_end
+    def _left_out(self, rows: Sequence[int] | Ints, reason: str) -> Iterator[tuple[Ints, str]]:
+        if 0 < len(rows) < self.kept.sum():
+            self.kept[rows] = False
+            yield np.sort(rows), reason
 
+    def _cells(self, rows: Ints) -> list[list[str]]:
+        return [[cell or "" for cell in row] for row in self._frame[rows].rows()]
 
-def rows_where(frame: pl.DataFrame, condition: pl.Expr) -> Ints:
-    """The indices of the rows for which `condition` is true."""
-    return np.flatnonzero(frame.select(condition.fill_null(False)).to_series().to_numpy())
+    def _comments(self) -> Ints:
+        """The rows that open with a mark for a comment, and are ragged or stand among values."""
+        is_marked = flags(self._frame, pl.nth(0).str.contains(r"^(#|%|//)( |$|\D)") & (pl.nth(0) != "#N/A"))
+        if 0 not in self._body.value_columns:
+            is_marked &= self._is_ragged
+        elif self._frame.width > 1:
+            is_marked &= self._is_ragged | flags(self._frame, pl.nth(0).str.contains(r"^(#|%|//) "))
+        else:
+            is_marked &= flags(self._frame, pl.nth(0).str.contains(" "))
+        return np.flatnonzero(is_marked)
 
+    def _footnotes(self) -> list[int]:
+        """The last rows, if they open with words, and are set apart from the table or have none of its values."""
+        rows = np.flatnonzero(self.kept)[-_ROWS_AT_EACH_END:]
+        notes = []
+        confirmed = 0
+        for row, cells in zip(rows[::-1].tolist(), self._cells(rows[::-1]), strict=True):
+            if self._body.filled_width == 1 or (not self._is_ragged[row] and not self._could_be_a_note(cells)):
+                break
+            if not is_word(next(filter(None, cells))):
+                break
+            notes.append(row)
+            is_lone_sentence = filled_width(cells) == 1 and (0 in self._body.value_columns or _is_prose(cells[0]))
+            if (row > 0 and self._is_empty[row - 1]) or (is_lone_sentence and confirmed == len(notes) - 1):
+                confirmed = len(notes)
+        return notes[:confirmed]
 
-def _cells(frame: pl.DataFrame, rows: Ints) -> list[list[str]]:
-    return [[cell or "" for cell in row] for row in frame[rows].rows()]
-
-
-def _opens_with_units(frame: pl.DataFrame, rows: Ints) -> bool:
-    """Whether the first row has no value, and units above numbers: several, or one in brackets, or a dash."""
-    first, *below = _cells(frame, rows[:_ROWS_AT_EACH_END])
-    if has_value(first):
-        return False
-    columns = zip(*below, strict=True)
-    above_values = [cell for cell, column in zip(first, columns, strict=True) if is_mostly_values(column)]
-    units = [cell for cell in above_values if cell and cell not in BLANK_MARKS]
-    return len(units) > 1 or any(unit[0] in "([" or unit == "-" for unit in units)
-
-
-def _repeated_headers(frame: pl.DataFrame, header: Cells) -> Ints:
-    """The rows that equal the header, provided that its first or its last cell is in no other row."""
-    last_cell_count = (frame[:, -1] == header[-1]).sum()
-    if not last_cell_count:
-        return np.zeros(0, np.int64)
-    same_cells = [pl.nth(index).fill_null("") == name for index, name in enumerate(header)]
-    repeats = rows_where(frame, pl.all_horizontal(same_cells))
-    first_cell_count = (frame[:, 0] == header[0]).sum()
-    if len(repeats) in (first_cell_count, last_cell_count):
-        return repeats
-    return np.zeros(0, np.int64)
-
-
-def _footnotes(frame: pl.DataFrame, rows: Ints) -> Ints:
-    """The rows near the end that have only a first cell, such as "Source: NOAA"."""
-    last_rows = rows[-_ROWS_AT_EACH_END:]
-    opens_as_footnote = pl.nth(0).str.contains(f"^(?:{_FOOTNOTE})")
-    rest_is_empty = pl.all_horizontal(pl.nth(range(1, frame.width)).is_null())
-    return last_rows[rows_where(frame[last_rows], opens_as_footnote & rest_is_empty)]
-
-
-def _subtotals(frame: pl.DataFrame) -> Ints:
-    """The rows that open with a word such as Subtotal."""
-    return rows_where(frame, pl.nth(0).str.contains(_SUBTOTAL))
-
-
-def _ends_with_totals(frame: pl.DataFrame, rows: Ints) -> bool:
-    *above, last = _cells(frame, rows[-_ROWS_AT_EACH_END:])
-    if _is_labelled_total(last, above):
-        return True
-    return not last[0] and len(rows) > _FEWEST_SUMMED and _last_row_is_the_sum(frame[rows])
-
-
-def _is_labelled_total(row: Cells, above: Sequence[Cells]) -> bool:
-    """Whether a row opens with a word such as Total or Mean, unlike any above it, and goes on with numbers."""
-    label, *rest = filter(None, row)
-    if label.casefold().rstrip(": ") not in TOTALS + _MEANS or any(label in other for other in above):
-        return False
-    return len(rest) > 0 and all(map(looks_like_value, rest))
-
-
-def _last_row_is_the_sum(frame: pl.DataFrame) -> bool:
-    """Whether the last row, which alone has no first cell, holds nothing but the sums of its columns."""
-    if frame[:, 0].null_count() != 1:
-        return False
-    for column in frame:
-        if column[-1] is None:
-            continue
-        numbers = bare_numbers(column)
-        total = numbers[-1]
-        terms = numbers[:-1]
-        if not total or (terms != 0).sum() < _FEWEST_SUMMED or not math.isclose(terms.sum(), total):
+    def _could_be_a_note(self, cells: Cells) -> bool:
+        if any(cells[0] == other[0] and other != cells for other in self._sample):
             return False
-    return True
+        if filled_width(cells) == 1:
+            return True
+        return 0 in self._body.value_columns and not any(map(is_value, self._body.above_values(cells)))
+
+    def _repeats(self, header: Cells) -> Ints:
+        """The rows that equal the header, provided that one of its cells is in no other row of its column."""
+        if not (self._frame[:, -1] == header[-1]).any() or (self._frame.width == 1 and not self._body.value_columns):
+            return np.zeros(0, np.int64)
+        same_cells = [pl.nth(index).fill_null("") == name for index, name in enumerate(header)]
+        repeats = np.flatnonzero(flags(self._frame, pl.all_horizontal(same_cells)))
+        counts = self._frame.select(same.sum() for same in same_cells).row(0)
+        return repeats if len(repeats) in counts else repeats[:0]
+
+    def _units(self) -> list[int]:
+        """The first rows, if they are in brackets, or have different words above the values and nothing above names."""
+        rows = np.flatnonzero(self.kept)[:_MOST_UNITS_ROWS]
+        first_rows = self._cells(rows)
+        if _is_orange_header(first_rows):
+            return list(rows[:2])
+        units: list[int] = []
+        for row, cells in zip(rows.tolist(), first_rows, strict=True):
+            above_values = self._body.above_values(cells)
+            above_names = [cell for index, cell in enumerate(cells) if index not in self._body.value_columns]
+            are_words = any(map(is_word, above_values)) and not any(map(is_value, above_values))
+            differ = are_words and len(set(above_values)) > 1 and not self._words_recur(cells)
+            if not above_values or not (is_units(cells) or (differ and (is_units(above_names) or len(units) > 0))):
+                break
+            units.append(row)
+        return units
+
+    def _words_recur(self, cells: Cells) -> bool:
+        """Whether any word of a row is further down its column too, as a name or a word for a blank would be."""
+        below = self._frame[_MOST_UNITS_ROWS:]
+        return any(is_word(cell) and cell in below[:, index] for index, cell in enumerate(cells[:_JUDGED_COLUMNS]))
+
+    def _totals(self) -> Ints:
+        rows = np.flatnonzero(self.kept & ~self._is_ragged)
+        frame = self._frame if len(rows) == len(self._frame) else self._frame[rows]
+        return np.asarray(rows[TotalsSearch(frame, self._body.value_columns, self._marks).rows()])
+
+
+def _is_orange_header(rows: Sequence[Cells]) -> bool:
+    """Whether the first two rows give each column's type and flag, as in Orange's .tab files."""
+    if len(rows) < 2 or not set(rows[0]) <= _ORANGE_TYPES:
+        return False
+    return "class" in rows[1] and set(rows[1]) <= _ORANGE_FLAGS
+
+
+def _is_prose(cell: str) -> bool:
+    """Whether a cell reads as a remark, and not as a name."""
+    return len(cell.split()) > 4 or cell.startswith("*") or ": " in cell or "\uff1a" in cell
+
+
+def flags(frame: pl.DataFrame, condition: pl.Expr) -> Bools:
+    """For each row, whether `condition` is true."""
+    return frame.select(condition.fill_null(False)).to_series().to_numpy(writable=True)

@@ -4,22 +4,27 @@ A column is parsed only when it is asked for, and in the way that it is asked fo
 times. A choice that is made in doing so is added to the table's notes.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from sepset.core.arrays import Array, Floats, Ints
+from sepset.core.cells import BLANK_MARKS, as_number
+from sepset.core.dates import FIELD_ORDERS
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, find_column
-from sepset.core.names import Name, counted, listed
-from sepset.core.times import undisguised
-from sepset.formats.tables import cells
+from sepset.core.names import Name, choose, counted, listed
+from sepset.core.roles.columns import MONTHS, MOSTLY, Column, Content, steadiness
+from sepset.core.roles.doubts import FEW_NUMBERS, likely_sentinel
+from sepset.core.times import recognised, text_as_times, undisguised
+from sepset.formats.tables import cells, durations
+from sepset.formats.tables.reading import LeftOut
 
-_NUMERIC_SHARE = 0.9  # of a column's filled cells. With this many numbers, any other cell is a mistake.
-_DOUBTFUL_SHARE = 0.5  # With more numbers than this, a column that is taken as text gets a note.
 _MOST_COMPARED = 10_000  # distinct names, among which near twins are sought
+_GLANCED_AT = 50  # cells
 _YES_AND_NO = ["SI", "JA", "DA", "OK", "KO", "NO", "NE", "ON"]
 
 
@@ -33,6 +38,32 @@ class FileTable:
     marks: cells.Marks = field(default_factory=cells.Marks)
     missing: Sequence[str] | None = None  # the marks for a blank, in place of the usual ones
     notes: list[str] = field(default_factory=list)  # each choice that was made in reading it
+    dates: str | None = None  # the order of day, month and year, if the user gave it
+    form: str = "text"  # the kind of file
+    separator: str | None = None  # by its name
+    header_line: int | None = None
+    left_out: list[LeftOut] = field(default_factory=list)
+    _numeric: dict[str, bool] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        if self.dates is not None:
+            choose(self.dates, FIELD_ORDERS, "order of day, month and year")
+
+    def leave_out(self, lines: Sequence[int], reason: str, texts: Sequence[str]) -> None:
+        """Record lines that are not in the table, and make a note of them."""
+        self.left_out += [LeftOut(line, reason, text) for line, text in zip(lines, texts, strict=True)]
+        if lines:
+            more = f", and {len(lines) - 1:,} more" if len(lines) > 1 else ""
+            self.notes.append(f"skipped line {lines[0]}, {reason}{more}")
+
+    @contextmanager
+    def explaining(self, name: str | None = None) -> Iterator[None]:
+        """A context in which a `BadValue` about a row is raised again with its place, and with this column's name."""
+        try:
+            yield
+        except BadValue as error:
+            column = "" if name is None else f", column {name!r}"
+            raise InputError(f"{self.place(error.step)}{column}: {error.cause}") from None
 
     @property
     def columns(self) -> list[str]:
@@ -61,7 +92,7 @@ class FileTable:
             raise InputError(f"column {name!r} holds {column.dtype} values; each cell must be one number or name")
         if column.dtype.is_float():
             column = column.fill_nan(None)
-        text = column.cast(pl.String)
+        text = durations.as_text(column) if column.dtype == pl.Duration else column.cast(pl.String)
         kept = set(map(str, keep))
         if self.missing is not None:
             return cells.blanked(text, set(self.missing) - kept)
@@ -70,34 +101,54 @@ class FileTable:
         if not keep and _na_is_a_code(text):
             self.notes.append(f"column {name!r}: 'NA' is a code like the others; if it is a blank, pass --missing NA")
             kept.add("NA")
-        return cells.blanked(text, set(cells.BLANK_MARKS) - kept)
+        return cells.blanked(text, set(BLANK_MARKS) - kept)
 
     # Numbers
 
     def is_numeric(self, name: str) -> bool:
-        """Whether a column is typed as numbers, or nine in ten of its filled cells are numbers."""
+        """Whether a column is one of numbers, so that any other cell in it is a mistake."""
         dtype = self.frame[name].dtype
         if dtype != pl.String:
-            return dtype.is_numeric()
-        text = self.text(name)
-        share = cells.numeric_share(text)
-        if _DOUBTFUL_SHARE < share < _NUMERIC_SHARE:
-            note = f"column {name!r} is taken as text, as only {share:.0%} of its cells are numbers"
-            word = _commonest_word(text)
-            if word is not None:
-                note += f"; if {word!r} means a blank, say so with --missing"
-            self.notes.append(note)
-        return share >= _NUMERIC_SHARE
+            return dtype.is_numeric() or dtype == pl.Duration
+        if name not in self._numeric:
+            self._numeric[name] = cells.are_numbers(cells.sample_of(self.text(name), self.marks))
+        return self._numeric[name]
+
+    def amounts(self, name: str) -> cells.Amounts:
+        """The number and the unit of each cell of a column."""
+        return cells.read_amounts(self.text(name), self.marks)
 
     def numbers(self, name: str) -> Floats:
         """A column as floats, with NaN for blanks. A stray word is an error with its line."""
         column = self.frame[name]
-        if column.dtype.is_numeric() and self.missing is None:
-            return column.cast(pl.Float64).to_numpy(writable=True)
-        try:
-            return cells.as_numbers(self.text(name), self.marks)
-        except BadValue as error:
-            raise InputError(f"{self.place(error.step)}, column {name!r}: {error.cause}") from None
+        if column.dtype.is_numeric():
+            return self._without_marked(column.cast(pl.Float64).to_numpy(writable=True))
+        with self.explaining(name):
+            return self._without_marked(cells.checked(self.amounts(name)))
+
+    def _without_marked(self, numbers: Floats) -> Floats:
+        """A mark for a blank that is a number holds however that number is spelt."""
+        for mark in self.missing or ():
+            numbers[numbers == as_number(mark)] = np.nan
+        return numbers
+
+    def refuse_sentinels(self, columns: Mapping[str, Floats]) -> None:
+        """Refuse measurements among which a value such as -9999 seems to mark a blank, unless none is to."""
+        if "" in (self.missing or ()):
+            return
+        sentinels = {name: likely_sentinel(numbers) for name, numbers in columns.items()}
+        suspects = {name: sentinel for name, sentinel in sentinels.items() if sentinel is not None}
+        if not suspects:
+            return
+        name, sentinel = next(iter(suspects.items()))
+        rows = np.flatnonzero(columns[name] == sentinel)
+        marks = dict.fromkeys([*(self.missing or ()), *(f"{value:.15g}" for value in suspects.values())])
+        options = " ".join(f"--missing {mark}" for mark in marks)
+        raise InputError(
+            f"{self.place(int(rows[0]))}, column {name!r}: {sentinel:.15g} stands far from the other values, in "
+            f"{counted(len(rows), 'cell')}, as a mark for a blank would. If it is one, pass {options}; if it is a "
+            "measurement, add --missing ''"
+        )
 
     # Names
 
@@ -120,7 +171,7 @@ class FileTable:
 
     def _text_as_typed(self, name: str) -> pl.Series:
         """A column as text in which no mark is a blank."""
-        return self.text(name, keep=[*cells.BLANK_MARKS, *(self.missing or ())])
+        return self.text(name, keep=[*BLANK_MARKS, *(self.missing or ())])
 
     def _text_noting_blanks(self, name: str, keep: Collection[Name]) -> pl.Series:
         """`text`, with a note of the marks that were taken for blanks, since among names they could be meant."""
@@ -148,43 +199,91 @@ class FileTable:
         It is floats only if it may be `measured`, is numeric, and has no code such as 007. `keep` is as in `names`.
         """
         column = self.frame[name]
+        if column.dtype == pl.Duration:
+            return pl.Series(name, self.numbers(name), nan_to_null=True)
         if column.dtype == pl.Enum or column.dtype.is_temporal():
             return column
         text = self._text_noting_blanks(name, keep)
         distinct = text.drop_nulls().unique(maintain_order=True)
+        are_few = len(distinct) <= FEW_NUMBERS
+        are_codes = distinct.str.contains(r"^0\d+$").any() or (are_few and distinct.str.contains(r"\d:\d").any())
+        if measured and not are_few and not are_codes and self.is_numeric(name):
+            numbers = self._measurements(name)
+            self.refuse_sentinels({name: numbers})
+            if (numbers % 1 > 0).any():
+                return pl.Series(name, numbers, nan_to_null=True)
         names = self._as_names(name, distinct, keep).tolist()
         if all(isinstance(value, int) for value in names):
             return text.replace_strict(distinct, names, return_dtype=pl.Int64)
-        if measured and not distinct.str.contains(r"^0\d+$").any() and self.is_numeric(name):
-            try:
-                return pl.Series(name, self.numbers(name), nan_to_null=True)
-            except InputError as error:
-                raise InputError(f"{error}. To learn each value as a state, pass --bins {name}=0") from None
+        if measured and not are_codes and self.is_numeric(name):
+            return pl.Series(name, self._measurements(name), nan_to_null=True)
         return text.replace_strict(distinct, names, return_dtype=pl.Categorical)
 
+    def _measurements(self, name: str) -> Floats:
+        try:
+            return self.numbers(name)
+        except InputError as error:
+            raise InputError(f"{error}. To learn each value as a state, pass --bins {name}=0") from None
+
     def times(self, name: str) -> Array:
-        """A column to sort by: numbers, dates, or text that `core.times.as_times` is still to read."""
+        """A column to sort by: numbers or dates."""
         if self.frame[name].dtype != pl.String:
             return Frame(self.frame)[name]
         text = self.text(name)
-        dates = undisguised(text)
-        if not dates.equals(text):
-            return dates.to_numpy()
-        are_integers = not text.cast(pl.Int64, strict=False).has_nulls()  # Floats would merge nanosecond stamps.
-        if self.is_numeric(name) and not are_integers:
+        first = text.head(_GLANCED_AT)
+        if first.str.contains(r"^-?\d+:\d\d:\d\d(\.\d+)?$").all():  # a time of day, or a duration of any length
+            return np.asarray(np.rint(1e6 * self.numbers(name)).astype("timedelta64[us]"))
+        is_plain = first.str.contains(r"^-?\d+$|:").all()  # Floats would merge nanosecond stamps.
+        if self.is_numeric(name) and not is_plain and undisguised(text).equals(text):
             return self.numbers(name)
-        return np.asarray(text.to_numpy())
+        with self.explaining():
+            return text_as_times(text, name, self.dates)
+
+    def column(self, name: Name) -> Column:
+        """A column as the guesser of roles takes it. A cell that does not fit the others is a blank there."""
+        name = str(name)
+        typed = self.frame[name]
+        if typed.dtype in (pl.Date, pl.Datetime):
+            return Column(name, Content.TIMES, Frame(self.frame)[name])
+        if typed.dtype.is_numeric():
+            return Column(name, Content.NUMBERS, self.numbers(name))
+        if typed.dtype.is_nested() or typed.dtype == pl.Binary:
+            return Column(name, Content.NAMES, np.arange(len(typed), dtype=float))
+        text = self.text(name)
+        times = self._recognised_times(name, text)
+        if times is not None:
+            return times
+        are_codes = text.head(_GLANCED_AT).str.contains(r"^0\d\d+$").any() and text.str.len_bytes().n_unique() == 1
+        if self.is_numeric(name) and not (are_codes and text.n_unique() == len(text)):
+            return Column(name, Content.NUMBERS, self._without_marked(self.amounts(name).numbers))
+        words = text.drop_nulls().unique(maintain_order=True)
+        codes = text.cast(pl.Enum(words)).to_physical().cast(pl.Float64).to_numpy()
+        return Column(name, Content.NAMES, codes, words.to_list() if len(words) <= MONTHS else ())
+
+    def may_hold_times(self, name: str) -> bool:
+        """Whether the first cells of a column have digits, and are not just numbers. It costs next to nothing."""
+        first = self.frame[name].head(_GLANCED_AT).drop_nulls()
+        if first.dtype != pl.String:
+            return first.dtype in (pl.Date, pl.Datetime, pl.Time, pl.Categorical, pl.Enum)
+        if not first.str.contains(r"\d\d").any():
+            return first.is_empty()
+        are_bare = not first.str.replace(",", ".").cast(pl.Float64, strict=False).has_nulls()
+        return not are_bare or not undisguised(first).equals(first)
+
+    def _recognised_times(self, name: str, text: pl.Series) -> Column | None:
+        """A column of text as times. Cells that are amounts too, as 2024.1 and 1:30 are, must behave as times do."""
+        times = recognised(text, self.dates) if self.may_hold_times(name) else None
+        if times is None:
+            return None
+        column = Column(name, Content.TIMES, times)
+        if self.is_numeric(name) and not column.is_named_as_time and steadiness(column.filled) <= MOSTLY:
+            return None
+        return column
 
 
 def _na_is_a_code(text: pl.Series) -> bool:
     """Whether NA stands among other codes of two capitals, such as EU, that are not words for yes and no."""
     if "NA" not in text:
         return False
-    others = text.filter(~text.is_in(cells.BLANK_MARKS))
+    others = text.filter(~text.is_in(BLANK_MARKS))
     return others.str.contains("^[A-Z]{2}$").all() and not others.is_in(_YES_AND_NO).all()
-
-
-def _commonest_word(text: pl.Series) -> str | None:
-    """The commonest cell that holds more than digits, signs and marks."""
-    commonest = text.filter(~text.str.contains(r"^[-+\d.,]+$")).mode().sort()
-    return None if commonest.is_empty() else str(commonest[0])

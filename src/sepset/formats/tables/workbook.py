@@ -15,6 +15,7 @@ from xml.etree.ElementTree import Element, ParseError
 import polars as pl
 
 from sepset.core.errors import InputError
+from sepset.core.names import unknown
 from sepset.formats import files
 from sepset.formats.tables import durations, number_formats
 from sepset.formats.tables.limits import MAX_SHEET_CELLS, check_shape
@@ -57,8 +58,8 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith((_XLSX_SIGNATURE, _XLS_SIGNATURE))
 
 
-def read_sheet(data: bytes, notes: list[str]) -> pl.DataFrame:
-    """The cells of the first sheet that holds a table, as text. Whatever is passed over is added to `notes`."""
+def read_sheet(data: bytes, notes: list[str], wanted: str | None = None) -> pl.DataFrame:
+    """The cells of the `wanted` sheet, or of the first with a table, as text. `notes` gets whatever is passed over."""
     import fastexcel
 
     is_xlsx = data.startswith(_XLSX_SIGNATURE)
@@ -68,19 +69,21 @@ def read_sheet(data: bytes, notes: list[str]) -> pl.DataFrame:
             archive = zipfile.ZipFile(io.BytesIO(data))
             _check_size(archive)
         book = fastexcel.read_excel(data)
-        index, sheet = _first_table(book)
+        index, sheet = _first_table(book) if wanted is None else _named_sheet(book, wanted)
         as_text = sheet.to_polars()
         as_numbers = book.load_sheet(index, header_row=None, skip_rows=0, dtypes="float").to_polars()
         if is_xlsx:
             member = archive.getinfo(_member_of_sheet(archive, index))
             notes += _notes_on_errors(archive, member)
             formatted = _formatted_cells(archive, member)
+    except InputError:
+        raise
     except (fastexcel.FastExcelError, *_ARCHIVE_ERRORS) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"this is not a readable Excel workbook ({reason})") from None
-    if len(book.sheet_names) > 1:
+    if len(book.sheet_names) > 1 and wanted is None:
         which = " that is shown and holds a table" if index else ""
-        notes.append(f"read {sheet.name!r}, the first of {len(book.sheet_names)} sheets{which}")
+        notes.append(f"read {sheet.name!r}, the first of {len(book.sheet_names)} sheets{which}; see --sheet")
 
     columns = []
     for place, text, numbers in zip(sheet.selected_columns, as_text, as_numbers, strict=True):
@@ -92,6 +95,18 @@ def read_sheet(data: bytes, notes: list[str]) -> pl.DataFrame:
             shown.scatter(cells["row"], cells["text"])
         columns.append(shown)
     return pl.DataFrame(columns)
+
+
+def _named_sheet(book: "ExcelReader", wanted: str) -> tuple[int, "ExcelSheet"]:
+    """The sheet with this name, or else this number from 1, with its place."""
+    names = [name.casefold() for name in book.sheet_names]
+    if wanted.casefold() in names:
+        index = names.index(wanted.casefold())
+    elif wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        index = int(wanted) - 1
+    else:
+        raise InputError(unknown(wanted, book.sheet_names, "sheet"))
+    return index, book.load_sheet(index, header_row=None, skip_rows=0, dtypes="string")
 
 
 def _first_table(book: "ExcelReader") -> tuple[int, "ExcelSheet"]:

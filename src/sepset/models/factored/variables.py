@@ -14,6 +14,7 @@ import numpy as np
 
 from sepset.core import names
 from sepset.core.arrays import Array, Bools, Floats, Ints, offsets_of
+from sepset.core.cells import as_lone_amount, as_number
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, TableLike
 from sepset.core.names import Name, listed
@@ -51,16 +52,6 @@ def as_variables(given: Mapping[Name, Iterable[Name]]) -> "Variables":
         raise InputError("variables must be a dict from each name to its list of states")
     order = names.check_names(given, len(given), "variable")
     return Variables(order, [check_states(name, states) for name, states in zip(order, given.values(), strict=True)])
-
-
-def as_number(value: object) -> float:
-    """Return a number, or the number that text spells, as a float. Anything else is NaN, True and False included."""
-    if isinstance(value, bool | np.bool_):
-        return math.nan
-    try:
-        return float(value)  # type: ignore[arg-type]  # What is no number raises TypeError.
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
 
 
 def as_numbers(values: Sequence[object]) -> Floats:
@@ -219,9 +210,10 @@ class Variables(Mapping[Name, Sequence[Name]]):
 
         bins = self.bins.get(self.names[variable])
         if bins is not None:
-            number = as_number(str(value).removesuffix("%"))
-            if math.isfinite(number):
-                return int(bins.place(number))
+            amount = as_lone_amount(str(value).strip())
+            # A sign or a duration is as the table had it. Letters could scale the number, as in 1.9 K.
+            if amount is not None and math.isfinite(amount.value) and not amount.unit.isalpha():
+                return int(bins.place(amount.value))
 
         loose_states = _loose_index(states)
         text = _loose_key(value)

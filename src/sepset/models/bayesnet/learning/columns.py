@@ -10,20 +10,20 @@ from sepset.core.arrays import Floats
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import find_column
 from sepset.core.names import Name, listed
+from sepset.core.roles.columns import Role, is_named_as_identifier, never_recur
+from sepset.core.roles.doubts import FEW_NUMBERS, NO_WEIGHTS
 from sepset.models.bayesnet.learning.recipe import CLASSIFIERS, Binning, Recipe
-from sepset.models.bayesnet.learning.tallies import FEWEST_TELLING_ROWS, ColumnTally
+from sepset.models.bayesnet.learning.tallies import ColumnTally
 from sepset.models.factored.bins import Bins
 from sepset.models.factored.variables import Variables, as_numbers, check_states
 
 EQUAL_BINS = 5  # for a column about whose cuts the score says nothing
 
-_FEW_NUMBERS = 12  # A column with no more whole numbers than this keeps them as its states.
 _NEARLY_ALL = 0.9
 _MOST_STATES = 1000  # of a column that the user has not named
 _FEW_STATES = 20  # A column with no more values than this is not left out for having too many,
 _ROWS_PER_STATE = 3  # and nor is one whose values recur this often.
 
-_NAMES_OF_COUNTS = ("freq", "frequency", "count")
 _USUAL_BLANK_MARKS = {"?", "NA", "N/A"}
 
 
@@ -53,7 +53,8 @@ class BadColumnValue(InputError):
 
 def chosen_columns(columns: Sequence[Name], recipe: Recipe) -> list[Name]:
     """Those that the recipe names, or else all; with the target, and without the weights."""
-    weights = None if recipe.weights is None else find_column(recipe.weights, columns)
+    is_weighted = recipe.weights is not None and (recipe.weights != NO_WEIGHTS or NO_WEIGHTS in columns)
+    weights = find_column(str(recipe.weights), columns) if is_weighted else None
     wanted = list(recipe.columns or columns)
     if recipe.target is not None:
         wanted.append(recipe.target)
@@ -105,7 +106,7 @@ def make_variables(tallies: Mapping[Name, ColumnTally], recipe: Recipe) -> Table
         notes.append(f"left out {', '.join(left_out)}; name a column in `columns` to keep it")
     if bins:
         notes.append(f"cut into bins: {listed(list(bins))}")
-    notes += _likely_mistakes(states, list(given_states), has_weights=recipe.weights is not None)
+    notes += _likely_mistakes(states, list(given_states))
 
     for name, count in recipe.hidden:
         states[name] = tuple(range(count))
@@ -167,42 +168,31 @@ def _looks_like_quantities(name: Name, tally: ColumnTally, numbers: Floats, *, i
     texts = [value for value in tally.values if isinstance(value, str)]
     are_whole = bool((numbers[is_number] % 1 == 0).all())
     could_be_states = are_whole or len(texts) == len(numbers)
-    are_few = len(numbers) <= _FEW_NUMBERS and not _never_recur(tally)
+    are_few = len(numbers) <= FEW_NUMBERS and not never_recur(len(numbers), rows)
     if could_be_states and (are_few or is_target):
         return False
 
     has_leading_zero = any(len(text) > 1 and text[0] == "0" for text in texts)
-    are_codes = are_whole and (has_leading_zero or names.ID_NAME.search(str(name)) is not None)
+    are_codes = are_whole and (has_leading_zero or is_named_as_identifier(name))
     return not are_codes
 
 
-def _never_recur(tally: ColumnTally) -> bool:
-    """Whether nearly every row has a value of its own, among enough rows for that to mean something."""
-    rows = tally.rows.sum()
-    return bool(rows >= FEWEST_TELLING_ROWS and len(tally.values) > _NEARLY_ALL * rows)
-
-
 def _reason_to_leave_out(tally: ColumnTally, *, is_binned: bool) -> str | None:
+    """A role that is no variable's, or more names than a table of probabilities could be learned for."""
+    if tally.role in (Role.EMPTY, Role.TIME, Role.COUNTER):
+        return str(tally.role.value)
     distinct = len(tally.values)
     rows = tally.rows.sum()
-    if not distinct:
-        return "empty"
-    if is_binned:
-        return "a row counter" if tally.numbers_the_rows else None
-    if hasattr(tally.values[0], "isoformat"):
-        return "dates"
-    if distinct > _MOST_STATES or distinct > max(_FEW_STATES, rows / _ROWS_PER_STATE) or _never_recur(tally):
+    are_too_many = distinct > _MOST_STATES or distinct > max(_FEW_STATES, rows / _ROWS_PER_STATE)
+    if not is_binned and (are_too_many or tally.role is Role.IDENTIFIER):
         return f"identifiers or free text: {distinct:,} values in {rows:,.0f} rows"
     return None
 
 
-def _likely_mistakes(states: Mapping[Name, Sequence[Name]], given: Sequence[Name], *, has_weights: bool) -> list[str]:
+def _likely_mistakes(states: Mapping[Name, Sequence[Name]], given: Sequence[Name]) -> list[str]:
     """Notes on variables that may be other than the user meant. The states of `given` were named outright."""
     notes = []
     marked = [name for name in states if name not in given and _USUAL_BLANK_MARKS.intersection(states[name])]
     if marked:
         notes.append(f"in {listed(marked)}, a usual mark for a blank is a state; if it is none, name it as missing")
-    counts = [name for name in states if str(name).lower() in _NAMES_OF_COUNTS]
-    if counts and not has_weights:
-        notes.append(f"{counts[0]!r} is a variable; if it says how many cases each row stands for, give it as weights")
     return notes

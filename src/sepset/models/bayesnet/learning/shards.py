@@ -6,7 +6,7 @@ run on one shard, which may be in another process.
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,10 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import BadValue, InputError
-from sepset.core.frames import Frame, TableLike
+from sepset.core.frames import Frame, TableLike, find_column
 from sepset.core.names import Name, counted
+from sepset.core.roles.columns import Column
+from sepset.core.roles.doubts import NO_WEIGHTS, refuse_frequencies
 from sepset.core.shards import InMemory, PartitionedTable, Shards, TableRows, rows_of
 from sepset.engines.factors.graph import Scopes
 from sepset.models.bayesnet.learning import columns, tallies
@@ -51,6 +53,9 @@ class TrainingTable:
             raise InputError("there is no data to learn from")
         if weights is None:
             weights = weights_column(earlier, self.names)
+        self._may_hold_counts = weights is None and not self.is_in_parts
+        if isinstance(weights, str) and weights == NO_WEIGHTS and weights not in self.names:
+            weights = None
         self._shards = rows.map(_with_weights, weights)
         self._total_weight = self._shards.sum(_total_weight)
         if not self._total_weight:
@@ -79,7 +84,9 @@ class TrainingTable:
         """The variables that the columns become."""
         chosen = columns.chosen_columns(list(self.names), recipe)
         by_shard = self._shards.gather(_thinned_tallies if self.is_in_parts else _tallies, chosen, recipe.missing)
-        by_column = {name: tallies.merged([shard[name] for shard in by_shard]) for name in chosen}
+        by_column = {name: tallies.merged(name, [shard[name] for shard in by_shard]) for name in chosen}
+        if self._may_hold_counts and not recipe.columns and _could_count_cases(by_column.values()):
+            self._shards.gather(_refuse_frequencies, recipe.named_columns())
         try:
             return columns.make_variables(by_column, recipe)
         except columns.BadColumnValue as error:
@@ -145,6 +152,18 @@ def _with_weights(rows: TableRows, weights: Weights) -> _WeightedRows:
     with rows.explaining():
         frame = Frame(rows.table)
         return _WeightedRows(rows, frame, tallies.row_weights(frame, weights))
+
+
+def _could_count_cases(columns: Iterable[ColumnTally]) -> bool:
+    """Whether some column holds numbers. It spares most tables a closer look."""
+    return any(len(column.values) > 1 and isinstance(column.values[0], int | float) for column in columns)
+
+
+def _refuse_frequencies(shard: _WeightedRows, named: Iterable[Name]) -> None:
+    """Refuse to take as a variable a column that seems to count cases, unless it was `named` as a variable."""
+    frame = shard.frame
+    columns = [Column.of_codes(name, *frame.factorized(name)) for name in frame.names]
+    refuse_frequencies(columns, named=[find_column(name, frame.names) for name in named])
 
 
 def _total_weight(shard: _WeightedRows) -> float:

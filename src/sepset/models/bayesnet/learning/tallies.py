@@ -8,15 +8,16 @@ from numpy.typing import ArrayLike
 
 from sepset.core import names
 from sepset.core.arrays import Array, Floats
+from sepset.core.cells import as_number
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame
 from sepset.core.names import Name
-from sepset.models.factored.variables import MAX_STATES, as_number, as_numbers, is_marked
+from sepset.core.roles.columns import Column, Content, Role, role_by_values
+from sepset.models.factored.variables import MAX_STATES, as_numbers, is_marked
 
 Weights: TypeAlias = Name | ArrayLike | None  # a column's name, or a number for each row
 
-FEWEST_TELLING_ROWS = 8  # With fewer rows, it says nothing that no value recurs.
-_SHARE_OF_UNIT_STEPS = 0.9  # among the gaps between the sorted values of a column that only numbers the rows
+_OF_VALUES_THAT_NEVER_RECUR = (Role.COUNTER, Role.IDENTIFIER)
 
 
 class ColumnTally(NamedTuple):
@@ -26,7 +27,7 @@ class ColumnTally(NamedTuple):
     rows: Array  # how many hold each value
     weights: Floats  # the total weight of those rows
     declared: list[object] | None  # the states that the column's type lists
-    numbers_the_rows: bool
+    role: Role  # as the values showed it before any thinning
 
     def thinned(self) -> "ColumnTally":
         """A tally small enough to send from a shard.
@@ -84,20 +85,16 @@ def tally(frame: Frame, name: Name, weights: Floats, blank_marks: Collection[Nam
     if declared:
         is_blank = is_marked(declared, blank_marks)
         declared = [state for state, blank in zip(declared, is_blank, strict=True) if not blank]
-    return ColumnTally(values, rows[kept], totals[kept].astype(float), declared, _numbers_the_rows(values, rows[kept]))
+    return ColumnTally(values, rows[kept], totals[kept].astype(float), declared, _role(name, values, rows[kept].sum()))
 
 
-def _numbers_the_rows(values: Sequence[object], rows: Array) -> bool:
-    """Whether the values are numbers that each occur once, and mostly rise in steps of 1."""
-    if len(values) != rows.sum() or len(values) < FEWEST_TELLING_ROWS:
-        return False
-    if not all(isinstance(value, int | float) for value in values):
-        return False
-    gaps = np.diff(np.sort(np.array(values)))
-    return bool((gaps == 1).mean() > _SHARE_OF_UNIT_STEPS)
+def _role(name: Name, values: Sequence[object], rows: float) -> Role:
+    if set(map(type, values)) <= {int, float}:
+        return role_by_values(Column(name, Content.NUMBERS, np.array(values, float)), rows)
+    return role_by_values(Column.of(name, np.fromiter(values, object, len(values))), rows)
 
 
-def merged(parts: list[ColumnTally]) -> ColumnTally:
+def merged(name: Name, parts: list[ColumnTally]) -> ColumnTally:
     """One column's tally, from those of its shards."""
     if len(parts) == 1:
         return parts[0]
@@ -105,5 +102,9 @@ def merged(parts: list[ColumnTally]) -> ColumnTally:
     values, codes = names.distinct_values(np.fromiter(all_values, object, len(all_values)))
     rows = np.bincount(codes, np.concatenate([part.rows for part in parts]), len(values))
     weights = np.bincount(codes, np.concatenate([part.weights for part in parts]), len(values))
-    numbers_the_rows = len(values) == len(all_values) and all(part.numbers_the_rows for part in parts)
-    return ColumnTally(values, rows.astype(float), weights.astype(float), parts[0].declared, numbers_the_rows)
+    if any(part.rows.sum() > len(part.values) for part in parts if part.role in _OF_VALUES_THAT_NEVER_RECUR):
+        roles = {part.role for part in parts}  # Thinning has merged the values that showed it.
+        role = roles.pop() if len(roles) == 1 else Role.DATA
+    else:
+        role = _role(name, values, rows.sum())
+    return ColumnTally(values, rows.astype(float), weights.astype(float), parts[0].declared, role)

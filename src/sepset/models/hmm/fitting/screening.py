@@ -1,20 +1,21 @@
-"""Data that a fit would misread: an array whose rows are sequences, and a column that only numbers the rows."""
+"""Data that a fit would misread: an array whose rows are sequences, and columns that count, date or group the rows."""
 
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
+from sepset.core.names import Name
+from sepset.core.roles.columns import ROW_LABELS, Column, Content, Role, role_by_values
+from sepset.core.roles.survey import Survey, disorder
 from sepset.core.sequences import SEVERAL, Sequences, Source, as_sequences
 from sepset.distributions.choice import EmissionChoice, default_kind
 from sepset.models.hmm.dataset import DataSet
 from sepset.models.hmm.fitting.form import ModelForm
 from sepset.models.hmm.observations import as_columns
 
-_TELLING_ROWS = 8  # over which even steps are no chance
 _CHECKED_ROWS = 1000  # of data that may be on a cluster
 
 
@@ -23,7 +24,7 @@ def screened(data: Sequences, form: ModelForm) -> tuple[Sequences, list[str]]:
     if not as_columns(data).size:
         raise InputError("there is no data to learn from")
     _refuse_sequences_as_rows(data, form.emissions.kinds)
-    return _without_row_counters(data, form)
+    return _without_row_labels(data, form)
 
 
 def _refuse_sequences_as_rows(data: Sequences, kinds: EmissionChoice) -> None:
@@ -38,21 +39,44 @@ def _refuse_sequences_as_rows(data: Sequences, kinds: EmissionChoice) -> None:
         raise InputError(f"the symbols have shape {values.shape}. {SEVERAL}; if they are columns, Sequences([x])")
 
 
-def _without_row_counters(table: Sequences, form: ModelForm) -> tuple[Sequences, list[str]]:
-    """A whole table, less the columns that only number its rows, unless the user's options name them; and a note."""
+def _without_row_labels(table: Sequences, form: ModelForm) -> tuple[Sequences, list[str]]:
+    """A whole table, less the columns that only count, date or identify its rows; and a note.
+
+    A column stays if the user's options name it. Rows that do not seem to be one sequence in time order are refused.
+    """
     kinds = form.emissions.kinds
-    if table.columns is None or not isinstance(kinds, str | Mapping | None):
+    if table.columns is None or len(table.columns) == 1 or not isinstance(kinds, str | Mapping | None):
         return table, []
     named = form.covariates_among(table.columns)
     if isinstance(kinds, Mapping):
         named |= {find_column(name, table.columns) for name in kinds}
-    columns = zip(table.columns, as_columns(table).T, strict=True)
-    counters = [name for name, column in columns if name not in named and _counts_rows(column)]
-    if not counters or len(counters) == form.modelled_count(table.columns):
+    values = dict(zip(table.columns, as_columns(table).T, strict=True))
+    survey = Survey(table.columns, lambda name: Column.of(name, values[name]))
+    unnamed = [name for name in table.columns if name not in named]
+    _refuse_other_arrangements(survey, unnamed, len(table.steps))
+    labels = [name for name in unnamed if survey.roles[name] in ROW_LABELS]
+    if not labels or len(labels) == form.modelled_count(table.columns):
         return table, []
-    kept = tuple(name for name in table.columns if name not in counters)
-    note = f"left out {names.listed(counters)} (a row counter); to model it, name it in `emissions`"
-    return as_sequences(table, Source(kept)), [note]
+    kept = tuple(name for name in table.columns if name not in labels)
+    left_out = ", ".join(f"{name!r} ({survey.roles[name].value})" for name in labels)
+    return as_sequences(table, Source(kept)), [f"left out {left_out}; to model a column, name it in `emissions`"]
+
+
+def _refuse_other_arrangements(survey: Survey, columns: list[Name], rows: int) -> None:
+    as_it_stands = "or Sequences.from_table(table, columns) to take the rows as they stand"
+    key = survey.key(columns)
+    if key:
+        raise InputError(
+            f"{names.listed(key)} may tell several sequences apart. Pass Sequences.from_table(table, by={key!r}), "
+            + as_it_stands
+        )
+    timelines = survey.orderings(columns, with_counters=False)
+    disorders = [disorder(timeline.times, np.zeros(rows, int), ties_are_kept=False) for timeline in timelines]
+    if disorders and all(disorders):
+        name = timelines[0].names[0]
+        raise InputError(
+            f"{name!r} goes back in time. Pass Sequences.from_table(table, order={name!r}), {as_it_stands}"
+        )
 
 
 def row_counter_notes(data: DataSet, source: Source | None) -> Iterator[str]:
@@ -61,18 +85,6 @@ def row_counter_notes(data: DataSet, source: Source | None) -> Iterator[str]:
         return
     head = data.take(np.arange(min(data.steps, _CHECKED_ROWS)))
     for position in range(head.n_columns):
-        if _counts_rows(head.x[:, position]):
+        column = Column(position, Content.NUMBERS, head.x[:, position])
+        if role_by_values(column, len(column.cells)) in (Role.COUNTER, Role.TIME):
             yield f"column {source.columns[position]!r} only counts the rows, yet was modelled as data; leave it out"
-
-
-def _counts_rows(column: Array) -> bool:
-    """Whether it has whole numbers that rise or fall in even steps, as years and row numbers do."""
-    if len(column) <= _TELLING_ROWS:
-        return False
-    head = column[:_TELLING_ROWS].tolist()
-    if not all(isinstance(value, int | float) and value % 1 == 0 for value in head):
-        return False
-    step = head[1] - head[0]
-    if not step or np.ptp(np.diff(head)):
-        return False
-    return bool((column == head[0] + step * np.arange(len(column))).all())

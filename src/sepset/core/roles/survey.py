@@ -1,0 +1,170 @@
+"""The roles of a table's columns in a model of sequences, and the questions that must be settled before a fit."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.core.arrays import Array, Bools
+from sepset.core.names import Name
+from sepset.core.roles import subjects
+from sepset.core.roles.columns import MOSTLY, Column, Content, Role, role_in_rows, steadiness
+from sepset.core.roles.timeline import Timeline, is_month, is_year, joined_timeline
+from sepset.core.times import numbers_as_dates
+
+_FEWEST_RISING = 20  # rows, over which a measurement would not rise at every one
+_NEARLY_ALWAYS = 0.95
+_MOST_TIES = 0.5  # as a share of the rows, in times that could sort a sequence of events
+
+
+class Disorder(NamedTuple):
+    """Rows that do not follow their times."""
+
+    step: int  # the first that goes back
+    repeats: bool  # whether sorting would leave many rows at one time
+
+
+class Survey:
+    """A table's columns, judged together. Each is read only when it is needed, by `read`."""
+
+    def __init__(self, names: Sequence[Name], read: Callable[[Name], Column]) -> None:
+        self._names = list(names)
+        self._read = read
+
+    @cached_property
+    def columns(self) -> dict[Name, Column]:
+        """Each column, by its name."""
+        return {name: self._read(name) for name in self._names}
+
+    @cached_property
+    def _own_roles(self) -> dict[Name, Role]:
+        return {name: role_in_rows(column) for name, column in self.columns.items()}
+
+    @cached_property
+    def timelines(self) -> list[Timeline]:
+        """Each way in which the rows are dated, in the order of the columns."""
+        columns = list(self.columns.values())
+        heads = [column for column in columns if self._own_roles[column.name] is Role.TIME or self._may_head(column)]
+        joined = [joined_timeline(head, columns) for head in heads]
+        joined = [line for line in joined if len(line.names) > 1 or self._own_roles[line.names[0]] is Role.TIME]
+        joined = joined or [Timeline([column.name], column.cells) for column in self._uneven_times()]
+        parts = {name for timeline in joined for name in timeline.names[1:]}
+        return [timeline for timeline in joined if timeline.names[0] not in parts]
+
+    def _may_head(self, column: Column) -> bool:
+        """Whether a column is times if finer parts follow it: one year, or the months of a year that is not given."""
+        return is_year(column) if self._own_roles[column.name] is Role.CONSTANT else is_month(column)
+
+    def _uneven_times(self) -> list[Column]:
+        """Where nothing else dates the rows: stamps that run one way, or a first column that never turns."""
+        data = [column for column in self.columns.values() if self._own_roles[column.name] is Role.DATA]
+        if len(data) == 1:
+            return []
+        for column in data:
+            if column.content is not Content.NUMBERS:
+                continue
+            share = steadiness(column.filled)
+            if share > _NEARLY_ALWAYS and numbers_as_dates(column.filled) is not None:
+                return [column]
+            if column is data[0] and share == 1 and len(column.distinct) == len(column.cells) >= _FEWEST_RISING:
+                return [column]
+        return []
+
+    def timeline_of(self, name: Name) -> Timeline | None:
+        """The timeline whose coarsest column has this name."""
+        return next((timeline for timeline in self.timelines if timeline.names[0] == name), None)
+
+    @cached_property
+    def _times(self) -> Array | None:
+        """What dates or counts the rows, to judge keys by. Several columns of times are joined."""
+        if len(self.timelines) == 1:
+            return self.timelines[0].times
+        for timeline in self.timelines:
+            if len(np.unique(timeline.times)) == len(timeline.times):
+                return timeline.times
+        return subjects.joint_codes([timeline.times for timeline in self.timelines]) if self.timelines else None
+
+    def _key_candidates(self, names: Collection[Name]) -> list[Column]:
+        dating = {name for timeline in self.timelines for name in timeline.names}
+        return [
+            self.columns[name] for name in names if name not in dating and subjects.could_be_key(self.columns[name])
+        ]
+
+    @cached_property
+    def roles(self) -> dict[Name, Role]:
+        """The role of each column."""
+        roles = dict(self._own_roles)
+        for timeline in self.timelines:
+            roles |= dict.fromkeys(timeline.names, Role.TIME)
+        data = [name for name, role in roles.items() if role is Role.DATA]
+        keys = [column.name for column in self._key_candidates(data) if subjects.labels_subjects(column, self._times)]
+        if len(keys) < len(data):
+            roles |= dict.fromkeys(keys, Role.KEY)
+        return roles
+
+    def key(self, among: Collection[Name], order: Name | None = None) -> list[Name]:
+        """The column, or the few, `among` these that seem to tell sequences apart; none for one sequence."""
+        times = self._times
+        if order is not None and self.timeline_of(order) is None:
+            times = self.columns[order].cells
+        candidates = self._key_candidates(among)
+        likely = subjects.likely_keys(candidates, times)
+        if times is None:
+            likely = likely or self._keys_by_counters(candidates)
+        else:
+            joint = subjects.joint_key([column for column in candidates if self._is_a_label(column, likely)], times)
+            if len(joint) > 1:
+                return [column.name for column in joint]
+        return [column.name for column in likely[:1]]
+
+    @staticmethod
+    def _is_a_label(column: Column, likely: Sequence[Column]) -> bool:
+        is_likely = any(column is other for other in likely)
+        return is_likely or column.content is Content.NAMES or bool((np.diff(column.filled) == 0).mean() > MOSTLY)
+
+    def _keys_by_counters(self, candidates: Sequence[Column]) -> list[Column]:
+        """Those within whose values a counter never repeats, though it does in the table."""
+        for name, role in self._own_roles.items():
+            if role is Role.COUNTER:
+                others = [column for column in candidates if column.name != name]
+                return subjects.likely_keys(others, self.columns[name].cells)
+        return []
+
+    def orderings(self, among: Collection[Name], *, with_counters: bool) -> list[Timeline]:
+        """The timelines `among` these columns. Without any, the counters that fall; or all of them, if asked for."""
+        timelines = [timeline for timeline in self.timelines if timeline.names[0] in among]
+        if timelines:
+            return timelines
+        for name in among:
+            cells = self.columns[name].cells
+            if self.roles[name] is Role.COUNTER and (with_counters or (cells[1:] < cells[:-1]).all()):
+                timelines.append(Timeline([name], cells))
+        return timelines
+
+
+def disorder(times: Array, sequence_of_step: Array, *, ties_are_kept: bool) -> Disorder | None:
+    """Where steps go back in time within a sequence, if they do. Times that only go round, as hours do, never do."""
+    is_known = np.isfinite(times)
+    steps = np.flatnonzero(is_known)
+    times = times[is_known]
+    sequences = sequence_of_step[is_known]
+    within: Bools = sequences[1:] == sequences[:-1]
+    goes_back = within & (times[1:] < times[:-1])
+    if not goes_back.any():
+        return None
+    in_order = times[np.lexsort([times, sequences])]
+    ties = np.mean(within & (in_order[1:] == in_order[:-1]))
+    rises = np.count_nonzero(within & (times[1:] > times[:-1]))
+    mostly_rise = rises > MOSTLY * (rises + goes_back.sum())
+    if _go_round(times, has_ties=ties > 0) and mostly_rise:
+        return None
+    repeats = ties > (_MOST_TIES if ties_are_kept else 0) and rises > 0
+    return Disorder(int(steps[np.argmax(goes_back) + 1]), bool(repeats))
+
+
+def _go_round(times: Array, *, has_ties: bool) -> bool:
+    """Whether times are of a kind that starts again by itself: times of day, or the numbers of days or months."""
+    if times.dtype.kind == "M":
+        return bool(np.ptp(times.astype("datetime64[s]")) < np.timedelta64(1, "D"))
+    return has_ties and bool(times.max() <= 366)

@@ -1,0 +1,121 @@
+"""Rows of totals, known by their arithmetic.
+
+A row is a total if its first cell is unlike the others of its column, and its numbers are the sums or the means of the
+rows above it: all of them, or those since the last total. On top of the table, it sums up the rows below.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from sepset.core.arrays import Bools, Ints
+from sepset.core.cells import as_amount, is_value
+from sepset.formats.tables.cells import Marks, read_amounts
+
+SUM = "sum"
+MEAN = "mean"
+
+_FEWEST_TERMS = 3  # under a single label that could be data's. Fewer may give a cell by chance.
+_JUDGED_COLUMNS = 50
+_ROWS_GLANCED_AT = 200
+
+
+def summary_of(cell: str, total: float, count: int, decimal: str | None) -> str | None:
+    """Whether a cell is the `SUM` or the `MEAN` of `count` terms with this `total`, to the decimals that it shows."""
+    decimal = decimal or "."
+    amount = as_amount(cell, decimal)
+    if amount is None or count < 2 or not total:
+        return None
+    decimals = sum(map(str.isdigit, cell.partition(decimal)[2]))
+    last_place = 10.0**-decimals
+    rounding = last_place * math.sqrt(count) / 2 if decimals else 0.0  # Each term may have been rounded.
+    if math.isclose(amount.value, total, abs_tol=min(rounding, 1e-3 * abs(total))):
+        return SUM
+    return MEAN if math.isclose(amount.value, total / count, abs_tol=0.51 * last_place) else None
+
+
+class TotalsSearch:
+    """The search in a frame of text, of which the `value_columns` hold amounts or dates."""
+
+    def __init__(self, frame: pl.DataFrame, value_columns: Sequence[int], marks: Marks) -> None:
+        self._frame = frame
+        self._marks = marks
+        self._labels_are_values = 0 in value_columns
+        self._amount_columns = [index for index in value_columns[:_JUDGED_COLUMNS] if index > 0]
+        self._name_columns = [index for index in range(frame.width) if index not in value_columns]
+
+    def rows(self) -> Ints:
+        """The indices of the totals."""
+        is_total = np.zeros(len(self._frame), bool)
+        if self._amount_columns and len(self._frame) >= _FEWEST_TERMS:
+            groups = self._unlike_values() if self._labels_are_values else self._alike_in_name()
+            for suspects in groups:
+                if len(suspects):
+                    is_total[self._totals_among(suspects, is_total)] = True
+        return np.flatnonzero(is_total)
+
+    def _unlike_values(self) -> Iterator[Ints]:
+        """The rows that open with a word or a blank, where the others open with a value."""
+        labels = self._frame[:, 0]
+        rows = np.flatnonzero(~labels.str.contains(r"^[-+.]?\d").fill_null(False).to_numpy())
+        if len(rows) > len(labels) / 2:  # Dates may open with a word.
+            rows = np.array([0, len(labels) - 1])
+        yield rows[[not is_value(label or "") for label in labels.gather(rows)]]
+
+    def _alike_in_name(self) -> Iterator[Ints]:
+        """For each of the two last rows and the first, all those whose names open with the same word.
+
+        A total is not less than the row beside it, nor is it next to another of its name. That spares most tables
+        any adding up.
+        """
+        labels = self._frame[:, 0].fill_null("")
+        for row in dict.fromkeys((len(labels) - 2, len(labels) - 1, 0)):
+            word = labels[row].partition(" ")[0]
+            rows = np.flatnonzero(((labels == word) | labels.str.starts_with(word + " ")).to_numpy())
+            first = rows[:_ROWS_GLANCED_AT]
+            is_apart = (np.diff(rows[rows < len(labels) - 1]) > 2).all()
+            if is_apart and (row != len(labels) - 2 or len(rows) > 1) and self._could_be_sums(first):
+                yield rows
+
+    def _could_be_sums(self, rows: Ints) -> bool:
+        if self._frame[rows].select(pl.sum_horizontal(pl.nth(self._name_columns).is_not_null()).max()).item() > 1:
+            return False  # A total has one label, and a row with more names is data.
+        beside = np.where(rows == 0, 1, rows - 1)
+        for index in self._amount_columns:
+            numbers = read_amounts(self._frame[:, index].gather([*rows, *beside]), self._marks).numbers
+            own, others = np.split(numbers, 2)
+            if (own >= others).all() or (numbers < 0).any():
+                return True
+        return False
+
+    def _totals_among(self, suspects: Ints, is_total: Bools) -> Ints:
+        """Those of the suspects that sum up other rows. Those that are labelled alike do so all, or none is taken."""
+        previous = np.append(-1, suspects[:-1])
+        stops = np.where(suspects == 0, len(is_total), suspects)
+        summaries: list[list[list[str | None]]] = [[[], []] for _ in suspects]  # since the last, and of all
+        for index in self._amount_columns:
+            text = self._frame[:, index]
+            numbers = read_amounts(text, self._marks).numbers
+            is_term = np.isfinite(numbers) & ~is_total
+            is_term[suspects] = False
+            sums = np.append(0, np.cumsum(np.where(is_term, numbers, 0)))
+            counts = np.append(0, np.cumsum(is_term))
+            for place, cell in enumerate(text.gather(suspects)):
+                for first, of_span in zip((previous[place] + 1, 0), summaries[place], strict=True):
+                    stop = stops[place]
+                    if cell is not None:
+                        count = int(counts[stop] - counts[first])
+                        of_span.append(summary_of(cell, sums[stop] - sums[first], count, self._marks.decimal))
+
+        labels = self._frame[:, 0].gather(suspects).fill_null("")
+        sums_up = np.zeros(len(suspects), bool)
+        for place, label in enumerate(labels):
+            is_plainly_no_data = self._labels_are_values and label != ""
+            has_enough_terms = len(suspects) > 1 or len(is_total) > _FEWEST_TERMS
+            for of_span in summaries[place]:
+                is_sum = has_enough_terms and SUM in of_span and all(of_span)
+                sums_up[place] |= is_sum or (is_plainly_no_data and any(of_span))
+        first_words = labels.str.extract(r"^(\S*)").to_numpy()
+        return np.asarray(suspects[~np.isin(first_words, first_words[~sums_up])])
