@@ -24,6 +24,8 @@ from .distributions.kinds.student_t import StudentT as StudentT
 from .distributions.kinds.von_mises import VonMises as VonMises
 from .formats.checkpoint import Checkpoint as Checkpoint
 from .formats.graphs.reader import read_edges as read_edges
+from .formats.inspection import DataTable as DataTable
+from .formats.inspection import read_table as read_table
 from .formats.models import load as load
 from .formats.models import save as save
 from .formats.networks.uai import load_evidence as load_evidence

@@ -13,7 +13,7 @@ import typer
 
 import sepset
 from sepset import kinds
-from sepset.cli import convert, decode, evaluate, explain, explore, forecast, query, rank, sample, score, show
+from sepset.cli import convert, decode, evaluate, explain, explore, forecast, query, rank, read, sample, score, show
 from sepset.cli.groups import with_groups
 from sepset.core.errors import SepsetError
 
@@ -22,6 +22,7 @@ from sepset.core.errors import SepsetError
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 _VERBS: dict[str, Callable[..., None]] = {
+    "read": read.command,
     "show": show.command,
     "score": score.command,
     "decode": decode.command,
