@@ -235,3 +235,12 @@ def test_a_frame_gets_the_roles_that_its_file_does():
         ss.HMM.fit(pd.concat([frame.assign(site="a"), frame.assign(site="b")]), 1)
     with pytest.raises(ss.InputError, match="weights='Anzahl'"):
         ss.BayesNet.fit({"a": [*"xxyy"], "b": [*"pqpq"], "Anzahl": [30, 10, 2, 58]})
+
+
+def test_a_graph_is_shown_as_its_links(read, sepset):
+    table = read("% sym positive\n1 2 5\n2 3 7\n", "out.t")
+    assert table.to_frame().rows() == [(1, 2, 5, "Undirected"), (2, 3, 7, "Undirected")]
+    assert len(read("from,to\nroot,hub\n1,2\n2,3\n3,1\n4,1\n", links=True)) == 5
+    Path("t.txt").write_text("9 9 9\na:b\nb:c\nc:a\n")
+    assert len(sepset("rank t.txt --skip-rows 1 --separator : --json").json["rows"]) == 3
+    assert list(ss.read_edges("t.txt", separator=":", skip_rows=1).nodes) == ["a", "b", "c"]

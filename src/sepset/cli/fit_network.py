@@ -224,8 +224,9 @@ def _columns_to_learn_from(table: "FileTable", named: list[str], tables: TableOp
     from sepset.core.roles.columns import Content
 
     named = [table.find(name) for name in named]
+    wanted = dict.fromkeys(named if tables.columns else table.columns)
     columns = []
-    for name in dict.fromkeys(named) if tables.columns else table.columns:
+    for name in wanted:
         # Times are known here, as the order of day and month may have been given, and 01.2024 is still text.
         if name not in named and table.may_hold_times(name) and table.column(name).content is Content.TIMES:
             table.notes.append(f"left out {name!r} (times); choose with --columns")

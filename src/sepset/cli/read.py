@@ -1,10 +1,19 @@
 """`sepset read`."""
 
+from typing import Annotated
+
+from typer import Option
+
 from sepset.cli import options
 
 
 def command(
-    data: options.Data, *, output: options.Output = None, json: options.Json = False, file: options.File
+    data: options.Data,
+    *,
+    output: options.Output = None,
+    links: Annotated[bool, Option("--links", help="Read the links of a graph, as rank does.")] = False,
+    json: options.Json = False,
+    file: options.File,
 ) -> None:
     """Show how a data file is taken: its dialect, its columns and the rows left out. -o writes the clean table."""
     from sepset.cli import console
@@ -13,7 +22,7 @@ def command(
     from sepset.views import dispatch
 
     console.check_table_outputs([data], output)
-    table = inspection.inspect(data, file.reading())
+    table = inspection.inspect(data, file.reading(), links=links)
     if output is not None:
         writer.write_table(table.to_frame(), output)
     if output == "-":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from sepset.core.roles.doubts import refuse_frequencies
 from sepset.core.roles.survey import Survey
 from sepset.core.sequences import Sequences
 from sepset.formats import fasta, files
+from sepset.formats.graphs import declarations
 from sepset.formats.series import ordering, plain
 from sepset.formats.series.reader import long_table
 from sepset.formats.series.selection import ColumnSelection
@@ -97,6 +99,7 @@ def read_table(
     dates: str | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
+    links: bool = False,
 ) -> DataTable:
     """Read a data file as the command does. Whatever is not given is guessed, and printing the result shows how.
 
@@ -112,6 +115,7 @@ def read_table(
         dates: The order of day, month and year: "dmy", "mdy" or "ymd".
         sheet: The sheet of a workbook, by its name or its number from 1.
         encoding: The text encoding.
+        links: Whether to read the links of a graph, as `read_edges` does. A file that declares a graph always is.
     """
     if skip_rows < 0 or min(drop_lines, default=1) < 1:
         raise InputError("skip_rows counts lines from 0 up, and drop_lines numbers them from 1")
@@ -128,12 +132,15 @@ def read_table(
         keep_rows=keep_rows,
         sheet=None if sheet is None else str(sheet),
     )
-    return inspect(path, reading)
+    return inspect(path, reading, links=links)
 
 
-def inspect(path: files.FilePath, reading: Reading) -> DataTable:
+def inspect(path: files.FilePath, reading: Reading, *, links: bool) -> DataTable:
     """`read_table`, with its options gathered."""
     with files.about(path):
+        declared = _declared_graph(path)
+        if links or declared is not None:
+            return _links_in(path, reading, declared or "a list of links")
         table, encoding = _table_in(path, reading)
         survey = Survey(table.columns, table.column)
         questions: list[str] = []
@@ -144,6 +151,36 @@ def inspect(path: files.FilePath, reading: Reading) -> DataTable:
     dialect = Dialect(table.form, encoding, table.separator, table.marks.decimal, table.headed, table.header_line)
     notes = tuple(note for note in dict.fromkeys(table.notes) if not note.startswith("skipped line"))
     return DataTable(dialect, accounts, tuple(table.left_out), notes, tuple(questions), pl.DataFrame(clean))
+
+
+def _declared_graph(path: files.FilePath) -> str | None:
+    """The format of graphs that a file declares, if any. A pipe can be read only once, and is not looked into."""
+    if not Path(path).is_file():
+        return None
+    return declarations.declared_format(files.read_bytes(path))
+
+
+def _links_in(path: files.FilePath, reading: Reading, form: str) -> DataTable:
+    from sepset.formats.graphs.reader import EdgeColumns, note_on_directions, read_links
+
+    notes: list[str] = []
+    links, both_ways, _ = read_links(path, EdgeColumns(), reading, notes)
+    nodes = np.fromiter(links.nodes, object, len(links.nodes))
+    columns: dict[str, object] = {"source": nodes[links.sources], "target": nodes[links.targets]}
+    if links.weights is not None:
+        columns["weight"] = np.asarray(links.weights, float)
+    if np.any(both_ways):
+        notes.append(note_on_directions(both_ways))
+        columns["type"] = np.where(np.broadcast_to(both_ways, len(links.sources)), "Undirected", "Directed")
+    notes.append(f"the graph has {counted(len(nodes), 'node')}")
+    table = FileTable(make_frame(columns), missing=[""])
+    accounts = []
+    for cells in table.frame:
+        kind = "numbers" if cells.name == "weight" else "names"
+        values = _values(table.column(cells.name), cells)
+        accounts.append(ColumnAccount(cells.name, kind, cells.name, cells.null_count(), "", values))
+    dialect = Dialect(form, None, None, None, has_header=True, header_line=None)
+    return DataTable(dialect, tuple(accounts), (), tuple(notes), (), table.frame)
 
 
 def _table_in(path: files.FilePath, reading: Reading) -> tuple[FileTable, str | None]:

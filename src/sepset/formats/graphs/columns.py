@@ -15,9 +15,11 @@ import polars as pl
 from sepset.core.arrays import Bools, Floats
 from sepset.core.errors import InputError
 from sepset.core.names import listed
+from sepset.core.times import recognised
 from sepset.formats.graphs import headings
 from sepset.formats.graphs.first_row import is_value
 from sepset.formats.graphs.link_table import LOOKS_LIKE_A_MATRIX
+from sepset.formats.tables import cells
 from sepset.formats.tables.table import FileTable
 
 NO_WEIGHTS = "none"
@@ -26,8 +28,8 @@ _JOINERS = ["-", "--", "<-", "<->", "\u2013"]
 _BOTH_WAYS = ["undirected", "mutual"]  # in Gephi's column "Type"
 _DIRECTIONS = ["directed", "mixed", *_BOTH_WAYS]
 _BOOLEANS = {"true", "false", "1", "0"}
-_TIME = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{2,4}|\d\d?\.\d\d?\.\d{4}|\d\d?:\d\d)\b|^\d{4}-\d\d-\d\dT"
-_AMOUNT = r"^[-+\u2212$€£(]?[\d.,]*\d[-+\d.,/eE'\s]*([%€)kKM]|\s\p{L}{1,5})?$"  # a number, with any sign or unit
+
+
 _FRACTION = r"^-?\d*[.,]\d*[1-9]\d*$"
 _LEAST_UNIX_TIME = 5e8  # in 1985
 _YEARS = (1800, 2100)
@@ -70,8 +72,8 @@ class _Profile:
         self.name = name
         self.values = set(text.unique())
         self.all_differ = len(self.values) == len(column)
-        self.is_time = column.dtype.is_temporal() or _is_most(text.str.contains(_TIME))
-        self.is_numeric = not self.is_time and _is_most(text.str.contains(_AMOUNT))
+        self.is_time = table.may_hold_times(name) and recognised(text, table.dates) is not None
+        self.is_numeric = not self.is_time and _is_most(cells.sample_of(text, table.marks).units.is_not_null())
         self.has_fractions = all_numbers and bool(text.str.contains(_FRACTION).any())
         may_count_rows = name == table.columns[0] or len(numbers) >= _FEWEST_COUNTED
         self.counts_rows = all_numbers and may_count_rows and _counts_up(numbers)

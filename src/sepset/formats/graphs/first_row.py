@@ -6,19 +6,20 @@ from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import TypeAlias
 
+from sepset.core import cells as parser
 from sepset.formats.graphs import headings
 
 Row: TypeAlias = Sequence[str]
 
 _MOST_TITLE_ROWS = 10
-_VALUE = re.compile(r"[-+\u2212$€£]?\.?\d[-+\d.,:/ eETZ%]*")  # a number, a fraction or a date
+_FRACTION = re.compile(r"\d+/\d+")
 _DIGITS = re.compile(r"\d+")
 _BLANKS = ("", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "?", "-")
 
 
 def is_value(cell: str) -> bool:
-    """Whether a cell looks like a number or a date."""
-    return _VALUE.fullmatch(cell) is not None
+    """Whether a cell looks like a number, a fraction or a date."""
+    return parser.is_value(cell) or _FRACTION.fullmatch(cell) is not None
 
 
 def count_titles(rows: Sequence[Row]) -> int:

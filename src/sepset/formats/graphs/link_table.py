@@ -40,7 +40,11 @@ def from_binary(data: bytes, reading: Reading, *, ends_are_given: bool) -> FileT
 
 def from_text(data: bytes, extension: str, reading: Reading, *, ends_are_given: bool) -> FileTable:
     """The table in a text file."""
-    delimited = lines.cut(files.decode_text(data, reading.encoding), extension)
+    text = files.decode_text(data, reading.encoding)
+    if reading.separator is not None or reading.keep_rows:
+        delimited = reader.as_delimited(text, extension, reading)
+    else:
+        delimited = lines.cut(reader.without_unwanted_lines(text, reading)[0], extension)
     rows = [row for _, row in delimited.sample]
     if not rows:
         raise InputError("the file has no links")
@@ -49,7 +53,7 @@ def from_text(data: bytes, extension: str, reading: Reading, *, ends_are_given: 
 
     _refuse_runaway_quotes(delimited)
 
-    titles = first_row.count_titles(rows) if len(rows[-1]) > 1 else 0
+    titles = first_row.count_titles(rows) if len(rows[-1]) > 1 and not reading.keep_rows else 0
     if titles:
         first_line, _ = delimited.sample[titles]
         body = delimited.text.split("\n", first_line - 1)[-1]
@@ -79,6 +83,7 @@ def _read_with_header_settled(
 ) -> FileTable:
     """The table that opens with these `rows`."""
     first, *below = rows
+    reading = replace(reading, words_are_names=True)
     if not ends_are_given and first_row.heads_a_matrix(rows):
         raise InputError(LOOKS_LIKE_A_MATRIX)
     with_header = replace(reading, header=True, expected=[*reading.expected, *filter(None, first)])

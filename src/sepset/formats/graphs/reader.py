@@ -31,6 +31,9 @@ def read_edges(
     *,
     undirected: bool | None = None,
     header: bool | None = None,
+    separator: str | None = None,
+    skip_rows: int = 0,
+    keep_rows: bool = False,
     encoding: str | None = None,
 ) -> LinkGraph:
     """The graph in a file, gzipped or not.
@@ -46,9 +49,13 @@ def read_edges(
             of three in a file with no header.
         undirected: Whether each link goes both ways. By default, only where the file says so.
         header: Whether the first row names the columns. By default its cells tell.
+        separator: What separates the cells, as in `read_table`. By default it is guessed.
+        skip_rows: How many lines to leave out at the top.
+        keep_rows: Whether every line is a link, even one that looks like a title or a comment.
         encoding: The text encoding. By default it is guessed.
     """
-    return read_graph(path, EdgeColumns(source, target, weight), undirected, Reading(encoding, header=header), notes=[])
+    reading = Reading(encoding, header=header, separator=separator, skip_rows=skip_rows, keep_rows=keep_rows)
+    return read_graph(path, EdgeColumns(source, target, weight), undirected, reading, notes=[])
 
 
 def read_graph(
@@ -61,47 +68,51 @@ def read_graph(
 ) -> LinkGraph:
     """`read_edges`, which also adds to `notes` what it guessed. With an `orientation`, the file is a matrix."""
     with files.about(path):
-        data = files.read_bytes(path)
-        declared = declarations.declaration(data)
-        if declared.format not in _LISTS_OF_LINKS:
-            links, both_ways = _read_format(data, declared.format, asked, reading, notes, orientation)
-            return _graph(links, both_ways, asked, undirected, notes)
-        if orientation is not None:
-            return _graph(_read_spreadsheet_matrix(data, reading, orientation), False, asked, undirected, notes)
-
-        listed = _read_list(data, files.extension(path), declared, asked, reading)
-        del data  # The bytes are let go before the graph is built, which lowers the peak of memory.
-        notes.extend(listed.notes)
+        links, both_ways, place = read_links(path, asked, reading, notes, orientation)
+        if asked.weight == NO_WEIGHTS:
+            links = links._replace(weights=None)
+        if undirected is None and np.any(both_ways):
+            notes.append(note_on_directions(both_ways))
         try:
-            links = _numbered(listed, declared)
-            if listed.may_open_with_counts:
-                _refuse_opening_counts(links)
-            return _graph(links, listed.both_ways, asked, undirected, notes, listed.place)
+            return LinkGraph(links, undirected=both_ways if undirected is None else undirected)
         except BadValue as error:
-            raise InputError(f"{listed.place(error.step)}: {error.cause}") from None
+            where = "" if place is None else f"{place(error.step)}: "
+            raise InputError(f"{where}{error.cause}. To rank without weights, pass --weight none") from None
 
 
-def _graph(
-    links: EdgeList,
-    both_ways: bool | Bools,
-    asked: EdgeColumns,
-    undirected: bool | None,
-    notes: list[str],
-    place: Callable[[int], str] | None = None,
-) -> LinkGraph:
-    """The graph as the file has it, but for what the user overrides. `place` says where a link is in the file."""
-    if asked.weight == NO_WEIGHTS:
-        links = links._replace(weights=None)
-    if undirected is None and np.any(both_ways):
-        notes.append(_note_on_directions(both_ways))
+class FileLinks(NamedTuple):
+    """The links as a file has them."""
+
+    links: EdgeList
+    both_ways: bool | Bools = False
+    place: Callable[[int], str] | None = None  # says where a link is in the file
+
+
+def read_links(
+    path: files.FilePath, asked: EdgeColumns, reading: Reading, notes: list[str], orientation: str | None = None
+) -> FileLinks:
+    """The links in a file of any kind."""
+    data = files.read_bytes(path)
+    declared = declarations.declaration(data)
+    if declared.format not in _LISTS_OF_LINKS:
+        return FileLinks(*_read_format(data, declared.format, asked, reading, notes, orientation))
+    if orientation is not None:
+        return FileLinks(_read_spreadsheet_matrix(data, reading, orientation))
+
+    listed = _read_list(data, files.extension(path), declared, asked, reading)
+    del data  # The bytes are let go before the nodes are numbered, which lowers the peak of memory.
+    notes.extend(listed.notes)
     try:
-        return LinkGraph(links, undirected=both_ways if undirected is None else undirected)
+        links = _numbered(listed, declared)
+        if listed.may_open_with_counts:
+            _refuse_opening_counts(links)
     except BadValue as error:
-        where = "" if place is None else f"{place(error.step)}: "
-        raise InputError(f"{where}{error.cause}. To rank without weights, pass --weight none") from None
+        raise InputError(f"{listed.place(error.step)}: {error.cause}") from None
+    return FileLinks(links, listed.both_ways, listed.place)
 
 
-def _note_on_directions(both_ways: bool | Bools) -> str:
+def note_on_directions(both_ways: bool | Bools) -> str:
+    """What is said of a file that has undirected links."""
     if np.all(both_ways):
         return "the file says that the graph is undirected, so each link goes both ways"
     return f"the file marks {np.count_nonzero(both_ways):,} of its links as undirected, so those go both ways"

@@ -17,7 +17,6 @@ from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name, counted, listed
 from sepset.formats import files
 from sepset.formats.tables import cells, reader, workbook
-from sepset.formats.tables.delimited import Delimited
 
 _NUMBER = re.compile(r"[-+\u2212]?[\d.,]+([eE][-+]?\d+)?\s?(%|/\s?[\d.,]+)?|[-\u2013]?")  # or a blank, or a dash
 _OUTER_BRACKETS = re.compile(r"(?m)^[ \t]*\[+|\]+,?[ \t]*$")  # of a matrix pasted from a program
@@ -40,12 +39,12 @@ def read_rows(data: bytes, reading: reader.Reading) -> list[MatrixRow]:
     """The rows of a text file or of a workbook's first sheet."""
     rows = []
     if workbook.is_workbook(data):
-        sheet = workbook.read_sheet(data, [])
+        sheet = workbook.read_sheet(data, [], reading.sheet)
         for line, row in enumerate(sheet.rows(), start=1):
             rows.append(MatrixRow(line, [(cell or "").strip() for cell in row]))
     else:
         text = _OUTER_BRACKETS.sub("", files.decode_text(data, reading.encoding))
-        for line, row_cells in Delimited.sniff(text, spaces=True).rows():
+        for line, row_cells in reader.as_delimited(text, "", reading).rows():
             rows.append(MatrixRow(line, row_cells))
     return [row for row in rows if any(row.cells)]
 

@@ -78,20 +78,25 @@ def _of_fixed_layout(table: FileTable, reading: Reading, form: str) -> FileTable
 
 def as_delimited(text: str, extension: str, reading: Reading) -> Delimited:
     """Text with its separator, and with the lines emptied that are comments or that the user leaves out."""
-    emptied = []
-    if reading.skip_rows or reading.drop_lines:
-        last = max([reading.skip_rows, *reading.drop_lines])
-        lines = text.split("\n", min(last, len(text)))
-        if last > len(lines):
-            raise InputError(f"there is no line {last:,}; the file has {len(lines):,}")
-        for line in sorted({*range(1, reading.skip_rows + 1), *reading.drop_lines}):
-            emptied.append((line, lines[line - 1]))
-            lines[line - 1] = ""
-        text = "\n".join(lines)
+    text, emptied = without_unwanted_lines(text, reading)
     separator = None if reading.separator is None else dialect.named_separator(reading.separator)
     promised = TABULAR.get(extension) or None
     delimited = Delimited.sniff(text, extension not in TABULAR, separator, promised, comments=not reading.keep_rows)
     return replace(delimited, comments=(*emptied, *delimited.comments))
+
+
+def without_unwanted_lines(text: str, reading: Reading) -> tuple[str, list[tuple[int, str]]]:
+    """`text` with the lines emptied that the user leaves out; and the number and the text of each."""
+    last = max([reading.skip_rows, *reading.drop_lines])
+    if not last:
+        return text, []
+    lines = text.split("\n", min(last, len(text)))
+    if last > len(lines):
+        raise InputError(f"there is no line {last:,}; the file has {len(lines):,}")
+    emptied = [(line, lines[line - 1]) for line in sorted({*range(1, reading.skip_rows + 1), *reading.drop_lines})]
+    for line, _ in emptied:
+        lines[line - 1] = ""
+    return "\n".join(lines), emptied
 
 
 def _is_asked_away(line: int, reading: Reading) -> bool:
@@ -207,7 +212,7 @@ def _data_rows(table: FileTable, is_ragged: Bools, header: list[str] | None, rea
     # An empty line in a file of several columns is only spacing, but a row of empty cells may be a missing step.
     is_empty = is_inside & ~search.kept
     empty = np.flatnonzero(is_empty & ~is_ragged if table.frame.width > 1 else is_empty)
-    for rows, reason in search.find(header):
+    for rows, reason in search.find(header, words_are_names=reading.words_are_names):
         texts = [", ".join(filter(None, row)) for row in table.frame[rows].rows()]
         table.leave_out(table.lines[rows].tolist(), reason, texts)
     empty = empty[empty < np.flatnonzero(search.kept)[-1]]

@@ -20,6 +20,7 @@ class Reading:
     keep_rows: bool = False  # whether every row under the header is data
     sheet: str | None = None  # of a workbook, by its name or its number
     expected: Collection[str] = ()  # names of columns that the caller looks for: a row with one is the header
+    words_are_names: bool = False  # whether a word among numbers is data too, as a node is
     values: Collection[str] = ()  # names that are known to be data: a row of them is no header
 
 

@@ -40,13 +40,13 @@ class StrayRows:
         self._sample = self._cells(full[:: len(full) // (2 * _ROWS_AT_EACH_END) + 1]) or [[""] * frame.width]
         self._body = Body(self._sample * 2, spaced=False)
 
-    def find(self, header: Cells | None) -> Iterator[tuple[Ints, str]]:
+    def find(self, header: Cells | None, *, words_are_names: bool) -> Iterator[tuple[Ints, str]]:
         """Each kind of stray row that there is: their indices, and what a note calls one. `kept` then lacks them."""
         yield from self._left_out(self._comments(), COMMENT)
         yield from self._left_out(self._footnotes(), "a note under the table")
         if header is not None:
             yield from self._left_out(self._repeats(header), HEADER_AGAIN)
-            yield from self._left_out(self._units(), UNITS)
+            yield from self._left_out(self._units(words_are_names=words_are_names), UNITS)
             yield from self._left_out(self._totals(), TOTALS)
 
     def _left_out(self, rows: Sequence[int] | Ints, reason: str) -> Iterator[tuple[Ints, str]]:
@@ -100,7 +100,7 @@ class StrayRows:
         counts = self._frame.select(same.sum() for same in same_cells).row(0)
         return repeats if len(repeats) in counts else repeats[:0]
 
-    def _units(self) -> list[int]:
+    def _units(self, *, words_are_names: bool) -> list[int]:
         """The first rows, if they are in brackets, or have different words above the values and nothing above names."""
         rows = np.flatnonzero(self.kept)[:_MOST_UNITS_ROWS]
         first_rows = self._cells(rows)
@@ -111,7 +111,7 @@ class StrayRows:
             above_values = self._body.above_values(cells)
             above_names = [cell for index, cell in enumerate(cells) if index not in self._body.value_columns]
             are_words = any(map(is_word, above_values)) and not any(map(is_value, above_values))
-            differ = are_words and len(set(above_values)) > 1 and not self._words_recur(cells)
+            differ = are_words and not words_are_names and len(set(above_values)) > 1 and not self._words_recur(cells)
             if not above_values or not (is_units(cells) or (differ and (is_units(above_names) or len(units) > 0))):
                 break
             units.append(row)
