@@ -1,6 +1,7 @@
 """`python -m benchmarks [SUITE [WORD]]` runs all suites, one, or the rows of one whose names hold a word.
 
-A suite is a module with `ROWS`: for each row's name, a function that measures it and returns the text to print.
+A suite is a module with `ROWS`: for each row's name, a function that measures it and returns the text to print. One
+whose rows are drawn from a seed has a function `run` instead; see `models/`.
 """
 
 import os
@@ -10,6 +11,10 @@ import sys
 from importlib import import_module
 
 SUITES = (
+    "everyday",
+    "calls",
+    "commands",
+    "cliffs",
     "hmm",
     "analysis",
     "walk",
@@ -31,7 +36,11 @@ _IN_OWN_PROCESS = "SEPSET_BENCHMARK"  # This is set in the process that runs one
 def _run_here(suite: str, word: str) -> None:
     from benchmarks.harness import run_rows
 
-    run_rows(import_module(f"benchmarks.{suite}").ROWS, word)
+    module = import_module(f"benchmarks.{suite}")
+    if hasattr(module, "ROWS"):
+        run_rows(module.ROWS, word)
+    else:
+        module.run(word)
 
 
 def _run_in_own_process(suite: str, word: str) -> None:
