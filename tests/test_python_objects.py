@@ -1,5 +1,6 @@
 """Every form of one input means what its plain list does, to every constructor and query that takes it."""
 
+import inspect
 from collections import deque
 
 import numpy as np
@@ -387,3 +388,15 @@ def test_a_table_is_not_one_case():
 def test_narrow_times_do_not_wrap():
     table = {"v": [1, 2], "t": np.array([100, -100], np.int8)}
     assert_array_equal(ss.Sequences.from_table(table, order="t", step=100).steps, [2, np.nan, 1])
+
+
+@pytest.mark.parametrize("name", ss.__all__)
+def test_no_public_call_swallows_unknown_keywords(name):
+    public = getattr(ss, name)
+    calls = [public]
+    if inspect.isclass(public):
+        calls = [call for title, call in inspect.getmembers(public) if title == "__init__" or title[0] != "_"]
+    for call in calls:
+        if inspect.isfunction(call) or inspect.ismethod(call):
+            kinds = {parameter.kind for parameter in inspect.signature(call).parameters.values()}
+            assert inspect.Parameter.VAR_KEYWORD not in kinds, call

@@ -1,6 +1,6 @@
 """Users' sequences as one flat array, with a step on each row, and the length of each sequence."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from sepset.core.indexes import has_labels
 from sepset.core.labels import dimension_axes
 from sepset.core.names import Name, counted
 from sepset.core.objects import Index, SparseRows, as_array, has_dimensions, pandas_index
+
+_PLAIN_TYPES = {int, float, str, type(None)}
 
 
 class Concatenation(NamedTuple):
@@ -61,8 +63,11 @@ def concatenate(sequences: object) -> Concatenation:
     if is_table(sequences) or isinstance(sequences, str | set | frozenset) or not isinstance(sequences, Iterable):
         raise InputError("Sequences takes a list of sequences, or flat values with lengths=; or use from_table")
     given = list(sequences)
-    joined = _join([steps_and_columns(sequence) for sequence in given])
-    if not any(hasattr(kind, "reset_index") for kind in set(map(type, given))):
+    types = set(map(type, given))
+    joined = _join_plain_lists(given) if types <= {list, tuple} else None
+    if joined is None:
+        joined = _join([steps_and_columns(sequence) for sequence in given])
+    if not any(hasattr(kind, "reset_index") for kind in types):
         return joined
     return joined._replace(indexes=tuple(map(pandas_index, given)))
 
@@ -93,6 +98,17 @@ def _along_first_axis(sequences: object) -> Concatenation:
     elif array.ndim == 3 and has_dimensions(sequences):
         columns = dimension_axes(sequences)[2].names("column")
     return Concatenation(steps, np.full(count, length), columns)
+
+
+def _join_plain_lists(sequences: list[Sequence[object]]) -> Concatenation | None:
+    """Lists of single values in one conversion, which spares each an array of its own; None for any other lists."""
+    first = next(chain.from_iterable(sequences), ())
+    if type(first) not in _PLAIN_TYPES:
+        return None
+    steps = list(chain.from_iterable(sequences))
+    if not set(map(type, steps)) <= _PLAIN_TYPES:
+        return None
+    return Concatenation(as_array(steps), np.fromiter(map(len, sequences), np.int64, len(sequences)))
 
 
 def _join(parts: list[tuple[Array, tuple[Name, ...] | None]]) -> Concatenation:
