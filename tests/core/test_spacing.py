@@ -109,3 +109,15 @@ def test_a_model_of_an_uneven_series_takes_data_in_any_form(model, column, sepse
         assert fitted.log_likelihood(data) == expected
     table.select("when", column).write_csv("data.csv")
     assert sepset("score m.json data.csv --json").json["log_likelihood"] == expected
+
+
+@pytest.mark.parametrize(("model", "column"), [(ss.MarkovChain, "phase"), (ss.HMM, "x")])
+def test_dates_that_are_newest_first_are_read_in_time_order(model, column):
+    dated = series(DAYS).to_pandas().set_index("when")[column][:-4]
+    fitted = model.fit(dated)
+    assert model.fit(dated[::-1]).transitions == pytest.approx(fitted.transitions)
+    assert fitted.forecast(dated[::-1]).to_frame().equals(fitted.forecast(dated).to_frame())
+    if model is ss.HMM:
+        assert fitted.filter(dated[::-1]) == pytest.approx(fitted.filter(dated)[::-1])
+    with pytest.raises(ss.InputError, match="newest first"):
+        ss.Sequences([dated, dated[::-1]])

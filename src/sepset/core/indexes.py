@@ -19,6 +19,13 @@ def has_labels(index: Index) -> bool:
     return index is not None and not is_default_index(index)
 
 
+def is_newest_first(index: Index) -> bool:
+    """Whether there is an index of dates, and they only ever go back."""
+    if index is None or index.dtype.kind != "M" or len(index) < 2:
+        return False
+    return bool(index.is_monotonic_decreasing and not index.is_monotonic_increasing)
+
+
 def joined(indexes: Sequence[Index]) -> Index:
     """Several indexes end to end; None unless all are there, and some have labels."""
     if any(index is None for index in indexes) or not any(map(has_labels, indexes)):

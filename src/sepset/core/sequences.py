@@ -100,6 +100,8 @@ class Sequences:
     def __init__(self, values: object, lengths: object = None, *, names: Iterable[Name] | None = None) -> None:
         if lengths is None:
             self.steps, self.lengths, self.columns, self._indexes, self._names = concatenate(values)
+            if any(map(indexes.is_newest_first, self._indexes)):
+                raise InputError("a sequence's dates are newest first; give .sort_index(), or .to_numpy() as it stands")
         else:
             self.steps, self.columns = steps_and_columns(values)
             self.lengths = check_lengths(lengths, len(self.steps))
@@ -191,11 +193,18 @@ class Sequences:
         self._arrangement = replace(self._arrangement, uneven_times=column if self.spacing.uneven else None)
 
     def note_index(self, index: Index) -> None:
-        """Record the pandas index of the rows of `values`. If those are just the steps, `source` judges its dates."""
+        """Record the pandas index of the rows of `values`. If those are just the steps, `source` judges its dates.
+
+        Dates that are newest first say that the steps run the other way, and those are turned round.
+        """
         self._indexes = (index,)
         is_dated = index is not None and index.dtype.kind == "M"
         if is_dated and not self._arrangement.by and self._arrangement.order is None:
             self._date_index = index
+            if indexes.is_newest_first(index):
+                self.steps = self.steps[::-1].copy()
+                self._positions = np.arange(len(self.steps))[::-1]
+                self._place_of_row = partial(_row_or_line, None)
 
     @property
     def has_row_labels(self) -> bool:
