@@ -16,6 +16,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.engines.trellis.batch import SequenceBatch
+from sepset.engines.trellis.links import Links
 from sepset.engines.trellis.scores import ArrayScores, StepScores
 
 
@@ -26,6 +27,7 @@ class Trellis:
     start: Floats  # (K,)
     transitions: Floats  # (K, K), from row to column; or (steps, K, K), for the transition into each step
     scores: StepScores
+    links: Links | None = None  # If given, no other transition exists, and `transitions` is (L,): a score for each.
 
     @classmethod
     def of_arrays(cls, batch: SequenceBatch, scores: Floats, transitions: Floats) -> Self:
@@ -39,7 +41,13 @@ class Trellis:
     @property
     def has_shared_transitions(self) -> bool:
         """Whether one matrix serves every step."""
-        return self.transitions.ndim == 2
+        return self.transitions.ndim <= 2
+
+    def dense(self) -> Self:
+        """With a (K, K) matrix in place of any links."""
+        if self.links is None:
+            return self
+        return replace(self, transitions=self.links.matrix_of(self.transitions, -np.inf), links=None)
 
     def pinned(self, states: Ints) -> Self:
         """With each step held to its entry of `states`, where that is not -1."""
@@ -53,7 +61,9 @@ class Trellis:
         steps = np.arange(self.batch.steps)
         first_steps = self.batch.first_steps
         previous = np.roll(paths, 1, axis=1)
-        if self.has_shared_transitions:
+        if self.links is not None:
+            by_step = np.append(self.transitions, -np.inf)[self.links.find(previous, paths)]
+        elif self.has_shared_transitions:
             by_step = self.transitions[previous, paths]
         else:
             by_step = self.transitions[steps, previous, paths]

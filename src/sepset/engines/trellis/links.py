@@ -1,0 +1,57 @@
+"""The transitions that exist among some states, for a matrix in which most are ruled out."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from sepset.core.arrays import Bools, Floats, Ints, offsets_of
+from sepset.core.checks import check_memory
+
+
+class Links:
+    """L pairs of states, sorted by source and then by target, with none repeated.
+
+    A sparse matrix is one of these with a value for each link. A learner keeps one for as long as only the values
+    change, so that what follows from the pattern is worked out once.
+    """
+
+    def __init__(self, first_link: Ints, targets: Ints) -> None:
+        self.first_link = first_link  # (K + 1,): where the links out of each state start
+        self.targets = targets  # (L,)
+        self.states = len(first_link) - 1
+        self.sources = np.repeat(np.arange(self.states), np.diff(first_link))  # (L,)
+
+    @classmethod
+    def of_mask(cls, exists: Bools) -> Self:
+        """The true entries of a (K, K) matrix."""
+        sources, targets = np.divmod(np.flatnonzero(exists), len(exists))
+        return cls(offsets_of(np.bincount(sources, minlength=len(exists))), targets)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.first_link, self.targets)
+
+    def values_in(self, matrix: Floats) -> Floats:
+        """The entry of a (K, K) matrix at each link."""
+        return matrix[self.sources, self.targets]
+
+    def matrix_of(self, values: Floats, elsewhere: float) -> Floats:
+        """The (K, K) matrix with a value at each link. Refuses one that is too large to hold."""
+        check_memory(8 * self.states**2, f"a dense matrix of the transitions among {self.states:,} states")
+        matrix = np.full((self.states, self.states), elsewhere)
+        matrix[self.sources, self.targets] = values
+        return matrix
+
+    def find(self, sources: Ints, targets: Ints) -> Ints:
+        """The number of the link between each pair of states; -1 where there is none. Cost: log L for each."""
+        wanted = sources * self.states + targets
+        places = np.searchsorted(self._keys, wanted)
+        return np.where(self._keys[places] == wanted, places, -1)
+
+    @cached_property
+    def _keys(self) -> Ints:
+        """Each link's place in a (K, K) matrix, and then one past all places, at which any search can end."""
+        return np.append(self.sources * self.states + self.targets, self.states**2)
