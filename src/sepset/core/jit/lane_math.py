@@ -19,12 +19,24 @@ _SQRT_2 = math.sqrt(2)
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """e^x for x <= 709, and 0 below -708.
+    """e^x for x <= 709, and 0 below -708."""
+    n, r = split_off_twos(x)
+    scale = power_of_two(n)
+    underflows = x < _LOWEST_EXPONENT
+    return where(underflows, 0.0, small_expm1(r) * scale + scale)
 
-    With x = n ln 2 + r and |r| <= (ln 2) / 2, it is 2^n e^r, and e^r - 1 is the sum of r^k / k! for k from 1 to 12.
-    """
+
+@inline
+def split_off_twos(x: Lanes) -> tuple[Lanes, Lanes]:
+    """The whole n and the r with x = n ln 2 + r and |r| <= (ln 2) / 2. So e^x = 2^n e^r."""
     n = (x * _LOG2_E + _ROUNDER) - _ROUNDER
     r = (x - n * _LN2_HIGH) - n * _LN2_LOW
+    return n, r
+
+
+@inline
+def small_expm1(r: Lanes) -> Lanes:
+    """e^r - 1 for |r| <= (ln 2) / 2: the sum of r^k / k! for k from 1 to 12."""
     square = r * r
 
     # Even and odd powers are summed apart, which halves the chain of dependent operations.
@@ -39,11 +51,7 @@ def exp(x: Lanes) -> Lanes:
     odd = odd * square + 1 / 120
     odd = odd * square + 1 / 6
     odd = odd * square + 1.0
-
-    scale = power_of_two(n)
-    underflows = x < _LOWEST_EXPONENT
-    series = even * square + odd * r
-    return where(underflows, 0.0, series * scale + scale)
+    return even * square + odd * r
 
 
 @inline

@@ -21,7 +21,7 @@ from typing import TypeAlias
 import numpy as np
 from numba import types
 
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.jit import lowering
 from sepset.core.jit.lowering import FOLDED_TYPE, LANES_TYPE, lowered
 from sepset.core.jit.lowering import LANES as LANES
@@ -41,6 +41,24 @@ def spread(value: float) -> Lanes:
 def load(array: Floats, *index: int) -> Lanes:
     """The lanes at `array[index]`."""
     return np.array(array[index])
+
+
+@lowered(LANES_TYPE, lowering.emit_load)
+def load_run(vector: Floats, start: int) -> Lanes:
+    """The `LANES` cells of a vector from `start` on."""
+    return np.array(vector[start : start + LANES])
+
+
+@lowered(LANES_TYPE, lowering.emit_gather)
+def gather(vector: Floats, places: Array, row: int) -> Lanes:
+    """The cells of a vector at `places[row]`, for (rows, LANES) places that are not negative."""
+    return np.asarray(vector[places[row]])
+
+
+@lowered(types.none, lowering.emit_store)
+def store_run(value: Lanes | float, vector: Floats, start: int) -> None:
+    """Put `value` in the `LANES` cells of a vector from `start` on."""
+    vector[start : start + LANES] = value
 
 
 @lowered(types.none, lowering.emit_store)
@@ -84,6 +102,12 @@ def lane_sum(value: Lanes | Folded) -> float:
     return float(value.sum())
 
 
+@lowered(types.float64, lowering.emit_lane_max)
+def lane_max(value: Lanes) -> float:
+    """The largest of the lanes, none of which may be NaN."""
+    return float(value.max())
+
+
 @lowered(FOLDED_TYPE, lowering.emit_folded_zero)
 def folded_zero() -> Folded:
     """An empty sum for `fold` to add to."""
@@ -99,8 +123,8 @@ def fold(total: Folded, a: Lanes, b: Lanes) -> Folded:
 
 @lowered(LANES_TYPE, lowering.emit_power_of_two)
 def power_of_two(n: Lanes) -> Lanes:
-    """2^n, for whole n from -1022 to 1023."""
-    return np.exp2(n)
+    """2^n, for whole n from -1022 to 1023; and 0 for -1023."""
+    return np.where(n == -1023, 0.0, np.exp2(n))
 
 
 @lowered(LANES_TYPE, lowering.emit_binary_exponent)

@@ -126,10 +126,14 @@ def _operands(
     """The arguments of a call as an emitter takes them.
 
     A number is spread over the lanes. An array, with the indices that follow it, becomes the address of those lanes.
+    An array that is followed by another becomes the address of its first cell.
     """
     operands = []
     for position, (argument_type, value) in enumerate(zip(argument_types, values, strict=True)):
         if isinstance(argument_type, types.Array):
+            if position + 1 < len(values) and isinstance(argument_types[position + 1], types.Array):
+                operands.append(context.make_array(argument_type)(context, builder, value).data)
+                continue
             operands.append(_address(context, builder, argument_types[position:], values[position:]))
             break
         if isinstance(argument_type, types.Number):
@@ -150,10 +154,13 @@ def _address(
     indices = []
     for index, index_type in zip(index_values, index_types, strict=True):
         indices.append(context.cast(builder, index, index_type, types.intp))
-    first_lane = context.get_constant(types.intp, 0)
+    if len(indices) < array_type.ndim:
+        first_lane = context.get_constant(types.intp, 0)
+        indices.append(first_lane)
     array = context.make_array(array_type)(context, builder, array_value)
-    pointer = cgutils.get_item_pointer(context, builder, array_type, array, [*indices, first_lane])
-    return builder.bitcast(pointer, _DOUBLES.as_pointer())
+    pointer = cgutils.get_item_pointer(context, builder, array_type, array, indices)
+    vector_type = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+    return builder.bitcast(pointer, vector_type.as_pointer())
 
 
 def _select_lanes(builder: ir.IRBuilder, vector: ir.Value, lanes: Sequence[int]) -> ir.Value:
@@ -226,6 +233,17 @@ def emit_load(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     return builder.load(address, align=_DOUBLE_BYTES)
 
 
+def emit_gather(builder: ir.IRBuilder, cells: ir.Value, places: ir.Value) -> ir.Value:
+    """A load for each lane. The processors' own gather instructions are no faster, and on some are far slower."""
+    place_type = places.type.pointee.element
+    first_place = builder.bitcast(places, place_type.as_pointer())
+    gathered = _DOUBLES(ir.Undefined)
+    for lane in map(_INT32, range(LANES)):
+        place = builder.load(builder.gep(first_place, [lane]))
+        gathered = builder.insert_element(gathered, builder.load(builder.gep(cells, [place])), lane)
+    return gathered
+
+
 def emit_store(builder: ir.IRBuilder, value: ir.Value, address: ir.Value) -> None:
     """A store that does not count on the array's being aligned for vectors."""
     builder.store(value, address, align=_DOUBLE_BYTES)
@@ -266,12 +284,22 @@ def emit_any_lane(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
 
 
 def emit_lane_sum(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    """Add the upper half of the lanes to the lower, until one is left."""
+    """A tree of additions."""
+    return _reduce_lanes(builder, value, ir.IRBuilder.fadd)
+
+
+def emit_lane_max(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """A tree of maxima."""
+    return _reduce_lanes(builder, value, emit_maximum)
+
+
+def _reduce_lanes(builder: ir.IRBuilder, value: ir.Value, combine: _Emitter) -> ir.Value:
+    """Combine the upper half of the lanes with the lower, until one is left."""
     while value.type.count > 1:
         half = value.type.count // 2
         lower = _select_lanes(builder, value, range(half))
         upper = _select_lanes(builder, value, range(half, 2 * half))
-        value = builder.fadd(lower, upper)
+        value = combine(builder, lower, upper)
     return builder.extract_element(value, _INT32(0))
 
 
