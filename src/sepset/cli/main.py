@@ -15,6 +15,7 @@ import sepset
 from sepset import kinds
 from sepset.cli import convert, decode, evaluate, explain, explore, forecast, query, rank, read, sample, score, show
 from sepset.cli.groups import with_groups
+from sepset.core.allowance import interpreting_small_jobs
 from sepset.core.errors import SepsetError
 
 # Importing NumPy, Numba and Polars makes many objects and little garbage, and at Python's usual 700, looking for that
@@ -108,7 +109,7 @@ def run(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)  # Nor is there any use in looking for garbage as the process ends.
     try:
         try:
-            with _log_as_remarks():
+            with _log_as_remarks(), interpreting_small_jobs():
                 app(arguments, prog_name="sepset")
         finally:
             sys.stdout.flush()  # A full disk or a closed pipe must show here, where it can be handled.

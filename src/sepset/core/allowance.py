@@ -1,0 +1,31 @@
+"""How much work a short-lived process may do in plain Python, before its kernels are worth compiling.
+
+Compiling a query's kernels takes seconds, and even loading them from disk takes a third of one. A textbook-sized job is
+over sooner than that with no compiled code at all. `core.jit.interpreting` spends what is allowed here.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_STEPS = 600_000  # turns of a kernel's inner loop. Python takes about a third of a second for this many.
+
+_steps_left = ContextVar("steps_left", default=0.0)
+
+
+@contextmanager
+def interpreting_small_jobs(steps: float = _STEPS) -> Iterator[None]:
+    """Let the kernels that are `interpretable` run uncompiled in the block, until they have taken so many steps."""
+    token = _steps_left.set(steps)
+    try:
+        yield
+    finally:
+        _steps_left.reset(token)
+
+
+def spend(steps: float) -> bool:
+    """Take so many steps from the allowance, if it has them. If not it ends, as the compiler is then started anyway."""
+    left = _steps_left.get()
+    is_allowed = steps < left
+    _steps_left.set(left - steps if is_allowed else 0.0)
+    return is_allowed
