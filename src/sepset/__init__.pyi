@@ -44,6 +44,7 @@ from .models.mrf.factor import Factor as Factor
 from .models.mrf.markov import JointTable as JointTable
 from .models.mrf.model import MRF as MRF
 from .models.pagerank.graph import LinkGraph as LinkGraph
+from .models.pagerank.many import pageranks as pageranks
 from .models.pagerank.ranks import pagerank as pagerank
 from .models.tagging.segmenter import Segmenter as Segmenter
 from .models.tagging.tagger import Tagger as Tagger

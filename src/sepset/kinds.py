@@ -244,7 +244,7 @@ KINDS = [
     Kind(
         "pagerank",
         model="sepset.models.pagerank.graph:LinkGraph",
-        relatives=("sepset.models.pagerank.ranks:Ranks",),
+        relatives=("sepset.models.pagerank.ranks:Ranks", "sepset.models.pagerank.many:RankTable"),
         summary="sepset.views.pagerank.summary",
         plots="sepset.views.pagerank.plots",
         explanation="sepset.views.explain.pagerank:explain",

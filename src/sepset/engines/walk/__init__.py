@@ -9,4 +9,5 @@
 | P^n | `powers` | |
 | the probability of a path, and drawing one | `likelihood`, `sampling` | |
 | PageRank | `pagerank` | `inlinks`, `anderson` |
+| the same, on a small graph or for many personalisations | `pagerank_lanes` | `downstream` |
 """

@@ -28,15 +28,16 @@ from sepset.engines.walk.inlinks import Inlinks
 
 _Span: TypeAlias = tuple[int, int]  # the nodes from one number up to another
 
-_UNIT_ROUNDOFF = 2.0**-53
-_ROUNDINGS_PER_SCORE = 12  # besides those in the sum over its links
-_LINKS_PER_SUBTOTAL = 1024  # Summing in subtotals bounds the rounding in a node with many links.
+GREATEST_ERROR = 2.0  # the greatest distance between two distributions, in the 1-norm
+UNIT_ROUNDOFF = 2.0**-53
+ROUNDINGS_PER_SCORE = 12  # besides those in the sum over its links
+LINKS_PER_SUBTOTAL = 1024  # Summing in subtotals bounds the rounding in a node with many links.
 _SHORT_ROW = 32  # links. A shorter row gains nothing from four sums side by side.
 _LEAST_THREADED_LINKS = 2_000_000
 _STAGES = 6
 _SPANS_PER_STAGE = 8
 _WORK_PER_NODE = 4  # in links
-_PATIENCE = 100  # sweeps in which the change must halve
+PATIENCE = 100  # sweeps in which the change must halve
 _SINGLE_PRECISION_LIMIT = 1e-5  # Once a sweep changes the scores by less, shares need double precision.
 
 
@@ -80,7 +81,7 @@ class Surfer:
         if self.damping == 1:
             return RankSolution(scores, np.inf, residual, sweeps)
         contraction = self.damping if advance else 1
-        error = residual * contraction + _UNIT_ROUNDOFF * (_ROUNDINGS_PER_SCORE + roundings)
+        error = residual * contraction + UNIT_ROUNDOFF * (ROUNDINGS_PER_SCORE + roundings)
         return RankSolution(scores, error / (1 - self.damping), residual, sweeps)
 
     def converge(self, tol: float) -> RankSolution:
@@ -164,7 +165,7 @@ class _SweepProgress:
     @property
     def stalled(self) -> bool:
         """Whether more sweeps would be of no use."""
-        return self.sweeps > self._last_halving + _PATIENCE or not self.change > 0
+        return self.sweeps > self._last_halving + PATIENCE or not self.change > 0
 
 
 def _stages(links: Inlinks) -> list[list[_Span]]:
@@ -203,7 +204,7 @@ def _inflow(links: Inlinks, shares: Floats, node: int) -> float:
         return total
 
     while start < end:
-        stop = min(start + np.uint64(_LINKS_PER_SUBTOTAL), end)
+        stop = min(start + np.uint64(LINKS_PER_SUBTOTAL), end)
         # Four sums side by side, so that an addition need not wait for the one before.
         sum_0 = sum_1 = sum_2 = sum_3 = 0.0
         if len(links.weights):
@@ -266,5 +267,5 @@ def _residual_and_roundings(links: Inlinks, x: Floats, image: Floats) -> tuple[f
     for j in range(len(x)):
         degree = links.starts[j + 1] - links.starts[j]
         residual += abs(image[j] - x[j])
-        roundings += image[j] * (min(degree, _LINKS_PER_SUBTOTAL) + degree // _LINKS_PER_SUBTOTAL)
+        roundings += image[j] * (min(degree, LINKS_PER_SUBTOTAL) + degree // LINKS_PER_SUBTOTAL)
     return residual, roundings

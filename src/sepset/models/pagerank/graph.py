@@ -14,6 +14,7 @@ from sepset.core.frames import FrameLike, as_vector
 from sepset.core.immutable import Immutable
 from sepset.core.names import counted
 from sepset.engines.walk import inlinks
+from sepset.engines.walk.downstream import Downstream, lay_out
 from sepset.models.pagerank import edge_lists
 from sepset.models.pagerank.edge_lists import DEFAULT_ATTRIBUTE, EdgeList, IGraph, NetworkXGraph
 from sepset.models.pagerank.nodes import Node, NodeIndex, as_names
@@ -85,12 +86,18 @@ class LinkGraph(Immutable):
         return f"<LinkGraph: {counted(len(self.nodes), 'node')}, {counted(self.n_edges, 'link')}>"
 
     @cached_property
-    def _index(self) -> NodeIndex:
+    def index(self) -> NodeIndex:
+        """Where each node is in `nodes`."""
         return NodeIndex(self.nodes)
+
+    @cached_property
+    def downstream(self) -> Downstream:
+        """The links as the engine reads them to rank a small graph, or for many personalisations."""
+        return lay_out(self.inlinks)
 
     def position(self, node: object) -> int:
         """Where a node is in `nodes`. It may be given as text, as on a command line."""
-        return self._index.position(node)
+        return self.index.position(node)
 
     def teleport(self, personalization: Personalization | None) -> Floats:
         """The distribution that a jump lands by.
@@ -100,7 +107,7 @@ class LinkGraph(Immutable):
         """
         if personalization is None:
             return np.full(len(self.nodes), 1 / len(self.nodes))
-        return jump_distribution(personalization, self.nodes, self._index)
+        return jump_distribution(personalization, self.nodes, self.index)
 
     def link_matrix(self) -> "csr_array":
         """P(i, j) = weight(i, j) / the weight out of i, in compressed rows. A node with no link out has a row of 0."""
@@ -128,6 +135,15 @@ class LinkGraph(Immutable):
         if size**2 <= max(4 * entries, _SMALL_MATRIX):
             matrix = matrix.toarray()
         return MarkovChain(matrix, as_names(self.nodes))
+
+
+def as_graph(graph: "LinkGraph | WholeGraph", orientation: str | None, weight: str | None) -> LinkGraph:
+    """A graph in any form that is ranked, as a `LinkGraph`."""
+    if not isinstance(graph, LinkGraph):
+        return LinkGraph(graph, orientation=orientation, weight=weight)
+    if weight != DEFAULT_ATTRIBUTE:
+        raise InputError("a LinkGraph has its weights already; choose them where it is made or read")
+    return graph
 
 
 def check_damping(damping: float) -> float:

@@ -146,6 +146,13 @@ class NodeIndex:
             return self._by_value[node]
         return self._by_text.get(str(node))
 
+    def places_of(self, values: Iterable[Node]) -> list[int] | None:
+        """The places of values that are the very nodes; None if one is not."""
+        try:
+            return list(map(self._by_value.__getitem__, values))
+        except KeyError:
+            return None
+
     def has(self, value: object) -> bool:
         """Whether this very value is a node."""
         try:

@@ -18,6 +18,10 @@ Personalization: TypeAlias = Node | Iterable[Node] | Mapping[Any, float] | Itera
 
 def jump_distribution(given: Personalization, nodes: Sequence[Node], index: NodeIndex) -> Floats:
     """(nodes,): the probability that a jump lands on each node."""
+    if type(given) is str or type(given) is int:
+        distribution = np.zeros(len(nodes))
+        distribution[index.position(given)] = 1.0
+        return distribution
     weights = _jump_weights(given, nodes, index)
     if len(weights) != len(nodes) or weights.min() < 0 or not weights.any():
         raise InputError(f"personalization needs nodes, or {len(nodes):,} weights; none negative, and not all 0")

@@ -9,14 +9,24 @@ from sepset.core import checks
 from sepset.core.arrays import Floats, Ints, frozen
 from sepset.core.errors import CannotSolve, InputError
 from sepset.core.frames import make_frame
-from sepset.engines.walk.pagerank import RankSolution, Surfer
+from sepset.engines.walk.pagerank import GREATEST_ERROR, RankSolution, Surfer
+from sepset.engines.walk.pagerank_lanes import rank_rows
 from sepset.models.pagerank.edge_lists import DEFAULT_ATTRIBUTE
-from sepset.models.pagerank.graph import DEFAULT_DAMPING, LinkGraph, WholeGraph, check_damping, jump_probabilities
+from sepset.models.pagerank.graph import (
+    DEFAULT_DAMPING,
+    LinkGraph,
+    WholeGraph,
+    as_graph,
+    check_damping,
+    jump_probabilities,
+)
 from sepset.models.pagerank.nodes import Node, as_column
 from sepset.models.pagerank.personalization import Personalization
 from sepset.models.shown import Shown
 
-_GREATEST_DISTANCE = 2.0  # between two distributions, in the 1-norm
+# Up to this much work a sweep, one compiled call is quicker than the fewer sweeps that mixing takes.
+_MOST_SMALL_WORK = 40_000  # links
+_WORK_PER_NODE = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +39,7 @@ class Ranks(Shown):
     scores: Floats  # in the order of `nodes`
     damping: float
     error_bound: float | None  # on the L1 distance to the true ranks; None at damping 1
-    residual: float  # how far one more step changes the scores, in L1
+    residual: float  # how far one more step can change the scores, in L1
     iterations: int = field(repr=False)
 
     @property
@@ -44,12 +54,12 @@ class Ranks(Shown):
 
     def top(self, count: int = 10) -> list[tuple[Node, float]]:
         """The best nodes and their scores, best first."""
-        best = self._best(checks.whole_number(count, "count"))
+        best = self.best_places(checks.whole_number(count, "count"))
         return [(self.nodes[position], float(self.scores[position])) for position in best.tolist()]
 
     def to_frame(self, kind: str = "polars") -> Any:
         """Every node, best first, as a "polars", "pandas" or "pyarrow" frame."""
-        order = self._best(len(self.scores))
+        order = self.best_places(len(self.scores))
         columns = {
             "rank": np.arange(1, len(order) + 1),
             "node": as_column(self.nodes, order, kind),
@@ -57,7 +67,7 @@ class Ranks(Shown):
         }
         return make_frame(columns, kind)
 
-    def _best(self, count: int) -> Ints:
+    def best_places(self, count: int) -> Ints:
         """The positions of the `count` best nodes, with ties in the nodes' order. Only those few are sorted."""
         least_score = 0.0
         if 0 < count < len(self.scores):
@@ -89,31 +99,49 @@ def pagerank(
         orientation: For a matrix, "rows" if links go from row to column, or "columns".
         weight: For a NetworkX or igraph graph, the attribute that holds an edge's weight. With None, each weighs 1.
     """
-    if not isinstance(graph, LinkGraph):
-        graph = LinkGraph(graph, orientation=orientation, weight=weight)
-    elif weight != DEFAULT_ATTRIBUTE:
-        raise InputError("a LinkGraph has its weights already; choose them where it is made or read")
+    graph = as_graph(graph, orientation, weight)
     damping = check_damping(damping)
     tol = checks.non_negative(tol, "tol")
     jump_distribution = graph.teleport(personalization)
-
-    # The engine has the nodes in an order of its own, in which a uniform distribution is the same.
-    engine_order = graph.inlinks.nodes
-    reordered = jump_distribution if personalization is None else jump_distribution[engine_order]
-    surfer = Surfer(graph.inlinks, damping, reordered)
-
     if iterations is not None:
-        solution = _by_power_method(surfer, checks.whole_number(iterations, "iterations"))
-    elif damping == 1:
-        solution = surfer.certify(_undamped_scores(graph, jump_distribution)[engine_order], sweeps=0)
+        surfer = _surfer(graph, damping, jump_distribution)
+        return _as_ranks(graph, damping, _by_power_method(surfer, checks.whole_number(iterations, "iterations")))
+
+    if damping < 1 and is_small(graph):
+        accuracy = rank_rows(graph.downstream, damping, tol, jump_distribution[None])  # which it overwrites
+        error_bound, residual, sweeps = accuracy.ravel().tolist()
+        if error_bound <= tol:
+            return Ranks(graph, frozen(jump_distribution), damping, error_bound, residual, int(sweeps))
+    return ranks_by_mixing(graph, damping, jump_distribution, tol)
+
+
+def is_small(graph: LinkGraph) -> bool:
+    """Whether the graph is ranked on the lanes even for one personalisation."""
+    return len(graph.inlinks.sources) + _WORK_PER_NODE * len(graph.nodes) <= _MOST_SMALL_WORK
+
+
+def ranks_by_mixing(graph: LinkGraph, damping: float, jump_distribution: Floats, tol: float) -> Ranks:
+    """The ranks by sweeps with Anderson's mixing, or by elimination where those cannot prove their error."""
+    surfer = _surfer(graph, damping, jump_distribution)
+    if damping == 1:
+        solution = surfer.certify(_undamped_scores(graph, jump_distribution)[graph.inlinks.nodes], sweeps=0)
     else:
         solution = surfer.converge(tol)
         if solution.error_bound > tol:
             solution = _by_elimination(graph, jump_distribution, surfer, solution, tol)
+    return _as_ranks(graph, damping, solution)
 
+
+def _surfer(graph: LinkGraph, damping: float, jump_distribution: Floats) -> Surfer:
+    """The engine has the nodes in an order of its own, in which a uniform distribution is the same."""
+    is_uniform = jump_distribution.min() == jump_distribution.max()
+    return Surfer(graph.inlinks, damping, jump_distribution if is_uniform else jump_distribution[graph.inlinks.nodes])
+
+
+def _as_ranks(graph: LinkGraph, damping: float, solution: RankSolution) -> Ranks:
     scores = np.empty(len(graph.nodes))
-    scores[engine_order] = solution.scores
-    error_bound = min(solution.error_bound, _GREATEST_DISTANCE) if damping < 1 else None
+    scores[graph.inlinks.nodes] = solution.scores
+    error_bound = min(solution.error_bound, GREATEST_ERROR) if damping < 1 else None
     return Ranks(graph, frozen(scores), damping, error_bound, solution.residual, solution.sweeps)
 
 

@@ -1,5 +1,7 @@
 """The top ranks, as bars."""
 
+from sepset.core.errors import InputError
+from sepset.models.pagerank.many import RankTable
 from sepset.models.pagerank.ranks import Ranks
 from sepset.views.colours import colours
 from sepset.views.figures import Plot, label, style
@@ -9,8 +11,10 @@ _MOST_BARS = 60
 _LONGEST_NAME = 40  # characters
 
 
-def plot(ranks: Ranks, data: object, count: int = DEFAULT_BARS) -> Plot:
+def plot(ranks: Ranks | RankTable, data: object, count: int = DEFAULT_BARS) -> Plot:
     """A bar for each of the `count` best nodes, with the best on top. `data` is not used."""
+    if isinstance(ranks, RankTable):
+        raise InputError(f"plot the ranks of one personalization, such as ranks[{ranks.names[0]!r}]")
     nodes, scores = zip(*ranks.top(min(count, _MOST_BARS)), strict=True)
     positions = range(len(nodes))
     title = "All nodes"
