@@ -32,7 +32,10 @@ def log_of(weights: Floats) -> Floats:
 def offsets_of(lengths: Ints | Bools) -> Ints:
     """Where each run starts in a flat array, and then the total: (2, 3) -> (0, 2, 5)."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    if len(lengths) == 1:  # A sum takes longer than all the arithmetic on one short sequence.
+        offsets[1] = lengths[0]
+    else:
+        np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 

@@ -1,6 +1,8 @@
 """Every back end on the processor, held to one contract. `cuda_checks.py` holds the GPU's to it too."""
 
 import itertools
+import pickle
+from dataclasses import replace
 
 import naive
 import numpy as np
@@ -8,10 +10,11 @@ import pytest
 from numpy.testing import assert_allclose
 from trellis_contract import KINDS, check_contract, each_sequence, random_trellis
 
-from sepset.engines.trellis import SequenceBatch, Trellis, infer
+from sepset.engines.trellis import SequenceBatch, TransitionForms, Trellis, infer
 from sepset.engines.trellis.lanes.inference import LaneInference
 from sepset.engines.trellis.layout import Layout
 from sepset.engines.trellis.reference.inference import ReferenceInference
+from sepset.engines.trellis.serial.inference import SerialInference
 
 
 def cut_every(piece_rows):
@@ -24,10 +27,27 @@ def cut_every(piece_rows):
     return back_end
 
 
+def in_stretches_of(steps):
+    """Sequences in turn, with each cut into stretches of so many steps."""
+
+    class InStretches(SerialInference):
+        def _run(self, recursion, plan, finish):
+            offsets = self.batch.offsets
+            runs = [
+                (slice(n, n + 1), offsets[n : n + 2], *offsets[n : n + 2]) for n in np.flatnonzero(self.batch.lengths)
+            ]
+            return super()._run(recursion, plan._replace(tasks=[runs], longest_stretch=steps), finish)
+
+    return InStretches
+
+
 # Each back end, and whether it is given a transition matrix for each step.
 BACK_ENDS = {
     "reference": (ReferenceInference, False),
     "reference, per step": (ReferenceInference, True),
+    "serial": (SerialInference, False),
+    "serial, cut at every step": (in_stretches_of(2), False),
+    "serial, cut at every other step": (in_stretches_of(3), False),
     "lanes": (LaneInference, False),
     "lanes, cut at every step": (cut_every(1), False),
     "lanes, cut at every other step": (cut_every(2), False),
@@ -55,7 +75,7 @@ def test_small_cases_match_enumeration(problem, kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("back_end", [ReferenceInference, LaneInference])
+@pytest.mark.parametrize("back_end", [ReferenceInference, LaneInference, SerialInference])
 @pytest.mark.parametrize("states", [2, 4, 5, 11, 70])
 def test_ragged_sequences_match_logs(back_end, kind, states):
     rng = np.random.default_rng(states)
@@ -73,6 +93,34 @@ def test_cut_sequences_match_logs(kind, states, piece_rows):
     inference = cut_every(piece_rows)(trellis)
     assert trellis.batch.layout.cut_pieces > 2
     check_contract(inference, trellis, naive.recurse)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("states", "back_end"), [(3, SerialInference), (16, in_stretches_of(100)), (17, SerialInference)]
+)
+def test_long_sequences_in_turn_match_logs(kind, states, back_end):
+    lengths = [0, 2100, 0, 0, 7, 431, 0, 150, 0]
+    trellis = random_trellis(np.random.default_rng(states), states, lengths, kind)
+    check_contract(back_end(trellis), trellis, naive.recurse)
+
+
+@pytest.mark.parametrize("states", [2, 5, 19])
+def test_ties_fall_alike_alone_and_side_by_side(states):
+    rng = np.random.default_rng(states)
+    batch = SequenceBatch(rng.integers(1, 200, 20), states)
+    scores, transitions = (np.log(rng.integers(1, 4, (rows, states)) / 10) for rows in (batch.steps, states))
+    trellis = Trellis.of_arrays(batch, scores, transitions)
+    assert (SerialInference(trellis).viterbi().states == LaneInference(trellis).viterbi().states).all()
+
+
+def test_kept_forms_are_made_once_and_only_for_their_own_transitions():
+    trellis = random_trellis(np.random.default_rng(0), 3, [5], "mild")
+    kept = replace(trellis, forms=TransitionForms(trellis.transitions))
+    assert kept.prepared(np.exp) is kept.prepared(np.exp)
+    assert_allclose(replace(kept, transitions=np.zeros((3, 3))).prepared(np.exp), 1)
+    kept.prepared(lambda scores: scores)  # It could not be pickled.
+    assert_allclose(pickle.loads(pickle.dumps(kept)).prepared(np.exp), np.exp(trellis.transitions))
 
 
 def test_empty_sequences_have_weight_one(problem):
@@ -122,7 +170,7 @@ def test_tied_pieces_agree_on_one_path():
     assert (path[1:] != path[:-1]).all()
 
 
-@pytest.mark.parametrize("back_end", [ReferenceInference, cut_every(64)])
+@pytest.mark.parametrize("back_end", [ReferenceInference, cut_every(64), SerialInference, in_stretches_of(101)])
 def test_a_huge_score_costs_other_steps_no_precision(back_end):
     answers = []
     for score in (0, -1e20):
@@ -145,7 +193,7 @@ def test_thread_count_changes_no_bit(monkeypatch, per_step):
     assert results[0] == results[1]
 
 
-@pytest.mark.parametrize("back_end", [ReferenceInference, LaneInference])
+@pytest.mark.parametrize("back_end", [ReferenceInference, LaneInference, SerialInference])
 @pytest.mark.parametrize(("states", "lengths"), [(3, [999, 5000]), (70, [300] * 20), (2, [2000] * 40)])
 def test_a_flat_trellis_does_not_overflow(back_end, states, lengths):
     batch = SequenceBatch(np.array(lengths), states)

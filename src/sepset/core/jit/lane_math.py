@@ -8,12 +8,13 @@ import math
 from sepset.core.jit import inline
 from sepset.core.jit.lanes import Lanes, binary_exponent, power_of_two, where
 
+LOWEST_EXPONENT = -708.0  # Below it, exp is not a normal number.
+
 # ln 2 in two parts. The first has few enough bits that its product with an exponent is exact.
 _LN2_HIGH = 0.693145751953125
 _LN2_LOW = 1.42860682030941723212e-6
 _LOG2_E = 1 / math.log(2)
 _ROUNDER = 1.5 * 2.0**52  # Adding and subtracting this rounds to a whole number.
-_LOWEST_EXPONENT = -708.0  # Below it, exp is not a normal number.
 _SQRT_2 = math.sqrt(2)
 
 
@@ -22,7 +23,7 @@ def exp(x: Lanes) -> Lanes:
     """e^x for x <= 709, and 0 below -708."""
     n, r = split_off_twos(x)
     scale = power_of_two(n)
-    underflows = x < _LOWEST_EXPONENT
+    underflows = x < LOWEST_EXPONENT
     return where(underflows, 0.0, small_expm1(r) * scale + scale)
 
 

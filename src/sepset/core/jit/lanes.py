@@ -44,9 +44,9 @@ def load(array: Floats, *index: int) -> Lanes:
 
 
 @lowered(LANES_TYPE, lowering.emit_load)
-def load_run(vector: Floats, start: int) -> Lanes:
-    """The `LANES` cells of a vector from `start` on."""
-    return np.array(vector[start : start + LANES])
+def load_run(array: Floats, *index: int) -> Lanes:
+    """The `LANES` cells along the last axis from `array[index]` on, for an index on every axis."""
+    return np.array(array[index[:-1]][index[-1] : index[-1] + LANES])
 
 
 @lowered(LANES_TYPE, lowering.emit_gather)
@@ -56,9 +56,9 @@ def gather(vector: Floats, places: Array, row: int) -> Lanes:
 
 
 @lowered(types.none, lowering.emit_store)
-def store_run(value: Lanes | float, vector: Floats, start: int) -> None:
-    """Put `value` in the `LANES` cells of a vector from `start` on."""
-    vector[start : start + LANES] = value
+def store_run(value: Lanes | float, array: Floats, *index: int) -> None:
+    """Put `value` in the cells that `load_run` reads."""
+    array[index[:-1]][index[-1] : index[-1] + LANES] = value
 
 
 @lowered(types.none, lowering.emit_store)
@@ -106,6 +106,12 @@ def lane_sum(value: Lanes | Folded) -> float:
 def lane_max(value: Lanes) -> float:
     """The largest of the lanes, none of which may be NaN."""
     return float(value.max())
+
+
+@lowered(types.int64, lowering.emit_first_lane)
+def first_lane(mask: Mask) -> int:
+    """The lowest lane in which `mask` holds. There must be one."""
+    return int(mask.argmax())
 
 
 @lowered(FOLDED_TYPE, lowering.emit_folded_zero)

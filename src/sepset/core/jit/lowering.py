@@ -303,6 +303,13 @@ def _reduce_lanes(builder: ir.IRBuilder, value: ir.Value, combine: _Emitter) -> 
     return builder.extract_element(value, _INT32(0))
 
 
+def emit_first_lane(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
+    """Read the mask as one integer, and count its trailing zeros."""
+    bits = builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
+    may_assume_a_one = ir.IntType(1)(0)
+    return builder.cttz(bits, may_assume_a_one)
+
+
 def emit_folded_zero(builder: ir.IRBuilder) -> ir.Value:
     """A constant."""
     return _HALF_DOUBLES([0.0] * _HALF_DOUBLES.count)

@@ -10,14 +10,27 @@ A model describes its problem as a `Trellis`, and `infer` hands that to the back
 - `protocol.py` lists the questions, and the result of each.
 - `reference/` answers them by the textbook's recursions, one algorithm a file. Read it first.
 - `lanes/` answers them for many sequences at once, in vector registers, and `gpu/` on a CUDA device.
+- `serial/` answers them for one or a few sequences, with states across the lanes.
+- `dispatch.py` chooses among them by `costs.py`, and `forms.py` lets a model keep what they make of its transitions.
 - `online.py` filters one step at a time.
 """
 
 from sepset.engines.trellis.batch import SequenceBatch
 from sepset.engines.trellis.dispatch import infer
+from sepset.engines.trellis.forms import TransitionForms
 from sepset.engines.trellis.links import Links
 from sepset.engines.trellis.protocol import Expectations, Inference
 from sepset.engines.trellis.scores import ArrayScores, StepScores
 from sepset.engines.trellis.trellis import Trellis
 
-__all__ = ["ArrayScores", "Expectations", "Inference", "Links", "SequenceBatch", "StepScores", "Trellis", "infer"]
+__all__ = [
+    "ArrayScores",
+    "Expectations",
+    "Inference",
+    "Links",
+    "SequenceBatch",
+    "StepScores",
+    "TransitionForms",
+    "Trellis",
+    "infer",
+]

@@ -14,7 +14,7 @@ class SequenceBatch:
         self.lengths = lengths
         self.states = states
         self.offsets = offsets_of(lengths)  # each sequence's first step, and then the number of steps
-        self.steps = int(self.offsets[-1])
+        self.steps: int = self.offsets.item(-1)
         self._layout: Layout | None = None
 
     @property

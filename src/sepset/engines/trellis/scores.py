@@ -13,6 +13,7 @@ import numpy as np
 from sepset.core.arrays import Floats
 from sepset.engines.trellis.batch import SequenceBatch
 from sepset.engines.trellis.layout import pack, unpack
+from sepset.engines.trellis.stretches import pack_stretch
 
 
 class StepScores(ABC):
@@ -29,6 +30,16 @@ class StepScores(ABC):
     @abstractmethod
     def statistics(self, gamma: Floats) -> Floats:
         """The statistics of all steps, given gamma: (steps, K)."""
+
+    # For back ends that take sequences in turn, on consecutive steps. Different threads make these calls at once.
+
+    @abstractmethod
+    def score_stretch(self, first: int, stop: int, out: Floats) -> None:
+        """Fill `out`, (rows, K, LANES), with the scores of these steps, laid out as `stretches.py` says."""
+
+    @abstractmethod
+    def add_stretch(self, first: int, gamma: Floats, total: Floats) -> None:
+        """Add the statistics of the steps from `first` on to one of `empty_totals`, given their gamma: (steps, K)."""
 
     # For the lanes, on the blocks of `batch.layout`. Different threads make these calls at once.
 
@@ -67,6 +78,12 @@ class ArrayScores(StepScores):
         padded = self._array_for_gamma()
         padded[:, : self.batch.states] = gamma
         return padded
+
+    def score_stretch(self, first: int, stop: int, out: Floats) -> None:
+        pack_stretch(self._values[first:stop], 0.0, out)
+
+    def add_stretch(self, first: int, gamma: Floats, total: Floats) -> None:
+        total[first : first + len(gamma), : self.batch.states] = gamma
 
     def score_block(self, index: int, out: Floats) -> None:
         pack(self._values, self.batch.layout.blocks[index], out)

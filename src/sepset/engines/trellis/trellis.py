@@ -9,18 +9,22 @@ normalised, and -inf forbids. For an HMM they are log pi, log b and log A, and Z
 CRF they are sums of weights, and Z is the partition function.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.engines.trellis.batch import SequenceBatch
+from sepset.engines.trellis.forms import TransitionForms
 from sepset.engines.trellis.links import Links
 from sepset.engines.trellis.scores import ArrayScores, StepScores
 
+_Form = TypeVar("_Form")
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True)
 class Trellis:
     """The scores of a batch of sequences. Whatever ends a sequence belongs in the scores of its last step."""
 
@@ -28,11 +32,14 @@ class Trellis:
     transitions: Floats  # (K, K), from row to column; or (steps, K, K), for the transition into each step
     scores: StepScores
     links: Links | None = None  # If given, no other transition exists, and `transitions` is (L,): a score for each.
+    forms: TransitionForms | None = None  # of the transitions, if the model keeps them
 
     @classmethod
-    def of_arrays(cls, batch: SequenceBatch, scores: Floats, transitions: Floats) -> Self:
+    def of_arrays(
+        cls, batch: SequenceBatch, scores: Floats, transitions: Floats, forms: TransitionForms | None = None
+    ) -> Self:
         """From scores of shape (steps, K or more), with the start scores already in those of each first step."""
-        return cls(np.zeros(batch.states), transitions, ArrayScores(batch, scores))
+        return cls(np.zeros(batch.states), transitions, ArrayScores(batch, scores), forms=forms)
 
     @property
     def batch(self) -> SequenceBatch:
@@ -48,6 +55,12 @@ class Trellis:
         if self.links is None:
             return self
         return replace(self, transitions=self.links.matrix_of(self.transitions, -np.inf), links=None)
+
+    def prepared(self, prepare: Callable[[Floats], _Form]) -> _Form:
+        """`prepare(transitions)`: the form in which a back end reads them, which the model may have kept."""
+        if self.forms is None or self.forms.scores is not self.transitions:
+            return prepare(self.transitions)
+        return self.forms.made_by(prepare)
 
     def pinned(self, states: Ints) -> Self:
         """With each step held to its entry of `states`, where that is not -1."""

@@ -13,6 +13,7 @@ from sepset.distributions.backends import check_data_for_gpu, gpu_densities, lan
 from sepset.distributions.base import Emission
 from sepset.engines.trellis import StepScores
 from sepset.engines.trellis.layout import unpack
+from sepset.engines.trellis.stretches import as_stretch
 from sepset.models.hmm.observations import Observations
 
 if TYPE_CHECKING:
@@ -51,11 +52,19 @@ class EmissionScores(StepScores):
             self.add_block(index, self._is_label(index).astype(float), total)
         return total
 
+    def score_stretch(self, first: int, stop: int, out: Floats) -> None:
+        self._kernels.score(as_stretch(self._observations.x[first:stop], np.nan), out)
+        if self._label_column is not None:
+            _rule_out_other_states(as_stretch(self._label_column[first:stop], np.nan), out)
+
+    def add_stretch(self, first: int, gamma: Floats, total: Floats) -> None:
+        x = as_stretch(self._observations.x[first : first + len(gamma)], np.nan)
+        self._kernels.add_statistics(x, as_stretch(gamma, 0.0), total)
+
     def score_block(self, index: int, out: Floats) -> None:
         self._kernels.score(self._observations.block(index), out)
         if self._label_column is not None:
-            is_label = self._is_label(index)
-            out[is_label.any(axis=1, keepdims=True) & ~is_label] = -np.inf
+            _rule_out_other_states(self._observations.packed(self._label_column, index), out)
 
     def empty_totals(self, count: int) -> Sequence[Floats]:
         shape = self._emissions.statistics_shape()
@@ -102,3 +111,9 @@ class EmissionScores(StepScores):
         assert self._label_column is not None
         labels = self._observations.packed(self._label_column, index)
         return np.asarray(labels == np.arange(self.batch.states)[:, None])
+
+
+def _rule_out_other_states(labels: Floats, scores: Floats) -> None:
+    """Score -inf against each label. `labels` is (rows, 1, LANES), with -1 or NaN where there is none."""
+    is_other_state = labels != np.arange(scores.shape[1])[:, None]
+    scores[(labels >= 0) & is_other_state] = -np.inf

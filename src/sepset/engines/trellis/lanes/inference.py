@@ -57,7 +57,7 @@ class LaneInference(ReferenceInference):
     def __init__(self, trellis: Trellis) -> None:
         super().__init__(trellis)
         self._layout = self.batch.layout
-        self._transitions, self._transition_shift = lane_transitions(trellis.transitions)
+        self._transitions, self._transition_shift = trellis.prepared(lane_transitions)
 
     def log_partition(self) -> Floats:
         joined = self._join(for_sums=True)

@@ -1,0 +1,36 @@
+"""Consecutive steps with time across the vector lanes, so that one sequence can fill them.
+
+A *stretch* of T steps is (rows, width, LANES), with step t at [t // LANES, :, t % LANES]. That is the shape of a block
+of `layout.py`, so whatever scores a block scores a stretch too.
+"""
+
+import numpy as np
+
+from sepset.core.arrays import Floats
+from sepset.core.jit import kernel
+from sepset.core.jit.lanes import LANES, store
+
+
+def stretch_rows(steps: int) -> int:
+    """The rows that so many steps take."""
+    return -(-steps // LANES)
+
+
+def as_stretch(values: Floats, padding: float) -> Floats:
+    """Flat (steps, width) `values` as a stretch, with `padding` after the last step."""
+    steps, width = values.shape
+    stretch = np.empty((stretch_rows(steps), width, LANES))
+    pack_stretch(values, padding, stretch)
+    return stretch
+
+
+@kernel
+def pack_stretch(values: Floats, padding: float, out: Floats) -> None:
+    """Copy flat (steps, width or more) `values` into a stretch, with `padding` after the last step."""
+    for row in range(len(out)):
+        first = row * LANES
+        filled = min(LANES, len(values) - first)
+        for column in range(out.shape[1]):
+            store(padding, out, row, column)
+            for lane in range(filled):
+                out[row, column, lane] = values[first + lane, column]
