@@ -6,6 +6,7 @@ typed with it. The parser never acts on a unit: whoever has the whole column dec
 
 import math
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -126,6 +127,14 @@ def settled_decimal_mark(cell: str, separator: str | None) -> str | None:
 def doubtful_mark(cell: str) -> str:
     """What is said of a cell for which nothing settles the decimal mark."""
     return f"the mark in {cell!r} may be for decimals or thousands; say which with --decimal"
+
+
+def not_a_number(cell: str) -> str:
+    """What is said of a word among numbers."""
+    return (
+        f"{cell!r} is not a number. If it means a blank, pass --missing {shlex.quote(cell)}; "
+        "if the row is no data, see --drop-lines"
+    )
 
 
 def mixed_units(cell: str, other: str) -> str:

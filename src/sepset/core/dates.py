@@ -30,6 +30,8 @@ _LANGUAGES = (
 _MOST_WORDS = 40  # in a column of dates: months, weekdays and a few that join them
 _FEWEST_MONTHS = 3  # that show a language other than English
 _LONGEST_DATE = 64  # characters
+_FAR_CLOSER = 3  # times shorter, in the span of the dates
+_EARLIEST_YEAR = 1000
 _ANY_LEAP_YEAR = 2000  # for dates that give no year
 _ANY_DAY = "2000 1 1"  # for times of day that give no date
 
@@ -123,7 +125,7 @@ def _day_readings(figures: pl.Series, field_order: str | None) -> list[pl.Series
             days = _read_days(figures, pattern)
             # Nearly any 31/01/24 could be in 2031. That is in doubt only where it makes the dates lie far closer.
             rivals = [other for other in readings if other.count() >= days.count() > 0]
-            if all(3 * _span(days) < _span(other) for other in rivals):
+            if all(_FAR_CLOSER * _span(days) < _span(other) for other in rivals):
                 readings.append(days)
     most = max(days.count() for days in readings)
     return [days for days in readings if days.count() == most > 0]
@@ -141,7 +143,7 @@ def _read_days(figures: pl.Series, pattern: str) -> pl.Series:
         pattern += " %Y"
     # A space in a pattern matches any number of them, or none; a bar must be there.
     days = figures.str.replace_all(" ", "|").str.to_date(pattern.replace(" ", "|"), strict=False)
-    is_too_early = (days.dt.year() < 1000).fill_null(False)  # %Y would take the 12 of 01/02/12 for a year.
+    is_too_early = (days.dt.year() < _EARLIEST_YEAR).fill_null(False)  # %Y would take the 12 of 01/02/12 for a year.
     days = days.set(is_too_early, None)
     return _in_one_run_of_years(days) if "%y" in pattern and days.count() else days
 

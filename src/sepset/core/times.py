@@ -23,6 +23,7 @@ _TWO_DIGIT_DAY = "(0[1-9]|[12][0-9]|3[01])"
 _DISGUISES = {
     rf"^{_TWO_DIGIT_DAY}{_TWO_DIGIT_DAY}{_YEAR}$": "$1/$2/$3",
     rf"^{_TWO_DIGIT_MONTH}{_YEAR}$": "$1/$2",
+    rf"^(\d\d){_TWO_DIGIT_MONTH}{_TWO_DIGIT_DAY}$": "$1/$2/$3",
     rf"^{_MONTH}\.{_YEAR}$": "$1/$2",
     rf"^{_YEAR}\.{_MONTH}$": "$1/$2",
     r"^(\d\d)\.([0-5]\d)\.(00)$": "$1:$2:$3",
@@ -31,12 +32,14 @@ _DISGUISES = {
     rf"^([QTKH][1-4])[ /-]?{_YEAR}$": "$2-$1",
     rf"^([1-4])\.? ?(\p{{L}}+)\.? ?{_YEAR}$": "${3}-${2}${1}",
 }
-_YEAR_FIRST_DIGITS = rf"^{_YEAR}{_TWO_DIGIT_MONTH}\d\d$"  # 20120112 sorts rightly as a number.
+_YEAR_FIRST_DIGITS = rf"^{_YEAR}{_TWO_DIGIT_MONTH}(\d\d)?$"  # 201201 and 20120112 sort rightly as numbers.
 _COUNTER = r"^(\D*)(?:(\d{4})(\D+))?(\d{1,9})(\D*)$"  # a number between words, perhaps after a year
 _PERIOD = r"^(1[5-9]|2[01])\d\d([ -]?\p{L}+ ?\d\d?\p{L}*|[-/]\d\d(\d\d)?)$"  # 2024-Q1, 2024W07, 2023/24
 
 _FIRST_CELLS = 50  # on which a spelling is tried before the whole column
 _FEWEST_EVEN = 6  # distinct dates, among which even spacing is no chance
+_FEWEST_FALLS = 7  # in a row, which labels do not make by chance
+_LEADING_FIELDS = ([0], [1, 0], [2, 1, 0], [2, 0, 1])  # coarsest first: as written, m/y, d/m/y and m/d/y
 _NEARLY_ALL = 0.8  # of a column's cells. With this many times, any other cell is a mistake.
 _UNIX_SECONDS = (3e8, 4e9)  # from 1979 to 2096
 _UNIX_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -73,6 +76,9 @@ def text_as_times(text: "pl.Series", column: object, field_order: str | None = N
     counters = _counters(text)
     if counters is not None:
         return counters
+    countdown = counting_down(text)
+    if countdown is not None:
+        return countdown
     row = int(np.isnat(readings[0]).argmax()) if readings else _odd_one_out(text)
     raise BadValue(
         row,
@@ -103,6 +109,37 @@ def recognised(text: "pl.Series", field_order: str | None = None) -> Array | Non
             times = np.full(len(text), np.nan)
             times[is_period.to_numpy()] = periods
             return times
+    return None
+
+
+def counting_down(text: "pl.Series") -> Array | None:
+    """The rank of each label, if they differ only in their numbers and those fall all the way down; else None.
+
+    So run the times of any calendar and spelling when the newest is first, as in 112/03/20 or "KW 9/2023".
+    """
+    import polars as pl
+
+    first = text.head(_FIRST_CELLS)
+    shapes = first.str.replace_all("[0-9]+", "0").unique()
+    if text.has_nulls() or len(shapes) != 1 or "0" not in shapes[0]:
+        return None
+    if len(text) > len(first) and counting_down(first) is None:  # That spares most long columns a reading.
+        return None
+    fields = text.str.extract_all("[0-9]+").cast(pl.List(pl.Int64), strict=False)
+    if fields.list.len().n_unique() != 1:
+        return None
+    changes = np.diff(fields.explode().to_numpy().reshape(len(text), -1), axis=0)
+    is_new = changes.any(axis=1)
+    if is_new.sum() < max(_FEWEST_FALLS, len(text) / 2):
+        return None
+    changes = changes[is_new]
+    for leading in _LEADING_FIELDS:
+        if len(leading) > changes.shape[1]:
+            break
+        coarsest_first = np.hstack([changes[:, leading], changes[:, len(leading) :]])
+        deciding = (coarsest_first != 0).argmax(axis=1)
+        if (coarsest_first[np.arange(len(changes)), deciding] < 0).all():
+            return np.asarray(is_new.sum() - np.append(0, np.cumsum(is_new)))
     return None
 
 

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from sepset.core.arrays import Array, Floats
 from sepset.core.names import PANDAS_INDEX, Name, distinct_values, is_missing
 from sepset.core.spacing import are_years, digits_as_dates
-from sepset.core.times import numbers_as_dates, recognised
+from sepset.core.times import counting_down, numbers_as_dates, recognised
+
+if TYPE_CHECKING:
+    import polars as pl
 
 FEWEST_TELLING_ROWS = 8  # With fewer rows, it says nothing that no value recurs.
 MOSTLY = 0.8  # of the changes from row to row. A counter starts again for each sequence.
@@ -68,7 +71,19 @@ class Column:
             return cls(name, Content.NUMBERS, values.astype(float, copy=False))
         if values.dtype.kind == "M":
             return cls(name, Content.TIMES, values)
-        return cls.of_codes(name, *distinct_values(values))
+        distinct, codes = distinct_values(values)
+        column = cls.of_codes(name, distinct, codes)
+        if column.content is Content.NAMES and 2 * len(distinct) > len(codes) and re.search(r"\d", str(values[0])):
+            import polars as pl
+
+            return cls.of_countdown(name, pl.Series(list(map(str, values)))) or column
+        return column
+
+    @classmethod
+    def of_countdown(cls, name: Name, labels: "pl.Series") -> Self | None:
+        """A column of labels as times, if their numbers fall from row to row and its name is no identifier's."""
+        ranks = None if is_named_as_identifier(name) else counting_down(labels)
+        return None if ranks is None else cls(name, Content.TIMES, ranks.astype(float))
 
     @classmethod
     def of_codes(cls, name: Name, distinct: Sequence[object], codes: Array) -> Self:
@@ -147,20 +162,34 @@ def role_in_rows(column: Column) -> Role:
     role = role_by_values(column, len(column.filled))
     if role is not Role.DATA or column.content is not Content.NUMBERS:
         return role
-    changes = np.diff(column.filled)
-    gaps = np.diff(column.distinct)
     is_steady = steadiness(column.filled) > MOSTLY
-    if column.is_named_as_time and (is_steady or (_are_even(gaps) and _BARE_TIME_NAME.fullmatch(str(column.name)))):
+    if is_steady and (column.is_named_as_time or _are_successive_years(column.distinct)):
         return Role.TIME
-    are_alike = np.abs(gaps - np.median(gaps)) <= 0.5 * np.median(gaps)
-    if is_steady and are_years(column.distinct) and np.median(gaps) <= 1 and are_alike.mean() > MOSTLY:
-        return Role.TIME
-    by_one_gap = np.abs(np.abs(changes) - gaps[0]) <= _EVEN_TOLERANCE * gaps[0]
-    if len(changes) + 1 >= FEWEST_TELLING_ROWS:
-        is_counter = by_one_gap.mean() > MOSTLY and is_steady
-    else:
-        is_counter = column.is_discrete and len(changes) > 1 and by_one_gap.all() and len(gaps) == len(changes)
-    return Role.COUNTER if is_counter and _are_even(gaps) else Role.DATA
+    return Role.COUNTER if is_steady and _counts_steps(column) else Role.DATA
+
+
+def could_be_shuffled_steps(column: Column) -> bool:
+    """Whether numbers in no order are evenly spaced, and named as nothing but a time. That is cause for a question."""
+    return _BARE_TIME_NAME.fullmatch(str(column.name)) is not None and _are_even(np.diff(column.distinct))
+
+
+def _are_successive_years(distinct: Floats) -> bool:
+    """Whether numbers are years, or fractions of them, with few left out."""
+    gaps = np.diff(distinct)
+    usual = np.median(gaps)
+    are_alike = np.abs(gaps - usual) <= usual / 2
+    return bool(are_years(distinct) and usual <= 1 and are_alike.mean() > MOSTLY)
+
+
+def _counts_steps(column: Column) -> bool:
+    """Whether evenly spaced numbers mostly move by one gap from row to row. In a few rows, they must always."""
+    gaps = np.diff(column.distinct)
+    if not _are_even(gaps):
+        return False
+    by_one_gap = np.abs(np.abs(np.diff(column.filled)) - gaps[0]) <= _EVEN_TOLERANCE * gaps[0]
+    if len(column.filled) >= FEWEST_TELLING_ROWS:
+        return bool(by_one_gap.mean() > MOSTLY)
+    return column.is_discrete and len(gaps) == len(by_one_gap) > 1 and bool(by_one_gap.all())
 
 
 def never_recur(distinct: int, rows: float) -> bool:

@@ -18,9 +18,16 @@ FEW_NUMBERS = 12  # No more whole numbers than this may be states, and not amoun
 
 # All nines or eights, the null of well logs, and the ends of the integer types.
 _USUAL_SENTINEL = re.compile(r"-?99+(\.9+)?|-9(\.9+)?|-88+|-999\.25|-3276[78]|32767|65535|-?214748364[78]")
+_PLAIN_SENTINEL = -999  # One nearer to 0 is too likely to be measured.
 _HUGE = 1e19  # as the fill values of NetCDF and GIS files are
+_HUGE_RATIO = 1e6  # of a fill value to the nearest measurement
+# A file may have a second mark, for another kind of blank.
+_FURTHER_SENTINELS = (777, 888, 997, 998, 999, 7777, 8888, 9997, 9998, 9999, 77777, 88888, 99998, 99999)
+_LEAST_SCORE = -9  # A scale may reach this far below 0.
+_WIDTHS_AWAY = 10  # of the other values' range, for a positive or fractional mark that is none of the usual ones
 _FEWEST_REPEATS = 3  # of a sentinel that is none of the usual ones
 _MOST_CROSSED = 40  # columns of a table of frequencies
+_ROUNDING_OF_SHARES = 0.01
 _COUNT_NAME = re.compile(r"(?i)n|freq|frequency|counts?|cases|weights?|wt")
 
 
@@ -30,27 +37,43 @@ def likely_sentinel(numbers: Floats) -> float | None:
     if not len(numbers):
         return None
     for extreme in (float(numbers.min()), float(numbers.max())):
-        is_usual = abs(extreme) > _HUGE or _USUAL_SENTINEL.fullmatch(f"{extreme:.12g}") is not None
-        if not is_usual and (extreme >= 0 or extreme % 1):
-            continue
-        rest = numbers[numbers != extreme]
-        if not len(rest) or not np.ptp(rest):
-            continue
-        if _stands_apart(extreme, rest, repeats=len(numbers) - len(rest), is_usual=is_usual):
+        if _stands_apart(extreme, numbers):
             return extreme
     return None
 
 
-def _stands_apart(extreme: float, rest: Floats, *, repeats: int, is_usual: bool) -> bool:
-    """Whether a value is farther from the `rest` than those are wide, or is the only negative one."""
-    nearest = rest.min() if extreme < rest.min() else rest.max()
-    is_far = abs(extreme - nearest) > np.ptp(rest)
-    if abs(extreme) > _HUGE:
-        return bool(abs(extreme) > 1e6 * abs(nearest))
+def is_plain_sentinel(number: float) -> bool:
+    """Whether a number is a likely mark for a blank even with no others to compare it with, as in a stream."""
+    return number <= _PLAIN_SENTINEL and _USUAL_SENTINEL.fullmatch(f"{number:.12g}") is not None
+
+
+def _stands_apart(extreme: float, numbers: Floats) -> bool:
+    """Whether a value is far from the rest, or is the only negative one. One that is no usual mark must also recur."""
+    is_huge = abs(extreme) > _HUGE
+    is_usual = _USUAL_SENTINEL.fullmatch(f"{extreme:.12g}") is not None
+    is_extreme = numbers == extreme
+    repeats = int(np.count_nonzero(is_extreme))
+    if not (is_huge or is_usual or (repeats >= _FEWEST_REPEATS and extreme != 0)):
+        return False
+    rest = numbers[~is_extreme]
     if is_usual:
-        return bool(is_far or (extreme < 0 <= nearest and abs(extreme) > 9))
-    is_heaped = repeats >= max(_FEWEST_REPEATS, 2 * int(np.count_nonzero(rest == nearest)))
-    return bool(is_heaped and (is_far or nearest >= 0) and len(np.unique(rest)) > FEW_NUMBERS)
+        rest = rest[~np.isin(np.abs(rest), _FURTHER_SENTINELS)]
+    if not len(rest):
+        return False
+    nearest = rest.min() if extreme < rest.min() else rest.max()
+    distance = abs(extreme - nearest)
+    width = np.ptp(rest)
+    is_only_negative = extreme < 0 <= nearest
+    if is_huge:
+        return bool(abs(extreme) > _HUGE_RATIO * abs(nearest))
+    if is_usual:
+        return bool(0 < width < distance or (is_only_negative and extreme < _LEAST_SCORE))
+    if extreme < 0 and extreme % 1 == 0:
+        is_apart = is_only_negative or distance > width
+    else:
+        is_apart = distance > _WIDTHS_AWAY * width
+    is_heaped = repeats >= 2 * np.count_nonzero(rest == nearest)
+    return bool(is_apart and is_heaped and len(np.unique(rest)) > FEW_NUMBERS)
 
 
 def refuse_frequencies(columns: Sequence[Column], *, named: Collection[Name]) -> None:
@@ -78,10 +101,11 @@ def _likely_frequencies(columns: Sequence[Column]) -> Column | None:
         combinations = math.prod(len(column.distinct) for column in others)
         if not others or combinations < rows or not all(column.is_discrete for column in others):
             continue
-        fills_the_grid = len(others) > 1 and combinations <= 2 * rows and counts.is_discrete
-        has_many_values = len(counts.distinct) > max(len(column.distinct) for column in others)
+        are_counts = counts.is_discrete and counts.distinct[-1] > max(len(other.distinct) for other in others)
+        are_shares = not counts.is_discrete and math.isclose(counts.filled.sum(), 1, abs_tol=_ROUNDING_OF_SHARES)
+        fills_the_grid = len(others) > 1 and combinations <= 2 * rows and (are_counts or are_shares)
         is_named = _COUNT_NAME.fullmatch(str(counts.name)) and all(len(other.distinct) <= rows / 2 for other in others)
-        if (is_named or (fills_the_grid and has_many_values)) and _never_repeat(others):
+        if (is_named or fills_the_grid) and _never_repeat(others):
             return counts
     return None
 

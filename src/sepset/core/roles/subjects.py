@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from sepset.core.arrays import Array, Ints
+from sepset.core.names import Name
 from sepset.core.roles.columns import Column, Content, is_named_as_identifier
-from sepset.core.spacing import spacing
+from sepset.core.spacing import are_years, spacing
 
 _SUBJECT_NAME = re.compile(
     r"(?i)subject|patient|user|session|participant|animal|individual|sequence|visitor|customer|who|client|account"
@@ -16,6 +17,8 @@ _SUBJECT_NAME = re.compile(
 _DISTINCT_IN_STACKED_TIMES = 0.75  # Times with no greater share of distinct cells may be those of several sequences.
 _SUBJECTS_PER_TIME = 3  # A key has no more values than this many for each row of the commonest time.
 _FEWEST_ARRIVALS = 6  # Among this many values, it is no chance that each first appears after the one below it.
+_LEAST_SERIAL = 1000  # Shorter numbers are as likely to be amounts.
+_RANDOM_STRIDE = 0.25  # as a share of the values. Even draws move by a third, and measurements by far less.
 _MOST_UNEVEN = 0.1  # of the gaps, in the times of one series
 
 
@@ -25,12 +28,20 @@ def could_be_key(column: Column) -> bool:
     return is_filled and column.is_discrete and 1 < len(column.distinct) <= len(column.cells) / 2
 
 
+def is_named_as_subject(name: Name) -> bool:
+    """Whether a column's name says that it tells who or what each row is of. A code may as well tell a state."""
+    is_code = str(name).lower().endswith("code")
+    return is_named_as_identifier(name) and not is_code
+
+
 def labels_subjects(column: Column, times: Array | None) -> bool:
     """Whether a column is a key by its own values, or by values that suit an identifier and the name of one."""
-    if is_named_as_identifier(column.name):
+    if is_named_as_subject(column.name):
         return True
     if times is not None and _are_one_series(times):
         return False
+    if times is not None and _are_serial_numbers(column):
+        return True
     return _stands_in_blocks(column) or _is_numbered_by_arrival(column)
 
 
@@ -38,13 +49,11 @@ def likely_keys(candidates: Sequence[Column], times: Array | None) -> list[Colum
     """Those of the `candidates` that may be keys, the likeliest first. `times` has the time of each row, if known."""
     ranked = []
     for column in candidates:
-        evidence = (
-            times is not None and _separates_times([column], times),
-            labels_subjects(column, times),
-            _SUBJECT_NAME.search(str(column.name)) is not None,
-            column.content is Content.NAMES,
-        )
-        if evidence[0] or evidence[1] or _SUBJECT_NAME.fullmatch(str(column.name)):
+        separates_times = times is not None and _separates_times([column], times)
+        is_label = labels_subjects(column, times)
+        if separates_times or is_label or _SUBJECT_NAME.fullmatch(str(column.name)):
+            has_telling_name = _SUBJECT_NAME.search(str(column.name)) is not None
+            evidence = (separates_times, is_label, has_telling_name, column.content is Content.NAMES)
             ranked.append((evidence, column))
     ranked.sort(key=lambda pair: pair[0], reverse=True)
     return [column for _, column in ranked]
@@ -103,5 +112,19 @@ def _is_numbered_by_arrival(column: Column) -> bool:
         return False
     newest = np.maximum.accumulate(column.filled)
     arrivals = np.count_nonzero(np.diff(newest)) + 1
-    jumps = np.count_nonzero(np.abs(np.diff(np.searchsorted(column.distinct, column.filled))) > 1)
-    return bool(arrivals == len(column.distinct) and jumps > arrivals / 2)  # A random walk has no jumps.
+    jumps = np.count_nonzero(_strides(column) > 1)  # A random walk has none.
+    return bool(arrivals == len(column.distinct) and jumps > arrivals / 2)
+
+
+def _are_serial_numbers(column: Column) -> bool:
+    """Whether rows jump all over one unbroken run of long numbers, as among the customers 4711 to 4790."""
+    distinct = column.distinct
+    if len(distinct) < _FEWEST_ARRIVALS or distinct[0] < _LEAST_SERIAL or are_years(distinct):
+        return False
+    is_unbroken = np.ptp(distinct) + 1 == len(distinct)
+    return bool(is_unbroken and _strides(column).mean() > _RANDOM_STRIDE * len(distinct))
+
+
+def _strides(column: Column) -> Array:
+    """How far each row is from the one before, in places among the distinct values."""
+    return np.asarray(np.abs(np.diff(np.searchsorted(column.distinct, column.filled))))

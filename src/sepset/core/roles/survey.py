@@ -9,13 +9,16 @@ import numpy as np
 from sepset.core.arrays import Array, Bools
 from sepset.core.names import Name
 from sepset.core.roles import subjects
-from sepset.core.roles.columns import MOSTLY, Column, Content, Role, role_in_rows, steadiness
+from sepset.core.roles.columns import MOSTLY, Column, Content, Role, could_be_shuffled_steps, role_in_rows, steadiness
 from sepset.core.roles.timeline import Timeline, is_month, is_year, joined_timeline
 from sepset.core.times import numbers_as_dates
 
 _FEWEST_RISING = 20  # rows, over which a measurement would not rise at every one
 _NEARLY_ALWAYS = 0.95
 _MOST_TIES = 0.5  # as a share of the rows, in times that could sort a sequence of events
+_LONGEST_MONTH = 31  # Hours, weekdays and months are fewer.
+# Half hours, weeks, minutes, quarter hours and days of the year, each counted from 0 or from 1.
+_ENDS_OF_LONG_CYCLES = (47, 48, 51, 52, 53, 59, 60, 95, 96, 364, 365, 366)
 
 
 class Disorder(NamedTuple):
@@ -44,26 +47,33 @@ class Survey:
     @cached_property
     def timelines(self) -> list[Timeline]:
         """Each way in which the rows are dated, in the order of the columns."""
-        columns = list(self.columns.values())
-        heads = [column for column in columns if self._own_roles[column.name] is Role.TIME or self._may_head(column)]
-        joined = [joined_timeline(head, columns) for head in heads]
-        joined = [line for line in joined if len(line.names) > 1 or self._own_roles[line.names[0]] is Role.TIME]
-        joined = joined or [Timeline([column.name], column.cells) for column in self._uneven_times()]
+        dating = [column for column in self.columns.values() if self._own_roles[column.name] is Role.TIME]
+        joined = self._joined(dating) or self._joined(self._weaker_times())
         parts = {name for timeline in joined for name in timeline.names[1:]}
         return [timeline for timeline in joined if timeline.names[0] not in parts]
 
+    def _joined(self, dating: Sequence[Column]) -> list[Timeline]:
+        """The timelines that start from the `dating` columns, or from one that is times if finer parts follow it."""
+        columns = list(self.columns.values())
+        names = {column.name for column in dating}
+        heads = [column for column in columns if column.name in names or self._may_head(column)]
+        timelines = [joined_timeline(head, columns) for head in heads]
+        return [timeline for timeline in timelines if len(timeline.names) > 1 or timeline.names[0] in names]
+
     def _may_head(self, column: Column) -> bool:
-        """Whether a column is times if finer parts follow it: one year, or the months of a year that is not given."""
+        """Whether a column is one year, or the months of a year that is not given."""
         return is_year(column) if self._own_roles[column.name] is Role.CONSTANT else is_month(column)
 
-    def _uneven_times(self) -> list[Column]:
-        """Where nothing else dates the rows: stamps that run one way, or a first column that never turns."""
+    def _weaker_times(self) -> list[Column]:
+        """Where nothing else dates the rows: shuffled steps, steady stamps, or a first column that never turns."""
         data = [column for column in self.columns.values() if self._own_roles[column.name] is Role.DATA]
         if len(data) == 1:
             return []
-        for column in data:
-            if column.content is not Content.NUMBERS:
-                continue
+        numeric = [column for column in data if column.content is Content.NUMBERS]
+        shuffled = [column for column in numeric if could_be_shuffled_steps(column)]
+        if shuffled:
+            return shuffled
+        for column in numeric:
             share = steadiness(column.filled)
             if share > _NEARLY_ALWAYS and numbers_as_dates(column.filled) is not None:
                 return [column]
@@ -167,4 +177,4 @@ def _go_round(times: Array, *, has_ties: bool) -> bool:
     """Whether times are of a kind that starts again by itself: times of day, or the numbers of days or months."""
     if times.dtype.kind == "M":
         return bool(np.ptp(times.astype("datetime64[s]")) < np.timedelta64(1, "D"))
-    return has_ties and bool(times.max() <= 366)
+    return has_ties and bool(times.max() <= _LONGEST_MONTH or times.max() in _ENDS_OF_LONG_CYCLES)

@@ -10,13 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats
+from sepset.core.arrays import Array
 from sepset.core.names import Name
 from sepset.core.roles.columns import MONTHS, MOSTLY, Column, Content, steadiness
+from sepset.core.roles.subjects import is_named_as_subject
 from sepset.core.spacing import are_years, digits_as_dates
 
 _SORTED = 0.6  # Times that are less steady than this have been shuffled.
 _DAYS_IN_A_YEAR = 365
+_MINUTES = 60
+_SHORTEST_SHIFT = 600  # six hours, in the digits of a clock
 _ANY_JANUARY = np.datetime64("2001-01")
 _REACH = 2  # columns, on either side of those that are in the time already
 
@@ -35,7 +38,7 @@ class _Part(NamedTuple):
     unit: str
     size: int  # in `unit`
     first: int  # the number of the first
-    lasts: range  # the greatest number that a column shows, once it has run through the cycle
+    lengths: range  # of the cycle, in parts
     needs_name: bool = False  # A few subjects could be numbered so, too.
 
 
@@ -45,9 +48,9 @@ _PARTS = (
     _Part("Y", "D", 7, 1, range(52, 54)),
     _Part("Y", "D", 1, 1, range(365, 367)),
     _Part("M", "D", 1, 1, range(28, 32)),
-    _Part("D", "h", 1, 0, range(18, 25)),
-    _Part("h", "m", 1, 0, range(30, 60)),
-    _Part("m", "s", 1, 0, range(30, 60)),
+    _Part("D", "h", 1, 0, range(24, 25)),
+    _Part("h", "m", 1, 0, range(60, 61)),
+    _Part("m", "s", 1, 0, range(60, 61)),
 )
 
 
@@ -103,7 +106,7 @@ def _as_calendar(column: Column) -> Array | None:
 
 def _divided(times: Array, column: Column) -> Array | None:
     """`times` made finer by a column, if that is their next part."""
-    if len(column.filled) < len(times):
+    if len(column.filled) < len(times) or is_named_as_subject(column.name):
         return None
     unit, _ = np.datetime_data(times.dtype)
     if column.cells.dtype.kind == "M":
@@ -115,7 +118,7 @@ def _divided(times: Array, column: Column) -> Array | None:
     if column.content is not Content.NUMBERS or not column.is_discrete:
         return None
     numbers = column.cells.astype(np.int64)
-    if unit == "D" and _are_clock_readings(column.distinct) and _runs_within_ties(times, column):
+    if unit == "D" and _are_clock_readings(column) and _runs_within_ties(times, column):
         return np.asarray(times + (60 * (numbers // 100) + numbers % 100).astype("timedelta64[m]"))
     for part in _PARTS:
         if part.within == unit and _spans(column, part, times) and _runs_within_ties(times, column):
@@ -138,20 +141,28 @@ def _divided_by_words(years: Array, column: Column) -> Array | None:
     return np.asarray(years + offsets[column.cells.astype(np.int64)])
 
 
-def _are_clock_readings(distinct: Floats) -> bool:
-    """Whether numbers are hours and minutes in digits, as 930 and 2345 are."""
-    return bool(distinct[0] >= 0 and 100 < distinct[-1] <= 2400 and (distinct % 100 < 60).all())
+def _are_clock_readings(column: Column) -> bool:
+    """Whether numbers are hours and minutes in digits, as 930 and 2345 are. Rooms 101 and 205 are too few and odd."""
+    distinct = column.distinct
+    if distinct[0] < 0 or not 100 < distinct[-1] <= 2400 or (distinct % 100 >= _MINUTES).any():
+        return False
+    are_round_or_many = not (distinct % 5).any() or len(distinct) > _MINUTES
+    return column.is_named_as_time or bool(are_round_or_many and np.ptp(distinct) >= _SHORTEST_SHIFT)
 
 
 def _spans(column: Column, part: _Part, times: Array) -> bool:
-    """Whether a column's values suit a part of the `times`. Where those never change, no cycle need be whole."""
+    """Whether a column's values go round the cycle of a part. Where the `times` never change, it need not be whole."""
     least = column.distinct[0]
     greatest = column.distinct[-1]
-    if least < part.first or greatest >= part.lasts.stop:
+    if least < part.first or greatest > part.lengths[-1]:
         return False
-    if part.needs_name and not (column.is_named_as_time and greatest in part.lasts and np.ptp(times)):
-        return False
-    return int(greatest) in part.lasts or column.is_named_as_time or not np.ptp(times) or least == greatest
+    if least == greatest:
+        return not part.needs_name
+    step = np.diff(column.distinct).min()
+    goes_round = int(greatest - least + step) in part.lengths
+    if part.needs_name:
+        return bool(goes_round and column.is_named_as_time and np.ptp(times))
+    return goes_round or column.is_named_as_time or not np.ptp(times)
 
 
 def _runs_within_ties(times: Array, column: Column) -> bool:

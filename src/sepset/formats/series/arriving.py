@@ -15,6 +15,7 @@ from sepset.core import cells as parser
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import counted, listed
+from sepset.core.roles.doubts import is_plain_sentinel
 from sepset.formats import files
 from sepset.formats.series.model_input import ModelInput, input_of
 from sepset.formats.series.selection import NO_COLUMN, ColumnSelection
@@ -91,6 +92,7 @@ class _StreamLayout:
         self._decimal = reading.decimal  # until a cell shows it
         self._blanks = {"", *(parser.BLANK_MARKS if reading.missing is None else reading.missing)}
         self._marked_numbers = {parser.as_number(mark) for mark in self._blanks}
+        self._doubts_sentinels = "" not in (reading.missing or ())
         self._first_amounts: dict[int, tuple[str, str]] = {}  # the cell and its unit, by the position of its column
         self._sums = [0.0] * len(wanted)
         self._counts = [0] * len(wanted)
@@ -99,7 +101,10 @@ class _StreamLayout:
         cells = dialect.split(line, self.separator)
         is_header = names_any(cells, wanted_names) if reading.header is None else reading.header
         if not is_header and len(cells) != len(wanted):
-            raise InputError(f"line {number} must name its columns, or have just a value for each of {listed(wanted)}")
+            raise InputError(
+                f"line {number} must name its columns, or have just a value for each of {listed(wanted)}; "
+                "pass over a title with --skip-rows"
+            )
         self.header = column_names(cells) if is_header else None
         self._columns = self.header or wanted_names
 
@@ -150,7 +155,7 @@ class _StreamLayout:
         return None
 
     def _value(self, cell: str, position: int) -> str | float:
-        """A symbol, a number, or NaN for a blank. Any other cell stays as it is, for the model to refuse by name."""
+        """A symbol, a number, or NaN for a blank. An unknown symbol is for the model to refuse."""
         symbols = self._symbols.get(position)
         if symbols is not None and cell in symbols:
             return cell
@@ -162,9 +167,11 @@ class _StreamLayout:
             return math.nan
         amount = parser.as_amount(cell, self._decimal_mark(cell))
         if amount is None:
-            return cell
+            raise InputError(parser.not_a_number(cell))
         if amount.value in self._marked_numbers:
             return math.nan
+        if self._doubts_sentinels and is_plain_sentinel(amount.value):
+            raise InputError(f"{cell} may mark a blank. If so, pass --missing {cell}; if not, add --missing ''")
         if amount.value:
             first_cell, unit = self._first_amounts.setdefault(position, (cell, amount.unit))
             if unit != amount.unit:

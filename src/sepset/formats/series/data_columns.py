@@ -3,6 +3,7 @@
 The `available` columns are those that do not group, sort or label the rows, and are no covariates.
 """
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +13,7 @@ import polars as pl
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import counted, listed
-from sepset.core.roles.columns import ROW_LABELS, Role, role_in_rows
+from sepset.core.roles.columns import ROW_LABELS, Content, Role, role_in_rows
 from sepset.core.roles.survey import Survey
 from sepset.core.sequences import Sequences
 from sepset.formats.series.selection import NAMES, NUMBERS, ColumnSelection
@@ -21,6 +22,8 @@ from sepset.formats.tables.table import FileTable
 
 _SAMPLED_STATES = 2000  # rows, on which a column is judged to hold states
 _FEW_STATES = 50  # Up to this many distinct decimals may be states, such as ratings.
+_FEW_DATED_COLUMNS = 3  # that may be measurements to compare, and no steps
+_OPENS_WITH_YEAR = re.compile(r"(19|20)\d\d(\D|$)")
 _PATH = r"\S (>|->) (\D|\S+ (>|->) )"  # and not "BMI > 25"
 _DECIMAL = r"^-?\d*[.,]\d+"
 
@@ -32,11 +35,15 @@ def default_columns(table: FileTable, survey: Survey, available: list[str], sele
         remembered = [str(name) for name in selection.source.columns]
     if remembered and (len(available) > 1 or remembered[0].casefold() in map(str.casefold, available)):
         return [table.find(name) for name in remembered]
-    if len(available) == 1:
+    if len(available) == 1 and not _holds_dates(table, available[0]):
         if remembered:
             table.notes.append(f"took {available[0]!r} for the model's {remembered[0]!r}")
         return list(available)
     return _columns_of_a_sample(available, selection.width) or _columns_by_role(table, survey, available, selection)
+
+
+def _holds_dates(table: FileTable, name: str) -> bool:
+    return table.may_hold_times(name) and not table.is_numeric(name) and table.column(name).content is Content.TIMES
 
 
 def _columns_of_a_sample(available: list[str], width: int | None) -> list[str]:
@@ -63,21 +70,37 @@ def _columns_by_role(table: FileTable, survey: Survey, available: list[str], sel
     left_out = ", ".join(f"{name!r} ({reason})" for name, reason in reasons.items())
     if not columns:
         raise InputError(f"no column looks like data: {left_out or 'none is left'}. Choose with --columns")
+    dated = _named_by_times(table, columns)
+    if dated and not survey.timelines:
+        raise InputError(
+            f"the columns {dated[0]!r} to {dated[-1]!r} are named by times. If each row is a sequence, pass "
+            "--lines --header; if each is a step, choose with --columns"
+        )
     if left_out:
         table.notes.append(f"left out {left_out}; choose with --columns")
     return columns
 
 
+def _named_by_times(table: FileTable, names: Sequence[str]) -> list[str]:
+    """The columns that are named by years or dates, if most are."""
+    dated = [name for name in names if _OPENS_WITH_YEAR.match(name)]
+    return dated if table.headed and len(dated) > max(_FEW_DATED_COLUMNS, len(names) / 2) else []
+
+
 def step_columns(table: FileTable, available: list[str]) -> list[str]:
-    """The columns of a wide table that are steps: all but those that count, date or identify its rows."""
-    labels = {name: role_in_rows(table.column(name)) for name in available}
-    labels = {name: role for name, role in labels.items() if role in ROW_LABELS}
-    if len(labels) == len(available):
+    """The columns of a wide table that are steps: those named by times, or else all that do not label its rows."""
+    dated = _named_by_times(table, available)
+    if dated:
+        reasons = {name: "no time" for name in available if name not in dated}
+    else:
+        roles = {name: role_in_rows(table.column(name)) for name in available}
+        reasons = {name: role.value for name, role in roles.items() if role in ROW_LABELS}
+    if len(reasons) == len(available):
         return available
-    if labels:
-        left_out = ", ".join(f"{name!r} ({role.value})" for name, role in labels.items())
+    if reasons:
+        left_out = ", ".join(f"{name!r} ({reason})" for name, reason in reasons.items())
         table.notes.append(f"left out {left_out}; choose with --columns")
-    return [name for name in available if name not in labels]
+    return [name for name in available if name not in reasons]
 
 
 def emission_kinds(table: FileTable, columns: list[str], given: Sequence[str] | Mapping[str, str]) -> list[str]:

@@ -6,7 +6,6 @@ and whether its words are names or mistakes among numbers.
 
 import math
 import re
-import shlex
 import unicodedata
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -119,11 +118,7 @@ def checked(amounts: Amounts) -> Floats:
     if amounts.units[row] is not None:
         usual = amounts.text[_first_true((amounts.units == amounts.unit) & pl.Series(amounts.numbers != 0))]
         raise BadValue(row, cells.mixed_units(cell, usual))
-    raise BadValue(
-        row,
-        f"{cell!r} is not a number. If it means a blank, pass --missing {shlex.quote(cell)}; "
-        "if the row is no data, see --drop-lines",
-    )
+    raise BadValue(row, cells.not_a_number(cell))
 
 
 def sample_of(text: pl.Series, marks: Marks) -> Amounts:

@@ -99,12 +99,32 @@ def find_layout(
     if index is None:
         last_title = max((index for index in range(start) if _is_title(rows[index], body)), default=-1)
         return Layout(None, None, lines[last_title + 1], body.width)
+    for upper in range(max(index - 1, 0), min(index + 1, start - 1)):
+        joined = _joined_header(rows[upper], rows[upper + 1], body)
+        if joined is not None and lines[upper + 1] == lines[upper] + 1:
+            return Layout(joined, lines[upper], lines[upper + 1] + 1, len(joined))
     header = body.as_header(rows[index]) or list(rows[index])
     if all(len(cell) > 2 and cell[0] == cell[-1] == "'" for cell in header):
         header = [cell[1:-1] for cell in header]
     # Empty cells at the end of the header or of the rows make no columns.
     width = max(filled_width(header), min(body.width, len(header)))
     return Layout(header[:width], lines[index], lines[index] + 1, width)
+
+
+def _joined_header(upper: Cells, lower: Cells, body: Body) -> list[str] | None:
+    """Names such as "Bern min", where each cell of one row spans several columns that the next row tells apart."""
+    if not len(upper) == len(lower) == body.width:
+        return None
+    parts = body.above_values(lower)
+    has_spans = sum(map(bool, upper)) > 1 and not all(body.above_values(upper))
+    if not has_spans or len(set(parts)) == len(parts):
+        return None
+    names = []
+    span = ""
+    for cell, part in zip(upper, lower, strict=True):
+        span = cell or span
+        names.append(f"{span} {part}".strip())
+    return names if len(set(names)) == len(names) else None
 
 
 def _header_above_values(
@@ -124,7 +144,8 @@ def _header_above_values(
             break  # Above that, a row such as "Latitude,52.1" may only look like data.
         header = body.as_header(row)
         is_named = names_any(row, expected)
-        if header is None or is_units(row) or (index > start and not (follows_empty_line or is_named)):
+        stands_among_data = index > start and not follows_empty_line and not is_named
+        if header is None or is_units(row) or stands_among_data:
             continue
         words = {cell for cell in body.above_values(header) if is_word(cell)}
         if 2 * len(words) <= len(body.value_columns) or _recurs(header, rows[index + 1 :]):

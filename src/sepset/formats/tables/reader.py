@@ -149,7 +149,7 @@ def layout_of(sample: Sequence[NumberedRow], reading: Reading, *, tabular: bool,
         if headed is None and all(cell in reading.values for cell in row):
             headed = False
         layout = find_layout(sample, headed=headed, tabular=tabular, expected=reading.expected, spaced=spaced)
-    if layout.header_line == sample[-1][0]:
+    if layout.first_line > sample[-1][0]:
         raise InputError("the table has a header and no rows")
     if layout.header is None and reading.keep_rows:
         return layout._replace(first_line=line)
@@ -180,6 +180,9 @@ def _tidied(grid: Grid, layout: Layout, marks: Marks, reading: Reading) -> FileT
         lines = lines[is_wanted]
         is_ragged = is_ragged[is_wanted]
     header = [*(layout.header or []), *[""] * frame.width][: frame.width]
+    margin = next((index for index, column in enumerate(frame) if header[index] or column.count()), 0)
+    frame = frame[:, margin:]  # A row is judged by its first cell, and a table may stand away from the left edge.
+    header = header[margin:]
     table = FileTable(frame, lines, layout.header is not None, marks, reading.missing, dates=reading.dates)
     table.header_line = layout.header_line
     kept = _data_rows(table, is_ragged, header if table.headed else None, reading)
@@ -247,7 +250,7 @@ def _record_lines_above(
     reading: Reading,
 ) -> None:
     """Record the titles, the comments and the lines that the user left out. Only the titles need a note."""
-    titles = [(line, row) for line, row in sample if line < layout.first_line and line != layout.header_line]
+    titles = [(line, row) for line, row in sample if line < (layout.header_line or layout.first_line)]
     table.leave_out(
         [line for line, _ in titles], "above the table", [", ".join(filter(None, row)) for _, row in titles]
     )

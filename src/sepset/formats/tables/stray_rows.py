@@ -3,6 +3,7 @@
 A row that fits the table's shape is data, whatever words it holds. It is left out only on evidence from its values.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -23,6 +24,8 @@ TOTALS = "a row of totals"
 _ROWS_AT_EACH_END = 60  # among which units and footnotes are sought
 _MOST_UNITS_ROWS = 10
 _JUDGED_COLUMNS = 50
+_LONGEST_NAME = 4  # words
+_MARK_OF_PROSE = re.compile(r"^\*|: |\uff1a|^\W{3,}$")  # a star, a colon of either width, or marks alone
 _ORANGE_TYPES = {"d", "c", "s", "t", "discrete", "continuous", "string", "time"}
 _ORANGE_FLAGS = {"", "class", "meta", "ignore", "weight", "m", "i", "w"}
 
@@ -70,17 +73,20 @@ class StrayRows:
 
     def _footnotes(self) -> list[int]:
         """The last rows, if they open with words, and are set apart from the table or have none of its values."""
+        if self._body.filled_width == 1:
+            return []
         rows = np.flatnonzero(self.kept)[-_ROWS_AT_EACH_END:]
         notes = []
         confirmed = 0
         for row, cells in zip(rows[::-1].tolist(), self._cells(rows[::-1]), strict=True):
-            if self._body.filled_width == 1 or (not self._is_ragged[row] and not self._could_be_a_note(cells)):
-                break
-            if not is_word(next(filter(None, cells))):
+            fits_the_table = not self._is_ragged[row] and not self._could_be_a_note(cells)
+            if fits_the_table or not is_word(next(filter(None, cells))):
                 break
             notes.append(row)
             is_lone_sentence = filled_width(cells) == 1 and (0 in self._body.value_columns or _is_prose(cells[0]))
-            if (row > 0 and self._is_empty[row - 1]) or (is_lone_sentence and confirmed == len(notes) - 1):
+            follows_empty_row = row > 0 and self._is_empty[row - 1]
+            has_only_notes_below = confirmed == len(notes) - 1
+            if follows_empty_row or (is_lone_sentence and has_only_notes_below):
                 confirmed = len(notes)
         return notes[:confirmed]
 
@@ -112,7 +118,8 @@ class StrayRows:
             above_names = [cell for index, cell in enumerate(cells) if index not in self._body.value_columns]
             are_words = any(map(is_word, above_values)) and not any(map(is_value, above_values))
             differ = are_words and not words_are_names and len(set(above_values)) > 1 and not self._words_recur(cells)
-            if not above_values or not (is_units(cells) or (differ and (is_units(above_names) or len(units) > 0))):
+            are_bare_units = differ and (is_units(above_names) or len(units) > 0)
+            if not above_values or not (is_units(cells) or are_bare_units):
                 break
             units.append(row)
         return units
@@ -136,8 +143,8 @@ def _is_orange_header(rows: Sequence[Cells]) -> bool:
 
 
 def _is_prose(cell: str) -> bool:
-    """Whether a cell reads as a remark, and not as a name."""
-    return len(cell.split()) > 4 or cell.startswith("*") or ": " in cell or "\uff1a" in cell
+    """Whether a cell reads as a remark or a ruled line, and not as a name."""
+    return len(cell.split()) > _LONGEST_NAME or _MARK_OF_PROSE.search(cell) is not None
 
 
 def flags(frame: pl.DataFrame, condition: pl.Expr) -> Bools:

@@ -144,10 +144,12 @@ class FileTable:
         rows = np.flatnonzero(columns[name] == sentinel)
         marks = dict.fromkeys([*(self.missing or ()), *(f"{value:.15g}" for value in suspects.values())])
         options = " ".join(f"--missing {mark}" for mark in marks)
+        sharing = [other for other in columns if other not in suspects and sentinel in columns[other]]
+        caution = f" (which would blank it in {listed(sharing)} too; see --columns)" if sharing else ""
         raise InputError(
             f"{self.place(int(rows[0]))}, column {name!r}: {sentinel:.15g} stands far from the other values, in "
-            f"{counted(len(rows), 'cell')}, as a mark for a blank would. If it is one, pass {options}; if it is a "
-            "measurement, add --missing ''"
+            f"{counted(len(rows), 'cell')}, as a mark for a blank would. If it is one, pass {options}{caution}; "
+            "if it is a measurement, add --missing ''"
         )
 
     # Names
@@ -210,10 +212,12 @@ class FileTable:
         if measured and not are_few and not are_codes and self.is_numeric(name):
             numbers = self._measurements(name)
             self.refuse_sentinels({name: numbers})
-            if (numbers % 1 > 0).any():
+            if (numbers > np.floor(numbers)).any() or np.isinf(numbers).any():
                 return pl.Series(name, numbers, nan_to_null=True)
         names = self._as_names(name, distinct, keep).tolist()
         if all(isinstance(value, int) for value in names):
+            if measured and are_few and not keep and likely_sentinel(np.array(names, float)) is not None:
+                self.refuse_sentinels({name: self.numbers(name)})
             return text.replace_strict(distinct, names, return_dtype=pl.Int64)
         if measured and not are_codes and self.is_numeric(name):
             return pl.Series(name, self._measurements(name), nan_to_null=True)
@@ -256,6 +260,9 @@ class FileTable:
         are_codes = text.head(_GLANCED_AT).str.contains(r"^0\d\d+$").any() and text.str.len_bytes().n_unique() == 1
         if self.is_numeric(name) and not (are_codes and text.n_unique() == len(text)):
             return Column(name, Content.NUMBERS, self._without_marked(self.amounts(name).numbers))
+        countdown = Column.of_countdown(name, text)
+        if countdown is not None:
+            return countdown
         words = text.drop_nulls().unique(maintain_order=True)
         codes = text.cast(pl.Enum(words)).to_physical().cast(pl.Float64).to_numpy()
         return Column(name, Content.NAMES, codes, words.to_list() if len(words) <= MONTHS else ())

@@ -45,6 +45,9 @@ _OVERLAP_BYTES = 1 << 15  # between chunks of XML, so that a cell and its formul
 _STYLES = "xl/styles.xml"
 
 _LONGEST_COVER = 40  # rows
+_LONGEST_NOTES = 1000  # rows
+_SENTENCE = r"(\p{L}{2,}[,.]? ){8}"
+_FEWEST_SENTENCES = 3
 _WORDS = r"\p{L}{2}|^\d{4}-\d\d-\d\d"  # or a date, such as that of an export
 
 _DAY_OF_A_BARE_TIME = "1899-12-31 "
@@ -120,14 +123,16 @@ def _first_table(book: "ExcelReader") -> tuple[int, "ExcelSheet"]:
 
 
 def _is_cover(sheet: "ExcelSheet") -> bool:
-    """Whether a sheet is empty, or a few lines of words of which none recurs."""
-    if sheet.height > _LONGEST_COVER:
+    """Whether a sheet is empty, a few lines of words of which none recurs, or notes with whole sentences among them."""
+    if sheet.height > _LONGEST_NOTES:
         return False
     rows = [[cell for cell in row if cell] for row in sheet.to_polars().rows()]
     if any(len(row) > 1 for row in rows):
         return False
     lines = pl.Series([cell for row in rows for cell in row], dtype=pl.String)
-    return lines.is_unique().all() and lines.str.contains(_WORDS).all()
+    if lines.filter(lines.str.contains(_SENTENCE)).n_unique() >= _FEWEST_SENTENCES:
+        return True
+    return sheet.height <= _LONGEST_COVER and lines.is_unique().all() and lines.str.contains(_WORDS).all()
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:

@@ -91,7 +91,7 @@ def tally(frame: Frame, name: Name, weights: Floats, blank_marks: Collection[Nam
 def _role(name: Name, values: Sequence[object], rows: float) -> Role:
     if set(map(type, values)) <= {int, float}:
         return role_by_values(Column(name, Content.NUMBERS, np.array(values, float)), rows)
-    return role_by_values(Column.of(name, np.fromiter(values, object, len(values))), rows)
+    return role_by_values(Column.of_codes(name, values, np.arange(len(values))), rows)
 
 
 def merged(name: Name, parts: list[ColumnTally]) -> ColumnTally:

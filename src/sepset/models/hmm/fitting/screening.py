@@ -1,14 +1,18 @@
 """Data that a fit would misread: an array whose rows are sequences, and columns that count, date or group the rows."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from sepset.core import names
+from sepset.core.arrays import Array
+from sepset.core.cells import as_number
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import Name
 from sepset.core.roles.columns import ROW_LABELS, Column, Content, Role, role_by_values
+from sepset.core.roles.doubts import FEW_NUMBERS
 from sepset.core.roles.survey import Survey, disorder
 from sepset.core.sequences import SEVERAL, Sequences, Source, as_sequences
 from sepset.distributions.choice import EmissionChoice, default_kind
@@ -45,14 +49,19 @@ def _without_row_labels(table: Sequences, form: ModelForm) -> tuple[Sequences, l
     A column stays if the user's options name it. Rows that do not seem to be one sequence in time order are refused.
     """
     kinds = form.emissions.kinds
-    if table.columns is None or len(table.columns) == 1 or not isinstance(kinds, str | Mapping | None):
+    if table.columns is None or not isinstance(kinds, str | Mapping | None):
         return table, []
     named = form.covariates_among(table.columns)
     if isinstance(kinds, Mapping):
         named |= {find_column(name, table.columns) for name in kinds}
     values = dict(zip(table.columns, as_columns(table).T, strict=True))
-    survey = Survey(table.columns, lambda name: Column.of(name, values[name]))
     unnamed = [name for name in table.columns if name not in named]
+    if not isinstance(kinds, str):
+        for name in unnamed:
+            _refuse_words_among_numbers(name, values[name])
+    if len(table.columns) == 1:
+        return table, []
+    survey = Survey(table.columns, lambda name: Column.of(name, values[name]))
     _refuse_other_arrangements(survey, unnamed, len(table.steps))
     labels = [name for name in unnamed if survey.roles[name] in ROW_LABELS]
     if not labels or len(labels) == form.modelled_count(table.columns):
@@ -60,6 +69,20 @@ def _without_row_labels(table: Sequences, form: ModelForm) -> tuple[Sequences, l
     kept = tuple(name for name in table.columns if name not in labels)
     left_out = ", ".join(f"{name!r} ({survey.roles[name].value})" for name in labels)
     return as_sequences(table, Source(kept)), [f"left out {left_out}; to model a column, name it in `emissions`"]
+
+
+def _refuse_words_among_numbers(name: Name, values: Array) -> None:
+    """One word makes pandas read a column of measurements as text, and each would then be a symbol of its own."""
+    if values.dtype.kind not in "OU":
+        return
+    distinct, _ = names.distinct_values(values)
+    texts = [value for value in distinct if isinstance(value, str)]
+    words = [text for text in texts if math.isnan(as_number(text))]
+    if words and len(texts) - len(words) > FEW_NUMBERS * len(words):
+        raise InputError(
+            f"column {name!r} has {words[0]!r} among numbers. If that means a blank, make the column numbers with NaN "
+            f"there; if each value is a symbol, pass emissions={{{name!r}: 'categorical'}}"
+        )
 
 
 def _refuse_other_arrangements(survey: Survey, columns: list[Name], rows: int) -> None:
