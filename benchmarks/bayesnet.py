@@ -58,6 +58,12 @@ def network(name: str) -> ss.BayesNet:
     return net
 
 
+def forget_plans(net: ss.BayesNet) -> None:
+    """Drop what a network has kept of the plans of its questions."""
+    vars(net).pop("junction", None)
+    vars(net).pop("listings", None)
+
+
 def half_the_leaves(net: ss.BayesNet) -> dict[Name, Name]:
     """Evidence on every other leaf. It comes from one draw, so that it is possible."""
     parents = {parent for parent, _ in net.edges}
@@ -109,7 +115,7 @@ def all_marginals(name: str) -> str:
         return [answer.vector(variable) for variable in net.variables]
 
     def ask_afresh() -> list[Floats]:
-        vars(net).pop("junction", None)  # It holds the plan of each question.
+        forget_plans(net)
         return ask()
 
     ours = timed(ask_afresh, 0.5, least=3)
@@ -147,7 +153,7 @@ def many_rows(name: str, target: str, rows: int = 10_000) -> str:
     table = with_blanks(net.sample(rows, seed=0).drop(target), 0.3)
 
     def ask_afresh() -> Floats:
-        vars(net).pop("junction", None)
+        forget_plans(net)
         return net.predict_proba(table, target)
 
     ours = timed(ask_afresh)

@@ -14,12 +14,15 @@ from pytest import approx
 
 import sepset as ss
 from sepset.engines.factors import plan, rows
+from sepset.models.factored.listings import Listings
 
 
-@pytest.mark.parametrize("threaded", [False, True])
+@pytest.mark.parametrize("way", ["listed", "planned", "threaded"])
 @pytest.mark.parametrize("spread", [1, 300])
-def test_queries_match_enumeration(spread, threaded, monkeypatch):
-    if threaded:
+def test_queries_match_enumeration(spread, way, monkeypatch):
+    if way != "listed":
+        monkeypatch.setattr(Listings, "posteriors", lambda *_: None)
+    if way == "threaded":
         monkeypatch.setattr(plan, "_THREADED_CELLS", 4)
     rng, possible = np.random.default_rng(spread), 0
     for _ in range(120):

@@ -18,6 +18,9 @@ steps 4 and 5 for the observed values. Read that class first: it is short, and c
 arithmetic on one clique's table that the passes share. `sepset.models.factored.junction` is where a user's query
 enters, and `sepset.explain` prints the messages of a small one.
 
+A query on a few thousand cells would spend most of its time between those steps. `listing` does them in two compiled
+calls, on cells that `places` spells out, and leaves to the steps above whatever is large or could underflow.
+
 Three modules serve Bayesian networks only. `rows` runs both passes for many rows of evidence at once, `batch` chooses
 between that and a tree for each row, and `ancestral` samples parents first, with no tree.
 

@@ -9,12 +9,39 @@ and 12.2.
 
 import numpy as np
 
-from sepset.core.arrays import Floats, Ints
-from sepset.core.jit import allocating_kernel
+from sepset.core.arrays import Bools, Floats, Ints
+from sepset.core.jit import allocating_kernel, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.factors.graph import FactorGraph, FactorTables, Scopes
 from sepset.engines.weights import pick
 
 _STATES_PER_CALL = 30_000  # so that the rows being drawn stay in cache
+
+
+@interpretable(lambda scopes, *_: 3 * len(scopes.variables))
+@kernel
+def mark_ancestors(scopes: Scopes, variables: Bools, tables: Bools, waiting: Ints) -> None:
+    """Mark the ancestors of the marked `variables` too, and leave marked only the `tables` of those variables.
+
+    A variable whose table is not marked to begin with has no parents. `waiting` is scratch, with a place for each.
+    """
+    count = 0
+    for variable in range(len(variables)):
+        if variables[variable]:
+            waiting[count] = variable
+            count += 1
+    while count:
+        count -= 1
+        child = waiting[count]
+        if not tables[child]:
+            continue
+        for parent in scopes.variables[scopes.first[child] : scopes.first[child + 1] - 1]:
+            if not variables[parent]:
+                variables[parent] = True
+                waiting[count] = parent
+                count += 1
+    for variable in range(len(variables)):
+        tables[variable] &= variables[variable]
 
 
 def draw(graph: FactorGraph, order: Ints, fixed: Ints, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
@@ -33,6 +60,7 @@ def draw(graph: FactorGraph, order: Ints, fixed: Ints, count: int, rng: np.rando
     return drawn, log_weights
 
 
+@interpretable(lambda scopes, tables, order, fixed, uniforms, *_: 20 * uniforms.size)
 @allocating_kernel
 def _draw_rows(
     scopes: Scopes, tables: FactorTables, order: Ints, fixed: Ints, uniforms: Floats, drawn: Ints, log_weights: Floats

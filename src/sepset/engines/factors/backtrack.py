@@ -10,12 +10,14 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import allocating_kernel, inline
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.factors.clique import Messages
 from sepset.engines.factors.graph import FactorTables, Scopes, factor_entry
-from sepset.engines.factors.junction_tree import JunctionTree
+from sepset.engines.factors.junction_tree import JunctionTree, estimated_steps
 from sepset.engines.weights import argmax, pick
 
 
+@interpretable(lambda scopes, tables, tree, *_: estimated_steps(tree))
 @allocating_kernel
 def choose_best_states(
     scopes: Scopes, tables: FactorTables, tree: JunctionTree, messages: Messages, assignment: Ints
@@ -31,6 +33,7 @@ def choose_best_states(
         assignment[tree.eliminated[clique]] = argmax(weights)
 
 
+@interpretable(lambda scopes, tables, tree, messages, uniforms, assignments: 50 * uniforms.size)
 @allocating_kernel
 def draw_states(
     scopes: Scopes, tables: FactorTables, tree: JunctionTree, messages: Messages, uniforms: Floats, assignments: Ints

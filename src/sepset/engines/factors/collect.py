@@ -18,6 +18,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import allocating_kernel, inline, subroutine
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.factors.clique import (
     COMPUTE,
     FINISH,
@@ -31,12 +32,13 @@ from sepset.engines.factors.clique import (
     open_clique,
 )
 from sepset.engines.factors.graph import FactorTables, Scopes
-from sepset.engines.factors.junction_tree import JunctionTree
+from sepset.engines.factors.junction_tree import JunctionTree, estimated_steps
 
 # The least normal number is about exp(-708). Stopping short of it allows for a division by a sum of many cells.
 _MAX_DEPTH = 660.0
 
 
+@interpretable(lambda scopes, tables, tree, *_: estimated_steps(tree))
 @allocating_kernel
 def collect(
     scopes: Scopes,

@@ -23,6 +23,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import allocating_kernel, inline, subroutine
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.factors.clique import (
     COMPUTE,
     FINISH,
@@ -39,7 +40,7 @@ from sepset.engines.factors.clique import (
     operand_start,
 )
 from sepset.engines.factors.graph import FactorTables, Scopes
-from sepset.engines.factors.junction_tree import NO_VARIABLE, JunctionTree
+from sepset.engines.factors.junction_tree import NO_VARIABLE, JunctionTree, estimated_steps
 
 
 class PosteriorSums(NamedTuple):
@@ -51,6 +52,7 @@ class PosteriorSums(NamedTuple):
     counts: Floats  # the marginal of each factor, laid out as the tables are; empty if they are not wanted
 
 
+@interpretable(lambda scopes, tables, tree, *_: estimated_steps(tree))
 @allocating_kernel
 def distribute(
     scopes: Scopes,

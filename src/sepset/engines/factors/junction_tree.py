@@ -31,10 +31,12 @@ import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import allocating_kernel, inline, subroutine
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.factors.graph import Scopes
 from sepset.engines.factors.ordering import ABSENT, MAX
 
 NO_VARIABLE = -1  # what the root eliminates
+_STEPS_PER_OPERAND = 50  # besides one for each cell of its clique
 _UNASSIGNED = -1  # the clique of a factor that is not active
 
 
@@ -59,6 +61,13 @@ class JunctionTree(NamedTuple):
     max_incoming_cells: int  # the most cells that the messages into one clique have between them
 
 
+def estimated_steps(tree: JunctionTree) -> float:
+    """Return about how many turns of a loop one pass over the tree takes, to tell whether it is worth compiling."""
+    cells = np.diff(tree.first_cell) * tree.cardinalities.astype(float)
+    return float((cells + _STEPS_PER_OPERAND) @ (np.diff(tree.first_operand) + 2))
+
+
+@interpretable(lambda scopes, active, roles, order, first, neighbours, kept: 50 * (len(roles) + len(neighbours)))
 @allocating_kernel
 def build_junction_tree(
     scopes: Scopes, active: Bools, roles: Ints, order: Ints, first_neighbour: Ints, neighbours: Ints, kept: Ints

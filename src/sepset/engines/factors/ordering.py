@@ -21,6 +21,7 @@ import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import allocating_kernel, inline, subroutine
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.factors.elimination_graph import (
     EliminationGraph,
     add_edge,
@@ -43,10 +44,13 @@ _RULE_COUNT = 4
 # How a trial ends.
 _FINISHED, _TOO_COSTLY, _OUT_OF_EDGES = range(3)
 
+_FEWEST_EDGES = 256  # for which room is made
 _OVER_CAP_SCORE = 1e200  # puts a variable whose clique is over the cap after all others
 _TIE_BREAK = 0.01  # Of two variables with the same fill, the one with the smaller clique goes first.
 _LARGEST_LOG_SIZE = 600  # keeps a count of cells finite
 _NOISE_LEVELS = [1.05, 1.5, 3]  # A restart multiplies each score by a random number from 1 up to one of these.
+
+STEPS_PER_VARIABLE = 500  # of an uncompiled trial, on a graph with small cliques
 
 # Work is counted in steps on the graph.
 _WORK_OF_AN_ELIMINATION = 30  # besides a step for each pair of neighbours
@@ -179,6 +183,11 @@ def _eliminate(
     graph.work[0] += len(neighbours) * len(neighbours) + _WORK_OF_AN_ELIMINATION
 
 
+def _steps_of_a_trial(scopes: Scopes, *_: object) -> int:
+    return STEPS_PER_VARIABLE * len(scopes.variables) // 2
+
+
+@interpretable(_steps_of_a_trial)
 @allocating_kernel
 def _greedy_elimination(
     scopes: Scopes,
@@ -237,6 +246,26 @@ def _greedy_elimination(
     )
 
 
+@allocating_kernel
+def first_order(scopes: Scopes, active: Bools, roles: Ints, max_cells: float) -> EliminationOrder:
+    """Return the order of `find_order`'s first trial, which is given up at over `max_cells` in all its cliques."""
+    pairs = 0
+    for factor in range(len(active)):
+        if active[factor]:
+            pairs += (scopes.first[factor + 1] - scopes.first[factor]) ** 2
+    max_edges = _FEWEST_EDGES
+    while max_edges < pairs:
+        max_edges *= 2
+    noise = np.empty(len(roles))
+    noise[:] = 1.0
+    rule = np.int64(_WEIGHTED_MIN_FILL).item()  # As a constant, it would have the trial compiled again for it alone.
+    while True:
+        trial = _greedy_elimination(scopes, active, roles, rule, noise, math.log(max_cells), max_cells, max_edges)
+        if trial.ending != _OUT_OF_EDGES:
+            return EliminationOrder(trial.order, trial.first, trial.neighbours, trial.cells, trial.ending == _FINISHED)
+        max_edges *= 2
+
+
 def find_order(
     scopes: Scopes, active: Bools, roles: Ints, cap: float, uses: float = 1.0, max_work: float = 4e8
 ) -> EliminationOrder:
@@ -246,7 +275,7 @@ def find_order(
     search, of up to `max_work` steps. Work is counted, not timed, so the same question always gets the same order.
     """
     arities = scopes.arities
-    max_edges = 1 << int(arities @ arities + 256).bit_length()  # a guess, which is doubled if it is too small
+    max_edges = 1 << int(arities @ arities + _FEWEST_EDGES).bit_length()  # a guess, which is doubled if it is too small
     noise = np.ones(len(roles))
     rng = None  # Most searches end before a restart, and making a generator takes longer than they do.
     best = None

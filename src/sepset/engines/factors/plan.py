@@ -5,6 +5,7 @@ and the memory that they will take before anything large is allocated.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ class Plan:
     cells: Floats  # (C,): in each clique
     ranges: tuple[CliqueRange, ...]  # all the cliques, in order
 
-    @property
+    @cached_property
     def memory(self) -> float:
         """The bytes that a query takes. Only messages are stored, and never the table of a clique."""
         return CELL_BYTES * (int(self.tree.first_cell[-1]) + self.tree.max_incoming_cells)

@@ -87,8 +87,13 @@ class Propagation:
             draw_states(self._graph.scopes, self._graph.tables, self._plan.tree, self._messages, uniforms, rows)
         return drawn
 
+    def table(self) -> Floats:
+        """Return the table over the kept variables, flat, over exp(`log_z`). It is the root's message."""
+        table = self._messages.values[self._plan.tree.first_cell[-2] :]
+        return np.exp(table) if self._messages.stored_in_logs[-1] else table
+
     def log_table(self) -> Floats:
-        """Return the log of the table over the kept variables, flat, less `log_z`. It is the root's message."""
+        """Return the log of `table`, which is exact even where that underflows."""
         table = self._messages.values[self._plan.tree.first_cell[-2] :]
         return table if self._messages.stored_in_logs[-1] else log_of(table)
 

@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, offsets_of
-from sepset.core.jit import allocating_kernel, inline, subroutine
+from sepset.core.jit import allocating_kernel, inline, kernel, subroutine
 from sepset.core.jit.lanes import LANES, Lanes, load, spread, store, where
 from sepset.core.threads import parallel_map
-from sepset.engines.factors.graph import FactorGraph, Scopes
+from sepset.engines.factors.graph import FactorGraph
 from sepset.engines.factors.junction_tree import NO_VARIABLE, JunctionTree
+from sepset.engines.factors.places import list_places
 from sepset.engines.factors.plan import Plan
 
 MIN_PROBABILITY = 1e-100
@@ -133,9 +134,9 @@ def _rows_per_task(row_count: int, cell_count: int, wants_counts: bool) -> int:
 
 def _list_cells(graph: FactorGraph, plan: Plan) -> _CliqueCells:
     sizes = plan.cells.astype(np.int64)
-    first_place = offsets_of(np.repeat(sizes, np.diff(plan.tree.first_operand)))
-    cells = _CliqueCells(offsets_of(sizes), first_place, np.empty(first_place[-1], np.uint32), np.ones(sizes.sum()))
-    _fill_cells(graph.scopes, graph.tables.values, plan.tree, cells)
+    first_place, places = list_places(graph.scopes, plan.tree)
+    cells = _CliqueCells(offsets_of(sizes), first_place, places, np.ones(sizes.sum()))
+    _multiply_factors(graph.tables.values, len(graph.scopes.offsets), plan.tree, cells)
     return cells
 
 
@@ -150,25 +151,16 @@ def _factor_counts(graph: FactorGraph, tree: JunctionTree, cells: _CliqueCells, 
     return counts.astype(float)
 
 
-@allocating_kernel
-def _fill_cells(scopes: Scopes, values: Floats, tree: JunctionTree, cells: _CliqueCells) -> None:
-    """Fill `cells.places`, and multiply each factor's `values` into `cells.potentials`."""
+@kernel
+def _multiply_factors(values: Floats, factor_count: int, tree: JunctionTree, cells: _CliqueCells) -> None:
+    """Multiply each factor's `values` into `cells.potentials`."""
     for clique in range(len(tree.eliminated)):
-        separator = tree.separators[tree.first_separator[clique] : tree.first_separator[clique + 1]]
+        potentials = cells.potentials[cells.first[clique] : cells.first[clique + 1]]
         for k in range(tree.first_operand[clique], tree.first_operand[clique + 1]):
-            operand = tree.operands[k]
-            is_factor = operand < len(scopes.offsets)
-            places = cells.places[cells.first_place[k] :]
-            places[0] = scopes.offsets[operand] if is_factor else tree.first_cell[operand - len(scopes.offsets)]
-            filled = 1
-            for axis in range(len(separator), -1, -1):  # Axis 0 is the eliminated variable.
-                cardinality = scopes.cardinalities[separator[axis - 1]] if axis else tree.cardinalities[clique]
-                for i in range(filled, filled * cardinality):
-                    places[i] = places[i - filled] + tree.strides[tree.first_stride[k] + axis]
-                filled *= cardinality
-            if is_factor:
-                for i in range(filled):
-                    cells.potentials[cells.first[clique] + i] *= values[places[i]]
+            if tree.operands[k] < factor_count:
+                places = cells.places[cells.first_place[k] :]
+                for i in range(len(potentials)):
+                    potentials[i] *= values[places[i]]
 
 
 @allocating_kernel

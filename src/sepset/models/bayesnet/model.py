@@ -199,11 +199,10 @@ class BayesNet(CaseQueries):
         The table of a variable with no wanted descendant sums to 1, and is dropped. So is that of a `forced` one.
         """
         variables = wanted.copy()
-        if not wanted.all():
-            ancestors = self.dag.ancestors(np.flatnonzero(wanted).tolist(), cut=set(forced))
-            variables[list(ancestors)] = True
-        tables = variables.copy()
-        tables[list(forced)] = False
+        tables = np.ones(len(wanted), bool)
+        for variable in forced:
+            tables[variable] = False
+        ancestral.mark_ancestors(self.factor_graph.scopes, variables, tables, np.empty(len(wanted), np.int64))
         return tables, variables
 
     def sampling_order(self) -> list[int]:

@@ -1,8 +1,7 @@
 """What is known when a query is asked: observations, likelihoods and interventions. Each is a *finding*."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -23,8 +22,7 @@ class ByVariable(Protocol):
         """Each variable's name, with its value."""
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """Findings, with variables and states by number. It is false if it has nothing but interventions."""
 
     observed: dict[int, int]
@@ -34,20 +32,16 @@ class Evidence:
     @classmethod
     def parse(cls, variables: Variables, observed: object, likelihoods: object, forced: object) -> Self:
         """Check and number a user's findings. Each argument is a `ByVariable` or None. Blanks are left out."""
-        given_states = _by_number(variables, observed)
+        if likelihoods is None and forced is None:
+            return cls(_states_by_number(variables, observed), {}, {})
+        observed_states = _states_by_number(variables, observed)
         given_weights = _by_number(variables, likelihoods)
-        given_settings = _by_number(variables, forced)
-        evidence = cls(
-            observed={variable: variables.state(variable, state) for variable, state in given_states.items()},
-            likelihoods={
-                variable: _likelihood(variables, variable, weights) for variable, weights in given_weights.items()
-            },
-            forced={variable: variables.state(variable, state) for variable, state in given_settings.items()},
-        )
-        both = evidence.forced.keys() & evidence.observed.keys()
+        weights = {variable: _likelihood(variables, variable, given) for variable, given in given_weights.items()}
+        forced_states = _states_by_number(variables, forced)
+        both = forced_states.keys() & observed_states.keys()
         if both:
             raise InputError(f"{variables.names[min(both)]!r} is both observed and set by `do`; choose one")
-        return evidence
+        return cls(observed_states, weights, forced_states)
 
     @classmethod
     def from_row(cls, row: Array) -> Self:
@@ -83,7 +77,8 @@ class Evidence:
 
     def fixed(self, variable_count: int) -> Ints:
         """Return the state of each variable that is observed or set, and -1 for the others."""
-        states = np.full(variable_count, -1)
+        states = np.empty(variable_count, np.int64)
+        states.fill(-1)
         for variable, state in (self.observed | self.forced).items():
             states[variable] = state
         return states
@@ -102,6 +97,8 @@ class Evidence:
 
     def with_likelihoods_active(self, active: Bools) -> Bools:
         """Extend the marks of a graph's active factors to the factors that `added_to` adds."""
+        if not self.likelihoods:
+            return active
         return np.append(active, np.ones(len(self.likelihoods), bool))
 
     def describe(self, variables: Variables) -> str:
@@ -122,6 +119,15 @@ def _describe_state(variables: Variables, variable: int, state: int) -> str:
     name = variables.names[variable]
     value = str(variables.states[variable][state])
     return f"{name} {value}" if value.startswith(("<", ">")) else f"{name}={value}"
+
+
+def _states_by_number(variables: Variables, given: object) -> dict[int, int]:
+    """Number the variables and the states of a user's findings, and leave out the blanks."""
+    if type(given) is dict:
+        numbered = variables.exact_findings(given)
+        if numbered is not None:
+            return numbered
+    return {variable: variables.state(variable, state) for variable, state in _by_number(variables, given).items()}
 
 
 def _by_number(variables: Variables, given: object) -> dict[int, object]:

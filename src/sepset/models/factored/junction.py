@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Ints
+from sepset.core.arrays import Bools
 from sepset.core.checks import check_memory
 from sepset.core.errors import TooLarge
 from sepset.engines.factors.graph import FactorGraph
@@ -60,29 +60,18 @@ class JunctionTrees:
 
     def plan(self, question: Question, evidence: Evidence, max_memory: float, uses: float = 1.0) -> tuple[Plan, Bools]:
         """Return the plan, and which factors it uses. Raises `TooLarge` if it needs over `max_memory` bytes."""
-        cardinalities = self.graph.scopes.cardinalities
-        wanted = np.full(len(cardinalities), question.marginals_of is None)
-        wanted[[*(question.marginals_of or ()), *question.maximised, *question.kept, *evidence.informed]] = True
-
-        roles = np.full(len(cardinalities), SUM)
-        if question.maximised:
-            roles[list(question.maximised)] = MAX
-        is_known = evidence.fixed(len(cardinalities)) >= 0
-        roles[is_known | (cardinalities == 1)] = ABSENT
-        kept = [variable for variable in question.kept if roles[variable] != ABSENT]
-        roles[kept] = KEEP
-
         key = (
-            roles.tobytes(),
-            wanted.tobytes(),
-            uses > 1,
-            tuple(kept),
+            None if question.marginals_of is None else _hashable(question.marginals_of),
+            _hashable(question.maximised),
+            tuple(question.kept),
+            frozenset(evidence.observed),
             tuple(evidence.forced),
             tuple(evidence.likelihoods),
+            uses > 1,
         )
         planned = self._plans.get(key)
         if planned is None:
-            planned = self._new_plan(roles, wanted, kept, evidence, max_memory, uses)
+            planned = self._new_plan(question, evidence, max_memory, uses)
             if len(self._plans) >= _MAX_CACHED_PLANS:
                 self._plans.clear()
             self._plans[key] = planned
@@ -90,10 +79,19 @@ class JunctionTrees:
         check_memory(plan.memory, "the exact answer", max_memory, _ADVICE)
         return plan, active
 
-    def _new_plan(
-        self, roles: Ints, wanted: Bools, kept: Sequence[int], evidence: Evidence, max_memory: float, uses: float
-    ) -> tuple[Plan, Bools]:
-        """Drop what has no bearing on the `wanted` variables, and build a junction tree for the rest."""
+    def _new_plan(self, question: Question, evidence: Evidence, max_memory: float, uses: float) -> tuple[Plan, Bools]:
+        """Give each variable its role, drop what has no bearing on the question, and build a tree for the rest."""
+        cardinalities = self.graph.scopes.cardinalities
+        wanted = np.full(len(cardinalities), question.marginals_of is None)
+        wanted[[*(question.marginals_of or ()), *question.maximised, *question.kept, *evidence.informed]] = True
+
+        roles = np.full(len(cardinalities), SUM)
+        if question.maximised:
+            roles[list(question.maximised)] = MAX
+        roles[evidence.certain(cardinalities) >= 0] = ABSENT
+        kept = [variable for variable in question.kept if roles[variable] != ABSENT]
+        roles[kept] = KEEP
+
         active, present = self._relevant(wanted, list(evidence.forced))
         roles[~present] = ABSENT
         active = evidence.with_likelihoods_active(active)
@@ -103,3 +101,7 @@ class JunctionTrees:
         except TooLarge as error:
             raise TooLarge(f"{error}. {_ADVICE}") from None
         return plan, active
+
+
+def _hashable(variables: Sequence[int]) -> Sequence[int]:
+    return variables if isinstance(variables, range) else tuple(variables)

@@ -21,6 +21,7 @@ from sepset.engines.factors.propagation import Propagation
 from sepset.models.factored.conflicts import conflicting_findings
 from sepset.models.factored.evidence import NO_EVIDENCE, ByVariable, Evidence
 from sepset.models.factored.junction import EVERY_MARGINAL, ONLY_LOG_Z, JunctionTrees, Question
+from sepset.models.factored.listings import LISTING_MEMORY, Listings
 from sepset.models.factored.options import DEFAULT_SEED, given_options, is_exact
 from sepset.models.factored.results import Assignment, Cost, Draws, Estimate, Joint, Marginals
 from sepset.models.factored.variables import VariableNames, Variables
@@ -86,10 +87,8 @@ class FactorModel(Immutable, Shown, ABC):
         asked = range(len(self.variables)) if wanted is None else wanted
         options = given_options(seed, damping=damping, max_iter=max_iter, tol=tol, samples=samples, chains=chains)
         if is_exact(method, options):
-            propagation = self.propagate(Question(marginals_of=wanted), known, max_memory)
-            probabilities = self._normalised(propagation.marginals(), known)
-            log_normaliser = partial(self._log_normaliser, max_memory)
-            return Marginals(self, known, asked, propagation.log_z, log_normaliser, probabilities)
+            log_z, probabilities = self._posteriors(wanted, known, max_memory)
+            return Marginals(self, known, asked, log_z, partial(self._log_normaliser, max_memory), probabilities)
 
         from sepset.models.factored.approximate import methods
         from sepset.models.factored.approximate.problem import Problem
@@ -114,19 +113,9 @@ class FactorModel(Immutable, Shown, ABC):
         asked = self.variables.positions(variables)
         if not 0 < len(asked) <= _MAX_JOINT_VARIABLES:
             raise InputError(f"a joint takes from 1 to {_MAX_JOINT_VARIABLES} variables")
-        shape = self.variables.cardinalities[asked]
-        memory = _BYTES_PER_JOINT_CELL * shape.prod(dtype=float)
-        checks.check_memory(memory, f"a table over these {len(asked)} variables", max_memory)
-
-        propagation = self.propagate(Question(kept=asked), known, max_memory)
-        weights = np.exp(propagation.log_table())
-        total = weights.sum()
-        # The junction tree has no axis for a variable whose state is certain. Its other states get zeros.
-        certain = known.certain(self.variables.cardinalities)
-        possible = tuple(slice(None) if certain[variable] < 0 else int(certain[variable]) for variable in asked)
-        table = np.zeros(shape)
-        table[possible] = (weights / total).reshape(table[possible].shape)
-        log_partition = propagation.log_z + float(np.log(total))
+        cells = math.prod(float(len(self.variables.states[variable])) for variable in asked)
+        checks.check_memory(_BYTES_PER_JOINT_CELL * cells, f"a table over these {len(asked)} variables", max_memory)
+        log_partition, table = self._joint_table(asked, known, max_memory)
         return Joint(self, known, asked, log_partition, partial(self._log_normaliser, max_memory), table)
 
     def most_probable(
@@ -279,9 +268,14 @@ class FactorModel(Immutable, Shown, ABC):
         """The junction trees of this model, which are planned as queries come."""
         return JunctionTrees(self.factor_graph, self.relevant_factors)
 
+    @cached_property
+    def listings(self) -> Listings:
+        """The junction trees of this model's small queries."""
+        return Listings(self.factor_graph, is_network=self.is_directed)
+
     def names_at(self, variables: Iterable[int]) -> tuple[Name, ...]:
         """Return the names of the variables with these numbers."""
-        return tuple(self.variables.names[variable] for variable in variables)
+        return tuple(map(self.variables.names.__getitem__, variables))
 
     def propagate(self, question: Question, evidence: Evidence, max_memory: float) -> Propagation:
         """Run the collect pass of the junction tree. Raises `ImpossibleEvidence` if nothing has any weight."""
@@ -306,7 +300,40 @@ class FactorModel(Immutable, Shown, ABC):
             return Estimate(-np.inf)
         return Estimate(result.log_value or 0.0, **result.quality(method))
 
+    def _posteriors(self, wanted: Sequence[int] | None, evidence: Evidence, max_memory: float) -> tuple[float, Floats]:
+        """Return log Z given the evidence, and the exact marginals of the `wanted` variables, among all end to end."""
+        if _allows_a_listing(max_memory):
+            found = self.listings.posteriors(wanted, evidence)
+            if found is not None and found[0] > -math.inf:
+                return found
+        if wanted is None or len(wanted) != 1:
+            propagation = self.propagate(Question(marginals_of=wanted), evidence, max_memory)
+            return propagation.log_z, self._normalised(propagation.marginals(), evidence)
+
+        # One variable is eliminated last, which spares the distribute pass.
+        log_z, table = self._joint_table(wanted, evidence, max_memory)
+        first_state = self.variables.first_state
+        probabilities = np.zeros(first_state[-1])
+        probabilities[first_state[wanted[0]] : first_state[wanted[0] + 1]] = table
+        return log_z, probabilities
+
+    def _joint_table(self, asked: Sequence[int], evidence: Evidence, max_memory: float) -> tuple[float, Floats]:
+        """Return log Z given the evidence, and the posterior of the `asked` variables, with an axis for each."""
+        propagation = self.propagate(Question(kept=asked), evidence, max_memory)
+        weights = propagation.table()
+        total = float(weights.sum())
+        # The junction tree has no axis for a variable whose state is certain. Its other states get zeros.
+        certain = evidence.observed | evidence.forced
+        possible = tuple(certain.get(variable, slice(None)) for variable in asked)
+        table = np.zeros([len(self.variables.states[variable]) for variable in asked])
+        table[possible] = (weights / total).reshape(table[possible].shape)
+        return propagation.log_z + math.log(total), table
+
     def _log_partition(self, evidence: Evidence, max_memory: float) -> float:
+        if _allows_a_listing(max_memory):
+            found = self.listings.posteriors((), evidence)
+            if found is not None:
+                return found[0]
         return self.junction.run(ONLY_LOG_Z, evidence, max_memory).log_z
 
     def _impossible(self, evidence: Evidence, max_memory: float) -> ImpossibleEvidence:
@@ -368,3 +395,7 @@ class FactorModel(Immutable, Shown, ABC):
     def _all_zero(self, max_memory: float) -> ImpossibleEvidence:
         """Return the error for a model in which no assignment has any weight."""
         return ImpossibleEvidence("the model gives every assignment a weight of zero")
+
+
+def _allows_a_listing(max_memory: float) -> bool:
+    return max_memory is MAX_MEMORY or checks.positive(max_memory, "max_memory") >= LISTING_MEMORY

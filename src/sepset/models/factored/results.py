@@ -88,11 +88,10 @@ class Marginals(Posterior, Mapping[Name, dict[Name, float]]):
 
     def vector(self, variable: Name) -> Floats:
         """Return one variable's probabilities, in the order of its states."""
-        variables = self.model.variables
-        number = variables.position(variable)
+        number, cells, _ = self.model.variables.span(variable)
         if number not in self.asked:
-            raise InputError(f"{variable!r} was not among the variables asked for")
-        return self.probabilities[variables.first_state[number] : variables.first_state[number + 1]]
+            raise _not_asked(variable)
+        return self.probabilities[cells]
 
     @property
     def array(self) -> Floats:
@@ -104,16 +103,17 @@ class Marginals(Posterior, Mapping[Name, dict[Name, float]]):
         return self.probabilities.reshape(*variables.shape, -1)
 
     def __getitem__(self, variable: Name) -> dict[Name, float]:
-        probabilities = self.vector(variable).tolist()
-        return dict(zip(self.model.variables[variable], probabilities, strict=True))
+        number, cells, states = self.model.variables.span(variable)
+        if number not in self.asked:
+            raise _not_asked(variable)
+        return dict(zip(states, self.probabilities[cells].tolist()))  # noqa: B905 - A strict zip takes half as long again.
 
     def __contains__(self, variable: object) -> bool:
         number = self.model.variables.find(variable)
         return number is not None and number in self.asked
 
     def __iter__(self) -> Iterator[Name]:
-        variable_names = self.model.variables.names
-        return (variable_names[number] for number in self.asked)
+        return map(self.model.variables.names.__getitem__, self.asked)
 
     def __len__(self) -> int:
         return len(self.asked)
@@ -133,6 +133,10 @@ class Marginals(Posterior, Mapping[Name, dict[Name, float]]):
             "probability": np.array(probabilities, float),
         }
         return make_frame(columns, kind)
+
+
+def _not_asked(variable: Name) -> InputError:
+    return InputError(f"{variable!r} was not among the variables asked for")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,7 +184,8 @@ class Assignment(Answer):
     def assignment(self) -> dict[Name, Name]:
         """The state of each variable that was asked for, by name."""
         variables = self.model.variables
-        return {variables.names[number]: variables.states[number][self.indices[number]] for number in self.asked}
+        indices = self.indices.tolist()
+        return {variables.names[number]: variables.states[number][indices[number]] for number in self.asked}
 
     @property
     def array(self) -> Array:

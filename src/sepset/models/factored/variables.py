@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -29,6 +29,7 @@ MAX_STATES = 32_000  # so that a state's number fits in an int16
 _BLANK = -1  # the code of a cell with no value
 _NO_STATE = -2  # the code of a cell whose value is no state of its variable
 _TRUTH_DIGITS = {"false": "0", "true": "1"}
+_MAX_NOTED = 50_000  # variables, and pairs of a variable and a state
 _MAX_SPELLING_CHECKS = 200  # columns
 _MISSPELLING_SIMILARITY = 0.85  # as difflib measures it
 
@@ -78,6 +79,14 @@ def _loose_index(given: Sequence[Name]) -> dict[str, int]:
     return {key: position for position, key in enumerate(keys) if counts[key] == 1}
 
 
+class Span(NamedTuple):
+    """Where one variable stands."""
+
+    number: int
+    cells: slice  # among the states of all the variables, end to end
+    states: Sequence[Name]
+
+
 class Variables(Mapping[Name, Sequence[Name]]):
     """Each variable's states, by its name. A name in another letter case, or a label that is unique, finds it too.
 
@@ -98,6 +107,9 @@ class Variables(Mapping[Name, Sequence[Name]]):
         self.labels: Mapping[Name, str] = labels or {}
         self.bins: Mapping[Name, Bins] = bins or {}
         self.missing = missing
+        # What exact names stand for is noted as they are met, since a small query is mostly looking them up.
+        self._spans: dict[object, Span] = {}
+        self._findings: dict[tuple[object, object], tuple[int, int]] = {}
 
     def reordered(self, order: Ints) -> "Variables":
         """Return the variables with these numbers, in this order."""
@@ -173,8 +185,22 @@ class Variables(Mapping[Name, Sequence[Name]]):
         choices = [*labels, *self.names] if labels else self.names
         raise InputError(names.unknown(name, choices, "variable"))
 
+    def span(self, name: object) -> Span:
+        """Return the number, the place and the states of the variable with this name or label, which must exist."""
+        try:
+            return self._spans[name]
+        except (KeyError, TypeError):
+            number = self.position(name)
+        start, stop = self.first_state[number : number + 2].tolist()
+        span = Span(number, slice(start, stop), self.states[number])
+        if len(self._spans) < _MAX_NOTED:
+            self._spans[self.names[number]] = span
+        return span
+
     def positions(self, given: object) -> list[int]:
         """Return the numbers of one variable or of several, which must be distinct."""
+        if isinstance(given, str):
+            return [self.span(given).number]
         if isinstance(given, dict):
             raise InputError("expected variables, not a dict; findings are passed as evidence={...}")
         numbers = [self.position(name) for name in names.one_or_many(given)]
@@ -194,6 +220,36 @@ class Variables(Mapping[Name, Sequence[Name]]):
         return first, second, known
 
     # Finding states.
+
+    def exact_findings(self, given: Mapping[Any, Any]) -> dict[int, int] | None:
+        """Return the number of each variable's state, if every name is exactly a variable's or a state's own."""
+        try:
+            return dict(map(self._findings.__getitem__, given.items()))
+        except (KeyError, TypeError):
+            pass
+        numbered = {}
+        for name, state in given.items():
+            if type(name) not in (str, int) or type(state) not in (str, int):
+                return None
+            finding = self._findings.get((name, state)) or self._exact_finding(name, state)
+            if finding is None:
+                return None
+            variable, state_number = finding
+            numbered[variable] = state_number
+        return numbered
+
+    def _exact_finding(self, name: Name, state: Name) -> tuple[int, int] | None:
+        variable = self.find(name)
+        if variable is None or self.names[variable] != name or state not in self.states[variable]:
+            return None
+        if self.missing and is_marked([state], self.missing)[0]:
+            return None
+        finding = (variable, self.states[variable].index(state))
+        # True is equal to 1 as a key, and yet may stand for another state, "true".
+        is_ambiguous = state in (0, 1) and self.find_state(variable, bool(state)) != finding[1]
+        if not is_ambiguous and len(self._findings) < _MAX_NOTED:
+            self._findings[name, state] = finding
+        return finding
 
     def find_state(self, variable: int, value: object) -> int | None:
         """Return the number of the state that a value stands for, or None.
