@@ -12,8 +12,9 @@ objective's gradient, and this is L-BFGS. With c1 > 0 it is OWL-QN, which differ
 - `_take_step`: a step is projected onto its orthant, so no weight crosses 0 or leaves it uphill.
 - `_difference`: a weight that is held at 0 is left out of y.
 
-Steps are taken in w / scales, so that the caller can even out the curvature. Vector sums are kernels and not BLAS,
-whose threads would spin on the cores that f needs. Inside, every vector is padded to the shape (rows, LANES).
+Steps are taken in w / scales, so that the caller can even out the curvature. A caller that can estimate the Hessian
+is asked to at a few iterations, and H then starts from the inverse of that estimate. Vector sums are kernels and not
+BLAS, whose threads would spin on the cores that f needs. Inside, every vector is padded to the shape (rows, LANES).
 
 Jorge Nocedal and Stephen J. Wright, "Numerical Optimization", 2nd edition, Springer, 2006, sections 3.1 and 7.2.
 Galen Andrew and Jianfeng Gao, "Scalable training of L1-regularized log-linear models", ICML, 2007.
@@ -34,6 +35,8 @@ from sepset.core.jit.lanes import LANES, Lanes, lane_sum, load, maximum, minimum
 LossFunction: TypeAlias = Callable[[Floats, Floats], float]
 
 _MEMORY = 10  # the pairs (s, y) that H is built from
+# The iterations after which the Hessian is estimated. It changes less and less as the minimum nears.
+_ESTIMATED_AFTER = (10, 25, 100, 300)
 _LEAST_CURVATURE = 1e-10  # of s . y over y . y; a pair with less would make H nearly singular
 _WINDOW = 10  # iterations over which the objective must fall
 
@@ -58,6 +61,14 @@ class Minimum:
     history: tuple[float, ...]  # the objective at the start and after each iteration
     converged: bool
     reason: str
+
+
+class Curvature(NamedTuple):
+    """A positive definite estimate of the objective's Hessian: whole for some weights, and diagonal for the rest."""
+
+    diagonal: Floats  # for all the weights
+    places: Ints  # (M,): the weights of the block
+    block: Floats  # (M, M)
 
 
 class _Height(NamedTuple):
@@ -85,15 +96,17 @@ def minimise(
     loss: LossFunction,
     scales: Floats,
     c1: float,
-    c2: float,
+    c2: float | Floats,
     max_iter: int,
     tol: float,
     watch: Callable[[int, float, Floats], None],
+    curvature: Callable[[Floats], Curvature] | None = None,
 ) -> Minimum:
     """Minimise the objective from w = 0, by L-BFGS, or by OWL-QN if c1 > 0.
 
     `watch(iteration, objective, w)` is called at the start and after each iteration. It has converged when the
-    objective falls by under `tol` of itself in ten iterations, or the slope vanishes.
+    objective falls by under `tol` of itself in ten iterations, or the slope vanishes. `c2` may differ from weight to
+    weight. `curvature(w)` estimates the Hessian.
     """
     points = _SearchPoints(loss, scales, c1, c2)
     inverse_hessian = _InverseHessian(points.scales.shape)
@@ -114,12 +127,25 @@ def minimise(
             height = lower
             history.append(height.objective)
             watch(len(history) - 1, height.objective, points.current_weights())
+            if curvature is not None and len(history) - 1 in _ESTIMATED_AFTER:
+                height = _start_from(curvature(points.current_weights()), points, inverse_hessian, height)
         elif inverse_hessian.has_pairs:
             inverse_hessian.reset()  # The pairs may have misled it, so it tries steepest descent.
         else:
             stop = _stop_when_stuck(height)
             break
     return Minimum(points.current_weights().copy(), height.loss, tuple(history), stop.converged, stop.reason)
+
+
+def _start_from(
+    estimate: Curvature, points: "_SearchPoints", inverse_hessian: "_InverseHessian", height: _Height
+) -> _Height:
+    """Scale the weights by an estimate's diagonal, and give H its block. Returns the height in the new scales."""
+    scales = 1 / np.sqrt(estimate.diagonal)
+    inverse_hessian.rescale(points.rescale(scales))
+    block_scales = scales[estimate.places]
+    inverse_hessian.set_block(estimate.places, estimate.block * block_scales * block_scales[:, None])
+    return height._replace(squared_slope=float(np.square(points.slopes[points.current]).sum()))
 
 
 def _reason_to_stop(history: list[float], height: _Height, max_iter: int, tol: float) -> _Stop | None:
@@ -149,14 +175,14 @@ def _stop_when_stuck(height: _Height) -> _Stop:
 class _SearchPoints:
     """The current point and the one being tried. `weights`, `gradients` and `slopes` have an entry for each."""
 
-    def __init__(self, loss: LossFunction, scales: Floats, c1: float, c2: float) -> None:
+    def __init__(self, loss: LossFunction, scales: Floats, c1: float, c2: float | Floats) -> None:
         self._loss = loss
         self._c1 = c1
-        self._c2 = c2
         self._size = len(scales)
         rows = math.ceil(self._size / LANES)
-        padding = np.ones(rows * LANES - self._size)
-        self.scales = np.append(scales, padding).reshape(rows, LANES)
+        self.scales, self._c2 = np.ones((2, rows, LANES))
+        self._unpadded(self.scales)[:] = scales
+        self._unpadded(self._c2)[:] = c2
         self.is_orthant_wise = c1 > 0
         self.weights, self.gradients, self.slopes = np.zeros((3, 2, rows, LANES))
         self.current = 0
@@ -180,6 +206,15 @@ class _SearchPoints:
         slope = self.slopes[self.current]
         return _take_step(start, self.scales, slope, direction, length, self.is_orthant_wise, self.weights[self.trial])
 
+    def rescale(self, scales: Floats) -> Floats:
+        """Take other scales. Returns their ratios to the old."""
+        old_scales = self.scales.copy()
+        self._unpadded(self.scales)[:] = scales
+        ratios = self.scales / old_scales
+        self.gradients[self.current] *= ratios
+        self.slopes[self.current] *= ratios
+        return ratios
+
     def accept_trial(self) -> None:
         """Make the trial point the current one."""
         self.current, self.trial = self.trial, self.current
@@ -195,7 +230,7 @@ def _sign(x: Lanes) -> Lanes:
 
 @kernel
 def _penalise(
-    weights: Floats, scales: Floats, c1: float, c2: float, gradient: Floats, slope: Floats
+    weights: Floats, scales: Floats, c1: float, c2: Floats, gradient: Floats, slope: Floats
 ) -> tuple[float, float]:
     """Add the L2 term to `gradient`, and scale it. Fill `slope` with OWL-QN's pseudo-gradient, which has the L1 term.
 
@@ -205,14 +240,14 @@ def _penalise(
     for i in range(len(weights)):
         weight = load(weights, i)
         scale = load(scales, i)
-        smooth = (load(gradient, i) + 2 * c2 * weight) * scale
+        smooth = (load(gradient, i) + 2 * load(c2, i) * weight) * scale
         sign = _sign(weight)
         # At 0, |w| has every slope from -1 to 1, and the one is taken that brings the total nearest to 0.
         at_zero = maximum(smooth - c1 * scale, 0.0) + minimum(smooth + c1 * scale, 0.0)
         steepest = where(weight == 0.0, at_zero, smooth + c1 * scale * sign)
         store(smooth, gradient, i)
         store(steepest, slope, i)
-        penalty = penalty + weight * (c1 * sign + c2 * weight)
+        penalty = penalty + weight * (c1 * sign + load(c2, i) * weight)
         squared_slope = squared_slope + steepest * steepest
     return lane_sum(penalty), lane_sum(squared_slope)
 
@@ -279,40 +314,72 @@ class _InverseHessian:
         self.reset()
 
     def reset(self) -> None:
-        """Forget every pair, which makes H the identity."""
-        self._slots = np.zeros(0, np.int64)  # where the pairs are, newest first
-        self._gamma = 1.0  # Before the pairs are applied, H is gamma I.
+        """Forget every pair, and the block, which makes H the identity."""
+        self._slots: list[int] = []  # where the pairs are, newest first
+        self._gamma = 1.0  # Before the pairs are applied, H is gamma times I, or times the block's inverse.
+        self._block_places = np.zeros(0, np.int64)
+        self._block_change = np.zeros((0, 0))  # what that inverse adds to I
+
+    def rescale(self, ratios: Floats) -> None:
+        """Keep the pairs true when the scales are multiplied by `ratios`."""
+        for slot in self._slots:
+            self._steps[slot] /= ratios
+            self._changes[slot] *= ratios
+
+    def set_block(self, places: Ints, block: Floats) -> None:
+        """Start H from the inverse of a block of the Hessian, for the weights at `places`."""
+        self._block_places = places
+        self._block_change = np.linalg.inv(block) - np.eye(len(places))
+        if self.has_pairs:
+            newest = self._slots[0]
+            self._set_gamma(newest, float(np.square(self._changes[newest]).sum()))
 
     @property
     def has_pairs(self) -> bool:
-        """Whether H is more than the identity."""
+        """Whether H has learned from any step."""
         return len(self._slots) > 0
 
     def descent_direction(self, slope: Floats) -> Floats:
-        """-H slope, in an array that the next call writes over."""
-        _two_loop_recursion(
-            slope, self._steps, self._changes, self._curvatures, self._slots, self._gamma, self._alphas, self._direction
-        )
-        return self._direction
+        """-H slope, in an array that the next call writes over.
+
+        This is the two-loop recursion, Nocedal and Wright's algorithm 7.4.
+        """
+        slots = np.array(self._slots, np.int64)
+        q = self._direction
+        _first_loop(slope, self._steps, self._changes, self._curvatures, slots, self._alphas, q)
+        if len(self._block_places):
+            q.reshape(-1)[self._block_places] += self._through_block(q)
+        _second_loop(self._gamma, self._steps, self._changes, self._curvatures, slots, self._alphas, q)
+        return q
 
     def update(self, points: _SearchPoints) -> None:
         """Take in the pair between the two points, in place of the oldest if the memory is full."""
-        slot = self._next_slot()
+        slot = self._free_slot()
         step = self._steps[slot]
         change = self._changes[slot]
         curvature, squared_change = _difference(
             points.weights, points.scales, points.gradients, points.is_orthant_wise, step, change
         )
-        self._slots = self._slots[self._slots != slot]
         if curvature > _LEAST_CURVATURE * squared_change > 0:
             self._curvatures[slot] = curvature
-            self._gamma = curvature / squared_change
-            self._slots = np.append(slot, self._slots)
+            self._set_gamma(slot, squared_change)
+            self._slots.insert(0, slot)
 
-    def _next_slot(self) -> int:
+    def _set_gamma(self, slot: int, squared_change: float) -> None:
+        """Size the start of H to the curvature along one pair, whose y . y is given."""
+        if len(self._block_places):
+            change = self._changes[slot]
+            squared_change += float(change.reshape(-1)[self._block_places] @ self._through_block(change))
+        self._gamma = self._curvatures[slot] / squared_change
+
+    def _through_block(self, vector: Floats) -> Floats:
+        """What the block's inverse adds to a vector's entries at its places."""
+        return np.asarray(np.einsum("ij,j", self._block_change, vector.reshape(-1)[self._block_places]))
+
+    def _free_slot(self) -> int:
         if len(self._slots) == _MEMORY:
-            return int(self._slots[-1])
-        return min(set(range(_MEMORY)) - set(self._slots.tolist()))
+            return self._slots.pop()
+        return min(set(range(_MEMORY)) - set(self._slots))
 
 
 @kernel
@@ -337,50 +404,47 @@ def _difference(
 
 
 @inline
-def _add_and_dot(out: Floats, factor: float, vector: Floats, scale: float, against: Floats) -> float:
-    """Set out = (out + factor vector) scale, and return its product with `against`, in one pass."""
+def _add_and_dot(out: Floats, scale: float, factor: float, vector: Floats, against: Floats) -> float:
+    """Set out = scale out + factor vector, and return its product with `against`, in one pass."""
     total = spread(0.0)
     for i in range(len(out)):
-        value = (load(out, i) + factor * load(vector, i)) * scale
+        value = scale * load(out, i) + factor * load(vector, i)
         store(value, out, i)
         total += value * load(against, i)
     return lane_sum(total)
 
 
 @kernel
-def _two_loop_recursion(
-    slope: Floats,
-    steps: Floats,
-    changes: Floats,
-    curvatures: Floats,
-    slots: Ints,
-    gamma: float,
-    alphas: Floats,
-    out: Floats,
+def _first_loop(
+    slope: Floats, steps: Floats, changes: Floats, curvatures: Floats, slots: Ints, alphas: Floats, q: Floats
 ) -> None:
-    """L-BFGS's two-loop recursion (Nocedal and Wright's algorithm 7.4), which sets out = -H slope.
-
-        q = -slope
-        for each pair, newest first:    alpha = s . q / s . y;    q -= alpha y
-        q *= gamma
-        for each pair, oldest first:    beta = y . q / s . y;     q += (alpha - beta) s
+    """q = -slope; then for each pair, newest first, alpha = s . q / s . y and q -= alpha y.
 
     Each addition to q is put off, as `factor` times `vector`, so that it shares a pass with the next dot product.
     """
-    for i in range(len(out)):
-        store(0.0, out, i)
+    for i in range(len(q)):
+        store(0.0, q, i)
     factor = -1.0
     vector = slope
     for slot in slots:
-        alphas[slot] = _add_and_dot(out, factor, vector, 1.0, steps[slot]) / curvatures[slot]
+        alphas[slot] = _add_and_dot(q, 1.0, factor, vector, steps[slot]) / curvatures[slot]
         factor = -alphas[slot]
         vector = changes[slot]
+    _add_and_dot(q, 1.0, factor, vector, q)
 
+
+@kernel
+def _second_loop(
+    gamma: float, steps: Floats, changes: Floats, curvatures: Floats, slots: Ints, alphas: Floats, q: Floats
+) -> None:
+    """q *= gamma; then for each pair, oldest first, beta = y . q / s . y and q += (alpha - beta) s."""
     scale = gamma
+    factor = 0.0
+    vector = q
     for age in range(len(slots) - 1, -1, -1):
         slot = slots[age]
-        beta = _add_and_dot(out, factor, vector, scale, changes[slot]) / curvatures[slot]
+        beta = _add_and_dot(q, scale, factor, vector, changes[slot]) / curvatures[slot]
+        scale = 1.0
         factor = alphas[slot] - beta
         vector = steps[slot]
-        scale = 1.0
-    _add_and_dot(out, factor, vector, scale, out)
+    _add_and_dot(q, scale, factor, vector, q)

@@ -165,7 +165,7 @@ def test_gradients_match_finite_differences(labels, varying, unlabelled):
     examples = Examples(features.encode(data, index, grow=True), data.lengths, path)
     is_edge_attribute = (rng.random(len(index)) < 0.3) & varying
     counts = initial.count_chain_features(examples, is_edge_attribute, labels)
-    weights, _ = initial.initial_weights(counts, LabelRules.allowing_all(labels), 1.0)
+    weights = initial.initial_weights(counts, LabelRules.allowing_all(labels), 1.0).weights
     chain_loss = ChainLoss(examples, weights)
     w = rng.normal(size=len(weights.values))
     loss, gradient = chain_loss.loss_and_gradient(w)

@@ -12,6 +12,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, aligned, offsets_of
 from sepset.core.jit.lanes import LANES
+from sepset.engines.linear.rows import take_runs
 
 # A dense row pays for itself when it holds this many weights, and has no more than this many cells for each.
 _FEWEST_DENSE_WEIGHTS = 4
@@ -54,6 +55,11 @@ class WeightLayout:
     def attributes(self) -> Ints:
         """The attribute of each weight."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def take(self, attributes: Ints) -> tuple["WeightLayout", Ints]:
+        """The layout of these attributes, in this order, and the place here of each of its weights."""
+        starts, places = take_runs(self.starts, attributes)
+        return WeightLayout(starts, self.labels[places], self.label_count), places
 
     def dense_zeros(self) -> Floats:
         """Dense rows of zeros, each starting a cache line."""

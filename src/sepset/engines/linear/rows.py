@@ -26,11 +26,16 @@ class FeatureRows(NamedTuple):
 
     def take(self, steps: Ints) -> "FeatureRows":
         """The rows of these steps, in this order."""
-        counts = np.diff(self.starts)[steps]
-        starts = offsets_of(counts)
-        entries = np.arange(starts[-1]) + np.repeat(self.starts[steps] - starts[:-1], counts)
+        starts, entries = take_runs(self.starts, steps)
         values = self.values[entries] if len(self.values) else self.values
         return FeatureRows(starts, self.columns[entries], values)
+
+
+def take_runs(starts: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """Where the `chosen` runs of an array start once they are laid end to end, and the places of their entries."""
+    counts = starts[chosen + 1] - starts[chosen]
+    new_starts = offsets_of(counts)
+    return new_starts, np.arange(new_starts[-1]) + np.repeat(starts[chosen] - new_starts[:-1], counts)
 
 
 def rows_of_entries(counts: Ints, attributes: Array, values: Floats) -> FeatureRows:

@@ -19,6 +19,7 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints, offsets_of
 from sepset.core.threads import parallel_map, thread_count
 from sepset.engines.trellis import ArrayScores, infer
+from sepset.models.crf.curvature import Detours, HessianSample, draw_detours
 from sepset.models.crf.examples import Examples
 from sepset.models.crf.weights import FeatureBatch, Weights
 
@@ -35,6 +36,7 @@ class ChainLoss:
 
     def __init__(self, examples: Examples, initial: Weights) -> None:
         self._initial = initial
+        self._rows = examples.rows
         offsets = offsets_of(examples.lengths)
         self._groups = parallel_map(
             lambda sequences: _ExampleGroup(examples, offsets, sequences, initial),
@@ -56,6 +58,12 @@ class ChainLoss:
         log_partition = self._sum_over_groups(lambda group, sums: group.add_expected(weights, sums), gradient)
         observed_score = float(np.einsum("w,w", values, self._observed_counts))  # Not `@`, which would start BLAS.
         return log_partition - observed_score, gradient
+
+    def hessian_sample(self, values: Floats) -> HessianSample:
+        """What the Hessian is estimated from."""
+        weights = self._initial.with_values(values)
+        _ = weights.dense
+        return HessianSample(parallel_map(lambda group: group.detours(weights), self._groups), self._rows, weights)
 
     @cached_property
     def _observed_counts(self) -> Floats:
@@ -151,6 +159,7 @@ class _ExampleGroup:
         first_steps = offsets_of(lengths)[:-1]
         steps = np.arange(lengths.sum()) + np.repeat(offsets[sequences] - first_steps, lengths)
         self._batch = weights.batch(examples.rows.take(steps), lengths)
+        self._steps = steps
         self._path = examples.path[steps]
         self._is_wholly_labelled = bool((self._path >= 0).all())
         self._lengths = lengths
@@ -161,6 +170,16 @@ class _ExampleGroup:
         if self._sequence_weights is not None:
             by_sequence = by_sequence * self._sequence_weights
         return float(by_sequence.sum())
+
+    def _step_weights(self) -> Floats:
+        if self._sequence_weights is None:
+            return np.ones(len(self._path))
+        return np.repeat(self._sequence_weights, self._lengths)
+
+    def detours(self, weights: Weights) -> Detours:
+        """A sample of the labellings that lie near the likeliest."""
+        gamma = infer(weights.trellis(self._batch)).smooth().probabilities
+        return draw_detours(gamma, self._steps, self._lengths, self._step_weights(), weights.rules)
 
     def loss(self, weights: Weights) -> float:
         """-log P(y | x)."""
@@ -197,9 +216,7 @@ class _ExampleGroup:
             return
         path = self._path
         count = weights.label_count
-        step_weights = np.ones(len(path))
-        if self._sequence_weights is not None:
-            step_weights = np.repeat(self._sequence_weights, self._lengths)
+        step_weights = self._step_weights()
         gamma = np.zeros((len(path), weights.state_layout.width))
         gamma[np.arange(len(path)), path] = step_weights
         later_steps = np.delete(np.arange(len(path)), self._batch.sequences.first_steps)

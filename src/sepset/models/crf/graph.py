@@ -150,7 +150,8 @@ class GraphCRF(Immutable, Shown):
         edge_labels = label_pairs(first, second, label_count)
         all_attributes = np.ones(len(index), bool)
         counts = count_features(encoded.nodes, node_labels, encoded.edge_rows, edge_labels, all_attributes, label_count)
-        initial, scales = initial_weights(counts, LabelRules.allowing_all(label_count), settings.c2)
+        start = initial_weights(counts, LabelRules.allowing_all(label_count), settings.c2)
+        initial = start.weights
 
         potentials = _GraphPotentials(encoded, initial, directed=directed)
         slopes = np.empty(potentials.size)
@@ -161,7 +162,7 @@ class GraphCRF(Immutable, Shown):
             potentials.write_gradient(slopes, gradient)
             return value
 
-        optimised = optimise(loss, scales, settings)
+        optimised = optimise(loss, start, settings)
         report = optimised.report(len(node_labels), _notes_on(likelihood, len(node_labels)))
         return cls(distinct_labels, list(index), initial.with_values(optimised.minimum.weights), directed, report)
 

@@ -17,6 +17,8 @@ from sepset.models.labelling.labels import LabelRules
 
 # A pair seen n times curves the loss by far less than n once the model fits. This times sqrt(n) does well on text.
 _CURVATURE_FACTOR = 0.1
+# A rare attribute hardly curves the loss alone, but moves with the others of its step, which together do this much.
+_LEAST_CURVATURE_FACTOR = 2.0
 _LEAST_MEAN_SQUARE = 1e-200  # of an attribute's values, so that its scale is finite even with no penalty
 
 
@@ -84,21 +86,37 @@ def _count_pairs(
     return PairCounts([keys], [counts], entries, squares)
 
 
-def initial_weights(counts: FeatureCounts, rules: LabelRules, c2: float) -> tuple[Weights, Floats]:
-    """Weights of 0 for the pairs that were seen, and the scale of each."""
+class InitialWeights(NamedTuple):
+    """Weights of 0, and what the optimiser needs to know of each."""
+
+    weights: Weights
+    scales: Floats
+    c2: Floats  # its L2 penalty
+    least_curvatures: Floats  # what is added to an estimate of the loss's curvature along it
+
+
+def initial_weights(counts: FeatureCounts, rules: LabelRules, c2: float, twins: Ints | None = None) -> InitialWeights:
+    """Weights for the pairs that were seen. `twins` has the number of attributes that each one stands for."""
     label_count = len(rules.first)
-    state_layout, state_curvatures = _layout_and_curvatures(counts.states, label_count)
-    edge_layout, edge_curvatures = _layout_and_curvatures(counts.edges, label_count**2)
-    transition_curvatures = np.sqrt(np.maximum(counts.transitions, 1))
-    curvatures = np.concatenate([state_curvatures, edge_curvatures, transition_curvatures])
-    scales = 1 / np.sqrt(_CURVATURE_FACTOR * curvatures + 2 * c2)
-    return Weights(state_layout, edge_layout, np.zeros(len(scales)), rules), scales
+    state_layout, state_counts, state_squares = _pairs_seen(counts.states, label_count)
+    edge_layout, edge_counts, edge_squares = _pairs_seen(counts.edges, label_count**2)
+    pair_counts = np.concatenate([state_counts, edge_counts, np.maximum(counts.transitions, 1)])
+    mean_squares = np.concatenate([state_squares, edge_squares, np.ones(label_count**2)])
+    copies = np.ones(len(pair_counts))
+    if twins is not None:
+        copies[: len(state_layout)] = twins[state_layout.attributes]
+
+    # Dividing by the copies makes a weight move as far as the twins that it stands for would in all.
+    curvatures = (_CURVATURE_FACTOR * np.sqrt(pair_counts) * mean_squares + 2 * c2) / copies
+    least_curvatures = (_LEAST_CURVATURE_FACTOR * mean_squares + 2 * c2) / copies
+    weights = Weights(state_layout, edge_layout, np.zeros(len(copies)), rules)
+    return InitialWeights(weights, 1 / np.sqrt(curvatures), c2 / copies, least_curvatures)
 
 
-def _layout_and_curvatures(pairs: PairCounts, label_count: int) -> tuple[WeightLayout, Floats]:
-    """The layout of the pairs seen in any shard, and for each, sqrt(its count) times its attribute's mean square."""
+def _pairs_seen(pairs: PairCounts, label_count: int) -> tuple[WeightLayout, Floats, Floats]:
+    """The layout of the pairs seen in any shard, and for each, its count and its attribute's mean square."""
     keys, positions = np.unique(np.concatenate(pairs.keys), return_inverse=True)
-    counts = np.bincount(positions, np.concatenate(pairs.counts))
+    counts = np.bincount(positions, np.concatenate(pairs.counts)).astype(float)
     mean_squares = np.maximum(pairs.squares / np.maximum(pairs.entries, 1), _LEAST_MEAN_SQUARE)
     layout = WeightLayout.of_keys(keys, len(pairs.entries), label_count)
-    return layout, np.sqrt(counts) * mean_squares[keys // label_count]
+    return layout, counts, mean_squares[keys // label_count]

@@ -3,22 +3,28 @@
     - sum over sequences of log P(y | x)  +  c1 |w|_1  +  c2 |w|^2
 
 by L-BFGS, or by OWL-QN if c1 > 0. The first term and its gradient are in `gradient.py`, and the optimiser is
-`sepset.learning.optimiser`. This module only joins the two.
+`sepset.learning.optimiser`. This module joins the two. On all but small data it saves work in two ways: attributes
+that always occur together are trained as one (`sepset.engines.linear.twins`), and the optimiser is given an estimate of
+the Hessian (`curvature.py`).
 """
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import Callback, FitReport, Progress
 from sepset.core.shards import Shards
-from sepset.learning.optimiser import LossFunction, Minimum, minimise
+from sepset.engines.linear.twins import Twins
+from sepset.learning.optimiser import Curvature, LossFunction, Minimum, minimise
+from sepset.models.crf.curvature import HessianSample
 from sepset.models.crf.examples import (
     CRFTrainingSet,
     Examples,
@@ -30,12 +36,16 @@ from sepset.models.crf.examples import (
 )
 from sepset.models.crf.features import Attribute, AttributeIndex
 from sepset.models.crf.gradient import ChainLoss
-from sepset.models.crf.initial import count_chain_features, initial_weights
+from sepset.models.crf.initial import InitialWeights, count_chain_features, initial_weights
 from sepset.models.crf.weights import Weights
 from sepset.models.labelling.labels import LabelPairs, check_labels
 
 # Some attributes: a list of them, or a function that says whether one is wanted.
 AttributeChoice: TypeAlias = Collection[Attribute] | Callable[[Attribute], bool]
+
+# With fewer features in all than this, neither merging twins nor estimating the Hessian would repay its cost.
+_FEWEST_ENTRIES = 20_000
+_LARGEST_BLOCK = 800  # weights, for which the estimate of the Hessian is kept whole
 
 
 @dataclass(frozen=True)
@@ -87,7 +97,11 @@ class Optimised(NamedTuple):
 
 
 def optimise(
-    loss: LossFunction, scales: Floats, settings: CRFSettings, held_out_loss: Callable[[Floats], float] | None = None
+    loss: LossFunction,
+    start: InitialWeights,
+    settings: CRFSettings,
+    held_out_loss: Callable[[Floats], float] | None = None,
+    curvature: Callable[[Floats], Curvature] | None = None,
 ) -> Optimised:
     """Minimise a loss with its penalties. After each iteration, score the held-out set and tell the callback."""
     held_out_history: list[float] = []
@@ -100,7 +114,9 @@ def optimise(
         if settings.callback is not None:
             settings.callback(Progress("training", iteration, objective, held_out))
 
-    minimum = minimise(loss, scales, float(settings.c1), float(settings.c2), settings.max_iter, settings.tol, watch)
+    minimum = minimise(
+        loss, start.scales, float(settings.c1), start.c2, settings.max_iter, settings.tol, watch, curvature
+    )
     return Optimised(minimum, tuple(held_out_history))
 
 
@@ -150,15 +166,21 @@ def _learn_weights(
     training: CRFTrainingSet, is_edge_attribute: Bools, settings: CRFSettings, held_out: Examples | None
 ) -> tuple[Weights, FitReport]:
     examples, rules, notes = training
-    steps, unlabelled = examples.sum(_count_steps)
+    steps, unlabelled, entries = examples.sum(_count_steps)
     if unlabelled:
         notes = [*notes, f"{unlabelled:,} of {steps:,} steps have no label, and were summed over"]
 
-    counts = examples.sum(count_chain_features, is_edge_attribute, len(rules.first))
-    initial, scales = initial_weights(counts, rules, settings.c2)
-    shard_losses = examples.map(ChainLoss, initial)
-    held_out_loss = None if held_out is None else ChainLoss(held_out, initial).loss
-    if not np.isfinite(shard_losses.sum(ChainLoss.loss, initial.values)):
+    is_large = entries >= _FEWEST_ENTRIES
+    twins = Twins(np.arange(len(is_edge_attribute)))
+    if is_large:
+        twins = examples.sum(_find_twins, is_edge_attribute)
+        examples = examples.map(_merge_twins, twins)
+    is_edge_group = np.bincount(twins.groups, is_edge_attribute) > 0
+
+    counts = examples.sum(count_chain_features, is_edge_group, len(rules.first))
+    start = initial_weights(counts, rules, settings.c2, twins.sizes)
+    shard_losses = examples.map(ChainLoss, start.weights)
+    if unlabelled and not np.isfinite(shard_losses.sum(ChainLoss.loss, start.weights.values)):
         raise InputError("some training labels need a forbidden transition")
 
     def loss(values: Floats, gradient: Floats) -> float:
@@ -166,10 +188,66 @@ def _learn_weights(
         gradient[:] = total_gradient
         return total_loss
 
-    optimised = optimise(loss, scales, settings, held_out_loss)
-    return initial.with_values(optimised.minimum.weights), optimised.report(steps, notes)
+    curvature = None
+    if is_large and not start.weights.has_edge_weights:
+        # A product with the block then costs a small part of a pass over the features.
+        block_size = min(math.isqrt(entries // 2), _LARGEST_BLOCK)
+        curvature = partial(_estimate_curvature, shard_losses, start.least_curvatures, block_size)
+
+    sharing = _Sharing.of(start.weights, twins)
+    followed = None if held_out is None else ChainLoss(held_out, sharing.weights)
+    held_out_loss = None if followed is None else lambda values: followed.loss(sharing.share_out(values))
+    optimised = optimise(loss, start, settings, held_out_loss, curvature)
+    weights = sharing.weights.with_values(sharing.share_out(optimised.minimum.weights))
+    return weights, optimised.report(steps, notes)
 
 
-def _count_steps(examples: Examples) -> tuple[int, int]:
-    """The number of steps, and of those with no label."""
-    return len(examples.path), int((examples.path < 0).sum())
+def _count_steps(examples: Examples) -> tuple[int, int, int]:
+    """The number of steps, of those with no label, and of their features."""
+    return len(examples.path), int((examples.path < 0).sum()), len(examples.rows.columns)
+
+
+def _find_twins(examples: Examples, is_edge_attribute: Bools) -> Twins:
+    return Twins.find(examples.rows, stays_single=is_edge_attribute)
+
+
+def _merge_twins(examples: Examples, twins: Twins) -> Examples:
+    return examples._replace(rows=twins.merged(examples.rows))
+
+
+class _Sharing(NamedTuple):
+    """How the weights of groups of twins are shared out among the attributes."""
+
+    weights: Weights  # of the attributes, all 0
+    sources: Ints  # for each of those, the place of its group's weight
+    shares: Floats  # and its share of that
+
+    @classmethod
+    def of(cls, merged: Weights, twins: Twins) -> "_Sharing":
+        """From the weights of the groups."""
+        state_layout, state_sources = merged.state_layout.take(twins.groups)
+        edge_layout, edge_sources = merged.edge_layout.take(twins.groups)
+        edges_start = len(merged.state_layout)
+        transitions = np.arange(edges_start + len(merged.edge_layout), len(merged.values))
+        sources = np.concatenate([state_sources, edges_start + edge_sources, transitions])
+        weights = Weights(state_layout, edge_layout, np.zeros(len(sources)), merged.rules)
+        return cls(weights, sources, 1 / np.bincount(sources)[sources])
+
+    def share_out(self, merged_values: Floats) -> Floats:
+        """The values of the attributes' weights."""
+        return merged_values[self.sources] * self.shares
+
+
+def _estimate_curvature(
+    shard_losses: Shards[ChainLoss], least_curvatures: Floats, block_size: int, values: Floats
+) -> Curvature:
+    """The Hessian at `values`. Its block has the weights that curve the most, but none that L1 holds at 0."""
+    samples = shard_losses.map(ChainLoss.hessian_sample, values)
+    diagonal = samples.sum(HessianSample.diagonal)
+    (free,) = np.nonzero(values)
+    steepness = diagonal[free] / least_curvatures[free]
+    places = free
+    if len(free) > block_size:
+        places = np.sort(free[np.argpartition(-steepness, block_size)[:block_size]])
+    block = samples.sum(HessianSample.block, places) + np.diag(least_curvatures[places])
+    return Curvature(diagonal + least_curvatures, places, block)
