@@ -35,7 +35,7 @@ def random_trellis(rng, states, lengths, kind, per_step=False, scores_class=Arra
 def each_sequence(trellis):
     """The steps of each sequence that has any, and its three arrays as `naive` takes them."""
     batch = trellis.batch
-    every = np.broadcast_to(trellis.transitions, (batch.steps, batch.states, batch.states))
+    every = np.broadcast_to(trellis.dense().transitions, (batch.steps, batch.states, batch.states))
     for number in np.flatnonzero(batch.lengths):
         steps = np.arange(batch.offsets[number], batch.offsets[number + 1])
         yield number, steps, (trellis.start, every[steps], trellis.scores.flat()[steps])
@@ -86,5 +86,6 @@ def check_contract(inference, trellis, oracle):
         xi = all_xi * by_step[:, None, None]
         assert_allclose(expected.log_partition, log_z, rtol=1e-12, atol=1e-11)
         assert_allclose(expected.first, gamma[batch.first_steps].sum(axis=0), **close)
-        assert_allclose(expected.pairs, xi.sum(axis=0) if trellis.has_shared_transitions else xi, **close)
+        summed = xi.sum(axis=0) if trellis.has_shared_transitions else xi
+        assert_allclose(expected.pairs, summed if trellis.links is None else trellis.links.values_in(summed), **close)
         assert_allclose(expected.statistics, gamma, **close)

@@ -12,6 +12,7 @@ A model describes its problem as a `Trellis`, and `infer` hands that to the back
 - `lanes/` answers them for many sequences at once, in vector registers, and `gpu/` on a CUDA device.
 - `serial/` answers them for one or a few sequences, with states across the lanes.
 - `dispatch.py` chooses among them by `costs.py`, and `forms.py` lets a model keep what they make of its transitions.
+- `sparse/` answers them over the links.
 - `online.py` filters one step at a time.
 """
 

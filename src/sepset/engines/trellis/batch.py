@@ -1,6 +1,8 @@
 """Where each of several sequences lies in arrays that hold them end to end."""
 
-from sepset.core.arrays import Ints, offsets_of
+import numpy as np
+
+from sepset.core.arrays import Floats, Ints, offsets_of
 from sepset.engines.trellis.layout import Layout
 
 
@@ -26,6 +28,12 @@ class SequenceBatch:
     def last_steps(self) -> Ints:
         """The last step of each sequence that has any."""
         return self.offsets[1:][self.lengths > 0] - 1
+
+    def totals(self, by_step: Floats) -> Floats:
+        """The sum over each sequence of values that have the steps along their last axis."""
+        totals = np.zeros((*by_step.shape[:-1], len(self.lengths)))
+        totals[..., self.lengths > 0] = np.add.reduceat(by_step, self.first_steps, axis=-1)
+        return totals
 
     @property
     def layout(self) -> Layout:

@@ -7,6 +7,7 @@ from sepset.engines.trellis.lanes.inference import LaneInference
 from sepset.engines.trellis.protocol import Inference
 from sepset.engines.trellis.reference.inference import ReferenceInference
 from sepset.engines.trellis.serial.inference import SerialInference
+from sepset.engines.trellis.sparse.inference import SparseInference
 from sepset.engines.trellis.trellis import Trellis
 
 
@@ -16,6 +17,8 @@ def infer(trellis: Trellis, device: str = "cpu") -> Inference:
         from sepset.engines.trellis.gpu.inference import GpuInference  # Its toolchain is an optional extra.
 
         return GpuInference(trellis)
+    if trellis.links is not None:
+        return SparseInference(trellis)
     if trellis.has_shared_transitions:
         return SerialInference(trellis) if runs_in_turn(trellis.batch) else LaneInference(trellis)
     # A matrix for each step needs an exponential for each of its entries, which is all that the reference costs.

@@ -7,6 +7,7 @@ import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints, offsets_of
 from sepset.core.checks import check_memory
+from sepset.engines.trellis.sparse.slots import Slots, slots_of
 
 
 class Links:
@@ -50,6 +51,21 @@ class Links:
         wanted = sources * self.states + targets
         places = np.searchsorted(self._keys, wanted)
         return np.where(self._keys[places] == wanted, places, -1)
+
+    @cached_property
+    def by_target(self) -> tuple[Ints, Ints]:
+        """The links in order of target and then of source; and where those into each state start: (K + 1,)."""
+        return np.argsort(self.targets, kind="stable"), offsets_of(np.bincount(self.targets, minlength=self.states))
+
+    @cached_property
+    def slots_in(self) -> Slots:
+        """How the links into each state lie across the vector lanes."""
+        return slots_of(self.targets, self.sources, self.states)
+
+    @cached_property
+    def slots_out(self) -> Slots:
+        """How the links out of each state lie across the vector lanes."""
+        return slots_of(self.sources, self.targets, self.states)
 
     @cached_property
     def _keys(self) -> Ints:

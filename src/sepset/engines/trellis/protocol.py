@@ -4,6 +4,7 @@ Per-step results have a row for each step, with the sequences end to end. Where 
 through it is possible, and its other results mean nothing.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -56,7 +57,7 @@ class ScoredPaths(NamedTuple):
 
 
 class Inference(Protocol):
-    """One trellis, in the hands of one back end. Each call costs O(steps K^2) time."""
+    """One trellis, in the hands of one back end. Each call costs O(steps K^2) time, or O(steps L) on L links."""
 
     def log_partition(self) -> Floats:
         """log Z of each sequence. An empty one has Z = 1."""
@@ -64,8 +65,14 @@ class Inference(Protocol):
     def filter(self) -> Filtered:
         """The distribution of each step's state, given the steps up to it."""
 
+    def filter_in_parts(self) -> Iterator[Filtered]:
+        """`filter`, for some successive steps at a time. A part may be overwritten when the next is asked for."""
+
     def smooth(self) -> Smoothed:
         """The distribution of each step's state, given its whole sequence."""
+
+    def probabilities_of(self, states: Ints) -> Floats:
+        """gamma_t(k) at each step, for the k that `states` has there: (steps,)."""
 
     def smooth_pairs(self) -> SmoothedPairs:
         """The joint distribution of each step's state and the next one's, given their whole sequence."""

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Floats, aligned
+from sepset.core.jit.lanes import LANES
 from sepset.engines.trellis.batch import SequenceBatch
 from sepset.engines.trellis.layout import pack, unpack
-from sepset.engines.trellis.stretches import pack_stretch
+from sepset.engines.trellis.stretches import pack_stretch, stretch_rows, unpack_stretch
 
 
 class StepScores(ABC):
@@ -37,9 +38,16 @@ class StepScores(ABC):
     def score_stretch(self, first: int, stop: int, out: Floats) -> None:
         """Fill `out`, (rows, K, LANES), with the scores of these steps, laid out as `stretches.py` says."""
 
+    def score_rows(self, first: int, out: Floats) -> None:
+        """Fill K columns of `out`, (steps, K or more), with the scores of the steps from `first` on."""
+        rows = stretch_rows(len(out))
+        stretch = aligned(rows * self.batch.states * LANES).reshape(rows, -1, LANES)
+        self.score_stretch(first, first + len(out), stretch)
+        unpack_stretch(stretch, out)
+
     @abstractmethod
     def add_stretch(self, first: int, gamma: Floats, total: Floats) -> None:
-        """Add the statistics of the steps from `first` on to one of `empty_totals`, given their gamma: (steps, K)."""
+        """Add the statistics of the steps from `first` on to one of `empty_totals`. `gamma` is (steps, K or more)."""
 
     # For the lanes, on the blocks of `batch.layout`. Different threads make these calls at once.
 
@@ -83,7 +91,7 @@ class ArrayScores(StepScores):
         pack_stretch(self._values[first:stop], 0.0, out)
 
     def add_stretch(self, first: int, gamma: Floats, total: Floats) -> None:
-        total[first : first + len(gamma), : self.batch.states] = gamma
+        total[first : first + len(gamma), : self.batch.states] = gamma[:, : self.batch.states]
 
     def score_block(self, index: int, out: Floats) -> None:
         pack(self._values, self.batch.layout.blocks[index], out)

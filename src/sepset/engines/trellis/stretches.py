@@ -16,10 +16,9 @@ def stretch_rows(steps: int) -> int:
     return -(-steps // LANES)
 
 
-def as_stretch(values: Floats, padding: float) -> Floats:
-    """Flat (steps, width) `values` as a stretch, with `padding` after the last step."""
-    steps, width = values.shape
-    stretch = np.empty((stretch_rows(steps), width, LANES))
+def as_stretch(values: Floats, padding: float, width: int = 0) -> Floats:
+    """Flat `values` as a stretch, with `padding` after the last step. A `width` takes only so many of the columns."""
+    stretch = np.empty((stretch_rows(len(values)), width or values.shape[1], LANES))
     pack_stretch(values, padding, stretch)
     return stretch
 
@@ -34,3 +33,12 @@ def pack_stretch(values: Floats, padding: float, out: Floats) -> None:
             store(padding, out, row, column)
             for lane in range(filled):
                 out[row, column, lane] = values[first + lane, column]
+
+
+@kernel
+def unpack_stretch(stretch: Floats, out: Floats) -> None:
+    """Copy the steps of a stretch into flat (steps, width or more) `out`."""
+    for t in range(len(out)):
+        row, lane = divmod(t, LANES)
+        for column in range(stretch.shape[1]):
+            out[t, column] = stretch[row, column, lane]

@@ -82,7 +82,4 @@ class Trellis:
             by_step = self.transitions[steps, previous, paths]
         by_step[:, first_steps] = self.start[paths[:, first_steps]]
         by_step += self.scores.flat()[steps, paths]
-
-        totals = np.zeros((len(paths), len(self.batch.lengths)))
-        totals[:, self.batch.lengths > 0] = np.add.reduceat(by_step, first_steps, axis=1)
-        return totals
+        return self.batch.totals(by_step)

@@ -59,7 +59,7 @@ class EmissionScores(StepScores):
 
     def add_stretch(self, first: int, gamma: Floats, total: Floats) -> None:
         x = as_stretch(self._observations.x[first : first + len(gamma)], np.nan)
-        self._kernels.add_statistics(x, as_stretch(gamma, 0.0), total)
+        self._kernels.add_statistics(x, as_stretch(gamma, 0.0, self.batch.states), total)
 
     def score_block(self, index: int, out: Floats) -> None:
         self._kernels.score(self._observations.block(index), out)

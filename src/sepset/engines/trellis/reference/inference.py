@@ -1,6 +1,6 @@
 """The reference back end. The others are its subclasses, and override what they do faster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -36,8 +36,14 @@ class ReferenceInference:
     def filter(self) -> Filtered:
         return self._filter()[0]
 
+    def filter_in_parts(self) -> Iterator[Filtered]:
+        yield self.filter()
+
     def smooth(self) -> Smoothed:
         return self._forward_backward(_NO_PAIRS)
+
+    def probabilities_of(self, states: Ints) -> Floats:
+        return self.smooth().probabilities[np.arange(len(states)), states]
 
     def smooth_pairs(self) -> SmoothedPairs:
         xi = self._zero_pairs()

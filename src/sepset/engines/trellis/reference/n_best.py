@@ -22,6 +22,7 @@ def n_best(start: Floats, transitions: Floats, scores: Floats, count: int) -> tu
     back = np.empty((steps, states, count), np.int64)  # state * count + rank, at the step before
     offsets = np.empty(states)
     heads = np.empty(states, np.int64)
+    every_state = np.arange(states)
 
     for j in range(states):
         best[j, 0] = start[j] + scores[0, j]
@@ -31,13 +32,13 @@ def n_best(start: Floats, transitions: Floats, scores: Floats, count: int) -> tu
         for j in range(states):
             for i in range(states):
                 offsets[i] = transition[i, j]
-            _merge(previous, offsets, heads, best[j], back[t, j])
+            merge(previous, every_state, offsets, heads, best[j], back[t, j])
             for rank in range(count):
                 best[j, rank] += scores[t, j]
 
     path_scores = np.empty(count)
     ends = np.empty(count, np.int64)
-    _merge(best, np.zeros(states), heads, path_scores, ends)
+    merge(best, every_state, np.zeros(states), heads, path_scores, ends)
 
     paths = np.empty((count, steps), np.int64)
     for number in range(count):
@@ -50,19 +51,20 @@ def n_best(start: Floats, transitions: Floats, scores: Floats, count: int) -> tu
 
 
 @subroutine
-def _merge(lists: Floats, offsets: Floats, heads: Ints, merged: Floats, origins: Ints) -> None:
-    """Write the n largest of lists[i, r] + offsets[i] to `merged`, and the i * n + r of each to `origins`.
+def merge(lists: Floats, rows: Ints, offsets: Floats, heads: Ints, merged: Floats, origins: Ints) -> None:
+    """Write the n largest of lists[rows[i], r] + offsets[i] to `merged`, and the i * n + r of each to `origins`.
 
     Each list is in falling order. `heads` is scratch space, for how far each has been read.
     """
-    states, count = lists.shape
-    for i in range(states):
+    count = lists.shape[1]
+    heads[0] = 0  # With no rows at all, the first still stands in for the winner.
+    for i in range(len(rows)):
         heads[i] = 0
     for rank in range(count):
         winner = 0
         merged[rank] = -math.inf
-        for i in range(states):
-            candidate = lists[i, heads[i]] + offsets[i]
+        for i in range(len(rows)):
+            candidate = lists[rows[i], heads[i]] + offsets[i]
             if candidate > merged[rank]:
                 winner = i
                 merged[rank] = candidate

@@ -1,0 +1,333 @@
+"""`Inference` over the links.
+
+Every question is answered by a forward recursion on each segment, and then a *visit* to the rows that it left.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from sepset.core.arrays import Floats, Ints, aligned
+from sepset.core.checks import check_memory
+from sepset.core.threads import parallel_map
+from sepset.engines.trellis.protocol import (
+    Expectations,
+    Filtered,
+    LikeliestStates,
+    ScoredPaths,
+    Smoothed,
+    SmoothedPairs,
+)
+from sepset.engines.trellis.sparse import n_best, paths, sums
+from sepset.engines.trellis.sparse.checkpoints import Run, Segment, last_to_first, plan_tasks, segment_rows
+from sepset.engines.trellis.sparse.in_logs import log_beta_back
+from sepset.engines.trellis.sparse.slots import padded_width
+from sepset.engines.trellis.sparse.transitions import OnLinks, wide_exp
+from sepset.engines.trellis.trellis import Trellis
+
+# It is given a task's number, a segment, and gamma there: (T, W), which the next segment will overwrite.
+_Receive: TypeAlias = Callable[[int, Segment, Floats], None]
+# The array that a task adds a segment's xi to, in the form that `sums.backward` takes.
+_PairsFor: TypeAlias = Callable[[int, Segment], Floats]
+
+_NO_PAIRS = np.zeros((0, 0))
+
+
+def _empty(*shape: int) -> Floats:
+    return aligned(math.prod(shape)).reshape(shape)
+
+
+def _no_pairs(task: int, segment: Segment) -> Floats:
+    return _NO_PAIRS
+
+
+class _Scorer:
+    """One thread's scores, a segment at a time."""
+
+    def __init__(self, trellis: Trellis, rows: int) -> None:
+        self._scores = trellis.scores
+        states = trellis.batch.states
+        self._buffer = _empty(rows, padded_width(states))
+        self._buffer[:, states:] = -np.inf
+
+    def score(self, segment: Segment) -> Floats:
+        """(T, W). They stay in `latest` until the next call."""
+        self.latest = self._buffer[: segment.rows]
+        self._scores.score_rows(segment.first, self.latest)
+        return self.latest
+
+
+class _Forward:
+    """One thread's forward algorithm. Its `alpha` and `predicted` hold so many rows."""
+
+    def __init__(self, inference: "SparseInference", shifts: Floats, rows: int) -> None:
+        self.scorer = _Scorer(inference.trellis, inference.rows)
+        self.alpha = _empty(rows, 2, inference.width)
+        self.predicted = _empty(rows, 2, inference.width)
+        self._incoming = inference.transitions.wide_in
+        self._start = wide_exp(inference.start)
+        self._shifts = shifts
+
+    def advance(self, segment: Segment, alpha: Floats) -> None:
+        scores = self.scorer.score(segment)
+        shifts = self._shifts[segment.steps]
+        sums.forward(self._incoming, self._start, scores, segment.is_first, alpha, self.predicted, shifts)
+
+    def in_logs(self, segment: Segment) -> tuple[Floats, Floats]:
+        """The latest segment's log filtered distributions, (T, W), and the log of the sum of each row of its alpha.
+
+        The first takes the memory of `predicted`.
+        """
+        log_filtered = self.predicted.reshape(-1, self.alpha.shape[2])[: segment.rows]
+        log_totals = np.empty(segment.rows)
+        sums.to_logs(self.alpha, log_filtered, log_totals)
+        return log_filtered, log_totals
+
+
+class SparseInference:
+    """For a trellis with links. `rows` overrides the most steps in a segment."""
+
+    def __init__(self, trellis: Trellis, rows: int | None = None) -> None:
+        assert trellis.links is not None
+        self.trellis = trellis
+        self.batch = trellis.batch
+        self.transitions = trellis.prepared(OnLinks(trellis.links))
+        self.rows = rows or segment_rows(self.batch)
+        self.width = padded_width(self.batch.states)
+        self.start = np.full(self.width, -np.inf)
+        self.start[: self.batch.states] = trellis.start
+        self._tasks = plan_tasks(self.batch, self.rows)
+
+    # Forward only.
+
+    def log_partition(self) -> Floats:
+        shifts = np.empty(self.batch.steps)
+
+        def work(runs: list[Run]) -> None:
+            forward = _Forward(self, shifts, rows=1)
+            for run in runs:
+                for segment in run:
+                    forward.advance(segment, forward.alpha)
+
+        parallel_map(work, self._tasks)
+        return self.batch.totals(shifts)
+
+    def filter(self) -> Filtered:
+        log_filtered = np.empty((self.batch.steps, self.batch.states))
+        log_normalisers = np.empty(self.batch.steps)
+
+        def work(runs: list[Run]) -> None:
+            for segment, part in self._filter_runs(runs):
+                log_filtered[segment.steps] = part.log_probabilities
+                log_normalisers[segment.steps] = part.log_normalisers
+
+        parallel_map(work, self._tasks)
+        return Filtered(log_filtered, log_normalisers)
+
+    def filter_in_parts(self) -> Iterator[Filtered]:
+        for _, part in self._filter_runs([run for runs in self._tasks for run in runs]):
+            yield part
+
+    def _filter_runs(self, runs: list[Run]) -> Iterator[tuple[Segment, Filtered]]:
+        """Each segment in order, with a result that the next one will overwrite."""
+        shifts = np.empty(self.batch.steps)
+        forward = _Forward(self, shifts, self.rows)
+        for run in runs:
+            earlier_total = 0.0
+            for segment in run:
+                forward.advance(segment, forward.alpha)
+                log_filtered, log_totals = forward.in_logs(segment)
+                log_totals[segment.is_first[1:]] = 0.0  # A last step's shift has taken its total in.
+                log_normalisers = shifts[segment.steps] + np.diff(log_totals, prepend=earlier_total)
+                earlier_total = log_totals[-1]
+                yield segment, Filtered(log_filtered[:, : self.batch.states], log_normalisers)
+
+    # Forward and backward.
+
+    def smooth(self) -> Smoothed:
+        smoothed = np.empty((self.batch.steps, self.batch.states))
+
+        def receive(task: int, segment: Segment, gamma: Floats) -> None:
+            smoothed[segment.steps] = gamma[:, : self.batch.states]
+
+        return Smoothed(smoothed, self._forward_backward(receive))
+
+    def probabilities_of(self, states: Ints) -> Floats:
+        probabilities = np.empty(self.batch.steps)
+
+        def receive(task: int, segment: Segment, gamma: Floats) -> None:
+            probabilities[segment.steps] = gamma[np.arange(segment.rows), states[segment.steps]]
+
+        self._forward_backward(receive)
+        return probabilities
+
+    def likeliest_states(self) -> LikeliestStates:
+        states = np.empty(self.batch.steps, np.int64)
+
+        def receive(task: int, segment: Segment, gamma: Floats) -> None:
+            states[segment.steps] = gamma.argmax(axis=1)
+
+        return LikeliestStates(states, self._forward_backward(receive))
+
+    def smooth_pairs(self) -> SmoothedPairs:
+        links = self.transitions.links
+        slots = links.slots_out
+        by_slot = np.zeros((self.batch.steps, slots.others.size))
+        log_partition = self._forward_backward(None, lambda task, segment: by_slot[segment.steps])
+        by_link = np.delete(by_slot[:, slots.places], self.batch.last_steps, axis=0)
+        xi = np.zeros((len(by_link), links.states, links.states))
+        xi[:, links.sources, links.targets] = by_link
+        return SmoothedPairs(xi, log_partition)
+
+    def expectations(self, weights: Floats | None = None) -> Expectations:
+        """The weights must not be negative."""
+        scores = self.trellis.scores
+        slots = self.transitions.links.slots_out
+        tasks = max(len(self._tasks), 1)
+        first = np.zeros((tasks, self.width))
+        pairs = np.zeros((tasks, 1, slots.others.size))
+        statistics = scores.empty_totals(tasks)
+
+        def receive(task: int, segment: Segment, gamma: Floats) -> None:
+            first[task] += gamma[segment.is_first[:-1]].sum(axis=0)
+            scores.add_stretch(segment.first, gamma, statistics[task])
+
+        log_partition = self._forward_backward(receive, lambda task, segment: pairs[task], weights)
+        all_first = first.sum(axis=0)[: self.batch.states]
+        all_pairs = pairs.sum(axis=0)[0, slots.places]
+        return Expectations(log_partition, all_first, all_pairs, scores.sum_totals(statistics))
+
+    def _forward_backward(
+        self, receive: _Receive | None, pairs_for: _PairsFor = _no_pairs, weights: Floats | None = None
+    ) -> Floats:
+        """Returns each sequence's log Z."""
+        outgoing = self.transitions.wide_out
+        shifts = np.empty(self.batch.steps)
+        step_weights = np.ones(self.batch.steps)
+        if weights is not None:
+            step_weights *= np.repeat(weights, self.batch.lengths)
+
+        def work(task: int) -> None:
+            forward = _Forward(self, shifts, self.rows)
+            ratio = _empty(2, self.width)
+            buffer = _empty(self.rows, self.width)
+            for segment in last_to_first(self._tasks[task], forward.alpha, forward.advance):
+                gamma = buffer[: segment.rows]
+                sums.backward(
+                    outgoing,
+                    forward.alpha,
+                    forward.predicted,
+                    segment.is_first,
+                    step_weights[segment.steps],
+                    ratio,
+                    gamma,
+                    pairs_for(task, segment),
+                )
+                if receive is not None:
+                    receive(task, segment, gamma)
+
+        parallel_map(work, range(len(self._tasks)))
+        return self.batch.totals(shifts)
+
+    def log_beta(self) -> Floats:
+        """The textbook's log beta: (steps, K)."""
+        outgoing = self.transitions.lists_out
+        log_beta = np.empty((self.batch.steps, self.batch.states))
+
+        def work(runs: list[Run]) -> None:
+            scorer = _Scorer(self.trellis, self.rows)
+            later = np.empty(self.batch.states)
+            for run in runs:
+                for segment in reversed(run):
+                    log_beta_back(outgoing, scorer.score(segment), segment.is_first, later, log_beta[segment.steps])
+
+        parallel_map(work, self._tasks)
+        return log_beta
+
+    # Paths.
+
+    def viterbi(self) -> ScoredPaths:
+        slots = self.transitions.links.slots_in
+        log_weights = self.transitions.logs_in
+        tracer = _Tracer(self, np.full((1, self.batch.steps), paths.TAKE_THE_BEST))
+
+        def work(runs: list[Run]) -> None:
+            scorer = _Scorer(self.trellis, self.rows)
+            delta = _empty(self.rows, self.width)
+            best = _empty(self.width)
+
+            def advance(segment: Segment, table: Floats) -> None:
+                paths.maximise(slots, log_weights, self.start, scorer.score(segment), segment.is_first, table, best)
+
+            for segment in last_to_first(runs, delta, advance):
+                tracer.trace(segment, delta, scorer.latest)
+
+        parallel_map(work, self._tasks)
+        return self._scored(tracer.paths, tracer.terms)
+
+    def sample(self, count: int, rng: np.random.Generator) -> ScoredPaths:
+        check_memory(48 * count * self.batch.steps, f"{count:,} drawn paths")
+        tracer = _Tracer(self, rng.random((count, self.batch.steps)))
+        shifts = np.empty(self.batch.steps)
+
+        def work(runs: list[Run]) -> None:
+            forward = _Forward(self, shifts, self.rows)
+            for segment in last_to_first(runs, forward.alpha, forward.advance):
+                log_filtered, _ = forward.in_logs(segment)
+                tracer.trace(segment, log_filtered, forward.scorer.latest)
+
+        parallel_map(work, self._tasks)
+        return self._scored(tracer.paths, tracer.terms)
+
+    def n_best(self, count: int) -> ScoredPaths:
+        if count == 1:
+            return self.viterbi()
+        states = self.batch.states
+        longest = int(self.batch.lengths.max(initial=0))
+        rows_kept = self.rows + longest // self.rows + 2
+        check_memory(8.0 * count * (2 * self.batch.steps + rows_kept * states), f"the {count:,} best paths")
+        incoming = self.transitions.lists_in
+        found = np.empty((count, self.batch.steps), np.int64)
+        terms = np.empty(found.shape)
+
+        def work(runs: list[Run]) -> None:
+            scorer = _Scorer(self.trellis, self.rows)
+            best = np.empty((self.rows, states, count))
+            ranks = np.empty(count, np.int64)
+            merging = n_best.scratch_space(states, count)
+
+            def advance(segment: Segment, table: Floats) -> None:
+                n_best.extend_lists(incoming, self.start, scorer.score(segment), segment.is_first, table, merging)
+
+            for segment in last_to_first(runs, best, advance):
+                first, _, is_first = segment
+                n_best.trace_lists(incoming, best, scorer.latest, is_first, first, ranks, found, terms, merging)
+
+        parallel_map(work, self._tasks)
+        scored = self._scored(found, terms)
+        scored.scores[1:, self.batch.lengths == 0] = -np.inf  # The empty path is the only one.
+        return scored
+
+    def _scored(self, found: Ints, terms: Floats) -> ScoredPaths:
+        """Paths with their scores, given all the terms of those but the start's."""
+        first_steps = self.batch.first_steps
+        terms[:, first_steps] += self.start[found[:, first_steps]]
+        return ScoredPaths(found, self.batch.totals(terms))
+
+
+class _Tracer:
+    """A path for each row of `uniforms`, (count, steps), as it is traced back. Threads share it."""
+
+    def __init__(self, inference: SparseInference, uniforms: Floats) -> None:
+        self.paths = np.empty(uniforms.shape, np.int64)
+        self.terms = np.empty(uniforms.shape)
+        self._uniforms = uniforms
+        self._incoming = inference.transitions.lists_in
+        self._states = inference.batch.states
+
+    def trace(self, segment: Segment, logs: Floats, scores: Floats) -> None:
+        first, _, is_first = segment
+        choices = np.empty(self._states)
+        paths.trace_back(self._incoming, logs, scores, is_first, first, self._uniforms, self.paths, self.terms, choices)
