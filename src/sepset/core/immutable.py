@@ -1,6 +1,6 @@
 """Models are checked once, when they are built. This keeps them as they were checked."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
 from typing import TypeVar
 
 _Key = TypeVar("_Key")
@@ -27,6 +27,12 @@ class FrozenDict(Mapping[_Key, _Value]):
 
     def __iter__(self) -> Iterator[_Key]:
         return iter(self._items)
+
+    def values(self) -> ValuesView[_Value]:
+        return self._items.values()
+
+    def items(self) -> ItemsView[_Key, _Value]:
+        return self._items.items()
 
     def __len__(self) -> int:
         return len(self._items)

@@ -22,6 +22,7 @@ Name: TypeAlias = str | int
 # The name of a column that tells things apart, and measures nothing.
 PANDAS_INDEX = "__index_level_"  # opens the name under which pandas saves an index to Parquet
 
+_PLAIN_TYPES = frozenset((str, int))
 _MOST_LISTED = 12  # names in a message
 _MOST_COMPARED = 20_000  # names among which the nearest is sought, so that a message does not take seconds
 _LOOKUP_SPAN = 1 << 21  # Integers within a range this wide are coded by a lookup table, with no sorting.
@@ -51,7 +52,9 @@ def check_names(names: Iterable[object] | None, count: int, what: str) -> tuple[
     """`names`, if they are `count` distinct names; 0, 1, ... when none are given."""
     if names is None:
         return tuple(range(count))
-    checked = tuple(as_name(name, what) for name in names)
+    checked: tuple[Any, ...] = tuple(names)
+    if not _PLAIN_TYPES.issuperset(map(type, checked)):
+        checked = tuple(as_name(name, what) for name in checked)
     if len(checked) != count:
         raise InputError(f"{counted(len(checked), what + ' name')} given for {counted(count, what)}")
     if len(set(checked)) < count:

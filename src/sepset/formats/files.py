@@ -26,6 +26,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 MAX_FILE_BYTES = 4_000_000_000  # once unpacked
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 
+_PLAIN_TEXT = bytes(range(ord(" "), ord("~") + 1)) + b"\t\n\r"  # A file of only these needs no guess.
 _CHUNK_BYTES = 1 << 20
 _UNMEASURED_BYTES = 1 << 28  # that are kept while unpacking, before the whole size is known
 _GZIP_SIGNATURE = b"\x1f\x8b"
@@ -48,7 +49,8 @@ def name_of(path: FilePath) -> str:
 def extension(path: FilePath) -> str:
     """The extension that gives the format, in lower case: ".csv" for "Data.CSV.gz"."""
     unpacked_name = Path(path).name.lower().removesuffix(".gz")
-    return Path(unpacked_name).suffix
+    stem, dot, suffix = unpacked_name.rpartition(".")
+    return dot + suffix if stem and suffix else ""
 
 
 @contextmanager
@@ -82,8 +84,6 @@ def refuse_foreign(path: FilePath) -> None:
 
 def read_bytes(path: FilePath) -> bytes:
     """All of a file, unpacked. An empty one is refused, and so is one of the kinds that `foreign` names."""
-    if Path(path).is_dir():
-        raise InputError("this is a folder, which only fit, score and decode take; give one file")
     try:
         data = _stored_bytes(path)
         if data.startswith(_GZIP_SIGNATURE):
@@ -99,9 +99,13 @@ def read_bytes(path: FilePath) -> bytes:
 
 
 def _stored_bytes(path: FilePath) -> bytes:
-    if not is_standard_stream(path) and Path(path).is_file():
-        check_size(Path(path).stat().st_size)
-        return Path(path).read_bytes()
+    file = Path(path)
+    if not is_standard_stream(path) and file.is_file():
+        with file.open("rb", buffering=0) as stored:
+            check_size(os.fstat(stored.fileno()).st_size)
+            return stored.readall()
+    if file.is_dir():
+        raise InputError("this is a folder, which only fit, score and decode take; give one file")
     with opened(path) as stream:  # A pipe or a device does not tell its size.
         return b"".join(chunks(stream))
 
@@ -160,6 +164,8 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
 
 def guess_encoding(data: bytes) -> str:
     """One of `ENCODINGS`. A guess that could be wrong is logged."""
+    if data and not data.translate(None, _PLAIN_TEXT):
+        return "utf-8"
     import chardet
 
     encoding = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data))["encoding"]

@@ -6,6 +6,7 @@ letters is refused.
 
 import io
 import re
+from functools import cache
 from typing import NamedTuple
 
 from sepset.core.errors import InputError
@@ -105,10 +106,16 @@ def _identify(data: bytes) -> _Foreign | None:
 
 
 def _by_signature(head: bytes) -> _Foreign | None:
-    for signature, foreign in _SIGNATURES.items():
-        if re.match(signature, head, re.DOTALL):
-            return foreign
-    return None
+    match = _any_signature().match(head)
+    if match is None or match.lastindex is None:
+        return None
+    return list(_SIGNATURES.values())[match.lastindex - 1]
+
+
+@cache
+def _any_signature() -> re.Pattern[bytes]:
+    """One pattern with a group for each signature. They have no groups of their own."""
+    return re.compile(b"|".join(b"(%b)" % signature for signature in _SIGNATURES), re.DOTALL)
 
 
 def _packs_r_data(data: bytes, packing: _Foreign) -> bool:

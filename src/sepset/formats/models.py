@@ -48,22 +48,24 @@ def load(path: FilePath, *, orientation: str | None = None, encoding: str | None
     A spreadsheet's matrix is a Markov chain; `orientation="columns"` says that its columns are the "from" states.
     `encoding` names the text encoding, where it cannot be told.
     """
-    if files.extension(path) in MATRICES:
+    extension = files.extension(path)
+    if extension in MATRICES:
         from sepset.formats.matrix import read_chain
         from sepset.formats.tables.reader import Reading
 
         return read_chain(path, orientation, Reading(encoding))
 
-    with files.about(path):
-        files.refuse_foreign(path)
-    extension = check_extension(path)
+    foreign_formats = _by_extension(kinds.FILE_FORMATS)
+    if extension not in _NATIVE_EXTENSIONS and extension not in foreign_formats:
+        with files.about(path):
+            files.refuse_foreign(path)
+        extension = check_extension(path)
     with files.about(path):
         if orientation is not None:
             raise InputError("an orientation is for a matrix from a spreadsheet; a model file has its own key for it")
         if extension in _NATIVE_EXTENSIONS:
             return document.parse(files.read_text(path, encoding), toml=extension == ".toml")
-        file_format = _by_extension(kinds.FILE_FORMATS)[extension]
-        return kinds.resolve(file_format.module).read(files.read_bytes(path), encoding)
+        return kinds.resolve(foreign_formats[extension].module).read(files.read_bytes(path), encoding)
 
 
 def save(model: object, path: FilePath, *, rename: bool = False) -> list[str]:

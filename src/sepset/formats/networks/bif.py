@@ -20,7 +20,8 @@ from sepset.core.errors import InputError
 from sepset.formats import files
 from sepset.formats.networks import naming
 from sepset.formats.networks.draft import NetworkDraft, TableDraft, unsupported_node
-from sepset.formats.networks.text import at_line, error_at, parse_numbers, spell_numbers, unexpected
+from sepset.formats.networks.regular_bif import read_regular
+from sepset.formats.networks.text import AtLine, error_at, parse_numbers, spell_numbers, unexpected
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.model import BayesNet
 
@@ -80,13 +81,22 @@ class _BifBlock(NamedTuple):
 def read(data: bytes, encoding: str | None) -> BayesNet:
     """The network in a BIF file."""
     text = _without_comments(files.decode_text(data, encoding))
+    regular = read_regular(text)
+    if regular is None:
+        return read_any(text)
+    name, cpts = regular
+    return BayesNet(cpts, name=None if name == _NO_NAME else name or None)
+
+
+def read_any(text: str) -> BayesNet:
+    """The network in a text with no comments, however it is laid out."""
     draft = NetworkDraft()
     tables = []  # They may come before their variables, so they are read last.
     for block in _blocks(text):
         if block.keyword == "probability":
             tables.append(block)
         elif block.keyword == "variable":
-            with at_line(text, block.position):
+            with AtLine(text, block.position):
                 _declare(draft, block)
         elif block.subject != _NO_NAME:
             draft.name = block.subject or None
@@ -97,14 +107,19 @@ def read(data: bytes, encoding: str | None) -> BayesNet:
 
 def _without_comments(text: str) -> str:
     """The text with each comment blanked, and every line where it was."""
-    if "//" not in text and "/*" not in text:
+    last_opening = max(text.rfind("//"), text.rfind("/*")) if "/" in text else -1
+    if last_opening < 0:
         return text
 
     def blanked(match: re.Match[str]) -> str:
         comment = match["comment"]
         return "\n" * comment.count("\n") + " " if comment else match[0]
 
-    return _COMMENT.sub(blanked, text)
+    # Most files have comments only at their head. Nothing but a block comment runs past the end of a line.
+    end_of_line = text.find("\n", last_opening)
+    if end_of_line < 0 or "/*" in text:
+        return _COMMENT.sub(blanked, text)
+    return _COMMENT.sub(blanked, text[:end_of_line]) + text[end_of_line:]
 
 
 def _blocks(text: str) -> Iterator[_BifBlock]:
@@ -156,17 +171,18 @@ def _declare(draft: NetworkDraft, block: _BifBlock) -> None:
 
 def _define(draft: NetworkDraft, text: str, block: _BifBlock) -> None:
     child, *parents = _family(draft, block.subject)
-    with at_line(text, block.position):
+    place = AtLine(text, block.position)
+    with place:
         table = TableDraft(draft, child, parents)
     for entry in block.statements:
         if entry.re is not _ENTRY:
             continue
-        try:  # Unlike `at_line`, this costs nothing for each row.
+        try:  # Unlike `AtLine`, this costs nothing for each row.
             _add_entry(table, entry, len(parents))
         except InputError as error:
             raise error_at(text, entry.start("numbers"), error) from None
-    with at_line(text, block.position):
-        table.finish()
+    with place:
+        table.finish(place)
 
 
 def _add_entry(table: TableDraft, entry: re.Match[str], parents: int) -> None:

@@ -1,17 +1,26 @@
-"""A network as a reader finds it: piece by piece, in any order, and checked as each piece comes."""
+"""A network as a reader finds it: piece by piece, in any order, and checked as each piece comes.
+
+Only the probabilities wait for the end, as checking them all at once is many times quicker.
+"""
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from itertools import product
+from typing import TypeAlias
 
 import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError, TooLarge
 from sepset.core.names import counted, listed, unknown
-from sepset.models.bayesnet.cpt import CPT, MAX_CELLS, check_size
+from sepset.models.bayesnet.cpt import CPT, MAX_CELLS, check_size, checked_together
 from sepset.models.bayesnet.model import BayesNet
-from sepset.models.factored.variables import check_states
+from sepset.models.factored.variables import MAX_STATES, check_states
+
+Place: TypeAlias = AbstractContextManager[None]  # that says where in the file an error is
+_NO_PLACE = nullcontext()
 
 
 def unsupported_node(name: str, node_type: str) -> InputError:
@@ -24,23 +33,26 @@ class NetworkDraft:
 
     def __init__(self) -> None:
         self.name: str | None = None
-        self.states: dict[str, list[str]] = {}
+        self.states: dict[str, tuple[str, ...]] = {}
         self.labels: dict[str, str] = {}
-        self._cpts: dict[str, CPT] = {}
+        self._definitions: dict[str, tuple[tuple[str, ...], Floats, Place]] = {}  # parents, table and place
         self._cells = 0
 
     def declare(self, name: str, states: Sequence[str]) -> None:
         """Add a variable."""
         if name in self.states:
             raise InputError(f"the variable {name!r} is declared twice")
-        self.states[name] = list(map(str, check_states(name, states)))
+        if not 0 < len(set(states)) == len(states) <= MAX_STATES:
+            check_states(name, states)  # It says what is wrong.
+        self.states[name] = tuple(states)
 
     def table_shape(self, child: str, parents: Sequence[str]) -> tuple[int, ...]:
         """The shape of a variable's table. One past the limits is refused here, before it is allocated."""
-        for name in (child, *parents):
-            if name not in self.states:
-                raise InputError(unknown(name, list(self.states), "variable"))
-        shape = tuple(len(self.states[name]) for name in (*parents, child))
+        try:
+            own_states = self.states[child]
+            shape = (*map(len, map(self.states.__getitem__, parents)), len(own_states))
+        except KeyError as error:
+            raise InputError(unknown(error.args[0], list(self.states), "variable")) from None
         if self._cells + check_size(child, shape) > MAX_CELLS:
             raise TooLarge(f"with that of {child!r}, the tables would pass the limit of {MAX_CELLS:,} cells")
         return shape
@@ -52,26 +64,47 @@ class NetworkDraft:
         if values.size != cells:
             raise InputError(f"the table of {child!r} has {counted(values.size, 'number')}, and needs {cells:,}")
         if child_slowest:
-            return np.moveaxis(values.reshape(shape[-1], *shape[:-1]), 0, -1)
+            return values.reshape(shape[-1], -1).T.reshape(shape)
         return values.reshape(shape)
 
-    def define(self, child: str, parents: Sequence[str], table: Floats) -> None:
-        """Give a variable its table."""
-        if child in self._cpts:
+    def define(self, child: str, parents: Sequence[str], table: Floats, place: Place = _NO_PLACE) -> None:
+        """Give a variable its table, of the shape that `table_shape` says."""
+        if child in self._definitions:
             raise InputError(f"{child!r} has two tables")
         self._cells += table.size
-        parent_states = [self.states[parent] for parent in parents]
-        label = self.labels.get(child)
-        self._cpts[child] = CPT(child, self.states[child], table, parents, label=label, parent_states=parent_states)
+        self._definitions[child] = (tuple(parents), table, place)
+        if len(set(parents)) < len(parents):
+            self._checked_alone(child)
 
     def network(self) -> BayesNet:
         """The finished network, with its variables in the order of their declarations."""
         if not self.states:
             raise InputError("the file declares no variable")
+        cpts = self._cpts()
         for name in self.states:
-            if name not in self._cpts:
+            if name not in cpts:
                 raise InputError(f"{name!r} has no table; is the file cut short?")
-        return BayesNet([self._cpts[name] for name in self.states], name=self.name)
+        return BayesNet([cpts[name] for name in self.states], name=self.name)
+
+    def _cpts(self) -> dict[str, CPT]:
+        given = [table for _, table, _ in self._definitions.values()]
+        if not given:
+            return {}
+        tables = checked_together(np.concatenate(given, axis=None), [table.shape for table in given])
+        cpts = {}
+        for index, (name, (parents, _, place)) in enumerate(self._definitions.items()):
+            if tables is None:
+                with place:
+                    cpts[name] = self._checked_alone(name)
+            else:
+                cpts[name] = CPT.of_checked(name, self.states[name], tables[index], parents, self.labels.get(name))
+        return cpts
+
+    def _checked_alone(self, name: str) -> CPT:
+        """A variable's CPT, by the constructor that says what is wrong with one."""
+        parents, table, _ = self._definitions[name]
+        parent_states = [self.states[parent] for parent in parents]
+        return CPT(name, self.states[name], table, parents, label=self.labels.get(name), parent_states=parent_states)
 
 
 class TableDraft:
@@ -82,10 +115,13 @@ class TableDraft:
         self._child = child
         self._parents = parents
         self._shape = network.table_shape(child, parents)
-        self._positions = [{state: i for i, state in enumerate(network.states[parent])} for parent in parents]
         self._whole: Floats | None = None
         self._default: Floats | None = None
         self._rows: dict[tuple[int, ...], Floats] = {}
+
+    @cached_property
+    def _positions(self) -> list[dict[str, int]]:
+        return [{state: i for i, state in enumerate(self._network.states[parent])} for parent in self._parents]
 
     def set_whole(self, values: Floats, *, child_slowest: bool) -> None:
         """Give every cell, in the order of `NetworkDraft.as_table`."""
@@ -108,7 +144,7 @@ class TableDraft:
             raise InputError(f"{self._child!r} has two rows for ({', '.join(states)})")
         self._rows[key] = self._checked_row(values)
 
-    def finish(self) -> None:
+    def finish(self, place: Place = _NO_PLACE) -> None:
         """Put the table into the network's draft."""
         table = np.empty(self._shape)
         if self._whole is not None:
@@ -119,7 +155,7 @@ class TableDraft:
             self._refuse_missing_row()
         for key, row in self._rows.items():
             table[key] = row
-        self._network.define(self._child, self._parents, table)
+        self._network.define(self._child, self._parents, table, place)
 
     def _checked_row(self, values: Floats) -> Floats:
         states = self._shape[-1]

@@ -23,7 +23,8 @@ from sepset.core.names import listed
 from sepset.formats import files
 from sepset.formats.networks import naming
 from sepset.formats.networks.draft import NetworkDraft, unsupported_node
-from sepset.formats.networks.text import QUOTED_LENGTH, at_line, parse_numbers, spell_numbers, unexpected
+from sepset.formats.networks.text import QUOTED_LENGTH, AtLine, parse_numbers, spell_numbers, unexpected
+from sepset.models.bayesnet.cpt import holds_distributions
 from sepset.models.bayesnet.model import BayesNet
 
 NAME = "NET"
@@ -59,14 +60,15 @@ class _HuginBlock(NamedTuple):
 def read(data: bytes, encoding: str | None) -> BayesNet:
     """The network in a NET file."""
     text = files.decode_text(data, encoding)
-    text = _STRING_OR_COMMENT.sub(lambda match: "" if match["comment"] else match[0], text)
+    if "%" in text:
+        text = _STRING_OR_COMMENT.sub(lambda match: "" if match["comment"] else match[0], text)
     draft = NetworkDraft()
     enclosing_class = _CLASS.match(text)
     if enclosing_class:
         draft.name = enclosing_class["name"]
     potentials = []  # They may come before their nodes, so they are read last.
     for block in _blocks(text, enclosing_class):
-        with at_line(text, block.position):
+        with AtLine(text, block.position):
             if node := _NODE.fullmatch(block.header):
                 _declare(draft, node, block.attributes)
             elif potential := _POTENTIAL.fullmatch(block.header):
@@ -80,10 +82,12 @@ def read(data: bytes, encoding: str | None) -> BayesNet:
     for potential, block in potentials:
         child = potential["child"]
         parents = (potential["parents"] or "").replace(",", " ").split()
-        with at_line(text, block.position):
+        place = AtLine(text, block.position)
+        with place:
             table = _table(draft, child, parents, block.attributes)
-            draft.define(child, parents, _normalised(table))
-        if np.abs(table.sum(axis=-1) - 1).max() > ROUNDED_SUM:
+            is_sound = holds_distributions(table)
+            draft.define(child, parents, table if is_sound else _normalised(table), place)
+        if not is_sound and np.abs(table.sum(axis=-1) - 1).max() > ROUNDED_SUM:
             rescaled.append(child)
     if rescaled:
         logging.getLogger(__name__).info("Divided the rows of %s by their sums, as Hugin does.", listed(rescaled))
@@ -178,9 +182,11 @@ def _normalised(table: Floats) -> Floats:
 
 def _items(value: str) -> list[str]:
     """The strings in an attribute's value; or if it has none, its bare words."""
-    strings = _STRING.findall(value)
-    if not strings:
+    if '"' not in value:
         return _without_parentheses(value).split()
+    if "\\" not in value:
+        return value.split('"')[1::2]
+    strings = _STRING.findall(value)
     return [_ESCAPE.sub(_unescaped, string[1:-1]) for string in strings]
 
 

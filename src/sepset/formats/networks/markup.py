@@ -1,6 +1,7 @@
 """XML in and out. No entity that a DTD declares is expanded, and nothing is fetched."""
 
 import re
+from itertools import chain
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -20,16 +21,24 @@ def parse(data: bytes, encoding: str | None) -> Element:
         encoding = declared[1].decode()
     # The declaration has served, and JavaBayes wrote one that is not XML.
     text = _DECLARATION.sub(r"\1", files.decode_text(data, encoding))
+    # The guarded parser is several times slower, and a text that declares no entity gives it nothing to refuse.
+    from_text = defusedxml.ElementTree.fromstring if "<!ENTITY" in text else ElementTree.fromstring
     try:
-        root: Element = defusedxml.ElementTree.fromstring(text)
+        root: Element = from_text(text)
     except defusedxml.DefusedXmlException:
         message = "the file declares XML entities, which are never expanded; write their text in place"
         raise InputError(message) from None
     except ElementTree.ParseError as error:
         raise InputError(f"this is not valid XML: {error}") from None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-        element.attrib = {key.lower(): value for key, value in element.attrib.items()}
+    elements = list(root.iter())
+    tags = {element.tag for element in elements}
+    plain_tags = {tag: tag.rpartition("}")[2].lower() for tag in tags}
+    if tags != set(plain_tags.values()):
+        for element in elements:
+            element.tag = plain_tags[element.tag]
+    if not "".join(set(chain.from_iterable(map(Element.keys, elements)))).islower():
+        for element in filter(Element.keys, elements):
+            element.attrib = {key.lower(): value for key, value in element.items()}
     return root
 
 
@@ -40,12 +49,19 @@ def texts(element: Element, *tags: str) -> list[str]:
 
 def text_of(element: Element, tag: str) -> str:
     """The text of the child that has this tag; empty if there is none."""
-    return "".join(texts(element, tag))
+    return _joined(element, tag, "")
 
 
 def listed_in(element: Element, tag: str) -> str:
     """The words or numbers in all the children that have this tag, with spaces between them."""
-    return " ".join(texts(element, tag))
+    return _joined(element, tag, " ")
+
+
+def _joined(element: Element, tag: str, separator: str) -> str:
+    children = element.findall(tag)
+    if len(children) == 1:
+        return (children[0].text or "").strip()
+    return separator.join(texts(element, tag)) if children else ""
 
 
 def add_child(parent: Element, tag: str, text: object = None, **attributes: str) -> Element:

@@ -1,8 +1,8 @@
 """Numbers in and out of text, and the line at which a file goes wrong."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from sepset.core.arrays import Floats
@@ -10,10 +10,16 @@ from sepset.core.errors import InputError
 
 QUOTED_LENGTH = 40  # the most characters of a file that a message shows
 
+_JSON_NUMBERS = msgspec.json.Decoder(list[float])
+
 
 def parse_numbers(text: str) -> Floats:
     """Numbers between spaces or commas."""
     words = text.replace(",", " ").split()
+    try:  # JSON's numbers are parsed three times as fast, and to the same bits.
+        return np.fromiter(_JSON_NUMBERS.decode(f"[{','.join(words)}]"), np.float64, len(words))
+    except (msgspec.DecodeError, UnicodeError):
+        pass
     try:
         return np.array(words, np.float64)
     except ValueError as error:
@@ -32,13 +38,18 @@ def error_at(text: str, position: int, message: object) -> InputError:
     return InputError(f"line {line}: {message}")
 
 
-@contextmanager
-def at_line(text: str, position: int) -> Iterator[None]:
-    """Put the line of a position in front of any `InputError`."""
-    try:
-        yield
-    except InputError as error:
-        raise error_at(text, position, error) from None
+class AtLine(NamedTuple):
+    """A context that puts the line of a position in front of any `InputError`. It may be entered again."""
+
+    text: str
+    position: int
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, InputError):
+            raise error_at(self.text, self.position, error) from None
 
 
 def unexpected(text: str, position: int, wanted: str) -> InputError:

@@ -16,6 +16,7 @@ label. Deterministic and noisy-MAX nodes are read as plain tables.
 import math
 import re
 from collections import Counter
+from itertools import chain
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -63,7 +64,7 @@ def read(data: bytes, encoding: str | None) -> BayesNet:
         if node.tag not in _TABLE_READERS:
             raise unsupported_node(name, _UNSUPPORTED_TAGS_IN_WORDS.get(node.tag, node.tag))
         draft.declare(name, [state.get("id", "") for state in node.findall("state")])
-    for shown in root.findall("extensions//node"):
+    for shown in chain.from_iterable(extensions.iter("node") for extensions in root.findall("extensions")):
         label = text_of(shown, "name")
         if label != shown.get("id"):
             draft.labels[shown.get("id", "")] = label

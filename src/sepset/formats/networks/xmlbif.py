@@ -48,23 +48,44 @@ def read(data: bytes, encoding: str | None) -> BayesNet:
 
 
 def _declare(draft: NetworkDraft, variable: Element) -> None:
-    name = text_of(variable, "name")
+    name = ""
+    node_types = [variable.get("type", "nature")]
+    states = []
+    label = ""
+    for part in variable:
+        text = (part.text or "").strip()
+        if part.tag in ("outcome", "value"):
+            states.append(text)
+        elif part.tag == "name":
+            name += text
+        elif part.tag == "type":
+            node_types.append(text)
+        elif part.tag == "property" and text.startswith(_LABEL):
+            label += text.removeprefix(_LABEL)
+
     if not name:
         raise InputError("a VARIABLE has no NAME")
-    for node_type in (variable.get("type", "nature"), *texts(variable, "type")):
+    for node_type in node_types:
         if node_type.lower() not in _CHANCE_TYPES:
             raise unsupported_node(name, node_type.lower())
-    draft.declare(name, texts(variable, "outcome", "value"))
-    labels = [text.removeprefix(_LABEL) for text in texts(variable, "property") if text.startswith(_LABEL)]
-    draft.labels[name] = "".join(labels)
+    draft.declare(name, states)
+    draft.labels[name] = label
 
 
 def _define(draft: NetworkDraft, definition: Element) -> None:
     child = text_of(definition, "for")
-    table = TableDraft(draft, child, texts(definition, "given"))
+    parents = texts(definition, "given")
+    child_slowest = definition.tag == "probability"
+    is_one_table = len(definition) == len(parents) + 2 and definition[-1].tag == "table" and child
+    if is_one_table:
+        numbers = _numbers_in(definition[-1], child)
+        draft.define(child, parents, draft.as_table(child, parents, numbers, child_slowest=child_slowest))
+        return
+
+    table = TableDraft(draft, child, parents)
     for part in definition:
         if part.tag == "table":
-            table.set_whole(_numbers_in(part, child), child_slowest=definition.tag == "probability")
+            table.set_whole(_numbers_in(part, child), child_slowest=child_slowest)
         elif part.tag == "default":
             table.set_default(_numbers_in(part, child))
         elif part.tag == "entry":

@@ -3,25 +3,29 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import Bools, Floats, frozen
 from sepset.core.axes import Axis, Labelled
+from sepset.core.checks import EXACT_SUM, ROUNDED_SUM
 from sepset.core.errors import InputError, TooLarge
 from sepset.core.frames import TableLike
 from sepset.core.immutable import Immutable
 from sepset.core.labels import columns_as_rows, labelled
 from sepset.core.names import Name
+from sepset.core.objects import as_doubles
 from sepset.models.factored.bins import Bins
 from sepset.models.factored.variables import check_states
 
 MAX_CELLS = 100_000_000  # in all the tables of a model
 MAX_PARENTS = 60  # NumPy allows an array 64 axes.
 
+_FEW_CELLS = 64  # are checked sooner one by one than by NumPy
 _NAMES_FOR_ON = ("yes", "y", "true", "t", "present", "on", "positive", "1")
 # A row is unseen if its expected cases come to under half of one, and to under this share of all the table's.
 _UNSEEN_CASES = 0.5
@@ -39,6 +43,36 @@ def check_size(name: Name, shape: Sequence[int]) -> int:
         return cells
     limits = f"{MAX_CELLS:,} cells and {MAX_PARENTS} parents"
     raise TooLarge(f"the table of {name!r} would have {size}; the limits are {limits}")
+
+
+def holds_distributions(table: Floats) -> bool:
+    """Whether every row of a table of doubles is a distribution as it stands, with nothing to rescale or refuse."""
+    rows = table.reshape(-1, table.shape[-1])
+    if table.size > _FEW_CELLS:
+        return bool(0 <= rows.min() <= rows.max() <= 1 and np.abs(rows.sum(axis=1) - 1).max() <= EXACT_SUM)
+    return all(abs(sum(row) - 1) <= EXACT_SUM and min(row) >= 0 for row in rows.tolist())
+
+
+def checked_together(cells: Floats, shapes: Sequence[tuple[int, ...]]) -> list[Floats] | None:
+    """Tables of these shapes, from their `cells` end to end, as `CPT` would keep them; None if it would refuse one.
+
+    The tables are read-only views, and may be of `cells` itself.
+    """
+    if not 0 <= cells.min() <= cells.max() <= 1 + ROUNDED_SUM:
+        return None
+    sizes = list(map(math.prod, shapes))
+    table_widths = np.array([shape[-1] for shape in shapes])
+    widths = table_widths.repeat(sizes // table_widths)
+    sums = np.add.reduceat(cells, widths.cumsum() - widths)
+    errors = np.abs(sums - 1)
+    largest_error = errors.max()
+    if largest_error > ROUNDED_SUM:
+        return None
+    if largest_error > EXACT_SUM:
+        cells = cells / np.where(errors > EXACT_SUM, sums, 1.0).repeat(widths)
+    frozen(cells)
+    bounds = pairwise(accumulate(sizes, initial=0))
+    return [cells[start:stop].reshape(shape) for (start, stop), shape in zip(bounds, shapes, strict=True)]
 
 
 class CPT(Immutable):
@@ -60,8 +94,18 @@ class CPT(Immutable):
         backs_off: Whether the table's prior leans on the table with fewer parents.
     """
 
+    name: Name
+    states: tuple[Name, ...]
+    table: Floats
+    parents: tuple[Name, ...]
+    label: str | None
+    bins: Bins | None
+    experience: Floats | None
+    counts: Floats | None
+    observed_counts: Floats | None
+    backs_off: bool
     off_on_parents: tuple[Name, ...] = ()  # those that `noisy_or` took to be off in their first state
-    parent_axes: tuple[Axis, ...]  # what a labelled table said of its parents' states
+    parent_axes: tuple[Axis, ...] = ()  # what a labelled table said of its parents' states
 
     def __init__(
         self,
@@ -78,21 +122,54 @@ class CPT(Immutable):
         observed_counts: ArrayLike | None = None,
         backs_off: bool = False,
     ) -> None:
-        self.name = names.as_name(name, "variable")
-        self.label = label or None
-        self.states = check_states(self.name, states)
+        fields = vars(self)  # Setting them through `Immutable` would take as long as all the checks.
+        fields["name"] = names.as_name(name, "variable")
+        fields["label"] = label or None
+        fields["states"] = check_states(self.name, states)
         given_parents = names.one_or_many(parents)
-        self.parents = names.check_names(given_parents, len(given_parents), f"parent of {self.name!r}")
-        cells, self.parent_axes = self._in_order_of_states(table, parent_states)
-        self.table = self._checked_table(cells, parent_states)
+        fields["parents"] = names.check_names(given_parents, len(given_parents), f"parent of {self.name!r}")
+        cells, fields["parent_axes"] = self._in_order_of_states(table, parent_states)
+        fields["table"] = self._checked_table(cells, parent_states)
 
         if bins is not None and len(bins.medians) != len(self.states):
             raise InputError(f"{self.name!r} has {len(bins.medians)} bins and {len(self.states)} states")
-        self.bins = bins
-        self.experience = self._checked_experience(experience)
-        self.counts = self._checked_counts(counts, "counts")
-        self.observed_counts = self._checked_counts(observed_counts, "observed counts")
-        self.backs_off = backs_off
+        fields["bins"] = bins
+        fields["experience"] = self._checked_experience(experience)
+        fields["counts"] = self._checked_counts(counts, "counts")
+        fields["observed_counts"] = self._checked_counts(observed_counts, "observed counts")
+        fields["backs_off"] = backs_off
+
+    @classmethod
+    def of_checked(
+        cls,
+        name: Name,
+        states: tuple[Name, ...],
+        table: Floats,
+        parents: tuple[Name, ...],
+        label: str | None = None,
+        bins: Bins | None = None,
+        experience: Floats | None = None,
+        counts: Floats | None = None,
+        observed_counts: Floats | None = None,
+        backs_off: bool = False,
+    ) -> Self:
+        """A CPT of parts that a reader or a learner has checked already, and whose arrays are read-only."""
+        cpt = cls.__new__(cls)
+        fields = {
+            "name": name,
+            "states": states,
+            "table": table,
+            "parents": parents,
+            "label": label or None,
+            "bins": bins,
+            "experience": experience,
+            "counts": counts,
+            "observed_counts": observed_counts,
+            "backs_off": backs_off,
+            "parent_axes": (),
+        }
+        vars(cpt).update(fields)
+        return cpt
 
     def __repr__(self) -> str:
         return f"<CPT: {self.term}, {names.counted(len(self.states), 'state')}>"
@@ -188,11 +265,12 @@ class CPT(Immutable):
                 f"the table of {self.name!r} has {size} entries along its axis for {parent!r}, "
                 f"which has {names.counted(len(states), 'state')}"
             )
-        rows = f"the rows of the table of {self.name!r}"
-        if self.parent_axes and self.parent_axes[axis].order(states, rows) is not None:
-            raise InputError(
-                f"{rows} must be {names.listed(states)}, as in {parent!r}; reorder them, or give parent_states"
-            )
+        if self.parent_axes:
+            rows = f"the rows of the table of {self.name!r}"
+            if self.parent_axes[axis].order(states, rows) is not None:
+                raise InputError(
+                    f"{rows} must be {names.listed(states)}, as in {parent!r}; reorder them, or give parent_states"
+                )
         if parent in self.off_on_parents and _means_on(states[0]):
             raise InputError(
                 f"the first state of {parent!r} is {states[0]!r}, so give noisy_or a chance for each: [p, 0]"
@@ -202,6 +280,8 @@ class CPT(Immutable):
         self, given: object, parent_states: Sequence[Sequence[Name]] | None
     ) -> tuple[object, tuple[Axis, ...]]:
         """A user's table with no labels; and if it had some, its axes for the parents."""
+        if type(given) is np.ndarray and given.dtype.kind == "f":
+            return given, ()
         what = f"the table of {self.name!r}"
         given = columns_as_rows(given, self.states, what)
         table = labelled(given, what, absent=0.0)
@@ -216,8 +296,12 @@ class CPT(Immutable):
 
     def _checked_table(self, table: object, parent_states: Sequence[Sequence[Name]] | None) -> Floats:
         what = f"the table of {self.name!r}"
-        numbers = checks.as_numbers(table, what)
-        if numbers.ndim != len(self.parents) + 1 or numbers.shape[-1] != len(self.states) or not numbers.size:
+        numbers = as_doubles(table, what)
+        fits = numbers.ndim == len(self.parents) + 1 and numbers.shape[-1] == len(self.states) and numbers.size
+        if fits and holds_distributions(numbers):
+            return frozen(numbers)
+        numbers = checks.as_numbers(numbers, what)
+        if not fits:
             axes = "".join(f"one axis for {parent!r}, " for parent in self.parents)
             raise InputError(
                 f"{what} has shape {numbers.shape}; it needs {axes}a last axis of {len(self.states)}, for its states"

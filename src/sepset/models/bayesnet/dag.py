@@ -10,7 +10,6 @@ Koller, D. and Friedman, N. (2009). Probabilistic Graphical Models: Principles a
 import graphlib
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
 from itertools import combinations
 from typing import TypeAlias
 
@@ -22,28 +21,34 @@ _Visit: TypeAlias = tuple[int, bool]  # a node, and whether the path came to it 
 
 def topological_order(parents: Sequence[Sequence[int]], names: Sequence[Name]) -> list[int]:
     """The nodes, each after its parents. A cycle is refused, and spelt out with `names`."""
-    try:
-        return list(graphlib.TopologicalSorter(dict(enumerate(parents))).static_order())
-    except graphlib.CycleError as error:
-        cycle = " -> ".join(str(names[node]) for node in error.args[1])
-        raise InputError(f"the network has a cycle: {cycle}") from None
+    return DAG(parents, names).order
 
 
 class DAG:
-    """A graph given by each node's parents. `order` lists the nodes, parents first."""
+    """A graph given by each node's parents. `order` lists the nodes, parents first. A cycle is refused."""
 
     def __init__(self, parents: Sequence[Sequence[int]], names: Sequence[Name]) -> None:
         self.parents = parents
-        self.order = topological_order(parents, names)
+        self.children: list[list[int]] = [[] for _ in parents]
+        roots = {}  # a set that keeps the order in which they are met
+        for child, of_child in enumerate(parents):
+            if not of_child:
+                roots[child] = True
+            for parent in of_child:
+                self.children[parent].append(child)
+                if not parents[parent]:
+                    roots[parent] = True
 
-    @cached_property
-    def children(self) -> list[list[int]]:
-        """Each node's children."""
-        children: list[list[int]] = [[] for _ in self.parents]
-        for child, parents in enumerate(self.parents):
-            for parent in parents:
-                children[parent].append(child)
-        return children
+        # Kahn's method. The list grows as it is read.
+        self.order = list(roots)
+        parents_left = list(map(len, parents))
+        for node in self.order:
+            for child in self.children[node]:
+                parents_left[child] -= 1
+                if not parents_left[child]:
+                    self.order.append(child)
+        if len(self.order) < len(parents):
+            _refuse_cycle(parents, names)
 
     def ancestors(self, nodes: Iterable[int], cut: Collection[int] = ()) -> set[int]:
         """The nodes and their ancestors, with the edges into `cut` ignored."""
@@ -89,6 +94,14 @@ class DAG:
                     previous[step] = visit
                     waiting.append(step)
         return None
+
+
+def _refuse_cycle(parents: Sequence[Sequence[int]], names: Sequence[Name]) -> None:
+    try:
+        graphlib.TopologicalSorter(dict(enumerate(parents))).prepare()
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(str(names[node]) for node in error.args[1])
+        raise InputError(f"the network has a cycle: {cycle}") from None
 
 
 def _path_to(last: _Visit, previous: Mapping[_Visit, _Visit | None]) -> list[int]:

@@ -11,6 +11,7 @@ Pearl, J. (1988). Probabilistic Reasoning in Intelligent Systems: Networks of Pl
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -95,7 +96,7 @@ class BayesNet(CaseQueries):
         refitted: Refitted | None = None,
     ) -> None:
         tables = list(cpts)
-        if not tables or not all(isinstance(cpt, CPT) for cpt in tables):
+        if not tables or not all(map(isinstance, tables, repeat(CPT))):
             raise InputError("a network needs a list of one CPT or more")
         order = names.check_names([cpt.name for cpt in tables], len(tables), "variable")
         self.cpts = FrozenDict(zip(order, tables, strict=True))
@@ -106,13 +107,7 @@ class BayesNet(CaseQueries):
             bins={cpt.name: cpt.bins for cpt in tables if cpt.bins},
             missing=options.as_blank_marks(missing),
         )
-        self.dag = DAG(_parent_positions(self.cpts), order)
-
-        families = [[*parents, child] for child, parents in enumerate(self.dag.parents)]
-        scopes = make_scopes(self.variables.cardinalities, families)
-        values = np.concatenate([cpt.table.reshape(-1) for cpt in tables])
-        self.factor_graph = FactorGraph(scopes, make_tables(scopes, log_of(values), values))
-
+        self.dag = DAG(_parent_positions(tables), order)
         self.name = name
         self.learned = learned
         self.report = report
@@ -120,6 +115,14 @@ class BayesNet(CaseQueries):
 
     def __repr__(self) -> str:
         return f"<BayesNet: {counted(len(self.variables), 'variable')}, {counted(len(self.edges), 'edge')}>"
+
+    @cached_property
+    def factor_graph(self) -> FactorGraph:  # type: ignore[override]
+        """The tables as the engines take them. Factor v is that of variable v."""
+        families = [[*parents, child] for child, parents in enumerate(self.dag.parents)]
+        scopes = make_scopes(self.variables.cardinalities, families)
+        values = np.concatenate([cpt.table for cpt in self.cpts.values()], axis=None)
+        return FactorGraph(scopes, make_tables(scopes, log_of(values), values))
 
     def to_mrf(self) -> "MRF":
         """The same distribution, as a Markov random field on the moral graph."""
@@ -476,12 +479,17 @@ class BayesNet(CaseQueries):
         )
 
 
-def _parent_positions(cpts: Mapping[Name, CPT]) -> list[list[int]]:
+def _parent_positions(cpts: Sequence[CPT]) -> list[list[int]]:
     """Each variable's parents, by position. One that is unknown, or does not fit its child's table, is refused."""
-    positions = {name: v for v, name in enumerate(cpts)}
-    for cpt in cpts.values():
+    positions = {cpt.name: v for v, cpt in enumerate(cpts)}
+    all_parents = []
+    for cpt in cpts:
+        parents = []
         for axis, parent in enumerate(cpt.parents):
             if parent not in positions:
-                raise InputError(f"for {cpt.name!r}, {names.unknown(parent, list(cpts), 'parent')}")
-            cpt.check_parent(axis, cpts[parent].states)
-    return [[positions[parent] for parent in cpt.parents] for cpt in cpts.values()]
+                raise InputError(f"for {cpt.name!r}, {names.unknown(parent, list(positions), 'parent')}")
+            position = positions[parent]
+            cpt.check_parent(axis, cpts[position].states)
+            parents.append(position)
+        all_parents.append(parents)
+    return all_parents

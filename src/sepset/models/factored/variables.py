@@ -36,7 +36,7 @@ _MISSPELLING_SIMILARITY = 0.85  # as difflib measures it
 
 def check_states(variable: Name, states: object) -> tuple[Name, ...]:
     """Return a variable's states as a tuple, if they are distinct names and not too many."""
-    if isinstance(states, str) or not isinstance(states, Iterable):
+    if isinstance(states, str) or not isinstance(states, (list, tuple, Iterable)):  # The last test is the slowest.
         raise InputError(f"the states of {variable!r} must be a list of names")
     given = list(states)
     if not 0 < len(given) <= MAX_STATES:
@@ -147,7 +147,7 @@ class Variables(Mapping[Name, Sequence[Name]]):
     @cached_property
     def cardinalities(self) -> Ints:
         """The number of states of each variable."""
-        return np.array([len(states) for states in self.states], np.int64)
+        return np.fromiter(map(len, self.states), np.int64, len(self.states))
 
     @cached_property
     def first_state(self) -> Ints:
