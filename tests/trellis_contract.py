@@ -1,10 +1,15 @@
 """What every back end of the trellis must do, against enumeration and the recursions in logs."""
 
+from dataclasses import replace
+from itertools import combinations, combinations_with_replacement
+
 import naive
 import numpy as np
 from numpy.testing import assert_allclose
+from scipy.special import log_softmax
 
-from sepset.engines.trellis import ArrayScores, SequenceBatch, Trellis
+from sepset.engines.trellis import ArrayScores, Logit, SequenceBatch, Trellis
+from sepset.engines.trellis.logit import MOST_STATES_WITH_PRODUCTS
 
 KINDS = ["mild", "sticky", "wide", "zeros", "wide zeros", "left-right", "wide left-right"]
 
@@ -32,10 +37,56 @@ def random_trellis(rng, states, lengths, kind, per_step=False, scores_class=Arra
     return Trellis(start, transitions, scores_class(SequenceBatch(np.array(lengths), states), scores))
 
 
+def indexed(trellis, rng, count):
+    """A trellis with a matrix for each step, whose steps share the first `count` of those instead."""
+    table = trellis.transitions[:count]
+    return replace(trellis, transitions=table, index=rng.integers(len(table), size=trellis.batch.steps))
+
+
+def with_logit(trellis, rng, n_inputs, values=None):
+    """A trellis with shared transitions, which become intercepts. The inputs are continuous, or take some `values`."""
+    states = trellis.batch.states
+    intercepts = trellis.transitions.copy()
+    intercepts[(intercepts == -np.inf).all(axis=1), 0] = 0
+    slopes = rng.normal(size=(states, states, n_inputs)) * (0.3 + np.abs(trellis.scores.flat()[:9]).clip(0, 400).min())
+    shape = (trellis.batch.steps, n_inputs)
+    inputs = rng.normal(size=shape) if values is None else rng.choice(values, shape)
+    return replace(trellis, transitions=intercepts, logit=Logit(slopes, inputs))
+
+
+def log_matrices(trellis):
+    if trellis.index is not None:
+        return trellis.transitions[trellis.index]
+    if trellis.logit is not None:
+        logits = trellis.transitions + np.einsum("ijc,tc->tij", trellis.logit.slopes, trellis.logit.inputs)
+        return log_softmax(logits, axis=2)
+    return trellis.dense().transitions
+
+
+def summed(trellis, xi):
+    """What `Expectations.pairs` must be, given xi for the transition into each step."""
+    if trellis.index is not None:
+        return np.array([xi[trellis.index == number].sum(axis=0) for number in range(len(trellis.transitions))])
+    if trellis.links is not None:
+        return trellis.links.values_in(xi.sum(axis=0))
+    if trellis.logit is None:
+        return xi.sum(axis=0) if trellis.has_shared_transitions else xi
+    u = [np.ones(len(xi)), *trellis.logit.inputs.T]
+    features = np.array([a * b for a, b in combinations_with_replacement(u, 2)])
+    p = np.exp(log_matrices(trellis))
+    fitted = xi.sum(axis=2)[:, :, None] * p
+    targets = range(trellis.batch.states)
+    sums = [features @ xi[:, :, j] * (np.arange(len(features)) < len(u))[:, None] for j in targets]
+    sums += [features @ fitted[:, :, j] for j in targets]
+    if len(targets) <= MOST_STATES_WITH_PRODUCTS:
+        sums += [features @ (fitted[:, :, j] * p[:, :, other]) for j, other in combinations(targets, 2)]
+    return np.transpose(sums, (2, 0, 1))
+
+
 def each_sequence(trellis):
     """The steps of each sequence that has any, and its three arrays as `naive` takes them."""
     batch = trellis.batch
-    every = np.broadcast_to(trellis.dense().transitions, (batch.steps, batch.states, batch.states))
+    every = np.broadcast_to(log_matrices(trellis), (batch.steps, batch.states, batch.states))
     for number in np.flatnonzero(batch.lengths):
         steps = np.arange(batch.offsets[number], batch.offsets[number + 1])
         yield number, steps, (trellis.start, every[steps], trellis.scores.flat()[steps])
@@ -78,6 +129,7 @@ def check_contract(inference, trellis, oracle):
     if (log_z == -np.inf).any():
         return
 
+    loose = {} if trellis.logit is None else {"atol": 1e-9}  # Inputs of both signs cancel.
     assert_allclose(trellis.path_scores(best.states), best.scores, rtol=1e-12, atol=1e-11)
     for given in (None, weights):
         expected = inference.expectations(given)
@@ -86,6 +138,5 @@ def check_contract(inference, trellis, oracle):
         xi = all_xi * by_step[:, None, None]
         assert_allclose(expected.log_partition, log_z, rtol=1e-12, atol=1e-11)
         assert_allclose(expected.first, gamma[batch.first_steps].sum(axis=0), **close)
-        summed = xi.sum(axis=0) if trellis.has_shared_transitions else xi
-        assert_allclose(expected.pairs, summed if trellis.links is None else trellis.links.values_in(summed), **close)
+        assert_allclose(expected.pairs, summed(trellis, xi), **(close | loose))
         assert_allclose(expected.statistics, gamma, **close)

@@ -1,7 +1,7 @@
 import numpy as np
 
 from sepset.core.jit import allocating_kernel
-from sepset.core.jit.lane_math import exp, log
+from sepset.core.jit.lane_math import exp, exp2, log
 from sepset.core.jit.lanes import LANES, load, store
 
 
@@ -29,3 +29,17 @@ def test_zero_and_one_are_exact():
     exps, logs = both(np.resize([0.0, 1.0, -np.inf, -1e300], (1, LANES)))
     assert exps[0, [0, 2, 3]].tolist() == [1, 0, 0]
     assert logs[0, :2].tolist() == [-np.inf, 0]
+
+
+@allocating_kernel
+def powers_of_two(x):
+    powers = np.empty_like(x)
+    for row in range(len(x)):
+        store(exp2(load(x, row)), powers, row)
+    return powers
+
+
+def test_powers_of_two_are_good_to_the_last_places():
+    x = np.random.default_rng(0).uniform(-1020, 1020, (4000, LANES))
+    assert ulps(powers_of_two(x), np.exp2(x.astype(np.longdouble))) < 5
+    assert powers_of_two(np.resize([0.0, -3.0, -np.inf, -1e300], (1, LANES)))[0, :4].tolist() == [1, 0.125, 0, 0]

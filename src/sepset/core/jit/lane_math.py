@@ -6,7 +6,7 @@ Each takes a power of two out of its argument, and sums a short series on what i
 import math
 
 from sepset.core.jit import inline
-from sepset.core.jit.lanes import Lanes, binary_exponent, power_of_two, where
+from sepset.core.jit.lanes import Lanes, binary_exponent, maximum, power_of_two, where
 
 LOWEST_EXPONENT = -708.0  # Below it, exp is not a normal number.
 
@@ -15,6 +15,7 @@ _LN2_HIGH = 0.693145751953125
 _LN2_LOW = 1.42860682030941723212e-6
 _LOG2_E = 1 / math.log(2)
 _ROUNDER = 1.5 * 2.0**52  # Adding and subtracting this rounds to a whole number.
+_VANISHING_POWER = -1023.0  # `power_of_two` makes 0 of it.
 _SQRT_2 = math.sqrt(2)
 
 
@@ -53,6 +54,27 @@ def small_expm1(r: Lanes) -> Lanes:
     odd = odd * square + 1 / 6
     odd = odd * square + 1.0
     return even * square + odd * r
+
+
+@inline
+def exp2(x: Lanes) -> Lanes:
+    """2^x for x <= 1023, to four units in the last place, and 0 from -1023 down. It costs two thirds of `exp`.
+
+    With x = n + r and |r| <= 1/2, it is 2^n 2^r. The coefficients are those of Chebyshev's fit to (2^r - 1) / r.
+    """
+    x = maximum(x, _VANISHING_POWER)
+    n = (x + _ROUNDER) - _ROUNDER
+    r = x - n
+    series = r * 7.070977866508138e-09 + 1.0205905413765595e-07
+    series = series * r + 1.3215451633221434e-06
+    series = series * r + 1.5252672924850737e-05
+    series = series * r + 0.00015403530424776529
+    series = series * r + 0.0013333558200794592
+    series = series * r + 0.009618129107618665
+    series = series * r + 0.05550410866465167
+    series = series * r + 0.24022650695910075
+    series = series * r + 0.6931471805599462
+    return (series * r + 1.0) * power_of_two(n)
 
 
 @inline

@@ -5,7 +5,7 @@ A model describes its problem as a `Trellis`, and `infer` hands that to the back
     infer(trellis).smooth()
 
 - `trellis.py` defines the problem, and `scores.py` where its per-step scores come from.
-- `links.py` lists the transitions that exist, where those are few.
+- `links.py` lists the transitions that exist, where those are few. `logit.py` makes them follow some inputs.
 - `batch.py` says where each sequence lies in the arrays, and `layout.py` where it lies in the vector lanes.
 - `protocol.py` lists the questions, and the result of each.
 - `reference/` answers them by the textbook's recursions, one algorithm a file. Read it first.
@@ -20,6 +20,7 @@ from sepset.engines.trellis.batch import SequenceBatch
 from sepset.engines.trellis.dispatch import infer
 from sepset.engines.trellis.forms import TransitionForms
 from sepset.engines.trellis.links import Links
+from sepset.engines.trellis.logit import Logit
 from sepset.engines.trellis.protocol import Expectations, Inference
 from sepset.engines.trellis.scores import ArrayScores, StepScores
 from sepset.engines.trellis.trellis import Trellis
@@ -29,6 +30,7 @@ __all__ = [
     "Expectations",
     "Inference",
     "Links",
+    "Logit",
     "SequenceBatch",
     "StepScores",
     "TransitionForms",

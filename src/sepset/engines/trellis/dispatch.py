@@ -10,6 +10,10 @@ from sepset.engines.trellis.serial.inference import SerialInference
 from sepset.engines.trellis.sparse.inference import SparseInference
 from sepset.engines.trellis.trellis import Trellis
 
+# With a matrix for each step, the reference is through so many entries before the lanes have begun.
+_FEW_ENTRIES = 4096
+_MOST_VARYING_STATES = 128  # The lanes hold a matrix for each lane of several rows.
+
 
 def infer(trellis: Trellis, device: str = "cpu") -> Inference:
     """The back end that suits a trellis's shape. The GPU is used only where `device` is "cuda"."""
@@ -21,7 +25,9 @@ def infer(trellis: Trellis, device: str = "cpu") -> Inference:
         return SparseInference(trellis)
     if trellis.has_shared_transitions:
         return SerialInference(trellis) if runs_in_turn(trellis.batch) else LaneInference(trellis)
-    # A matrix for each step needs an exponential for each of its entries, which is all that the reference costs.
+    batch = trellis.batch
+    if batch.steps * batch.states**2 > _FEW_ENTRIES and batch.states <= _MOST_VARYING_STATES:
+        return LaneInference(trellis)
     return ReferenceInference(trellis)
 
 

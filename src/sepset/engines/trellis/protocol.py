@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
+from sepset.core.errors import InputError
 
 
 class Filtered(NamedTuple):
@@ -38,7 +39,7 @@ class Expectations(NamedTuple):
 
     log_partition: Floats  # (sequences,), without the weights
     first: Floats  # (K,): the sum of gamma over the sequences' first steps
-    pairs: Floats  # shaped as the transitions: the sum of xi; or xi for the transition into each step
+    pairs: Floats  # the sum of xi over the steps that share each of the transitions' scores; or a logit's `LogitSums`
     statistics: Floats  # what the trellis's `StepScores` made of gamma
 
 
@@ -54,6 +55,18 @@ class ScoredPaths(NamedTuple):
 
     states: Ints  # (paths, steps)
     scores: Floats  # (paths, sequences); -inf where a sequence has no such path
+
+
+def checked_weights(weights: Floats, sequences: int) -> Floats:
+    """The weights of `Inference.expectations`. The guard finds the steps that count by their being above 0."""
+    weights = np.asarray(weights, np.float64)
+    if weights.shape != (sequences,):
+        raise InputError(f"the weights have shape {weights.shape}; there must be one for each of {sequences} sequences")
+    is_sound = (weights >= 0) & (weights < np.inf)
+    if not is_sound.all():
+        sequence = int(is_sound.argmin())
+        raise InputError(f"sequence {sequence} has the weight {weights[sequence]:g}; a weight is finite, from 0 up")
+    return weights
 
 
 class Inference(Protocol):

@@ -16,9 +16,11 @@ from typing import Self, TypeVar
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
+from sepset.core.checks import MAX_RESULT, check_memory
 from sepset.engines.trellis.batch import SequenceBatch
 from sepset.engines.trellis.forms import TransitionForms
 from sepset.engines.trellis.links import Links
+from sepset.engines.trellis.logit import Logit
 from sepset.engines.trellis.scores import ArrayScores, StepScores
 
 _Form = TypeVar("_Form")
@@ -33,6 +35,8 @@ class Trellis:
     scores: StepScores
     links: Links | None = None  # If given, no other transition exists, and `transitions` is (L,): a score for each.
     forms: TransitionForms | None = None  # of the transitions, if the model keeps them
+    index: Ints | None = None  # If given, `transitions` is (G, K, K), and this is each step's matrix: (steps,).
+    logit: Logit | None = None  # If given, it makes each step's matrix, and `transitions` is its (K, K) intercepts.
 
     @classmethod
     def of_arrays(
@@ -48,13 +52,28 @@ class Trellis:
     @property
     def has_shared_transitions(self) -> bool:
         """Whether one matrix serves every step."""
-        return self.transitions.ndim <= 2
+        return self.transitions.ndim <= 2 and self.logit is None
 
     def dense(self) -> Self:
-        """With a (K, K) matrix in place of any links."""
-        if self.links is None:
-            return self
-        return replace(self, transitions=self.links.matrix_of(self.transitions, -np.inf), links=None)
+        """With a (K, K) matrix in place of any links, and a matrix for each step in place of an index or a logit."""
+        if self.links is not None:
+            return replace(self, transitions=self.links.matrix_of(self.transitions, -np.inf), links=None)
+        if self.logit is not None:
+            return replace(self, transitions=self.logit.log_matrices(self.transitions), logit=None)
+        if self.index is not None:
+            check_memory(8 * len(self.index) * self.batch.states**2, "a transition matrix for each step", MAX_RESULT)
+            return replace(self, transitions=self.transitions[self.index], index=None)
+        return self
+
+    def summed_pairs(self, xi: Floats) -> Floats:
+        """`Expectations.pairs`, given xi for the transition into each step: (steps, K, K)."""
+        if self.logit is not None:
+            return self.logit.sums(self.logit.log_matrices(self.transitions), xi)
+        if self.index is not None:
+            pairs = np.zeros(self.transitions.shape)
+            np.add.at(pairs, self.index, xi)
+            return pairs
+        return xi.sum(axis=0) if self.has_shared_transitions else xi
 
     def prepared(self, prepare: Callable[[Floats], _Form]) -> _Form:
         """`prepare(transitions)`: the form in which a back end reads them, which the model may have kept."""
@@ -79,7 +98,7 @@ class Trellis:
         elif self.has_shared_transitions:
             by_step = self.transitions[previous, paths]
         else:
-            by_step = self.transitions[steps, previous, paths]
+            by_step = self.dense().transitions[steps, previous, paths]
         by_step[:, first_steps] = self.start[paths[:, first_steps]]
         by_step += self.scores.flat()[steps, paths]
         return self.batch.totals(by_step)

@@ -43,7 +43,7 @@ def e_step(observations: Observations, parameters: Parameters) -> tuple[float, E
     observations.keep_blocks()
     trellis = trellis_of(observations, parameters)
     expected = infer(trellis, observations.device).expectations()
-    transition_counts = parameters.chain.counts(expected, trellis.transitions, observations.transition_inputs)
+    transition_counts = parameters.chain.counts(expected)
     return float(expected.log_partition.sum()), ExpectedCounts(transition_counts, expected.statistics)
 
 

@@ -16,11 +16,7 @@ from sepset.models.hmm.parameters import Parameters
 def trellis_of(observations: Observations, parameters: Parameters) -> Trellis:
     """The start scores are log pi, the transitions log A, and each step's scores log p(x_t | state)."""
     transitions, emissions = parameters
-    return Trellis(
-        start=log_of(transitions.initial),
-        transitions=transitions.log_matrices(observations.transition_inputs),
-        scores=EmissionScores(observations, emissions),
-    )
+    return transitions.trellis(EmissionScores(observations, emissions), observations.transition_inputs)
 
 
 def infer_states(observations: Observations, parameters: Parameters) -> Inference:

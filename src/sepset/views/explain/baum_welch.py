@@ -7,7 +7,7 @@ import numpy as np
 from sepset.core.arrays import Floats
 from sepset.core.names import Name
 from sepset.core.sequences import Sequences
-from sepset.engines.trellis import Expectations, Trellis
+from sepset.engines.trellis import Expectations, Trellis, infer
 from sepset.models.hmm.model import HMM
 from sepset.views.document import Heading, Log, Table, matrix_table
 from sepset.views.explain.parts import Blocks, formula
@@ -17,7 +17,7 @@ from sepset.views.hmm.summary import emission_tables
 def one_step(model: HMM, data: Sequences, unknown: str) -> Blocks:
     """The derivation of the update, with this data's numbers, and what it gains."""
     query = model.prepare(data, unknown)
-    expected = query.infer().expectations()
+    expected = infer(query.trellis().dense()).expectations()
     gamma = query.infer().smooth().probabilities
     new = model.refit(data, max_iter=1, tol=None, unknown=unknown)
 
@@ -94,7 +94,7 @@ def _terms_of_q(trellis: Trellis, expected: Expectations, gamma: Floats) -> dict
     """The expected counts of the old model, times the log probabilities in a trellis."""
     return {
         "initial": _weighted_sum(expected.first, trellis.start),
-        "transition": _weighted_sum(expected.pairs, trellis.transitions),
+        "transition": _weighted_sum(expected.pairs, trellis.dense().transitions),
         "emission": _weighted_sum(gamma, trellis.scores.flat()),
     }
 

@@ -40,7 +40,7 @@ class TrellisWorking:
         self.start = trellis.start  # (K,)
         self.scores = np.ascontiguousarray(trellis.scores.flat()[:, :count])  # (T, K)
         self.first_scores = self.start + self.scores[0]
-        self.transitions = np.broadcast_to(trellis.transitions, (self.steps, count, count))  # into each step
+        self.transitions = np.broadcast_to(trellis.dense().transitions, (self.steps, count, count))  # into each step
         self._observed = named.observed
         self._reference = ReferenceInference(trellis)
 

@@ -5,8 +5,7 @@
     gamma_t(i) = sum_j xi_t(i, j) = alpha_t(i) beta_t(i),    where beta_t(i) = sum_j A(i, j) ratio_{t+1}(j)
 
 This holds because, once the next state is known, later steps say nothing more about this one. It needs no scores.
-Every gamma and xi is a probability, so none overflows, and one that underflows does not matter. A factors out of the
-sum of xi over time, which leaves one matrix product of alpha and the ratios.
+Every gamma and xi is a probability, so none overflows, and one that underflows does not matter.
 
 The ratio of an underflowing state could overflow. So it is set to 0, and the xi into that state are found in logs.
 """
@@ -15,7 +14,6 @@ from sepset.core.arrays import Floats
 from sepset.core.jit import subroutine
 from sepset.core.jit.lane_math import exp
 from sepset.core.jit.lanes import Lanes, any_lane, lane_sum, load, spread, store, where
-from sepset.engines.trellis.lanes.products import sum_product
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Workspace
 
@@ -27,12 +25,12 @@ def backward(
     last_gamma: Floats,
     gamma: Floats,
     work: Workspace,
-    underflowing_pairs: Floats,
+    pairs: Floats,
 ) -> None:
     """Fill `gamma` after a forward pass, given its value at each lane's last row. It is 0 on padding.
 
-    Ratios replace `work.predicted`, and `work.alpha` is left with no logs in it, ready for the sum of xi. The xi into
-    underflowing states are left out of the ratios, and added to `underflowing_pairs` here.
+    Ratios replace `work.predicted`, and `work.alpha` is left with no logs in it. The transitions add xi to `pairs`,
+    unless that is empty.
 
     All of these are linear in `last_gamma`, which may be scaled by any weight that is not negative.
     """
@@ -47,12 +45,12 @@ def backward(
     for t in range(rows - 2, -1, -1):
         in_logs = work.in_logs[t + 1] > 0
         if in_logs:
-            _step_back_in_logs(transitions, t, gamma, work, underflowing_pairs)
+            _step_back_in_logs(transitions, t, gamma, work, pairs)
 
         for k in range(states):
             predicted = load(ratio, t + 1, k)  # An underflowing state has its log here, which is negative.
             store(load(gamma, t + 1, k) * where(predicted > 0.0, 1.0 / predicted, 0.0), ratio, t + 1, k)
-        sum_product(transitions.transposed_panels, ratio[t + 1], beta)
+        transitions.step_back(t + 1, ratio[t + 1], beta)
         for k in range(states):
             underflowing_part = load(gamma, t, k) if in_logs else spread(0.0)
             store(load(alpha, t, k) * load(beta, k) + underflowing_part, gamma, t, k)
@@ -61,6 +59,8 @@ def backward(
         if any_lane(ends_here):
             for k in range(states):
                 store(where(ends_here, load(last_gamma, k), load(gamma, t, k)), gamma, t, k)
+        if len(pairs) > 0:
+            transitions.count_pairs(t, lengths, gamma, work, pairs)
 
 
 @subroutine
@@ -79,9 +79,10 @@ def _step_back_in_logs(transitions: LaneTransitions, t: int, gamma: Floats, work
         if any_lane(is_needed):
             for i in transitions.sources[transitions.first_source[j] : transitions.first_source[j + 1]]:
                 # P(y_t = i | y_{t+1} = j, the steps up to t)
-                share = exp((load(work.alpha, t, i) + transitions.log_matrix[i, j]) - log_predicted)
+                share = exp((load(work.alpha, t, i) + transitions.log_entry(t + 1, i, j)) - log_predicted)
                 xi = where(is_needed, share * next_gamma, 0.0)
                 store(load(gamma, t, i) + xi, gamma, t, i)
-                pairs[i, j] += lane_sum(xi)
+                if len(pairs) > 0:
+                    transitions.count_underflowing(t + 1, i, j, xi, work, pairs)
     for i in range(states):
         store(exp(load(work.alpha, t, i)), work.alpha, t, i)

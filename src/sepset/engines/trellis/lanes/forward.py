@@ -19,7 +19,6 @@ from sepset.core.arrays import Floats
 from sepset.core.jit import subroutine
 from sepset.core.jit.lane_math import exp, log
 from sepset.core.jit.lanes import Lanes, any_lane, load, maximum, minimum, spread, store, where
-from sepset.engines.trellis.lanes.products import sum_product
 from sepset.engines.trellis.lanes.steps import finite_shift, normalise
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Workspace
@@ -66,7 +65,7 @@ def forward(
 
     for t in range(start + 1, stop):
         # Predict, and find c_t and the smallest predicted weight.
-        sum_product(transitions.panels, alpha[t - 1], predicted[t])
+        transitions.predict(t, alpha[t - 1], predicted[t])
         previous_normaliser = normaliser
         normaliser = spread(0.0)
         smallest = spread(1.0)
@@ -81,7 +80,7 @@ def forward(
                 _recover_logs(predicted[t - 1], scores[t - 1], previous_normaliser, log_alpha)
             for k in range(states):
                 store(load(log_alpha, k), alpha, t - 1, k)
-            _step_in_logs(transitions, alpha[t - 1], scores[t], predicted[t], log_alpha)
+            _step_in_logs(transitions, t, alpha[t - 1], scores[t], predicted[t], log_alpha)
             log_normaliser = where(t < lengths, normalise(log_alpha, states, alpha[t]), 0.0)
             store(load(work.log_normalisers, t) + log_normaliser, work.log_normalisers, t)
             log_z = log_z + log_normaliser
@@ -120,9 +119,9 @@ def _recover_logs(predicted: Floats, scores: Floats, normaliser: Lanes, log_alph
 
 @subroutine
 def _step_in_logs(
-    transitions: LaneTransitions, previous: Floats, scores: Floats, predicted: Floats, log_alpha: Floats
+    transitions: LaneTransitions, t: int, previous: Floats, scores: Floats, predicted: Floats, log_alpha: Floats
 ) -> None:
-    """Write log predicted + scores to `log_alpha`, given the `previous` row's log alpha.
+    """Write row t's log predicted + scores to `log_alpha`, given the `previous` row's log alpha.
 
     Only the underflowing entries of `predicted` are summed again, over the transitions that exist. Each is replaced by
     its logarithm, which the backward pass tells from a plain weight by its sign.
@@ -136,12 +135,12 @@ def _step_in_logs(
             sources = transitions.sources[transitions.first_source[j] : transitions.first_source[j + 1]]
             log_sum = spread(-math.inf)
             for i in sources:
-                log_sum = maximum(log_sum, load(previous, i) + transitions.log_matrix[i, j])
+                log_sum = maximum(log_sum, load(previous, i) + transitions.log_entry(t, i, j))
             if any_lane(underflows & (log_sum > -math.inf)):
                 shift = finite_shift(log_sum)
                 relative_sum = spread(0.0)
                 for i in sources:
-                    relative_sum += exp((load(previous, i) + transitions.log_matrix[i, j]) - shift)
+                    relative_sum += exp((load(previous, i) + transitions.log_entry(t, i, j)) - shift)
                 log_sum = log_sum + log(relative_sum)
             log_predicted = where(underflows, log_sum, log_predicted)
             store(where(underflows, log_sum, weight), predicted, j)

@@ -13,10 +13,11 @@ import numpy as np
 from sepset.core.arrays import Floats
 from sepset.core.jit.lanes import LANES
 from sepset.core.threads import parallel_map
+from sepset.engines.trellis.lanes.plans import plan_for
 from sepset.engines.trellis.lanes.joining import join_maxima, join_sums
 from sepset.engines.trellis.lanes.passes import Boundaries, Counts, filter_pass, forward_backward_pass, viterbi_pass
-from sepset.engines.trellis.lanes.transfer import transfer_pass
-from sepset.engines.trellis.lanes.transitions import lane_transitions, padded
+from sepset.engines.trellis.lanes.transfer import LONGEST_STRETCH, transfer_pass
+from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Scratch, Workspace
 from sepset.engines.trellis.layout import Block, unpack
 from sepset.engines.trellis.protocol import (
@@ -26,11 +27,13 @@ from sepset.engines.trellis.protocol import (
     ScoredPaths,
     Smoothed,
     SmoothedPairs,
+    checked_weights,
 )
 from sepset.engines.trellis.reference.inference import ReferenceInference
 from sepset.engines.trellis.trellis import Trellis
 
 _UNWEIGHTED = np.zeros(0)
+_NO_PAIRS = np.zeros((0, 0, 0))
 
 
 class _ScoredBlock(NamedTuple):
@@ -41,6 +44,7 @@ class _ScoredBlock(NamedTuple):
     block: Block
     scores: Floats  # (rows, K, LANES), which a pass replaces by its result
     work: Workspace
+    transitions: LaneTransitions
 
 
 class _JoinedPieces(NamedTuple):
@@ -52,16 +56,16 @@ class _JoinedPieces(NamedTuple):
 
 
 class LaneInference(ReferenceInference):
-    """For a trellis with shared transitions. The n best paths and drawn paths are left to the reference."""
+    """For a trellis with no links. The n best paths and drawn paths are left to the reference."""
 
     def __init__(self, trellis: Trellis) -> None:
         super().__init__(trellis)
         self._layout = self.batch.layout
-        self._transitions, self._transition_shift = trellis.prepared(lane_transitions)
+        self._plan = plan_for(trellis)
 
     def log_partition(self) -> Floats:
         joined = self._join(for_sums=True)
-        unused = self._zero_counts()
+        unused = self._unused_counts()
 
         def visit(scored: _ScoredBlock) -> None:
             self._sum_block(scored, joined, unused, smooth=False)
@@ -76,14 +80,14 @@ class LaneInference(ReferenceInference):
 
         def visit(scored: _ScoredBlock) -> None:
             block_normalisers = np.empty((scored.block.rows, 1, LANES))
-            filter_pass(self._transitions, scored.block, scored.scores, boundaries, scored.work, block_normalisers)
+            filter_pass(scored.transitions, scored.block, scored.scores, boundaries, scored.work, block_normalisers)
             unpack(scored.scores, scored.block, log_filtered)
             unpack(block_normalisers, scored.block, log_normalisers)
 
         self._visit_blocks(self._all_tasks(), visit)
-        log_normalisers += self._transition_shift
-        log_normalisers[self.batch.first_steps] -= self._transition_shift  # No transition leads into a first step.
-        return Filtered(log_filtered, log_normalisers[:, 0])
+        shifts = np.full(self.batch.steps, self._plan.step_shifts())
+        shifts[self.batch.first_steps] = 0  # No transition leads into a first step.
+        return Filtered(log_filtered, log_normalisers[:, 0] + shifts)
 
     def smooth(self) -> Smoothed:
         gamma = np.empty((self.batch.steps, self.batch.states))
@@ -101,7 +105,10 @@ class LaneInference(ReferenceInference):
         gamma, log_partition = self.smooth()
         steps = np.delete(np.arange(self.batch.steps), self.batch.last_steps)
         # The first factor is alpha_t(i) A(i, j), normalised over i. It is built in place, as xi is large.
-        xi = self.filter().log_probabilities[steps, :, None] + self._transitions.log_matrix
+        log_matrices = self.transition_matrices()
+        if not self.trellis.has_shared_transitions:
+            log_matrices = log_matrices[steps + 1]
+        xi = self.filter().log_probabilities[steps, :, None] + log_matrices
         largest = xi.max(axis=1, keepdims=True)
         xi -= np.where(largest > -np.inf, largest, 0.0)
         np.exp(xi, out=xi)
@@ -110,21 +117,21 @@ class LaneInference(ReferenceInference):
         return SmoothedPairs(xi, log_partition)
 
     def expectations(self, weights: Floats | None = None) -> Expectations:
-        """The weights must not be negative."""
         piece_weights = _UNWEIGHTED
         if weights is not None:
-            piece_weights = np.asarray(weights, np.float64)[self._layout.sequence_of]
+            piece_weights = checked_weights(weights, len(self.batch.lengths))[self._layout.sequence_of]
         joined = self._join(for_sums=True)
         tasks = self._all_tasks() or [range(0)]  # With no data, one empty task gives counts of 0.
-        counts = [self._zero_counts() for _ in tasks]
+        counts = [Counts(np.zeros(self.batch.states), pairs) for pairs in self._plan.zero_pairs(len(tasks))]
         statistics = self.trellis.scores.empty_totals(len(tasks))
 
         def visit(scored: _ScoredBlock) -> None:
-            self._sum_block(scored, joined, counts[scored.task], piece_weights, smooth=True, count_pairs=True)
+            self._sum_block(scored, joined, counts[scored.task], piece_weights, smooth=True)
             self.trellis.scores.add_block(scored.number, scored.scores, statistics[scored.task])
 
-        self._visit_blocks(tasks, visit)
-        first, pairs = self._add_up(counts)
+        self._visit_blocks(tasks, visit, held_rows=self._layout.group_rows)
+        first = np.add.reduce([of_task.first for of_task in counts])
+        pairs = self._plan.summed_pairs([of_task.pairs for of_task in counts])
         return Expectations(self._sequence_totals(joined), first, pairs, self.trellis.scores.sum_totals(statistics))
 
     def likeliest_states(self) -> LikeliestStates:
@@ -143,7 +150,7 @@ class LaneInference(ReferenceInference):
 
         def visit(scored: _ScoredBlock) -> None:
             viterbi_pass(
-                self._transitions, scored.block, scored.scores, joined.boundaries, scored.work, joined.piece_totals
+                scored.transitions, scored.block, scored.scores, joined.boundaries, scored.work, joined.piece_totals
             )
             unpack(scored.scores, scored.block, path)
 
@@ -154,13 +161,13 @@ class LaneInference(ReferenceInference):
         """Hand each block's gamma, (rows, K, LANES), to `receive`. Returns each sequence's log Z."""
         joined = self._join(for_sums=True)
         tasks = self._all_tasks()
-        unused = [self._zero_counts() for _ in tasks]  # Smoothing writes to them, so threads do not share one.
+        unused = [self._unused_counts() for _ in tasks]  # Smoothing writes to them, so threads do not share one.
 
         def visit(scored: _ScoredBlock) -> None:
             self._sum_block(scored, joined, unused[scored.task], smooth=True)
             receive(scored.block, scored.scores)
 
-        self._visit_blocks(tasks, visit)
+        self._visit_blocks(tasks, visit, held_rows=self._layout.group_rows)
         return self._sequence_totals(joined)
 
     def _sum_block(
@@ -171,11 +178,10 @@ class LaneInference(ReferenceInference):
         piece_weights: Floats = _UNWEIGHTED,
         *,
         smooth: bool,
-        count_pairs: bool = False,
     ) -> None:
         """Run `forward_backward_pass` on one block."""
         forward_backward_pass(
-            self._transitions,
+            scored.transitions,
             scored.block,
             scored.scores,
             joined.boundaries,
@@ -184,7 +190,6 @@ class LaneInference(ReferenceInference):
             counts,
             piece_weights,
             smooth=smooth,
-            count_pairs=count_pairs,
         )
 
     def _join(self, *, for_sums: bool) -> _JoinedPieces:
@@ -204,10 +209,10 @@ class LaneInference(ReferenceInference):
 
         def visit(scored: _ScoredBlock) -> None:
             transfer_pass(
-                self._transitions, scored.block, scored.scores, scored.work, matrices, shifts, for_sums=for_sums
+                scored.transitions, scored.block, scored.scores, scored.work, matrices, shifts, for_sums=for_sums
             )
 
-        self._visit_blocks(layout.tasks(layout.cut_blocks), visit)
+        self._visit_blocks(layout.tasks(layout.cut_blocks), visit, held_rows=LONGEST_STRETCH)
         join = join_sums if for_sums else join_maxima
         cut_totals = join(matrices, layout.first_piece, entries, exits)
         cut_totals += np.add.reduceat(shifts, layout.first_piece[:-1])
@@ -218,38 +223,36 @@ class LaneInference(ReferenceInference):
         totals = np.zeros(len(self.batch.lengths))
         totals[self._layout.sequence_of] = joined.piece_totals
         totals[self._layout.cut_sequences] = joined.cut_totals
-        transition_counts = np.maximum(self.batch.lengths - 1, 0)
-        return totals + self._transition_shift * transition_counts
+        shifts = self._plan.step_shifts()
+        if isinstance(shifts, float):
+            return totals + shifts * np.maximum(self.batch.lengths - 1, 0)
+        first_steps = self.batch.first_steps
+        shifts[first_steps] = 0
+        totals[self.batch.lengths > 0] += np.add.reduceat(shifts, first_steps)
+        return totals
 
-    def _zero_counts(self) -> Counts:
-        size = padded(self.batch.states)
-        return Counts(np.zeros(self.batch.states), np.zeros((size, size)), np.zeros((size, size)))
-
-    def _add_up(self, counts: Sequence[Counts]) -> tuple[Floats, Floats]:
-        """The sums of gamma over first steps and of xi, from the counts of the tasks, which are added in order."""
-        unpadded = np.s_[: self.batch.states, : self.batch.states]
-        first = counts[0].first
-        pairs_over_transitions = counts[0].pairs_over_transitions[unpadded]
-        underflowing_pairs = counts[0].underflowing_pairs[unpadded]
-        for task_counts in counts[1:]:
-            first += task_counts.first
-            pairs_over_transitions += task_counts.pairs_over_transitions[unpadded]
-            underflowing_pairs += task_counts.underflowing_pairs[unpadded]
-        return first, pairs_over_transitions * np.exp(self._transitions.log_matrix) + underflowing_pairs
+    def _unused_counts(self) -> Counts:
+        return Counts(np.zeros(self.batch.states), _NO_PAIRS)
 
     def _all_tasks(self) -> list[range]:
         return self._layout.tasks(range(len(self._layout.blocks)))
 
-    def _visit_blocks(self, tasks: Sequence[range], visit: Callable[[_ScoredBlock], None]) -> None:
-        """Score and visit the blocks of the given tasks, with a task to a thread."""
+    def _visit_blocks(self, tasks: Sequence[range], visit: Callable[[_ScoredBlock], None], held_rows: int = 1) -> None:
+        """Score and visit the blocks of the given tasks, with a task to a thread.
+
+        `held_rows` is how far a pass goes back to transitions that it has read before.
+        """
         layout = self._layout
+        spare_vectors = self._plan.scratch_vectors(held_rows)
 
         def run(task: int) -> None:
-            with Scratch(layout.block_rows, layout.group_rows, self.batch.states) as (score_buffer, work):
+            scratch = Scratch(layout.block_rows, layout.group_rows, self.batch.states, spare_vectors)
+            with scratch as (score_buffer, work, spare):
+                transitions = self._plan.for_thread(spare)
                 for number in tasks[task]:
                     block = layout.blocks[number]
                     scores = score_buffer[: block.rows]
                     self.trellis.scores.score_block(number, scores)
-                    visit(_ScoredBlock(task, number, block, scores, work))
+                    visit(_ScoredBlock(task, number, block, scores, work, transitions))
 
         parallel_map(run, range(len(tasks)))

@@ -7,10 +7,9 @@ from sepset.core.jit import inline, kernel, subroutine
 from sepset.core.jit.lanes import LANES, Lanes, lane_sum, load, store, where
 from sepset.engines.trellis.lanes.backward import backward
 from sepset.engines.trellis.lanes.forward import LOGS_THROUGHOUT, LOGS_WHERE_NEEDED, forward
-from sepset.engines.trellis.lanes.products import add_outer_products
-from sepset.engines.trellis.lanes.steps import FOR_MAXIMA, FOR_SUMS, level_scores, normalise
+from sepset.engines.trellis.lanes.steps import FOR_MAXIMA, FOR_SUMS, best_state, level_scores, normalise
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
-from sepset.engines.trellis.lanes.viterbi import backtrace, best_state, viterbi
+from sepset.engines.trellis.lanes.viterbi import backtrace, viterbi
 from sepset.engines.trellis.lanes.workspace import Workspace
 from sepset.engines.trellis.layout import Block
 
@@ -26,11 +25,10 @@ class Boundaries(NamedTuple):
 
 
 class Counts(NamedTuple):
-    """Expected counts, to which a pass adds. The matrices are padded to whole panels."""
+    """The expected counts that one task adds to."""
 
     first: Floats  # (K,): the sum of gamma over first steps
-    pairs_over_transitions: Floats  # the sum of xi / A, but for the xi into underflowing states
-    underflowing_pairs: Floats  # the sum of those xi
+    pairs: Floats  # the sums of xi, as the transitions keep them; or empty, if they are not wanted
 
 
 @kernel
@@ -45,18 +43,18 @@ def forward_backward_pass(
     piece_weights: Floats,
     *,
     smooth: bool,
-    count_pairs: bool,
 ) -> None:
-    """Write each piece's log Z, and go on as far as the keywords say. As three kernels it would compile for longer.
+    """Write each piece's log Z, and go on if `smooth` says so. As two kernels it would compile for longer.
 
-    `smooth` replaces the scores by gamma, which is 0 on overlap rows and padding. With `count_pairs` as well, all of
-    `counts` is added to. Gamma and the counts are multiplied by `piece_weights`, unless that is empty.
+    `smooth` replaces the scores by gamma, which is 0 on overlap rows and padding, and adds to `counts`. Gamma and the
+    counts are multiplied by `piece_weights`, unless that is empty.
     """
     states = scores.shape[1]
     for group in range(len(block.lengths)):
         rows = scores[block.bounds[group] : block.bounds[group + 1]]
         lengths = load(block.lengths, group)
         overlaps = load(block.overlaps, group)
+        transitions.begin_group(block, group)
         log_z = _begin_group(block, group, rows, boundaries, work, FOR_SUMS)
         log_z += forward(transitions, rows, lengths, 0, len(rows), work, LOGS_WHERE_NEEDED)
 
@@ -73,16 +71,13 @@ def forward_backward_pass(
                 work.by_lane[0, lane] = piece_weights[block.pieces[group, lane]]
             for k in range(states):
                 store(load(work.at_exit, k) * load(work.by_lane, 0), work.at_exit, k)
-        backward(transitions, lengths, work.at_exit, rows, work, counts.underflowing_pairs)
+        backward(transitions, lengths, work.at_exit, rows, work, counts.pairs)
 
         # An overlap row is a step of the piece before. Any other first row is the first step of a sequence.
         for k in range(states):
             first_gamma = where(overlaps > 0.0, 0.0, load(rows, 0, k))
             store(first_gamma, rows, 0, k)
             counts.first[k] += lane_sum(first_gamma)
-        if count_pairs:
-            ratios = work.predicted
-            add_outer_products(work.alpha, ratios, len(rows), states, counts.pairs_over_transitions)
 
 
 @kernel
@@ -99,6 +94,7 @@ def filter_pass(
         top = block.bounds[group]
         rows = scores[top : block.bounds[group + 1]]
         lengths = load(block.lengths, group)
+        transitions.begin_group(block, group)
         _begin_group(block, group, rows, boundaries, work, FOR_SUMS)
         forward(transitions, rows, lengths, 0, len(rows), work, LOGS_THROUGHOUT)
         for t in range(len(rows)):
@@ -121,6 +117,7 @@ def viterbi_pass(
     for group in range(len(block.lengths)):
         rows = scores[block.bounds[group] : block.bounds[group + 1]]
         lengths = load(block.lengths, group)
+        transitions.begin_group(block, group)
         best_score = _begin_group(block, group, rows, boundaries, work, FOR_MAXIMA)
         best_score += viterbi(transitions, rows, lengths, 0, len(rows), work)
         last_state, exit_score = best_state(work.carried, work.at_exit, scores.shape[1])

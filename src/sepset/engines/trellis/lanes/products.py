@@ -2,7 +2,7 @@
 
 Each product holds a tile of its results in registers, so that a value that is loaded once serves several of them.
 Registers cannot be indexed, which is why the tiles are written out as numbered variables. `panels` is a matrix A in the
-form that `LaneTransitions` describes; whole panels are computed, so `out` is padded.
+form that `SharedTransitions` describes; whole panels are computed, so `out` is padded.
 """
 
 import math
@@ -10,12 +10,18 @@ import math
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, subroutine
 from sepset.core.jit.lanes import fold, folded_zero, lane_sum, load, maximum, spread, store
-from sepset.engines.trellis.lanes.transitions import PANEL
+
+PANEL = 4  # States that a matrix product finishes together, each in its own registers.
 
 # `add_outer_products` reads each value many times, and so works on this many rows and columns at once.
 _ROWS_IN_CACHE = 64
 _STATES_IN_CACHE = 64
 _TILE_COLUMNS = 2
+
+
+def padded(states: int) -> int:
+    """`states` rounded up to whole panels."""
+    return -(-states // PANEL) * PANEL
 
 
 @inline
@@ -40,6 +46,31 @@ def sum_product(panels: Floats, vector: Floats, out: Floats) -> None:
 
 
 @inline
+def lanewise_sum_product(
+    matrices: Floats, states: int, row_stride: int, column_stride: int, vector: Floats, out: Floats
+) -> None:
+    """`sum_product` where each lane has its own A, with A[i, j] at `matrices[i row_stride + j column_stride]`."""
+    last = states - 1
+    for j in range(0, states, PANEL):
+        column_0 = j * column_stride
+        column_1 = min(j + 1, last) * column_stride
+        column_2 = min(j + 2, last) * column_stride
+        column_3 = min(j + 3, last) * column_stride
+        sum_0 = sum_1 = sum_2 = sum_3 = spread(0.0)
+        for i in range(states):
+            value = load(vector, i)
+            row = i * row_stride
+            sum_0 += value * load(matrices, row + column_0)
+            sum_1 += value * load(matrices, row + column_1)
+            sum_2 += value * load(matrices, row + column_2)
+            sum_3 += value * load(matrices, row + column_3)
+        store(sum_0, out, j)
+        store(sum_1, out, j + 1)
+        store(sum_2, out, j + 2)
+        store(sum_3, out, j + 3)
+
+
+@inline
 def max_sum(panels: Floats, vector: Floats, out: Floats) -> None:
     """out[j] = max_i (vector[i] + A[i, j])."""
     for panel in range(panels.shape[0]):
@@ -57,16 +88,16 @@ def max_sum(panels: Floats, vector: Floats, out: Floats) -> None:
 
 
 @subroutine
-def add_outer_products(left: Floats, right: Floats, rows: int, states: int, out: Floats) -> None:
-    """out[i, j] += the sum over t < rows - 1, and over the lanes, of left[t, i] right[t + 1, j].
+def add_outer_products(left: Floats, right: Floats, rows: int, height: int, width: int, out: Floats) -> None:
+    """out[i, j] += the sum over t < rows, and over the lanes, of left[t, i] right[t, j].
 
-    Whole tiles are computed, so `out` is padded, and what lands beyond `states` means nothing.
+    Whole tiles are computed, so all three are padded, and what lands beyond `height` or `width` means nothing.
     """
-    for start in range(0, rows - 1, _ROWS_IN_CACHE):
-        stop = min(start + _ROWS_IN_CACHE, rows - 1)
-        for first_column in range(0, states, _STATES_IN_CACHE):
-            for i in range(0, states, PANEL):
-                for j in range(first_column, min(first_column + _STATES_IN_CACHE, states), _TILE_COLUMNS):
+    for start in range(0, rows, _ROWS_IN_CACHE):
+        stop = min(start + _ROWS_IN_CACHE, rows)
+        for first_column in range(0, width, _STATES_IN_CACHE):
+            for i in range(0, height, PANEL):
+                for j in range(first_column, min(first_column + _STATES_IN_CACHE, width), _TILE_COLUMNS):
                     _add_tile(left, right, i, j, start, stop, out)
 
 
@@ -75,8 +106,8 @@ def _add_tile(left: Floats, right: Floats, i: int, j: int, start: int, stop: int
     """The part of `add_outer_products` for out[i : i + 4, j : j + 2], and for t from `start` up to `stop`."""
     sum_00 = sum_01 = sum_10 = sum_11 = sum_20 = sum_21 = sum_30 = sum_31 = folded_zero()
     for t in range(start, stop):
-        right_0 = load(right, t + 1, j)
-        right_1 = load(right, t + 1, j + 1)
+        right_0 = load(right, t, j)
+        right_1 = load(right, t, j + 1)
         left_0 = load(left, t, i)
         left_1 = load(left, t, i + 1)
         left_2 = load(left, t, i + 2)

@@ -67,3 +67,17 @@ def normalise(logs: Floats, states: int, probabilities: Floats) -> Lanes:
         store((load(logs, k) - shift) - log_total, logs, k)
         store(load(probabilities, k) * scale, probabilities, k)
     return largest + log_total
+
+
+@inline
+def best_state(delta: Floats, onward: Floats, states: int) -> tuple[Lanes, Lanes]:
+    """The argmax and the max over k of delta[k] + onward[k]."""
+    state = spread(0.0)
+    largest = load(delta, 0) + load(onward, 0)
+    for k in range(1, states):
+        value = load(delta, k) + load(onward, k)
+        state = where(value > largest, k, state)
+        largest = maximum(largest, value)
+    return state, largest
+
+

@@ -25,6 +25,7 @@ from sepset.engines.trellis.lanes.workspace import Workspace
 from sepset.engines.trellis.layout import Block
 
 _FIRST_STRETCH = 16  # rows; each later stretch adds half of the rows so far
+LONGEST_STRETCH = 128  # rows; so that the K passes can share the matrices of a stretch, if those differ by step
 
 # Two log probabilities near x are the same to rounding if they differ by less than _ROUNDING (_ROUNDING_FLOOR + |x|).
 _ROUNDING = 4e-15
@@ -52,6 +53,7 @@ def transfer_pass(
     for group in range(len(block.lengths)):
         rows = scores[block.bounds[group] : block.bounds[group + 1]]
         lengths = load(block.lengths, group)
+        transitions.begin_group(block, group)
         shift = level_scores(rows, lengths, load(block.overlaps, group), work, for_sums)
         _run_from_each_state(transitions, rows, lengths, work, for_sums, log_alphas, log_totals)
 
@@ -98,7 +100,7 @@ def _run_from_each_state(
         if stop == rows:
             return
         start = stop - 1
-        stop = min(stop + stop // 2, rows)
+        stop = min(stop + stop // 2, start + LONGEST_STRETCH, rows)
         if _have_merged(log_alphas, log_totals, lengths, work.carried):
             break
 

@@ -1,56 +1,21 @@
-"""The transition scores of a trellis, in the forms that the kernels read."""
+"""What the recursions ask of the transitions. Each form of them is a named tuple with these methods:
 
-from typing import NamedTuple
+- `begin_group(block, group)` comes first. After it, "row t" is the transition into row t of that group.
+- `predict(t, alpha, out)` sets out[j] = sum_i alpha[i] A_t(i, j).
+- `step_back(t, ratio, out)` sets out[i] = sum_j A_t(i, j) ratio[j].
+- `log_entry(t, i, j)` gives log A_t(i, j), which is exact however small A_t(i, j) is.
+- `best_step(t, work)` sets `work.current[j]` to max_i (delta_{t-1}(i) + log A_t(i, j)).
+- `best_source(t, path, work)` gives the i of that maximum, for the j that each lane has in `path[t, 0]`.
+- `count_pairs(t, lengths, gamma, work, pairs)` is called as the backward pass leaves row t. Once it has left row 0,
+  `pairs` has been given the xi into all but underflowing states. Each form keeps `pairs` in a way of its own.
+- `count_underflowing(t, i, j, xi, work, pairs)` adds one of those others.
 
-import numpy as np
+No weight is over 1. `sources` and `first_source` list the states that can precede each state.
+"""
 
-from sepset.core.arrays import Floats, Ints, offsets_of
+from typing import TypeAlias
 
-PANEL = 4  # States that a matrix product finishes together, each in its own registers.
+from sepset.engines.trellis.lanes.shared import SharedTransitions
+from sepset.engines.trellis.lanes.varying import VaryingTransitions
 
-
-def padded(states: int) -> int:
-    """`states` rounded up to whole panels."""
-    return -(-states // PANEL) * PANEL
-
-
-class LaneTransitions(NamedTuple):
-    """A matrix A of transition weights, scaled so that the largest is 1.
-
-    A *panel* is `PANEL` columns of a matrix, stored together in the order in which a product reads them. With K states
-    there are P = padded(K) / PANEL.
-    """
-
-    log_matrix: Floats  # (K, K): log A[i, j], from i to j
-    panels: Floats  # (P, K, PANEL): A[i, PANEL p + c] at [p, i, c], for the forward pass
-    transposed_panels: Floats  # the same for A transposed, for the backward pass
-    log_panels: Floats  # the same for log A, for Viterbi
-    sources: Ints  # the states i with A[i, j] > 0, for j = 0, 1, ... in turn
-    first_source: Ints  # (K + 1,): where the sources of j start
-
-
-def lane_transitions(scores: Floats) -> tuple[LaneTransitions, float]:
-    """The forms of a (K, K) matrix of transition scores, and its largest score, which was taken out of them."""
-    largest = float(scores.max())
-    shift = largest if largest > -np.inf else 0.0
-    log_matrix = np.subtract(scores, shift, order="C")
-    matrix = np.exp(log_matrix)
-    is_source = -np.inf < log_matrix.T  # [j, i]: whether i can precede j
-    _, sources = is_source.nonzero()
-    transitions = LaneTransitions(
-        log_matrix=log_matrix,
-        panels=_panels(matrix),
-        transposed_panels=_panels(matrix.T),
-        log_panels=_panels(log_matrix),
-        sources=sources.astype(np.int64),
-        first_source=offsets_of(is_source.sum(axis=1)),
-    )
-    return transitions, shift
-
-
-def _panels(matrix: Floats) -> Floats:
-    """From (K, K) to (P, K, PANEL), with zeros in the columns past K."""
-    states = len(matrix)
-    widened = np.zeros((states, padded(states)))
-    widened[:, :states] = matrix
-    return widened.reshape(states, -1, PANEL).transpose(1, 0, 2).copy()
+LaneTransitions: TypeAlias = SharedTransitions | VaryingTransitions

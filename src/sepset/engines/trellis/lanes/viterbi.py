@@ -2,9 +2,8 @@
 
     delta_t(j) = max_i (delta_{t-1}(i) + log A(i, j)) + score_t(j)
 
-No back-pointers are kept, as they would cost K argmaxes a step. The deltas are kept instead, and the way back takes one
-argmax a step, for the state that the path is in. Each delta is relative to its largest entry, so that one huge score
-costs later steps no precision. Among equally good states the lowest wins.
+Each delta is relative to its largest entry, so that one huge score costs later steps no precision. Among equally good
+states the lowest wins.
 
 A lane holds floats, so states are numbered by floats here.
 """
@@ -14,7 +13,6 @@ import math
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, subroutine
 from sepset.core.jit.lanes import LANES, Lanes, any_lane, load, maximum, minimum, spread, store, where
-from sepset.engines.trellis.lanes.products import max_sum
 from sepset.engines.trellis.lanes.steps import finite_shift
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Workspace
@@ -35,7 +33,7 @@ def viterbi(
     best_score = spread(0.0)
     for t in range(start, stop):
         if t > start:
-            max_sum(transitions.log_panels, delta[t - 1], work.current)
+            transitions.best_step(t, work)
         largest = spread(-math.inf)
         for k in range(states):
             value = load(work.current, k) + load(scores, t, k) if t > start else load(work.carried, k)
@@ -54,42 +52,12 @@ def viterbi(
     return best_score
 
 
-@inline
-def best_state(delta: Floats, onward: Floats, states: int) -> tuple[Lanes, Lanes]:
-    """The argmax and the max over k of delta[k] + onward[k]."""
-    state = spread(0.0)
-    largest = load(delta, 0) + load(onward, 0)
-    for k in range(1, states):
-        value = load(delta, k) + load(onward, k)
-        state = where(value > largest, k, state)
-        largest = maximum(largest, value)
-    return state, largest
-
-
 @subroutine
 def backtrace(transitions: LaneTransitions, lengths: Lanes, last_state: Lanes, path: Floats, work: Workspace) -> None:
     """Write the best states to `path[:, 0]` after `viterbi`, given the state at each lane's last row."""
-    states = len(transitions.log_matrix)
-    # `column` holds log A(., j) for the state j that each lane is in, and `column_state` holds that j. A column has to
-    # be fetched one lane at a time, but paths mostly stay in their state, so it seldom changes.
-    column = work.current
-    column_state = work.by_lane
-    store(_NO_STATE, column_state, 0)
-
+    store(_NO_STATE, work.by_lane, 0)  # `best_source` may keep a state here from one row to the next.
     state = last_state
     for t in range(path.shape[0] - 1, -1, -1):
-        state = where(t + 1 < lengths, state, last_state)
-        store(state, path, t, 0)
-        if t == 0:
-            break
-
-        fetched = load(column_state, 0)
-        has_changed = maximum(fetched - state, state - fetched) > 0.0
-        if any_lane(has_changed):
-            for lane in range(LANES):
-                if column_state[0, lane] != path[t, 0, lane]:
-                    j = int(path[t, 0, lane])
-                    for i in range(states):
-                        column[i, lane] = transitions.log_matrix[i, j]
-            store(state, column_state, 0)
-        state, _ = best_state(work.alpha[t - 1], column, states)
+        store(where(t + 1 < lengths, state, last_state), path, t, 0)
+        if t > 0:
+            state = transitions.best_source(t, path, work)

@@ -15,6 +15,7 @@ from sepset.engines.trellis.protocol import (
     ScoredPaths,
     Smoothed,
     SmoothedPairs,
+    checked_weights,
 )
 from sepset.engines.trellis.reference import batches
 from sepset.engines.trellis.trellis import Trellis
@@ -54,11 +55,11 @@ class ReferenceInference:
         xi = self._zero_pairs()
         gamma, log_partition = self._forward_backward(xi)
         if weights is not None:
-            step_weights = np.repeat(weights, self.batch.lengths)
+            step_weights = np.repeat(checked_weights(weights, len(self.batch.lengths)), self.batch.lengths)
             gamma *= step_weights[:, None]
             xi *= step_weights[:, None, None]
         first = gamma[self.batch.first_steps].sum(axis=0)
-        pairs = xi.sum(axis=0) if self.trellis.has_shared_transitions else xi
+        pairs = self.trellis.summed_pairs(xi)
         return Expectations(log_partition, first, pairs, self.trellis.scores.statistics(gamma))
 
     def likeliest_states(self) -> LikeliestStates:
@@ -119,7 +120,7 @@ class ReferenceInference:
 
     def transition_matrices(self) -> Floats:
         """The transitions as the recursions take them: (steps, K, K), or (1, K, K)."""
-        matrices = self.trellis.transitions.reshape(-1, self.batch.states, self.batch.states)
+        matrices = self.trellis.dense().transitions.reshape(-1, self.batch.states, self.batch.states)
         return np.ascontiguousarray(matrices)
 
     def _on_threads(self, run: Callable[[Ints], Floats]) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from sepset.core.arrays import Bools, Floats, Ints, log_of, offsets_of
 from sepset.distributions import tables
 from sepset.distributions.base import FitSettings, Link
-from sepset.engines.trellis import Expectations
+from sepset.engines.trellis import Expectations, StepScores, Trellis
 from sepset.engines.walk.sampling import sample_paths
 from sepset.models.hmm.effects import TransitionEffects
 
@@ -77,6 +77,10 @@ class Transitions:
         """log A: (K, K) if all steps share it, or else (steps, K, K) for the transition into each step."""
         return log_of(self.matrix)
 
+    def trellis(self, scores: StepScores, inputs: Floats) -> Trellis:
+        """This chain under the given scores."""
+        return Trellis(log_of(self.initial), self.log_matrices(inputs), scores)
+
     def matrix_at(self, covariates: Floats) -> Floats:
         """The (K, K) matrix for the transition into a step with these covariates."""
         return self.matrix
@@ -89,8 +93,8 @@ class Transitions:
 
     # Learning.
 
-    def counts(self, expected: Expectations, log_matrices: Floats, inputs: Floats) -> TransitionCounts:
-        """The statistics in an E-step's result, for which the trellis had these `log_matrices`."""
+    def counts(self, expected: Expectations) -> TransitionCounts:
+        """The statistics in an E-step's result."""
         return TransitionCounts(expected.first, expected.pairs)
 
     def reestimate(self, counts: TransitionCounts, settings: FitSettings) -> Self:
