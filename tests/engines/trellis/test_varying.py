@@ -13,6 +13,7 @@ from sepset.engines.trellis.lanes import plans
 from sepset.engines.trellis.lanes.inference import LaneInference
 from sepset.engines.trellis.layout import Layout
 from sepset.engines.trellis.reference.inference import ReferenceInference
+from sepset.engines.trellis.serial.inference import SerialInference
 
 FORMS = {
     "by step": lambda rng, *shape: random_trellis(rng, *shape, per_step=True),
@@ -80,7 +81,7 @@ def test_equal_inputs_get_one_number():
     assert logit.distinct(99) is None
 
 
-@pytest.mark.parametrize("back_end", [ReferenceInference, LaneInference])
+@pytest.mark.parametrize("back_end", [ReferenceInference, LaneInference, SerialInference])
 @pytest.mark.parametrize(
     ("weights", "message"),
     [([1, -2], "sequence 1 has the weight -2"), ([np.nan, 1], "weight nan"), ([1, np.inf], "inf"), ([1], "each of 2")],

@@ -59,7 +59,7 @@ class ScoredPaths(NamedTuple):
 
 def checked_weights(weights: Floats, sequences: int) -> Floats:
     """The weights of `Inference.expectations`. The guard finds the steps that count by their being above 0."""
-    weights = np.asarray(weights, np.float64)
+    weights = np.array(weights, np.float64)
     if weights.shape != (sequences,):
         raise InputError(f"the weights have shape {weights.shape}; there must be one for each of {sequences} sequences")
     is_sound = (weights >= 0) & (weights < np.inf)

@@ -4,7 +4,6 @@ from typing import NoReturn
 
 import numpy as np
 
-from sepset.core.arrays import log_of
 from sepset.core.errors import ImpossibleEvidence
 from sepset.core.sequences import Sequences
 from sepset.engines.trellis import Inference, Trellis, infer

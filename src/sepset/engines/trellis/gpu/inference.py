@@ -22,7 +22,7 @@ from sepset.engines.trellis.gpu.toolchain import (
     upload,
 )
 from sepset.engines.trellis.gpu.viterbi import backtrace
-from sepset.engines.trellis.protocol import Expectations, ScoredPaths, Smoothed
+from sepset.engines.trellis.protocol import Expectations, ScoredPaths, Smoothed, checked_weights
 from sepset.engines.trellis.reference.inference import ReferenceInference
 from sepset.engines.trellis.trellis import Trellis
 
@@ -182,7 +182,7 @@ class GpuInference(ReferenceInference):
     def _apply_weights(self, scored: ScoredBatch, piece_counts: DeviceArray, weights: Floats) -> None:
         """Multiply a batch's gamma and counts by the weights of their sequences."""
         batch = scored.batch
-        batch_weights = np.asarray(weights[batch.sequences], np.float64)
+        batch_weights = checked_weights(weights, len(self.batch.lengths))[batch.sequences]
         piece_weights = upload(batch_weights[batch.sequence_of])
         items = len(batch.pieces) * self.batch.states
         launch_striding(apply_weights, items, batch.pieces, piece_weights, scored.distributions, piece_counts)

@@ -13,7 +13,7 @@ The ratio of an underflowing state could overflow. So it is set to 0, and the xi
 from sepset.core.arrays import Floats
 from sepset.core.jit import subroutine
 from sepset.core.jit.lane_math import exp
-from sepset.core.jit.lanes import Lanes, any_lane, lane_sum, load, spread, store, where
+from sepset.core.jit.lanes import Lanes, any_lane, load, spread, store, where
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Workspace
 

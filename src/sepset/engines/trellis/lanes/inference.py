@@ -13,9 +13,9 @@ import numpy as np
 from sepset.core.arrays import Floats
 from sepset.core.jit.lanes import LANES
 from sepset.core.threads import parallel_map
-from sepset.engines.trellis.lanes.plans import plan_for
 from sepset.engines.trellis.lanes.joining import join_maxima, join_sums
 from sepset.engines.trellis.lanes.passes import Boundaries, Counts, filter_pass, forward_backward_pass, viterbi_pass
+from sepset.engines.trellis.lanes.plans import plan_for
 from sepset.engines.trellis.lanes.transfer import LONGEST_STRETCH, transfer_pass
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Scratch, Workspace

@@ -125,7 +125,7 @@ class _TablePlan(_VaryingPlan):
             self._shifts = self._shifts_of(logs)
             self._logs = logs - self._shifts[:, None]
             self._weights = np.exp(self._logs)
-            is_possible = (trellis.transitions > -np.inf).any(axis=0)
+            is_possible = np.asarray(trellis.transitions.max(axis=0) > -np.inf)
         else:
             self._shifts = np.zeros(len(logs))
             self._logs = logs

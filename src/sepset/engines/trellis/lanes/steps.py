@@ -79,5 +79,3 @@ def best_state(delta: Floats, onward: Floats, states: int) -> tuple[Lanes, Lanes
         state = where(value > largest, k, state)
         largest = maximum(largest, value)
     return state, largest
-
-

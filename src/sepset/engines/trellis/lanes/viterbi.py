@@ -11,8 +11,8 @@ A lane holds floats, so states are numbered by floats here.
 import math
 
 from sepset.core.arrays import Floats
-from sepset.core.jit import inline, subroutine
-from sepset.core.jit.lanes import LANES, Lanes, any_lane, load, maximum, minimum, spread, store, where
+from sepset.core.jit import subroutine
+from sepset.core.jit.lanes import Lanes, any_lane, load, maximum, minimum, spread, store, where
 from sepset.engines.trellis.lanes.steps import finite_shift
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Workspace

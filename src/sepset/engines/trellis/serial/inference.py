@@ -15,7 +15,14 @@ import numpy as np
 from sepset.core.arrays import Array, Floats, Ints, log_of
 from sepset.core.jit.lanes import LANES
 from sepset.core.threads import parallel_map
-from sepset.engines.trellis.protocol import Expectations, Filtered, LikeliestStates, ScoredPaths, Smoothed
+from sepset.engines.trellis.protocol import (
+    Expectations,
+    Filtered,
+    LikeliestStates,
+    ScoredPaths,
+    Smoothed,
+    checked_weights,
+)
 from sepset.engines.trellis.reference.inference import ReferenceInference
 from sepset.engines.trellis.serial.backward import backward
 from sepset.engines.trellis.serial.forward import forward, write_filtered
@@ -100,11 +107,10 @@ class SerialInference(ReferenceInference):
         return Smoothed(gamma, self._run(_SUMS, schedule(self.batch, goes_back=True), finish))
 
     def expectations(self, weights: Floats | None = None) -> Expectations:
-        """The weights must not be negative."""
         batch = self.batch
         scores = self.trellis.scores
         states = batch.states
-        sequence_weights = _UNWEIGHTED if weights is None else np.array(weights, np.float64)
+        sequence_weights = _UNWEIGHTED if weights is None else checked_weights(weights, len(batch.lengths))
         plan = schedule(batch, goes_back=True)
         first_gamma = np.zeros((len(batch.lengths), states))
         pairs = np.zeros((len(plan.tasks), padded(states), row_width(states)))

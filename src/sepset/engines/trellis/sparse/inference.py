@@ -19,6 +19,7 @@ from sepset.engines.trellis.protocol import (
     ScoredPaths,
     Smoothed,
     SmoothedPairs,
+    checked_weights,
 )
 from sepset.engines.trellis.sparse import n_best, paths, sums
 from sepset.engines.trellis.sparse.checkpoints import Run, Segment, last_to_first, plan_tasks, segment_rows
@@ -182,7 +183,6 @@ class SparseInference:
         return SmoothedPairs(xi, log_partition)
 
     def expectations(self, weights: Floats | None = None) -> Expectations:
-        """The weights must not be negative."""
         scores = self.trellis.scores
         slots = self.transitions.links.slots_out
         tasks = max(len(self._tasks), 1)
@@ -207,7 +207,7 @@ class SparseInference:
         shifts = np.empty(self.batch.steps)
         step_weights = np.ones(self.batch.steps)
         if weights is not None:
-            step_weights *= np.repeat(weights, self.batch.lengths)
+            step_weights *= np.repeat(checked_weights(weights, len(self.batch.lengths)), self.batch.lengths)
 
         def work(task: int) -> None:
             forward = _Forward(self, shifts, self.rows)

@@ -16,7 +16,6 @@ from typing import ClassVar, Self
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints, frozen, log_of
-from sepset.core.checks import MAX_RESULT, check_memory
 from sepset.core.jit import kernel
 from sepset.distributions import tables
 from sepset.distributions.base import FitSettings, Link
