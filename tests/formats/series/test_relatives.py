@@ -185,3 +185,9 @@ def test_a_word_among_a_frames_numbers():
     with pytest.raises(ss.InputError, match="'offline' among numbers"):
         ss.HMM.fit(frame, 2)
     ss.HMM.fit(frame, 2, emissions={"level": "categorical"}, restarts=1)
+
+
+@pytest.mark.parametrize(("gap", "rows"), [([[]], ROWS), ([], ROWS + 2)])
+def test_settings_under_the_header_need_an_empty_row(workbook, gap, rows):
+    top = [["Name:", "light"], ["Rate:", 10], ["Bits:", 8], *gap]
+    assert len(ss.read_table(workbook([*top, *zip(days(), LEVELS, strict=True)]))) == rows

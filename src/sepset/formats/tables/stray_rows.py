@@ -5,6 +5,7 @@ A row that fits the table's shape is data, whatever words it holds. It is left o
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -49,6 +50,8 @@ class StrayRows:
         yield from self._left_out(self._footnotes(), "a note under the table")
         if header is not None:
             yield from self._left_out(self._repeats(header), HEADER_AGAIN)
+            if not words_are_names:
+                yield from self._left_out(self._settings(), "a note under the header")
             yield from self._left_out(self._units(words_are_names=words_are_names), UNITS)
             yield from self._left_out(self._totals(), TOTALS)
 
@@ -105,6 +108,16 @@ class StrayRows:
         repeats = np.flatnonzero(flags(self._frame, pl.all_horizontal(same_cells)))
         counts = self._frame.select(same.sum() for same in same_cells).row(0)
         return repeats if len(repeats) in counts else repeats[:0]
+
+    def _settings(self) -> list[int]:
+        """The first rows, if they open with words where the rest open with values, and an empty row sets them apart."""
+        if 0 not in self._body.value_columns or self._body.filled_width == 1:
+            return []
+        rows = np.flatnonzero(self.kept[:_ROWS_AT_EACH_END])
+        worded = list(takewhile(lambda row: is_word(self._frame[row, 0] or ""), rows.tolist()))
+        while worded and not self._is_empty[worded[-1] + 1 : worded[-1] + 2].any():
+            worded.pop()
+        return worded
 
     def _units(self, *, words_are_names: bool) -> list[int]:
         """The first rows, if they are in brackets, or have different words above the values and nothing above names."""
