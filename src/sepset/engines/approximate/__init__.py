@@ -3,6 +3,7 @@
 For marginals and log Z:
 
     belief_propagation      loopy sum-product message passing, with the Bethe estimate of log Z
+    pairwise_propagation    the same for factors of one or two variables, on the lanes that `batches` lays out
     mean_field              the closest product of marginals, with a lower bound on log Z
     gibbs                   Gibbs sampling, with diagnostics of mixing
     minibuckets             weighted mini-bucket elimination, for an upper bound on log Z or on the best score
@@ -18,6 +19,6 @@ For the most probable assignment:
 For learning, `pseudo_likelihood` is a loss that needs no log Z.
 
 `local` applies the evidence, and has the two steps that most of these share: a factor's message to one of its
-variables, and one variable's distribution given all the others. `sepset.models.factored.approximate` turns a user's
-`method` into calls on this package.
+variables, and one variable's distribution given all the others. `pairwise` is the plainer form of a field that has only
+pairs. `sepset.models.factored.approximate` turns a user's `method` into calls on this package.
 """

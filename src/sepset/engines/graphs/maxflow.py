@@ -10,8 +10,15 @@ repeat until the trees cannot grow, and then the sink's tree is one side of a mi
 Each edge is two arcs, one each way, which are each other's *reverse*. The source and the sink are not nodes: a node's
 arcs from the one and to the other are a single signed number, its *excess*.
 
+Where most edges join nodes with near numbers, as in an image, the nodes are cut into *blocks* that fit a cache, and the
+edges between blocks are held back. The blocks are solved side by side, and then merged into ever larger ones, which
+keep the flow and the trees. The blocks depend only on the graph, so the cut does not depend on the number of threads.
+
 Boykov, Y. and Kolmogorov, V. (2004). An experimental comparison of min-cut/max-flow algorithms for energy minimization
 in vision. IEEE Transactions on Pattern Analysis and Machine Intelligence 26(9), 1124-1137.
+
+Liu, J. and Sun, J. (2010). Parallel graph-cuts by adaptive bottom-up merging. IEEE Conference on Computer Vision and
+Pattern Recognition, 2181-2188.
 """
 
 from typing import NamedTuple
@@ -19,14 +26,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Array, Bools, Floats
-from sepset.core.jit import allocating_kernel, inline, subroutine
+from sepset.core.jit import inline, kernel
+from sepset.core.threads import parallel_map
 
 # The tree that a node is in.
 _FREE, _SOURCE, _SINK = range(3)
 
-# What stands in `parents` for a node that has no arc to a parent.
-_TERMINAL = -1  # Its parent is the source or the sink.
-_ORPHAN = -2
+# What stands in `parent_arcs` for a node that has no arc to a parent.
+_TERMINAL = 2**32 - 1  # Its parent is the source or the sink.
+_ORPHAN = 2**32 - 2
 
 _NO_ARC = -1
 _UNREACHABLE = 1 << 30  # the depth of a node that is cut off from its terminal
@@ -34,8 +42,13 @@ _UNREACHABLE = 1 << 30  # the depth of a node that is cut off from its terminal
 # The entries of `ring_ends`.
 _ACTIVE_HEAD, _ACTIVE_TAIL, _ORPHANS_HEAD, _ORPHANS_TAIL = range(4)
 
+_BLOCK_BITS = 15  # A first block has 2 ** 15 nodes or more.
+_MERGE_BITS = 2  # 2 ** 2 blocks are merged into one.
+_MOST_HELD_BACK = 0.15  # the share of the edges. With more between them, the blocks' flows are of little use.
+_ROUNDING = 1e-12  # as a share of an excess
 
-class _FlowNetwork(NamedTuple):
+
+class _Residual(NamedTuple):
     """The residual graph, and the two search trees in it. Indices are 32-bit, so that more of it stays in cache."""
 
     first_arc: Array  # where the arcs out of each node start
@@ -44,55 +57,113 @@ class _FlowNetwork(NamedTuple):
     residuals: Floats  # what each arc can still carry
     excess: Floats  # what each node can still take from the source, or if negative give to the sink
     trees: Array  # for each node: _FREE, _SOURCE or _SINK
-    parents: Array  # the arc from each node to its parent
+    parent_arcs: Array  # the arc from each node to its parent
+    parents: Array  # the head of that arc
     depths: Array  # how many arcs each node is from its terminal
     stamps: Array  # the time, counted in augmentations, at which each node's depth was last known to be right
-    active: Array  # a queue of nodes, in a ring
     is_active: Bools
-    orphans: Array  # a queue of nodes, in a ring
+
+
+class _Queues(NamedTuple):
+    """The nodes of one block that wait their turn, in two rings."""
+
+    active: Array
+    orphans: Array
     ring_ends: Array
 
 
-@allocating_kernel
-def minimum_cut(excess: Floats, tails: Array, heads: Array, forward: Floats, backward: Floats) -> Bools:
-    """Return which nodes are on the sink's side of a cheapest cut. `excess` is overwritten.
+class FlowNetwork:
+    """A graph whose arcs are laid out once, to be cut at any number of sets of costs. Its edges' ends are uint32."""
 
-    Being on that side costs a node its `excess`. An edge costs `forward` if only its head is there, and `backward` if
-    only its tail is.
-    """
-    node_count = len(excess)
-    arc_count = 2 * len(tails)
-    network = _FlowNetwork(
-        first_arc=np.zeros(node_count + 2, np.uint32),
-        heads=np.empty(arc_count, np.uint32),
-        reverses=np.empty(arc_count, np.uint32),
-        residuals=np.empty(arc_count),
-        excess=excess,
-        trees=np.zeros(node_count, np.uint8),
-        parents=np.zeros(node_count, np.int32),
-        depths=np.zeros(node_count, np.int32),
-        stamps=np.zeros(node_count, np.int32),
-        active=np.empty(node_count + 1, np.uint32),
-        is_active=np.zeros(node_count, np.bool_),
-        orphans=np.empty(node_count + 1, np.uint32),
-        ring_ends=np.zeros(4, np.int64),
-    )
-    _add_arcs(network, tails, heads, forward, backward)
-    _plant_trees(network)
-    _maximise_flow(network)
-    return np.asarray(network.trees == _SINK)
+    def __init__(self, node_count: int, tails: Array, heads: Array) -> None:
+        arc_count = 2 * len(tails)
+        self._network = _Residual(
+            first_arc=np.zeros(node_count + 2, np.uint32),
+            heads=np.empty(arc_count, np.uint32),
+            reverses=np.empty(arc_count, np.uint32),
+            residuals=np.empty(arc_count),
+            excess=np.empty(node_count),
+            trees=np.empty(node_count, np.uint8),
+            parent_arcs=np.empty(node_count, np.uint32),
+            parents=np.empty(node_count, np.uint32),
+            depths=np.empty(node_count, np.int32),
+            stamps=np.empty(node_count, np.int32),
+            is_active=np.empty(node_count, np.bool_),
+        )
+        self._arcs = np.empty(len(tails), np.uint32)  # from each edge's tail to its head
+        _lay_out_arcs(self._network, tails, heads, self._arcs)
+        self._block_size, self._merges = _plan_blocks(node_count, tails, heads)
+
+    def minimum_cut(self, excess: Floats, capacities: Floats, flows: Floats | None = None) -> Bools:
+        """Return which nodes are on the sink's side of a cheapest cut: the fewest, if there is a tie.
+
+        Being on that side costs a node its `excess`. An edge costs its capacity if just one of its ends is there.
+        `flows`, from each tail to its head, are a guess to start from, and are overwritten with the maximum flow.
+        Those of a like problem leave little to do.
+        """
+        network = self._network
+        _start_flow(network, self._arcs, excess, capacities, np.zeros(0) if flows is None else flows)
+        held_back = [self._hold_back(edges) for _, edges in self._merges]
+        time = self._solve_blocks(self._block_size, time=0)
+        for (block_size, _), (arcs, residuals) in zip(self._merges, held_back, strict=True):
+            network.residuals[arcs] = residuals
+            network.is_active[network.heads[arcs]] = True
+            time = self._solve_blocks(block_size, time)
+        if flows is not None:
+            _read_flows(network, self._arcs, capacities, flows)
+        return np.asarray(network.trees == _SINK)
+
+    def _hold_back(self, edges: Array) -> tuple[Array, Floats]:
+        """Close both arcs of some edges. Return those arcs, and what they could carry."""
+        network = self._network
+        arcs = self._arcs[edges]
+        arcs = np.concatenate([arcs, network.reverses[arcs]])
+        residuals = network.residuals[arcs]
+        network.residuals[arcs] = 0.0
+        return arcs, residuals
+
+    def _solve_blocks(self, size: int, time: int) -> int:
+        """Maximise the flow within each block of `size` nodes. Return the latest time at which one ended."""
+        node_count = len(self._network.excess)
+
+        def solve(start: int) -> int:
+            stop = min(start + size, node_count)
+            active, orphans = np.empty((2, stop - start + 1), np.uint32)
+            return _maximise_flow(self._network, _Queues(active, orphans, np.zeros(4, np.int64)), start, stop, time)
+
+        return max(parallel_map(solve, range(0, node_count, size)))
 
 
-@inline
-def _add_arcs(network: _FlowNetwork, tails: Array, heads: Array, forward: Floats, backward: Floats) -> None:
-    """Group the arcs by the node that they leave, with a counting sort."""
+def _plan_blocks(node_count: int, tails: Array, heads: Array) -> tuple[int, list[tuple[int, Array]]]:
+    """Return the size of the first blocks; and that after each merge, with the edges held back until then."""
+    # Two nodes are in one block of 2 ** bits if their numbers differ in no higher bit.
+    differences = tails ^ heads
+    for bits in range(_BLOCK_BITS, (node_count - 1).bit_length()):
+        waiting = np.flatnonzero(differences >= 1 << bits)
+        if len(waiting) <= _MOST_HELD_BACK * len(tails):
+            break
+    else:
+        return node_count, []
+
+    first_size = 1 << bits
+    merges = []
+    while len(waiting):
+        bits += _MERGE_BITS
+        is_inside = differences[waiting] < 1 << bits
+        merges.append((1 << bits, waiting[is_inside]))
+        waiting = waiting[~is_inside]
+    return first_size, merges
+
+
+@kernel
+def _lay_out_arcs(network: _Residual, tails: Array, heads: Array, arcs: Array) -> None:
+    """Group the arcs by the node that they leave, with a counting sort. Write each edge's forward arc to `arcs`."""
     first_arc = network.first_arc
-    excess = network.excess
     # The counts go two places up. Entry node + 1 then serves as the node's next free arc, and ends as the next start.
     for edge in range(len(tails)):
         first_arc[tails[edge] + 2] += 1
         first_arc[heads[edge] + 2] += 1
-    for node in range(len(excess)):
+    for node in range(len(network.excess)):
         first_arc[node + 2] += first_arc[node + 1]
 
     for edge in range(len(tails)):
@@ -102,52 +173,79 @@ def _add_arcs(network: _FlowNetwork, tails: Array, heads: Array, forward: Floats
         reverse = first_arc[head + 1]
         first_arc[tail + 1] = arc + 1
         first_arc[head + 1] = reverse + 1
-
-        # A path of one edge is pushed at once. In a noisy image those carry most of the flow.
-        forward_flow = max(min(excess[tail], -excess[head], forward[edge]), 0.0)
-        backward_flow = max(min(excess[head], -excess[tail], backward[edge]), 0.0)
-        flow = forward_flow - backward_flow
-        excess[tail] -= flow
-        excess[head] += flow
-
+        arcs[edge] = arc
         network.heads[arc] = head
         network.reverses[arc] = reverse
-        network.residuals[arc] = forward[edge] - flow
         network.heads[reverse] = tail
         network.reverses[reverse] = arc
-        network.residuals[reverse] = backward[edge] + flow
 
 
-@inline
-def _plant_trees(network: _FlowNetwork) -> None:
-    """Make each node with an excess an active child of the source or the sink."""
-    for node in range(len(network.excess)):
-        if network.excess[node] != 0:
-            network.trees[node] = _SOURCE if network.excess[node] > 0 else _SINK
-            network.parents[node] = _TERMINAL
-            network.depths[node] = 1
-            _activate(network, node)
+@kernel
+def _start_flow(network: _Residual, arcs: Array, given: Floats, capacities: Floats, guesses: Floats) -> None:
+    """Send as much of the `guesses` as fits, if there are any. Then make each node with an excess an active root."""
+    excess = network.excess
+    for node in range(len(excess)):
+        excess[node] = given[node]
+    for edge in range(len(arcs)):
+        arc = arcs[edge]
+        reverse = network.reverses[arc]
+        tail = network.heads[reverse]
+        head = network.heads[arc]
+        capacity = capacities[edge]
+        if len(guesses):
+            flow = max(min(guesses[edge], capacity), -capacity)
+        else:  # A path of one edge is pushed at once. In a noisy image those carry most of the flow.
+            forward_flow = max(min(excess[tail], -excess[head], capacity), 0.0)
+            backward_flow = max(min(excess[head], -excess[tail], capacity), 0.0)
+            flow = forward_flow - backward_flow
+        excess[tail] -= flow
+        excess[head] += flow
+        network.residuals[arc] = capacity - flow
+        network.residuals[reverse] = capacity + flow
+
+    for node in range(len(excess)):
+        # Guesses that use up an excess do so only to within rounding, and each crumb would take a path of its own.
+        if len(guesses):
+            excess[node] = 0.0 if abs(excess[node]) < _ROUNDING * abs(given[node]) else excess[node]
+        network.trees[node] = _SOURCE * (excess[node] > 0) + _SINK * (excess[node] < 0)
+        network.is_active[node] = excess[node] != 0
+        network.parent_arcs[node] = _TERMINAL
+        network.depths[node] = 1
+        network.stamps[node] = 0
 
 
-@inline
-def _maximise_flow(network: _FlowNetwork) -> None:
-    """Grow, augment and adopt, until no node is active."""
-    ends = network.ring_ends
-    time = 0
+@kernel
+def _read_flows(network: _Residual, arcs: Array, capacities: Floats, flows: Floats) -> None:
+    """Write each edge's flow. It is read from the fuller arc, so that it is exact if that is full."""
+    for edge in range(len(arcs)):
+        forward = network.residuals[arcs[edge]]
+        backward = network.residuals[network.reverses[arcs[edge]]]
+        flows[edge] = capacities[edge] - forward if forward < backward else backward - capacities[edge]
+
+
+@kernel
+def _maximise_flow(network: _Residual, queues: _Queues, start: int, stop: int, time: int) -> int:
+    """Grow, augment and adopt, until no node from `start` up to `stop` is active. Return the time at the end."""
+    ends = queues.ring_ends
+    for node in range(start, stop):
+        queues.active[ends[_ACTIVE_TAIL]] = node
+        ends[_ACTIVE_TAIL] += network.is_active[node]
+
     while ends[_ACTIVE_HEAD] != ends[_ACTIVE_TAIL]:
-        node = network.active[ends[_ACTIVE_HEAD]]
+        node = queues.active[ends[_ACTIVE_HEAD]]
         while True:
-            bridge = _grow(network, node)
+            bridge = _grow(network, queues, node)
             if bridge == _NO_ARC:
                 break
             time += 1
-            _augment(network, bridge)
+            _augment(network, queues, bridge)
             while ends[_ORPHANS_HEAD] != ends[_ORPHANS_TAIL]:
-                orphan = network.orphans[ends[_ORPHANS_HEAD]]
-                ends[_ORPHANS_HEAD] = _next_in_ring(network.orphans, ends[_ORPHANS_HEAD])
-                _adopt(network, orphan, time)
+                orphan = queues.orphans[ends[_ORPHANS_HEAD]]
+                ends[_ORPHANS_HEAD] = _next_in_ring(queues.orphans, ends[_ORPHANS_HEAD])
+                _adopt(network, queues, orphan, time)
         network.is_active[node] = False
-        ends[_ACTIVE_HEAD] = _next_in_ring(network.active, ends[_ACTIVE_HEAD])
+        ends[_ACTIVE_HEAD] = _next_in_ring(queues.active, ends[_ACTIVE_HEAD])
+    return time
 
 
 @inline
@@ -162,28 +260,28 @@ def _next_in_ring(ring: Array, position: int) -> int:
 
 
 @inline
-def _activate(network: _FlowNetwork, node: int) -> None:
+def _activate(network: _Residual, queues: _Queues, node: int) -> None:
     if not network.is_active[node]:
         network.is_active[node] = True
-        network.active[network.ring_ends[_ACTIVE_TAIL]] = node
-        network.ring_ends[_ACTIVE_TAIL] = _next_in_ring(network.active, network.ring_ends[_ACTIVE_TAIL])
+        queues.active[queues.ring_ends[_ACTIVE_TAIL]] = node
+        queues.ring_ends[_ACTIVE_TAIL] = _next_in_ring(queues.active, queues.ring_ends[_ACTIVE_TAIL])
 
 
 @inline
-def _make_orphan(network: _FlowNetwork, node: int) -> None:
-    network.parents[node] = _ORPHAN
-    network.orphans[network.ring_ends[_ORPHANS_TAIL]] = node
-    network.ring_ends[_ORPHANS_TAIL] = _next_in_ring(network.orphans, network.ring_ends[_ORPHANS_TAIL])
+def _make_orphan(network: _Residual, queues: _Queues, node: int) -> None:
+    network.parent_arcs[node] = _ORPHAN
+    queues.orphans[queues.ring_ends[_ORPHANS_TAIL]] = node
+    queues.ring_ends[_ORPHANS_TAIL] = _next_in_ring(queues.orphans, queues.ring_ends[_ORPHANS_TAIL])
 
 
 @inline
-def _carrying_arc(network: _FlowNetwork, to_parent: int, tree: int) -> int:
+def _carrying_arc(network: _Residual, to_parent: int, tree: int) -> int:
     """Return the arc on which flow passes between a node and its parent: away from the source, or towards the sink."""
     return int(network.reverses[to_parent] if tree == _SOURCE else to_parent)
 
 
-@subroutine
-def _grow(network: _FlowNetwork, node: int) -> int:
+@inline
+def _grow(network: _Residual, queues: _Queues, node: int) -> int:
     """Take a node's free neighbours into its tree. Return an arc from the source's tree to the sink's, or _NO_ARC."""
     tree = network.trees[node]
     if tree == _FREE:
@@ -194,59 +292,60 @@ def _grow(network: _FlowNetwork, node: int) -> int:
         if network.residuals[carrying] > 0:
             if network.trees[neighbour] == _FREE:
                 network.trees[neighbour] = tree
-                _activate(network, neighbour)
+                _activate(network, queues, neighbour)
             elif network.trees[neighbour] != tree:
                 return _signed(carrying)
             elif network.stamps[neighbour] > network.stamps[node] or network.depths[neighbour] <= network.depths[node]:
                 continue  # A neighbour in the same tree changes its parent only for a path that is known to be shorter.
-            network.parents[neighbour] = network.reverses[arc]
+            network.parent_arcs[neighbour] = network.reverses[arc]
+            network.parents[neighbour] = node
             network.stamps[neighbour] = network.stamps[node]
             network.depths[neighbour] = network.depths[node] + 1
     return _NO_ARC
 
 
-@subroutine
-def _augment(network: _FlowNetwork, bridge: int) -> None:
+@inline
+def _augment(network: _Residual, queues: _Queues, bridge: int) -> None:
     """Push as much as fits along the path through `bridge`, an arc from the source's tree to the sink's."""
     source_end = network.heads[network.reverses[bridge]]
     sink_end = network.heads[bridge]
     flow = network.residuals[bridge]
     flow = _bottleneck(network, source_end, _SOURCE, flow)
     flow = _bottleneck(network, sink_end, _SINK, flow)
-    _push(network, source_end, _SOURCE, flow)
-    _push(network, sink_end, _SINK, flow)
+    _push(network, queues, source_end, _SOURCE, flow)
+    _push(network, queues, sink_end, _SINK, flow)
     network.residuals[bridge] -= flow
     network.residuals[network.reverses[bridge]] += flow
 
 
 @inline
-def _bottleneck(network: _FlowNetwork, node: int, tree: int, flow: float) -> float:
+def _bottleneck(network: _Residual, node: int, tree: int, flow: float) -> float:
     """Return as much of `flow` as fits between a node and its terminal."""
-    while network.parents[node] != _TERMINAL:
-        to_parent = network.parents[node]
+    while network.parent_arcs[node] != _TERMINAL:
+        to_parent = network.parent_arcs[node]
         flow = min(flow, network.residuals[_carrying_arc(network, to_parent, tree)])
-        node = network.heads[to_parent]
+        node = network.parents[node]
     return float(min(flow, abs(network.excess[node])))
 
 
 @inline
-def _push(network: _FlowNetwork, node: int, tree: int, flow: float) -> None:
+def _push(network: _Residual, queues: _Queues, node: int, tree: int, flow: float) -> None:
     """Push `flow` between a node and its terminal, and make an orphan of each node whose arc fills."""
-    while network.parents[node] != _TERMINAL:
-        to_parent = network.parents[node]
+    while network.parent_arcs[node] != _TERMINAL:
+        to_parent = network.parent_arcs[node]
         carrying = _carrying_arc(network, to_parent, tree)
         network.residuals[carrying] -= flow
         network.residuals[network.reverses[carrying]] += flow
         if network.residuals[carrying] == 0:
-            _make_orphan(network, node)
-        node = network.heads[to_parent]
+            _make_orphan(network, queues, node)
+        node = network.parents[node]
     network.excess[node] += flow if tree == _SINK else -flow
     if network.excess[node] == 0:
-        _make_orphan(network, node)
+        _make_orphan(network, queues, node)
 
 
-@subroutine
-def _adopt(network: _FlowNetwork, orphan: int, time: int) -> None:
+@inline
+def _adopt(network: _Residual, queues: _Queues, orphan: int, time: int) -> None:
     """Give an orphan the parent that is nearest to its terminal. With none, free it, and orphan its children."""
     tree = network.trees[orphan]
     best_arc = _NO_ARC
@@ -259,7 +358,8 @@ def _adopt(network: _FlowNetwork, orphan: int, time: int) -> None:
                 best_arc = _signed(arc)
                 least_depth = depth
     if best_arc != _NO_ARC:
-        network.parents[orphan] = best_arc
+        network.parent_arcs[orphan] = best_arc
+        network.parents[orphan] = network.heads[best_arc]
         network.stamps[orphan] = time
         network.depths[orphan] = least_depth + 1
         return
@@ -269,13 +369,13 @@ def _adopt(network: _FlowNetwork, orphan: int, time: int) -> None:
         neighbour = network.heads[arc]
         if network.trees[neighbour] == tree:
             if network.residuals[_carrying_arc(network, arc, tree)] > 0:
-                _activate(network, neighbour)
-            if network.parents[neighbour] == network.reverses[arc]:
-                _make_orphan(network, neighbour)
+                _activate(network, queues, neighbour)
+            if network.parent_arcs[neighbour] == network.reverses[arc]:
+                _make_orphan(network, queues, neighbour)
 
 
-@subroutine
-def _depth(network: _FlowNetwork, start: int, time: int) -> int:
+@inline
+def _depth(network: _Residual, start: int, time: int) -> int:
     """Return how far a node is from its terminal, or _UNREACHABLE if its line of parents ends at an orphan.
 
     The nodes on the way are stamped with their depths, so that the next search along that line stops early.
@@ -283,13 +383,13 @@ def _depth(network: _FlowNetwork, start: int, time: int) -> int:
     node = start
     depth = 0
     while network.stamps[node] != time:
-        if network.parents[node] == _ORPHAN:
+        if network.parent_arcs[node] == _ORPHAN:
             return _UNREACHABLE
-        if network.parents[node] == _TERMINAL:
+        if network.parent_arcs[node] == _TERMINAL:
             network.stamps[node] = time
             network.depths[node] = 1
             break
-        node = network.heads[network.parents[node]]
+        node = network.parents[node]
         depth += 1
     depth += network.depths[node]
 
@@ -298,6 +398,6 @@ def _depth(network: _FlowNetwork, start: int, time: int) -> int:
     while network.stamps[node] != time:
         network.stamps[node] = time
         network.depths[node] = remaining
-        node = network.heads[network.parents[node]]
+        node = network.parents[node]
         remaining -= 1
     return int(depth)

@@ -33,7 +33,7 @@ from sepset.models.crf.weights import Weights
 from sepset.models.factored.options import DEFAULT_SEED
 from sepset.models.factored.results import Assignment, Marginals
 from sepset.models.labelling.labels import LabelRules, check_labels
-from sepset.models.mrf.grid import AlikeVariables
+from sepset.models.mrf.alike import AlikeVariables
 from sepset.models.mrf.learning import PSEUDO_LIKELIHOOD_NOTE
 from sepset.models.mrf.likelihood import Likelihood
 from sepset.models.mrf.model import ArrayField

@@ -28,7 +28,7 @@ from sepset.models.factored.variables import VariableNames, Variables
 from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
-    from sepset.engines.approximate.graph_cuts import PairwiseField
+    from sepset.engines.approximate.pairwise import PairwiseField
 
 _MAX_JOINT_VARIABLES = 60  # A NumPy array has at most 64 axes.
 _BYTES_PER_JOINT_CELL = 24  # The table is held three times on its way out.
@@ -373,7 +373,7 @@ class FactorModel(Immutable, Shown, ABC):
         return ()
 
     def pairwise_field(self) -> "PairwiseField | None":
-        """Return the model as graph cuts take it, if that can be had without building its factor graph."""
+        """Return the model as a field of pairs, if that can be had without building its factor graph."""
         return None
 
     def sampling_order(self) -> list[int]:

@@ -17,14 +17,14 @@ from sepset.core.names import Name
 from sepset.core.objects import as_doubles
 from sepset.models.factored.model import FactorModel
 
-_LARGEST_LOG = 1e100  # so that no sum of logs overflows
+LARGEST_LOG = 1e100  # so that no sum of logs overflows
 
 
 def check_logs(logs: Floats, given: Floats, what: str) -> Floats:
     """Return `logs`, read-only, if each is finite or -inf. A wrong one is quoted from the table as it was `given`."""
-    all_finite = -_LARGEST_LOG <= logs.min(initial=0) <= logs.max(initial=0) <= _LARGEST_LOG
+    all_finite = -LARGEST_LOG <= logs.min(initial=0) <= logs.max(initial=0) <= LARGEST_LOG
     if not all_finite:
-        wrong = ~((np.abs(logs) <= _LARGEST_LOG) | (logs == -np.inf))
+        wrong = ~((np.abs(logs) <= LARGEST_LOG) | (logs == -np.inf))
         if wrong.any():
             place = np.argwhere(wrong)[0].tolist()
             raise InputError(

@@ -1,24 +1,24 @@
 """The Markov random field: P(x) = (1 / Z) times the product of its factors, where Z is the sum of that product.
 
-`MRF` is built from a `Factor` for each table. `ArrayField` and `Grid` are the same model built from arrays, for when
-there are too many variables to have a Python object each.
+`MRF` is built from a `Factor` for each table. `ArrayField`, `Pairwise` and `Grid` are the same model built from arrays,
+for when there are too many variables and edges to have a Python object each.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core import names
+from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import ImpossibleEvidence, InputError
 from sepset.core.frames import TableLike
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
-from sepset.engines.approximate.graph_cuts import PairwiseField
+from sepset.engines.approximate.pairwise import PairwiseField
 from sepset.engines.factors.graph import FactorGraph, make_graph
 from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.conflicts import first_contradicting_factor
@@ -26,16 +26,11 @@ from sepset.models.factored.evidence import ByVariable, Evidence
 from sepset.models.factored.options import DEFAULT_SEED, given_options
 from sepset.models.factored.results import Estimate
 from sepset.models.factored.variables import VariableNames, Variables, as_variables, check_states
+from sepset.models.mrf.alike import AlikeVariables
 from sepset.models.mrf.factor import Factor, LazyFactors
-from sepset.models.mrf.grid import (
-    SPINS,
-    AlikeVariables,
-    check_grid_weights,
-    in_label_order,
-    ising_weights,
-    potts_weights,
-)
-from sepset.models.mrf.undirected import UndirectedGraph
+from sepset.models.mrf.grid import SPINS, ByEdge, Lattice, check_grid_weights, ising_tables
+from sepset.models.mrf.pairs import PairWeights, check_pair_weights
+from sepset.models.mrf.undirected import UndirectedGraph, pairs_in
 
 if TYPE_CHECKING:
     from sepset.models.bayesnet.model import BayesNet
@@ -70,28 +65,63 @@ class MRF(CaseQueries):
         return MRF(net.variables, [Factor([*cpt.parents, name], cpt.table) for name, cpt in net.cpts.items()])
 
     @staticmethod
-    def grid(log_unary: ArrayLike, log_pairwise: ArrayLike, *, states: Iterable[Name] | None = None) -> "Grid":
+    def pairwise(
+        log_unary: ArrayLike,
+        edges: ArrayLike,
+        log_pairwise: ArrayLike | None = None,
+        *,
+        strength: ArrayLike | None = None,
+        states: Iterable[Name] | None = None,
+    ) -> "Pairwise":
+        """Return a field on any graph, whose variables are 0, 1, ... and all have `states`; by default, 0, 1, ...
+
+        - `log_unary`: variables x states.
+        - `edges`: edges x 2. An edge that is given twice, either way round, counts twice. One from a variable to itself
+          scores as the diagonal of its table does.
+        - `log_pairwise`: states x states, with a row for each state of an edge's first variable; or edges x states x
+          states. By default it is Potts's: 0 for states that agree, and -1 for those that differ.
+        - `strength`: a number that multiplies `log_pairwise`, or one for each edge.
+        """
+        weights, order = check_pair_weights(log_unary, edges, log_pairwise, strength, states)
+        return Pairwise(weights, (len(weights.log_unary),), order)
+
+    @staticmethod
+    def grid(
+        log_unary: ArrayLike,
+        log_pairwise: ByEdge | None = None,
+        *,
+        strength: ByEdge | None = None,
+        states: Iterable[Name] | None = None,
+    ) -> "Grid":
         """Return a field on the pixels of an image, whose labels are `states`; by default, 0, 1, ...
 
-        `log_unary` is height x width x labels. `log_pairwise` is labels x labels, for each pixel and the one to its
-        right or below it. A pixel is named by its number, row by row, or by (row, column).
+        A pixel is named by its number, row by row, or by (row, column).
+
+        - `log_unary`: height x width x labels.
+        - `log_pairwise`: labels x labels, for each pixel and the one below it or to its right. A table for each edge is
+          (down, right), with shapes (height - 1, width, labels, labels) and (height, width - 1, labels, labels).
+        - `strength`: multiplies `log_pairwise`, and is given as in `potts`.
         """
-        return Grid(log_unary, log_pairwise, states)
+        return Grid(*check_grid_weights(log_unary, log_pairwise, strength, states, "strength"))
 
     @staticmethod
-    def ising(field: ArrayLike, coupling: float) -> "Grid":
+    def ising(field: ArrayLike, coupling: ByEdge) -> "Grid":
         """Return the Ising model on a grid of spins s, which are -1 and +1. `field` is height x width.
 
-        The log weight is the sum of field(i) s(i) over pixels, plus `coupling` times that of s(i) s(j) over neighbours.
+        The log weight is the sum of field(i) s(i) over pixels, plus that of `coupling` s(i) s(j) over neighbours.
+        `coupling` is given as the strength is in `potts`.
         """
-        log_unary, log_pairwise = ising_weights(field, coupling)
-        return Grid(log_unary, log_pairwise, SPINS)
+        log_unary, log_pairwise = ising_tables(field)
+        return Grid(*check_grid_weights(log_unary, log_pairwise, _required(coupling, "coupling"), SPINS, "coupling"))
 
     @staticmethod
-    def potts(log_unary: ArrayLike, strength: float) -> "Grid":
-        """Return the Potts model: a grid on which neighbours that differ lose `strength` of log weight."""
-        log_unary, _, states = in_label_order(log_unary, None, None)
-        return Grid(*potts_weights(log_unary, strength), states)
+    def potts(log_unary: ArrayLike, strength: ByEdge, *, states: Iterable[Name] | None = None) -> "Grid":
+        """Return the Potts model: a grid on which neighbours that differ lose `strength` of log weight.
+
+        A strength for each edge is (down, right), with shapes (height - 1, width) and (height, width - 1). Either of
+        the two may be one number.
+        """
+        return MRF.grid(log_unary, strength=_required(strength, "strength"), states=states)
 
     @staticmethod
     def fit(
@@ -158,15 +188,15 @@ class MRF(CaseQueries):
 
     def edge_positions(self) -> list[tuple[int, int]]:
         """Return the pairs of variables that share a factor, by number, sorted."""
-        scopes = self.factor_graph.scopes
-        pairs: set[tuple[int, int]] = set()
-        for scope in np.split(scopes.variables, scopes.first[1:-1]):
-            pairs.update(combinations(sorted(scope.tolist()), 2))
-        return sorted(pairs)
+        return self._graph.edges()
 
     @cached_property
     def _graph(self) -> UndirectedGraph:
-        return UndirectedGraph(len(self.variables), self.edge_positions())
+        return UndirectedGraph(len(self.variables), self._joined_pairs())
+
+    def _joined_pairs(self) -> Array:
+        """Return the pairs of variables that share a factor, in any order and with repeats: (pairs, 2)."""
+        return pairs_in(self.factor_graph.scopes)
 
     @property
     def edges(self) -> tuple[tuple[Name, ...], ...]:
@@ -194,6 +224,12 @@ class MRF(CaseQueries):
     def separated(self, a: VariableNames, b: VariableNames, given: VariableNames = ()) -> bool:
         """Return whether every path between `a` and `b` passes through `given`. They are then independent given it."""
         return self.open_path(a, b, given) is None
+
+
+def _required(strength: ByEdge | None, what: str) -> ByEdge:
+    if strength is None:
+        raise InputError(f"{what} is None; give a number, or (down, right)")
+    return strength
 
 
 def _checked_factors(variables: Variables, factors: Iterable[Factor]) -> tuple[tuple[Factor, ...], list[list[int]]]:
@@ -229,32 +265,67 @@ class ArrayField(MRF):
             self.factor_graph = graph
 
 
-class Grid(ArrayField):
+class Pairwise(ArrayField):
+    """A field with a table for each variable and each edge, held in the arrays of `weights`; see `MRF.pairwise`."""
+
+    def __init__(self, weights: PairWeights, shape: tuple[int, ...], states: Iterable[Name] | None) -> None:
+        self.weights = weights
+        labels = check_states("the field", names.check_names(states, weights.log_unary.shape[1], "state"))
+        super().__init__(AlikeVariables(shape, labels), None)
+
+    def __repr__(self) -> str:
+        variable_count, state_count = self.weights.log_unary.shape
+        variables = f"{counted(variable_count, 'variable')} with {counted(state_count, 'state')}"
+        return f"<MRF: {variables}, {counted(len(self.weights.tails), 'edge')}>"
+
+    @property
+    def log_unary(self) -> Floats:
+        """Each variable's table, along the last axis."""
+        return self.weights.log_unary.reshape(*self.variables.shape, -1)
+
+    @property
+    def log_pairwise(self) -> Floats | tuple[Floats, Floats]:
+        """The table that the edges share, or that of each. A single strength has been multiplied in."""
+        tables = self.weights.log_pairwise
+        return tables if tables.ndim == 2 else self._as_given(tables)
+
+    @property
+    def strength(self) -> Floats | tuple[Floats, Floats] | None:
+        """What multiplies each edge's table, if each has a strength of its own."""
+        strengths = self.weights.strengths
+        return None if strengths is None else self._as_given(strengths)
+
+    def _as_given(self, by_edge: Floats) -> Floats | tuple[Floats, Floats]:
+        """Return an array with an entry for each edge in the form that the constructor takes."""
+        return by_edge
+
+    @cached_property
+    def factor_graph(self) -> FactorGraph:  # type: ignore[override]
+        """The field as a factor graph. Graph cuts and loopy belief propagation need none, so it is built on use."""
+        return self.weights.factor_graph()
+
+    def pairwise_field(self) -> PairwiseField:
+        """Return the field as graph cuts and loopy belief propagation take it."""
+        return self.weights.pairwise_field()
+
+    def relevant_factors(self, wanted: Bools, forced: Sequence[int]) -> tuple[Bools, Bools]:
+        """Mark all the factors and all the variables, without building the factor graph."""
+        return np.ones(len(wanted) + len(self.weights.tails), bool), np.ones(len(wanted), bool)
+
+    def _joined_pairs(self) -> Array:
+        return np.column_stack([self.weights.tails, self.weights.heads])
+
+
+class Grid(Pairwise):
     """A field on the pixels of an image; see `MRF.grid`. Its answers have an `array` in the shape of the image."""
 
-    def __init__(self, log_unary: ArrayLike, log_pairwise: ArrayLike, states: Iterable[Name] | None = None) -> None:
-        log_unary, log_pairwise, states = in_label_order(log_unary, log_pairwise, states)
-        self._weights = check_grid_weights(log_unary, log_pairwise)
-        self.log_unary = self._weights.log_unary
-        self.log_pairwise = self._weights.log_pairwise
-        height, width, label_count = self.log_unary.shape
-        labels = check_states("the grid", names.check_names(states, label_count, "state"))
-        super().__init__(AlikeVariables((height, width), labels), None)
+    def __init__(self, weights: PairWeights, lattice: Lattice, states: Iterable[Name] | None) -> None:
+        self._lattice = lattice
+        super().__init__(weights, tuple(lattice), states)
 
     def __repr__(self) -> str:
         height, width, label_count = self.log_unary.shape
         return f"<MRF: a grid of {height} x {width} with {label_count} labels>"
 
-    @cached_property
-    def factor_graph(self) -> FactorGraph:  # type: ignore[override]
-        """The grid as a factor graph. A graph cut does not need it, so it is built on first use."""
-        return self._weights.factor_graph()
-
-    def pairwise_field(self) -> PairwiseField:
-        """Return the grid as graph cuts take it."""
-        return self._weights.pairwise_field()
-
-    def edge_positions(self) -> list[tuple[int, int]]:
-        """Return the pairs of neighbouring pixels, by number, sorted."""
-        tails, heads = self._weights.edges()
-        return sorted(zip(tails.tolist(), heads.tolist(), strict=True))
+    def _as_given(self, by_edge: Floats) -> tuple[Floats, Floats]:
+        return self._lattice.split(by_edge)

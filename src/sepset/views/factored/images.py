@@ -1,9 +1,12 @@
-"""An answer on a grid, as an image beside what each pixel alone would say."""
+"""An answer on a grid, as an image beside what each pixel alone would say and the pixels that are observed."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
 from sepset.core.arrays import Array
+from sepset.core.names import counted
+from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.results import Answer, Assignment, Marginals
 from sepset.models.mrf.model import Grid
 from sepset.views.colours import colours
@@ -12,17 +15,22 @@ from sepset.views.figures import Plot, label, style
 
 _MAX_COLOURED_LABELS = 8  # Two labels, or more than these, are shades of grey.
 _UNASKED_COLOUR = "#fdf3d0"  # of a pixel that was not asked for. No label is so pale a yellow.
-_WIDTH = 10  # inches, for two panels
+_WIDTH = 10  # inches, for all the panels
 _MIN_HEIGHT, _MAX_HEIGHT = 1.5, 9  # inches, of a panel
 _TITLE_HEIGHT = 0.5  # inches
+_MAX_MARKED = 200  # observed pixels. More make shapes that can be seen without marks.
+_MARK_COLOUR = "#d62728"
 
 
-def plot_grid(grid: Grid, answer: Answer | None) -> Plot:
-    """Draw each pixel's best label by its own table, and beside that the answer, if it makes an image."""
+def plot_grid(grid: Grid, evidence: Evidence, answer: Answer | None) -> Plot:
+    """Draw each pixel's best label by its own table; the answer, if it makes an image; and the observed pixels."""
     height, width, label_count = grid.log_unary.shape
     images = {"Each pixel alone": grid.log_unary.argmax(axis=2)} | _images_of(answer, grid)
+    if evidence.observed:
+        observed = np.ma.masked_less(evidence.fixed(height * width), 0)
+        images[f"Evidence: {counted(len(evidence.observed), 'pixel')}"] = observed.reshape(height, width)
     palette = ListedColormap(colours(label_count)) if 2 < label_count <= _MAX_COLOURED_LABELS else "gray"
-    panel_height = float(np.clip(_WIDTH / 2 * height / width, _MIN_HEIGHT, _MAX_HEIGHT))
+    panel_height = float(np.clip(_WIDTH / max(len(images), 2) * height / width, _MIN_HEIGHT, _MAX_HEIGHT))
     with style():
         figure = Plot(_WIDTH, panel_height + _TITLE_HEIGHT)
         panels = figure.subplots(1, len(images), squeeze=False)[0]
@@ -30,7 +38,17 @@ def plot_grid(grid: Grid, answer: Answer | None) -> Plot:
             panel.imshow(image, cmap=palette, vmin=0, vmax=label_count - 1, interpolation="nearest")
             panel.set(title=title, xticks=[], yticks=[], facecolor=_UNASKED_COLOUR)
             panel.spines[:].set_visible(True)
+        if 0 < len(evidence.observed) <= _MAX_MARKED:
+            _mark_observed(panels[-1], evidence, width)
     return figure
+
+
+def _mark_observed(panel: Axes, evidence: Evidence, width: int) -> None:
+    """Put a dot in its label's colour on each observed pixel, which alone may be too small to see."""
+    (image,) = panel.images
+    rows, columns = np.divmod(list(evidence.observed), width)
+    faces = image.to_rgba(np.array(list(evidence.observed.values())))
+    panel.scatter(columns, rows, c=faces, edgecolors=_MARK_COLOUR, clip_on=False, zorder=3)
 
 
 def _images_of(answer: Answer | None, grid: Grid) -> dict[str, Array]:

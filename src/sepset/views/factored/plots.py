@@ -29,7 +29,7 @@ _TITLE_LENGTH = 110  # characters
 def plot(answer: Answer, data: object) -> "Drawing | Plot":
     """Draw an answer on its model's graph, or for a grid as an image. It takes no `data`."""
     if _is_image(answer.model):
-        return _plot_image(answer.model, answer)
+        return _plot_image(answer.model, answer.evidence, answer)
     title = "The likeliest states" if isinstance(answer, Assignment) else "Probabilities"
     title += given_clause(answer)
     if not answer.exact:
@@ -42,22 +42,22 @@ def plot_model(model: FactorModel, evidence: ByVariable | None) -> "Drawing | Pl
     if evidence is not None and not hasattr(evidence, "items"):
         raise InputError("to plot a network or a field, give evidence as a dict, or nothing")
     known = model.resolve_evidence(evidence, None, None)
-    if _is_image(model):
-        return _plot_image(model, None)
+    if _is_image(model) and not known:
+        return _plot_image(model, known, None)
     try:
         return plot(model.marginals(evidence=evidence, max_memory=_MAX_MEMORY), None)
     except TooLarge:
-        return _draw(model, "", known, None)
+        return _plot_image(model, known, None) if _is_image(model) else _draw(model, "", known, None)
 
 
 def _is_image(model: FactorModel) -> TypeGuard[Grid]:
     return isinstance(model, Grid) and len(model.variables) > _MAX_PIXELS_AS_NODES
 
 
-def _plot_image(grid: Grid, answer: Answer | None) -> "Plot":
+def _plot_image(grid: Grid, evidence: Evidence, answer: Answer | None) -> "Plot":
     from sepset.views.factored.images import plot_grid  # It imports Matplotlib, which a graph does not need.
 
-    return plot_grid(grid, answer)
+    return plot_grid(grid, evidence, answer)
 
 
 def _draw(model: FactorModel, title: str, evidence: Evidence, answer: Answer | None) -> Drawing:

@@ -1,12 +1,13 @@
 """A random field in words and tables: its graph, the cost of querying it, and its factors."""
 
+from collections.abc import Iterator
 from itertools import islice, product
 
 from sepset.core.names import counted
 from sepset.models.mrf.factor import Factor
-from sepset.models.mrf.model import MRF, Grid
+from sepset.models.mrf.model import MRF, Grid, Pairwise
 from sepset.views import report
-from sepset.views.document import GAP, Document, Heading, Table, matrix_table
+from sepset.views.document import GAP, Document, Heading, Table, matrix_table, number
 from sepset.views.factored.summary import cost
 
 _MAX_VARIABLES = 12  # for which the cliques and the factors are written out
@@ -30,9 +31,11 @@ def summary(field: MRF) -> Document:
     document.add(*report.describe(field.report, "row"), *cost_lines)
     if isinstance(field, Grid):
         height, width = field.variables.shape
-        labels = field.variables.states[0]
-        document.add(f"It is a grid of {height} x {width} pixels.")
-        document.add(matrix_table("Log weights of neighbours", labels, labels, field.log_pairwise))
+        document.add(f"It is a grid of {height} x {width} pixels.", *_edge_weights(field))
+    elif isinstance(field, Pairwise) and len(field.variables) > _MAX_VARIABLES:
+        states = counted(len(field.variables.states[0]), "state")
+        document.add(f"Each variable has {states}, and the graph has {counted(len(field.weights.tails), 'edge')}.")
+        document.extend(_edge_weights(field))
     elif len(field.variables) > _MAX_VARIABLES:
         most_states = int(field.variables.cardinalities.max())
         document.add(f"Variables have up to {counted(most_states, 'state')}.")
@@ -41,6 +44,21 @@ def summary(field: MRF) -> Document:
         document.add(f"Maximal cliques: {' '.join(cliques)}")
         document.extend(_factor_table(field, factor) for factor in field.factors[:_MAX_FACTORS])
     return document
+
+
+def _edge_weights(field: Pairwise) -> Iterator[Table | str]:
+    """Show the table that the edges share, if they do, and the range of their strengths."""
+    labels = field.variables.states[0]
+    tables = field.weights.log_pairwise
+    strengths = field.weights.strengths
+    if tables.ndim == 2:
+        yield matrix_table("Log weights of neighbours", labels, labels, tables)
+    else:
+        yield "Each edge has a table of its own."
+    if strengths is not None and len(strengths):
+        least = number(float(strengths.min()))
+        most = number(float(strengths.max()))
+        yield f"Each edge multiplies its log weights by a strength of its own, from {least} to {most}."
 
 
 def _factor_table(field: MRF, factor: Factor) -> Table:

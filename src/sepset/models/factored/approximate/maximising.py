@@ -13,6 +13,7 @@ from sepset.engines.approximate import graph_cuts, minibuckets
 from sepset.engines.approximate.icm import iterate_conditional_modes
 from sepset.engines.approximate.mplp import DualDescent, descend_dual, gap_is_closed
 from sepset.engines.approximate.neighbourhood_search import SearchResult, anneal, crossover, search_neighbourhoods
+from sepset.engines.approximate.pairwise import PairwiseField, log_score
 from sepset.engines.factors.ordering import MAX, SUM, find_order
 from sepset.engines.factors.plan import make_plan
 from sepset.engines.factors.propagation import Propagation
@@ -34,20 +35,20 @@ _MAX_SEARCH_MINIBUCKET_VARIABLES = 10_000
 
 def graph_cut(problem: Problem) -> Approximation:
     """Find the exact best assignment of a submodular field of binary variables, by one minimum cut."""
-    field, cardinalities, log_constant = _as_pairwise(problem, "a graph cut")
+    field, log_constant = _as_pairwise(problem, "a graph cut")
     variable_names = problem.model.variables.names
-    if cardinalities.max() > 2:
-        name = variable_names[int(cardinalities.argmax())]
+    if field.unary.shape[1] > 2 and problem.cardinalities.max() > 2:
+        name = variable_names[int(problem.cardinalities.argmax())]
         raise InputError(f"a graph cut takes two states a variable, and {name!r} has more; try 'expansion'")
     try:
-        states = graph_cuts.binary_cut(field, cardinalities)
+        states = graph_cuts.binary_cut(field)
     except graph_cuts.NotSubmodular as error:
         tail = variable_names[field.tails[error.edge]]
         head = variable_names[field.heads[error.edge]]
         raise InputError(
             f"the table over {tail!r} and {head!r} favours differing states, so it is not submodular; try 'search'"
         ) from None
-    score = graph_cuts.log_score(field, states) + log_constant
+    score = log_score(field, states, -np.inf) + log_constant
     if score == -np.inf:
         raise problem.impossible()
     return Approximation(exact=True, converged=True, diagnostics={}, log_value=score, states=states)
@@ -55,28 +56,22 @@ def graph_cut(problem: Problem) -> Approximation:
 
 def alpha_expansion(problem: Problem, *, max_iter: int = 20) -> Approximation:
     """Find a good assignment of a pairwise field with any number of states, by a minimum cut for each state in turn."""
-    field, _, log_constant = _as_pairwise(problem, "alpha-expansion")
+    field, log_constant = _as_pairwise(problem, "alpha-expansion")
     states, rounds, converged = graph_cuts.alpha_expansion(field, max_iter)
-    score = graph_cuts.log_score(field, states) + log_constant
+    score = log_score(field, states, -np.inf) + log_constant
     if score == -np.inf:
         raise CannotSolve('alpha-expansion found no assignment with a weight above zero; try method="search"')
     diagnostics = {"iterations": rounds}
     return Approximation(exact=False, converged=converged, diagnostics=diagnostics, log_value=score, states=states)
 
 
-def _as_pairwise(problem: Problem, method: str) -> tuple[graph_cuts.PairwiseField, Ints, float]:
-    """Return the problem as a pairwise field, each variable's number of states, and the log weight left out."""
-    if not problem.evidence:
-        field = problem.model.pairwise_field()
-        if field is not None:
-            return field, problem.model.variables.cardinalities, 0.0
-    too_wide = problem.graph.scopes.arities > 2
-    if too_wide.any():
+def _as_pairwise(problem: Problem, method: str) -> tuple[PairwiseField, float]:
+    """Return `problem.pairwise`, which `method` cannot do without."""
+    if problem.pairwise is None:
+        too_wide = problem.graph.scopes.arities > 2
         factor = problem.describe_factor(int(too_wide.argmax()))
         raise InputError(f"{method} takes pairs, unlike {factor}; try 'search'")
-    if problem.log_constant == -np.inf:
-        raise problem.impossible()
-    return graph_cuts.as_pairwise(problem.graph), problem.graph.scopes.cardinalities, problem.log_constant
+    return problem.pairwise
 
 
 def max_product_dual(problem: Problem, *, max_iter: int = 500, tol: float = 1e-7) -> Approximation:

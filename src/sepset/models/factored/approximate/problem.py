@@ -11,6 +11,7 @@ from sepset.core import checks, names
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.errors import ImpossibleEvidence
 from sepset.engines.approximate.local import LocalGraph, apply_evidence, log_constant, make_local_graph, soften_zeros
+from sepset.engines.approximate.pairwise import PairwiseField, as_pairwise, with_findings
 from sepset.engines.factors.graph import FactorGraph
 from sepset.models.factored.evidence import Evidence
 
@@ -74,6 +75,11 @@ class Problem:
         return np.where((certain < 0) & ~present, 0, certain)
 
     @cached_property
+    def cardinalities(self) -> Ints:
+        """The number of states of each variable in `graph`."""
+        return np.where(self.held < 0, self.model.variables.cardinalities, 1)
+
+    @cached_property
     def graph(self) -> FactorGraph:
         """The relevant factors, over the variables that are not held."""
         active, _ = self._relevant
@@ -101,6 +107,23 @@ class Problem:
         """`local` with a tiny weight in place of each zero."""
         return self.local._replace(logs=self.softened_graph.tables.logs)
 
+    @cached_property
+    def pairwise(self) -> tuple[PairwiseField, float] | None:
+        """The problem as a field of pairs, and the log weight that this leaves out; None if a factor is wider.
+
+        If the model has such a field, then no factor graph is built, and a held variable keeps its states and edges.
+        """
+        pairs = self.model.pairwise_field()
+        if pairs is not None:
+            if self.evidence:
+                pairs = with_findings(pairs, self.evidence.observed, self.evidence.likelihoods)
+            return pairs, 0.0
+        if self.graph.scopes.arities.max(initial=0) > 2:
+            return None
+        if self.log_constant == -np.inf:
+            raise self.impossible()
+        return as_pairwise(self.graph), self.log_constant
+
     def log_score(self, states: Ints) -> float:
         """Return the log weight of one assignment."""
         return float(self.graph.log_scores(states[None])[0])
@@ -108,9 +131,11 @@ class Problem:
     def expand_marginals(self, marginals: Floats) -> Floats:
         """Lay out marginals on `graph` by the states of the model, with zeros for the held variables."""
         is_free = self.held < 0
+        if is_free.all():
+            return marginals
         variables = self.model.variables
         expanded = np.zeros(variables.first_state[-1])
-        free_marginals = marginals[np.repeat(is_free, self.graph.scopes.cardinalities)]
+        free_marginals = marginals[np.repeat(is_free, self.cardinalities)]
         expanded[np.repeat(is_free, variables.cardinalities)] = free_marginals
         return expanded
 

@@ -6,8 +6,10 @@ from sepset.core import checks, names
 from sepset.core.arrays import Bools, log_of
 from sepset.core.errors import CannotSolve, InputError
 from sepset.engines.approximate import belief_propagation, gibbs
-from sepset.engines.approximate.local import has_zeros
+from sepset.engines.approximate.local import Beliefs, has_zeros
 from sepset.engines.approximate.mean_field import fit_mean_field
+from sepset.engines.approximate.pairwise import has_loop
+from sepset.engines.approximate.pairwise_propagation import propagate_on_lanes
 from sepset.engines.factors import ancestral
 from sepset.models.factored.approximate.maximising import DEFAULT_TABLE_CELLS, possible_assignment, run_minibuckets
 from sepset.models.factored.approximate.problem import Approximation, Problem
@@ -25,21 +27,46 @@ def loopy_belief_propagation(
     """Estimate the marginals and log Z by sum-product message passing, which is exact on a tree."""
     if damping >= 1:
         raise InputError(f"damping is {damping!r}; it must be from 0 to under 1")
-    local = problem.local
-    order, is_tree = belief_propagation.breadth_first_order(local)
-    if is_tree:
-        beliefs = belief_propagation.propagate_on_tree(local, order)
-    else:
-        beliefs = belief_propagation.propagate_beliefs(local, order, damping=float(damping), max_iter=max_iter, tol=tol)
+    beliefs, is_tree = _propagate(problem, float(damping), max_iter, tol)
     if beliefs.log_z == -np.inf:
         raise problem.impossible()
     return Approximation(
         exact=is_tree,
         converged=is_tree or beliefs.change <= tol,
         diagnostics={"iterations": beliefs.iterations, "change": beliefs.change},
-        log_value=beliefs.log_z + problem.log_constant,
+        log_value=beliefs.log_z,
         marginals=beliefs.marginals,
     )
+
+
+def _propagate(problem: Problem, damping: float, max_iter: int, tol: float) -> tuple[Beliefs, bool]:
+    """Return the beliefs on the problem's `graph`, with all of log Z; and whether that graph is free of loops."""
+    if _is_pairs_with_a_loop(problem):
+        assert problem.pairwise is not None
+        field, log_constant = problem.pairwise
+        beliefs = propagate_on_lanes(field, damping=damping, max_iter=max_iter, tol=tol)
+        if beliefs is not None:
+            state_count = field.unary.shape[1]
+            marginals = beliefs.marginals.reshape(-1)
+            if problem.cardinalities.min() < state_count:
+                marginals = beliefs.marginals[np.arange(state_count) < problem.cardinalities[:, None]]
+            return beliefs._replace(marginals=marginals, log_z=beliefs.log_z + log_constant), False
+
+    local = problem.local
+    order, is_tree = belief_propagation.breadth_first_order(local)
+    if is_tree:
+        beliefs = belief_propagation.propagate_on_tree(local, order)
+    else:
+        beliefs = belief_propagation.propagate_beliefs(local, order, damping=damping, max_iter=max_iter, tol=tol)
+    return beliefs._replace(log_z=beliefs.log_z + problem.log_constant), is_tree
+
+
+def _is_pairs_with_a_loop(problem: Problem) -> bool:
+    """Return whether no factor has over two variables, and some loop passes through no held variable."""
+    if problem.pairwise is None:
+        return False
+    field, _ = problem.pairwise
+    return has_loop(field, problem.held < 0, np.arange(len(problem.held)))
 
 
 def mean_field(
