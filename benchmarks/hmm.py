@@ -1,4 +1,4 @@
-"""Baum-Welch and Viterbi, beside hmmlearn and dynamax."""
+"""Baum-Welch and Viterbi, beside hmmlearn, deeptime and dynamax."""
 
 import gzip
 import logging
@@ -67,23 +67,56 @@ def left_to_right(states: int = 20, sequences: int = 200, steps: int = 2000) -> 
     return ss.HMM(initial, transitions, ss.Gaussian(means + 0.5, 1.5)), data
 
 
-def _hmmlearn(model: ss.HMM, implementation: str) -> Any:
+def as_hmmlearn(model: ss.HMM, implementation: str) -> Any:
+    """The same model, set to run `ITERATIONS` plain iterations."""
     from hmmlearn import hmm
 
     emissions = model.emissions
     count = len(model.states)
     common = {"n_iter": ITERATIONS, "tol": -np.inf, "init_params": "", "implementation": implementation}
     if isinstance(emissions, ss.Gaussian):
-        peer = hmm.GaussianHMM(count, "diag", covars_prior=0, covars_weight=0, **common)
+        is_diagonal = emissions.covariance == "diagonal"
+        peer = hmm.GaussianHMM(count, "diag" if is_diagonal else "full", covars_prior=0, covars_weight=0, **common)
         peer.means_ = emissions.means.reshape(count, -1).copy()
-        peer.covars_ = emissions.variances.reshape(count, -1)
+        peer.covars_ = emissions.variances.reshape(count, -1) if is_diagonal else emissions.covariances
+        peer.n_features = emissions.n_columns
+    elif isinstance(emissions, ss.GaussianMixture):
+        peer = hmm.GMMHMM(count, emissions.weights.shape[1], **common)
+        peer.weights_ = emissions.weights
+        peer.means_ = emissions.means
+        peer.covars_ = emissions.variances
+    elif isinstance(emissions, ss.Poisson):
+        peer = hmm.PoissonHMM(count, **common)
+        peer.lambdas_ = emissions.rates.reshape(count, -1)
     else:
         assert isinstance(emissions, ss.Categorical)
-        peer = hmm.CategoricalHMM(count, **common)
+        peer = hmm.CategoricalHMM(count, n_features=len(emissions.symbols), **common)
         peer.emissionprob_ = emissions.table.copy()
     peer.startprob_ = model.initial.copy()
     peer.transmat_ = model.transitions.copy()
     return peer
+
+
+def as_deeptime(model: ss.HMM) -> Any:
+    """The same model, which must emit symbols or one Gaussian column."""
+    from deeptime.markov import hmm
+
+    emissions = model.emissions
+    if isinstance(emissions, ss.Gaussian):
+        spreads = np.sqrt(emissions.variances)
+        output = hmm.GaussianOutputModel(len(model.states), emissions.means.copy(), spreads, ignore_outliers=False)
+    else:
+        assert isinstance(emissions, ss.Categorical)
+        output = hmm.DiscreteOutputModel(emissions.table.copy())
+    return hmm.HiddenMarkovModel(model.transitions.copy(), output, model.initial.copy())
+
+
+def fit_by_deeptime(start: Any, sequences: list[Any]) -> Any:
+    """The log-likelihood before each of `ITERATIONS` plain iterations. Its fit always ends with a pass of Viterbi."""
+    from deeptime.markov.hmm import MaximumLikelihoodHMM
+
+    estimator = MaximumLikelihoodHMM(start, lagtime=1, reversible=False, accuracy=-np.inf, maxit=ITERATIONS)
+    return estimator.fit(sequences).fetch_model().likelihoods
 
 
 def by_dynamax(model: ss.HMM, data: ss.Sequences) -> Timing:
@@ -134,8 +167,11 @@ def baum_welch(case: Callable[[], Case], implementation: str = "scaling", dynama
     if ALONE:
         return duration(ours.seconds / ITERATIONS)
     steps = data.steps.reshape(len(data.steps), -1)
-    peers = {"hmmlearn": timed(lambda: _hmmlearn(model, implementation).fit(steps, data.lengths), least=1)}
+    peers = {"hmmlearn": timed(lambda: as_hmmlearn(model, implementation).fit(steps, data.lengths), least=1)}
     assert_allclose(ours.answer.history[:-1], list(peers["hmmlearn"].answer.monitor_.history), rtol=1e-9)
+    if dynamax and isinstance(model.emissions, ss.Gaussian) and model.emissions.n_columns == 1:
+        peers["deeptime"] = timed(partial(fit_by_deeptime, as_deeptime(model), list(data)), least=1)
+        assert_allclose(ours.answer.history[:-1], peers["deeptime"].answer, rtol=1e-9)
     if dynamax:
         peers["dynamax"] = by_dynamax(model, data)
         assert_allclose(ours.answer.history[0], peers["dynamax"].answer, rtol=1e-7)
@@ -147,7 +183,7 @@ def viterbi(case: Callable[[], Case]) -> str:
     ours = timed(lambda: model.decode(data))
     if ALONE:
         return duration(ours.seconds)
-    peer = timed(partial(_hmmlearn(model, "log").decode, data.steps.reshape(len(data.steps), -1), data.lengths))
+    peer = timed(partial(as_hmmlearn(model, "log").decode, data.steps.reshape(len(data.steps), -1), data.lengths))
     assert_allclose(ours.answer.log_score, peer.answer[0], rtol=1e-11)
     assert (ours.answer.indices == peer.answer[1]).mean() > 0.9999  # Paths that tie may differ.
     return compared(ours, {"hmmlearn": peer})
@@ -168,6 +204,7 @@ def genome_memory() -> str:
 
 CASES: dict[str, Callable[[], Case]] = {
     "Gaussian, 4 states, 1,000 x 500": partial(gaussian, 4, 1, 1000, 500),
+    "Gaussian, 12 states, 200 x 1,000": partial(gaussian, 12, 1, 200, 1000),
     "Gaussian, 16 states, 8 columns, 400 x 500": partial(gaussian, 16, 8, 400, 500),
     "categorical, 64 states, 100 x 500": partial(categorical, 64, 100, 100, 500),
     "categorical, 256 states, 64 x 200": partial(categorical, 256, 100, 64, 200),

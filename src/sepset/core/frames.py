@@ -117,6 +117,10 @@ class Frame:
     def __getitem__(self, name: Name) -> Array:
         """A column. A blank is NaN among floats, NaT among dates and None among anything else."""
         name = find_column(name, self.names)
+        if self.kind is not None and not self._is_dict and isinstance(name, str):
+            values = plain_series_values(self._table.to_native()[name])
+            if values is not None:
+                return values
         column = self._table[name] if self._is_dict else self._table.get_column(name)
         if hasattr(column, "to_native"):
             return _series_as_array(column)
@@ -247,6 +251,26 @@ def _as_frame_or_series(table: object) -> Any:
     if arrow is not None and isinstance(table, arrow.RecordBatch):
         return arrow.Table.from_batches([table])
     return table
+
+
+def plain_series_values(series: object) -> Array | None:
+    """A series of plain numbers or text as a vector, in a few microseconds. None for anything else."""
+    pandas = sys.modules.get("pandas")
+    polars = sys.modules.get("polars")
+    if pandas is not None and isinstance(series, pandas.Series):
+        dtype = series.dtype
+        if isinstance(dtype, pandas.StringDtype):
+            return np.asarray(series.to_numpy(object, na_value=None))
+        if not isinstance(dtype, np.dtype) or dtype.kind not in "biuf":
+            return None
+    elif polars is not None and isinstance(series, polars.Series):
+        dtype = series.dtype
+        if dtype not in (polars.Float64, polars.Int64, polars.String) or series.null_count():
+            return None
+    else:
+        return None
+    values: Array = series.to_numpy()
+    return values.astype(np.float64, copy=False) if values.dtype.kind == "f" else values
 
 
 def _series_as_array(column: "nw.Series[Any]") -> Array:

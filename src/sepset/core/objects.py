@@ -9,7 +9,9 @@ Nothing here imports pandas, SciPy or `numpy.ma`: until the user has, no object 
 
 import sys
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, ValuesView
+from contextlib import suppress
 from itertools import chain
+from operator import countOf
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard, cast
 
 import numpy as np
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 Index: TypeAlias = "pd.Index"  # of a pandas series or frame. Where data may have come from elsewhere, it may be None.
 
 _LISTS = (list, tuple)
+_SINGLE_DTYPES: dict[type, type] = {float: np.float64, int: np.int64, str: object}
 _MOST_DENSE_CELLS = 500_000_000  # of a sparse matrix that is given where a dense one is needed: 4 GB
 
 
@@ -194,6 +197,9 @@ def _list_as_array(steps: Sequence[Any]) -> Array:
     if isinstance(first, np.ndarray) and not first.ndim:
         steps = [plain_value(step) for step in steps]
         first = steps[0]
+    if type(first) in _SINGLE_DTYPES and countOf(map(type, steps), type(first)) == len(steps):
+        with suppress(OverflowError):  # An integer may be too large.
+            return np.fromiter(steps, _SINGLE_DTYPES[type(first)], len(steps))
     if _holds_masks(steps):
         return _list_as_array(_with_masks_as_none(steps))
     if isinstance(first, str):

@@ -28,11 +28,12 @@ from sepset.core.frames import (
     frame_kind,
     is_table,
     make_frame,
+    plain_series_values,
     refuse_partitioned,
     side_by_side,
 )
 from sepset.core.names import Name, check_names, choose, counted, decode, one_or_many, unknown, unused
-from sepset.core.objects import Index, SparseRows, pandas_index
+from sepset.core.objects import Index, SparseRows, as_array, pandas_index
 from sepset.core.pairing import one_per_step, paired_steps
 from sepset.core.spacing import DateIndex, Spacing, is_evenly_spaced, spacing, step_is_a_row
 from sepset.core.steps import check_lengths, concatenate, steps_and_columns
@@ -114,7 +115,8 @@ class Sequences:
         """One sequence, from an array that needs no conversion or check."""
         self = cls.__new__(cls)
         self.steps = steps
-        self.lengths = np.array([len(steps)], np.int64)
+        self.lengths = np.empty(1, np.int64)
+        self.lengths[0] = len(steps)
         return self
 
     @classmethod
@@ -226,7 +228,11 @@ class Sequences:
     @property
     def values(self) -> Array:
         """All steps, flat. From a table, one for each of its rows, so that they can be assigned back."""
-        return self.steps if self._positions is None else self.steps[self._positions]
+        return self.in_row_order(self.steps)
+
+    def in_row_order(self, by_step: Array) -> Array:
+        """Something for each of `steps`, in the order of `values`."""
+        return by_step if self._positions is None else by_step[self._positions]
 
     @property
     def names(self) -> tuple[Name, ...]:
@@ -274,7 +280,8 @@ class Sequences:
 
     def like(self, steps: Array, columns: tuple[Name, ...] | None = None) -> Self:
         """Other per-step values, given sequence by sequence, with the same lengths, names and source rows."""
-        result = copy.copy(self)
+        result = object.__new__(type(self))
+        vars(result).update(vars(self))
         result.steps = steps
         result.columns = columns
         return result
@@ -411,8 +418,15 @@ def as_sequences(data: object, source: Source | None = None) -> Sequences:
     """
     if isinstance(data, Sequences):
         return data if source is None else _with_columns(data, source.columns)
-    if type(data) is np.ndarray and data.dtype.names is None:
-        return _one_sequence(data)
+    if type(data) is np.ndarray and data.ndim and data.dtype.kind in "biufUO":
+        return Sequences.single(data)
+    if type(data) is list or type(data) is tuple:
+        return Sequences.single(as_array(data))
+    values = plain_series_values(data)
+    if values is not None:
+        sequences = Sequences.single(values)
+        sequences.note_index(pandas_index(data))
+        return sequences
     refuse_partitioned(data)
     if isinstance(data, os.PathLike) or (isinstance(data, str) and _FILE_NAME.search(data)):
         raise InputError(f"{str(data)!r} is a file's name; read it into a table first")
@@ -463,8 +477,7 @@ def _table_as_sequences(table: object, names: Sequence[Name], source: Source | N
 
 def as_given(given: object, data: Sequences, steps: Array) -> Any:
     """A result for each of `data.steps`, in the form and the row order in which the data was `given`."""
-    result = data.like(steps)
-    return result if isinstance(given, Sequences) else result.values
+    return data.like(steps) if isinstance(given, Sequences) else data.in_row_order(steps)
 
 
 def refuse_nested(data: Sequences) -> None:

@@ -281,9 +281,11 @@ def as_floats(values: Array) -> Floats:
     """(steps, columns) numbers as C-ordered floats. None is NaN; text and infinities are refused."""
     if values.dtype.kind not in "biuf":
         values = _cells_as_floats(values)
-    x = np.require(values, np.float64, ["C", "A", "W"])
+    x = np.ascontiguousarray(values, np.float64)
+    if not x.flags.behaved:  # A kernel would be compiled again for an array that is read-only, or not aligned.
+        x = x.copy()
     infinite = np.isinf(x)
-    if infinite.any():
+    if np.count_nonzero(infinite):
         step, column = np.argwhere(infinite)[0].tolist()
         raise BadValue(step, f"the value is {x[step, column]}; it must be finite, or blank if unknown", column)
     return x

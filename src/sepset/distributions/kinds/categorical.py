@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from sepset.core import names
 from sepset.core.arrays import Array, Floats, Ints, frozen, log_of
 from sepset.core.checks import MAX_RESULT, as_numbers, check_memory, checked_distributions
+from sepset.core.codebook import Codebook
 from sepset.core.errors import BadValue
 from sepset.core.frames import TableLike
 from sepset.core.jit import kernel
@@ -128,16 +129,23 @@ class Categorical(BuiltInEmission):
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
         """Each symbol's number, with NaN for a blank."""
         try:
-            codes = names.encode(values[:, 0], self.symbols, "symbol", skip_unknown)
+            codes = self._codebook.encode(values[:, 0], skip_unknown)
         except BadValue as error:
             raise BadValue(error.step, error.cause, 0) from None
-        x = codes.astype(np.float64)
-        x[codes < 0] = np.nan
-        return x[:, None]
+        return self._encoded_symbols.take(codes, axis=0)
+
+    @cached_property
+    def _codebook(self) -> Codebook:
+        return Codebook(self.symbols, "symbol")
+
+    @cached_property
+    def _encoded_symbols(self) -> Floats:
+        """(M + 1, 1). The last row serves the code -1."""
+        return np.append(np.arange(len(self.symbols)), np.nan)[:, None]
 
     def decode(self, x: Floats) -> Array:
         """The symbols with these numbers."""
-        return names.decode(x.astype(np.int64), self.symbols)
+        return self._codebook.decode(x.astype(np.int64))
 
     def marginals(self, x: Floats) -> list[Marginal]:
         """The symbols as 0, 1, ..., in their order."""

@@ -1,8 +1,9 @@
 """The hidden Markov model: P(x, z) = pi(z_0) prod_t A(z_{t-1}, z_t) prod_t p(x_t | z_t)."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints
+from sepset.core.codebook import Codebook
 from sepset.core.errors import InputError
 from sepset.core.frames import FrameLike
 from sepset.core.immutable import Immutable
@@ -43,6 +45,7 @@ from sepset.models.hmm.observations import encode, encode_labels
 from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.query import Query
 from sepset.models.hmm.results import Path, Sample, Selection
+from sepset.models.hmm.shortcut import Shortcut
 from sepset.models.hmm.streaming import Filter
 from sepset.models.hmm.transitions.stationary import StationaryTransitions
 from sepset.models.named_trellis import NamedTrellis, first_sequence
@@ -131,6 +134,17 @@ class HMM(Immutable, Shown):
     def __repr__(self) -> str:
         return f"<HMM: {counted(len(self.states), 'state')}, {type(self.emissions).__name__} emissions>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_shortcut"}
+
+    @cached_property
+    def _shortcut(self) -> Shortcut:
+        return Shortcut(self.parameters)
+
+    @cached_property
+    def _state_codebook(self) -> Codebook:
+        return Codebook(self.states, "state")
+
     def transitions_at(self, covariates: ArrayLike | Mapping[Name, float]) -> Floats:
         """The matrix for a transition into a step with these covariates: a row, or a dict by name."""
         if self.effects is None:
@@ -159,11 +173,19 @@ class HMM(Immutable, Shown):
 
     def log_likelihoods(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> Floats:
         """log P(x) of each sequence; -inf where it is impossible."""
-        return self.prepare(x, unknown, device=device).infer().log_partition()
+        data = as_sequences(x, self.source)
+        values = self._shortcut.encoded(data, unknown, device)
+        if values is not None:
+            return np.array([self._shortcut.engine.log_partition(values)])
+        return self.prepare(data, unknown, device=device).infer().log_partition()
 
     def log_likelihood(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> float:
         """log P(x), summed over sequences."""
-        return float(self.log_likelihoods(x, unknown=unknown, device=device).sum())
+        data = as_sequences(x, self.source)
+        values = self._shortcut.encoded(data, unknown, device)
+        if values is not None:
+            return self._shortcut.engine.log_partition(values)
+        return float(self.prepare(data, unknown, device=device).infer().log_partition().sum())
 
     def log_joint(self, x: SequenceData, states: SequenceData, *, unknown: str = "error") -> float:
         """log P(x, the given path). A step whose state is None is summed over."""
@@ -188,8 +210,13 @@ class HMM(Immutable, Shown):
 
     def filter(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_t)."""
-        query = self.prepare(x, unknown)
-        return as_given(x, query.data, query.filtered())
+        data = as_sequences(x, self.source)
+        values = self._shortcut.encoded(data, unknown)
+        if values is not None:
+            filtered, log_likelihood = self._shortcut.engine.filter(values)
+            if log_likelihood > -math.inf:
+                return as_given(x, data, filtered)
+        return as_given(x, data, self.prepare(data, unknown).filtered())
 
     def predicted(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_{t-1})."""
@@ -198,7 +225,13 @@ class HMM(Immutable, Shown):
 
     def smooth(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> Any:
         """gamma_t(k) = P(z_t = k | all of x)."""
-        query = self.prepare(x, unknown, device=device)
+        data = as_sequences(x, self.source)
+        values = self._shortcut.encoded(data, unknown, device)
+        if values is not None:
+            gamma, log_likelihood = self._shortcut.engine.smooth(values)
+            if log_likelihood > -math.inf:
+                return as_given(x, data, gamma)
+        query = self.prepare(data, unknown, device=device)
         query.require_memory(len(self.states), "state probabilities")
         gamma, log_likelihoods = query.infer().smooth()
         query.require_possible(log_likelihoods)
@@ -223,15 +256,21 @@ class HMM(Immutable, Shown):
         The second may join states that the model never joins; `path.possible` then is False.
         """
         names.choose(method, ("viterbi", "posterior"), "method")
-        query = self.prepare(x, unknown, device=device)
+        data = as_sequences(x, self.source)
+        values = self._shortcut.encoded(data, unknown, device) if method == "viterbi" else None
+        if values is not None:
+            states, log_score = self._shortcut.engine.viterbi(values)
+            if log_score > -math.inf:
+                return self._path(x, data, states, log_score, method, unknown)
+        query = self.prepare(data, unknown, device=device)
         if method == "viterbi":
             best = query.infer().viterbi()
             query.require_possible(best.scores)
-            return self._path(x, query, best.states[0], best.scores.sum(), method, unknown)
+            return self._path(x, data, best.states[0], best.scores.sum(), method, unknown, device)
         states, log_likelihoods = query.infer().likeliest_states()
         query.require_possible(log_likelihoods)
         scores = infer_states(query.observations.pinned(states), self.parameters).log_partition()
-        return self._path(x, query, states, scores.sum(), method, unknown)
+        return self._path(x, data, states, scores.sum(), method, unknown, device)
 
     def best_paths(self, x: SequenceData, count: int, *, unknown: str = "error") -> list[Path]:
         """The `count` likeliest paths through one sequence, best first; fewer if there are no more."""
@@ -243,7 +282,7 @@ class HMM(Immutable, Shown):
         paths = []
         for states, score in zip(best.states, best.scores[:, 0], strict=True):
             if score > -np.inf:
-                paths.append(self._path(x, query, states, score, "viterbi", unknown))
+                paths.append(self._path(x, query.data, states, score, "viterbi", unknown))
         return paths
 
     def sample_paths(
@@ -255,13 +294,21 @@ class HMM(Immutable, Shown):
         query.require_possible(drawn.scores)
         paths = []
         for states, scores in zip(drawn.states, drawn.scores, strict=True):
-            paths.append(self._path(x, query, states, scores.sum(), "drawn", unknown))
+            paths.append(self._path(x, query.data, states, scores.sum(), "drawn", unknown))
         return paths
 
-    def _path(self, x: SequenceData, query: Query, indices: Ints, log_score: float, method: str, unknown: str) -> Path:
-        states = as_given(x, query.data, names.decode(indices, self.states))
-        log_likelihood = partial(self.log_likelihood, query.data, unknown=unknown, device=query.observations.device)
-        return Path(states, float(log_score), method, self, query.data, indices, log_likelihood)
+    def _path(
+        self,
+        x: SequenceData,
+        data: Sequences,
+        indices: Ints,
+        log_score: float,
+        method: str,
+        unknown: str,
+        device: str = "cpu",
+    ) -> Path:
+        states = as_given(x, data, self._state_codebook.decode(indices))
+        return Path(states, float(log_score), method, self, data, indices, unknown, device)
 
     def sample(
         self, steps: int | Sequence[int], seed: int | None = None, *, covariates: SequenceData | None = None
@@ -279,7 +326,7 @@ class HMM(Immutable, Shown):
             values = np.hstack([values, given])
         if values.shape[1] == 1:
             values = values[:, 0]
-        states = names.decode(path, self.states)
+        states = self._state_codebook.decode(path)
         source = self.source or Source((*self.columns, *self.covariates))
         if isinstance(plain_value(steps), Iterable):
             return Sample(Sequences(values, lengths), Sequences(states, lengths), source)

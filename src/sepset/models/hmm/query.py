@@ -28,12 +28,14 @@ class Query:
 
     def require_possible(self, logs: Floats) -> None:
         """Raise `ImpossibleEvidence`, with the step, if any of these log probabilities of the data is -inf."""
-        if not (logs > -np.inf).all():
+        if np.count_nonzero(logs > -np.inf) < logs.size:
             inference.raise_impossible(self.observations, self.parameters, self.data)
 
     def require_memory(self, cells_a_step: int, what: str) -> None:
         """Refuse a result that is too large to hold."""
         steps = self.observations.batch.steps
+        if 8 * cells_a_step * steps <= MAX_RESULT:
+            return
         described = f"{what} for {counted(steps, 'step')} and {counted(self.parameters.n_states, 'state')}"
         check_memory(8 * cells_a_step * steps, described, MAX_RESULT, "Ask for part of the data at a time")
 

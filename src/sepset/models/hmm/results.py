@@ -1,6 +1,6 @@
 """What an HMM returns: paths, samples, and the table from which its number of states was chosen."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from sepset.models.hmm.model import HMM
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Path(Shown):
     """A state for every step."""
 
@@ -29,12 +29,37 @@ class Path(Shown):
     model: "HMM" = field(repr=False)
     data: Sequences = field(repr=False)
     indices: Ints = field(repr=False)  # into `model.states`, sequence by sequence
-    _log_likelihood: Callable[[], float] = field(repr=False)  # It costs a pass, so it waits until it is needed.
+    _unknown: str = field(repr=False)  # the options with which the data was read
+    _device: str = field(repr=False)
+
+    def __init__(
+        self,
+        states: object,
+        log_score: float,
+        method: str,
+        model: "HMM",
+        data: Sequences,
+        indices: Ints,
+        unknown: str,
+        device: str,
+    ) -> None:
+        # Setting frozen fields one by one would take as long as decoding a short sequence.
+        vars(self).update(
+            states=states,
+            log_score=log_score,
+            method=method,
+            model=model,
+            data=data,
+            indices=indices,
+            _unknown=unknown,
+            _device=device,
+        )
 
     @cached_property
     def log_posterior(self) -> float:
-        """log P(path | data)."""
-        return min(self.log_score - self._log_likelihood(), 0.0)
+        """log P(path | data). It costs a pass, so it waits until it is needed."""
+        log_likelihood = self.model.log_likelihood(self.data, unknown=self._unknown, device=self._device)
+        return min(self.log_score - log_likelihood, 0.0)
 
     @property
     def possible(self) -> bool:

@@ -9,7 +9,7 @@ from sepset.engines.trellis.lanes.backward import backward
 from sepset.engines.trellis.lanes.forward import LOGS_THROUGHOUT, LOGS_WHERE_NEEDED, forward
 from sepset.engines.trellis.lanes.steps import FOR_MAXIMA, FOR_SUMS, best_state, level_scores, normalise
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
-from sepset.engines.trellis.lanes.viterbi import backtrace, viterbi
+from sepset.engines.trellis.lanes.viterbi import MOST_DRIFT, backtrace, viterbi
 from sepset.engines.trellis.lanes.workspace import Workspace
 from sepset.engines.trellis.layout import Block
 
@@ -119,7 +119,7 @@ def viterbi_pass(
         lengths = load(block.lengths, group)
         transitions.begin_group(block, group)
         best_score = _begin_group(block, group, rows, boundaries, work, FOR_MAXIMA)
-        best_score += viterbi(transitions, rows, lengths, 0, len(rows), work)
+        best_score += viterbi(transitions, rows, lengths, 0, len(rows), work, MOST_DRIFT)
         last_state, exit_score = best_state(work.carried, work.at_exit, scores.shape[1])
         _write_by_piece(best_score + exit_score, block, group, work, piece_scores)
         backtrace(transitions, lengths, last_state, rows, work)

@@ -20,7 +20,7 @@ from sepset.core.jit.lanes import LANES, Lanes, any_lane, load, maximum, spread,
 from sepset.engines.trellis.lanes.forward import LOGS_WHERE_NEEDED, forward
 from sepset.engines.trellis.lanes.steps import level_scores
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
-from sepset.engines.trellis.lanes.viterbi import viterbi
+from sepset.engines.trellis.lanes.viterbi import NO_DRIFT, viterbi
 from sepset.engines.trellis.lanes.workspace import Workspace
 from sepset.engines.trellis.layout import Block
 
@@ -118,7 +118,7 @@ def _run_stretch(
 ) -> Lanes:
     """`forward` or `viterbi` on some rows. A lane that has ended before them gets a total of 0."""
     if not for_sums:
-        log_total = viterbi(transitions, scores, lengths, start, stop, work)
+        log_total = viterbi(transitions, scores, lengths, start, stop, work, NO_DRIFT)
     else:
         log_total = forward(transitions, scores, lengths, start, stop, work, LOGS_WHERE_NEEDED)
     return where(start < lengths, log_total, 0.0)

@@ -2,8 +2,8 @@
 
     delta_t(j) = max_i (delta_{t-1}(i) + log A(i, j)) + score_t(j)
 
-Each delta is relative to its largest entry, so that one huge score costs later steps no precision. Among equally good
-states the lowest wins.
+The largest entry is taken out of delta whenever it has drifted far below 0, so that one huge score costs later steps no
+precision. Among equally good states the lowest wins.
 
 A lane holds floats, so states are numbered by floats here.
 """
@@ -17,16 +17,20 @@ from sepset.engines.trellis.lanes.steps import finite_shift
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Workspace
 
+MOST_DRIFT = 256.0  # `serial/` would take twice as long if it had to wait for the largest entry at every step.
+NO_DRIFT = 0.0
+
 _NO_STATE = -1.0
 
 
 @subroutine
 def viterbi(
-    transitions: LaneTransitions, scores: Floats, lengths: Lanes, start: int, stop: int, work: Workspace
+    transitions: LaneTransitions, scores: Floats, lengths: Lanes, start: int, stop: int, work: Workspace, drift: float
 ) -> Lanes:
     """Carry `work.carried` from row `start`, whose score it already holds, to row `stop - 1` or a lane's end.
 
-    The deltas go to `work.alpha`. Returns the sum of what was taken out of them, which is the best score.
+    The deltas go to `work.alpha`. Their largest may fall to -`drift`, but that of `work.carried` ends at 0. Returns the
+    sum of what was taken out of it, which is the best score.
     """
     states = scores.shape[1]
     delta = work.alpha
@@ -41,14 +45,18 @@ def viterbi(
             largest = maximum(largest, value)
 
         shift = finite_shift(largest)
+        if t > start:
+            shift = where(largest <= -drift, shift, 0.0)
         for k in range(states):
             store(load(delta, t, k) - shift, delta, t, k)
-        best_score += where(t < lengths, largest, 0.0)
+        best_score += where(t < lengths, shift, 0.0)
 
         ends_here = minimum(lengths, stop) == t + 1
         if any_lane(ends_here):
+            rest = largest - shift
+            best_score += where(ends_here, rest, 0.0)
             for k in range(states):
-                store(where(ends_here, load(delta, t, k), load(work.carried, k)), work.carried, k)
+                store(where(ends_here, load(delta, t, k) - finite_shift(rest), load(work.carried, k)), work.carried, k)
     return best_score
 
 

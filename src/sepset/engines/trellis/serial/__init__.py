@@ -13,5 +13,6 @@ the way back computes each stretch again from that (`inference.py`). So the cost
 however slowly the chain forgets.
 
 `forward.py`, `backward.py` and `viterbi.py` are the recursions, `transitions.py` has the matrix in the forms that they
-read, and `workspace.py` their memory.
+read, and `workspace.py` their memory. `schedule.py` deals the stretches to threads, and `lone.py` spares one short
+sequence even that.
 """

@@ -8,6 +8,8 @@ The scale of alpha_t cancels against that of predicted_{t+1}. The ratio of an un
 is set to 0, and the xi into that state are found in logs.
 """
 
+import numpy as np
+
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel, subroutine
 from sepset.core.jit.lane_math import LOWEST_EXPONENT, exp
@@ -16,6 +18,9 @@ from sepset.engines.trellis.serial.forward import recover_logs
 from sepset.engines.trellis.serial.products import sum_product
 from sepset.engines.trellis.serial.transitions import LOGS, TRANSPOSED
 from sepset.engines.trellis.serial.workspace import GAMMA, LOG_ALPHA, UNDERFLOWING_GAMMA, Workspace
+
+UNWEIGHTED = np.zeros(0)
+NO_PAIRS = np.zeros((0, 0))
 
 
 @kernel
@@ -38,23 +43,23 @@ def backward(matrices: Floats, offsets: Ints, weights: Floats, work: Workspace, 
         for k in range(gamma.shape[1], len(current)):
             current[k] = 0.0
 
+        has_ratios = False
         for t in range(last, first, -1):
             _write_scaled(current, weight, gamma[t])  # Rounding drifts along a sequence, and could pass 1.
-            in_logs = False
-            for j in range(0, len(current), LANES):
-                in_logs |= any_lane((load_run(ratio, t, j) < 0.0) & (load_run(current, j) > 0.0))
-            if in_logs:
-                _step_back_in_logs(matrices, t, work, pairs)
+            in_logs = not has_ratios and _finish_ratios(matrices, t, work, pairs)
 
+            # The next step waits for its ratios, so they are written at once, unless it needs its predicted logs.
+            has_ratios = True
             for j in range(0, len(current), LANES):
-                predicted = load_run(ratio, t, j)
-                store_run(load_run(current, j) * where(predicted > 0.0, 1.0 / predicted, 0.0), ratio, t, j)
+                has_ratios &= not any_lane(load_run(ratio, t - 1, j) <= 0.0)
             for panel in range(matrices.shape[1]):
                 j = panel * LANES
                 value = load_run(alpha, t - 1, j) * sum_product(matrices[TRANSPOSED, panel], ratio[t])
                 if in_logs:
                     value += load_run(work.vectors, UNDERFLOWING_GAMMA, j)
                 store_run(value, current, j)
+                if has_ratios:
+                    store_run(value * (1.0 / load_run(ratio, t - 1, j)), ratio, t - 1, j)
 
         _write_scaled(current, weight, gamma[first])
         for j in range(0, len(current), LANES):
@@ -71,6 +76,21 @@ def _write_scaled(row: Floats, wanted_sum: float, out: Floats) -> None:
     scale = wanted_sum / total if total > 0.0 else 0.0
     for k in range(len(out)):
         out[k] = row[k] * scale
+
+
+@subroutine
+def _finish_ratios(matrices: Floats, t: int, work: Workspace, pairs: Floats) -> bool:
+    """Write the ratios of step t, at which states may underflow. Returns whether there is an `UNDERFLOWING_GAMMA`."""
+    gamma = work.vectors[GAMMA]
+    in_logs = False
+    for j in range(0, len(gamma), LANES):
+        in_logs |= any_lane((load_run(work.predicted, t, j) < 0.0) & (load_run(gamma, j) > 0.0))
+    if in_logs:
+        _step_back_in_logs(matrices, t, work, pairs)
+    for j in range(0, len(gamma), LANES):
+        predicted = load_run(work.predicted, t, j)
+        store_run(load_run(gamma, j) * where(predicted > 0.0, 1.0 / predicted, 0.0), work.predicted, t, j)
+    return in_logs
 
 
 @subroutine

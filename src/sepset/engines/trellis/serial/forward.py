@@ -12,6 +12,8 @@ before can always be had, from its predicted weights, its scores and what was ta
 
 import math
 
+import numpy as np
+
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel, subroutine
 from sepset.core.jit.lane_math import exp, log
@@ -34,13 +36,15 @@ from sepset.engines.trellis.serial.steps import finite_shift, level_scores
 from sepset.engines.trellis.serial.transitions import LOGS, WEIGHTS
 from sepset.engines.trellis.serial.workspace import LOG_ALPHA, PEAKS, SCALES, SHIFTS, Workspace
 
+AS_PROBABILITIES = np.zeros(0)  # the `log_normalisers` with which `write_filtered` writes no logs
+
 _MOST_DRIFT = 1e20
 _NEGLIGIBLE = -50.0  # A term whose log is this far under the largest changes no bit of their sum.
 
 
 @kernel
-def forward(matrices: Floats, shift: float, start: Floats, offsets: Ints, work: Workspace, log_z: Floats) -> None:
-    """Fill the workspace from its scores, and add each sequence's log Z to `log_z`.
+def forward(matrices: Floats, shift: float, start: Floats, offsets: Ints, work: Workspace, log_z: Floats) -> float:
+    """Fill the workspace from its scores, and add each sequence's log Z to `log_z`. Returns the last of those.
 
     `offsets` has the first step of each sequence in the stretch, and then the step at which the stretch stops.
 
@@ -51,6 +55,7 @@ def forward(matrices: Floats, shift: float, start: Floats, offsets: Ints, work: 
     by_step = work.by_step
     level_scores(offsets[-1] - offsets[0], work, True)
 
+    latest = 0.0
     for sequence in range(len(offsets) - 1):
         first = offsets[sequence] - offsets[0]
         stop = offsets[sequence + 1] - offsets[0]
@@ -87,7 +92,9 @@ def forward(matrices: Floats, shift: float, start: Floats, offsets: Ints, work: 
                 by_step[SCALES, t] = total
                 taken_out += math.log(total)
                 total = 1.0
-        log_z[sequence] += taken_out + math.log(total)
+        latest = taken_out + math.log(total)
+        log_z[sequence] += latest
+    return latest
 
 
 @inline
@@ -166,37 +173,37 @@ def _predict_in_logs(matrices: Floats, t: int, work: Workspace) -> None:
 
 
 @kernel
-def write_filtered(offsets: Ints, since: int, work: Workspace, log_filtered: Floats, log_normalisers: Floats) -> None:
+def write_filtered(offsets: Ints, since: int, work: Workspace, filtered: Floats, log_normalisers: Floats) -> None:
     """After `forward`, write the log of each filtered distribution, and add log c_t to `log_normalisers`.
 
-    Both have a row for each step of the stretch from number `since` on.
+    Both have a row for each step of the stretch from number `since` on. See also `AS_PROBABILITIES`.
     """
-    log_alpha = work.vectors[LOG_ALPHA]
+    in_logs = len(log_normalisers) > 0
+    row = work.vectors[LOG_ALPHA]
     for sequence in range(len(offsets) - 1):
         previous_total = 1.0
         for t in range(max(offsets[sequence] - offsets[0], since), offsets[sequence + 1] - offsets[0]):
             totals = spread(0.0)
-            for j in range(0, len(log_alpha), LANES):
+            for j in range(0, len(row), LANES):
                 totals += load_run(work.alpha, t, j)
             total = max(lane_sum(totals), NEAR_UNDERFLOW)  # It is less only where nothing is possible.
-
             underflows = False
-            for k in range(log_filtered.shape[1]):
+            for k in range(filtered.shape[1]):
                 underflows |= work.alpha[t, k] < NEAR_UNDERFLOW
-            log_total = 0.0
             if underflows:
                 recover_logs(t, work)
-                log_total = math.log(total)
-            for j in range(0, len(log_alpha), LANES):
-                weight = load_run(work.alpha, t, j)
-                store_run(
-                    where(weight < NEAR_UNDERFLOW, load_run(log_alpha, j) - log_total, log(weight / total)),
-                    log_alpha,
-                    j,
-                )
-            for k in range(log_filtered.shape[1]):
-                log_filtered[t - since, k] = log_alpha[k]
 
-            growth = work.by_step[SCALES, t] * total / previous_total
-            log_normalisers[t - since] += work.by_step[SHIFTS, t] + work.by_step[PEAKS, t] + math.log(growth)
-            previous_total = total
+            for j in range(0, len(row), LANES):
+                weight = load_run(work.alpha, t, j)
+                value = log(weight / total) if in_logs else weight / total
+                if underflows:
+                    exact = load_run(row, j) - math.log(total)
+                    value = where(weight < NEAR_UNDERFLOW, exact if in_logs else exp(exact), value)
+                store_run(value, row, j)
+            for k in range(filtered.shape[1]):
+                filtered[t - since, k] = row[k]
+
+            if in_logs:
+                growth = work.by_step[SCALES, t] * total / previous_total
+                log_normalisers[t - since] += work.by_step[SHIFTS, t] + work.by_step[PEAKS, t] + math.log(growth)
+                previous_total = total

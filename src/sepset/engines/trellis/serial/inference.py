@@ -24,7 +24,7 @@ from sepset.engines.trellis.protocol import (
     checked_weights,
 )
 from sepset.engines.trellis.reference.inference import ReferenceInference
-from sepset.engines.trellis.serial.backward import backward
+from sepset.engines.trellis.serial.backward import NO_PAIRS, UNWEIGHTED, backward
 from sepset.engines.trellis.serial.forward import forward, write_filtered
 from sepset.engines.trellis.serial.products import add_pair_sums
 from sepset.engines.trellis.serial.schedule import Schedule, schedule
@@ -32,9 +32,6 @@ from sepset.engines.trellis.serial.transitions import Panels, padded, panels_for
 from sepset.engines.trellis.serial.viterbi import backtrace, viterbi
 from sepset.engines.trellis.serial.workspace import Workspace, borrow, give_back
 from sepset.engines.trellis.stretches import stretch_rows
-
-_UNWEIGHTED = np.zeros(0)
-_NO_PAIRS = np.zeros((0, 0))
 
 
 class _Stretch:
@@ -59,7 +56,7 @@ _Finish: TypeAlias = Callable[[_Stretch, Workspace], Array | None]
 class _Recursion(NamedTuple):
     """One of the two forward recursions."""
 
-    run: Callable[[Floats, float, Floats, Ints, Workspace, Floats], None]
+    run: Callable[[Floats, float, Floats, Ints, Workspace, Floats], float]
     prepare: Callable[[Floats], Panels]
     last_logs: Callable[[_Stretch, Workspace], Floats]  # what it ended on: log alpha or log delta
 
@@ -71,7 +68,9 @@ def _last_log_alpha(stretch: _Stretch, work: Workspace) -> Floats:
 
 
 def _last_log_delta(stretch: _Stretch, work: Workspace) -> Floats:
-    return work.alpha[stretch.stop - stretch.first - 1, : work.scores.shape[1]].copy()
+    log_delta: Floats = work.alpha[stretch.stop - stretch.first - 1, : work.scores.shape[1]]
+    largest = float(log_delta.max())
+    return log_delta - (largest if largest > -np.inf else 0.0)
 
 
 _SUMS = _Recursion(forward, panels_for_sums, _last_log_alpha)
@@ -101,7 +100,7 @@ class SerialInference(ReferenceInference):
 
         def finish(stretch: _Stretch, work: Workspace) -> Floats:
             part = gamma[stretch.first :]
-            backward(self._panels.matrices, stretch.offsets, _UNWEIGHTED, work, part, _NO_PAIRS)
+            backward(self._panels.matrices, stretch.offsets, UNWEIGHTED, work, part, NO_PAIRS)
             return part
 
         return Smoothed(gamma, self._run(_SUMS, schedule(self.batch, goes_back=True), finish))
@@ -110,7 +109,7 @@ class SerialInference(ReferenceInference):
         batch = self.batch
         scores = self.trellis.scores
         states = batch.states
-        sequence_weights = _UNWEIGHTED if weights is None else checked_weights(weights, len(batch.lengths))
+        sequence_weights = UNWEIGHTED if weights is None else checked_weights(weights, len(batch.lengths))
         plan = schedule(batch, goes_back=True)
         first_gamma = np.zeros((len(batch.lengths), states))
         pairs = np.zeros((len(plan.tasks), padded(states), row_width(states)))
@@ -138,7 +137,7 @@ class SerialInference(ReferenceInference):
 
         def finish(stretch: _Stretch, work: Workspace) -> Floats:
             gamma = np.empty((stretch.stop - stretch.first, self.batch.states))
-            backward(self._panels.matrices, stretch.offsets, _UNWEIGHTED, work, gamma, _NO_PAIRS)
+            backward(self._panels.matrices, stretch.offsets, UNWEIGHTED, work, gamma, NO_PAIRS)
             gamma.argmax(axis=1, out=states[stretch.first : stretch.stop])
             return gamma
 
@@ -163,14 +162,15 @@ class SerialInference(ReferenceInference):
         def run_task(task: int) -> None:
             for sequences, offsets, first, stop in plan.tasks[task]:
                 whole = _Stretch(task, sequences, offsets, first, stop, False)
-                buffer, work = borrow(min(stop - first, plan.longest_stretch), self.batch.states)
+                loan = borrow(min(stop - first, plan.longest_stretch), self.batch.states)
+                work = loan.work
                 if stop - first > plan.longest_stretch:
                     self._run_long(recursion, plan, whole, work, totals[sequences], finish)
                 else:
                     self._recur(recursion, whole, self.trellis.start, 0.0, work, totals[sequences])
                     if finish is not None:
                         finish(whole, work)
-                give_back((buffer, work))
+                give_back(loan)
 
         if len(plan.tasks) == 1:
             run_task(0)

@@ -3,8 +3,6 @@
 Registers cannot be indexed, which is why the partial results are written out as numbered variables.
 """
 
-import math
-
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.lanes import LANES, Lanes, load, load_run, maximum, spread, store_run
@@ -33,8 +31,11 @@ def sum_product(panel: Floats, row: Floats) -> Lanes:
 @inline
 def max_sum(panel: Floats, row: Floats) -> Lanes:
     """max_i (row[i] + A[i, j]), for the columns j of a panel."""
-    max_0 = max_1 = max_2 = max_3 = spread(-math.inf)
-    for turn in range(len(panel) // ROWS_AT_ONCE):
+    max_0 = load(panel, 0) + row[0]
+    max_1 = load(panel, 1) + row[1]
+    max_2 = load(panel, 2) + row[2]
+    max_3 = load(panel, 3) + row[3]
+    for turn in range(1, len(panel) // ROWS_AT_ONCE):
         i = turn * ROWS_AT_ONCE
         max_0 = maximum(max_0, load(panel, i) + row[i])
         max_1 = maximum(max_1, load(panel, i + 1) + row[i + 1])

@@ -29,22 +29,26 @@ class Schedule(NamedTuple):
     goes_back: bool  # whether a pass back along each sequence follows the one forward
 
 
+def steps_in_cache(states: int) -> int:
+    """The steps of a stretch whose workspace stays in cache."""
+    return max(_CELLS_IN_CACHE // row_width(states), _FEWEST_STEPS)
+
+
 def schedule(batch: SequenceBatch, *, goes_back: bool) -> Schedule:
     """Short sequences share a stretch, and there is more than one task only if the work is worth a thread."""
-    width = row_width(batch.states)
-    steps_in_cache = max(_CELLS_IN_CACHE // width, _FEWEST_STEPS)
-    longest_stretch = max(_CELLS_IN_MEMORY // width, _FEWEST_STEPS) if goes_back else steps_in_cache
+    cached_steps = steps_in_cache(batch.states)
+    longest_stretch = max(_CELLS_IN_MEMORY // row_width(batch.states), cached_steps) if goes_back else cached_steps
     if not batch.steps:
         return Schedule([[]], longest_stretch, goes_back)
     whole = Schedule([[(_ALL, batch.offsets, 0, batch.steps)]], longest_stretch, goes_back)
     if len(batch.lengths) == 1:
         return whole
     task_count = min(max(int(batch.steps * serial_step_cost(batch.states) / _LEAST_TASK_COST), 1), _MOST_TASKS)
-    if task_count == 1 and batch.steps <= steps_in_cache:
+    if task_count == 1 and batch.steps <= cached_steps:
         return whole
 
     # A run starts in each stride of steps, and at each sequence that is longer, so it has under two strides or is one.
-    stride = max(min(steps_in_cache // 2, batch.steps // task_count), 1)
+    stride = max(min(cached_steps // 2, batch.steps // task_count), 1)
     starts_run = batch.lengths > stride
     starts_run[1:] |= np.diff(batch.offsets[:-1] // stride) > 0
     starts_run[0] = True

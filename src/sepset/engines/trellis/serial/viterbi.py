@@ -2,8 +2,9 @@
 
     delta_t(j) = max_i (delta_{t-1}(i) + log A(i, j)) + score_t(j)
 
-As in `lanes/viterbi.py`, the deltas are kept in place of back-pointers, each relative to its largest entry. The two
-round alike, so a sequence has the same best path alone as in a batch, even where paths tie.
+No back-pointers are kept, as they would cost K argmaxes a step. The deltas are kept instead, and the way back takes one
+argmax a step. This rounds just as `lanes/viterbi.py` does, so a sequence has the same best path alone as in a batch,
+even where paths tie.
 """
 
 import math
@@ -21,18 +22,22 @@ from sepset.core.jit.lanes import (
     spread,
     store_run,
 )
+from sepset.engines.trellis.lanes.viterbi import MOST_DRIFT
 from sepset.engines.trellis.serial.products import max_sum
-from sepset.engines.trellis.serial.steps import level_scores
+from sepset.engines.trellis.serial.steps import finite_shift, level_scores
 from sepset.engines.trellis.serial.transitions import LOGS, TRANSPOSED
 from sepset.engines.trellis.serial.workspace import SHIFTS, Workspace
 
 
 @kernel
-def viterbi(matrices: Floats, shift: float, start: Floats, offsets: Ints, work: Workspace, best_scores: Floats) -> None:
+def viterbi(
+    matrices: Floats, shift: float, start: Floats, offsets: Ints, work: Workspace, best_scores: Floats
+) -> float:
     """Write the deltas to `work.alpha`, and add each sequence's best score to `best_scores`. See `forward`."""
     delta = work.alpha
     level_scores(offsets[-1] - offsets[0], work, False)
 
+    best_score = 0.0
     for sequence in range(len(offsets) - 1):
         first = offsets[sequence] - offsets[0]
         stop = offsets[sequence + 1] - offsets[0]
@@ -41,7 +46,8 @@ def viterbi(matrices: Floats, shift: float, start: Floats, offsets: Ints, work: 
         for k in range(len(start)):
             delta[first, k] += start[k]
 
-        best_score = shift * (stop - first - 1)
+        taken_out = shift * (stop - first - 1)
+        by_lane = spread(-math.inf)
         for t in range(first, stop):
             by_lane = spread(-math.inf)
             for panel in range(matrices.shape[1]):
@@ -50,12 +56,16 @@ def viterbi(matrices: Floats, shift: float, start: Floats, offsets: Ints, work: 
                     value += max_sum(matrices[LOGS, panel], delta[t - 1])
                 store_run(value, delta, t, panel * LANES)
                 by_lane = maximum(by_lane, value)
-            largest = lane_max(by_lane)
-            best_score += work.by_step[SHIFTS, t] + largest
-            if largest > -math.inf:
-                for panel in range(matrices.shape[1]):
-                    store_run(load_run(delta, t, panel * LANES) - largest, delta, t, panel * LANES)
+            taken_out += work.by_step[SHIFTS, t]
+            if t == first or not any_lane(by_lane > -MOST_DRIFT):
+                largest = finite_shift(lane_max(by_lane))
+                for j in range(0, delta.shape[1], LANES):
+                    store_run(load_run(delta, t, j) - largest, delta, t, j)
+                by_lane -= largest
+                taken_out += largest
+        best_score = taken_out + lane_max(by_lane)
         best_scores[sequence] += best_score
+    return best_score
 
 
 @kernel
@@ -71,9 +81,14 @@ def backtrace(matrices: Floats, offsets: Ints, delta: Floats, path: Ints) -> Non
             if delta[last, k] > delta[last, state]:
                 state = k
         path[last] = state
-        for t in range(last - 1, first - 1, -1):
-            state = _best_source(matrices[TRANSPOSED], state, delta[t])
-            path[t] = state
+        t = last
+        while t > first:
+            # Paths mostly stay in their state. Until this one leaves it, no step has to wait for the one before.
+            stays_in = state
+            while t > first and state == stays_in:
+                t -= 1
+                state = _best_source(matrices[TRANSPOSED], stays_in, delta[t])
+                path[t] = state
 
 
 @inline

@@ -3,6 +3,8 @@
 from collections import deque
 from typing import NamedTuple
 
+import numpy as np
+
 from sepset.core.arrays import Floats, aligned
 from sepset.core.jit.lanes import LANES
 from sepset.engines.trellis.serial.transitions import row_width
@@ -29,21 +31,34 @@ class Workspace(NamedTuple):
     vectors: Floats  # (3, S): for use within a step
 
 
-_idle: deque[tuple[Floats, Workspace]] = deque()  # Threads share it: `pop` and `append` are atomic.
+class Loan:
+    """A workspace, with the buffer that it lies in, and the small arrays that a kernel needs for one sequence."""
+
+    __slots__ = ("buffer", "offsets", "states", "steps", "unread_total", "work")
+
+    def __init__(self, buffer: Floats, steps: int, states: int) -> None:
+        self.buffer, self.work = _lay_out(buffer, steps, states)
+        self.steps = len(self.work.alpha)
+        self.states = states
+        self.offsets = np.zeros(2, np.int64)
+        self.unread_total = np.zeros(1)
 
 
-def borrow(steps: int, states: int) -> tuple[Floats, Workspace]:
-    """A workspace for so many steps or more, with the buffer that it lies in. `give_back` takes the pair.
+_idle: deque[Loan] = deque()  # Threads share it: `pop` and `append` are atomic.
+
+
+def borrow(steps: int, states: int) -> Loan:
+    """A workspace for so many steps or more, until `give_back` takes it.
 
     Fresh pages would cost as much as the arithmetic done on them, and new views as much as a short sequence.
     """
     try:
-        buffer, work = _idle.pop()
+        loan = _idle.pop()
     except IndexError:
-        return _lay_out(aligned(0), steps, states)
-    if len(work.alpha) < steps or work.scores.shape[1] != states:
-        return _lay_out(buffer, steps, states)
-    return buffer, work
+        return Loan(np.empty(0), steps, states)
+    if loan.steps < steps or loan.states != states:
+        return Loan(loan.buffer, steps, states)
+    return loan
 
 
 give_back = _idle.append

@@ -6,6 +6,7 @@ A(i, j) is in proportion to the sum over steps of xi_t(i, j)
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from sepset.core.arrays import Bools, Floats, Ints, log_of, offsets_of
 from sepset.distributions import tables
 from sepset.distributions.base import FitSettings, Link
-from sepset.engines.trellis import Expectations, StepScores, Trellis
+from sepset.engines.trellis import Expectations, StepScores, TransitionForms, Trellis
 from sepset.engines.walk.sampling import sample_paths
 from sepset.models.hmm.effects import TransitionEffects
 
@@ -79,7 +80,14 @@ class Transitions:
 
     def trellis(self, scores: StepScores, inputs: Floats) -> Trellis:
         """This chain under the given scores."""
-        return Trellis(log_of(self.initial), self.log_matrices(inputs), scores)
+        start, forms = self._kept_scores
+        return Trellis(start, forms.scores, scores, forms=forms)
+
+    @cached_property
+    def _kept_scores(self) -> tuple[Floats, TransitionForms]:
+        """log pi, and log A with what the back ends have made of it."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.initial), TransitionForms(np.log(self.matrix))
 
     def matrix_at(self, covariates: Floats) -> Floats:
         """The (K, K) matrix for the transition into a step with these covariates."""

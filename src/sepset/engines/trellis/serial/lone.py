@@ -1,0 +1,93 @@
+"""One short sequence at a time, with the least Python that will do.
+
+The kernels are through a few dozen steps in a microsecond, and describing those as a `Trellis` would take several. So a
+model that is asked about one sequence after another keeps a `LoneSequence`, which calls the same kernels directly.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from sepset.core.arrays import Floats, Ints
+from sepset.engines.trellis.serial.backward import NO_PAIRS, UNWEIGHTED, backward
+from sepset.engines.trellis.serial.forward import AS_PROBABILITIES, forward, write_filtered
+from sepset.engines.trellis.serial.schedule import steps_in_cache
+from sepset.engines.trellis.serial.transitions import Panels, panels_for_maxima, panels_for_sums
+from sepset.engines.trellis.serial.viterbi import backtrace, viterbi
+from sepset.engines.trellis.serial.workspace import Loan, borrow, give_back
+from sepset.engines.trellis.stretches import as_stretch
+from sepset.engines.trellis.trellis import Trellis
+
+# From the stretch of a sequence's values, (rows, width, LANES) with NaN after its end, to its scores: (rows, K, LANES).
+Scorer: TypeAlias = Callable[[Floats, Floats], None]
+
+
+class LoneSequence:
+    """The start and the shared transitions of a trellis, for any sequence of 1 to `most_steps` steps.
+
+    Each method takes the sequence's values, (steps, width), which `score` turns into scores. Threads may share it.
+    """
+
+    def __init__(self, trellis: Trellis, score: Scorer) -> None:
+        self.most_steps = steps_in_cache(trellis.batch.states)
+        self._trellis = trellis
+        self._start = trellis.start
+        self._states = trellis.batch.states
+        self._score = score
+
+    def log_partition(self, values: Floats) -> float:
+        """log Z."""
+        loan = self._scored(values)
+        matrices, shift = self._for_sums
+        log_z = forward(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total)
+        give_back(loan)
+        return log_z
+
+    def filter(self, values: Floats) -> tuple[Floats, float]:
+        """Each step's filtered distribution, and log Z."""
+        loan = self._scored(values)
+        matrices, shift = self._for_sums
+        log_z = forward(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total)
+        filtered = np.empty((len(values), self._states))
+        write_filtered(loan.offsets, 0, loan.work, filtered, AS_PROBABILITIES)
+        give_back(loan)
+        return filtered, log_z
+
+    def smooth(self, values: Floats) -> tuple[Floats, float]:
+        """Gamma, and log Z."""
+        loan = self._scored(values)
+        matrices, shift = self._for_sums
+        log_z = forward(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total)
+        gamma = np.empty((len(values), self._states))
+        backward(matrices, loan.offsets, UNWEIGHTED, loan.work, gamma, NO_PAIRS)
+        give_back(loan)
+        return gamma, log_z
+
+    def viterbi(self, values: Floats) -> tuple[Ints, float]:
+        """The best path, and its score."""
+        loan = self._scored(values)
+        matrices, shift = self._for_maxima
+        best_score = viterbi(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total)
+        path = np.empty(len(values), np.int64)
+        backtrace(matrices, loan.offsets, loan.work.alpha, path)
+        give_back(loan)
+        return path, best_score
+
+    @cached_property
+    def _for_sums(self) -> Panels:
+        return self._trellis.prepared(panels_for_sums)
+
+    @cached_property
+    def _for_maxima(self) -> Panels:
+        return self._trellis.prepared(panels_for_maxima)
+
+    def _scored(self, values: Floats) -> Loan:
+        """A workspace with the scores in it."""
+        steps = len(values)
+        loan = borrow(steps, self._states)
+        loan.offsets[1] = steps
+        stretch = as_stretch(values, np.nan)
+        self._score(stretch, loan.work.scores[: len(stretch)])
+        return loan
