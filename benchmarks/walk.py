@@ -1,4 +1,4 @@
-"""PageRank beside igraph and NetworKit, and stationary distributions beside QuantEcon."""
+"""PageRank beside igraph and NetworKit, and stationary distributions beside deeptime and QuantEcon."""
 
 import gzip
 import tempfile
@@ -101,17 +101,27 @@ def ranking_memory() -> str:
     return f"peak {peak:.0f} MB"
 
 
-def stationary(states: int = 2000) -> str:
-    """The time to find the stationary distribution of a dense chain."""
+def stationary(states: int = 2000, coupling: float = 1.0) -> str:
+    """The time to find the stationary distribution of a dense chain, whose halves may be joined only rarely.
+
+    deeptime solves by subtraction, so its error is shown beside its time.
+    """
     matrix = np.random.default_rng(0).dirichlet(np.ones(states), states)
+    half = states // 2
+    matrix[:half, half:] *= coupling
+    matrix[half:, :half] *= coupling
+    matrix /= matrix.sum(axis=1, keepdims=True)
     ours = timed(lambda: ss.MarkovChain(matrix).stationary())
     if ALONE:
         return duration(ours.seconds)
     import quantecon
+    from deeptime.markov.tools.analysis import stationary_distribution
 
-    peer = timed(partial(quantecon.gth_solve, matrix))
-    assert_allclose(ours.answer, peer.answer, rtol=1e-11)
-    return compared(ours, {"QuantEcon": peer})
+    exact = timed(partial(quantecon.gth_solve, matrix))
+    assert_allclose(ours.answer, exact.answer, rtol=1e-11)
+    quick = timed(partial(stationary_distribution, matrix, check_inputs=False))
+    error = np.abs(quick.answer / exact.answer - 1).max()
+    return f"{compared(ours, {'QuantEcon': exact, 'deeptime': quick})}, with a relative error of {error:.0e}"
 
 
 def sparse_chain(shape: str, states: int) -> sparse.csr_array:
@@ -154,6 +164,7 @@ ROWS: dict[str, Callable[[], str]] = {
     "PageRank from the file, R-MAT": partial(pagerank, rmat, from_file=True),
     "memory to rank R-MAT from the file": ranking_memory,
     "stationary distribution, dense, 2,000 states": stationary,
+    "stationary distribution, dense, 2,000 states, rarely joined": partial(stationary, coupling=1e-13),
     "a million states, classified and solved: band": partial(large_chain, "band"),
     "a million states, classified and solved: random": partial(large_chain, "random"),
     "a million states, classified and solved: torus": partial(large_chain, "torus"),

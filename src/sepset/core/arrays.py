@@ -12,6 +12,8 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 _ArrayT = TypeVar("_ArrayT", bound=Array)
 
+UNIT_ROUNDOFF = 2.0**-53  # the greatest relative error in rounding a number to a double
+
 _CACHE_LINE_BYTES = 64
 _FLOAT_BYTES = 8
 _INT64_LIMIT = 2**63

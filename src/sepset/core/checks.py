@@ -104,7 +104,8 @@ def _as_sparse(values: object, what: str) -> "csr_array":
 
 def refuse_negative(matrix: "Floats | csr_array", what: str, names: Sequence[object]) -> None:
     """Refuse a square matrix with a negative entry, naming its row and column by `names`."""
-    if matrix.min() >= 0:
+    entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    if entries.min(initial=0) >= 0:
         return
     rows, columns = (matrix < 0).nonzero()
     row = int(rows[0])

@@ -40,6 +40,7 @@ from sepset.core.steps import check_lengths, concatenate, steps_and_columns
 
 SEVERAL = "If these are several sequences, wrap them: Sequences([first, second, ...])"
 _FILE_NAME = re.compile(r"\w\.(csv|tsv|txt|parquet|xlsx|fa|fasta|fna|gz)$", re.IGNORECASE)
+_LONGEST_ENDING = 12  # characters that can match `_FILE_NAME`, so that a long text is not searched
 _SERIES_COLUMNS = (0,)  # A model numbers the columns of data that came with no names.
 
 
@@ -428,7 +429,7 @@ def as_sequences(data: object, source: Source | None = None) -> Sequences:
         sequences.note_index(pandas_index(data))
         return sequences
     refuse_partitioned(data)
-    if isinstance(data, os.PathLike) or (isinstance(data, str) and _FILE_NAME.search(data)):
+    if isinstance(data, os.PathLike) or (isinstance(data, str) and _FILE_NAME.search(data[-_LONGEST_ENDING:])):
         raise InputError(f"{str(data)!r} is a file's name; read it into a table first")
     if not is_table(data):
         return _one_sequence(data)

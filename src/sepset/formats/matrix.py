@@ -1,7 +1,6 @@
 """A Markov chain from a spreadsheet: a square matrix, or a table with a transition on each row."""
 
 import numpy as np
-from scipy import sparse
 
 from sepset.formats import files
 from sepset.formats.graphs.columns import EdgeColumns
@@ -34,6 +33,8 @@ def read_chain(path: files.FilePath, orientation: str | None, reading: reader.Re
 
 def _chain_of_transitions(graph: LinkGraph) -> MarkovChain:
     """The chain with a transition for each link. A state that is never left absorbs."""
+    from scipy import sparse
+
     transitions = graph.inlinks.matrix()
     # Counts are made into shares. Probabilities must sum to 1 as they stand, or a forgotten row would go unseen.
     are_probabilities = (transitions.data % 1).any() and transitions.max() <= 1

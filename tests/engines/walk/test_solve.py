@@ -9,14 +9,18 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import sepset as ss
-from sepset.engines.walk import dense, iteration, solve
+from sepset.engines.walk import banded, dense, iteration, solve
 
 
-@pytest.mark.parametrize("path", ["dense", "dense in blocks", "sparse", "sparse in rounds"])
+@pytest.mark.parametrize("path", ["dense", "dense in blocks", "sparse", "sparse with no band", "sparse in rounds"])
 def test_random_chains_match_exact_fractions(path, monkeypatch):
     if path == "dense in blocks":
         monkeypatch.setattr(dense, "_BLOCK_SIZE", 2)
+        monkeypatch.setattr(dense, "_MOST_UNBLOCKED", 0)
+    if path.startswith("sparse "):
+        monkeypatch.setattr(banded, "_MOST_CELLS", 0)
     if path == "sparse in rounds":
+        monkeypatch.setattr(solve, "_LEAST_REDUCED", 1)
         monkeypatch.setattr(solve, "_DENSE_AT_ONCE", 1)
         monkeypatch.setattr(solve, "_by_iteration", lambda system: None)
     rng = np.random.default_rng(0)
@@ -126,3 +130,41 @@ def test_leading_eigenvalues_of_a_large_chain():
     assert ss.MarkovChain((cube(14, 0.5)[0] + sparse.eye_array(14**3)) / 2).mixing().gap == pytest.approx(
         (1 - queue[-2]) / 6
     )
+
+
+def by_plain_elimination(matrix):
+    """Grassmann, Taksar and Heyman's algorithm, as they wrote it."""
+    work = matrix.copy()
+    for k in range(len(work) - 1, 0, -1):
+        work[:k, k] /= work[k, :k].sum()
+        work[:k, :k] += np.outer(work[:k, k], work[k, :k])
+    weights = np.ones(len(work))
+    for k in range(1, len(work)):
+        weights[k] = weights[:k] @ work[:k, k]
+    return weights / weights.sum()
+
+
+@pytest.mark.parametrize("coupling", [1, 1e-3, 1e-9, 1e-15, 1e-40])
+@pytest.mark.parametrize("one_way", [False, True])
+def test_stepping_is_not_fooled_by_rare_transitions(coupling, one_way):
+    matrix = np.random.default_rng(0).random((260, 260))
+    matrix[:100, 100:] *= coupling
+    matrix[100:, :100] *= 1 if one_way else 3 * coupling
+    matrix /= matrix.sum(axis=1, keepdims=True)
+    assert_allclose(ss.MarkovChain(matrix).stationary(), by_plain_elimination(matrix), rtol=1e-13)
+
+
+@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("left", [False, True])
+def test_blocks_and_bands_of_any_size_match_lapack(seed, left):
+    rng = np.random.default_rng(seed)
+    size = int(rng.integers(2, 90))
+    matrix = np.triu(np.tril(rng.random((size, size)), rng.integers(1, size)), -rng.integers(1, size))
+    matrix /= matrix.sum(axis=1, keepdims=True)
+    inside = rng.random(size) < 0.9
+    inside[rng.integers(size)] = False
+    b = rng.random((inside.sum(), 3))
+    system = np.eye(inside.sum()) - matrix[np.ix_(inside, inside)]
+    for given in (matrix, sparse.csr_array(matrix)):
+        x = solve.solve_within(given, inside, b, left=left)
+        assert_allclose((system.T if left else system) @ x, b, atol=1e-13 * x.max(initial=0))

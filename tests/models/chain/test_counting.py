@@ -17,9 +17,7 @@ def test_only_the_sum_of_the_shards_says_what_absorbs(order, end):
     assert {each.states[0] for each in wanted.classes() if each.absorbing} == {"B", "W", end} - {None}
 
     rules = counting.CountingRules.of(("B", "W", "a", "b"), whole.lengths, None, end)
-    first, second = (
-        counting.tally_shard_compactly(SequenceShard(ss.Sequences(shard)), rules, order) for shard in shards
-    )
+    first, second = (counting.tally_shard(SequenceShard(ss.Sequences(shard)), rules, order) for shard in shards)
     estimate = learning.estimate(add(first, second), rules, order, smoothing=0.0)
     assert tuple(estimate.states) == wanted.states
     assert_allclose(estimate.transitions, wanted.transitions)

@@ -37,7 +37,7 @@ def test_the_bound_holds_and_zeros_are_exact(seed):
     size = len(graph.nodes)
     damping = rng.choice([0, 0.3, 0.85, 0.99])
     tol = rng.choice([1e-2, 1e-6, 1e-10])
-    jumps = (rng.random((rng.integers(1, 50), size)) < 0.02) * rng.random(size)
+    jumps = (rng.random((rng.integers(1, 50) + seed % 2 * 2 * size, size)) < 0.02) * rng.random(size)
     jumps[np.arange(len(jumps)), rng.integers(size, size=len(jumps))] = 1
     table = ss.pageranks(graph, jumps, damping, tol)
     assert (np.abs(table.scores - exact(graph, jumps, damping)).sum(axis=1) <= table.error_bounds).all()

@@ -8,15 +8,15 @@ Everything here costs O(nodes + edges).
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats, Ints
-from sepset.core.jit import allocating_kernel
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from sepset.core.arrays import Bools, Ints
+from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
+from sepset.engines.graphs.components import strong_components
+from sepset.engines.graphs.rows import CompressedRows
 
 
 class CommunicatingClasses(NamedTuple):
@@ -28,106 +28,83 @@ class CommunicatingClasses(NamedTuple):
     depths: Ints  # (nodes,): steps from the class's first node; modulo the period, the node's phase
 
 
-class _SearchForest(NamedTuple):
-    """What a breadth-first search found."""
-
-    order: Ints  # the nodes that were reached, as they were reached
-    depths: Ints  # (nodes,): -1 where a node was not reached
-    parent_edges: Ints  # (nodes,): the edge that reached each node; -1 for a root too
-
-
-def classify(matrix: "csr_array") -> CommunicatingClasses:
+def classify(graph: CompressedRows) -> CommunicatingClasses:
     """The strongly connected components, and which are closed, and their periods."""
-    from scipy.sparse.csgraph import connected_components
-
-    count, labels = connected_components(matrix, connection="strong")
-    # Written from the last node to the first, so that the first node of each class is what stays.
-    first_nodes = np.empty(count, np.int64)
-    first_nodes[labels[::-1]] = np.arange(len(labels))[::-1]
-    class_of_label = np.argsort(np.argsort(first_nodes))
-    class_of = class_of_label[labels]
-
-    starts, targets = _compressed_rows(matrix)
-    depths = _search(starts, targets, first_nodes, class_of).depths
-    closed, periods = _closure_and_periods(starts, targets, class_of, depths, count)
-    return CommunicatingClasses(class_of, closed, periods, depths)
+    count, component_of = strong_components(graph.starts, graph.targets)
+    size = len(component_of)
+    classes = CommunicatingClasses(
+        np.empty(size, np.int64), np.empty(count, bool), np.empty(count, np.int64), np.empty(size, np.int64)
+    )
+    _describe(graph, component_of, np.empty(size, np.int64), classes)
+    return classes
 
 
-def reachable(matrix: "csr_array", sources: Bools, barred: Bools | None = None) -> Bools:
+def reachable(graph: CompressedRows, sources: Bools, barred: Bools | None = None) -> Bools:
     """The sources, and the nodes that they reach without entering a barred one."""
-    groups = np.zeros(len(sources), np.int64)
-    if barred is not None:
-        groups[barred & ~sources] = 1
-    starts, targets = _compressed_rows(matrix)
-    return _search(starts, targets, np.flatnonzero(sources), groups).depths >= 0
+    reached = sources.copy()
+    unseen = ~sources if barred is None else ~(sources | barred)
+    _spread(graph, unseen, np.empty(len(sources), np.int64), reached)
+    return reached
 
 
-def potential(matrix: "csr_array", classes: CommunicatingClasses, rises: Floats) -> Floats:
-    """A height for each node, such that each edge of a spanning tree of each class rises by its entry of `rises`."""
-    starts, targets = _compressed_rows(matrix)
-    forest = _search(starts, targets, np.flatnonzero(classes.depths == 0), classes.of)
-    edge_sources = np.repeat(np.arange(len(classes.of)), np.diff(starts))
-    return _sum_from_roots(forest.order, forest.parent_edges, edge_sources, rises)
-
-
-def _compressed_rows(matrix: "csr_array") -> tuple[Ints, Ints]:
-    """Where each node's edges start, and their targets, in one integer type so that a kernel compiles once."""
-    return matrix.indptr.astype(np.int64, copy=False), matrix.indices.astype(np.int64, copy=False)
-
-
-def _search(starts: Ints, targets: Ints, roots: Ints, groups: Ints) -> _SearchForest:
-    """Breadth-first search from the roots, along the edges whose two ends are in one group."""
-    return _SearchForest(*_breadth_first(starts, targets, roots, groups))
-
-
-@allocating_kernel
-def _breadth_first(starts: Ints, targets: Ints, roots: Ints, groups: Ints) -> tuple[Ints, Ints, Ints]:
-    """The fields of a `_SearchForest`."""
-    size = len(groups)
-    queue = np.empty(size, np.int64)
-    depths = np.full(size, -1)
-    parent_edges = np.full(size, -1)
-    n_queued = 0
-    for root in roots:
-        queue[n_queued] = root
+@interpretable(steps=lambda graph, *_: 2 * len(graph.targets))
+@kernel
+def _describe(graph: CompressedRows, component_of: Ints, queue: Ints, classes: CommunicatingClasses) -> None:
+    """Fill in `classes`, by a breadth-first search of each component from its first node. `queue` is scratch space."""
+    depths = classes.depths
+    for node in range(len(depths)):
+        depths[node] = -1
+    number = 0
+    for root in range(len(depths)):
+        if depths[root] >= 0:
+            continue
+        is_closed = True
+        period = 0
         depths[root] = 0
-        n_queued += 1
+        queue[0] = root
+        n_queued = 1
+        n_visited = 0
+        while n_visited < n_queued:
+            node = queue[n_visited]
+            n_visited += 1
+            classes.of[node] = number
+            for edge in range(graph.starts[node], graph.starts[node + 1]):
+                target = graph.targets[edge]
+                if component_of[target] != component_of[root]:
+                    is_closed = False
+                elif depths[target] < 0:
+                    depths[target] = depths[node] + 1
+                    queue[n_queued] = target
+                    n_queued += 1
+                elif period != 1:
+                    period = math.gcd(period, depths[node] + 1 - depths[target])
+        classes.closed[number] = is_closed
+        classes.periods[number] = period
+        number += 1
+
+
+@interpretable(steps=lambda graph, *_: len(graph.targets))
+@kernel
+def _spread(graph: CompressedRows, unseen: Bools, queue: Ints, reached: Bools) -> None:
+    """Add to `reached` the `unseen` nodes that it leads to. `queue` is scratch space."""
+    n_queued = 0
+    n_unseen = 0
+    for node in range(len(reached)):
+        if reached[node]:
+            queue[n_queued] = node
+            n_queued += 1
+        elif unseen[node]:
+            n_unseen += 1
 
     n_visited = 0
-    while n_visited < n_queued:
+    while n_visited < n_queued and n_unseen:
         node = queue[n_visited]
         n_visited += 1
-        for edge in range(starts[node], starts[node + 1]):
-            target = targets[edge]
-            if depths[target] < 0 and groups[target] == groups[node]:
-                depths[target] = depths[node] + 1
-                parent_edges[target] = edge
+        for edge in range(graph.starts[node], graph.starts[node + 1]):
+            target = graph.targets[edge]
+            if unseen[target]:
+                unseen[target] = False
+                n_unseen -= 1
+                reached[target] = True
                 queue[n_queued] = target
                 n_queued += 1
-    return queue[:n_queued], depths, parent_edges
-
-
-@allocating_kernel
-def _closure_and_periods(starts: Ints, targets: Ints, class_of: Ints, depths: Ints, count: int) -> tuple[Bools, Ints]:
-    """Whether each of `count` classes is closed, and its period."""
-    closed = np.ones(count, np.bool_)
-    periods = np.zeros(count, np.int64)
-    for node in range(len(class_of)):
-        number = class_of[node]
-        for target in targets[starts[node] : starts[node + 1]]:
-            if class_of[target] != number:
-                closed[number] = False
-            elif periods[number] != 1:
-                periods[number] = math.gcd(periods[number], depths[node] + 1 - depths[target])
-    return closed, periods
-
-
-@allocating_kernel
-def _sum_from_roots(order: Ints, parent_edges: Ints, edge_sources: Ints, rises: Floats) -> Floats:
-    """For each node, the sum of `rises` along the path to it from its root."""
-    heights = np.zeros(len(parent_edges))
-    for node in order:
-        edge = parent_edges[node]
-        if edge >= 0:
-            heights[node] = heights[edge_sources[edge]] + rises[edge]
-    return heights

@@ -7,6 +7,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Ints
 from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 
 
 def strong_components(starts: Ints, targets: Array) -> tuple[int, Ints]:
@@ -17,6 +18,7 @@ def strong_components(starts: Ints, targets: Array) -> tuple[int, Ints]:
     return count, component_of
 
 
+@interpretable(steps=lambda starts, targets, *_: 10 * len(starts) + len(targets))
 @kernel
 def _search(starts: Ints, targets: Array, component_of: Ints, scratch: Ints) -> int:
     """Fill in `component_of`, and return the number of components. `scratch` comes in as zeros."""

@@ -14,26 +14,55 @@ chains", Operations Research 33(5), 1985, 1107-1116.
 
 import numpy as np
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import kernel
+from sepset.engines.walk.small import solve_block
 
-SMALLEST_PIVOT = 1e-280  # Below it, what underflowed on the way could matter.
+_MOST_UNBLOCKED = 750  # states. Up to here one thread is as quick as BLAS's pool, and on a busy machine far quicker.
 _BLOCK_SIZE = 96  # states: enough for fast matrix products, and few enough that inverting a block costs little
+_MOST_UNBLOCKED_WORK = 12_000_000  # states^2 x right-hand sides, which blocks take together
 
 
-def solve_dense(transitions: Floats, leaks: Floats, b: Floats, *, left: bool = False) -> Floats:
-    """x with (D - W) x = b, or with the transpose of D - W if `left`.
+def solve_dense_within(matrix: Floats, inside: Bools, b: Floats, *, left: bool) -> Floats | None:
+    """`solve_dense` for the part of a matrix that is `inside`, whose leaks are its transitions to the rest."""
+    (states,) = inside.nonzero()
+    leaks = np.zeros(len(states))
+    if _is_one_block(b):
+        return solve_block(matrix, states, leaks, b, left=left)
+    transitions = np.empty((len(states), len(states)))
+    _split(matrix, states, np.flatnonzero(~inside), transitions, leaks)
+    return solve_dense(transitions, leaks, b, left=left)
 
-    `transitions` is W. Its diagonal is ignored, and it is overwritten. Where the range of doubles does not suffice,
-    x is not finite.
+
+def solve_dense(transitions: Floats, leaks: Floats, b: Floats, *, left: bool = False) -> Floats | None:
+    """x with (D - W) x = b, or with the transpose of D - W if `left`; None if the range of doubles does not suffice.
+
+    `transitions` is W. Its diagonal is ignored, and it may be overwritten.
     """
     size = len(transitions)
+    if _is_one_block(b):
+        return solve_block(transitions, np.arange(size), leaks, b, left=left)
     blocks = [slice(start, min(start + _BLOCK_SIZE, size)) for start in range(0, size, _BLOCK_SIZE)]
-    if not _factor(transitions, leaks.copy(), blocks):
-        return np.full(b.shape, np.nan)
-    if left:
-        return _substitute_transposed(transitions, b, blocks)
-    return _substitute(transitions, b, blocks)
+    with np.errstate(all="ignore"):
+        if not _factor(transitions, leaks.copy(), blocks):
+            return None
+        x = _substitute_transposed(transitions, b, blocks) if left else _substitute(transitions, b, blocks)
+    return x if np.isfinite(x).all() else None
+
+
+def _is_one_block(b: Floats) -> bool:
+    return len(b) <= _MOST_UNBLOCKED and len(b) * b.size <= _MOST_UNBLOCKED_WORK
+
+
+@kernel
+def _split(matrix: Floats, states: Ints, others: Ints, transitions: Floats, leaks: Floats) -> None:
+    """Copy the transitions among the states, and add up those to the others."""
+    for i in range(len(states)):
+        row = matrix[states[i]]
+        for j in range(len(states)):
+            transitions[i, j] = row[np.uint64(states[j])]
+        for j in range(len(others)):
+            leaks[i] += row[np.uint64(others[j])]
 
 
 def _factor(matrix: Floats, leaks: Floats, blocks: list[slice]) -> bool:
@@ -51,41 +80,14 @@ def _factor(matrix: Floats, leaks: Floats, blocks: list[slice]) -> bool:
         matrix[after, block] += matrix[after, before] @ matrix[before, block]
         leaks[block] += matrix[block, before] @ leaks[before]
 
-        inverse = matrix[block, block].copy()
+        size = block.stop - block.start
         leaving_block = leaks[block] + matrix[block, after].sum(axis=1)
-        if not _invert(inverse, leaving_block, np.empty(len(inverse))):
+        inverse = solve_block(matrix[block, block].copy(), np.arange(size), leaving_block, np.eye(size), left=False)
+        if inverse is None:
             return False
         matrix[block, block] = inverse
         matrix[block, after] = inverse @ matrix[block, after]
         leaks[block] = inverse @ leaks[block]
-    return True
-
-
-@kernel
-def _invert(block: Floats, leaks: Floats, pivot_row: Floats) -> bool:
-    """Replace W by (D - W)^-1, by Gauss-Jordan elimination. False if a pivot is too small.
-
-    `leaks` is overwritten, and `pivot_row` is scratch space.
-    """
-    size = len(block)
-    for k in range(size):
-        pivot = leaks[k]
-        for j in range(k + 1, size):
-            pivot += block[k, j]
-        if not pivot >= SMALLEST_PIVOT:
-            return False
-        block[k, k] = 1.0
-        for j in range(size):
-            pivot_row[j] = block[k, j] / pivot
-        for i in range(size):
-            multiplier = block[i, k]
-            block[i, k] = 0.0
-            if i > k:
-                leaks[i] += multiplier * (leaks[k] / pivot)
-            for j in range(size):
-                block[i, j] += multiplier * pivot_row[j]
-        for j in range(size):
-            block[k, j] = pivot_row[j]
     return True
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.graphs.components import strong_components
 from sepset.engines.walk.inlinks import Inlinks
 
@@ -44,10 +45,11 @@ def lay_out(links: Inlinks) -> Downstream:
         exits=np.zeros((size, 3)),
         most_links=0,
     )
-    order = np.argsort(component_of, kind="stable")
+    order = component_of.argsort(kind="stable")
     return layout._replace(most_links=_fill(links, component_of, order, np.empty(size, np.int64), layout))
 
 
+@interpretable(steps=lambda links, *_: 8 * (len(links.nodes) + len(links.sources)))
 @kernel
 def _fill(links: Inlinks, component_of: Ints, order: Ints, new_numbers: Ints, layout: Downstream) -> int:
     """Fill in the arrays of the layout, and return its `most_links`. `new_numbers` is scratch space."""

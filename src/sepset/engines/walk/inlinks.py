@@ -13,6 +13,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, offsets_of
 from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -79,6 +80,7 @@ def build(sources: Ints, targets: Ints, weights: Floats, size: int) -> Inlinks:
     return links
 
 
+@interpretable(steps=lambda sources, *_: 3 * len(sources))
 @kernel
 def _count_links(
     sources: Ints,
@@ -100,6 +102,7 @@ def _count_links(
             out_degrees[sources[link]] += 1
 
 
+@interpretable(steps=lambda sources, *_: 3 * len(sources))
 @kernel
 def _group_by_source(
     sources: Ints,
@@ -122,6 +125,7 @@ def _group_by_source(
                 grouped_weights[slot] = weights[link]
 
 
+@interpretable(steps=lambda starts, targets, *_: 3 * len(targets))
 @kernel
 def _group_by_target(starts: Ints, targets: Array, weights: Floats, next_slots: Ints, links: Inlinks) -> None:
     """From each node's links out to each node's links in, which so come in the order of their sources."""

@@ -14,12 +14,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, bicgstab
 
-from sepset.core.arrays import Floats, Ints
+from sepset.core.arrays import UNIT_ROUNDOFF, Floats, Ints
 from sepset.core.jit import kernel
 from sepset.engines.graphs.classes import reachable
+from sepset.engines.graphs.rows import CompressedRows
 from sepset.engines.walk.matrices import row_of_each_entry
-
-UNIT_ROUNDOFF = 2.0**-53
 
 _SMALLEST_UNIT = 1e-270  # Entries below this are held to it in absolute terms.
 _MOST_ROUNDS = 60
@@ -37,7 +36,7 @@ def iterate(transitions: sparse.csr_array, diagonal: Floats, b: Floats) -> tuple
     """
     x = np.zeros(len(b))
     # An entry of 0 has no relative error to speak of, so graph search settles those first.
-    positive = reachable(transitions.T.tocsr(), b > 0)
+    positive = reachable(CompressedRows.of(transitions.T.tocsr()), b > 0)
     if not positive.any():
         return x, 0.0
     among_positive = transitions[positive][:, positive]

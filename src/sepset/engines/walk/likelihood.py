@@ -12,8 +12,35 @@ import math
 
 import numpy as np
 
-from sepset.core.arrays import Floats, Ints
-from sepset.core.jit import allocating_kernel, inline
+from sepset.core.arrays import Array, Floats, Ints
+from sepset.core.jit import allocating_kernel, inline, kernel
+from sepset.core.jit.interpreting import interpretable
+from sepset.engines.graphs.rows import CompressedRows, entry_at
+
+# Probabilities are multiplied, and a logarithm is taken only when one of them or their product is under this.
+_LEAST_FACTOR = 1e-150
+
+
+@interpretable(steps=lambda matrix, log_initial, states, *_: 5 * len(states))
+@kernel
+def score_seen_paths(
+    matrix: CompressedRows, log_initial: Floats, states: Array, offsets: Ints, log_likelihoods: Floats
+) -> None:
+    """log P of each path whose every state is seen, so that each step is one entry of the matrix."""
+    for sequence in range(len(log_likelihoods)):
+        path = states[offsets[sequence] : offsets[sequence + 1]]
+        total = log_initial[path[0]] if len(path) else 0.0
+        product = 1.0
+        for t in range(len(path) - 1):
+            probability = entry_at(matrix, int(path[t]), int(path[t + 1]))
+            if probability < _LEAST_FACTOR:
+                total += math.log(probability)
+            else:
+                product *= probability
+                if product < _LEAST_FACTOR:
+                    total += math.log(product)
+                    product = 1.0
+        log_likelihoods[sequence] = total + math.log(product)
 
 
 @inline
@@ -24,6 +51,7 @@ def _log_add(a: float, b: float) -> float:
     return b
 
 
+@interpretable(steps=lambda starts, targets, weights, symbol_of, initial, symbols, *_: len(targets) * len(symbols))
 @allocating_kernel
 def forward_over_possible_states(
     starts: Ints,

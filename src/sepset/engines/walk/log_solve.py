@@ -9,16 +9,18 @@ climbs that succeed is a ratio of two such numbers. There are two stages.
    magnitude of the largest. The settled entries then feed the others, which are rescaled and solved again.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from sepset.core.arrays import Bools, Floats, Ints, log_of
 from sepset.core.errors import CannotSolve
 from sepset.engines.walk.matrices import without_diagonal
 from sepset.engines.walk.reduction import cheapest_independent_states
 from sepset.engines.walk.solve import solve
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # Underflow costs a solve at most about 1e-270 of its largest entry for each step that the walk stays inside. An entry
 # over this share, for each such step, has lost nothing.
@@ -51,8 +53,10 @@ class _LogTransitions(NamedTuple):
         """Where the entries of each of `size` rows start, and then their total."""
         return np.searchsorted(self.sources, np.arange(size + 1))
 
-    def with_values(self, size: int, values: Floats) -> sparse.csr_array:
+    def with_values(self, size: int, values: Floats) -> "csr_array":
         """A plain matrix that has `values` in the places of these entries."""
+        from scipy import sparse
+
         return sparse.csr_array((values, self.targets, self.row_starts(size)), (size, size))
 
     def log_product(self, log_x: Floats, *, left: bool = False) -> Floats:
@@ -91,7 +95,7 @@ class _LogBackSubstitution(NamedTuple):
         return np.where(self.eliminated, self.system.log_right_side(log_x), log_x)
 
 
-def log_solve_within(matrix: sparse.csr_array, inside: Bools, log_b: Floats, *, left: bool = False) -> Floats:
+def log_solve_within(matrix: "csr_array", inside: Bools, log_b: Floats, *, left: bool = False) -> Floats:
     """The log of (I - Q)^-1 b, or of b (I - Q)^-1 if `left`, for Q the part of a stochastic matrix that is `inside`.
 
     Every entry of the solution must be positive, so leave out the states that b does not reach.

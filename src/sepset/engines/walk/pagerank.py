@@ -20,7 +20,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats
+from sepset.core.arrays import UNIT_ROUNDOFF, Array, Floats
 from sepset.core.jit import inline, kernel
 from sepset.core.threads import parallel_map
 from sepset.engines.walk.anderson import AndersonMixer
@@ -29,7 +29,6 @@ from sepset.engines.walk.inlinks import Inlinks
 _Span: TypeAlias = tuple[int, int]  # the nodes from one number up to another
 
 GREATEST_ERROR = 2.0  # the greatest distance between two distributions, in the 1-norm
-UNIT_ROUNDOFF = 2.0**-53
 ROUNDINGS_PER_SCORE = 12  # besides those in the sum over its links
 LINKS_PER_SUBTOTAL = 1024  # Summing in subtotals bounds the rounding in a node with many links.
 _SHORT_ROW = 32  # links. A shorter row gains nothing from four sums side by side.

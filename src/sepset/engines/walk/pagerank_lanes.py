@@ -19,8 +19,9 @@ import math
 
 import numpy as np
 
-from sepset.core.arrays import Floats, aligned
+from sepset.core.arrays import UNIT_ROUNDOFF, Floats, aligned
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES, Lanes, any_lane, lane_sum, load, maximum, spread, store, where
 from sepset.core.threads import parallel_map
 from sepset.engines.walk.downstream import GOES_BACK, LEAVES, STAYS, Downstream
@@ -29,19 +30,22 @@ from sepset.engines.walk.pagerank import (
     LINKS_PER_SUBTOTAL,
     PATIENCE,
     ROUNDINGS_PER_SCORE,
-    UNIT_ROUNDOFF,
 )
 
 # The rows of the table of accuracy.
 ERROR_BOUND = 0
 RESIDUAL = 1
 SWEEPS = 2
+_VISITS = 3  # between two jumps, in the scale of the row
 
 # The columns of the table of rates, which has a row for each node.
 _LOOP_FACTOR = 0  # what its self-loops multiply its inflow by
 _BACK_RATE = 1  # the probability that the surfer goes from it to an earlier node
 _LEAVING_RATE = 2  # that the surfer jumps, or goes to another component
 
+_STEPS_PER_LINK = 300  # that plain Python takes over all the sweeps
+_ROWS_PER_NODE = 2  # With so many, the rows are mixtures of the ranks of single nodes,
+_MOST_MIXED = 100  # unless they weigh more nodes than this.
 _WORK_PER_TASK = 50_000  # links and nodes, over the blocks that a thread takes at a time
 _SHARE_OF_A_SWING = 0.6  # by which the jump follows what leaves, when the two swing against each other
 
@@ -53,10 +57,56 @@ def rank_rows(layout: Downstream, damping: float, tol: float, rows: Floats) -> F
     left as it was.
     """
     count, size = rows.shape
-    accuracy = np.empty((3, count))
+    if count >= _ROWS_PER_NODE * size and np.count_nonzero(rows[:LANES]) <= LANES * _MOST_MIXED:
+        accuracy = _rank_by_mixtures(layout, damping, tol, rows)
+        if accuracy is not None:
+            return accuracy
+    return _rank_each(layout, damping, tol, rows)[:_VISITS]
+
+
+def _rank_by_mixtures(layout: Downstream, damping: float, tol: float, rows: Floats) -> Floats | None:
+    """The visits are linear in the jump distribution, and so is their residual. So each node is ranked for just once.
+
+    None if some node's bound is not under `tol`.
+    """
+    count, size = rows.shape
+    rounding = 4 * (size + ROUNDINGS_PER_SCORE) * UNIT_ROUNDOFF
+    ranks_by_node = np.eye(size)
+    by_node = _rank_each(layout, damping, tol - rounding, ranks_by_node)
+    if not by_node[ERROR_BOUND].max() <= tol - rounding:
+        return None
+    _mix(ranks_by_node, by_node[_VISITS], rows, np.empty(size))
+    worst = by_node[:_VISITS].max(axis=1, keepdims=True)
+    worst[ERROR_BOUND] += rounding
+    worst[RESIDUAL] += rounding
+    return np.asarray(worst.repeat(count, axis=1))
+
+
+@kernel
+def _mix(ranks_by_node: Floats, visits: Floats, rows: Floats, mixture: Floats) -> None:
+    """Replace each row by the mean of the nodes' ranks, weighted by it and by their visits."""
+    size = len(mixture)
+    for row in range(len(rows)):
+        total = 0.0
+        for j in range(size):
+            mixture[j] = 0.0
+        for node in range(size):
+            if rows[row, node] > 0:
+                weight = rows[row, node] * visits[node]
+                total += weight
+                for j in range(size):
+                    mixture[j] += weight * ranks_by_node[node, j]
+        for j in range(size):
+            rows[row, j] = mixture[j] / total
+
+
+def _rank_each(layout: Downstream, damping: float, tol: float, rows: Floats) -> Floats:
+    """`rank_rows`, with a lane for each row. The table of accuracy has the visits too."""
+    count, size = rows.shape
+    accuracy = np.empty((4, count))
 
     def rank(first: int, stop: int) -> None:
-        vectors = aligned((2 * size + 1) * LANES).reshape(-1, LANES)
+        vectors = aligned((2 * size + 2) * LANES).reshape(-1, LANES)
         _rank_blocks(layout, damping, tol, rows, first, stop, vectors, np.empty((size, 3)), accuracy)
 
     if count <= LANES:
@@ -67,6 +117,7 @@ def rank_rows(layout: Downstream, damping: float, tol: float, rows: Floats) -> F
     return accuracy
 
 
+@interpretable(steps=lambda layout, damping, tol, rows, *_: _STEPS_PER_LINK * (4 * rows.size + len(layout.sources)))
 @kernel
 def _rank_blocks(
     layout: Downstream,
@@ -83,7 +134,7 @@ def _rank_blocks(
     size = len(rates)
     visits = vectors[:size]
     arrivals = vectors[size : 2 * size]
-    residuals = vectors[2 * size :]
+    outcome = vectors[2 * size :]
     for node in range(size):
         rates[node, _LOOP_FACTOR] = 1 / (1 - damping * layout.exits[node, STAYS])
         rates[node, _BACK_RATE] = damping * layout.exits[node, GOES_BACK]
@@ -104,11 +155,13 @@ def _rank_blocks(
 
         residual, sweeps = _visit_components(layout, rates, damping, goal, arrivals, visits)
         scale = 1.0 / _sum(visits, 0, size)
-        store(residual * scale, residuals, 0)
+        store(residual * scale, outcome, 0)
+        store(scale, outcome, 1)
         for lane in range(width):
-            accuracy[ERROR_BOUND, block + lane] = min((residuals[0, lane] + rounding) / (1 - damping), GREATEST_ERROR)
-            accuracy[RESIDUAL, block + lane] = residuals[0, lane]
+            accuracy[ERROR_BOUND, block + lane] = min((outcome[0, lane] + rounding) / (1 - damping), GREATEST_ERROR)
+            accuracy[RESIDUAL, block + lane] = outcome[0, lane]
             accuracy[SWEEPS, block + lane] = sweeps
+            accuracy[_VISITS, block + lane] = 1 / outcome[1, lane]
 
         for node in range(size):
             place = layout.places[node]

@@ -1,21 +1,30 @@
 """Powers of a stochastic matrix by repeated squaring, and the first power that passes a test."""
 
+import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Floats, offsets_of
 from sepset.core.checks import check_memory
 from sepset.core.errors import TooLarge
 from sepset.engines.walk.matrices import Matrix, as_dense
+from sepset.engines.walk.stepping import stepped
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MOST_DENSE_STATES = 2000  # for work of order n^3 that is done many times over: powers and eigenvalues
 
 _MOST_SQUARED_STATES = 3 * MOST_DENSE_STATES  # when squaring saves work
 _MOST_STEPPING_WORK = 1e11  # multiply-adds
 _WORK_OF_A_CALL = 10_000  # the multiply-adds that one call from Python is worth
+_LEAST_WORK_OF_A_STEP = 50
 _MATRIX_PRODUCT_SPEEDUP = 30  # of a multiply-add in a product of matrices, over one in a product with a vector
+_SQUARINGS_PER_RESCALING = 4  # The rows' drift from a sum of 1 doubles with each.
+_MOST_UNSHARED_WORK = 2**18  # OpenBLAS keeps a product of up to so many multiply-adds on the calling thread.
+_MOST_UNSHARED_STATES = 160  # Past that, its threads are worth waking.
 _MOST_DOUBLINGS = 200  # 2^200 is about 1e60
 
 
@@ -23,59 +32,88 @@ def power(matrix: Matrix, steps: int) -> Matrix:
     """P^steps, dense or sparse as P is, by O(log steps) products."""
     size = matrix.shape[0]
     if isinstance(matrix, np.ndarray):
-        return _times_power(np.eye(size), matrix, steps)
-    if size > MOST_DENSE_STATES:
-        return _times_power(sparse.eye_array(size, format="csr"), matrix, steps)
-    return sparse.csr_array(_times_power(np.eye(size), as_dense(matrix), steps))
+        return _times_power(None, matrix, steps) if steps else np.eye(size)
+    from scipy import sparse
+
+    if not steps:
+        return sparse.eye_array(size, format="csr")
+    is_likely_to_fill = size <= MOST_DENSE_STATES and steps * math.log(matrix.nnz / size) > math.log(size / 10)
+    if is_likely_to_fill:
+        return sparse.csr_array(_times_power(None, as_dense(matrix), steps))
+    return _times_power(None, matrix, steps)
 
 
 def advance(distribution: Floats, matrix: Matrix, steps: int) -> Floats:
     """The distribution times P^steps, step by step or by squaring, whichever is less work."""
     size = matrix.shape[0]
     work_of_a_step = size**2 if isinstance(matrix, np.ndarray) else matrix.nnz + size
-    stepping_work = steps * (_WORK_OF_A_CALL + work_of_a_step)
-    squaring_work = steps.bit_length() * size**3 / _MATRIX_PRODUCT_SPEEDUP
+    stepping_work = steps * (_LEAST_WORK_OF_A_STEP + work_of_a_step)
+    squaring_work = steps.bit_length() * (_WORK_OF_A_CALL + size**3 / _MATRIX_PRODUCT_SPEEDUP)
     if size <= _MOST_SQUARED_STATES and stepping_work > squaring_work:
         return np.asarray(_times_power(distribution, as_dense(matrix), steps))
     if stepping_work > _MOST_STEPPING_WORK:
         raise TooLarge(f"{steps:,} steps of a chain this large would take too long; ask for its limit instead")
-    for _ in range(steps):
-        distribution = distribution @ matrix
+    distribution = stepped(matrix, distribution, steps)
     return np.asarray(distribution / distribution.sum())
 
 
-def _times_power(start: Matrix, matrix: Matrix, steps: int) -> Matrix:
-    """start P^steps, with a factor P^(2^bit) for each bit that is set in `steps`."""
+def _times_power(start: Floats | None, matrix: Matrix, steps: int) -> Matrix:
+    """start P^steps, with a factor P^(2^bit) for each bit that is set in `steps`. With no start, `steps` is not 0."""
     result = start
     square = matrix
     for bit in range(steps.bit_length()):
         if bit > 0:
-            square = stochastic_product(square, square)
+            square = product(square, square)
+            if bit % _SQUARINGS_PER_RESCALING == 0:
+                square = _rescaled(square)
         if steps >> bit & 1:
-            result = stochastic_product(result, square)
-    return result
+            result = square if result is None else product(result, square)
+    return _rescaled(result)
 
 
 def stochastic_product(first: Matrix, second: Matrix) -> Matrix:
     """The product, with its rows rescaled to sum to 1. Unchecked, their drift would double with each squaring."""
-    if sparse.issparse(first):
-        return _sparse_stochastic_product(first, second)
-    product = first @ second
-    return product / product.sum(axis=-1, keepdims=True)
+    return _rescaled(product(first, second))
 
 
-def _sparse_stochastic_product(first: sparse.csr_array, second: sparse.csr_array) -> sparse.csr_array:
-    terms_by_row = sparse.csr_array(first, dtype=bool) @ np.diff(second.indptr).astype(float)
-    most_entries = np.minimum(terms_by_row, second.shape[1]).sum()
+def product(first: Matrix, second: Matrix) -> Matrix:
+    """The product with a square matrix.
+
+    A middling one is made a few rows at a time, as on a busy machine BLAS can wait far longer for its threads than the
+    whole of the work takes.
+    """
+    if not isinstance(first, np.ndarray):
+        return _sparse_product(first, second)
+    size = len(second)
+    if first.size * size <= _MOST_UNSHARED_WORK or size > _MOST_UNSHARED_STATES:
+        return first.dot(second)
+    result = np.empty(first.shape)
+    n_rows = _MOST_UNSHARED_WORK // size**2
+    for row in range(0, size, n_rows):
+        np.dot(first[row : row + n_rows], second, out=result[row : row + n_rows])
+    return result
+
+
+def _sparse_product(first: "csr_array", second: "csr_array") -> "csr_array":
+    terms_before_entry = offsets_of(np.diff(second.indptr)[first.indices])
+    most_entries = np.minimum(np.diff(terms_before_entry[first.indptr]), second.shape[1]).sum()
     check_memory(24 * most_entries, "this power of the matrix", advice="Ask for a distribution instead")
-    product = first @ second
-    return sparse.diags_array(1 / product.sum(axis=1)) @ product
+    return first @ second
+
+
+def _rescaled(matrix: Matrix) -> Matrix:
+    """A copy whose rows sum to 1."""
+    if isinstance(matrix, np.ndarray):
+        return matrix / np.add.reduce(matrix, axis=-1, keepdims=True)
+    copy = matrix.copy()
+    copy.data = copy.data / np.repeat(copy.sum(axis=1), np.diff(copy.indptr))
+    return copy
 
 
 def first_power_that(
     holds: Callable[[Floats], bool],
     matrix: Floats,
-    product: Callable[[Floats, Floats], Floats] = stochastic_product,
+    multiply: Callable[[Floats, Floats], Floats] = stochastic_product,
 ) -> int | None:
     """The least n >= 1 with holds(P^n), for a test that stays true once it is; None if n is past 1e60.
 
@@ -86,13 +124,13 @@ def first_power_that(
         if len(squares) > _MOST_DOUBLINGS:
             return None
         check_memory(matrix.nbytes * (len(squares) + 2), "the powers of this slowly mixing chain")
-        squares.append(product(squares[-1], squares[-1]))
+        squares.append(multiply(squares[-1], squares[-1]))
 
     # Build up the greatest power that fails the test, from its highest bit down.
     failing_steps = 0
     failing_power = None
     for bit in reversed(range(len(squares) - 1)):
-        candidate = squares[bit] if failing_power is None else product(failing_power, squares[bit])
+        candidate = squares[bit] if failing_power is None else multiply(failing_power, squares[bit])
         if not holds(candidate):
             failing_steps += 1 << bit
             failing_power = candidate

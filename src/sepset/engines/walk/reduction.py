@@ -7,15 +7,17 @@ A round takes out a set S of states with no transition between any two, and watc
 That is one sparse product, and has no subtraction.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import allocating_kernel
-from sepset.engines.walk.dense import SMALLEST_PIVOT
 from sepset.engines.walk.matrices import without_diagonal
+from sepset.engines.walk.small import SMALLEST_PIVOT
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # A state is a candidate for elimination if its fill is this small, or within twice the given quantile of all fills.
 _NEGLIGIBLE_FILL = 8
@@ -25,7 +27,7 @@ _FILL_QUANTILE = 0.3
 class SparseSystem(NamedTuple):
     """(D - W) x = b, or its transpose if `left`, with D the row sums of W plus the leaks."""
 
-    transitions: sparse.csr_array  # W, with no diagonal
+    transitions: "csr_array"  # W, with no diagonal
     leaks: Floats
     b: Floats  # (states, right-hand sides)
     left: bool
@@ -41,7 +43,7 @@ class BackSubstitution(NamedTuple):
 
     eliminated: Bools
     constant: Floats
-    weights: sparse.csr_array
+    weights: "csr_array"
 
     def expand(self, kept_x: Floats) -> Floats:
         """The solution before the round, from the solution after it."""
@@ -51,7 +53,7 @@ class BackSubstitution(NamedTuple):
         return x
 
 
-def cheapest_independent_states(transitions: sparse.csr_array) -> tuple[Bools, int]:
+def cheapest_independent_states(transitions: "csr_array") -> tuple[Bools, int]:
     """States with no transition between any two, and the most entries that eliminating them adds (their fill)."""
     out_degrees = np.diff(transitions.indptr).astype(np.int64)
     in_degrees = np.bincount(transitions.indices, minlength=transitions.shape[0])
@@ -82,6 +84,8 @@ def _greedy_independent_set(starts: Ints, targets: Ints, candidates: Ints) -> Bo
 
 def eliminate(system: SparseSystem, eliminated: Bools) -> tuple[SparseSystem, BackSubstitution]:
     """One round: the system on the other states, and the way back. A pivot that is too small leaves NaN."""
+    from scipy import sparse
+
     kept = ~eliminated
     kept_rows = system.transitions[kept]
     entering = kept_rows[:, eliminated]  # W_RS

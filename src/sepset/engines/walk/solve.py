@@ -7,25 +7,26 @@ Let Q hold the transitions among some states, and let a state's leak be its prob
 gives hitting probabilities and times, and x (I - Q) = b, the solve on the `left`, gives expected visits. The diagonal
 of Q is never read: 1 - Q(i, i) is summed from the rest of the row, so a probability of 1e-18 is not lost beside 1.
 
-A dense matrix is eliminated (`dense.py`). A sparse one is reduced while that is cheap (`reduction.py`), and a small
-remainder is eliminated. A large remainder is iterated on (`iteration.py`), and if no bound on the error can be proved,
-it is reduced further, as far as memory allows.
+A dense matrix is eliminated (`dense.py`), and so is a narrow band (`banded.py`). Any other sparse one is reduced while
+that is cheap (`reduction.py`), and a small remainder is eliminated. A large remainder is iterated on (`iteration.py`),
+and if no bound on the error can be proved, it is reduced further, as far as memory allows.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import UNIT_ROUNDOFF, Bools, Floats
 from sepset.core.errors import CannotSolve
-from sepset.engines.walk.dense import solve_dense
-from sepset.engines.walk.iteration import UNIT_ROUNDOFF, iterate
+from sepset.engines.walk.banded import solve_if_banded
+from sepset.engines.walk.dense import solve_dense, solve_dense_within
 from sepset.engines.walk.matrices import Matrix, submatrix, without_diagonal
 from sepset.engines.walk.reduction import BackSubstitution, SparseSystem, cheapest_independent_states, eliminate
 
 ACCURACY = 1e-6  # the largest relative error of an iterated solve
 OUT_OF_RANGE = "the chain is held in some states for over 1e280 steps, which is past the range of double precision"
 
+_LEAST_REDUCED = 600  # states. Fewer are eliminated sooner than a round of reduction is made.
 _DENSE_AT_ONCE = 2500  # the most states that are eliminated as a dense matrix with no iteration tried
 _DENSE_AT_MOST = 12_000  # the most that are, when iteration has failed
 _MANY_COLUMNS = 50  # of b. Iteration takes them one by one, where elimination shares its work among them.
@@ -48,8 +49,21 @@ class WalkSolution(NamedTuple):
 
 def solve_within(matrix: Matrix, inside: Bools, b: Floats, *, left: bool = False) -> Floats:
     """(I - Q)^-1 b, or b (I - Q)^-1 if `left`, for Q the part of a stochastic matrix that is `inside`."""
+    if not len(b):
+        return np.zeros(b.shape)
+    if isinstance(matrix, np.ndarray):
+        return _in_range(solve_dense_within(matrix, inside, b, left=left))
+    x = solve_if_banded(matrix, inside, b, left=left)
+    if x is not None and np.isfinite(x).all():
+        return x
     leaks = (matrix @ (~inside).astype(float))[inside]
     return solve(submatrix(matrix, inside, inside), leaks, b, left=left).x
+
+
+def _in_range(x: Floats | None) -> Floats:
+    if x is None:
+        raise CannotSolve(OUT_OF_RANGE)
+    return x
 
 
 def solve(transitions: Matrix, leaks: Floats, b: Floats, *, left: bool = False) -> WalkSolution:
@@ -71,11 +85,11 @@ def _rounding_error(eliminations: int) -> float:
 
 
 def _by_elimination(transitions: Floats, leaks: Floats, b: Floats, *, left: bool) -> WalkSolution:
-    return WalkSolution(solve_dense(transitions, leaks, b, left=left), _rounding_error(len(leaks)))
+    return WalkSolution(_in_range(solve_dense(transitions, leaks, b, left=left)), _rounding_error(len(leaks)))
 
 
 def _solve_sparse(system: SparseSystem) -> WalkSolution:
-    system, rounds = _reduce(system, _CHEAP_GROWTH * system.transitions.nnz, _CHEAP_SHARE)
+    system, rounds = _reduce(system, _CHEAP_GROWTH * system.transitions.nnz, _CHEAP_SHARE, _LEAST_REDUCED)
     if not (np.isfinite(system.leaks).all() and np.isfinite(system.b).all()):
         raise CannotSolve(OUT_OF_RANGE)
 
@@ -83,8 +97,9 @@ def _solve_sparse(system: SparseSystem) -> WalkSolution:
     if _worth_iterating(system):
         solution = _by_iteration(system)
     if solution is None:
-        system, further_rounds = _reduce(system, _LAST_RESORT_ENTRIES, _LAST_RESORT_SHARE)
-        rounds += further_rounds
+        if system.size > _DENSE_AT_ONCE:
+            system, further_rounds = _reduce(system, _LAST_RESORT_ENTRIES, _LAST_RESORT_SHARE, _DENSE_AT_ONCE)
+            rounds += further_rounds
         if system.size > _DENSE_AT_MOST:
             raise CannotSolve(
                 f"this chain is too tangled to eliminate, and iteration could not prove an accuracy of {ACCURACY:g}; "
@@ -100,12 +115,12 @@ def _solve_sparse(system: SparseSystem) -> WalkSolution:
 
 
 def _reduce(
-    system: SparseSystem, most_entries: float, least_share: float
+    system: SparseSystem, most_entries: float, least_share: float, least_size: int
 ) -> tuple[SparseSystem, list[BackSubstitution]]:
     """Run rounds while each takes out `least_share` of the states, and the matrix keeps to `most_entries`."""
     rounds = []
     work = 0
-    while system.size > _DENSE_AT_ONCE and work < _MOST_WORK and np.isfinite(system.leaks).all():
+    while system.size > least_size and work < _MOST_WORK and np.isfinite(system.leaks).all():
         eliminated, fill = cheapest_independent_states(system.transitions)
         if eliminated.mean() < least_share or fill > _FILL_SLACK * most_entries:
             break
@@ -126,6 +141,8 @@ def _worth_iterating(system: SparseSystem) -> bool:
 
 def _by_iteration(system: SparseSystem) -> WalkSolution | None:
     """The solution, or None if the accuracy of some column cannot be proved."""
+    from sepset.engines.walk.iteration import iterate  # which imports SciPy's solvers
+
     diagonal = system.leaks + system.transitions.sum(axis=1)
     transitions = system.transitions.T.tocsr() if system.left else system.transitions
     x = np.empty(system.b.shape)

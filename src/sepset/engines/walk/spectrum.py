@@ -13,17 +13,19 @@ of 400 states, whose spectrum is real, gets a ring of complex values. So the wor
 A block that is too large to hold as a dense matrix goes to `krylov.py`.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from sepset.core.arrays import Array, Bools, Floats, offsets_of
 from sepset.core.checks import check_memory
 from sepset.engines.graphs.classes import CommunicatingClasses
 from sepset.engines.walk.balancing import balanced, without_repeats
-from sepset.engines.walk.krylov import largest_eigenvalues
+from sepset.engines.walk.matrices import Matrix, as_dense
 from sepset.engines.walk.powers import MOST_DENSE_STATES
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 ACCURACY = 1e-6  # the largest error of an eigenvalue that is reported
 
@@ -56,9 +58,7 @@ class Spectrum(NamedTuple):
         return int(np.logical_and.accumulate(sure[:most]).sum())
 
 
-def leading_spectrum(
-    matrix: sparse.csr_array, classes: CommunicatingClasses, in_balance: Bools, count: int
-) -> Spectrum:
+def leading_spectrum(matrix: Matrix, classes: CommunicatingClasses, in_balance: Bools, count: int) -> Spectrum:
     """Sorted eigenvalues, among which are the `count` of largest modulus.
 
     `in_balance` says which classes have detailed balance among their own states. Cost: O(n^3) for a class of up to
@@ -67,6 +67,11 @@ def leading_spectrum(
     closed_periods = classes.periods[classes.closed]
     if closed_periods.sum() >= count:
         return _roots_of_unity(closed_periods.tolist()).sorted()
+
+    if matrix.shape[0] <= MOST_DENSE_STATES:
+        matrix = as_dense(matrix)
+    if len(classes.closed) == 1 and len(classes.of) > 1:
+        return _class_spectrum(matrix, count, is_balanced=bool(in_balance[0])).sorted()
 
     sizes = np.bincount(classes.of)
     alone = sizes[classes.of] == 1
@@ -77,16 +82,22 @@ def leading_spectrum(
     offsets = offsets_of(sizes)
     for number in np.flatnonzero(sizes > 1).tolist():
         members = slice(offsets[number], offsets[number + 1])
-        block = ordered[members, members]
-        if in_balance[number]:
-            symmetric = block.sqrt().multiply(block.T.sqrt()).tocsr()
-            spectra.append(_symmetric_spectrum(symmetric, count))
-        else:
-            spectra.append(_general_spectrum(block, count))
+        spectra.append(_class_spectrum(ordered[members, members], count, is_balanced=bool(in_balance[number])))
 
     values = np.concatenate([spectrum.values for spectrum in spectra])
     errors = np.concatenate([spectrum.errors for spectrum in spectra])
     return Spectrum(values, errors).sorted()
+
+
+def _class_spectrum(block: Matrix, count: int, *, is_balanced: bool) -> Spectrum:
+    if _needs_krylov(block, count):
+        return _spectrum_of_large_class(block, count, is_balanced=is_balanced)
+    size = block.shape[0]
+    check_memory(48 * size**2, f"{count:,} eigenvalues of {size:,} states")
+    if not is_balanced:
+        return _general_spectrum(as_dense(block), count)
+    roots = np.sqrt(as_dense(block))
+    return Spectrum(np.linalg.eigvalsh(roots * roots.T), np.full(size, _ROUNDING_ERROR))
 
 
 def _roots_of_unity(periods: list[int]) -> Spectrum:
@@ -95,31 +106,33 @@ def _roots_of_unity(periods: list[int]) -> Spectrum:
     return Spectrum(values.round(15), np.zeros(len(values)))
 
 
-def _needs_krylov(block: sparse.csr_array, count: int) -> bool:
+def _needs_krylov(block: Matrix, count: int) -> bool:
     """Whether the block is large, and few of its eigenvalues are wanted."""
     size: int = block.shape[0]
     return size > MOST_DENSE_STATES and count < size // _LEAST_STATES_PER_VALUE
 
 
-def _dense_block(block: sparse.csr_array, count: int) -> Floats:
-    """The block as a dense matrix, if there is memory to find all its eigenvalues."""
-    size = block.shape[0]
-    check_memory(48 * size**2, f"{count:,} eigenvalues of {size:,} states")
-    return np.asarray(block.toarray())
+def _spectrum_of_large_class(given: Matrix, count: int, *, is_balanced: bool) -> Spectrum:
+    from scipy import sparse
 
+    from sepset.engines.walk.krylov import largest_eigenvalues
 
-def _symmetric_spectrum(block: sparse.csr_array, count: int) -> Spectrum:
-    if not _needs_krylov(block, count):
-        values = np.linalg.eigvalsh(_dense_block(block, count))
-        return Spectrum(values, np.full(len(values), _ROUNDING_ERROR))
-    extremes = _tridiagonal_extremes(block, count)
+    block = sparse.csr_array(given)
+    if not is_balanced:
+        # The transpose has the same eigenvalues and different rounding, so it serves as the disturbance.
+        values = largest_eigenvalues(block, count, ACCURACY, symmetric=False)
+        of_transpose = largest_eigenvalues(block.T.tocsr(), count, ACCURACY, symmetric=False)
+        return Spectrum(values, _distances(values, of_transpose) + _KRYLOV_ERROR)
+
+    symmetric = block.sqrt().multiply(block.T.sqrt()).tocsr()
+    extremes = _tridiagonal_extremes(symmetric, count)
     if extremes is not None:
         return Spectrum(extremes, np.full(len(extremes), _ROUNDING_ERROR))
-    values = largest_eigenvalues(block, count, ACCURACY, symmetric=True)
+    values = largest_eigenvalues(symmetric, count, ACCURACY, symmetric=True)
     return Spectrum(values, np.full(len(values), _KRYLOV_ERROR))
 
 
-def _tridiagonal_extremes(block: sparse.csr_array, count: int) -> Floats | None:
+def _tridiagonal_extremes(block: "csr_array", count: int) -> Floats | None:
     """The `count` lowest and highest eigenvalues, by bisection; None unless the states lie on a line in some order.
 
     Those of a long queue lie too close together for a Krylov method.
@@ -139,15 +152,8 @@ def _tridiagonal_extremes(block: sparse.csr_array, count: int) -> Floats | None:
     return np.concatenate([lowest, highest])
 
 
-def _general_spectrum(block: sparse.csr_array, count: int) -> Spectrum:
+def _general_spectrum(dense: Floats, count: int) -> Spectrum:
     """The spectrum of a block with no detailed balance."""
-    if _needs_krylov(block, count):
-        # The transpose has the same eigenvalues and different rounding, so it serves as the disturbance.
-        values = largest_eigenvalues(block, count, ACCURACY, symmetric=False)
-        of_transpose = largest_eigenvalues(block.T.tocsr(), count, ACCURACY, symmetric=False)
-        return Spectrum(values, _distances(values, of_transpose) + _KRYLOV_ERROR)
-
-    dense = _dense_block(block, count)
     wanted = min(count, len(dense))
     plain = _spectrum_by_disturbance(dense).sorted()
     if plain.errors[:wanted].max() < _NEGLIGIBLE_ERROR and plain.trusted(wanted) == wanted:
@@ -168,9 +174,8 @@ def _balanced_spectrum(matrix: Floats) -> Spectrum:
 
 def _spectrum_by_disturbance(matrix: Floats) -> Spectrum:
     """All the eigenvalues. The error of each is how far a small random disturbance shifts it."""
-    values = np.linalg.eigvals(matrix)
     noise = np.random.default_rng(0).standard_normal(matrix.shape)
-    disturbed = np.linalg.eigvals(matrix + _DISTURBANCE * noise)
+    values, disturbed = np.linalg.eigvals(np.array([matrix, matrix + _DISTURBANCE * noise]))
     return Spectrum(values, _distances(values, disturbed) + _ROUNDING_ERROR)
 
 

@@ -4,17 +4,30 @@ Fix any state as the root. Then pi(j) / pi(root) is the expected number of visit
 which is one solve on the other states (J. R. Norris, Markov Chains, Cambridge University Press, 1997, section 1.7).
 
 Those ratios overflow if the root is too rare, so the root is a state that seems likely.
+
+A large dense chain that forgets its start within a few steps is simply stepped. Let x be the distribution k steps after
+the root, and let |x P - x| <= e x in every entry. By the last visit to the root in those k steps, x is at most the sum
+of the first k terms of the series for pi / pi(root). The error of x is then at most k e / x(root) of each entry. Rare
+transitions either matter to no entry, or keep some entry growing, and then the solve is made after all.
 """
 
+import math
+
 import numpy as np
-from scipy import sparse
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import UNIT_ROUNDOFF, Floats
+from sepset.core.checks import EXACT_SUM
 from sepset.core.errors import CannotSolve
-from sepset.engines.walk.matrices import Matrix
-from sepset.engines.walk.solve import OUT_OF_RANGE, solve, solve_within
+from sepset.engines.walk.matrices import Matrix, one_row
+from sepset.engines.walk.solve import ACCURACY, OUT_OF_RANGE, solve, solve_within
+from sepset.engines.walk.stepping import step_blocks
 
-_SPARSE_GUESS_STEPS = 30  # A dense matrix takes one, as each step costs n^2.
+_SPARSE_GUESS_STEPS = 15  # A dense matrix takes one, as each step costs n^2.
+_LEAST_STEPPED_STATES = 200
+_STATES_PER_STEP = 30  # Elimination costs about as much as a step for every so many states,
+_LEAST_STEPS = 15  # and as much as this at the least.
+_TRIAL_STEPS = 3  # before the rate at which the steps settle is judged
+_SETTLED = 1e-14  # the relative change in an entry that is only rounding
 _SHORT_HORIZON = 1e5  # steps
 _LONG_HORIZON = 1e100
 _NEAR_UNDERFLOW = 1e-260
@@ -26,8 +39,13 @@ def stationary_distribution(matrix: Matrix) -> Floats:
 
     If a root fails, the next is the state most visited over a longer horizon.
     """
+    root = _likeliest_after_a_few_steps(matrix)
+    if isinstance(matrix, np.ndarray) and len(matrix) >= _LEAST_STEPPED_STATES:
+        settled = _by_stepping(matrix, root)
+        if settled is not None:
+            return settled
     try:
-        return _from_root(matrix, _likeliest_after_a_few_steps(matrix))
+        return _from_root(matrix, root)
     except CannotSolve:
         root = _most_visited(matrix, _SHORT_HORIZON)
     try:
@@ -38,13 +56,38 @@ def stationary_distribution(matrix: Matrix) -> Floats:
     return _from_root(matrix, _most_visited(matrix, _LONG_HORIZON))
 
 
+def _by_stepping(matrix: Floats, root: int) -> Floats | None:
+    """Where steps from the root settle; None as soon as it seems that they would cost more than elimination."""
+    size = len(matrix)
+    most_steps = max(size // _STATES_PER_STEP, _LEAST_STEPS)
+    x = matrix[root]
+    change = math.inf
+    for steps in range(1, most_steps):
+        following = x @ matrix
+        last_change = change
+        change = math.inf
+        if x.min() > _NEAR_UNDERFLOW:
+            change = float(np.abs(following / x - 1).max())
+        if change <= _SETTLED:
+            residual = change + size * UNIT_ROUNDOFF + EXACT_SUM  # with its own rounding, and that of the rows' sums
+            is_proved = 2 * steps * residual <= ACCURACY * x[root]
+            return np.asarray(following / following.sum()) if is_proved else None
+        if steps >= _TRIAL_STEPS:
+            is_shrinking = change < last_change
+            if not is_shrinking or change * (change / last_change) ** (most_steps - steps) > _SETTLED:
+                return None
+        x = following
+    return None
+
+
 def _likeliest_after_a_few_steps(matrix: Matrix) -> int:
-    """The likeliest state after a few steps from the uniform distribution. Half stays put, so that no cycle shows."""
-    steps = _SPARSE_GUESS_STEPS if sparse.issparse(matrix) else 1
-    weights = np.ones(matrix.shape[0])
-    for _ in range(steps):
-        weights = (weights + weights @ matrix) / 2
-    return int(weights.argmax())
+    """The likeliest state in a few steps from the uniform distribution. They are summed, so that no cycle shows."""
+    if isinstance(matrix, np.ndarray):
+        return int(matrix.sum(axis=0).argmax())
+    visits = np.zeros(matrix.shape[0])
+    for block in step_blocks(matrix, np.ones(len(visits)), _SPARSE_GUESS_STEPS):
+        visits += block.sum(axis=0)
+    return int(visits.argmax())
 
 
 def _most_visited(matrix: Matrix, horizon: float) -> int:
@@ -58,14 +101,13 @@ def _from_root(matrix: Matrix, root: int) -> Floats:
     """The expected visits between two visits to the root, normalised."""
     size = matrix.shape[0]
     others = np.arange(size) != root
-    first_step = (~others).astype(float) @ matrix
     visits = np.ones(size)
-    visits[others] = solve_within(matrix, others, first_step[others], left=True)
+    visits[others] = solve_within(matrix, others, one_row(matrix, root)[others], left=True)
     weights = visits / visits.max()
 
     # Past a stretch that underflowed there could be a trap that holds real probability. There is none if the way back
     # to the root is short.
-    if min(weights.min(), visits.min()) < _NEAR_UNDERFLOW:
+    if weights.min() < _NEAR_UNDERFLOW:
         steps_to_root = solve_within(matrix, others, np.ones(size - 1))
         if steps_to_root.max() > _LONGEST_SAFE_RETURN:
             raise CannotSolve(OUT_OF_RANGE)

@@ -1,7 +1,6 @@
 """The stored form of a Markov chain."""
 
 import numpy as np
-from scipy import sparse
 
 from sepset.core.errors import InputError
 from sepset.core.names import Name
@@ -93,5 +92,7 @@ def _read_matrix(record: Matrix | SparseRecord, what: str, most_states: int | No
     indices = record.rows + record.columns
     if indices and (min(indices) < 0 or max(indices) >= record.size):
         raise InputError(f"the rows and columns of {what} must be from 0 to {record.size - 1}")
+    from scipy import sparse
+
     values = read_numbers(record.values, what)
     return sparse.csr_array((values, (record.rows, record.columns)), (record.size, record.size))

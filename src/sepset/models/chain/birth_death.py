@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from sepset.core import checks
 from sepset.core.arrays import Bools, Floats, frozen
@@ -113,8 +112,11 @@ class BirthDeath(Immutable, Shown):
         down = _extended(self.down, count)[1:]
         stays = 1 - np.append(up, 0) - np.append(0, down)
         stays[stays < checks.EXACT_SUM] = 0  # What rounding leaves would make a periodic chain aperiodic.
-        matrix = sparse.diags_array([down, stays, up], offsets=[-1, 0, 1], shape=(count, count))
-        return MarkovChain(matrix if count > DENSE_STATES else matrix.toarray())
+        if count <= DENSE_STATES:
+            return MarkovChain(np.diag(down, -1) + np.diag(stays) + np.diag(up, 1))
+        from scipy import sparse
+
+        return MarkovChain(sparse.diags_array([down, stays, up], offsets=[-1, 0, 1], shape=(count, count)))
 
 
 def _check_state_count(states: int) -> int:

@@ -11,15 +11,20 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from sepset.core import names
-from sepset.core.arrays import Bools, Ints, distinct_rows, offsets_of
+from sepset.core.arrays import Array, Bools, Ints, offsets_of
 from sepset.core.names import Name, counted, listed
-from sepset.core.shards import SequenceShard
+from sepset.core.shards import SequenceShard, ShardedSequences
+from sepset.engines.graphs.rows import CompressedRows
+from sepset.engines.walk import counting
 from sepset.models.chain.coded import MISSING, CodedSequences, encode
 
 MANY_SEQUENCES = 20  # From this many on, each is taken as a case, and its start as telling.
+
+_LEAST_TABLE = 4096  # cells. A table is counted into if it has no more, or no more than a few for each step.
+_CELLS_PER_STEP = 4
+_KEY_LIMIT = 2**63
 
 
 class CountingRules(NamedTuple):
@@ -35,7 +40,7 @@ class CountingRules(NamedTuple):
         cls, symbols: tuple[Name, ...], lengths: Ints, absorbing: Name | Iterable[Name] | None, end: Name | None
     ) -> "CountingRules":
         """The rules for sequences of these lengths, with the user's names checked."""
-        index = names.name_index(symbols)
+        index = {} if absorbing is None else names.name_index(symbols)
         return cls(
             symbols=symbols,
             absorbing=[names.position(state, index, symbols, "state") for state in names.one_or_many(absorbing)],
@@ -48,7 +53,7 @@ class _WeightedSteps(NamedTuple):
     """Sequences, and how many times the transition out of each step was made."""
 
     sequences: CodedSequences
-    multiplicities: Ints | None  # None where each was made once
+    multiplicities: Ints  # (steps,)
 
 
 class ShardTally(NamedTuple):
@@ -62,24 +67,32 @@ class ShardTally(NamedTuple):
     steps_after_absorption: int  # which were left out
 
 
+def tally_shards(
+    data: ShardedSequences,
+    symbols: tuple[Name, ...] | None,
+    absorbing: Name | Iterable[Name] | None,
+    end: Name | None,
+    order: int,
+) -> tuple[ShardTally, CountingRules]:
+    """The tally of all the shards, and the rules that it was made by. By default the symbols are those of the data."""
+    if symbols is None:
+        symbols = tuple(names.sorted_names(data.shards.sum(symbols_in)))
+    rules = CountingRules.of(symbols, data.lengths, absorbing, end)
+    return data.shards.sum(tally_shard, rules, order), rules
+
+
 def symbols_in(shard: SequenceShard) -> set[Name]:
     """The symbols that one shard holds."""
     return set(encode(shard.data).symbols)
 
 
 def tally_shard(shard: SequenceShard, rules: CountingRules, order: int) -> ShardTally:
-    """The tally of one shard, which holds every one of its steps."""
-    return tally(encode(shard.data, rules.symbols), rules, order)
+    """The tally of one shard, for a chain of this order."""
+    return tally(encode(shard.data, rules.symbols), rules, order, mark_starts=order > 1)
 
 
-def tally_shard_compactly(shard: SequenceShard, rules: CountingRules, order: int) -> ShardTally:
-    """The tally of one shard, made small enough to send between processes."""
-    whole = tally_shard(shard, rules, order)
-    return whole._replace(parts=[_distinct_windows(whole.parts[0].sequences, order)])
-
-
-def tally(given: CodedSequences, rules: CountingRules, order: int) -> ShardTally:
-    """Cut each case at its absorption, add the end state and, above order 1, the start marks."""
+def tally(given: CodedSequences, rules: CountingRules, order: int, *, mark_starts: bool) -> ShardTally:
+    """Cut each case at its absorption, add the end state, and count the windows of `order` + 1 steps."""
     followed = given
     if rules.are_cases and rules.absorbing:
         followed = given.until_absorbed(rules.absorbing)
@@ -88,34 +101,78 @@ def tally(given: CodedSequences, rules: CountingRules, order: int) -> ShardTally
         sequences = followed.with_end(rules.end, rules.absorbing)
 
     bins = len(sequences.symbols) + 1
-    openings = np.bincount(followed.codes[followed.first_steps] % bins, minlength=bins)[:-1]
-    closings = np.bincount(followed.codes[followed.last_steps] % bins, minlength=bins)
-    missing_steps = int(np.count_nonzero(sequences.codes == MISSING))
+    openings = np.bincount(followed.codes[followed.first_steps].astype(np.int64) % bins, minlength=bins)[:-1]
+    closings = np.bincount(followed.codes[followed.last_steps].astype(np.int64) % bins, minlength=bins)
+    missing_steps = 0 if sequences.is_complete else int(np.count_nonzero(sequences.codes == MISSING))
     steps = len(sequences.codes) - missing_steps
     steps_after_absorption = len(given.codes) - len(followed.codes)
 
-    if order > 1:
+    if mark_starts:
         sequences = sequences.with_start_marks()
-    parts = [_WeightedSteps(sequences, None)]
+    parts = [_distinct_windows(sequences, order + 1)]
     return ShardTally(parts, openings, closings, steps, missing_steps, steps_after_absorption)
 
 
-def _distinct_windows(sequences: CodedSequences, order: int) -> _WeightedSteps:
-    """Each distinct window of `order` + 1 steps once, as a sequence, with its count on its last transition."""
-    last_steps = np.flatnonzero(sequences.transitions_seen()) + 1
-    steps_before = last_steps - np.repeat(sequences.offsets[:-1], sequences.lengths)[last_steps]
-    columns = []
-    for back in range(order, -1, -1):
-        codes = sequences.codes[np.maximum(last_steps - back, 0)]
-        columns.append(np.where(steps_before >= back, codes, MISSING))
-    windows = np.column_stack(columns)
+def _distinct_windows(sequences: CodedSequences, length: int) -> _WeightedSteps:
+    """Each distinct window of so many steps once, as a sequence, with its count on its last transition.
 
-    chosen, kinds = distinct_rows(windows)
-    multiplicities = np.zeros((len(chosen), order + 1), np.int64)
-    multiplicities[:, -2] = np.bincount(kinds)
-    offsets = np.arange(len(chosen) + 1) * (order + 1)
-    distinct = CodedSequences(sequences.symbols, windows[chosen].reshape(-1), offsets)
-    return _WeightedSteps(distinct, multiplicities.reshape(-1))
+    All that follows then costs the same however long the data is. Where that would be no shorter, the steps are kept.
+    """
+    base = len(sequences.symbols) + 2  # A digit is a missing step, a symbol or the start mark.
+    if base**length < _KEY_LIMIT:
+        keys, counts = _count_windows(sequences, base, length)
+        if len(keys) * length <= len(sequences.codes):
+            windows = keys[:, None] // base ** np.arange(length - 1, -1, -1) % base - 1
+            multiplicities = np.zeros(windows.shape, np.int64)
+            multiplicities[:, -2] = counts
+            distinct = CodedSequences(sequences.symbols, windows.reshape(-1), np.arange(0, windows.size + 1, length))
+            return _WeightedSteps(distinct, multiplicities.reshape(-1))
+    widened = sequences._replace(codes=sequences.codes.astype(np.int64))
+    return _WeightedSteps(widened, np.ones(len(sequences.codes), np.int64))
+
+
+def _count_windows(sequences: CodedSequences, base: int, length: int) -> tuple[Ints, Ints]:
+    """The windows that occur, as `counting.window_keys` numbers them, and how often each does."""
+    codes = sequences.codes
+    if length > 2 or not _fits_a_table(base**length, len(codes)):
+        return _totals_by_key(counting.window_keys(codes, sequences.offsets, base, length), None, base**length)
+    table = _pair_table(sequences, base)
+    (keys,) = table.nonzero()
+    return keys, table[keys]
+
+
+def count_transitions(sequences: CodedSequences) -> Ints | None:
+    """(symbols, symbols): how often each follows each. None if that table is large beside the data."""
+    base = len(sequences.symbols) + 1
+    if not _fits_a_table(base**2, len(sequences.codes)):
+        return None
+    return _pair_table(sequences, base).reshape(base, base)[1:, 1:]
+
+
+def _pair_table(sequences: CodedSequences, base: int) -> Ints:
+    """`counting.count_pairs`, less the last step of each sequence with the first of the next."""
+    codes = sequences.codes
+    table = counting.count_pairs(codes, base)
+    if len(sequences.offsets) > 2:
+        joints = sequences.first_steps[1:]
+        np.subtract.at(table, (codes[joints - 1].astype(np.int64) + 1) * base + codes[joints] + 1, 1)
+    return table
+
+
+def _fits_a_table(cells: int, steps: int) -> bool:
+    return cells <= max(_LEAST_TABLE, _CELLS_PER_STEP * steps)
+
+
+def _totals_by_key(keys: Ints, weights: Ints | None, key_range: int) -> tuple[Ints, Array]:
+    """The keys that occur, in order, and the sum of each one's weights, which are positive and by default 1."""
+    if _fits_a_table(key_range, len(keys)):
+        table = np.bincount(keys, weights, key_range)
+        (distinct,) = table.nonzero()
+        return distinct, table[distinct]
+    if weights is None:
+        return np.unique(keys, return_counts=True)
+    distinct, kinds = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(kinds, weights)
 
 
 class SelectedTransitions(NamedTuple):
@@ -141,7 +198,8 @@ def select_transitions(total: ShardTally, rules: CountingRules, *, smoothed: boo
     repeats = np.bincount(sources[seen & ~changes], minlength=n_symbols + 1)[:n_symbols] > 0
 
     named = np.zeros(n_symbols, bool)
-    named[rules.absorbing] = True
+    if rules.absorbing:
+        named[rules.absorbing] = True
     added_ends = np.zeros(n_symbols, np.int64)  # how often the end state was put after each symbol
     if rules.end is not None:
         named[sequences.symbols.index(rules.end)] = True
@@ -151,9 +209,9 @@ def select_transitions(total: ShardTally, rules: CountingRules, *, smoothed: boo
     inferred = never_left & _look_like_outcomes(repeats, total.closings[:-1], rules, smoothed=smoothed)
     absorbing = named | inferred
 
-    counted_transitions = seen.copy()
-    if named.any():
-        counted_transitions &= ~np.append(named, False)[sources]
+    counted_transitions = seen
+    if rules.absorbing or rules.end is not None:
+        counted_transitions = seen & ~np.append(named, False)[sources]
         # A sequence that stops in an absorbing symbol does not go on to the end state.
         counted_transitions &= ~(changes & np.append(inferred, False)[sources])
 
@@ -187,21 +245,19 @@ def _look_like_outcomes(repeats: Bools, closings: Ints, rules: CountingRules, *,
 def _joined(parts: list[_WeightedSteps]) -> tuple[CodedSequences, Ints]:
     """The sequences of all the shards, and the multiplicity of each transition."""
     first = parts[0].sequences
-    if parts[0].multiplicities is None:  # Data in memory is one shard.
-        return first, np.broadcast_to(np.int64(1), len(first.codes))[:-1]
+    if len(parts) == 1:
+        return first, parts[0].multiplicities[:-1]
     codes = np.concatenate([part.sequences.codes for part in parts])
     lengths = np.concatenate([part.sequences.lengths for part in parts])
-    multiplicities = np.concatenate([part.multiplicities for part in parts if part.multiplicities is not None])
+    multiplicities = np.concatenate([part.multiplicities for part in parts])
     return CodedSequences(first.symbols, codes, offsets_of(lengths)), multiplicities[:-1]
 
 
-def count_pairs(rows: Ints, columns: Ints, multiplicities: Ints, shape: tuple[int, int]) -> sparse.csr_array:
-    """A table of how often each row occurs with each column."""
-    cells = shape[0] * shape[1]
-    if cells <= len(rows):  # Counting into a dense table needs no sort.
-        table = np.bincount(rows * shape[1] + columns, multiplicities, cells)
-        return sparse.csr_array(table.astype(np.int64).reshape(shape))
-    return sparse.csr_array((multiplicities, (rows, columns)), shape)
+def count_pairs(rows: Ints, columns: Ints, multiplicities: Ints, shape: tuple[int, int]) -> CompressedRows:
+    """A table of how often each row occurs with each column, from multiplicities that are positive."""
+    keys, counts = _totals_by_key(rows * shape[1] + columns, multiplicities, shape[0] * shape[1])
+    sources, targets = np.divmod(keys, shape[1])
+    return CompressedRows.of_entries(sources, targets, counts.astype(np.float64, copy=False), shape[0])
 
 
 def _notes_on_steps(total: ShardTally, exits_from_named: int) -> list[str]:
@@ -227,7 +283,7 @@ def _notes_on_symbols(
     ]
     notes = []
     for chosen, treatment in treatments:
-        if chosen.any():
+        if np.count_nonzero(chosen):
             chosen_symbols = [symbols[code] for code in np.flatnonzero(chosen).tolist()]
             notes.append(f"{treatment}: {listed(chosen_symbols)}")
     return notes

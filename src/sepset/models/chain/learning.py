@@ -11,14 +11,23 @@ become states at a higher order.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from sepset.core.arrays import Bools, Floats, Ints
+from sepset.core.arrays import Array, Bools, Floats, Ints, offsets_of
 from sepset.core.checks import check_memory
 from sepset.core.errors import InputError
 from sepset.core.names import Name
+from sepset.engines.graphs.rows import CompressedRows
 from sepset.engines.walk.matrices import Matrix
-from sepset.models.chain.counting import CountingRules, SelectedTransitions, ShardTally, count_pairs, select_transitions
+from sepset.models.chain.coded import CodedSequences
+from sepset.models.chain.counting import (
+    CountingRules,
+    SelectedTransitions,
+    ShardTally,
+    count_pairs,
+    count_transitions,
+    select_transitions,
+    tally,
+)
 from sepset.models.chain.histories import NO_RUN, History, HistoryStates, SymbolRuns, as_states, find_runs, history_name
 
 DENSE_STATES = 1000  # A chain that we build with more states is sparse.
@@ -38,6 +47,44 @@ class ChainEstimate(NamedTuple):
     notes: list[str]
 
 
+def require_steps(lengths: Ints) -> None:
+    """Refuse sequences that are all empty."""
+    if not np.count_nonzero(lengths):
+        raise InputError(NOTHING_TO_LEARN)
+
+
+def estimate_in_memory(data: CodedSequences, rules: CountingRules, order: int, smoothing: float) -> ChainEstimate:
+    """The chain that some sequences give."""
+    is_plain = order == 1 and data.is_complete and not rules.absorbing and rules.end is None
+    counts = count_transitions(data) if is_plain and len(data.symbols) <= DENSE_STATES else None
+    if counts is not None:
+        departures = counts.sum(axis=1)
+        if not np.count_nonzero(departures == counts.diagonal()):
+            return _plain_estimate(data, counts, departures, smoothing, are_cases=rules.are_cases)
+    return estimate(tally(data, rules, order, mark_starts=order > 1), rules, order, smoothing)
+
+
+def _plain_estimate(
+    data: CodedSequences, counts: Ints, departures: Ints, smoothing: float, *, are_cases: bool
+) -> ChainEstimate:
+    """`estimate` where every symbol is seen to be left, so that none absorbs and no row is empty."""
+    n_symbols = len(counts)
+    transitions = (counts + smoothing) / (departures + n_symbols * smoothing)[:, None]
+    openings = np.bincount(data.codes[data.first_steps], minlength=n_symbols)
+    visits = None if are_cases else counts.sum(axis=0) + openings
+    initial = _initial_distribution(openings, visits, smoothing, n_symbols)
+    return ChainEstimate(
+        states=list(data.symbols),
+        histories=None,
+        transitions=transitions,
+        counts=counts,
+        initial=initial,
+        log_likelihood=_log_likelihood(counts, transitions) + _log_likelihood(openings, initial),
+        steps=len(data.codes),
+        notes=[],
+    )
+
+
 def estimate(total: ShardTally, rules: CountingRules, order: int, smoothing: float) -> ChainEstimate:
     """The chain that the tally of all the data gives."""
     data = select_transitions(total, rules, smoothed=smoothing > 0)
@@ -48,21 +95,17 @@ def estimate(total: ShardTally, rules: CountingRules, order: int, smoothing: flo
     # A few sequences with no outcome are windows on a process that goes on, so their starts are steps like any other.
     starts_are_special = rules.are_cases or bool(data.absorbing.any())
     runs, counts, longest_run_counts = _count_runs(data, order, starts_are_special=starts_are_special)
+    departures = counts.row_sums()
     next_symbol = _next_symbol_probabilities(counts, runs, data.absorbing, smoothing)
 
     if order == 1:
         states = HistoryStates(np.arange(len(symbols)), np.arange(len(symbols)), histories=None)
     else:
-        states = as_states(runs, counts.sum(axis=1), symbols)
+        states = as_states(runs, departures.astype(np.int64), symbols)
 
-    initial_weights = total.openings + smoothing
-    if not starts_are_special:
-        # One imagined sequence starts where the chain spends its time, so that new data may open in any symbol.
-        visits = counts[: len(symbols)].sum(axis=1) + total.closings[:-1]
-        initial_weights = initial_weights + visits / visits.sum()
-    initial = None
-    if initial_weights.any():
-        initial = np.pad(initial_weights / initial_weights.sum(), (0, len(states.run_of_state) - len(symbols)))
+    visits = None if starts_are_special else departures[: len(symbols)] + total.closings[:-1]
+    initial = _initial_distribution(total.openings, visits, smoothing, len(states.run_of_state))
+    log_likelihood = _log_likelihood_of_runs(longest_run_counts, next_symbol, len(symbols))
 
     return ChainEstimate(
         states=list(symbols if states.histories is None else map(history_name, states.histories)),
@@ -70,7 +113,7 @@ def estimate(total: ShardTally, rules: CountingRules, order: int, smoothing: flo
         transitions=_between_states(next_symbol, runs, states),
         counts=_between_states(counts, runs, states),
         initial=initial,
-        log_likelihood=_log_likelihood(longest_run_counts, next_symbol, total.openings, initial),
+        log_likelihood=log_likelihood + _log_likelihood(total.openings, initial),
         steps=data.steps,
         notes=data.notes,
     )
@@ -80,8 +123,8 @@ class _RunCounts(NamedTuple):
     """How often each symbol follows each run. Both tables are (runs, symbols)."""
 
     runs: SymbolRuns
-    every_run: sparse.csr_array  # with a transition counted for each run that ends where it starts
-    longest_run: sparse.csr_array  # with it counted only for the longest, which is the state that the chain is in
+    every_run: CompressedRows  # with a transition counted for each run that ends where it starts
+    longest_run: CompressedRows  # with it counted only for the longest, which is the state that the chain is in
 
 
 def _count_runs(data: SelectedTransitions, order: int, *, starts_are_special: bool) -> _RunCounts:
@@ -95,11 +138,11 @@ def _count_runs(data: SelectedTransitions, order: int, *, starts_are_special: bo
     runs, runs_by_length = find_runs(codes, within_runs, order, absorbing)
     made = between_symbols & (data.multiplicities > 0)
 
-    def count_after(runs_at_steps: list[Ints]) -> sparse.csr_array:
+    def count_after(runs_at_steps: list[Ints]) -> CompressedRows:
         sources = []
         steps = []
         for run_at_step in runs_at_steps:
-            steps.append(np.flatnonzero(made & (run_at_step[:-1] != NO_RUN)))
+            steps.append((made & (run_at_step[:-1] != NO_RUN)).nonzero()[0])
             sources.append(run_at_step[steps[-1]])
         all_steps = np.concatenate(steps)
         shape = (runs.size, n_symbols)
@@ -113,68 +156,100 @@ def _count_runs(data: SelectedTransitions, order: int, *, starts_are_special: bo
 
 
 def _next_symbol_probabilities(
-    counts: sparse.csr_array, runs: SymbolRuns, absorbing: Bools, smoothing: float
-) -> sparse.csr_array:
+    counts: CompressedRows, runs: SymbolRuns, absorbing: Bools, smoothing: float
+) -> CompressedRows:
     """(runs, symbols): P(next symbol | run).
 
     A run that was never followed takes the counts of its longest suffix that was, or else the overall counts of next
     symbols. An absorbing symbol is followed by itself.
     """
-    n_runs, n_symbols = counts.shape
-    # Each run takes one row of this pool: a row of counts, or the overall counts, or a row of the identity.
-    overall = sparse.csr_array(counts[:n_symbols].sum(axis=0)[None, :])
-    pool = sparse.vstack([counts, overall, sparse.eye_array(n_symbols)], format="csr")
-    overall_row = n_runs
-    first_identity_row = n_runs + 1
+    n_runs = counts.n_rows
+    n_symbols = len(absorbing)
+    weights = counts
+    if np.count_nonzero(absorbing) or np.count_nonzero(counts.lengths) < n_runs:
+        weights = _with_every_row_filled(counts, runs, absorbing)
+    if smoothing:
+        _check_size(n_runs, n_runs * n_symbols)
+        table = weights.to_dense(n_symbols) + smoothing
+        absorbing_symbols = np.flatnonzero(absorbing)
+        table[absorbing_symbols] = 0
+        table[absorbing_symbols, absorbing_symbols] = 1
+        weights = CompressedRows.of(table)
+
+    totals = weights.row_sums()
+    if np.count_nonzero(totals) < n_runs:
+        raise InputError("every transition starts in an absorbing state, so there is nothing to learn from")
+    return weights._replace(weights=weights.weights / totals.repeat(weights.lengths))
+
+
+def _with_every_row_filled(counts: CompressedRows, runs: SymbolRuns, absorbing: Bools) -> CompressedRows:
+    """Each run takes one row of a pool: a row of counts, or the overall counts, or a row of the identity."""
+    n_symbols = len(absorbing)
+    of_symbols = slice(counts.starts[n_symbols])
+    overall = np.bincount(counts.targets[of_symbols], counts.weights[of_symbols], n_symbols)
+    (followers,) = overall.nonzero()
+    pool = CompressedRows(
+        starts=offsets_of(np.concatenate([counts.lengths, [len(followers)], np.ones(n_symbols, np.int64)])),
+        targets=np.concatenate([counts.targets, followers, np.arange(n_symbols)]),
+        weights=np.concatenate([counts.weights, overall[followers], np.ones(n_symbols)]),
+    )
+    overall_row = counts.n_rows
+    first_identity_row = overall_row + 1
 
     chosen_rows = _longest_followed_suffixes(counts, runs)
     chosen_rows[chosen_rows == NO_RUN] = overall_row
     absorbing_symbols = np.flatnonzero(absorbing)
     chosen_rows[absorbing_symbols] = first_identity_row + absorbing_symbols
+    _check_size(counts.n_rows, pool.lengths[chosen_rows].sum(dtype=float))
+    return pool.take(chosen_rows)
 
-    entries = n_runs * n_symbols if smoothing else np.diff(pool.indptr)[chosen_rows].sum(dtype=float)
+
+def _check_size(n_runs: int, entries: float) -> None:
     check_memory(64 * entries, f"a chain of {n_runs:,} states with {entries:,.0f} possible transitions")
-    weights = pool[chosen_rows]
-    if smoothing:
-        added = np.where(chosen_rows < first_identity_row, smoothing, 0.0)
-        weights = sparse.csr_array(weights.toarray() + added[:, None])
-
-    totals = weights.sum(axis=1)
-    if not totals.all():
-        raise InputError("every transition starts in an absorbing state, so there is nothing to learn from")
-    weights.data = weights.data / np.repeat(totals, np.diff(weights.indptr))
-    return weights
 
 
-def _longest_followed_suffixes(counts: sparse.csr_array, runs: SymbolRuns) -> Ints:
+def _longest_followed_suffixes(counts: CompressedRows, runs: SymbolRuns) -> Ints:
     """For each run, itself or its longest suffix that was ever followed by a symbol; `NO_RUN` if none was."""
-    settled = np.append(np.diff(counts.indptr) > 0, True)  # The last entry is for `NO_RUN`.
+    settled = np.append(counts.lengths > 0, True)  # The last entry is for `NO_RUN`.
     suffixes = np.arange(runs.size)
     while not settled[suffixes].all():
         suffixes = np.where(settled[suffixes], suffixes, runs.suffix[suffixes])
     return suffixes
 
 
-def _log_likelihood(
-    counts: sparse.csr_array, next_symbol: sparse.csr_array, openings: Ints, initial: Floats | None
-) -> float:
-    """The log-likelihood of the counted transitions and openings."""
-    log_likelihood = 0.0
-    entries = counts.tocoo()
-    if entries.nnz:
-        log_likelihood += float(entries.data @ np.log(next_symbol[entries.row, entries.col]))
-    if initial is not None:
-        opened = np.flatnonzero(openings)
-        log_likelihood += float(openings[opened] @ np.log(initial[opened]))
-    return log_likelihood
+def _initial_distribution(openings: Ints, visits: Array | None, smoothing: float, n_states: int) -> Floats | None:
+    """From how often each symbol opens a sequence; and from its `visits`, where starts are steps like any other."""
+    weights = openings + smoothing
+    if visits is not None:
+        # One imagined sequence starts where the chain spends its time, so that new data may open in any symbol.
+        weights = weights + visits / visits.sum()
+    if not np.count_nonzero(weights):
+        return None
+    initial = np.zeros(n_states)
+    initial[: len(weights)] = weights / weights.sum()
+    return initial
 
 
-def _between_states(by_symbol: sparse.csr_array, runs: SymbolRuns, states: HistoryStates) -> Matrix:
+def _log_likelihood_of_runs(counts: CompressedRows, next_symbol: CompressedRows, n_symbols: int) -> float:
+    keys = next_symbol.sources * n_symbols + next_symbol.targets
+    places = keys.searchsorted(counts.sources * n_symbols + counts.targets)
+    return _log_likelihood(counts.weights, next_symbol.weights[places])
+
+
+def _log_likelihood(counts: Array, probabilities: Floats | None) -> float:
+    """The sum of count x log probability, over what was seen."""
+    if probabilities is None:
+        return 0.0
+    seen = counts.nonzero()
+    return float((counts[seen] * np.log(probabilities[seen])).sum())
+
+
+def _between_states(by_symbol: CompressedRows, runs: SymbolRuns, states: HistoryStates) -> Matrix:
     """A (runs, symbols) matrix as (states, states)."""
     size = len(states.run_of_state)
-    entries = by_symbol[states.run_of_state].tocoo()
-    next_runs = runs.successors(states.run_of_state[entries.row], entries.col)
-    matrix = sparse.csr_array((entries.data, (entries.row, states.state_of_run[next_runs])), (size, size))
-    if size <= DENSE_STATES:
-        return matrix.toarray()
-    return matrix
+    matrix = by_symbol
+    if states.histories is not None:
+        entries = by_symbol.take(states.run_of_state)
+        next_runs = runs.successors(states.run_of_state[entries.sources], entries.targets)
+        matrix = entries._replace(targets=states.state_of_run[next_runs])
+    return matrix.to_dense(size) if size <= DENSE_STATES else matrix.to_scipy()

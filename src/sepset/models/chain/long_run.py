@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
-from scipy import sparse
 
 from sepset.core.arrays import Floats, Ints, log_of
 from sepset.core.checks import check_memory
 from sepset.core.errors import CannotSolve, InputError
 from sepset.core.names import Name, listed
 from sepset.engines.graphs.classes import reachable
+from sepset.engines.graphs.rows import CompressedRows
 from sepset.engines.walk.log_solve import SAFE_SHARE, log_solve_within
 from sepset.engines.walk.solve import solve_within
 from sepset.models.chain.passage import transient_visits
@@ -23,7 +23,7 @@ _PHASE_TOLERANCE = 1e-9  # the relative difference at which the phases of a peri
 
 def require_one_end(chain: ChainStructure, states: Sequence[Name], consequence: str) -> None:
     """Refuse a chain with several recurrent classes. `consequence` ends the message."""
-    if len(chain.ends) > 1:
+    if not chain.is_irreducible and len(chain.ends) > 1:
         examples = listed([states[chain.members[end][0]] for end in chain.ends[:_MOST_EXAMPLES]])
         raise InputError(f"the chain has {len(chain.ends):,} recurrent classes (those of {examples}), so {consequence}")
 
@@ -51,7 +51,9 @@ def limit_from(chain: ChainStructure, states: Sequence[Name], start: Floats, *, 
 def _refuse_cycling(chain: ChainStructure, states: Sequence[Name], start: Floats) -> None:
     """A start that leads to a periodic class has a limit only if it makes that class's phases equally likely."""
     periods = chain.classes.periods
-    reached_ends = np.unique(chain.classes.of[reachable(chain.rows, start > 0) & chain.recurrent])
+    if periods.max() <= 1:
+        return
+    reached_ends = np.unique(chain.classes.of[reachable(chain.outward, start > 0) & chain.recurrent])
     for end in reached_ends[periods[reached_ends] > 1].tolist():
         probabilities = _phase_probabilities(chain, start, end)
         if np.ptp(probabilities) > _PHASE_TOLERANCE * probabilities.max():
@@ -76,6 +78,8 @@ def _arrivals_by_time(chain: ChainStructure, start: Floats, period: int) -> Floa
 
     It is found from the same walk, joined to a clock that counts modulo the period.
     """
+    from scipy import sparse
+
     check_memory(24 * period * chain.rows.nnz, "following the phases of this periodic chain")
     clock = sparse.eye_array(period, k=1) + sparse.eye_array(period, k=1 - period)
     with_clock = sparse.csr_array(sparse.kron(clock, chain.rows))
@@ -89,19 +93,19 @@ def _arrivals_by_time(chain: ChainStructure, start: Floats, period: int) -> Floa
     return arrivals
 
 
-def time_reversed(chain: ChainStructure) -> sparse.csr_array:
+def time_reversed(chain: ChainStructure) -> CompressedRows:
     """P*(i, j) = pi(j) P(j, i) / pi(i), for a chain with no transient state.
 
     It is worked in logs, as only ratios of pi matter and pi itself may underflow.
     """
-    columns = chain.columns
-    row_starts = columns.indptr[:-1]
-    row_lengths = np.diff(columns.indptr)
-    log_flows = _log_stationary_weights(chain)[columns.indices] + np.log(columns.data)
+    inward = chain.inward
+    row_starts = inward.starts[:-1]
+    row_lengths = inward.lengths
+    log_flows = _log_stationary_weights(chain)[inward.targets] + np.log(inward.weights)
     largest = np.maximum.reduceat(log_flows, row_starts)
     flows = np.exp(log_flows - np.repeat(largest, row_lengths))
     totals = np.add.reduceat(flows, row_starts)
-    return sparse.csr_array((flows / np.repeat(totals, row_lengths), columns.indices, columns.indptr), columns.shape)
+    return inward._replace(weights=flows / np.repeat(totals, row_lengths))
 
 
 def _log_stationary_weights(chain: ChainStructure) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from sepset.core.arrays import Array, Floats
 from sepset.core.errors import CannotSolve, InputError, TooLarge
 from sepset.engines.walk.matrices import as_dense
-from sepset.engines.walk.powers import MOST_DENSE_STATES, first_power_that
+from sepset.engines.walk.powers import MOST_DENSE_STATES, first_power_that, product
 from sepset.engines.walk.solve import solve_within
 from sepset.engines.walk.spectrum import Spectrum, leading_spectrum
 from sepset.models.chain.process import SymbolProcess
@@ -28,7 +28,7 @@ _LEAST_INVERSE_EIGENVALUE = 100  # The smaller ones belong to eigenvalues of P t
 
 def eigenvalues(chain: ChainStructure, count: int) -> Array:
     """The `count` eigenvalues of largest modulus."""
-    spectrum = leading_spectrum(chain.rows, chain.classes, chain.in_balance, count)
+    spectrum = leading_spectrum(chain.matrix, chain.classes, chain.in_balance, count)
     return _trusted_values(spectrum, least=count, most=count)
 
 
@@ -53,7 +53,7 @@ def measure(process: SymbolProcess, limit: Floats, distance: float) -> Mixing:
     chain = process.structure
     is_small = chain.size <= MOST_DENSE_STATES
     count = _EIGENVALUES_SHOWN if is_small else 2
-    spectrum = leading_spectrum(chain.rows, chain.classes, chain.in_balance, count)
+    spectrum = leading_spectrum(chain.matrix, chain.classes, chain.in_balance, count)
     values = _trusted_values(spectrum, least=2, most=count)
     steps = _mixing_time(process, limit, distance) if is_small else None
     return Mixing(values, _spectral_gap(chain, spectrum, limit), steps, distance)
@@ -116,6 +116,6 @@ def first_positive_power(process: SymbolProcess) -> int | None:
         return bool(process.by_symbol(pattern).all())
 
     def pattern_product(first: Floats, second: Floats) -> Floats:
-        return np.minimum(first @ second, 1)
+        return np.minimum(product(first, second), 1)
 
     return first_power_that(is_positive, np.sign(as_dense(process.structure.matrix)), pattern_product)

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from sepset.core import checks, labels, names
-from sepset.core.arrays import Array, Bools, Floats, Ints, log_of
+from sepset.core.arrays import Array, Bools, Floats, Ints, frozen, log_of
 from sepset.core.errors import InputError
 from sepset.core.frames import FrameLike
 from sepset.core.immutable import Immutable
@@ -21,13 +20,16 @@ from sepset.core.shards import PartitionedTable, ShardedSequences
 from sepset.engines.walk import powers
 from sepset.engines.walk.matrices import Matrix
 from sepset.models.chain import counting, learning, long_run, mixing, order_test, passage, paths, validation
-from sepset.models.chain.coded import CodedSequences, encode
+from sepset.models.chain.coded import CodedSequences, encode, read
 from sepset.models.chain.histories import History, any_past, state_after
 from sepset.models.chain.intervals import wilson_intervals
 from sepset.models.chain.process import SymbolProcess
 from sepset.models.chain.results import Absorption, ChainForecast, ChainIntervals, CommunicatingClass, Mixing, OrderTest
 from sepset.models.chain.structure import ChainStructure
 from sepset.models.shown import Shown
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
 
 Start: TypeAlias = Name | Mapping[Any, float] | ArrayLike  # a state, a dict of state to probability, or a vector
 StateNames: TypeAlias = Name | Iterable[Name]  # one state, several, or True or False for each
@@ -59,13 +61,13 @@ class MarkovChain(Immutable, Shown):
 
     def __init__(
         self,
-        transitions: ArrayLike | sparse.sparray | FrameLike,
+        transitions: "ArrayLike | sparray | FrameLike",
         states: Iterable[Name] | None = None,
         initial: Start | None = None,
         *,
         orientation: str = "rows",
         histories: Sequence[Sequence[Name]] | None = None,
-        counts: ArrayLike | sparse.sparray | None = None,
+        counts: "ArrayLike | sparray | None" = None,
         source: Source | None = None,
         report: FitReport | None = None,
     ) -> None:
@@ -122,7 +124,7 @@ class MarkovChain(Immutable, Shown):
             data = as_sequences(x, self.source)
             sources.append(data.source)
             index = data.index_ahead(steps)
-            now = self._distribution_after(self._encode(data, unknown))
+            now = self._distribution_after(encode(data, self.symbols, skip_unknown=names.skips_unknown(unknown)))
         distributions = paths.symbol_distributions(self.process, now, steps)
         notes = spacing_notes(*sources)
         return ChainForecast(self.symbols, distributions[1:], now=distributions[0], notes=notes, index=index)
@@ -132,8 +134,8 @@ class MarkovChain(Immutable, Shown):
 
         Missing steps are summed over. With `unknown="missing"`, so are symbols that the chain does not know.
         """
-        log_initial = None if self.initial is None else log_of(self.initial[: len(self.symbols)])
-        return paths.log_likelihoods(self.process, log_initial, self._encode(as_sequences(x, self.source), unknown))
+        coded, _ = read(x, self.symbols, self.source, skip_unknown=names.skips_unknown(unknown))
+        return paths.log_likelihoods(self.process, self._log_initial, coded)
 
     def log_likelihood(self, x: SequenceData, *, unknown: str = "error") -> float:
         """The sum of `log_likelihoods`."""
@@ -155,10 +157,12 @@ class MarkovChain(Immutable, Shown):
         """
         if start is None and self.initial is None:
             size = len(self.states)
-            start = self.structure.stationary if self.structure.is_irreducible else np.full(size, 1 / size)
+            first = self.structure.stationary if self.structure.is_irreducible else np.full(size, 1 / size)
+        else:
+            first = self._start(start)
         lengths = checks.sample_lengths(steps, cells=4)
-        codes = paths.sample_symbols(self.process, self._start(start), lengths, checks.generator(seed))
-        symbols = names.decode(codes, self.symbols)
+        codes = paths.sample_symbols(self.process, first, lengths, checks.generator(seed))
+        symbols = codes if self._symbol_array is None else self._symbol_array[codes]
         if isinstance(plain_value(steps), Iterable):
             return Sequences(symbols, lengths)
         return symbols
@@ -209,7 +213,8 @@ class MarkovChain(Immutable, Shown):
         if self.is_reversible:
             return MarkovChain(self.transitions, self.states)
         backwards = long_run.time_reversed(self.structure)
-        return MarkovChain(backwards if sparse.issparse(self.transitions) else backwards.toarray(), self.states)
+        is_dense = isinstance(self.transitions, np.ndarray)
+        return MarkovChain(backwards.to_dense(len(self.states)) if is_dense else backwards.to_scipy(), self.states)
 
     # The long run. Each vector has an entry for each state; or with `by_symbol`, for each of `symbols`.
 
@@ -270,7 +275,7 @@ class MarkovChain(Immutable, Shown):
         wanted = self._targets(targets)
         barred = self._state_mask(avoid)
         both = wanted & barred
-        if both.any():
+        if np.count_nonzero(both):
             raise InputError(f"{self.states[both.argmax()]!r} is both a target and to be avoided")
         return passage.hitting_probabilities(self.structure, wanted, barred)
 
@@ -347,19 +352,23 @@ class MarkovChain(Immutable, Shown):
                 outcome. With `absorbing` too, the only other states that absorb are those that repeat to the end of
                 several sequences.
         """
-        data = ShardedSequences.of(sequences)
-        given = names.sorted_names(data.shards.sum(counting.symbols_in)) if states is None else list(states)
-        symbols = names.check_names(given, len(given), "state")
-        if not data.lengths.any():
-            raise InputError(learning.NOTHING_TO_LEARN)
         order = validation.check_order(order)
-        rules = counting.CountingRules.of(symbols, data.lengths, absorbing, end)
-
-        tally_shard = (
-            counting.tally_shard_compactly if isinstance(sequences, PartitionedTable) else counting.tally_shard
-        )
-        total = data.shards.sum(tally_shard, rules, order)
-        estimate = learning.estimate(total, rules, order, checks.non_negative(smoothing, "smoothing"))
+        smoothing = checks.non_negative(smoothing, "smoothing")
+        symbols = None
+        if states is not None:
+            given = list(states)
+            symbols = names.check_names(given, len(given), "state")
+        if isinstance(sequences, PartitionedTable):
+            shards = ShardedSequences.of(sequences)
+            source = shards.source
+            learning.require_steps(shards.lengths)
+            total, rules = counting.tally_shards(shards, symbols, absorbing, end, order)
+            estimate = learning.estimate(total, rules, order, smoothing)
+        else:
+            coded, source = read(sequences, symbols)
+            learning.require_steps(coded.lengths)
+            rules = counting.CountingRules.of(coded.symbols, coded.lengths, absorbing, end)
+            estimate = learning.estimate_in_memory(coded, rules, order, smoothing)
         report = FitReport(
             log_likelihood=estimate.log_likelihood,
             objective=estimate.log_likelihood,
@@ -368,7 +377,7 @@ class MarkovChain(Immutable, Shown):
             converged=True,
             reason="counting is exact",
             steps=estimate.steps,
-            notes=(*estimate.notes, *spacing_notes(data.source)),
+            notes=(*estimate.notes, *spacing_notes(source)),
         )
         return cls(
             estimate.transitions,
@@ -376,7 +385,7 @@ class MarkovChain(Immutable, Shown):
             estimate.initial,
             histories=estimate.histories,
             counts=estimate.counts,
-            source=data.source,
+            source=source,
             report=report,
         )
 
@@ -388,18 +397,19 @@ class MarkovChain(Immutable, Shown):
 
         `absorbing` and `end` are as in `fit`, so that the test is on the transitions that the fit counts.
         """
-        coded = encode(as_sequences(sequences))
+        coded, _ = read(sequences)
         rules = counting.CountingRules.of(coded.symbols, coded.lengths, absorbing, end)
         # The test compares runs within sequences, so it needs none of the start marks of a higher order.
-        selected = counting.select_transitions(counting.tally(coded, rules, order=1), rules)
-        return order_test.test_order(selected, validation.check_order(order))
+        order = validation.check_order(order)
+        total = counting.tally(coded, rules, order + 1, mark_starts=False)
+        return order_test.test_order(counting.select_transitions(total, rules), order)
 
     def intervals(self, level: float = 0.95) -> ChainIntervals:
         """Confidence intervals for a fitted chain: of each transition seen, and of the others too in a small chain."""
         if self.counts is None:
             raise InputError("this chain was not fitted, so it has no counts to give intervals from")
         totals = self.counts.sum(axis=1)
-        if self.order == 1 and not sparse.issparse(self.counts):
+        if self.order == 1 and isinstance(self.counts, np.ndarray):
             rows, columns = np.nonzero(np.broadcast_to(totals[:, None], self.counts.shape))
         else:
             rows, columns = self.counts.nonzero()
@@ -422,6 +432,17 @@ class MarkovChain(Immutable, Shown):
         return names.name_index(self.states)
 
     @cached_property
+    def _symbol_array(self) -> Array | None:
+        """The symbols as an array; None if they are 0, 1, ..."""
+        codes = np.arange(len(self.symbols))
+        symbols = names.decode(codes, self.symbols)
+        return None if symbols is codes else symbols
+
+    @cached_property
+    def _log_initial(self) -> Floats | None:
+        return None if self.initial is None else log_of(self.initial[: len(self.symbols)])
+
+    @cached_property
     def _history_index(self) -> dict[History, int]:
         return {history: state for state, history in enumerate(self.histories or ())}
 
@@ -432,9 +453,15 @@ class MarkovChain(Immutable, Shown):
         return names.position(state, self._state_index, self.states, "state")
 
     def _named(self, positions: Ints) -> tuple[Name, ...]:
+        if len(positions) == len(self.states):  # They come in order.
+            return self.states
         return tuple(map(self.states.__getitem__, positions.tolist()))
 
     def _as_distribution(self, given: Start, what: str) -> Floats:
+        if type(given) is str or type(given) is int:
+            distribution = np.zeros(len(self.states))
+            distribution[self._position(given)] = 1.0
+            return frozen(distribution)
         return labels.as_distribution(given, self.states, what, find=self._position)
 
     def _start(self, start: Start | None) -> Floats:
@@ -443,7 +470,7 @@ class MarkovChain(Immutable, Shown):
             return self._as_distribution(start, "start")
         if self.initial is None:
             raise InputError("the chain has no initial distribution, so a start is needed")
-        return self._as_distribution(self.initial, "start")
+        return self.initial
 
     def _state_mask(self, states: StateNames | None) -> Bools:
         """The states that are named or marked True, and every history that ends in such a symbol."""
@@ -453,17 +480,15 @@ class MarkovChain(Immutable, Shown):
             marks = labels.labelled(states, "the mask")
             named[:] = given if marks is None else labels.in_order(marks, self.states, "the mask")
         else:
-            named[[self._position(state) for state in given]] = True
-        return named | named[self.process.symbol_of]
+            for state in given:
+                named[self._position(state)] = True
+        return named if self.order == 1 else named | named[self.process.symbol_of]
 
     def _targets(self, states: StateNames) -> Bools:
         targets = self._state_mask(states)
-        if not targets.any():
+        if not np.count_nonzero(targets):
             raise InputError("name at least one target state")
         return targets
-
-    def _encode(self, data: Sequences, unknown: str) -> CodedSequences:
-        return encode(data, self.symbols, skip_unknown=names.skips_unknown(unknown))
 
     def _distribution_after(self, path: CodedSequences) -> Floats:
         """P(the state at the end | the path)."""

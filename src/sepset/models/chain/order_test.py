@@ -83,18 +83,18 @@ def _tabulate(data: SelectedTransitions, order: int) -> _ContingencyTables:
     n_symbols = len(data.sequences.symbols)
     runs, runs_by_length = find_runs(codes, data.counted, order + 1, absorbing=np.zeros(n_symbols, bool))
     run_at_step = runs_by_length[-1]
-    steps = np.flatnonzero(data.counted & (run_at_step[:-1] != NO_RUN))
+    steps = np.flatnonzero(data.counted & (run_at_step[:-1] != NO_RUN) & (data.multiplicities > 0))
     counts = count_pairs(run_at_step[steps], codes[steps + 1], data.multiplicities[steps], (runs.size, n_symbols))
 
-    cells = counts.tocoo()
-    observed = cells.data.astype(float)
-    _, table_of_cell = np.unique(runs.suffix[cells.row], return_inverse=True)
+    observed = counts.weights
+    sources = counts.sources
+    _, table_of_cell = np.unique(runs.suffix[sources], return_inverse=True)
     return _ContingencyTables(
         observed=observed,
         table_of_cell=table_of_cell,
         sizes=np.bincount(table_of_cell, observed).astype(float),
-        rows=_margin(cells.row, table_of_cell, observed),
-        columns=_margin(table_of_cell * n_symbols + cells.col, table_of_cell, observed),
+        rows=_margin(sources, table_of_cell, observed),
+        columns=_margin(table_of_cell * n_symbols + counts.targets, table_of_cell, observed),
     )
 
 

@@ -23,6 +23,7 @@ from sepset.core.errors import CannotSolve
 from sepset.engines.graphs.classes import reachable
 from sepset.engines.walk.log_solve import SAFE_SHARE, log_solve_within
 from sepset.engines.walk.solve import OUT_OF_RANGE, solve_within
+from sepset.engines.walk.stepping import step_blocks
 from sepset.models.chain.structure import ChainStructure
 
 _LOG_LONGEST_TIME = math.log(1e280)
@@ -44,9 +45,11 @@ def hitting_probabilities(chain: ChainStructure, targets: Bools, avoid: Bools) -
 
 def hitting_times(chain: ChainStructure, targets: Bools) -> Floats:
     """From each state, the mean steps to a target; infinite where one may never be reached."""
-    on_the_way = _certain_to_hit(chain, targets, chain.reaching(targets)) & ~targets
+    on_the_way = ~targets
+    if not chain.is_irreducible:
+        on_the_way &= _certain_to_hit(chain, targets, chain.reaching(targets))
     times = np.where(targets, 0.0, np.inf)
-    times[on_the_way] = solve_within(chain.matrix, on_the_way, np.ones(on_the_way.sum()))
+    times[on_the_way] = solve_within(chain.matrix, on_the_way, np.ones(np.count_nonzero(on_the_way)))
     return times
 
 
@@ -74,7 +77,7 @@ def _solve_unless_underflow(chain: ChainStructure, inside: Bools, b: Floats) -> 
     What underflows in one step is multiplied by the steps spent inside, so those are solved for too.
     """
     try:
-        solutions = solve_within(chain.matrix, inside, np.column_stack([b, np.ones(len(b))]))
+        solutions = solve_within(chain.matrix, inside, np.array([b, np.ones(len(b))]).T)
     except CannotSolve:
         return None
     x = solutions[:, 0]
@@ -105,8 +108,14 @@ def transient_visits(chain: ChainStructure, starts: Floats) -> Floats:
 def expected_visits(chain: ChainStructure, starts: Floats) -> Floats:
     """The expected visits to each state, from each row of `starts`. Those to a recurrent state are 0 or infinite."""
     visits = transient_visits(chain, starts)
+    if len(chain.ends) < len(starts):
+        for end in chain.ends.tolist():
+            inside = chain.classes.of == end
+            leads_there = (starts[:, chain.reaching(inside)] > 0).any(axis=1)
+            visits[np.ix_(leads_there, inside)] = np.inf
+        return visits
     for row, start in zip(visits, starts, strict=True):
-        row[chain.recurrent & reachable(chain.rows, start > 0)] = np.inf
+        row[chain.recurrent & reachable(chain.outward, start > 0)] = np.inf
     return visits
 
 
@@ -137,7 +146,7 @@ def absorption(chain: ChainStructure, ended: Bools) -> AbsorptionTables:
     log_probabilities = log_of(probabilities)
 
     # A probability that is tiny or 0 may have underflowed, if the state leads to one whose probability is not 0.
-    leads_there = chain.rows @ (probabilities > 0).astype(float) > 0
+    leads_there = chain.matrix @ (probabilities > 0).astype(float) > 0
     doubtful = leads_there & (probabilities < SAFE_SHARE * times[:, None])
     for end in np.flatnonzero(doubtful.any(axis=0)).tolist():
         leading = chain.reaching(ended[:, end]) & on_the_way
@@ -152,10 +161,10 @@ def first_passage(chain: ChainStructure, targets: Bools, steps: int, start: Floa
     """
     shape = (steps, chain.size) if start is None else (steps,)
     check_memory(8 * math.prod(shape), f"{steps:,} steps of first passage")
+    blocks = step_blocks(chain.matrix.T, targets.astype(float), steps, kept=(~targets).astype(float))
     probabilities = np.empty(shape)
-    by_state = targets.astype(float)
-    for t in range(steps):
-        by_state = chain.matrix @ by_state
-        probabilities[t] = by_state if start is None else start @ by_state
-        by_state[targets] = 0
+    done = 0
+    for block in blocks:
+        probabilities[done : done + len(block)] = block if start is None else block.dot(start)
+        done += len(block)
     return probabilities

@@ -4,49 +4,57 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Floats, Ints, log_of, offsets_of
+from sepset.core.arrays import Floats, Ints, offsets_of
 from sepset.core.checks import check_memory
 from sepset.core.errors import ImpossibleEvidence, InputError
-from sepset.engines.walk.likelihood import forward_over_possible_states
-from sepset.engines.walk.sampling import sample_paths
+from sepset.engines.walk.likelihood import forward_over_possible_states, score_seen_paths
+from sepset.engines.walk.stepping import step_blocks
 from sepset.models.chain.coded import MISSING, CodedSequences
+from sepset.models.chain.counting import count_transitions
 from sepset.models.chain.process import SymbolProcess
+from sepset.models.chain.structure import ChainStructure
+
+# Counting a path's transitions pays if it has this many steps, and a few more for each cell of the matrix.
+_LEAST_COUNTED_STEPS = 10_000
+_STEPS_PER_CELL = 4
 
 
 def log_likelihoods(process: SymbolProcess, log_initial: Floats | None, paths: CodedSequences) -> Floats:
     """log P of each path. `log_initial` is over the symbols; with None, it is given the first step that is seen."""
-    if process.order == 1 and len(paths.codes) >= 2 and paths.codes.min() != MISSING:
-        return _log_likelihoods_by_lookup(process, log_initial, paths)
     if log_initial is None:
-        paths = paths.from_first_seen()
+        paths = paths if paths.is_complete else paths.from_first_seen()
         log_initial = np.zeros(process.n_symbols)
+    if process.order == 1 and paths.is_complete:
+        return _log_likelihoods_of_seen(process.structure, log_initial, paths)
     totals, _ = _forward(process, log_initial, paths.codes, paths.offsets)
     return totals
 
 
-def _log_likelihoods_by_lookup(process: SymbolProcess, log_initial: Floats | None, paths: CodedSequences) -> Floats:
-    """Where every state is seen, each step is one entry of the matrix."""
-    codes = paths.codes
-    not_empty = paths.lengths > 0
-    first_steps = paths.offsets[:-1][not_empty]
-    log_terms = np.append(0.0, log_of(process.structure.matrix[codes[:-1], codes[1:]]))
-    log_terms[first_steps] = 0.0 if log_initial is None else log_initial[codes[first_steps]]
-    totals = np.zeros(len(not_empty))
-    totals[not_empty] = np.add.reduceat(log_terms, first_steps)
-    return totals
+def _log_likelihoods_of_seen(chain: ChainStructure, log_initial: Floats, paths: CodedSequences) -> Floats:
+    """Where every state is seen, each step is one entry of the matrix. Those of one long path are counted first."""
+    is_long = len(paths.codes) > _LEAST_COUNTED_STEPS + _STEPS_PER_CELL * chain.size**2
+    counts = count_transitions(paths) if is_long and len(paths.offsets) == 2 else None
+    if counts is None:
+        totals = np.empty(len(paths.offsets) - 1)
+        score_seen_paths(chain.outward, log_initial, paths.codes, paths.offsets, totals)
+        return totals
+    possible = counts[chain.outward.sources, chain.outward.targets]
+    if possible.sum() < len(paths.codes) - 1:
+        return np.array([-np.inf])
+    return np.array([log_initial[paths.codes[0]] + (possible * chain.log_weights).sum()])
 
 
 def _forward(process: SymbolProcess, log_initial: Floats, codes: Ints, offsets: Ints) -> tuple[Floats, Floats]:
     """log P of each path, and log P(the last path, its final state) for each state."""
-    rows = process.structure.rows
+    rows = process.structure.outward
     last_log_alpha = np.full(process.structure.size, -np.inf)
     totals = forward_over_possible_states(
-        rows.indptr.astype(np.int64),
-        rows.indices.astype(np.int64),
-        np.log(rows.data),
+        rows.starts,
+        rows.targets,
+        process.structure.log_weights,
         process.symbol_of,
         log_initial,
-        codes.copy(),  # A read-only array would have the kernel compiled a second time.
+        codes.astype(np.int64),  # A narrow or a read-only array would have the kernel compiled a second time.
         offsets,
         last_log_alpha,
     )
@@ -64,6 +72,8 @@ class PathEnding(NamedTuple):
 def ending_of(path: CodedSequences, order: int) -> PathEnding:
     """From the last `order` steps in a row that are all seen. If there are not so many, from the first that are."""
     codes = path.codes
+    if path.is_complete and len(path.offsets) == 2 and len(codes):
+        return PathEnding(codes[-order:].tolist(), codes[:0], is_whole_path=len(codes) <= order)
     seen = codes != MISSING
     if len(path.offsets) != 2 or not seen.any():
         raise InputError("a forecast goes on from one path, with at least one step that is not missing")
@@ -80,6 +90,8 @@ def ending_of(path: CodedSequences, order: int) -> PathEnding:
 
 def distribution_after(process: SymbolProcess, state: int, codes: Ints) -> Floats:
     """P(the state at the end | a first state, and then these steps)."""
+    if not len(codes):
+        return np.asarray(np.arange(process.structure.size) == state, np.float64)
     log_initial = np.full(process.structure.size, -np.inf)
     log_initial[state] = 0.0
     # The first step is left missing, which lets the path open in any state, and not only in a single symbol.
@@ -94,17 +106,17 @@ def distribution_after(process: SymbolProcess, state: int, codes: Ints) -> Float
 def symbol_distributions(process: SymbolProcess, start: Floats, steps: int) -> Floats:
     """(steps + 1, symbols): the distribution of the symbol at the start, and after each step."""
     check_memory(8 * steps * process.n_symbols, f"a forecast of {steps:,} steps")
-    matrix = process.structure.matrix
     distributions = np.empty((steps + 1, process.n_symbols))
-    by_state = start
-    for row in distributions:
-        row[:] = np.bincount(process.symbol_of, by_state, process.n_symbols) / by_state.sum()
-        by_state = by_state @ matrix
+    distributions[0] = process.by_symbol(start)
+    done = 1
+    for block in step_blocks(process.structure.matrix, start, steps):
+        distributions[done : done + len(block)] = process.by_symbol(block)
+        done += len(block)
+    distributions /= distributions.sum(axis=1, keepdims=True)
     return distributions
 
 
 def sample_symbols(process: SymbolProcess, start: Floats, lengths: Ints, rng: np.random.Generator) -> Ints:
     """Paths of the given lengths, end to end."""
-    rows = process.structure.rows
-    states = sample_paths(start, rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data, lengths, rng)
-    return process.symbol_of[states]
+    states = process.structure.sampler.sample(start, lengths, rng)
+    return states if process.order == 1 else process.symbol_of[states]

@@ -13,15 +13,19 @@ At order 1 each state is its own symbol, and these are the usual definitions.
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from sepset.core.arrays import Bools, Floats, Ints, distinct_rows, offsets_of
 from sepset.core.checks import check_memory
 from sepset.engines.graphs.classes import classify
-from sepset.models.chain.structure import BALANCE_TOLERANCE, ChainStructure
+from sepset.engines.graphs.rows import CompressedRows
+from sepset.engines.walk.reversibility import BALANCE_TOLERANCE
+from sepset.models.chain.structure import ChainStructure
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class SymbolClasses(NamedTuple):
@@ -64,11 +68,15 @@ class SymbolProcess:
         """A vector or a matrix with its last axis summed over the states that show each symbol."""
         if self.order == 1:
             return by_state
+        if by_state.ndim == 1:
+            return np.bincount(self.symbol_of, by_state, self.n_symbols).astype(np.float64, copy=False)
         return np.asarray(by_state @ self._indicator)
 
     @cached_property
-    def _indicator(self) -> sparse.csr_array:
+    def _indicator(self) -> "csr_array":
         """(states, symbols), with 1 where the state shows the symbol."""
+        from scipy import sparse
+
         size = self.structure.size
         return sparse.csr_array((np.ones(size), (np.arange(size), self.symbol_of)), (size, self.n_symbols))
 
@@ -82,6 +90,8 @@ class SymbolProcess:
     @cached_property
     def is_irreducible(self) -> bool:
         """Whether every start leads to one recurrent class, which shows every symbol."""
+        if self.order == 1:
+            return self.structure.is_irreducible
         return len(self.structure.ends) == 1 and bool(self.recurrent.all())
 
     @cached_property
@@ -90,7 +100,7 @@ class SymbolProcess:
         structure = self.structure
         of_matrix = structure.classes
         if self.order == 1:
-            members = np.argsort(of_matrix.of, kind="stable")
+            members = of_matrix.of.argsort(kind="stable")
             offsets = offsets_of(np.bincount(of_matrix.of))
             return SymbolClasses(members, offsets, of_matrix.closed, of_matrix.periods, of_matrix.of)
 
@@ -99,7 +109,7 @@ class SymbolProcess:
         transient = np.flatnonzero(~self.recurrent)
         if len(transient):
             symbol_graph = (self._indicator.T @ structure.rows @ self._indicator).tocsr()
-            groups = classify(symbol_graph[transient][:, transient])
+            groups = classify(CompressedRows.of(symbol_graph[transient][:, transient].sorted_indices()))
             by_group = transient[np.argsort(groups.of, kind="stable")]
             members_by_class += np.split(by_group, np.cumsum(np.bincount(groups.of))[:-1])
             periods += groups.periods.tolist()

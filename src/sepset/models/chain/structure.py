@@ -1,17 +1,21 @@
 """A stochastic matrix with its classes: what every question about a chain starts from."""
 
 from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
-from sepset.core.arrays import Bools, Floats, Ints
-from sepset.engines.graphs.classes import CommunicatingClasses, classify, potential, reachable
-from sepset.engines.walk.matrices import Matrix, row_of_each_entry, submatrix
+from sepset.core.arrays import Bools, Floats, Ints, offsets_of
+from sepset.engines.graphs.classes import CommunicatingClasses, classify, reachable
+from sepset.engines.graphs.rows import CompressedRows
+from sepset.engines.walk import reversibility
+from sepset.engines.walk.matrices import Matrix, submatrix
+from sepset.engines.walk.sampling import PathSampler
 from sepset.engines.walk.stationary import stationary_distribution
 
-BALANCE_TOLERANCE = 1e-9  # the relative difference at which two flows of probability count as equal
-_ROUNDING_OF_HEIGHTS = 1e-13  # relative to the largest, after sums along a spanning tree
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class ChainStructure:
@@ -25,19 +29,38 @@ class ChainStructure:
         self.size = int(matrix.shape[0])
 
     @cached_property
-    def rows(self) -> sparse.csr_array:
-        """The matrix in compressed rows: the transitions out of each state."""
-        return sparse.csr_array(self.matrix)
+    def outward(self) -> CompressedRows:
+        """The transitions out of each state."""
+        return CompressedRows.of(self.matrix)
 
     @cached_property
-    def columns(self) -> sparse.csr_array:
-        """Its transpose in compressed rows: the transitions into each state."""
-        return self.rows.T.tocsr()
+    def inward(self) -> CompressedRows:
+        """The transitions into each state."""
+        return self.outward.transposed()
+
+    @cached_property
+    def rows(self) -> "csr_array":
+        """The matrix as SciPy's, in compressed rows."""
+        return self.outward.to_scipy() if isinstance(self.matrix, np.ndarray) else self.matrix
+
+    @cached_property
+    def log_weights(self) -> Floats:
+        """The logarithm of each transition of `outward`."""
+        return np.log(self.outward.weights)
+
+    @cached_property
+    def sampler(self) -> PathSampler:
+        """What draws paths of states."""
+        return PathSampler(*self.outward)
+
+    @cached_property
+    def _has_no_zero(self) -> bool:
+        return isinstance(self.matrix, np.ndarray) and bool(self.matrix.min() > 0)
 
     @cached_property
     def classes(self) -> CommunicatingClasses:
         """The communicating classes."""
-        if isinstance(self.matrix, np.ndarray) and self.matrix.all():
+        if self._has_no_zero:
             # With no zero there is one aperiodic class, and every state is one step from the first.
             return CommunicatingClasses(
                 of=np.zeros(self.size, np.int64),
@@ -45,12 +68,12 @@ class ChainStructure:
                 periods=np.ones(1, np.int64),
                 depths=np.minimum(np.arange(self.size), 1),
             )
-        return classify(self.rows)
+        return classify(self.outward)
 
     @property
     def is_irreducible(self) -> bool:
         """Whether there is just one class."""
-        return len(self.classes.closed) == 1
+        return self._has_no_zero or len(self.classes.closed) == 1
 
     @cached_property
     def recurrent(self) -> Bools:
@@ -60,14 +83,14 @@ class ChainStructure:
     @cached_property
     def ends(self) -> Ints:
         """The numbers of the recurrent classes."""
-        return np.flatnonzero(self.classes.closed)
+        return self.classes.closed.nonzero()[0]
 
     @cached_property
     def members(self) -> list[Ints]:
         """The states of each class."""
-        by_class = np.argsort(self.classes.of, kind="stable")
-        sizes = np.bincount(self.classes.of)
-        return np.split(by_class, np.cumsum(sizes)[:-1])
+        by_class = self.classes.of.argsort(kind="stable")
+        offsets = offsets_of(np.bincount(self.classes.of))
+        return [by_class[start:stop] for start, stop in pairwise(offsets.tolist())]
 
     @cached_property
     def stationary(self) -> Floats:
@@ -83,7 +106,11 @@ class ChainStructure:
 
     def reaching(self, targets: Bools, barred: Bools | None = None) -> Bools:
         """The states from which a target can be reached, without entering a barred state."""
-        return reachable(self.columns, targets, barred)
+        if self._has_no_zero:
+            if not np.count_nonzero(targets):
+                return targets.copy()
+            return np.ones(self.size, bool) if barred is None else targets | ~barred
+        return reachable(self.inward, targets, barred)
 
     @property
     def is_reversible(self) -> bool:
@@ -92,34 +119,5 @@ class ChainStructure:
 
     @cached_property
     def in_balance(self) -> Bools:
-        """For each class, whether the transitions among its own states have detailed balance.
-
-        This is Kolmogorov's criterion: each cycle must be as likely as its reverse. That holds if the states can be
-        given heights whose differences are log P(i, j) - log P(j, i). So it needs no stationary distribution, and
-        nothing underflows.
-        """
-        class_of = self.classes.of
-        within = self._transitions_within_classes()
-        balanced = np.ones(len(self.classes.closed), bool)
-
-        one_way = (within > 0) != (within.T.tocsr() > 0)
-        one_way_sources, _ = one_way.nonzero()
-        balanced[class_of[one_way_sources]] = False
-
-        # What is left has a symmetric pattern, so its entries line up with those of its transpose.
-        two_way = sparse.diags_array(balanced[class_of].astype(float)) @ within
-        two_way.eliminate_zeros()
-        two_way.sort_indices()
-        log_ratios = np.log(two_way.data) - np.log(two_way.T.tocsr().data)
-
-        heights = potential(two_way, self.classes, log_ratios)
-        sources = row_of_each_entry(two_way)
-        mismatches = np.abs(heights[two_way.indices] - heights[sources] - log_ratios)
-        tolerance = BALANCE_TOLERANCE + _ROUNDING_OF_HEIGHTS * np.abs(heights).max()
-        balanced[class_of[sources[mismatches > tolerance]]] = False
-        return balanced
-
-    def _transitions_within_classes(self) -> sparse.csr_array:
-        entries = self.rows.tocoo()
-        within = self.classes.of[entries.row] == self.classes.of[entries.col]
-        return sparse.csr_array((entries.data[within], (entries.row[within], entries.col[within])), entries.shape)
+        """For each class, whether the transitions among its own states have detailed balance."""
+        return reversibility.in_balance(self.outward, self.classes)

@@ -38,8 +38,13 @@ def _by_rows(matrix: Matrix, orientation: str) -> Matrix:
 
 def _with_rows_summing_to_one(matrix: Matrix, states: Sequence[Name], orientation: str) -> Matrix:
     """The matrix with rounded rows rescaled. The messages speak of it in the orientation that the user gave."""
-    sums = matrix.sum(axis=1)
-    if np.abs(sums - 1).max() > checks.ROUNDED_SUM and checks.columns_sum_to_one(matrix):
+    sums = matrix.sum(axis=1) if isinstance(matrix, np.ndarray) else matrix @ np.ones(matrix.shape[1])
+    worst_error = np.abs(sums - 1).max()
+    if worst_error <= checks.EXACT_SUM:
+        if not isinstance(matrix, np.ndarray):
+            frozen(matrix.data)
+        return matrix
+    if worst_error > checks.ROUNDED_SUM and checks.columns_sum_to_one(matrix):
         other = "columns" if orientation == "rows" else "rows"
         raise InputError(
             f"the matrix looks transposed: its {other} sum to 1 and its {orientation} do not. If the {other} are the "
@@ -50,8 +55,6 @@ def _with_rows_summing_to_one(matrix: Matrix, states: Sequence[Name], orientatio
 
     if not isinstance(matrix, np.ndarray):
         matrix.data = frozen(matrix.data / np.repeat(scales, np.diff(matrix.indptr)))
-        return matrix
-    if (scales == 1).all():
         return matrix
     return frozen(matrix / scales[:, None])
 

@@ -1,12 +1,13 @@
 """Many personalisations, from each of the forms in which a user may give them, as the rows of one matrix."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from sepset.core import checks, labels
-from sepset.core.arrays import Array, Floats
+from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.axes import Axis, Labelled
 from sepset.core.errors import InputError
 from sepset.core.frames import FrameLike, frame_kind
@@ -23,10 +24,9 @@ Personalizations: TypeAlias = (
     "Iterable[Personalization | None] | Mapping[Any, Personalization | None] | sparray | FrameLike"
 )
 
-# A row whose greatest weight is outside this range is rescaled, lest its ranks underflow or their sum overflow.
-_LEAST_PEAK = 1e-9
-_GREATEST_PEAK = 1e100
-_PLAIN_NODES = {str, int}
+# A row whose sum is outside this range is rescaled, lest its ranks underflow or their sum overflow.
+_LEAST_TOTAL = 1e-9
+_GREATEST_TOTAL = 1e100
 
 
 class JumpRows(NamedTuple):
@@ -78,42 +78,51 @@ def _from_pairs(pairs: list[tuple[Any, Any]], graph: LinkGraph) -> JumpRows:
 
 
 def _from_items(items: list[Any], names: Sequence[Hashable] | None, graph: LinkGraph) -> Floats:
-    """The plainest forms are gathered and written at once. Any other is read as `pagerank` reads it."""
+    """Items that are all of one plain form are written at once. Any others are read as `pagerank` reads them."""
     _check_size(len(items), graph)
     size = len(graph.nodes)
     weights = np.zeros((len(items), size))
-    has_weights_for_nodes = not any(isinstance(node, float) for node in graph.nodes)
-    cells: list[int] = []
-    cell_weights: list[float] = []
+    plain = _plain_cells(items, graph)
+    if plain is not None:
+        weights.reshape(-1)[plain[0]] = plain[1]
+        return weights
+
+    floats_are_weights = not any(isinstance(node, float) for node in graph.nodes)
     for row, item in enumerate(items):
-        plain = _plain_weights(item, graph)
-        if plain is not None:
-            first_cell = row * size
-            cells += [first_cell + place for place in plain[0]]
-            cell_weights += plain[1]
-        elif has_weights_for_nodes and type(item) is np.ndarray and item.dtype.kind in "bf" and item.shape == (size,):
+        if floats_are_weights and type(item) is np.ndarray and item.dtype.kind in "bf" and item.shape == (size,):
             weights[row] = item
         else:
             weights[row] = _distribution(item, row, names, graph)
-    weights.reshape(-1)[cells] = checks.as_numbers(cell_weights, "personalization")
     return weights
 
 
-def _plain_weights(item: object, graph: LinkGraph) -> tuple[list[int], Iterable[float]] | None:
-    """The places and the weights of a node, a list of distinct nodes or a dict of weights; None for anything else."""
-    if type(item) is np.ndarray and item.dtype.kind in "iu" and item.ndim == 1:
-        item = item.tolist()
-    if isinstance(item, str | int | np.integer):
-        places = graph.index.places_of([item])
-        return None if places is None else (places, [1.0])
-    if type(item) is dict and all(isinstance(weight, int | float) and weight < np.inf for weight in item.values()):
-        places = graph.index.places_of(item)
-        return None if places is None else (places, item.values())
-    if (type(item) is list or type(item) is set) and set(map(type, item)) <= _PLAIN_NODES:
-        places = graph.index.places_of(item)
-        if places is not None and len(set(places)) == len(places):
-            return places, [1.0] * len(places)
-    return None
+def _plain_cells(items: list[Any], graph: LinkGraph) -> tuple[Ints, Floats | float] | None:
+    """The cells of the matrix that single nodes, lists of distinct nodes or dicts of weights fill, and their weights.
+
+    None if the items are not all of one of those forms, or if one may hold a mistake.
+    """
+    types = set(map(type, items))
+    if types == {np.ndarray} and all(item.ndim == 1 and item.dtype.kind in "iuU" for item in items):
+        items = [item.tolist() for item in items]
+        types = {list}
+    rows = np.arange(len(items))
+    nodes = items
+    if types == {dict} or types <= {list, set}:
+        rows = rows.repeat(list(map(len, items)))
+        nodes = list(chain.from_iterable(items))
+    is_plain = all(issubclass(kind, str | int | np.integer) and kind is not bool for kind in set(map(type, nodes)))
+    places = graph.index.places_of(nodes) if is_plain and nodes else None
+    if places is None:
+        return None
+    cells = rows * len(graph.nodes) + np.array(places)
+
+    if types == {dict}:
+        weights = list(chain.from_iterable(map(dict.values, items)))
+        if not all(issubclass(kind, int | float | np.integer | np.floating) for kind in set(map(type, weights))):
+            return None
+        return cells, as_doubles(weights, "personalizations")
+    in_order = np.sort(cells)
+    return None if (in_order[1:] == in_order[:-1]).any() else (cells, 1.0)
 
 
 def _distribution(item: Personalization | None, row: int, names: Sequence[Hashable] | None, graph: LinkGraph) -> Floats:
@@ -193,8 +202,9 @@ def _check_and_rescale(rows: JumpRows, graph: LinkGraph) -> None:
     weights = rows.weights
     if rows.names is not None and len(set(rows.names)) < len(rows.names):
         raise InputError("two personalizations have one name")
-    peaks = weights.max(axis=1)
-    is_sound = (peaks >= _LEAST_PEAK) & (peaks <= _GREATEST_PEAK)
+    with np.errstate(all="ignore"):
+        totals = np.einsum("ij->i", weights)  # which is quick for short rows too
+    is_sound = (totals >= _LEAST_TOTAL) & (totals <= _GREATEST_TOTAL)
     if not weights.min() >= 0:
         is_sound &= weights.min(axis=1) >= 0
     for row in np.flatnonzero(~is_sound).tolist():

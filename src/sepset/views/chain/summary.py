@@ -128,14 +128,13 @@ def _transition_tables(chain: MarkovChain) -> Iterator[Block]:
 
 
 def _first_transitions_table(chain: MarkovChain) -> Table:
-    matrix = chain.structure.rows
-    entries = matrix[:_MOST_ROWS].tocoo()  # Every row has an entry, so these hold enough.
+    matrix = chain.structure.outward
     rows = []
-    for entry in range(min(entries.nnz, _MOST_ROWS)):
-        source = chain.states[entries.row[entry]]
-        target = chain.states[entries.col[entry]]
-        rows.append([source, target, Probability(entries.data[entry])])
-    return Table(f"Transitions ({len(rows)} of {matrix.nnz:,})", ["from", "to", "probability"], rows)
+    for entry in range(min(len(matrix.targets), _MOST_ROWS)):
+        source = chain.states[matrix.starts.searchsorted(entry, side="right") - 1]
+        target = chain.states[matrix.targets[entry]]
+        rows.append([source, target, Probability(matrix.weights[entry])])
+    return Table(f"Transitions ({len(rows)} of {len(matrix.targets):,})", ["from", "to", "probability"], rows)
 
 
 def _intervals_table(intervals: ChainIntervals) -> Table:

@@ -169,8 +169,8 @@ def _stationary_equations(chain: MarkovChain, states: list[str]) -> Blocks:
     for j in ends(len(states), TERMS):
         if j is None:
             continue
-        entering = structure.columns[[j]].tocoo()
-        products = [(probability, states[i]) for probability, i in zip(entering.data, entering.col, strict=True)]
+        entering = structure.inward.take(np.array([j]))
+        products = [(probability, states[i]) for probability, i in zip(entering.weights, entering.targets, strict=True)]
         notation, values = terms(products)
         right_side = notation.replace("# × #", "# π(#)") or "0"
         yield formula(f"π(#) = {right_side}", states[j], *values)
@@ -202,7 +202,7 @@ def _detailed_balance(chain: MarkovChain, states: list[str]) -> Blocks:
     yield formula("π_i P(i, j) = π_j P(j, i)")
     matrix = chain.structure.rows
     stationary = chain.structure.stationary
-    either_way = (matrix + chain.structure.columns).tocoo()
+    either_way = (matrix + matrix.T).tocoo()
     above_diagonal = either_way.row < either_way.col
     i = either_way.row[above_diagonal]
     j = either_way.col[above_diagonal]
