@@ -9,15 +9,16 @@ that do the same faster.
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
 from sepset.distributions.base import Emission
+from sepset.distributions.plain import PlainCheck, ValueRange
 
 if TYPE_CHECKING:
     from sepset.engines.trellis.gpu.device import GpuDensity
@@ -40,6 +41,22 @@ class CompiledEmission(Immutable, Emission):
     def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
         """Add the `statistics` of a block to `total`."""
         _add_by_plain_method(self, x, weights, total)
+
+    def value_ranges(self) -> list[ValueRange] | None:
+        """For each column, the numbers that `encode` leaves as they are; None if that is not known."""
+        if self.plain_range is None:
+            return None
+        return [ValueRange(*self.plain_range)] * self.n_columns
+
+    def plain_floats(self, values: Array) -> Floats | None:
+        """The values as floats, if all are blank or within the `value_ranges`; otherwise None."""
+        check = self._plain_check
+        return None if check is None else check.floats(values)
+
+    @cached_property
+    def _plain_check(self) -> PlainCheck | None:
+        ranges = self.value_ranges()
+        return None if ranges is None else PlainCheck(ranges)
 
     def gpu_calls(self) -> GpuCalls | None:
         """The kernels for the GPU; None if there are none."""
@@ -115,6 +132,13 @@ class LaneKernels:
 def lane_kernels(emission: Emission) -> LaneKernels:
     """The fastest way to run any emission on blocks."""
     return LaneKernels(emission)
+
+
+def value_ranges_of(emission: Emission) -> list[ValueRange] | None:
+    """The `value_ranges` of any emission. A subclass with an `encode` of its own does not get its parent's."""
+    if isinstance(emission, CompiledEmission) and _kernel_applies(type(emission), "value_ranges", "encode"):
+        return emission.value_ranges()
+    return None
 
 
 def check_data_for_gpu(emission: Emission, x: Floats) -> None:

@@ -4,6 +4,7 @@ Such a kind writes its formulas for one column with no blanks, in the hooks of `
 cells, frozen parameters, unused states and the summary are dealt with here.
 """
 
+import sys
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -15,13 +16,12 @@ from numpy.typing import ArrayLike
 from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.checks import as_numbers
 from sepset.core.errors import BadValue, InputError
-from sepset.core.jit import inline
-from sepset.core.jit.lanes import store
 from sepset.distributions.base import NO_WEIGHT, CollapsedAt, FitSettings, Link, as_floats
 from sepset.distributions.built_in import BuiltInEmission
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.plain import ValueRange
 
 # The parameters of one column, by name.
 ColumnParameters: TypeAlias = Mapping[str, Floats]
@@ -63,7 +63,8 @@ class Columnwise(BuiltInEmission):
     def _m_step(self, averages: Floats, parameters: ColumnParameters, settings: FitSettings) -> dict[str, Floats]:
         """Each parameter's best value, given those that are frozen. What it gives for a frozen one is ignored.
 
-        `averages` is (terms, states) and the parameters are (states,), for only those states that have data.
+        `averages` is (terms, n), and the parameters and `settings.resolution` are (n,): an entry for each state that
+        has data, in each column.
         """
 
     @abstractmethod
@@ -85,7 +86,7 @@ class Columnwise(BuiltInEmission):
         return self.needs
 
     def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:
-        """The numbers, each (K, 1), that the kind's kernel reads for each state. They are worked out once."""
+        """The numbers, each (n, any), that its kernel reads, from (n, 1) parameters of any states and columns."""
         raise NotImplementedError
 
     # Parameters.
@@ -130,8 +131,19 @@ class Columnwise(BuiltInEmission):
     @cached_property
     def _kernel_table(self) -> Floats:
         """(D, K, constants): the `_kernel_constants` of every column."""
+        parameters = {name: values[:, None] for name, values in self._by_entry.items()}
         with np.errstate(divide="ignore", over="ignore"):
-            return np.array([np.hstack(self._kernel_constants(parameters)) for parameters in self._by_column])
+            constants = np.concatenate(self._kernel_constants(parameters), axis=1)
+        return constants.reshape(self.n_columns, self.n_states, -1)
+
+    @cached_property
+    def _by_entry(self) -> ColumnParameters:
+        """The parameters and constants of all columns end to end, (D K,), so that one call of a hook serves them."""
+        by_entry = {name: self._as_matrix(getattr(self, name)).T.ravel() for name in self.parameters}
+        by_column = [self._column_constants(d) for d in range(self.n_columns)]
+        for name in by_column[0]:
+            by_entry[name] = np.concatenate([constants[name][:, 0] for constants in by_column])
+        return by_entry
 
     def _as_matrix(self, parameter: Floats) -> Floats:
         """A parameter as (K, D), even for one column."""
@@ -182,15 +194,17 @@ class Columnwise(BuiltInEmission):
 
     def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
         """The M-step of each column. A frozen parameter stays, and so does a state that has no data."""
-        fitted = {name: self._as_matrix(getattr(self, name)).copy() for name in self.parameters}
-        for d, sums in enumerate(statistics):
-            used = sums[0] > NO_WEIGHT
-            averages = sums[1:, used] / sums[0, used]
-            before = {name: values[used, 0] for name, values in self._by_column[d].items()}
-            for name, values in self._m_step(averages, before, settings.narrowed([d])).items():
-                if name not in settings.frozen:
-                    fitted[name][used, d] = values
-        return self.replaced({name: values.reshape(getattr(self, name).shape) for name, values in fitted.items()})
+        sums = statistics.transpose(1, 0, 2).reshape(-1, self.n_columns * self.n_states)
+        used = np.flatnonzero(sums[0] > NO_WEIGHT)
+        averages = sums[1:, used] / sums[0, used]
+        before = {name: values[used] for name, values in self._by_entry.items()}
+        fitted = {}
+        for name, values in self._m_step(averages, before, settings.narrowed((used // self.n_states).tolist())).items():
+            if name not in settings.frozen:
+                by_entry = self._by_entry[name].copy()
+                by_entry[used] = values
+                fitted[name] = by_entry.reshape(self.n_columns, -1).T.reshape(getattr(self, name).shape)
+        return self.replaced(fitted)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
         """One draw from each of the given states, column after column."""
@@ -202,6 +216,9 @@ class Columnwise(BuiltInEmission):
 
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
         """The values as floats. One that the kind cannot emit is refused."""
+        plain = self.plain_floats(values)
+        if plain is not None:
+            return plain
         x = as_floats(values)
         impossible = self._impossible(x)
         if impossible.any():
@@ -209,6 +226,10 @@ class Columnwise(BuiltInEmission):
             cause = f"{x[step, column]:g} will not do: {type(self).__name__} emissions need {self._needs(column)}"
             raise BadValue(step, cause, column)
         return x
+
+    def value_ranges(self) -> list[ValueRange] | None:
+        """Its `plain_range`, if it has one."""
+        return super().value_ranges()
 
     def decode(self, x: Floats) -> Array:
         """The values, as integers if they are discrete."""
@@ -250,8 +271,6 @@ def _weights_of_values(cells: _ColumnCells, weights: Floats) -> Floats:
     return np.stack(totals).astype(np.float64)
 
 
-@inline
-def clear_row(scores: Floats, t: int) -> None:
-    """Set row t of a block's scores to 0, for a kernel that then adds each column's share."""
-    for k in range(scores.shape[1]):
-        store(0.0, scores, t, k)
+def inverse_of(values: Floats) -> Floats:
+    """1 / values, for a kernel to multiply by. It stays finite, so that its product with 0 is 0."""
+    return np.minimum(1 / values, sys.float_info.max)

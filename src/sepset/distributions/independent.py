@@ -11,9 +11,10 @@ import numpy as np
 from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name
-from sepset.distributions.backends import CompiledEmission, lane_kernels
+from sepset.distributions.backends import CompiledEmission, lane_kernels, value_ranges_of
 from sepset.distributions.base import CollapsedAt, Emission, FitSettings, Link
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.plain import ValueRange
 
 _Column = TypeVar("_Column")
 
@@ -112,9 +113,10 @@ class Independent(CompiledEmission):
 
     def score_lanes(self, x: Floats, scores: Floats) -> None:
         """Sum the scores that each part's own kernel gives."""
-        scores[:] = 0
+        (first, x_columns), *others = self._placed_parts
+        lane_kernels(first).score(x.take(x_columns, axis=1), scores)
         part_scores = np.empty_like(scores)
-        for part, x_columns in self._placed_parts:
+        for part, x_columns in others:
             lane_kernels(part).score(x.take(x_columns, axis=1), part_scores)
             scores += part_scores
 
@@ -139,6 +141,9 @@ class Independent(CompiledEmission):
 
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
         """Each column, as its own part encodes it."""
+        x = self.plain_floats(values)
+        if x is not None:
+            return x
         x = np.empty(values.shape)
         for part, columns in self.leaves(range(self.n_columns)):
             try:
@@ -146,6 +151,16 @@ class Independent(CompiledEmission):
             except BadValue as error:
                 raise BadValue(error.step, error.cause, columns[error.column or 0]) from None
         return x
+
+    def value_ranges(self) -> list[ValueRange] | None:
+        """Those of the parts, if all have them."""
+        by_column: dict[int, ValueRange] = {}
+        for part, columns in zip(self.parts, self.columns, strict=True):
+            ranges = value_ranges_of(part)
+            if ranges is None:
+                return None
+            by_column.update(zip(columns, ranges, strict=True))
+        return [by_column[d] for d in range(self.n_columns)]
 
     def decode(self, x: Floats) -> Array:
         """Each column, as its own part decodes it, in an array of objects."""

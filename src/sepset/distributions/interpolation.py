@@ -6,9 +6,9 @@ exp(NODES), so a "step" is a change in its logarithm.
 """
 
 import numpy as np
-from numpy.polynomial.polynomial import polyval
 
 from sepset.core.arrays import Floats
+from sepset.core.jit import kernel
 
 # Seven of Chebyshev's points, the middle one 0. They let a parameter about double or halve in one iteration.
 NODES = 0.7 * np.sin(np.pi * np.arange(-3, 4) / 7)
@@ -23,7 +23,8 @@ _GRID = np.roll(np.linspace(-1, 1, 2 * _GRID_SIDE + 1), _GRID_SIDE + 1)
 
 def between_nodes(values: Floats, steps: Floats) -> Floats:
     """A smooth function of each state at `steps`, (K,), from its (nodes, K) values."""
-    return np.asarray(polyval(steps, _TO_COEFFICIENTS @ values, tensor=False))
+    powers = steps ** np.arange(len(NODES))[:, None]
+    return np.asarray((powers * (_TO_COEFFICIENTS @ values)).sum(axis=0))
 
 
 def best_steps(values: Floats, low: Floats, high: Floats) -> Floats:
@@ -32,14 +33,25 @@ def best_steps(values: Floats, low: Floats, high: Floats) -> Floats:
     Each step is within the nodes, and from `low` to `high`. Those bounds are widened to include 0.
     """
     coefficients = _TO_COEFFICIENTS @ (values - values[_MIDDLE])
-    low = np.clip(low, NODES[0], 0)
-    high = np.clip(high, 0, NODES[-1])
-
     steps = np.zeros(values.shape[1])
-    half_width = NODES[-1]
-    for _ in range(_GRID_ROUNDS):
-        tried = np.clip(steps + half_width * _GRID[:, None], low, high)
-        heights = polyval(tried, coefficients[:, None], tensor=False)
-        steps = np.take_along_axis(tried, heights.argmax(axis=0)[None], axis=0)[0]
-        half_width = half_width / _GRID_SIDE
+    _climb(coefficients, np.maximum(np.minimum(low, 0), NODES[0]), np.minimum(np.maximum(high, 0), NODES[-1]), steps)
     return steps
+
+
+@kernel
+def _climb(coefficients: Floats, low: Floats, high: Floats, steps: Floats) -> None:
+    """Move each of `steps` to the peak of its polynomial, whose coefficients are a column, the constant first."""
+    for state in range(len(steps)):
+        half_width = NODES[-1]
+        for _ in range(_GRID_ROUNDS):
+            centre = steps[state]
+            best_height = -np.inf
+            for offset in _GRID:
+                tried = min(max(centre + half_width * offset, low[state]), high[state])
+                height = 0.0
+                for power in range(len(coefficients) - 1, -1, -1):
+                    height = height * tried + coefficients[power, state]
+                if height > best_height:
+                    best_height = height
+                    steps[state] = tried
+            half_width /= _GRID_SIDE

@@ -55,6 +55,12 @@ def gather(vector: Floats, places: Array, row: int) -> Lanes:
     return np.asarray(vector[places[row]])
 
 
+@lowered(LANES_TYPE, lowering.emit_look_up)
+def look_up(places: Lanes, vector: Floats) -> Lanes:
+    """The cells of a vector at `places`, which are whole numbers within it."""
+    return np.asarray(vector[places.astype(np.int64)])
+
+
 @lowered(types.none, lowering.emit_store)
 def store_run(value: Lanes | float, array: Floats, *index: int) -> None:
     """Put `value` in the cells that `load_run` reads."""

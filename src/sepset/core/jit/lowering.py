@@ -244,6 +244,17 @@ def emit_gather(builder: ir.IRBuilder, cells: ir.Value, places: ir.Value) -> ir.
     return gathered
 
 
+def emit_look_up(builder: ir.IRBuilder, places: ir.Value, address: ir.Value) -> ir.Value:
+    """A load for each lane, as in `emit_gather`."""
+    cells = builder.bitcast(address, ir.DoubleType().as_pointer())
+    whole_places = builder.fptosi(places, ir.VectorType(_INT32, LANES))
+    found = _DOUBLES(ir.Undefined)
+    for lane in map(_INT32, range(LANES)):
+        cell = builder.gep(cells, [builder.extract_element(whole_places, lane)])
+        found = builder.insert_element(found, builder.load(cell), lane)
+    return found
+
+
 def emit_store(builder: ir.IRBuilder, value: ir.Value, address: ir.Value) -> None:
     """A store that does not count on the array's being aligned for vectors."""
     builder.store(value, address, align=_DOUBLE_BYTES)

@@ -4,19 +4,22 @@ The M-step sets each probability to the weighted share of ones. Smoothing adds i
 """
 
 from collections.abc import Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.jit import kernel
-from sepset.core.jit.lanes import load, spread, store, where
+from sepset.core.jit.lanes import Lanes, spread, where
+from sepset.core.jit.methods import with_methods
 from sepset.distributions.base import FitSettings, Moments
 from sepset.distributions.built_in import StartRequest, StoredNumbers
+from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
 from sepset.distributions.columnwise import ColumnParameters, Columnwise
 from sepset.distributions.counts import imagined_trials, log_prior_of_trials, safe_for_scipy
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.plain import ValueRange
 
 
 class Bernoulli(Columnwise):
@@ -37,6 +40,10 @@ class Bernoulli(Columnwise):
     def start(cls, request: StartRequest) -> Self:
         """Even odds in every state."""
         return cls(request.for_each_state(0.5))
+
+    def value_ranges(self) -> list[ValueRange]:
+        """0 and 1."""
+        return [ValueRange(0, 1, whole=True)] * self.n_columns
 
     def _impossible(self, x: Floats) -> Bools:
         return np.asarray((x != 0) & (x != 1) & ~np.isnan(x))
@@ -87,15 +94,35 @@ class Bernoulli(Columnwise):
         """`log_density`, compiled."""
         _score(x, self._kernel_table, scores)
 
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        _add_terms(x, weights, self._kernel_table, total, scratch_for_terms())
+
+
+@with_methods
+class _Formulas(NamedTuple):
+    """The kind's `CellFormulas`."""
+
+    table: Floats  # (D, K, any): the `_kernel_constants`
+
+    def prepare(self, values: Lanes, d: int) -> Prepared:
+        return values, values
+
+    def cell_score(self, prepared: Prepared, d: int, k: int) -> Lanes:
+        log_failure = self.table[d, k, 0]
+        log_success = self.table[d, k, 1]
+        return where(prepared[0] > 0.0, log_success, log_failure)
+
+    def cell_terms(self, prepared: Prepared, d: int, k: int, batch: int) -> Terms:
+        unused = spread(0.0)
+        return prepared[0], unused, unused, unused
+
 
 @kernel
-def _score(x: Floats, log_probabilities: Floats, scores: Floats) -> None:
-    """`log_probabilities` is (D, K, 2): of a 0, and of a 1."""
-    for t in range(len(x)):
-        for k in range(scores.shape[1]):
-            score = spread(0.0)
-            for d in range(len(log_probabilities)):
-                values = load(x, t, d)
-                unless_one = where(values == 0.0, log_probabilities[d, k, 0], 0.0)
-                score += where(values == 1.0, log_probabilities[d, k, 1], unless_one)
-            store(score, scores, t, k)
+def _score(x: Floats, table: Floats, scores: Floats) -> None:
+    score_cells(_Formulas(table), x, scores)
+
+
+@kernel
+def _add_terms(x: Floats, weights: Floats, table: Floats, total: Floats, scratch: Floats) -> None:
+    add_cell_terms(_Formulas(table), x, weights, total, scratch)

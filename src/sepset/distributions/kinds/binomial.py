@@ -11,7 +11,7 @@ not learn n: it is given, or else a fit takes it from the largest count.
 
 import math
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,17 +19,20 @@ from numpy.typing import ArrayLike
 from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
-from sepset.core.jit import kernel
-from sepset.core.jit.lanes import LANES
+from sepset.core.jit import inline, kernel
+from sepset.core.jit.lane_functions import TABULATED_FACTORIALS, log1p, log_factorial, stirling_error
+from sepset.core.jit.lane_math import log
+from sepset.core.jit.lanes import Lanes, any_lane, maximum, minimum, spread, where
+from sepset.core.jit.methods import with_methods
 from sepset.core.labels import in_order
 from sepset.core.names import counted
 from sepset.distributions.base import FitSettings, Moments, as_floats
 from sepset.distributions.built_in import StartRequest, StoredNumbers
-from sepset.distributions.columnwise import ColumnParameters, Columnwise, clear_row
+from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
+from sepset.distributions.columnwise import ColumnParameters, Columnwise
 from sepset.distributions.counts import (
     LEAST_STARTING_MEAN,
     imagined_trials,
-    log_beta,
     log_prior_of_trials,
     not_counts,
     refuse_non_counts,
@@ -37,6 +40,7 @@ from sepset.distributions.counts import (
 )
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.plain import ValueRange
 
 _HOW_TO_GIVE_TRIALS = "name the emission binomial:N, for N trials"
 
@@ -93,6 +97,10 @@ class Binomial(Columnwise):
 
     def _column_constants(self, column: int) -> dict[str, Floats]:
         return {"trials": np.full((self.n_states, 1), self._trials[column])}
+
+    def value_ranges(self) -> list[ValueRange]:
+        """The counts up to each column's trials."""
+        return [ValueRange(0, trials, whole=True) for trials in self._trials.tolist()]
 
     def _impossible(self, x: Floats) -> Bools:
         return not_counts(x) | (x > self._trials)
@@ -174,37 +182,67 @@ class Binomial(Columnwise):
 
     def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:
         probabilities = parameters["probabilities"]
-        return [parameters["trials"], np.log(probabilities), np.log1p(-probabilities)]
+        trials = parameters["trials"]
+        log_factorial_of_trials = np.array([[math.lgamma(count + 1)] for count in trials[:, 0]])
+        return [trials, np.log(probabilities), np.log1p(-probabilities), log_factorial_of_trials]
 
     def score_lanes(self, x: Floats, scores: Floats) -> None:
         """`log_density`, compiled."""
         _score(x, self._kernel_table, scores)
 
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        _add_terms(x, weights, self._kernel_table, total, scratch_for_terms())
+
+
+@with_methods
+class _Formulas(NamedTuple):
+    """The kind's `CellFormulas`."""
+
+    table: Floats  # (D, K, any): the `_kernel_constants`
+    is_scoring: bool  # The statistics need no coefficients.
+
+    def prepare(self, values: Lanes, d: int) -> Prepared:
+        if not self.is_scoring:
+            return values, values
+        trials = self.table[d, 0, 0]
+        return values, _log_ways(values, trials - values, self.table[d, 0, 3])
+
+    def cell_score(self, prepared: Prepared, d: int, k: int) -> Lanes:
+        successes, log_ways = prepared
+        trials = self.table[d, k, 0]
+        log_success = self.table[d, k, 1]
+        log_failure = self.table[d, k, 2]
+        failures = trials - successes
+        # At a probability of 0 or 1, one count is certain: 0 * -inf must not be formed.
+        score = where(successes > 0.0, log_ways + successes * log_success, log_ways)
+        return where(failures > 0.0, score + failures * log_failure, score)
+
+    def cell_terms(self, prepared: Prepared, d: int, k: int, batch: int) -> Terms:
+        unused = spread(0.0)
+        return prepared[0] * (1 / self.table[d, k, 0]), unused, unused, unused
+
+
+@inline
+def _log_ways(successes: Lanes, failures: Lanes, log_trials_factorial: float) -> Lanes:
+    """log C(n, x). Two large factorials would cancel, so their ratio is taken from Stirling's series."""
+    fewer = minimum(successes, failures)
+    more = maximum(successes, failures)
+    log_ratio = log_trials_factorial - log_factorial(minimum(more, TABULATED_FACTORIALS - 1))
+    is_large = more > TABULATED_FACTORIALS - 1
+    if any_lane(is_large):
+        trials = fewer + more
+        leading_terms = (more + 0.5) * log1p(fewer / more) + fewer * (log(trials) - 1.0)
+        log_ratio = where(is_large, leading_terms + (stirling_error(trials) - stirling_error(more)), log_ratio)
+    # At either end there is just one way, and rounding must not make a certain count likelier than 1.
+    return where(fewer > 0.0, log_ratio - log_factorial(fewer), 0.0)
+
 
 @kernel
 def _score(x: Floats, table: Floats, scores: Floats) -> None:
-    """The module's formula, a cell at a time, from the `_kernel_constants` in `table`."""
-    for t in range(len(x)):
-        clear_row(scores, t)
-        for d in range(len(table)):
-            constants = table[d]
-            trials = constants[0, 0]
-            log_outcomes = math.log1p(trials)
-            for lane in range(LANES):
-                successes = x[t, d, lane]
-                if math.isnan(successes):
-                    continue
-                failures = trials - successes
-                log_ways = 0.0
-                if successes > 0 and failures > 0:
-                    log_ways = -log_outcomes - log_beta(successes + 1, failures + 1)
-                for k in range(len(constants)):
-                    log_success = constants[k, 1]
-                    log_failure = constants[k, 2]
-                    # At a probability of 0 or 1, one count is certain: 0 * -inf must not be formed.
-                    score = log_ways
-                    if successes > 0:
-                        score += successes * log_success
-                    if failures > 0:
-                        score += failures * log_failure
-                    scores[t, k, lane] += score
+    score_cells(_Formulas(table, is_scoring=True), x, scores)
+
+
+@kernel
+def _add_terms(x: Floats, weights: Floats, table: Floats, total: Floats, scratch: Floats) -> None:
+    add_cell_terms(_Formulas(table, is_scoring=False), x, weights, total, scratch)

@@ -5,7 +5,9 @@ entries lie together.
 """
 
 import copy
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -18,8 +20,9 @@ from sepset.core.checks import MAX_RESULT, as_numbers, check_memory, checked_dis
 from sepset.core.codebook import Codebook
 from sepset.core.errors import BadValue
 from sepset.core.frames import TableLike
-from sepset.core.jit import kernel
-from sepset.core.jit.lanes import LANES, lane_sum, load, spread, store, where
+from sepset.core.jit import inline, kernel
+from sepset.core.jit.lanes import LANES, Lanes, any_lane, lane_sum, load, spread, store, where
+from sepset.core.jit.rows import add_to_rows, gather_rows
 from sepset.core.labels import columns_as_rows, labelled
 from sepset.core.names import Name
 from sepset.distributions import tables
@@ -28,12 +31,14 @@ from sepset.distributions.base import FitSettings, Link, SymbolTable
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.plain import ValueRange
 
 _MOST_COORDINATES = 12  # for clustering steps, and for sorting states
 _COPIES_IN_A_FIT = 70  # how many tables of this size a fit may hold at once
 # Up to here, trying each symbol on all lanes at once beats looking lanes up one by one.
-_FEW_SYMBOLS = 8
+_FEW_SYMBOLS = 4
 _ROWS_IN_CACHE = 64
+_LOOKED_UP_SINGLY = 1000  # Up to so many steps, a dict is quicker than finding the distinct values.
 
 
 class Categorical(BuiltInEmission):
@@ -104,11 +109,11 @@ class Categorical(BuiltInEmission):
 
     def score_lanes(self, x: Floats, scores: Floats) -> None:
         """`log_density`, compiled."""
-        _score(x, self._log_table, scores)
+        _score(x, self._log_table, scores, np.empty(LANES, np.int64))
 
     def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
         """`statistics`, compiled."""
-        _add_counts(x, weights, total)
+        _add_counts(x, weights, total, np.empty(LANES, np.int64), np.empty((self.n_states, LANES)))
 
     def gpu_calls(self) -> GpuCalls:
         """The kernels that look symbols up and count them."""
@@ -128,6 +133,9 @@ class Categorical(BuiltInEmission):
 
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
         """Each symbol's number, with NaN for a blank."""
+        x = self._encode_plainly(values)
+        if x is not None:
+            return x
         try:
             codes = self._codebook.encode(values[:, 0], skip_unknown)
         except BadValue as error:
@@ -142,6 +150,39 @@ class Categorical(BuiltInEmission):
     def _encoded_symbols(self) -> Floats:
         """(M + 1, 1). The last row serves the code -1."""
         return np.append(np.arange(len(self.symbols)), np.nan)[:, None]
+
+    def _encode_plainly(self, values: Array) -> Floats | None:
+        """`encode`, if each value is just as a symbol is written, or blank; otherwise None."""
+        kind = values.dtype.kind
+        if kind in "iuf" and self._is_numbered:
+            return self.plain_floats(values)
+        is_short = len(values) <= _LOOKED_UP_SINGLY
+        if kind == "O" or (kind in "Uiu" and is_short):
+            codes = self._codes_of_numbers if kind in "iu" else self._codes_of_texts
+            with suppress(KeyError, TypeError):
+                return np.fromiter(map(codes.__getitem__, values.ravel().tolist()), np.float64, len(values))[:, None]
+        return None
+
+    def value_ranges(self) -> list[ValueRange] | None:
+        """The symbols, if they are 0, 1, ..."""
+        return [ValueRange(0, len(self.symbols) - 1, whole=True)] if self._is_numbered else None
+
+    @cached_property
+    def _is_numbered(self) -> bool:
+        return all(type(symbol) is int and symbol == code for code, symbol in enumerate(self.symbols))
+
+    @cached_property
+    def _codes_of_numbers(self) -> dict[object, float]:
+        return {symbol: code for code, symbol in enumerate(self.symbols) if type(symbol) is int}
+
+    @cached_property
+    def _codes_of_texts(self) -> dict[object, float]:
+        """Any text that could be read as a blank is left to `names.encode`."""
+        codes: dict[object, float] = {None: math.nan}
+        for code, symbol in enumerate(self.symbols):
+            if isinstance(symbol, str) and symbol != "nan" and not names.is_missing(symbol):
+                codes[symbol] = code
+        return codes
 
     def decode(self, x: Floats) -> Array:
         """The symbols with these numbers."""
@@ -238,28 +279,40 @@ def _rows_at(table: Floats, values: Floats) -> Floats:
 
 
 @kernel
-def _score(x: Floats, log_table: Floats, scores: Floats) -> None:
-    """scores[t, k] = log_table[x[t], k]."""
+def _score(x: Floats, log_table: Floats, scores: Floats, rows: Ints) -> None:
+    """scores[t, k] = log_table[x[t], k]. `rows` is scratch."""
     n_symbols, n_states = log_table.shape
     for t in range(len(x)):
+        seen = load(x, t, 0)
         if n_symbols <= _FEW_SYMBOLS:
-            seen = load(x, t, 0)
             for k in range(n_states):
                 score = spread(0.0)
                 for symbol in range(n_symbols):
                     score = where(seen == symbol, log_table[symbol, k], score)
                 store(score, scores, t, k)
         else:
-            for lane in range(LANES):
-                blank = not x[t, 0, lane] >= 0
-                row = log_table[0 if blank else int(x[t, 0, lane])]
+            _find_rows(x[t, 0], rows)
+            gather_rows(log_table, rows, scores[t])
+            if _has_blanks(seen):
                 for k in range(n_states):
-                    scores[t, k, lane] = 0.0 if blank else row[k]
+                    store(where(seen == seen, load(scores, t, k), 0.0), scores, t, k)
+
+
+@inline
+def _find_rows(codes: Floats, rows: Ints) -> None:
+    """Each lane's symbol, and 0 for a blank."""
+    for lane in range(LANES):
+        rows[lane] = int(codes[lane] if codes[lane] > 0 else 0.0)
+
+
+@inline
+def _has_blanks(seen: Lanes) -> bool:
+    return any_lane(where(seen == seen, 0.0, 1.0) > 0.0)
 
 
 @kernel
-def _add_counts(x: Floats, weights: Floats, counts: Floats) -> None:
-    """counts[x[t], k] += weights[t, k]."""
+def _add_counts(x: Floats, weights: Floats, counts: Floats, rows: Ints, filled_weights: Floats) -> None:
+    """counts[x[t], k] += weights[t, k]. The last two are scratch."""
     n_symbols, n_states = counts.shape
     if n_symbols <= _FEW_SYMBOLS:
         for start in range(0, len(x), _ROWS_IN_CACHE):
@@ -271,8 +324,8 @@ def _add_counts(x: Floats, weights: Floats, counts: Floats) -> None:
                     counts[symbol, k] += lane_sum(total)
         return
     for t in range(len(x)):
-        for lane in range(LANES):
-            if x[t, 0, lane] >= 0:
-                row = counts[int(x[t, 0, lane])]
-                for k in range(n_states):
-                    row[k] += weights[t, k, lane]
+        seen = load(x, t, 0)
+        for k in range(n_states):
+            store(where(seen == seen, load(weights, t, k), 0.0), filled_weights, k)
+        _find_rows(x[t, 0], rows)
+        add_to_rows(counts, rows, filled_weights)

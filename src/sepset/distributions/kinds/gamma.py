@@ -11,18 +11,21 @@ following Thomas P. Minka, "Estimating a Gamma distribution" (2002).
 
 import math
 from collections.abc import Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import digamma, gammaln, polygamma
+from scipy.special import digamma, gammaln, zeta
 
 from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.jit import kernel
-from sepset.core.jit.lanes import LANES
+from sepset.core.jit.lane_functions import any_log
+from sepset.core.jit.lanes import Lanes, spread, where
+from sepset.core.jit.methods import with_methods
 from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSettings, Moments, as_floats
 from sepset.distributions.built_in import StartRequest, StoredNumbers
-from sepset.distributions.columnwise import ColumnParameters, Columnwise, clear_row
+from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
+from sepset.distributions.columnwise import ColumnParameters, Columnwise
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.spreads import overall_moments
 
@@ -138,11 +141,15 @@ class Gamma(Columnwise):
         means = parameters["means"]
         shapes = parameters["shapes"]
         zeros = _zeros(parameters)
-        return [means, np.log(means), shapes, _log_norms(shapes, zeros), np.log(zeros)]
+        return [1 / np.sqrt(means), np.log(means), shapes, _log_norms(shapes, zeros), np.log(zeros)]
 
     def score_lanes(self, x: Floats, scores: Floats) -> None:
         """`log_density`, compiled."""
         _score(x, self._kernel_table, scores)
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        _add_terms(x, weights, self._kernel_table, total, scratch_for_terms())
 
 
 def _zeros(parameters: ColumnParameters) -> Floats:
@@ -166,29 +173,43 @@ def _shapes_for(deviances: Floats) -> Floats:
     shapes = (3 - deviances + np.sqrt((deviances - 3) ** 2 + 24 * deviances)) / (12 * deviances)
     for _ in range(_NEWTON_STEPS):
         errors = np.log(shapes) - digamma(shapes) - deviances
-        shapes = 1 / (1 / shapes + errors / (shapes - shapes**2 * polygamma(1, shapes)))
+        trigamma = zeta(2, shapes)
+        shapes = 1 / (1 / shapes + errors / (shapes - shapes**2 * trigamma))
     return np.asarray(shapes)
+
+
+@with_methods
+class _Formulas(NamedTuple):
+    """The kind's `CellFormulas`."""
+
+    table: Floats  # (D, K, any): the `_kernel_constants`
+
+    def prepare(self, values: Lanes, d: int) -> Prepared:
+        return values, any_log(where(values > 0.0, values, 1.0))
+
+    def cell_score(self, prepared: Prepared, d: int, k: int) -> Lanes:
+        values, logs = prepared
+        shape = self.table[d, k, 2]
+        log_norm = self.table[d, k, 3]
+        log_zeros = self.table[d, k, 4]
+        _, _, deviance, _ = self.cell_terms(prepared, d, k, 0)
+        return where(values > 0.0, log_norm - shape * deviance - logs, log_zeros)
+
+    def cell_terms(self, prepared: Prepared, d: int, k: int, batch: int) -> Terms:
+        values, logs = prepared
+        inverse_root_mean = self.table[d, k, 0]
+        log_mean = self.table[d, k, 1]
+        ratio = values * inverse_root_mean * inverse_root_mean  # The inverse of a tiny mean would overflow.
+        is_positive = values > 0.0
+        deviance = where(is_positive, ratio - 1.0 - (logs - log_mean), 0.0)
+        return where(is_positive, 1.0, 0.0), ratio, deviance, spread(0.0)
 
 
 @kernel
 def _score(x: Floats, table: Floats, scores: Floats) -> None:
-    """The module's formula, a cell at a time, from the `_kernel_constants` in `table`."""
-    for t in range(len(x)):
-        clear_row(scores, t)
-        for d in range(len(table)):
-            constants = table[d]
-            for lane in range(LANES):
-                value = x[t, d, lane]
-                if value > 0:
-                    log_value = math.log(value)
-                    for k in range(len(constants)):
-                        mean = constants[k, 0]
-                        log_mean = constants[k, 1]
-                        shape = constants[k, 2]
-                        log_norm = constants[k, 3]
-                        deviance = value / mean - 1 - (log_value - log_mean)
-                        scores[t, k, lane] += log_norm - shape * deviance - log_value
-                elif value == 0:
-                    for k in range(len(constants)):
-                        log_zeros = constants[k, 4]
-                        scores[t, k, lane] += log_zeros
+    score_cells(_Formulas(table), x, scores)
+
+
+@kernel
+def _add_terms(x: Floats, weights: Floats, table: Floats, total: Floats, scratch: Floats) -> None:
+    add_cell_terms(_Formulas(table), x, weights, total, scratch)

@@ -6,7 +6,6 @@ The M-step sets the mean m_k and the covariance S_k to the weighted mean and cov
 about each state's current mean, so a large offset costs no precision.
 """
 
-import math
 from functools import cached_property
 from typing import Self
 
@@ -16,15 +15,17 @@ from numpy.typing import ArrayLike
 from sepset.core.arrays import Bools, Floats, Ints, frozen
 from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
-from sepset.core.jit import allocating_kernel, inline, kernel
-from sepset.core.jit.lanes import LANES, Mask, lane_sum, load, spread, store, where
+from sepset.core.jit import inline, kernel
+from sepset.core.jit.lanes import lane_sum, load, spread, store, where
 from sepset.distributions import covariance
 from sepset.distributions.backends import GpuCalls, by_step
 from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSettings, Link, Moments, as_floats
+from sepset.distributions.blanks import Blanks, Precisions, blanks_for, precisions_of
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.scatter import add_scatter, any_partly_blank, score_full
 from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
 
 _ASYMMETRY = 1e-8  # the most by which a correlation may differ from its mirror image
@@ -32,7 +33,6 @@ _ROUNDING = 1e-14  # relative to a sum of squares, or to a correlation matrix
 _FLAT = 2  # A covariance has collapsed if its least eigenvalue is within this factor of its floor.
 _CORRELATIONS_SHOWN = 6  # the most states whose correlations a summary prints
 _ROWS_IN_CACHE = 48
-_SCATTER_ROWS = 16
 
 
 class Gaussian(BuiltInEmission):
@@ -231,7 +231,16 @@ class Gaussian(BuiltInEmission):
         pooled = scatters[used].sum(axis=0, keepdims=True) / totals[used].sum()
         return np.asarray(covariance.floored(pooled, floors[:1], self._covariance_stack[:1])[0])
 
-    # Kernels. Under a full covariance they skip a row that is partly blank, and the plain methods take it.
+    # Kernels. Under a covariance that is nearly singular they skip a row that is partly blank, for the plain methods.
+
+    @cached_property
+    def _precisions(self) -> Precisions | None:
+        return precisions_of(self._covariance_stack, self._whitened[0])
+
+    def _blanks(self, has_blanks: bool) -> Blanks | None:
+        if not has_blanks or self._precisions is None:
+            return None
+        return blanks_for(self._precisions)
 
     def score_lanes(self, x: Floats, scores: Floats) -> None:
         """`log_density`, compiled."""
@@ -239,9 +248,11 @@ class Gaussian(BuiltInEmission):
         if self.covariance == "diagonal":
             _score_diagonal(x, self._means, whiteners, log_norms, scores)
             return
-        _score_full(x, self._means, whiteners, log_norms, scores)
-        skipped = _partly_blank(x)
-        if skipped.any():
+        has_blanks = any_partly_blank(x)
+        blanks = self._blanks(has_blanks)
+        score_full(x, self._means, whiteners, log_norms, scores, blanks)
+        if has_blanks and blanks is None:
+            skipped = _partly_blank(x)
             by_step(scores)[skipped] = self.log_density(by_step(x)[skipped])
 
     def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
@@ -249,9 +260,11 @@ class Gaussian(BuiltInEmission):
         if self.covariance == "diagonal":
             add_moments(x, weights, self._means, total)
             return
-        _add_scatter(x, weights, self._means, total)
-        skipped = _partly_blank(x)
-        if skipped.any():
+        has_blanks = any_partly_blank(x)
+        blanks = self._blanks(has_blanks)
+        add_scatter(x, weights, self._means, total, blanks)
+        if has_blanks and blanks is None:
+            skipped = _partly_blank(x)
             total += self.statistics(by_step(x)[skipped], by_step(weights)[skipped])
 
     def gpu_calls(self) -> GpuCalls:
@@ -353,18 +366,8 @@ def _partly_blank(x: Floats) -> Bools:
 
 
 @inline
-def _complete_lanes(x: Floats, t: int) -> Mask:
-    """The lanes of row t that have no blank. Any number times 0 is 0, and NaN stays NaN."""
-    probe = spread(0.0)
-    for d in range(x.shape[1]):
-        probe += load(x, t, d) * 0.0
-    complete: Mask = probe == 0.0
-    return complete
-
-
-@inline
 def _no_blanks(x: Floats, start: int, stop: int) -> bool:
-    """Whether every lane of these rows is complete."""
+    """Whether these rows have no blank. Any number times 0 is 0, and NaN stays NaN."""
     probe = spread(0.0)
     for t in range(start, stop):
         for d in range(x.shape[1]):
@@ -448,56 +451,3 @@ def add_moments(x: Floats, weights: Floats, means: Floats, moments: Floats) -> N
                 moments[0, k, d] += lane_sum(total_weight)
                 moments[1, k, d] += lane_sum(first)
                 moments[2, k, d] += lane_sum(second)
-
-
-@allocating_kernel
-def _score_full(x: Floats, means: Floats, whiteners: Floats, log_norms: Floats, scores: Floats) -> None:
-    """scores[t, k] = log_norms[k] - |whiteners[k] (x[t] - means[k])|^2, for lower triangular whiteners.
-
-    A row with any blank scores 0.
-    """
-    n_states, n_columns = means.shape
-    deviations = np.empty((n_columns, LANES))
-    for t in range(len(x)):
-        complete = _complete_lanes(x, t)
-        for k in range(n_states):
-            score = spread(log_norms[k])
-            for d in range(n_columns):
-                deviation = load(x, t, d) - means[k, d]
-                store(deviation, deviations, d)
-                whitened = deviation * whiteners[k, d, d]
-                for e in range(d):
-                    whitened += load(deviations, e) * whiteners[k, d, e]
-                score -= whitened * whitened
-            # A value so far off that its terms overflow with both signs gives NaN.
-            score = where(score == score, score, -math.inf)
-            store(where(complete, score, 0.0), scores, t, k)
-
-
-@allocating_kernel
-def _add_scatter(x: Floats, weights: Floats, means: Floats, scatter: Floats) -> None:
-    """scatter[k] += the lower triangle of sum_t weights[t, k] u u', with u = (1, x[t] - means[k]).
-
-    Rows with any blank are left out.
-    """
-    n_states, n_columns = means.shape
-    u = np.empty((n_columns + 1, _SCATTER_ROWS, LANES))
-    weighted_u = np.empty((n_columns + 1, _SCATTER_ROWS, LANES))
-    for start in range(0, len(x), _SCATTER_ROWS):
-        n_rows = min(_SCATTER_ROWS, len(x) - start)
-        for k in range(n_states):
-            for t in range(n_rows):
-                complete = _complete_lanes(x, start + t)
-                weight = where(complete, load(weights, start + t, k), 0.0)
-                store(1.0, u, 0, t)
-                store(weight, weighted_u, 0, t)
-                for d in range(n_columns):
-                    deviation = where(complete, load(x, start + t, d) - means[k, d], 0.0)
-                    store(deviation, u, d + 1, t)
-                    store(deviation * weight, weighted_u, d + 1, t)
-            for d in range(n_columns + 1):
-                for e in range(d + 1):
-                    total = spread(0.0)
-                    for t in range(n_rows):
-                        total += load(weighted_u, d, t) * load(u, e, t)
-                    scatter[k, d, e] += lane_sum(total)

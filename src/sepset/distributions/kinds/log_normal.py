@@ -9,17 +9,20 @@ The M-step sets log m and sigma to the weighted mean and standard deviation of l
 
 import math
 from collections.abc import Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Array, Bools, Floats, log_of
 from sepset.core.jit import kernel
-from sepset.core.jit.lanes import LANES
+from sepset.core.jit.lane_functions import any_log
+from sepset.core.jit.lanes import Lanes, spread
+from sepset.core.jit.methods import with_methods
 from sepset.distributions.base import ANY_NUMBER, CollapsedAt, FitSettings, Moments
 from sepset.distributions.built_in import StartRequest, StoredNumbers
-from sepset.distributions.columnwise import ColumnParameters, Columnwise, clear_row
+from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
+from sepset.distributions.columnwise import ColumnParameters, Columnwise, inverse_of
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
@@ -114,11 +117,15 @@ class LogNormal(Columnwise):
 
     def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:
         sigmas = parameters["sigmas"]
-        return [np.log(parameters["medians"]), sigmas, _log_norms(sigmas)]
+        return [np.log(parameters["medians"]), inverse_of(sigmas * np.sqrt(2)), _log_norms(sigmas)]
 
     def score_lanes(self, x: Floats, scores: Floats) -> None:
         """`log_density`, compiled."""
         _score(x, self._kernel_table, scores)
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        _add_terms(x, weights, self._kernel_table, total, scratch_for_terms())
 
 
 def _log_norms(sigmas: Floats) -> Floats:
@@ -132,20 +139,37 @@ def _sigma_floors(medians: Floats, resolution: Floats) -> Floats:
     return np.maximum(np.sqrt(variance_floors(log_gaps)), _LEAST_SIGMA)
 
 
+@with_methods
+class _Formulas(NamedTuple):
+    """The kind's `CellFormulas`."""
+
+    table: Floats  # (D, K, any): the `_kernel_constants`
+
+    def prepare(self, values: Lanes, d: int) -> Prepared:
+        logs = any_log(values)
+        return logs, logs
+
+    def cell_score(self, prepared: Prepared, d: int, k: int) -> Lanes:
+        logs = prepared[0]
+        log_median = self.table[d, k, 0]
+        scale = self.table[d, k, 1]
+        log_norm = self.table[d, k, 2]
+        whitened = (logs - log_median) * scale
+        score: Lanes = (log_norm - logs) - whitened * whitened
+        return score
+
+    def cell_terms(self, prepared: Prepared, d: int, k: int, batch: int) -> Terms:
+        log_median = self.table[d, k, 0]
+        deviation = prepared[0] - log_median
+        unused = spread(0.0)
+        return deviation, deviation * deviation, unused, unused
+
+
 @kernel
 def _score(x: Floats, table: Floats, scores: Floats) -> None:
-    """The module's formula, a cell at a time, from the `_kernel_constants` in `table`."""
-    for t in range(len(x)):
-        clear_row(scores, t)
-        for d in range(len(table)):
-            constants = table[d]
-            for lane in range(LANES):
-                value = x[t, d, lane]
-                if not math.isnan(value):
-                    log_value = math.log(value)
-                    for k in range(len(constants)):
-                        log_median = constants[k, 0]
-                        sigma = constants[k, 1]
-                        log_norm = constants[k, 2]
-                        z = (log_value - log_median) / sigma
-                        scores[t, k, lane] += log_norm - z * z / 2 - log_value
+    score_cells(_Formulas(table), x, scores)
+
+
+@kernel
+def _add_terms(x: Floats, weights: Floats, table: Floats, total: Floats, scratch: Floats) -> None:
+    add_cell_terms(_Formulas(table), x, weights, total, scratch)

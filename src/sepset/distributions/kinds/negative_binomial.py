@@ -6,6 +6,9 @@ With mean m and size r, and B the beta function,
 
 The M-step takes the best size at the old mean, by `interpolation`; and then the weighted mean count, which is the best
 mean at any size.
+
+The first two terms are the log of the product of (r + j) / (j + 1) over j < x. So the kernels tabulate the counts of a
+block, at one logarithm each, and work out singly only those that are too large for that.
 """
 
 import math
@@ -16,21 +19,40 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaln
 
-from sepset.core.arrays import Array, Bools, Floats
-from sepset.core.jit import kernel
-from sepset.core.jit.lanes import LANES
+from sepset.core.arrays import Array, Bools, Floats, Ints
+from sepset.core.jit import allocating_kernel, inline, subroutine
+from sepset.core.jit.lane_functions import any_log
+from sepset.core.jit.lanes import (
+    LANES,
+    Lanes,
+    any_lane,
+    lane_max,
+    lane_sum,
+    load,
+    load_run,
+    maximum,
+    spread,
+    store,
+    store_run,
+)
+from sepset.core.jit.rows import add_to_rows, gather_rows
 from sepset.distributions.base import FitSettings, Moments, as_floats
 from sepset.distributions.built_in import StartRequest, StoredNumbers
-from sepset.distributions.columnwise import ColumnParameters, Columnwise, clear_row
-from sepset.distributions.counts import LEAST_STARTING_MEAN, log_beta, not_counts
+from sepset.distributions.columnwise import ColumnParameters, Columnwise
+from sepset.distributions.counts import LARGEST_COUNT, LEAST_STARTING_MEAN, log_beta, not_counts
 from sepset.distributions.interpolation import NODES, best_steps
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.plain import ValueRange
 from sepset.distributions.spreads import overall_moments
 
 LEAST_SIZE = 1e-4
 MOST_SIZE = 1e5  # which is Poisson in effect
 _STARTING_SIZE = 3.0
 _LEAST_MEAN = 1e-100  # A state that emits only zeros must still have a positive mean.
+_MOST_TABULATED = 1 << 17  # counts x states
+_TABULATED_FOR_A_CELL = 16  # A cell that is worked out singly costs more than so many entries of a table.
+_LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
+_OWN_NODE = len(NODES) // 2  # that of the size itself
 
 
 class NegativeBinomial(Columnwise):
@@ -52,6 +74,10 @@ class NegativeBinomial(Columnwise):
         """The mean of all the data, and a moderate size, in every state."""
         means, _ = overall_moments(as_floats(request.values))
         return cls(request.for_each_state(np.where(means > 0, means, 1.0)), _STARTING_SIZE)
+
+    def value_ranges(self) -> list[ValueRange]:
+        """The counts."""
+        return [ValueRange(0, LARGEST_COUNT, whole=True)] * self.n_columns
 
     def _impossible(self, x: Floats) -> Bools:
         return not_counts(x)
@@ -94,15 +120,25 @@ class NegativeBinomial(Columnwise):
         return self.replaced({"means": np.maximum(self.means, LEAST_STARTING_MEAN)})
 
     def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:
-        sizes = parameters["sizes"]
+        """Three for each node: the size there, the log probability that each unit of a count adds, and that of 0."""
+        sizes = parameters["sizes"] * np.exp(NODES)
         log_odds = np.log(parameters["means"]) - np.log(sizes)  # The ratio itself may overflow.
         per_count = -np.logaddexp(0, -log_odds)
         log_zero_probability = -sizes * np.logaddexp(0, log_odds)
         return [sizes, per_count, log_zero_probability]
 
+    @property
+    def _by_node(self) -> Floats:
+        """The `_kernel_constants`: (D, K, 3, nodes)."""
+        return self._kernel_table.reshape(self.n_columns, self.n_states, 3, -1)
+
     def score_lanes(self, x: Floats, scores: Floats) -> None:
         """`log_density`, compiled."""
-        _score(x, self._kernel_table, scores)
+        _score(x, self._by_node, scores)
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        _add_terms(x, weights, self._by_node, total)
 
 
 def _log_probabilities(x: Floats, means: Floats, sizes: Floats) -> Floats:
@@ -110,19 +146,117 @@ def _log_probabilities(x: Floats, means: Floats, sizes: Floats) -> Floats:
     return np.asarray(log_coefficients - sizes * np.log1p(means / sizes) - x * np.log1p(sizes / means))
 
 
-@kernel
-def _score(x: Floats, table: Floats, scores: Floats) -> None:
-    """The module's formula, a cell at a time, from the `_kernel_constants` in `table`."""
+@inline
+def _log_probability(count: float, constants: Floats, node: int) -> float:
+    """The module's formula, from one state's (3, nodes) constants."""
+    size = constants[0, node]
+    log_coefficient = -log_beta(size, count + 1) - math.log(count + size)
+    return float(log_coefficient + constants[2, node] + constants[1, node] * count)
+
+
+@inline
+def _log_ratios(first: int, constants: Floats, node: int) -> Lanes:
+    """log p(j + 1) - log p(j), for `LANES` counts j from `first` on."""
+    counts = load_run(_LANE_NUMBERS, 0) + first
+    log_ratios: Lanes = any_log((constants[0, node] + counts) / (counts + 1.0)) + constants[1, node]
+    return log_ratios
+
+
+@inline
+def _tabulated_counts(x: Floats, d: int, n_states: int) -> int:
+    """How many of the counts from 0 up are worth a table, for column d of a block. It fills whole vectors."""
+    largest = spread(0.0)
     for t in range(len(x)):
-        clear_row(scores, t)
-        for d in range(len(table)):
-            constants = table[d]
+        largest = maximum(load(x, t, d), largest)
+    worthwhile = min(_TABULATED_FOR_A_CELL * LANES * len(x), _MOST_TABULATED // n_states)
+    return (int(min(lane_max(largest), worthwhile)) // LANES + 1) * LANES
+
+
+@inline
+def _find_rows(counts: Floats, length: int, rows: Ints) -> None:
+    """Each lane's row of a table. A blank, or a count past the table's `length`, gets the spare row that follows it."""
+    for lane in range(LANES):
+        rows[lane] = int(counts[lane] if counts[lane] < length else length)
+
+
+@allocating_kernel
+def _score(x: Floats, constants: Floats, scores: Floats) -> None:
+    n_states = scores.shape[1]
+    rows = np.empty(LANES, np.int64)
+    of_column = np.empty((n_states, LANES))
+    for d in range(len(constants)):
+        length = _tabulated_counts(x, d, n_states)
+        table = np.zeros((length + 1, n_states))
+        ratios = np.empty(length)
+        for k in range(n_states):
+            for first in range(0, length, LANES):
+                store_run(_log_ratios(first, constants[d, k], _OWN_NODE), ratios, first)
+            log_probability = constants[d, k, 2, _OWN_NODE]
+            for count in range(length):
+                table[count, k] = log_probability
+                log_probability += ratios[count]
+        _add_column_scores(x, d, table, constants[d], rows, of_column, scores)
+
+
+@subroutine
+def _add_column_scores(
+    x: Floats, d: int, table: Floats, constants: Floats, rows: Ints, of_column: Floats, scores: Floats
+) -> None:
+    length = len(table) - 1
+    for t in range(len(x)):
+        _find_rows(x[t, d], length, rows)
+        gather_rows(table, rows, of_column)
+        if any_lane(load(x, t, d) > length - 1):
             for lane in range(LANES):
-                count = x[t, d, lane]
-                if not math.isnan(count):
+                if x[t, d, lane] >= length:
                     for k in range(len(constants)):
-                        size = constants[k, 0]
-                        log_coefficient = -log_beta(size, count + 1) - math.log(count + size)
-                        per_count = constants[k, 1]
-                        log_zero_probability = constants[k, 2]
-                        scores[t, k, lane] += log_coefficient + log_zero_probability + per_count * count
+                        of_column[k, lane] = _log_probability(x[t, d, lane], constants[k], _OWN_NODE)
+        for k in range(len(constants)):
+            store(load(of_column, k) if d == 0 else load(scores, t, k) + load(of_column, k), scores, t, k)
+
+
+@allocating_kernel
+def _add_terms(x: Floats, weights: Floats, constants: Floats, total: Floats) -> None:
+    """The sum of log p(x) is that of log p(0), and of each ratio times the weight of the counts that pass it."""
+    n_states = weights.shape[1]
+    rows = np.empty(LANES, np.int64)
+    for d in range(len(constants)):
+        length = _tabulated_counts(x, d, n_states)
+        by_count = np.zeros((length + 1, n_states))
+        _weigh_counts(x, d, weights, constants[d], rows, by_count, total[d])
+
+        passing = np.empty(length)
+        for k in range(n_states):
+            weight = 0.0
+            for count in range(length - 1, -1, -1):
+                passing[count] = weight
+                weight += by_count[count, k]
+            total[d, 0, k] += weight
+            total[d, 1, k] += passing.sum()
+            for node in range(len(NODES)):
+                sums = spread(0.0)
+                for first in range(0, length, LANES):
+                    sums += load_run(passing, first) * _log_ratios(first, constants[d, k], node)
+                total[d, 2 + node, k] += weight * constants[d, k, 2, node] + lane_sum(sums)
+
+
+@subroutine
+def _weigh_counts(
+    x: Floats, d: int, weights: Floats, constants: Floats, rows: Ints, by_count: Floats, total: Floats
+) -> None:
+    """Sum the weights of each tabulated count. The terms of a larger one go straight to `total`."""
+    length = len(by_count) - 1
+    for t in range(len(x)):
+        _find_rows(x[t, d], length, rows)
+        add_to_rows(by_count, rows, weights[t])
+        if not any_lane(load(x, t, d) > length - 1):
+            continue
+        for lane in range(LANES):
+            count = x[t, d, lane]
+            if count >= length:
+                for k in range(len(constants)):
+                    weight = weights[t, k, lane]
+                    total[0, k] += weight
+                    total[1, k] += weight * count
+                    for node in range(len(NODES)):
+                        total[2 + node, k] += weight * _log_probability(count, constants[k], node)

@@ -5,7 +5,6 @@
 The M-step sets each rate to the weighted mean count.
 """
 
-import math
 from functools import cached_property
 from typing import Self
 
@@ -16,7 +15,8 @@ from sepset.core.arrays import Array, Floats, Ints, log_of
 from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
 from sepset.core.jit import kernel
-from sepset.core.jit.lanes import LANES, load, store, where
+from sepset.core.jit.lane_functions import log_factorial
+from sepset.core.jit.lanes import load, spread, store, where
 from sepset.distributions.backends import GpuCalls
 from sepset.distributions.base import NO_WEIGHT, FitSettings, Link, Moments, as_floats
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
@@ -25,9 +25,7 @@ from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.kinds.gaussian import add_moments
 from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
-
-_TABULATED = 1024  # Counts under this have their log factorial looked up.
-_LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(_TABULATED)])
+from sepset.distributions.plain import ValueRange
 
 
 class Poisson(BuiltInEmission):
@@ -107,9 +105,15 @@ class Poisson(BuiltInEmission):
 
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
         """The counts as floats. Anything else is refused."""
-        x = as_floats(values)
-        refuse_non_counts(x, "Poisson")
+        x = self.plain_floats(values)
+        if x is None:
+            x = as_floats(values)
+            refuse_non_counts(x, "Poisson")
         return x
+
+    def value_ranges(self) -> list[ValueRange]:
+        """The counts."""
+        return [ValueRange(0, LARGEST_COUNT, whole=True)] * self.n_columns
 
     def decode(self, x: Floats) -> Array:
         """The counts as integers."""
@@ -149,15 +153,9 @@ def _score(x: Floats, rates: Floats, log_rates: Floats, scores: Floats) -> None:
     """The module's formula, for (K, D) rates."""
     n_states, n_columns = rates.shape
     for t in range(len(x)):
-        # The factorials are the same in every state. The first state's place holds them until they are one vector.
-        for lane in range(LANES):
-            total = 0.0
-            for d in range(n_columns):
-                count = x[t, d, lane]
-                if count > 1:
-                    total -= _LOG_FACTORIALS[int(count)] if count < _TABULATED else math.lgamma(count + 1)
-            scores[t, 0, lane] = total
-        minus_log_factorials = load(scores, t, 0)
+        minus_log_factorials = spread(0.0)
+        for d in range(n_columns):
+            minus_log_factorials -= log_factorial(load(x, t, d))
 
         for k in range(n_states):
             score = minus_log_factorials

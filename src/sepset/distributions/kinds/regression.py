@@ -16,20 +16,22 @@ from numpy.typing import ArrayLike
 from sepset.core.arrays import Floats, Ints
 from sepset.core.checks import as_numbers, whole_number
 from sepset.core.errors import InputError
-from sepset.core.jit import kernel
-from sepset.core.jit.lanes import load, spread, store, where
+from sepset.core.jit import allocating_kernel, inline, kernel
+from sepset.core.jit.lanes import LANES, Lanes, load, spread, store, where
 from sepset.core.names import Name
 from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSettings, Link, Moments, as_floats
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
+from sepset.distributions.scatter import add_products
 from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
 
 _MOST_COVARIATES = 100_000
 _COLLINEAR = 1e-12  # A direction whose singular value is under this share of the largest is left as it is.
 _ROUNDING = 1e-13  # relative to a sum of squares
 _LEAST_SQUARE = 1e-300
+_ROWS_IN_CACHE = 32
 
 
 class Regression(BuiltInEmission):
@@ -158,13 +160,19 @@ class Regression(BuiltInEmission):
 
     @cached_property
     def _kernel_table(self) -> Floats:
-        """(K, 3): each state's intercept, variance and log normaliser."""
+        """(K, 3): each state's intercept, 1 / sqrt(2 variance) and log normaliser."""
         variances = self._state_variances
-        return np.column_stack([self.intercepts, variances, -0.5 * np.log(2 * np.pi * variances)])
+        return np.column_stack(
+            [self.intercepts, np.sqrt(0.5) / np.sqrt(variances), -0.5 * np.log(2 * np.pi * variances)]
+        )
 
     def score_lanes(self, x: Floats, scores: Floats) -> None:
         """`log_density`, compiled."""
         _score(x, self._input_columns, self.slopes, self._kernel_table, scores)
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        _add_products(x, weights, self._input_columns, self.slopes, self._kernel_table, self._centres, total)
 
     def statistics(self, x: Floats, weights: Floats) -> Floats:
         """The weighted sum of u u' in each state, with u = (1, z - centre, residual)."""
@@ -303,12 +311,44 @@ def _score(x: Floats, input_columns: Ints, slopes: Floats, table: Floats, scores
     """log_norm - (x - intercept - slopes . z)^2 / (2 variance), or 0 if the value or an input is blank."""
     for t in range(len(x)):
         for k in range(len(table)):
-            intercept = table[k, 0]
-            variance = table[k, 1]
+            scale = table[k, 1]
             log_norm = table[k, 2]
-            rise = spread(0.0)
-            for p in range(len(input_columns)):
-                rise += load(x, t, input_columns[p]) * slopes[k, p]
-            residual = load(x, t, 0) - (rise + intercept)
-            score = residual * residual / variance * -0.5 + log_norm
+            whitened = _residual(x[t], input_columns, slopes[k], table[k, 0]) * scale
+            score = log_norm - whitened * whitened
             store(where(score == score, score, 0.0), scores, t, k)
+
+
+@inline
+def _residual(row: Floats, input_columns: Ints, slopes: Floats, intercept: float) -> Lanes:
+    rise = spread(0.0)
+    for p in range(len(input_columns)):
+        rise += load(row, input_columns[p]) * slopes[p]
+    return load(row, 0) - (rise + intercept)
+
+
+@allocating_kernel
+def _add_products(
+    x: Floats, weights: Floats, input_columns: Ints, slopes: Floats, table: Floats, centres: Floats, total: Floats
+) -> None:
+    """total[k] += sum_t weights[t, k] u u', with u = (1, z - centres[k], residual), over the steps with no blank."""
+    side = total.shape[1]
+    u = np.empty((_ROWS_IN_CACHE, side, LANES))
+    used_weights = np.empty((_ROWS_IN_CACHE, LANES))
+    for start in range(0, len(x), _ROWS_IN_CACHE):
+        n_rows = min(_ROWS_IN_CACHE, len(x) - start)
+        for k in range(len(table)):
+            for t in range(n_rows):
+                row = x[start + t]
+                residual = _residual(row, input_columns, slopes[k], table[k, 0])
+                complete = residual == residual
+                store(where(complete, load(weights, start + t, k), 0.0), used_weights, t)
+                store(1.0, u, t, 0)
+                for p in range(len(input_columns)):
+                    store(where(complete, load(row, input_columns[p]) - centres[k, p], 0.0), u, t, 1 + p)
+                store(where(complete, residual, 0.0), u, t, side - 1)
+            add_products(u[:n_rows], used_weights, total[k])
+
+    for k in range(len(table)):
+        for i in range(side):
+            for j in range(i):
+                total[k, j, i] = total[k, i, j]

@@ -8,9 +8,8 @@ The M-step takes the best v at the old mean and scale, by `interpolation`. It th
 far point gets a small weight u = (v + 1) / (v + z^2).
 """
 
-import math
 from collections.abc import Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,10 +17,13 @@ from scipy.special import betaln
 
 from sepset.core.arrays import Array, Floats
 from sepset.core.jit import kernel
-from sepset.core.jit.lanes import LANES
+from sepset.core.jit.lane_functions import log1p
+from sepset.core.jit.lanes import Lanes, maximum, minimum
+from sepset.core.jit.methods import with_methods
 from sepset.distributions.base import ANY_NUMBER, CollapsedAt, FitSettings, Moments, as_floats
 from sepset.distributions.built_in import StartRequest, StoredNumbers
-from sepset.distributions.columnwise import ColumnParameters, Columnwise, clear_row
+from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
+from sepset.distributions.columnwise import ColumnParameters, Columnwise, inverse_of
 from sepset.distributions.interpolation import NODES, best_steps, between_nodes
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
@@ -32,6 +34,8 @@ _STARTING_DOF = 8.0
 _LARGEST_Z = 1e150  # Its square is still a float.
 _ROUNDING = 1e-13  # relative to a sum of squares
 _TERMS_AT_A_NODE = 4
+_OWN_CONSTANTS = 5  # in the kernels' table, before those of the nodes
+_CONSTANTS_AT_A_NODE = 3
 
 
 class StudentT(Columnwise):
@@ -120,12 +124,20 @@ class StudentT(Columnwise):
         return self._places(self._as_matrix(self.scales) ** 2 <= NEAR_FLOOR * floors)
 
     def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:
-        log_peaks = self._log_densities(parameters["means"], parameters)
-        return [parameters["means"], parameters["scales"], parameters["dof"], log_peaks]
+        scales = parameters["scales"]
+        dof = parameters["dof"]
+        log_peaks = _log_standard_density(np.zeros(1), dof) - np.log(scales)
+        at_nodes = dof * np.exp(NODES)
+        by_node = np.stack([at_nodes, inverse_of(at_nodes), _log_standard_density(np.zeros(1), at_nodes)], axis=2)
+        return [parameters["means"], inverse_of(scales), dof, inverse_of(dof), log_peaks, by_node.reshape(len(dof), -1)]
 
     def score_lanes(self, x: Floats, scores: Floats) -> None:
         """`log_density`, compiled."""
         _score(x, self._kernel_table, scores)
+
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        _add_terms(x, weights, self._kernel_table, total, scratch_for_terms())
 
 
 def _log_standard_density(squares: Floats, dof: Floats) -> Floats:
@@ -134,20 +146,44 @@ def _log_standard_density(squares: Floats, dof: Floats) -> Floats:
     return np.asarray(np.log1p(squares / dof) * (-(dof + 1) / 2) - log_normalisers)
 
 
+@with_methods
+class _Formulas(NamedTuple):
+    """The kind's `CellFormulas`."""
+
+    table: Floats  # (D, K, any): the `_kernel_constants`
+
+    def prepare(self, values: Lanes, d: int) -> Prepared:
+        return values, values
+
+    def cell_score(self, prepared: Prepared, d: int, k: int) -> Lanes:
+        mean = self.table[d, k, 0]
+        inverse_scale = self.table[d, k, 1]
+        dof = self.table[d, k, 2]
+        inverse_dof = self.table[d, k, 3]
+        log_peak = self.table[d, k, 4]
+        z = (prepared[0] - mean) * inverse_scale
+        score: Lanes = log_peak - (dof + 1) / 2 * log1p(z * z * inverse_dof)
+        return score
+
+    def cell_terms(self, prepared: Prepared, d: int, k: int, batch: int) -> Terms:
+        """A batch is the terms at one node."""
+        mean = self.table[d, k, 0]
+        inverse_scale = self.table[d, k, 1]
+        at_node = _OWN_CONSTANTS + _CONSTANTS_AT_A_NODE * batch
+        dof = self.table[d, k, at_node]
+        inverse_dof = self.table[d, k, at_node + 1]
+        log_peak = self.table[d, k, at_node + 2]
+        z = minimum(maximum((prepared[0] - mean) * inverse_scale, -_LARGEST_Z), _LARGEST_Z)
+        square = z * z
+        u = (dof + 1) / (dof + square)
+        return log_peak - (dof + 1) / 2 * log1p(square * inverse_dof), u, u * z, u * square
+
+
 @kernel
 def _score(x: Floats, table: Floats, scores: Floats) -> None:
-    """The module's formula, a cell at a time, from the `_kernel_constants` in `table`."""
-    for t in range(len(x)):
-        clear_row(scores, t)
-        for d in range(len(table)):
-            constants = table[d]
-            for lane in range(LANES):
-                value = x[t, d, lane]
-                if not math.isnan(value):
-                    for k in range(len(constants)):
-                        mean = constants[k, 0]
-                        scale = constants[k, 1]
-                        dof = constants[k, 2]
-                        log_peak = constants[k, 3]
-                        z = (value - mean) / scale
-                        scores[t, k, lane] += log_peak - (dof + 1) / 2 * math.log1p(z * z / dof)
+    score_cells(_Formulas(table), x, scores)
+
+
+@kernel
+def _add_terms(x: Floats, weights: Floats, table: Floats, total: Floats, scratch: Floats) -> None:
+    add_cell_terms(_Formulas(table), x, weights, total, scratch)

@@ -9,9 +9,8 @@ length. The first guess is from Banerjee, Dhillon, Ghosh and Sra, "Clustering on
 Mises-Fisher distributions", Journal of Machine Learning Research 6 (2005).
 """
 
-import math
 from collections.abc import Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,10 +18,13 @@ from scipy.special import i0e, i1e
 
 from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.jit import kernel
-from sepset.core.jit.lanes import LANES
+from sepset.core.jit.lane_functions import cos_and_sin
+from sepset.core.jit.lanes import Lanes, spread
+from sepset.core.jit.methods import with_methods
 from sepset.distributions.base import CollapsedAt, FitSettings
 from sepset.distributions.built_in import StartRequest, StoredNumbers
-from sepset.distributions.columnwise import ColumnParameters, Columnwise, clear_row
+from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
+from sepset.distributions.columnwise import ColumnParameters, Columnwise
 from sepset.distributions.marginal import Marginal
 
 MOST_CONCENTRATION = 1e5  # A state that sits on one angle would have an infinite concentration.
@@ -105,6 +107,10 @@ class VonMises(Columnwise):
         """`log_density`, compiled."""
         _score(x, self._kernel_table, scores)
 
+    def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
+        """`statistics`, compiled."""
+        _add_terms(x, weights, self._kernel_table, total, scratch_for_terms())
+
 
 def _log_peaks(concentrations: Floats) -> Floats:
     """The log density at the mean. `i0e` is I0(c) exp(-c), which does not overflow."""
@@ -122,22 +128,35 @@ def _concentrations_for(lengths: Floats) -> Floats:
     return np.asarray(concentrations)
 
 
+@with_methods
+class _Formulas(NamedTuple):
+    """The kind's `CellFormulas`."""
+
+    table: Floats  # (D, K, any): the `_kernel_constants`
+
+    def prepare(self, values: Lanes, d: int) -> Prepared:
+        return cos_and_sin(values)
+
+    def cell_score(self, prepared: Prepared, d: int, k: int) -> Lanes:
+        cos_angle, sin_angle = prepared
+        cos_mean = self.table[d, k, 0]
+        sin_mean = self.table[d, k, 1]
+        concentration = self.table[d, k, 2]
+        log_peak = self.table[d, k, 3]
+        cosine = cos_mean * cos_angle + sin_mean * sin_angle
+        score: Lanes = log_peak + concentration * (cosine - 1.0)
+        return score
+
+    def cell_terms(self, prepared: Prepared, d: int, k: int, batch: int) -> Terms:
+        unused = spread(0.0)
+        return prepared[0], prepared[1], unused, unused
+
+
 @kernel
 def _score(x: Floats, table: Floats, scores: Floats) -> None:
-    """log_peak + concentration (cos(x - mean) - 1), a cell at a time, from the `_kernel_constants` in `table`."""
-    for t in range(len(x)):
-        clear_row(scores, t)
-        for d in range(len(table)):
-            constants = table[d]
-            for lane in range(LANES):
-                angle = x[t, d, lane]
-                if not math.isnan(angle):
-                    cos_angle = math.cos(angle)
-                    sin_angle = math.sin(angle)
-                    for k in range(len(constants)):
-                        cos_mean = constants[k, 0]
-                        sin_mean = constants[k, 1]
-                        concentration = constants[k, 2]
-                        log_peak = constants[k, 3]
-                        cosine = cos_mean * cos_angle + sin_mean * sin_angle
-                        scores[t, k, lane] += log_peak + concentration * (cosine - 1)
+    score_cells(_Formulas(table), x, scores)
+
+
+@kernel
+def _add_terms(x: Floats, weights: Floats, table: Floats, total: Floats, scratch: Floats) -> None:
+    add_cell_terms(_Formulas(table), x, weights, total, scratch)
