@@ -1,6 +1,7 @@
 """Models are checked once, when they are built. This keeps them as they were checked."""
 
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
+from functools import cached_property
 from typing import TypeVar
 
 _Key = TypeVar("_Key")
@@ -14,6 +15,18 @@ class Immutable:
         if name in vars(self):
             raise AttributeError(f"a {type(self).__name__} cannot be changed; build a new one")
         super().__setattr__(name, value)
+
+
+class KeepsCaches:
+    """A base class whose copies and pickles leave out the values of `cached_property`, which can be made again."""
+
+    def __getstate__(self) -> dict[str, object]:
+        kind = type(self)
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(kind, name, None), cached_property)
+        }
 
 
 class FrozenDict(Mapping[_Key, _Value]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -101,14 +101,25 @@ def _along_first_axis(sequences: object) -> Concatenation:
 
 
 def _join_plain_lists(sequences: list[Sequence[object]]) -> Concatenation | None:
-    """Lists of single values in one conversion, which spares each an array of its own; None for any other lists."""
+    """Lists of values, of dicts or of lists of text in one conversion, which spares each an array; else None."""
     first = next(chain.from_iterable(sequences), ())
-    if type(first) not in _PLAIN_TYPES:
+    is_text_list = type(first) is list and len(first) > 0 and type(first[0]) is str
+    if type(first) not in _PLAIN_TYPES and type(first) is not dict and not is_text_list:
         return None
     steps = list(chain.from_iterable(sequences))
-    if not set(map(type, steps)) <= _PLAIN_TYPES:
+    types = set(map(type, steps))
+    if not types <= _PLAIN_TYPES and len(types) > 1:
         return None
-    return Concatenation(as_array(steps), np.fromiter(map(len, sequences), np.int64, len(sequences)))
+    joined = _text_lists_as_array(steps) if is_text_list else as_array(steps)
+    return Concatenation(joined, np.fromiter(map(len, sequences), np.int64, len(sequences)))
+
+
+def _text_lists_as_array(steps: list[Any]) -> Array:
+    """Steps that are lists, as rows if all are of one length. `np.array` would look into every item for more axes."""
+    widths = set(map(len, steps))
+    if len(widths) > 1:
+        return np.fromiter(steps, object, len(steps))
+    return np.fromiter(chain.from_iterable(steps), object, len(steps) * widths.pop()).reshape(len(steps), -1)
 
 
 def _join(parts: list[tuple[Array, tuple[Name, ...] | None]]) -> Concatenation:

@@ -126,7 +126,7 @@ class SegmentingTask(TextTask[Segmenter]):
 
     def decode(self, model: Segmenter, corpus: Corpus, segmenter: Segmenter | None) -> DecodedCorpus:
         texts = corpus.texts or list(map("".join, corpus.sentences))
-        return DecodedCorpus(corpus, _without_spaces(model.segment(texts)), tags=None)
+        return DecodedCorpus(corpus, _without_spaces(model.segment_all(texts)), tags=None)
 
 
 class FeatureTask(TextTask[CRF]):
@@ -193,7 +193,7 @@ def _words_to_tag(tagger: Tagger, corpus: Corpus, segmenter: Segmenter | None) -
     if segmenter is not None:
         if corpus.texts is None:
             raise InputError("--segmenter cuts plain text, and this file is already in words; or pass --format text")
-        return _without_spaces(segmenter.segment(corpus.texts))
+        return _without_spaces(segmenter.segment_all(corpus.texts))
     if corpus.form != "text" or corpus.texts is None:
         return corpus.sentences
     if tagger.tags_characters:

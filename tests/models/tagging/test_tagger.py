@@ -6,6 +6,7 @@ import pytest
 import sepset as ss
 from sepset.formats.text.corpus import read_corpus
 from sepset.models.tagging import dictionary, templates
+from sepset.models.tagging.matching import TemplateMatcher
 from sepset.models.tagging.text import TokenisedText
 
 both = pytest.mark.parametrize("model", ["crf", "hmm"])
@@ -33,7 +34,7 @@ def test_the_matcher_finds_what_training_named(tagged):
     text, index = TokenisedText([*tagged[0], ["a b", "=", "天气", "x\ty"], ["I"]]), {}
     extra = dictionary.views(text, {"the": "DET"})
     named = templates.collect(text, templates.WORD_TEMPLATES, index, extra)
-    matched = templates.TemplateMatcher(templates.WORD_TEMPLATES, list(index), list(extra)).match(text, extra)
+    matched = TemplateMatcher(templates.WORD_TEMPLATES, list(index), list(extra)).match(text, extra)
     assert (named.starts.tolist(), named.columns.tolist()) == (matched.starts.tolist(), matched.columns.tolist())
     assert {"suffix2=ly", "lower[-1] lower=a small", "known=DET"} <= index.keys()
 

@@ -43,6 +43,11 @@ def allocating_kernel(function: _Function) -> _Function:
     return _with_cache(_compiled(function), function)
 
 
+def kernel_on_objects(function: _Function) -> _Function:
+    """An `allocating_kernel` that keeps the GIL, so that it may read Python's objects; see `python_objects.py`."""
+    return _with_cache(_compiled(function, nogil=False), function)
+
+
 def inline(function: _Function) -> _Function:
     """A small helper that is merged into the kernels that call it. Python cannot call it."""
     dispatcher = _compiled(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
@@ -55,8 +60,8 @@ def subroutine(function: _Function) -> _Function:
     return cast(_Function, _without_literal_variants(dispatcher))
 
 
-def _compiled(function: Callable[..., Any], **options: bool) -> Dispatcher:
-    return numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+def _compiled(function: Callable[..., Any], *, nogil: bool = True, **options: bool) -> Dispatcher:
+    return numba.njit(function, nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, **options)
 
 
 def _with_cache(dispatcher: Dispatcher, function: _Function) -> _Function:

@@ -260,7 +260,7 @@ def emit_store(builder: ir.IRBuilder, value: ir.Value, address: ir.Value) -> Non
     builder.store(value, address, align=_DOUBLE_BYTES)
 
 
-def emit_prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
+def emit_prefetch(builder: ir.IRBuilder, address: ir.Value, cells: int = LANES) -> None:
     """One `llvm.prefetch` for each cache line of the lanes."""
     byte_pointer = ir.IntType(8).as_pointer()
     signature = ir.FunctionType(ir.VoidType(), [byte_pointer, _INT32, _INT32, _INT32])
@@ -268,7 +268,7 @@ def emit_prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
     for_reading = _INT32(0)
     into_nearest_cache = _INT32(3)
     as_data = _INT32(1)
-    for offset in range(0, LANES * _DOUBLE_BYTES, _CACHE_LINE_BYTES):
+    for offset in range(0, cells * _DOUBLE_BYTES, _CACHE_LINE_BYTES):
         line = builder.gep(builder.bitcast(address, byte_pointer), [_INT32(offset)])
         builder.call(prefetch, [line, for_reading, into_nearest_cache, as_data])
 

@@ -13,12 +13,13 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.jit import allocating_kernel, inline
-from sepset.core.jit.lanes import LANES, load, prefetch, spread, store
+from sepset.core.jit.lines import LINE, add_line, load_line, prefetch_line, store_line, zero_line
 from sepset.core.threads import parallel_map
 from sepset.engines.linear.layout import WeightLayout
 from sepset.engines.linear.rows import FeatureRows
 
 _PREFETCH_DISTANCE = 16  # entries; dense rows are read in no order, so each is asked for this far ahead
+_STEPS_IN_CACHE = 64  # whose scores stay in the nearest cache between their dense and their listed entries
 _STEPS_PER_TASK = 9000  # for one thread at a time
 
 
@@ -38,8 +39,7 @@ class DesignMatrix:
     """
 
     def __init__(self, rows: FeatureRows, layout: WeightLayout) -> None:
-        self._shape = (rows.step_count, layout.width // LANES, LANES)
-        self._width = layout.width
+        self._shape = (rows.step_count, layout.width)
         first_steps = range(0, rows.step_count, _STEPS_PER_TASK)
         self._runs = parallel_map(lambda first_step: _split_run(rows, layout, first_step), first_steps)
 
@@ -51,13 +51,12 @@ class DesignMatrix:
             _score(run.dense, run.listed, run.cells, dense_weights, weights, scores[run.steps])
 
         parallel_map(score_run, self._runs)
-        return scores.reshape(len(scores), self._width)
+        return scores
 
     def add_gradient(self, slopes: Floats, dense_gradient: Floats, gradient: Floats) -> None:
         """Add x' slopes: to `dense_gradient` for the attributes that have dense rows, and else to `gradient`."""
-        in_vectors = slopes.reshape(self._shape)
         for run in self._runs:
-            _add_gradient(run.dense, run.listed, run.cells, in_vectors[run.steps], dense_gradient, gradient)
+            _add_gradient(run.dense, run.listed, run.cells, slopes[run.steps], dense_gradient, gradient)
 
 
 def _split_run(rows: FeatureRows, layout: WeightLayout, first_step: int) -> _SplitRows:
@@ -108,56 +107,78 @@ def _split(rows: FeatureRows, weight_starts: Ints, dense_rows: Ints) -> tuple[Fe
 
 
 @inline
-def _prefetch_row(dense: FeatureRows, entry: int, matrix: Floats) -> None:
-    """Ask the cache for the row of `matrix` that a later entry will need."""
-    row = dense.columns[min(entry + _PREFETCH_DISTANCE, len(dense.columns) - 1)]
-    for vector in range(matrix.shape[1]):
-        prefetch(matrix, row, vector)
+def _entries(rows: FeatureRows, start: int, stop: int) -> range:
+    """The entries of some steps. They are unsigned, which spares each use a test for a negative index."""
+    return range(np.uint64(rows.starts[start]), np.uint64(rows.starts[stop]))
+
+
+@inline
+def _prefetch_row(dense: FeatureRows, entry: int, matrix: Floats, first: int, second: int, third: int) -> None:
+    """Ask the cache for three lines of the row of `matrix` that a later entry will need."""
+    later: int = min(int(np.int64(entry)) + _PREFETCH_DISTANCE, len(dense.columns) - 1)
+    row = dense.columns[np.uint64(later)]
+    prefetch_line(matrix, row, first)
+    prefetch_line(matrix, row, second)
+    prefetch_line(matrix, row, third)
 
 
 @allocating_kernel
 def _score(
     dense: FeatureRows, listed: FeatureRows, cells: Array, dense_weights: Floats, weights: Floats, scores: Floats
 ) -> None:
-    """Fill `scores`, (steps, vectors, LANES), with x w."""
+    """Fill `scores` with x w."""
     flat_scores = scores.reshape(-1)
-    last = scores.shape[1] - 1
-    for t in range(len(scores)):
-        # Three vectors of sums at a time fill the registers. Past the last vector, that one is repeated.
-        for first in range(0, last + 1, 3):
-            second = min(first + 1, last)
-            third = min(first + 2, last)
-            first_sum = second_sum = third_sum = spread(0.0)
-            for entry in range(dense.starts[t], dense.starts[t + 1]):
-                if first == 0:
-                    _prefetch_row(dense, entry, dense_weights)
-                row = dense.columns[entry]
-                value = dense.values[entry] if len(dense.values) else 1.0
-                first_sum = first_sum + load(dense_weights, row, first) * value
-                second_sum = second_sum + load(dense_weights, row, second) * value
-                third_sum = third_sum + load(dense_weights, row, third) * value
-            store(first_sum, scores, t, first)
-            store(second_sum, scores, t, second)
-            store(third_sum, scores, t, third)
-    for entry in range(len(cells)):
-        value = listed.values[entry] if len(listed.values) else 1.0
-        flat_scores[cells[entry]] += weights[listed.columns[entry]] * value
+    last = scores.shape[1] - LINE
+    for start in range(0, len(scores), _STEPS_IN_CACHE):
+        stop = min(start + _STEPS_IN_CACHE, len(scores))
+        # Three lines of sums are made at a time. Past the last line, that one is repeated.
+        for first in range(0, last + 1, 3 * LINE):
+            second = min(first + LINE, last)
+            third = min(second + LINE, last)
+            for t in range(start, stop):
+                first_sum = second_sum = third_sum = zero_line()
+                for entry in _entries(dense, t, t + 1):
+                    _prefetch_row(dense, entry, dense_weights, first, second, third)
+                    row = dense.columns[entry]
+                    value = dense.values[entry] if len(dense.values) else 1.0
+                    first_sum = add_line(first_sum, load_line(dense_weights, row, first), value)
+                    second_sum = add_line(second_sum, load_line(dense_weights, row, second), value)
+                    third_sum = add_line(third_sum, load_line(dense_weights, row, third), value)
+                store_line(first_sum, scores, t, first)
+                store_line(second_sum, scores, t, second)
+                store_line(third_sum, scores, t, third)
+        for entry in _entries(listed, start, stop):
+            value = listed.values[entry] if len(listed.values) else 1.0
+            flat_scores[cells[entry]] += weights[listed.columns[entry]] * value
 
 
 @allocating_kernel
 def _add_gradient(
     dense: FeatureRows, listed: FeatureRows, cells: Array, slopes: Floats, dense_gradient: Floats, gradient: Floats
 ) -> None:
-    """Add x' slopes, for `slopes` of the shape (steps, vectors, LANES)."""
+    """Add x' slopes."""
     flat_slopes = slopes.reshape(-1)
-    for t in range(len(slopes)):
-        for entry in range(dense.starts[t], dense.starts[t + 1]):
-            _prefetch_row(dense, entry, dense_gradient)
-            row = dense.columns[entry]
-            value = dense.values[entry] if len(dense.values) else 1.0
-            for vector in range(slopes.shape[1]):
-                total = load(dense_gradient, row, vector) + load(slopes, t, vector) * value
-                store(total, dense_gradient, row, vector)
-    for entry in range(len(cells)):
-        value = listed.values[entry] if len(listed.values) else 1.0
-        gradient[listed.columns[entry]] += flat_slopes[cells[entry]] * value
+    last = slopes.shape[1] - LINE
+    for start in range(0, len(slopes), _STEPS_IN_CACHE):
+        stop = min(start + _STEPS_IN_CACHE, len(slopes))
+        # All three lines are read before any is written, so one that is repeated is added to only once.
+        for first in range(0, last + 1, 3 * LINE):
+            second = min(first + LINE, last)
+            third = min(second + LINE, last)
+            for t in range(start, stop):
+                first_slopes = load_line(slopes, t, first)
+                second_slopes = load_line(slopes, t, second)
+                third_slopes = load_line(slopes, t, third)
+                for entry in _entries(dense, t, t + 1):
+                    _prefetch_row(dense, entry, dense_gradient, first, second, third)
+                    row = dense.columns[entry]
+                    value = dense.values[entry] if len(dense.values) else 1.0
+                    first_sum = add_line(load_line(dense_gradient, row, first), first_slopes, value)
+                    second_sum = add_line(load_line(dense_gradient, row, second), second_slopes, value)
+                    third_sum = add_line(load_line(dense_gradient, row, third), third_slopes, value)
+                    store_line(first_sum, dense_gradient, row, first)
+                    store_line(second_sum, dense_gradient, row, second)
+                    store_line(third_sum, dense_gradient, row, third)
+        for entry in _entries(listed, start, stop):
+            value = listed.values[entry] if len(listed.values) else 1.0
+            gradient[listed.columns[entry]] += flat_slopes[cells[entry]] * value

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, aligned, offsets_of
-from sepset.core.jit.lanes import LANES
+from sepset.core.jit.lines import LINE
 from sepset.engines.linear.rows import take_runs
 
 # A dense row pays for itself when it holds this many weights, and has no more than this many cells for each.
@@ -22,20 +22,19 @@ _MOST_CELLS_PER_WEIGHT = 12
 class WeightLayout:
     """Attribute a has the weights from `starts[a]` up to `starts[a + 1]`, and `labels` has the label of each weight.
 
-    `width` is `label_count`, rounded up to whole vectors. `dense_rows` has each attribute's dense row, or -1.
+    `width` is `label_count`, rounded up to whole cache lines. `dense_rows` has each attribute's dense row, or -1.
     """
 
     def __init__(self, starts: Ints, labels: Array, label_count: int) -> None:
         self.starts = starts
         self.labels = labels.astype(np.uint32)
         self.label_count = label_count
-        vectors = math.ceil(label_count / LANES)
-        self.width = vectors * LANES
+        self.width = math.ceil(label_count / LINE) * LINE
 
         sizes = np.diff(starts)
         is_dense = sizes >= max(_FEWEST_DENSE_WEIGHTS, self.width // _MOST_CELLS_PER_WEIGHT)
         self.dense_rows = np.where(is_dense, np.cumsum(is_dense) - 1, -1)
-        self.dense_shape = (int(is_dense.sum()), vectors, LANES)
+        self.dense_shape = (int(is_dense.sum()), self.width)
 
         # The weights that are in dense rows, and the cell of each.
         self._dense_weights = np.flatnonzero(np.repeat(is_dense, sizes))

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import Floats, Ints
+from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import ImpossibleEvidence, InputError
-from sepset.core.immutable import Immutable
+from sepset.core.immutable import Immutable, KeepsCaches
 from sepset.core.names import Name
 from sepset.core.sequences import SequenceData, Sequences, as_given
 from sepset.engines.trellis import Trellis, infer
@@ -32,7 +32,8 @@ class Labelling:
     states: Any  # an array, or a Sequences if the data was one
     log_score: float  # the summed weights of the features that fire
     _log_partition: Callable[[], float] = field(repr=False)
-    _by_step: Sequences = field(repr=False)  # the same labels, which remember the rows of the data
+    _data: Sequences = field(repr=False)  # which remembers the rows that its steps came from
+    _steps: Array = field(repr=False)  # the same labels, in the order of those steps
 
     @property
     def labels(self) -> Any:
@@ -46,7 +47,7 @@ class Labelling:
 
     def to_frame(self, kind: str = "polars") -> Any:
         """A row for each step, as a "polars", "pandas" or "pyarrow" frame, on the data's pandas index if it had one."""
-        return self._by_step.results_frame({"state": self._by_step.values}, kind)
+        return self._data.results_frame({"state": self._data.in_row_order(self._steps)}, kind)
 
 
 class StepFeature(NamedTuple):
@@ -62,7 +63,7 @@ class StepFeature(NamedTuple):
 StepFeatures: TypeAlias = Callable[[int], Iterable[StepFeature]]  # from a step of one sequence to its terms
 
 
-class LinearChain(Immutable, Shown, ABC):
+class LinearChain(Immutable, KeepsCaches, Shown, ABC):
     """A linear-chain CRF. `x` is one sequence or a `Sequences`, and per-step results come back in the same form.
 
     In a query, `fixed` gives a label for some steps and None for the rest, and `forbidden` lists (label, next label)
@@ -86,6 +87,11 @@ class LinearChain(Immutable, Shown, ABC):
         """The same as `labels`. Arrays follow their order."""
         return self.labels
 
+    @cached_property
+    def _label_array(self) -> Array:
+        """The labels, for a path to index."""
+        return names.decode(np.arange(len(self.labels)), self.labels)
+
     def named_trellis(self, x: SequenceData) -> NamedTrellis:
         """The scores of the first sequence, as `explain` shows them."""
         data, trellis = self._score(first_input(x))
@@ -98,7 +104,7 @@ class LinearChain(Immutable, Shown, ABC):
     def log_partition(self, x: SequenceData) -> float:
         """log Z(x), summed over sequences."""
         _, trellis = self._score(x)
-        return float(infer(trellis).log_partition().sum())
+        return _total(infer(trellis).log_partition())
 
     def log_likelihoods(self, x: SequenceData, y: SequenceData) -> Floats:
         """log P(y | x) of each sequence. A label of None is summed over."""
@@ -131,7 +137,7 @@ class LinearChain(Immutable, Shown, ABC):
         """
         query = self._query(x, fixed, forbidden)
         if names.choose(method, ("viterbi", "posterior"), "method") == "viterbi":
-            return query.best(1)[0]
+            return query.likeliest()
         paths = query.marginals().argmax(axis=1)[None]
         return query.labellings(paths, query.trellis.path_scores(paths))[0]
 
@@ -170,7 +176,7 @@ class LinearChain(Immutable, Shown, ABC):
             trellis = replace(trellis, transitions=np.where(allowed, trellis.transitions, -np.inf))
         if fixed is not None:
             trellis = trellis.pinned(self._path_of(data, fixed))
-        return _ChainQuery(x, data, trellis, self.labels)
+        return _ChainQuery(x, data, trellis, self._label_array)
 
     def _path_of(self, data: Sequences, labels: SequenceData) -> Ints:
         """The code of each step's label; -1 where it is None."""
@@ -183,19 +189,30 @@ def first_input(x: SequenceData) -> Any:
     return x[0] if isinstance(x, Sequences) else x
 
 
+def _total(by_sequence: Floats) -> float:
+    """The sum over the sequences. NumPy takes as long to sum one number as a short sequence takes to decode."""
+    return float(by_sequence.item() if by_sequence.size == 1 else by_sequence.sum())
+
+
 class _ChainQuery(NamedTuple):
     """One input with its trellis, and what is needed to give answers in the user's terms."""
 
     given: SequenceData
     data: Sequences
     trellis: Trellis
-    labels: tuple[Name, ...]
+    labels: Array
 
     def marginals(self) -> Floats:
         """P(y_i = k | x): (steps, K)."""
         probabilities, log_partitions = infer(self.trellis).smooth()
         self.require_possible(log_partitions)
         return probabilities
+
+    def likeliest(self) -> Labelling:
+        """The best labelling."""
+        paths, scores = infer(self.trellis).viterbi()
+        self.require_possible(scores[0])
+        return self._labelling(paths[0], _total(scores), _LazyLogPartition(self.trellis))
 
     def best(self, count: int) -> list[Labelling]:
         """Up to `count` labellings, best first."""
@@ -207,17 +224,18 @@ class _ChainQuery(NamedTuple):
     def labellings(self, paths: Ints, scores: Floats) -> list[Labelling]:
         """A labelling for each of `paths`, (count, steps), whose `scores` are (count, sequences)."""
         log_partition = _LazyLogPartition(self.trellis)
-        labellings = []
-        for labels, score in zip(names.decode(paths, self.labels), scores.sum(axis=1), strict=True):
-            states = as_given(self.given, self.data, labels)
-            labellings.append(Labelling(states, float(score), log_partition, self.data.like(labels)))
-        return labellings
+        totals = scores.sum(axis=1).tolist()
+        return [self._labelling(path, total, log_partition) for path, total in zip(paths, totals, strict=True)]
+
+    def _labelling(self, path: Ints, score: float, log_partition: "_LazyLogPartition") -> Labelling:
+        labels = self.labels[path]
+        return Labelling(as_given(self.given, self.data, labels), score, log_partition, self.data, labels)
 
     def require_possible(self, log_scores: Floats) -> None:
         """Refuse the query if any sequence's log Z, or the score of its best path, is -inf."""
-        is_possible = log_scores > -np.inf
-        if is_possible.all():
+        if _total(log_scores) > -np.inf:
             return
+        is_possible = log_scores > -np.inf
         which = ""
         if len(self.data) > 1:
             which = f" of sequence {self.data.names[int(is_possible.argmin())]!r}"

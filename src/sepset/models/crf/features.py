@@ -107,8 +107,12 @@ def _read_entries(data: Sequences) -> _FeatureEntries:
         table_rows = steps.reshape(len(steps), -1).tolist()
         return _entries_of_objects([dict(zip(data.columns, row, strict=True)) for row in table_rows])
 
-    given = steps.tolist()
     # Lists of strings are the usual form of large data, and need no Python step for each feature.
+    if steps.ndim == 2:
+        strings = steps.reshape(-1).tolist()
+        if set(map(type, strings)) <= {str}:
+            return _FeatureEntries(np.full(len(steps), steps.shape[1]), strings, np.zeros(0))
+    given = steps.tolist()
     if set(map(type, given)) <= {list, tuple}:
         strings = list(chain.from_iterable(given))
         if set(map(type, strings)) <= {str}:
@@ -130,17 +134,39 @@ def _entries_of_matrix(
 
 def _entries_of_objects(steps: Iterable[object]) -> _FeatureEntries:
     """The entries of steps that are dicts or lists of any sort."""
-    pairs_by_step = []
+    attributes: list[Attribute] = []
+    values: list[float] = []
+    stops = [0]
     for step, features in enumerate(steps):
         try:
-            pairs_by_step.append(list(_flatten(features)))
+            if type(features) is dict:
+                _add_dict(features, attributes, values)
+            else:
+                _add_pairs(_flatten(features), attributes, values)
         except (InputError, OverflowError) as error:
             raise BadValue(step, str(error)) from None
-    counts = np.array([len(pairs) for pairs in pairs_by_step], np.int64)
-    all_pairs = list(chain.from_iterable(pairs_by_step))
-    attributes = [attribute for attribute, _ in all_pairs]
-    values = np.array([value for _, value in all_pairs], float)
-    return _FeatureEntries(counts, attributes, values)
+        stops.append(len(values))
+    return _FeatureEntries(np.diff(stops), attributes, np.array(values, float))
+
+
+def _add_dict(features: dict[object, object], attributes: list[Attribute], values: list[float]) -> None:
+    """Add the entries of a dict. The usual items are seen to here, as `_flatten_items` takes five times as long."""
+    for item in features.items():
+        key, value = item
+        if type(key) is str and type(value) is str:
+            attributes.append((key, value))
+            values.append(1.0)
+        elif type(key) is str and (type(value) is float or type(value) is bool):
+            attributes.append(key)
+            values.append(value)
+        else:
+            _add_pairs(_flatten_items([item], ()), attributes, values)
+
+
+def _add_pairs(pairs: Iterable[tuple[Attribute, float]], attributes: list[Attribute], values: list[float]) -> None:
+    for attribute, value in pairs:
+        attributes.append(attribute)
+        values.append(value)
 
 
 def _flatten(features: object, prefix: tuple[Name, ...] = ()) -> Iterable[tuple[Attribute, float]]:

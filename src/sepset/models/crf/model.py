@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import Floats, Ints, frozen
+from sepset.core.arrays import Floats, frozen
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name, counted
@@ -15,9 +15,10 @@ from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import SequenceData, Sequences, as_sequences
 from sepset.core.shards import PartitionedTable, ShardedSequences
 from sepset.engines.linear.layout import WeightLayout
+from sepset.engines.linear.names import NameTable
 from sepset.engines.linear.rows import FeatureRows
-from sepset.engines.trellis import Trellis
-from sepset.models.crf import features
+from sepset.engines.trellis import SequenceBatch, Trellis
+from sepset.models.crf import features, plain_features
 from sepset.models.crf.chain import LinearChain, StepFeature, StepFeatures, first_input
 from sepset.models.crf.examples import HeldOutRows, encode_shards
 from sepset.models.crf.features import Attribute, AttributeIndex
@@ -136,14 +137,27 @@ class CRF(LinearChain):
         """Each attribute's place in `attributes`."""
         return dict(zip(self.attributes, range(len(self.attributes)), strict=True))
 
-    def _score(self, x: SequenceData) -> tuple[Sequences, Trellis]:
-        data = as_sequences(x)
-        rows = features.encode(data, self.attribute_index, grow=False)
-        return data, self.trellis_of_rows(rows, data.lengths)
+    @cached_property
+    def _name_table(self) -> NameTable:
+        return NameTable.of(self.attributes)
 
-    def trellis_of_rows(self, rows: FeatureRows, lengths: Ints) -> Trellis:
-        """The scores of sequences whose features are already numbered by `attribute_index`."""
-        return self.weights.trellis(self.weights.batch(rows, lengths))
+    def _score(self, x: SequenceData) -> tuple[Sequences, Trellis]:
+        weights = self.weights
+        if type(x) is list and not weights.has_edge_weights:
+            weights.check_size(len(x))
+            scores = plain_features.score_list(x, self._name_table, weights.state_table)
+            if scores is not None:
+                data = Sequences.single(scores)  # Only its length is read.
+                return data, weights.trellis_of_scores(SequenceBatch(data.lengths, len(self.labels)), scores)
+
+        data = as_sequences(x)
+        batch = SequenceBatch(data.lengths, len(self.labels))
+        if data.steps.dtype == object and data.columns is None and not weights.has_edge_weights:
+            weights.check_size(batch.steps)
+            scores = plain_features.score_array(data.steps, self._name_table, weights.state_table)
+            if scores is not None:
+                return data, weights.trellis_of_scores(batch, scores)
+        return data, weights.trellis_of_rows(features.encode(data, self.attribute_index, grow=False), batch)
 
     def evaluate(self, x: SequenceData, y: SequenceData) -> Evaluation:
         """Accuracy, and precision, recall and F1 by label: of whole spans, if the labels mark spans."""

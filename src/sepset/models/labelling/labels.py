@@ -12,6 +12,8 @@ import numpy as np
 from sepset.core import names
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.errors import InputError
+from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.names import Name
 
 MAX_LABELS = 2000
@@ -51,12 +53,14 @@ class LabelRules(NamedTuple):
         """The rules that forbid nothing."""
         return cls(np.ones(label_count, bool), np.ones((label_count, label_count), bool), np.ones(label_count, bool))
 
+    @property
+    def limits_ends(self) -> bool:
+        """Whether any label may not come first, or may not come last."""
+        return not (self.first.all() and self.last.all())
+
     def forbid_ends(self, scores: Floats, offsets: Ints) -> None:
         """In `scores`, (steps, K or more), put -inf for the labels that may not come first or last."""
-        first_steps, last_steps = _end_steps(offsets)
-        for steps, allowed in ((first_steps, self.first), (last_steps, self.last)):
-            if not allowed.all():
-                scores[steps[:, None], np.flatnonzero(~allowed)] = -np.inf
+        _forbid_ends(self.first, self.last, offsets, scores)
 
     def violations(self, path: Ints, offsets: Ints) -> Bools:
         """Whether each step of a path breaks a rule. An unknown label breaks none."""
@@ -66,6 +70,19 @@ class LabelRules(NamedTuple):
         is_wrong[first_steps] = ~self.first[path[first_steps]]
         is_wrong[last_steps] |= ~self.last[path[last_steps]]
         return np.asarray(is_wrong & (path >= 0))
+
+
+@interpretable(steps=lambda first, last, offsets, scores: len(offsets) * len(first))
+@kernel
+def _forbid_ends(first: Bools, last: Bools, offsets: Ints, scores: Floats) -> None:
+    for sequence in range(len(offsets) - 1):
+        if offsets[sequence] == offsets[sequence + 1]:
+            continue
+        for label in range(len(first)):
+            if not first[label]:
+                scores[offsets[sequence], label] = -np.inf
+            if not last[label]:
+                scores[offsets[sequence + 1] - 1, label] = -np.inf
 
 
 def _end_steps(offsets: Ints) -> tuple[Ints, Ints]:

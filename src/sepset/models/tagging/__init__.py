@@ -3,6 +3,8 @@
 - `tagger.py` and `segmenter.py` are the two models, and `labeller.py` is what they share.
 - Inside either is a *scorer*, which turns a text into a trellis: the CRF of `discriminative.py` or the HMM of
   `generative.py`.
-- `text.py` numbers a text's words. `templates.py` makes the CRF's built-in features of them, to which `dictionary.py`
-  adds the tagger's and `lexicon.py` the segmenter's.
+- `text.py` numbers a training text's words. `templates.py` makes the CRF's built-in features of them, to which
+  `dictionary.py` adds the tagger's and `lexicon.py` the segmenter's.
+- `codes.py` turns a new text into integers, which `matching.py` scores for the CRF and `emissions.py` for the HMM.
+- `letters.py` takes a segmenter's text apart at its spaces, and cuts it into words.
 """

@@ -5,11 +5,11 @@ The dictionary maps a word in lower case to its *entry*, such as "NOUN|VERB".
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from itertools import repeat
 
 import numpy as np
 
 from sepset.core.arrays import Array
+from sepset.models.tagging.codes import ViewFunction
 from sepset.models.tagging.templates import ExtraViews
 from sepset.models.tagging.text import TokenisedText, WordView, view_of
 
@@ -30,9 +30,14 @@ def _entry(tag_counts: Mapping[object, int]) -> str:
     return "|".join(usual) or _NO_ENTRY
 
 
+def view(entries: Mapping[str, str]) -> ViewFunction:
+    """The function that gives a word its entry."""
+    return lambda word, lower: entries.get(lower, _NO_ENTRY)
+
+
 def views(text: TokenisedText, entries: Mapping[str, str]) -> ExtraViews:
-    """The view that gives each word its entry."""
-    entry_of_type = list(map(entries.get, text.lower_types, repeat(_NO_ENTRY)))
+    """That view of a text in training."""
+    entry_of_type = list(map(view(entries), text.types, text.lower_types))
     values, code_of_type = view_of(entry_of_type)
     return {VIEW: WordView(values, code_of_type[text.tokens])}
 

@@ -1,14 +1,15 @@
 """A CRF over the built-in features of text, and any of the user's own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from sepset.core.arrays import Array, Ints
+from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.core.errors import InputError
+from sepset.core.immutable import KeepsCaches
 from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.sequences import Sequences
@@ -20,12 +21,15 @@ from sepset.models.crf.examples import HeldOutRows, LabelledRows
 from sepset.models.crf.features import AttributeIndex, encode
 from sepset.models.crf.model import CRF
 from sepset.models.crf.training import CRFSettings, train_chain
-from sepset.models.tagging.templates import ExtraViews, TemplateMatcher, collect
+from sepset.models.tagging.codes import CodedText, CodedView, ViewFunction
+from sepset.models.tagging.matching import TemplateMatcher
+from sepset.models.tagging.templates import ExtraViews, collect
 from sepset.models.tagging.text import TokenisedText
 
 # From a sentence and a position in it to a list of strings or a dict.
 FeatureFunction: TypeAlias = Callable[[list[str], int], object]
 
+_WHOLE_WORD_VIEWS = ("word", "letter")
 _USERS_KEY = "own"  # The user's attributes open with this, which sets them apart. Model files hold it.
 
 
@@ -38,7 +42,7 @@ class TaggedText(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TextCRF:
+class TextCRF(KeepsCaches):
     """The scorer that is a CRF."""
 
     method: ClassVar[str] = "crf"
@@ -64,13 +68,14 @@ class TextCRF:
         extra_names = tuple(data.views)
         rows = collect(data.text, templates, index, data.views)
         if features is not None:
-            rows = merge_rows(rows, _users_rows(data.text, features, index, grow=True))
+            rows = merge_rows(rows, _users_rows(data.text.sentences, features, index, grow=True))
 
         followed = None
         if held_out is not None:
             held_out_rows = TemplateMatcher(templates, list(index), extra_names).match(held_out.text, held_out.views)
             if features is not None:
-                held_out_rows = merge_rows(held_out_rows, _users_rows(held_out.text, features, index, grow=False))
+                users_rows = _users_rows(held_out.text.sentences, features, index, grow=False)
+                held_out_rows = merge_rows(held_out_rows, users_rows)
             followed = HeldOutRows(held_out_rows, held_out.text.sequences, held_out.tags)
 
         shards = InMemory(LabelledRows(rows, data.text.sequences, data.tags))
@@ -87,7 +92,7 @@ class TextCRF:
         """The states of its trellis, which are just the tags."""
         return self.labels
 
-    @property
+    @cached_property
     def label_of_state(self) -> Ints:
         """The code of each state's tag."""
         return np.arange(len(self.labels))
@@ -97,31 +102,59 @@ class TextCRF:
         """How it was trained."""
         return self.crf.report
 
-    def trellis(self, text: TokenisedText, views: ExtraViews) -> Trellis:
-        """The scores of every tagging of a text."""
-        return self.crf.trellis_of_rows(self._rows(text, views), text.lengths)
+    @property
+    def reads_only_codes(self) -> bool:
+        """Whether it never asks a text for its words as strings."""
+        return self.features is None
 
-    def step_features(self, text: TokenisedText, views: ExtraViews) -> StepFeatures:
+    @property
+    def cells_per_step(self) -> int:
+        """The size of one step in `decoding_trellis`."""
+        return len(self.labels)
+
+    def coded_views(self, supplied: Mapping[str, ViewFunction]) -> list[CodedView]:
+        """The views whose codes it reads. Those of `extra_names` come first."""
+        return self._matcher.coded_views(supplied)
+
+    def known_words(self) -> Iterable[str]:
+        """The words that its attributes name."""
+        value_codes = self._matcher.value_codes
+        return [word for view in _WHOLE_WORD_VIEWS for word in value_codes.get(view, ())]
+
+    def trellis(self, text: CodedText) -> Trellis:
+        """The scores of every tagging of a text."""
+        weights = self.crf.weights
+        batch = text.batch(len(self.labels))
+        if self.needs_features or weights.has_edge_weights:
+            return weights.trellis_of_rows(self._rows(text), batch)
+        weights.check_size(batch.steps)
+        return weights.trellis_of_scores(batch, self._matcher.scores(text.codes, batch.offsets, weights.state_table))
+
+    decoding_trellis = trellis
+
+    def step_features(self, text: CodedText) -> StepFeatures:
         """The terms of each step's score in a text of one sentence."""
-        return partial(self.crf.features_in_row, self._rows(text, views))
+        return partial(self.crf.features_in_row, self._rows(text))
 
     @cached_property
     def _matcher(self) -> TemplateMatcher:
         return TemplateMatcher(self.templates, self.crf.attributes, self.extra_names)
 
-    def _rows(self, text: TokenisedText, views: ExtraViews) -> FeatureRows:
+    def _rows(self, text: CodedText) -> FeatureRows:
         if self.needs_features and self.features is None:
             raise InputError(
                 "this model was trained with features of your own; in Python, give them back by with_features"
             )
-        rows = self._matcher.match(text, views)
+        rows = self._matcher.rows(text.codes, offsets_of(text.lengths))
         if self.features is None:
             return rows
-        return merge_rows(rows, _users_rows(text, self.features, self.crf.attribute_index, grow=False))
+        return merge_rows(rows, _users_rows(text.sentences(), self.features, self.crf.attribute_index, grow=False))
 
 
-def _users_rows(text: TokenisedText, features: FeatureFunction, index: AttributeIndex, *, grow: bool) -> FeatureRows:
+def _users_rows(
+    sentences: list[list[str]], features: FeatureFunction, index: AttributeIndex, *, grow: bool
+) -> FeatureRows:
     """What the user's function gives for each word, encoded."""
-    steps = ({_USERS_KEY: features(sentence, place)} for sentence in text.sentences for place in range(len(sentence)))
-    data = Sequences(np.fromiter(steps, object, len(text.tokens)), text.lengths)
-    return encode(data, index, grow=grow)
+    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
+    steps = ({_USERS_KEY: features(sentence, place)} for sentence in sentences for place in range(len(sentence)))
+    return encode(Sequences(np.fromiter(steps, object, lengths.sum()), lengths), index, grow=grow)

@@ -17,21 +17,25 @@ Ian H. Witten and Timothy C. Bell, "The zero-frequency problem: estimating the p
 adaptive text compression", IEEE Transactions on Information Theory 37(4), 1991.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from itertools import count
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints, log_of
 from sepset.core.errors import InputError
+from sepset.core.immutable import KeepsCaches
 from sepset.core.names import Name
 from sepset.core.report import FitReport
-from sepset.engines.trellis import SequenceBatch, Trellis
-from sepset.models.crf.features import look_up, look_up_or_add
+from sepset.engines.trellis import Trellis
+from sepset.engines.trellis.forms import TransitionForms
 from sepset.models.labelling import schemes
 from sepset.models.labelling.labels import LabelRules
-from sepset.models.tagging.templates import ExtraViews
+from sepset.models.tagging.codes import CodedText, CodedView, ViewFunction
+from sepset.models.tagging.emissions import HiddenStates, TagEvidence, score_states, score_tags
+from sepset.models.tagging.templates import VIEWS
 from sepset.models.tagging.text import TokenisedText, shape, view_of
 
 if TYPE_CHECKING:
@@ -48,35 +52,15 @@ _MOST_LOWER_CASE_COUNT = 1.5  # Another spelling of a word counts for only this 
 
 _MOST_LEXICALISED = 60
 _LEAST_LEXICALISED_COUNT = 200
-# The score of a lexicalised word in a plain state. It must be able to take a tag that it never had, or a scheme could
-# leave it none.
-_PLAIN_STATE_SCORE = -50.0
+# With this many times as many states as tags, a small matrix for each step is quicker than the whole one.
+_MOST_STATES_PER_TAG = 4
 
 _STATE_PSEUDOCOUNT = 0.5
 _TRANSITION_PSEUDOCOUNT = 0.1
 _LARGEST_COUNT = 2**53  # up to which floats count exactly
 
 
-class _TagCounts(NamedTuple):
-    """The counts of tags by one sort of evidence, such as a suffix of two letters."""
-
-    rows: dict[str, int]  # the row of each value
-    counts: "csr_array"  # (rows, tags). The last row is empty, so that -1 finds no counts.
-
-    def of(self, values: Sequence[str]) -> Floats:
-        """The counts for each of `values`: (values, tags)."""
-        return np.asarray(self.counts[look_up(values, self.rows)].toarray())
-
-
-class _TagEvidence(NamedTuple):
-    """All that says what tag a word has, from the coarsest to the finest."""
-
-    endings: list[_TagCounts]
-    lower_case: _TagCounts
-    exact: _TagCounts
-
-
-class TextHMM:
+class TextHMM(KeepsCaches):
     """The scorer that is an HMM.
 
     `tag_counts` is (words, tags), and the first `lexicalised_count` of the words are lexicalised. The states are the
@@ -84,6 +68,7 @@ class TextHMM:
     """
 
     method: ClassVar[str] = "hmm"
+    reads_only_codes: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -158,44 +143,44 @@ class TextHMM:
         lexicalised = [f"{self.words[word]}/{self.labels[tag]}" for word, tag in pairs]
         return (*self.labels, *lexicalised)
 
-    def trellis(self, text: TokenisedText, views: ExtraViews) -> Trellis:
-        """The scores of every sequence of states for a text. An HMM reads only the words, and not their `views`."""
-        batch = SequenceBatch(text.lengths, len(self.label_of_state))
-        scores = self._emission_scores(text.types)[text.tokens]
-        log_transitions = self._log_transitions
-        scores[batch.first_steps] += log_transitions[-1, :-1]
-        scores[batch.last_steps] += log_transitions[:-1, -1]
-        return Trellis.of_arrays(batch, scores, log_transitions[:-1, :-1])
+    @cached_property
+    def _has_many_states(self) -> bool:
+        return len(self.label_of_state) > _MOST_STATES_PER_TAG * len(self.labels)
 
-    def step_features(self, text: TokenisedText, views: ExtraViews) -> None:
+    @property
+    def cells_per_step(self) -> int:
+        """The size of one step in `decoding_trellis`."""
+        return len(self.labels) ** 2 if self._has_many_states else len(self.label_of_state)
+
+    def coded_views(self, supplied: Mapping[str, ViewFunction]) -> list[CodedView]:
+        """The views whose codes it reads. It has no use for any that are supplied."""
+        return self._evidence[0]
+
+    def known_words(self) -> Iterable[str]:
+        """The words that it has counted."""
+        return self.words
+
+    def trellis(self, text: CodedText) -> Trellis:
+        """The scores of every sequence of states for a text."""
+        batch = text.batch(len(self.label_of_state))
+        scores = np.empty((batch.steps, batch.states))
+        score_states(self._evidence[1], self._hidden_states, text.codes, batch.offsets, scores)
+        return Trellis.of_arrays(batch, scores, self._transition_forms.scores, self._transition_forms)
+
+    def decoding_trellis(self, text: CodedText) -> Trellis:
+        """A trellis whose best path has the same tags. It may have only the first states, which stand for the tags."""
+        if not self._has_many_states:
+            return self.trellis(text)
+        batch = text.batch(len(self.labels))
+        scores = np.empty((batch.steps, batch.states))
+        transitions = np.empty((batch.steps, batch.states, batch.states))
+        score_tags(self._evidence[1], self._hidden_states, text.codes, batch.offsets, scores, transitions)
+        return Trellis.of_arrays(batch, scores, transitions)
+
+    def step_features(self, text: CodedText) -> None:
         """An HMM has no features."""
 
     # Emissions
-
-    def _emission_scores(self, words: list[str]) -> Floats:
-        """(words, states)."""
-        tag_count = len(self.labels)
-        numbers = look_up(words, self._evidence.exact.rows)
-        is_lexicalised = (numbers >= 0) & (numbers < self.lexicalised_count)
-        log_ratios = np.log(self._tag_posteriors(words) / self._tag_prior)
-
-        scores = np.empty((len(words), len(self.label_of_state)))
-        scores[:, :tag_count] = np.where(is_lexicalised[:, None], _PLAIN_STATE_SCORE, log_ratios)
-        scores[:, tag_count:] = np.where(numbers[:, None] == self._lexicalised_words, 0.0, -np.inf)
-        return scores
-
-    def _tag_posteriors(self, words: list[str]) -> Floats:
-        """P(tag | word): (words, tags)."""
-        evidence = self._evidence
-        posteriors = np.tile(self._tag_prior, (len(words), 1))
-        for table, endings in zip(evidence.endings, _endings(words), strict=True):
-            posteriors = _refine(posteriors, table.of(endings), _SUFFIX_STRENGTH)
-
-        counts = evidence.lower_case.of([word.lower() for word in words])
-        totals = np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        counts *= np.minimum(1, _MOST_LOWER_CASE_COUNT / totals)
-        posteriors = _refine(posteriors, counts, _LOWER_CASE_STRENGTH)
-        return _refine(posteriors, evidence.exact.of(words), _WORD_STRENGTH)
 
     @cached_property
     def _tag_prior(self) -> Floats:
@@ -204,27 +189,56 @@ class TextHMM:
         return np.asarray(totals / totals.sum())
 
     @cached_property
-    def _evidence(self) -> _TagEvidence:
-        (rare_words,) = np.nonzero(self.tag_counts.sum(axis=1) <= _RARE)
-        by_ending = []
-        for endings in _endings([self.words[word] for word in rare_words.tolist()]):
-            table = self._pool_counts(rare_words, endings)
-            table.rows.pop("", None)  # Words that are too short for a suffix have nothing in common.
-            by_ending.append(table)
-        all_words = np.arange(len(self.words))
-        lower_case = self._pool_counts(all_words, [word.lower() for word in self.words])
-        return _TagEvidence(by_ending, lower_case, self._pool_counts(all_words, self.words))
-
-    def _pool_counts(self, words: Ints, values: Sequence[str]) -> _TagCounts:
-        """The tag counts of some words, summed over those that have the same one of `values`."""
+    def _evidence(self) -> tuple[list[CodedView], TagEvidence]:
+        """The views that say what tag a word has, from the coarsest to the finest, and their counts."""
         from scipy import sparse
 
-        index: dict[str, int] = {}
-        rows = look_up_or_add(values, index)
-        membership = sparse.csr_array((np.ones(len(rows)), (rows, words)), (len(rows) + 1, len(self.words)))
-        return _TagCounts(index, membership @ self.tag_counts)
+        (rare_words,) = np.nonzero(self.tag_counts.sum(axis=1) <= _RARE)
+        all_words = np.arange(len(self.words))
+        counted_views = [(_ending(size), rare_words, _SUFFIX_STRENGTH) for size in range(_LONGEST_SUFFIX + 1)]
+        counted_views.append((VIEWS["lower"], all_words, _LOWER_CASE_STRENGTH))
+
+        # The first row is empty, for unknown values. The words' own rows come next.
+        blocks = [sparse.csr_array((1, len(self.labels))), self.tag_counts]
+        views = []
+        for read, words, _ in counted_views:
+            values, counts = self._pool_counts(read, words)
+            first_code = sum(block.shape[0] for block in blocks)
+            codes = dict(zip(values, count(first_code)))
+            if read is not VIEWS["lower"]:
+                codes.pop("", None)  # Words that are too short for a suffix have nothing in common.
+            views.append(CodedView(read, codes))
+            blocks.append(counts)
+        views.append(CodedView(VIEWS["word"], dict(zip(self.words, count(1)))))
+
+        totals = np.maximum(blocks[-1].sum(axis=1), 1)
+        blocks[-1] = sparse.diags_array(np.minimum(1, _MOST_LOWER_CASE_COUNT / totals)) @ blocks[-1]
+        table = sparse.vstack(blocks, format="csr")
+        strengths = np.array([*(strength for _, _, strength in counted_views), _WORD_STRENGTH])
+        starts, tags = table.indptr.astype(np.int64), table.indices.astype(np.int64)
+        return views, TagEvidence(starts, tags, table.data.astype(float), strengths, self._tag_prior)
+
+    def _pool_counts(self, read: ViewFunction, words: Ints) -> tuple[list[str], "csr_array"]:
+        """The values that a view gives some words, and for each the sum of those words' tag counts."""
+        from scipy import sparse
+
+        chosen = [self.words[word] for word in words.tolist()]
+        values, rows = view_of(list(map(read, chosen, map(str.lower, chosen))))
+        membership = sparse.csr_array((np.ones(len(rows)), (rows, words)), (len(values), len(self.words)))
+        return values, membership @ self.tag_counts
 
     # Transitions
+
+    @cached_property
+    def _hidden_states(self) -> HiddenStates:
+        tag_count = len(self.labels)
+        of_tag = np.tile(np.arange(tag_count), (1 + self.lexicalised_count, 1))
+        of_tag[1 + self._lexicalised_words, self._lexicalised_tags] = np.arange(tag_count, len(self.label_of_state))
+        return HiddenStates(of_tag, np.ascontiguousarray(self._log_transitions))
+
+    @cached_property
+    def _transition_forms(self) -> TransitionForms:
+        return TransitionForms(self._log_transitions[:-1, :-1].copy())
 
     @cached_property
     def _log_transitions(self) -> Floats:
@@ -264,15 +278,9 @@ def _refine(coarser: Floats, counts: Floats, strength: float | Ints) -> Floats:
     return np.asarray((counts + strength * coarser) / (counts.sum(axis=1, keepdims=True) + strength))
 
 
-def _endings(words: Sequence[str]) -> list[list[str]]:
-    """Each word's shape; then for each length, its shape and suffix, or "" if it is too short."""
-    shapes = [shape(word) + " " for word in words]
-    lower_words = [word.lower() for word in words]
-    endings = [shapes]
-    for size in range(1, _LONGEST_SUFFIX + 1):
-        pairs = zip(shapes, lower_words, strict=True)
-        endings.append([word_shape + word[-size:] if len(word) >= size else "" for word_shape, word in pairs])
-    return endings
+def _ending(size: int) -> ViewFunction:
+    """The view of a word's shape and its last letters, which is "" for one that is too short."""
+    return lambda word, lower: f"{shape(word)} {lower[len(lower) - size :]}" if len(lower) >= size else ""
 
 
 def _choose_lexicalised(tag_counts: "csr_array") -> tuple[Ints, int]:

@@ -4,17 +4,20 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, Self, TypeAlias
+from functools import cached_property
+from itertools import pairwise
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Bools, Ints
+from sepset.core.arrays import Floats, Ints, offsets_of
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
-from sepset.core.immutable import Immutable
+from sepset.core.immutable import Immutable, KeepsCaches
 from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.spaces import split_words
+from sepset.core.threads import parallel_map
 from sepset.engines.trellis import Trellis, infer
 from sepset.models.crf.chain import StepFeatures
 from sepset.models.crf.model import CRF
@@ -22,20 +25,22 @@ from sepset.models.crf.training import CRFSettings
 from sepset.models.labelling.labels import check_labels
 from sepset.models.named_trellis import NamedTrellis
 from sepset.models.shown import Shown
+from sepset.models.tagging.codes import CodedText
 from sepset.models.tagging.discriminative import FeatureFunction, TaggedText, TextCRF
 from sepset.models.tagging.generative import TextHMM
-from sepset.models.tagging.templates import ExtraViews
-from sepset.models.tagging.text import TokenisedText
 
 TextScorer: TypeAlias = TextCRF | TextHMM
+
+
+_CELLS_PER_RUN = 1 << 16  # A large text is decoded in runs of sentences, whose scores fit in cache.
+_FEWEST_STEPS_PER_RUN = 1024
 
 
 class PreparedText(NamedTuple):
     """A text that is ready to be labelled."""
 
-    text: TokenisedText
-    views: ExtraViews
-    barred: Bools | None = None  # (steps, labels): the labels that each step may not take
+    text: CodedText
+    barred_steps: Ints | None = None  # in order: the steps that may not take the labels of `Labeller._barred_labels`
 
 
 def learn_scorer(
@@ -64,8 +69,10 @@ def learn_scorer(
     return TextHMM.fit(data.text, names.encode(data.tags, labels, "tag"), labels)
 
 
-class Labeller(Immutable, Shown, ABC):
+class Labeller(Immutable, KeepsCaches, Shown, ABC):
     """A model that gives each step of a sentence a label. A subclass says what the steps are: words, or letters."""
+
+    _barred_labels: ClassVar[tuple[Name, ...]] = ()
 
     def __init__(self, scorer: TextScorer) -> None:
         self.scorer = scorer
@@ -120,28 +127,62 @@ class Labeller(Immutable, Shown, ABC):
     def named_trellis(self, sentence: str | Sequence[str]) -> NamedTrellis:
         """The scores of one sentence, as `explain` shows them."""
         prepared = self._prepare_sentence(_words_of(sentence))
-        return NamedTrellis(self._trellis(prepared), prepared.text.sentences[0], self.scorer.states)
+        trellis = self._with_bars(self.scorer.trellis(prepared.text), prepared.barred_steps)
+        return NamedTrellis(trellis, prepared.text.sentences()[0], self.scorer.states)
 
     def step_features(self, sentence: str | Sequence[str]) -> StepFeatures | None:
         """The terms of each step's score in one sentence, as `explain` shows them. An HMM has none."""
-        prepared = self._prepare_sentence(_words_of(sentence))
-        return self.scorer.step_features(prepared.text, prepared.views)
+        return self.scorer.step_features(self._prepare_sentence(_words_of(sentence)).text)
 
-    def _trellis(self, prepared: PreparedText) -> Trellis:
-        trellis = self.scorer.trellis(prepared.text, prepared.views)
-        if prepared.barred is not None:
-            barred_states = prepared.barred[:, self.scorer.label_of_state]
-            scores = trellis.scores.flat()[:, : trellis.batch.states]
-            scores[barred_states] = -np.inf
+    @cached_property
+    def _barred_states(self) -> Ints:
+        is_barred = np.array([label in self._barred_labels for label in self.labels])
+        return np.flatnonzero(is_barred[self.scorer.label_of_state])
+
+    def _with_bars(self, trellis: Trellis, barred_steps: Ints | None) -> Trellis:
+        if barred_steps is not None and len(barred_steps):
+            states = self._barred_states
+            trellis.scores.flat()[barred_steps[:, None], states[states < trellis.batch.states]] = -np.inf
         return trellis
+
+    @cached_property
+    def _steps_per_run(self) -> float:
+        if not self.scorer.reads_only_codes:
+            return np.inf
+        return max(_CELLS_PER_RUN // self.scorer.cells_per_step, _FEWEST_STEPS_PER_RUN)
 
     def _best_labels(self, prepared: PreparedText) -> Ints:
         """The code of each step's label on the Viterbi path."""
-        paths, scores = infer(self._trellis(prepared)).viterbi()
-        if not (scores > -np.inf).all():
-            sentence = int(scores[0].argmin())
-            raise ImpossibleEvidence(f"no legal sequence of this model's labels fits sentence {sentence}")
-        return np.asarray(self.scorer.label_of_state[paths[0]])
+        if len(prepared.text.codes) <= self._steps_per_run:
+            path, scores = self._viterbi(prepared)
+        else:
+            by_run = parallel_map(self._viterbi, _runs(prepared, int(self._steps_per_run)))
+            path, scores = map(np.concatenate, zip(*by_run, strict=True))
+        if -np.inf in scores.tolist():
+            raise ImpossibleEvidence(f"no legal sequence of this model's labels fits sentence {int(scores.argmin())}")
+        return np.asarray(self.scorer.label_of_state[path])
+
+    def _viterbi(self, prepared: PreparedText) -> tuple[Ints, Floats]:
+        """The best path of the scorer's states, and its score in each sentence."""
+        trellis = self._with_bars(self.scorer.decoding_trellis(prepared.text), prepared.barred_steps)
+        paths, scores = infer(trellis).viterbi()
+        return paths[0], scores[0]
+
+
+def _runs(prepared: PreparedText, size: int) -> list[PreparedText]:
+    """A text in runs of whole sentences with about so many steps, for a scorer that reads only their codes."""
+    text, barred_steps = prepared
+    offsets = offsets_of(text.lengths)
+    inner_edges = np.flatnonzero(np.diff(offsets[:-1] // size)) + 1
+    runs = []
+    for first, stop in pairwise([0, *inner_edges.tolist(), len(text.lengths)]):
+        run = text._replace(codes=text.codes[offsets[first] : offsets[stop]], lengths=text.lengths[first:stop])
+        barred_in_run = None
+        if barred_steps is not None:
+            start, end = np.searchsorted(barred_steps, offsets[[first, stop]])
+            barred_in_run = barred_steps[start:end] - offsets[first]
+        runs.append(PreparedText(run, barred_in_run))
+    return runs
 
 
 def _words_of(sentence: str | Sequence[str]) -> list[str]:

@@ -4,17 +4,56 @@ For each letter they give the length of the longest known word that opens at it,
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from sepset.core.arrays import Array, Ints, offsets_of
+from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
+from sepset.engines.linear.keys import ABSENT, KeyTable, find
+from sepset.models.tagging.letters import CODE_POINTS, code_points
 from sepset.models.tagging.templates import ExtraViews
 from sepset.models.tagging.text import WordView
 
 VIEWS = ("opens", "closes", "within")
+_OPENS, _CLOSES, _WITHIN = range(len(VIEWS))
 _LONGEST = 6
-_SIZES = range(2, _LONGEST + 1)  # of the words in a lexicon
+SIZE_NAMES = [str(size) for size in range(_LONGEST + 1)]  # the values of each view
+
 _FOLDS = 10
+_ALL_FOLDS = (1 << _FOLDS) - 1
+_ROOT = 0
+_DIRECT_LETTERS = 1 << 16  # The first letter of a word is found with no hashing, if its code point is under this.
+
+
+class Lexicon(NamedTuple):
+    """Words as a trie. In training, sentence n is of fold n % 10, and knows only some of the words."""
+
+    children: KeyTable  # from node * CODE_POINTS + a letter's code point to the next node
+    folds: Ints  # for each node, a bit for each fold that knows it as a word
+
+    @classmethod
+    def of(cls, words: Collection[str], folds: Iterable[int] | None = None) -> "Lexicon":
+        """The lexicon of some words, each with the bits of the folds that know it. By default all do."""
+        lengths = np.fromiter(map(len, words), np.int64, len(words))
+        points = code_points("".join(words))
+        first_letters = offsets_of(lengths)[:-1]
+        nodes = np.full(len(words), _ROOT)  # the one that each word has reached
+        keys = np.zeros(0, np.int64)  # of the link into each node but the root
+        for depth in range(_LONGEST):
+            goes_on = lengths > depth
+            links = nodes[goes_on] * CODE_POINTS + points[first_letters[goes_on] + depth]
+            distinct_links, link_numbers = np.unique(links, return_inverse=True)
+            nodes[goes_on] = 1 + len(keys) + link_numbers
+            keys = np.append(keys, distinct_links)
+
+        word_folds = np.full(len(words), _ALL_FOLDS) if folds is None else np.fromiter(folds, np.int64)
+        is_kept = (lengths > 1) & (lengths <= _LONGEST)
+        node_folds = np.zeros(1 + len(keys), np.int64)
+        node_folds[nodes[is_kept]] = word_folds[is_kept]
+        return cls(KeyTable.of(keys, np.arange(1, len(node_folds)), _DIRECT_LETTERS), node_folds)
 
 
 def known_words(sentences: Sequence[Sequence[str]]) -> Counter[str]:
@@ -22,25 +61,13 @@ def known_words(sentences: Sequence[Sequence[str]]) -> Counter[str]:
     return Counter(word for sentence in sentences for word in sentence if 1 < len(word) <= _LONGEST)
 
 
-def views(texts: Sequence[str], lexicons: Sequence[Collection[str]]) -> ExtraViews:
-    """The views of the letters of some texts. Text n is matched against lexicon n, counting round."""
-    starts_by_size: dict[int, list[int]] = {size: [] for size in _SIZES}
-    offset = 0
-    for number, text in enumerate(texts):
-        words = lexicons[number % len(lexicons)]
-        for size, starts in starts_by_size.items():
-            places = range(len(text) - size + 1)
-            starts.extend([offset + place for place in places if text[place : place + size] in words])
-        offset += len(text)
-
-    opens, closes, within = np.zeros((len(VIEWS), offset), np.int64)
-    for size, starts in starts_by_size.items():  # The longer words come later, and write over the shorter.
-        first_letters = np.array(starts, np.int64)
-        opens[first_letters] = size
-        closes[first_letters + size - 1] = size
-        within[first_letters[:, None] + np.arange(1, size - 1)] = size
-    size_names = [str(size) for size in range(_LONGEST + 1)]
-    return {name: WordView(size_names, sizes) for name, sizes in zip(VIEWS, (opens, closes, within), strict=True)}
+def views(texts: Sequence[str], lexicon: Lexicon) -> ExtraViews:
+    """The views of the letters of some texts."""
+    points = code_points("".join(texts))
+    offsets = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)))
+    sizes = np.empty((len(points), len(VIEWS)), np.int32)
+    write_views(lexicon, points, offsets, np.tile(np.arange(_LONGEST + 1), (len(VIEWS), 1)), sizes)
+    return {name: WordView(SIZE_NAMES, sizes[:, column].astype(np.int64)) for column, name in enumerate(VIEWS)}
 
 
 def training_views(sentences: Sequence[Sequence[str]]) -> ExtraViews:
@@ -48,6 +75,36 @@ def training_views(sentences: Sequence[Sequence[str]]) -> ExtraViews:
 
     Each sentence sees only the words of the other folds, or the model would learn that every word is known.
     """
-    everything = known_words(sentences)
-    lexicons = [set(everything - known_words(sentences[fold::_FOLDS])) for fold in range(_FOLDS)]
-    return views(list(map("".join, sentences)), lexicons)
+    folds: dict[str, int] = {}
+    for fold in range(_FOLDS):
+        other_folds = _ALL_FOLDS & ~(1 << fold)
+        for word in known_words(sentences[fold::_FOLDS]):
+            folds[word] = folds.get(word, 0) | other_folds
+    return views(list(map("".join, sentences)), Lexicon.of(folds, folds.values()))
+
+
+@interpretable(steps=lambda lexicon, points, offsets, code_of_size, codes: 40 * len(points))
+@kernel
+def write_views(lexicon: Lexicon, points: Array, offsets: Ints, code_of_size: Ints, codes: Array) -> None:
+    """Write the views of some texts' letters to the first columns of `codes`. `code_of_size` is (views, sizes)."""
+    for text in range(len(offsets) - 1):
+        fold = 1 << text % _FOLDS
+        stop = offsets[text + 1]
+        for t in range(offsets[text], stop):
+            for view in range(len(VIEWS)):
+                codes[t, view] = 0
+        for t in range(offsets[text], stop):
+            node = _ROOT
+            for size in range(1, min(_LONGEST, stop - t) + 1):
+                last = t + size - 1
+                node = find(lexicon.children, node * CODE_POINTS + int(points[last]))
+                if node == ABSENT:
+                    break
+                if lexicon.folds[node] & fold:
+                    codes[t, _OPENS] = size
+                    codes[last, _CLOSES] = max(codes[last, _CLOSES], size)
+                    for inner in range(t + 1, last):
+                        codes[inner, _WITHIN] = max(codes[inner, _WITHIN], size)
+            # No word that opens later can touch this letter.
+            for view in range(len(VIEWS)):
+                codes[t, view] = code_of_size[view, codes[t, view]]

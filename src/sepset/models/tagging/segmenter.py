@@ -5,30 +5,32 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain, islice, pairwise
+from functools import cached_property, partial
+from itertools import accumulate, chain, islice, pairwise
 from typing import Self, overload
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Bools
+from sepset.core.arrays import Array, Ints
 from sepset.core.errors import InputError
 from sepset.core.graphemes import graphemes, may_join
 from sepset.core.report import Callback
 from sepset.models.crf.training import CRFSettings
 from sepset.models.evaluation import Evaluation, evaluate
 from sepset.models.tagging import lexicon
+from sepset.models.tagging.codes import UNKNOWN, CodedText, codes_of_word
 from sepset.models.tagging.discriminative import FeatureFunction, TaggedText, TextCRF
 from sepset.models.tagging.labeller import Labeller, PreparedText, TextScorer, learn_scorer
+from sepset.models.tagging.letters import LetterBook, cut
+from sepset.models.tagging.lexicon import Lexicon
 from sepset.models.tagging.templates import LETTER_TEMPLATES
-from sepset.models.tagging.text import CHARACTER_CLASSES, Sentences, TokenisedText
+from sepset.models.tagging.text import Sentences, TokenisedText
 
 LABELS = ("B", "E", "M", "S")
 _OPENING_LABELS = ["B", "S"]
 _OPENS_WORD = np.isin(LABELS, _OPENING_LABELS)  # for each of `LABELS`
 
-_RUN = re.compile(r"[xX]{2,}|d+(?:\.d+)+|d{2,}")  # in a text's character classes: Latin letters, or a number
 _SPACE_OR_PIECE = re.compile(r"\s+|\S+")
 # A corpus that cuts runs at more than this share of the places, as unspaced English would, is left to say where.
 _MOST_CUTS_IN_RUNS = 0.05
@@ -43,6 +45,7 @@ class Segmenter(Labeller):
     """
 
     kind = "segmenter"
+    _barred_labels = tuple(_OPENING_LABELS)
 
     def __init__(self, scorer: TextScorer, words: Iterable[str], whole_runs: bool) -> None:
         super().__init__(scorer)
@@ -87,9 +90,8 @@ class Segmenter(Labeller):
         if held_out is not None:
             others = _clean_words(held_out)
             other_texts = _joined(others)
-            followed = TaggedText(
-                _letters(other_texts), _true_labels(others), lexicon.views(other_texts, [known_words])
-            )
+            other_views = lexicon.views(other_texts, Lexicon.of(known_words))
+            followed = TaggedText(_letters(other_texts), _true_labels(others), other_views)
 
         scorer = learn_scorer(
             model,
@@ -100,7 +102,8 @@ class Segmenter(Labeller):
             settings=CRFSettings(c1, c2, max_iter, tol, callback),
             labels=LABELS,
         )
-        labels_in_runs = data.tags[_inside_runs(texts)]
+        pieces, _ = LetterBook(lambda letter: [], data.text.types).pieces("".join(texts), data.text.offsets)
+        labels_in_runs = data.tags[pieces.in_runs]
         cuts_in_runs = int(np.isin(labels_in_runs, _OPENING_LABELS).sum())
         whole_runs = cuts_in_runs <= _MOST_CUTS_IN_RUNS * len(labels_in_runs)
         return cls(scorer, known_words if model == TextCRF.method else (), whole_runs)
@@ -112,20 +115,26 @@ class Segmenter(Labeller):
     def segment(self, text: Iterable[str]) -> list[list[str]]: ...
 
     def segment(self, text: str | Iterable[str]) -> list[str] | list[list[str]]:
-        """The words of a text; or, given a list of texts, a list of those."""
+        """The words of a text; or, given a list of texts, what `segment_all` gives."""
         if isinstance(text, str):
             return self._segment_all([text])[0]
-        texts = list(text)
-        if not all(isinstance(item, str) for item in texts):
-            raise InputError("segment takes a string, or a list of strings")
-        return self._segment_all(texts)
+        return self._segment_all(_as_texts(text, "segment takes a string, or a list of strings"))
+
+    def segment_all(self, texts: Iterable[str]) -> list[list[str]]:
+        """The words of each of many texts, which is several times as fast as a call of `segment` for each."""
+        refusal = "segment_all takes a list of strings; for one text, call segment"
+        if isinstance(texts, str):
+            raise InputError(refusal)
+        return self._segment_all(_as_texts(texts, refusal))
 
     def evaluate(self, sentences: Sentences) -> Evaluation:
         """Precision, recall and F1 of whole words, for sentences that are lists of words."""
         segmented = _clean_words(sentences)
-        prepared = self._prepare(_joined(segmented))
+        texts = _joined(segmented)
+        offsets = _offsets(texts)
+        prepared, _ = self._prepare("".join(texts), offsets)
         predicted = names.decode(self._best_labels(prepared), LABELS)
-        evaluation = evaluate(_true_labels(segmented), predicted, prepared.text.offsets, LABELS)
+        evaluation = evaluate(_true_labels(segmented), predicted, offsets, LABELS)
         return replace(evaluation, by_label={"word": evaluation.overall})
 
     def steps_of(self, text: str) -> list[str]:
@@ -133,54 +142,77 @@ class Segmenter(Labeller):
         return list("".join(text.split()))
 
     def _prepare_sentence(self, words: list[str]) -> PreparedText:
-        return self._prepare(["".join(words)])
+        letters = self.steps_of("".join(words))
+        text, barred_steps = self._prepare("".join(letters), np.array([0, len(letters)]))[0]
+        # With no letter there is no piece, and yet there is one sentence.
+        return PreparedText(CodedText(text.codes, np.array([len(letters)]), lambda: [letters]), barred_steps)
 
-    def _prepare(self, pieces: list[str]) -> PreparedText:
-        """The letters of some texts. One that must stay with the letter before it may not open a word."""
-        text = _letters(pieces)
-        is_joined = _inside_graphemes(pieces)
-        if self.whole_runs:
-            is_joined |= _inside_runs(pieces)
-        first_letters = text.offsets[:-1][text.lengths > 0]
-        is_joined[first_letters] = False
-        return PreparedText(text, lexicon.views(pieces, [self.words]), barred=is_joined[:, None] & _OPENS_WORD)
+    @cached_property
+    def _letter_book(self) -> LetterBook:
+        views = self.scorer.coded_views({})
+        return LetterBook(partial(codes_of_word, views), chain(self.scorer.known_words(), set("".join(self.words))))
+
+    @cached_property
+    def _lexicon(self) -> tuple[Lexicon, Ints] | None:
+        """The lexicon, and the code of each size of word in each of its views; None for an HMM, which has none."""
+        if not isinstance(self.scorer, TextCRF):
+            return None
+        views = self.scorer.coded_views({})[: len(lexicon.VIEWS)]
+        code_of_size = [[view.codes.get(name, UNKNOWN) for name in lexicon.SIZE_NAMES] for view in views]
+        return Lexicon.of(self.words), np.array(code_of_size, np.int64)
+
+    def _prepare(self, joined: str, text_offsets: Ints) -> tuple[PreparedText, Ints]:
+        """The pieces of texts that lie end to end, and the place there of each step.
+
+        A letter that must stay with the one before it is barred from opening a word.
+        """
+        pieces, places = self._letter_book.pieces(joined, text_offsets)
+        offsets = pieces.offsets
+        if self._lexicon is not None:
+            words, code_of_size = self._lexicon
+            lexicon.write_views(words, pieces.points, offsets, code_of_size, pieces.codes)
+        barred_steps = pieces.in_runs if self.whole_runs else pieces.in_runs[:0]
+        if pieces.may_join:
+            barred_steps = np.union1d(barred_steps, _inside_graphemes(pieces.texts()))
+        text = CodedText(pieces.codes, offsets[1:] - offsets[:-1], lambda: list(map(list, pieces.texts())))
+        return PreparedText(text, barred_steps), places
 
     def _segment_all(self, texts: list[str]) -> list[list[str]]:
-        """The words of each text. The pieces between the spaces of all the texts are decoded in one batch."""
-        parts_by_text = [_SPACE_OR_PIECE.findall(text) for text in texts]
-        pieces = [part for part in chain.from_iterable(parts_by_text) if not part.isspace()]
-        cut_pieces = iter(self._cut(pieces))
-        words_by_text = []
-        for parts in parts_by_text:
-            words = []
-            for part in parts:
-                if part.isspace():
-                    words.append(part)
-                else:
-                    words.extend(next(cut_pieces))
-            words_by_text.append(words)
-        return words_by_text
+        """The words of each text. One that is not in the form that the model reads is cut as that form of it is."""
+        if not self._reads_composed or all(map(_is_composed, texts)):
+            return self._cut(texts)
+        forms = list(map(_composed, texts))
+        by_text = zip(self._cut(forms), forms, texts, strict=True)
+        return [words if form == text else _as_typed(words, text) for words, form, text in by_text]
 
-    def _cut(self, pieces: list[str]) -> list[list[str]]:
-        """The words of texts that have no white space."""
-        forms = list(map(_composed, pieces)) if self._reads_composed else pieces
-        prepared = self._prepare(forms)
-        openings = prepared.text.by_sentence(_OPENS_WORD[self._best_labels(prepared)])
-        words_by_piece = []
-        for piece, form, opens_word in zip(pieces, forms, openings, strict=True):
-            starts = [place for place, opens in enumerate(opens_word) if opens]
-            words = [form[start:stop] for start, stop in pairwise([*starts, len(form)])]
-            words_by_piece.append(words if form == piece else _as_typed(words, piece))
-        return words_by_piece
+    def _cut(self, texts: list[str]) -> list[list[str]]:
+        if not texts:
+            return []
+        joined = "".join(texts)
+        offsets = _offsets(texts)
+        prepared, places = self._prepare(joined, offsets)
+        return cut(joined, offsets, places, self._best_labels(prepared), _OPENS_WORD)
 
     @cached_property
     def _reads_composed(self) -> bool:
         """Whether it learned from text in Unicode's composed form. A stored model may not have."""
-        return unicodedata.is_normalized("NFC", " ".join(self.words))
+        return _is_composed(" ".join(self.words))
 
 
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+_composed = partial(unicodedata.normalize, "NFC")
+_is_composed = partial(unicodedata.is_normalized, "NFC")
+
+
+def _as_texts(given: Iterable[str], refusal: str) -> list[str]:
+    texts = list(given)
+    if not all(issubclass(kind, str) for kind in set(map(type, texts))):
+        raise InputError(refusal)
+    return texts
+
+
+def _offsets(texts: list[str]) -> Ints:
+    """Where each text starts once they are joined, and then their length."""
+    return np.array([0, *accumulate(map(len, texts))], np.int64)
 
 
 def _clean_words(sentences: Sentences) -> list[list[str]]:
@@ -211,32 +243,17 @@ def _true_labels(sentences: list[list[str]]) -> Array:
     return np.array(labels, object)
 
 
-def _inside_runs(texts: list[str]) -> Bools:
-    """For each letter, whether it continues a run of Latin letters or a number."""
-    is_inside = np.zeros(sum(map(len, texts)), bool)
-    offset = 0
-    for text in texts:
-        for run in _RUN.finditer(text.translate(CHARACTER_CLASSES)):
-            is_inside[offset + run.start() + 1 : offset + run.end()] = True
-        offset += len(text)
-    return is_inside
-
-
-def _inside_graphemes(texts: list[str]) -> Bools:
-    """For each letter, whether it continues a grapheme."""
-    is_inside = np.zeros(sum(map(len, texts)), bool)
-    offset = 0
-    for text in texts:
+def _inside_graphemes(texts: list[str]) -> Ints:
+    """The letters that continue a grapheme, numbered through all the texts."""
+    inside: list[int] = []
+    for text, offset in zip(texts, _offsets(texts).tolist(), strict=False):
         if may_join(text):
-            lengths = np.array(list(map(len, graphemes(text))))
-            starts = np.cumsum(lengths) - lengths
-            is_inside[offset : offset + len(text)] = True
-            is_inside[offset + starts] = False
-        offset += len(text)
-    return is_inside
+            for start, stop in pairwise(accumulate(map(len, graphemes(text)), initial=offset)):
+                inside.extend(range(start + 1, stop))
+    return np.array(inside, np.int64)
 
 
 def _as_typed(words: list[str], text: str) -> list[str]:
     """The words of a text's composed form, in the text's own code points. Both forms have the same graphemes."""
-    typed = iter(graphemes(text))
-    return ["".join(islice(typed, len(graphemes(word)))) for word in words]
+    units = chain.from_iterable(map(graphemes, _SPACE_OR_PIECE.findall(text)))
+    return ["".join(islice(units, len(graphemes(word)))) for word in words]

@@ -1,13 +1,14 @@
 """A tag for each word: parts of speech, or entities."""
 
 from collections.abc import Collection, Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate, chain, pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array
+from sepset.core.arrays import Array, offsets_of
 from sepset.core.errors import InputError
 from sepset.core.graphemes import HAN_OR_HIRAGANA
 from sepset.core.report import Callback
@@ -15,11 +16,12 @@ from sepset.core.spaces import split_words
 from sepset.models.crf.training import CRFSettings
 from sepset.models.evaluation import Evaluation, evaluate
 from sepset.models.tagging import dictionary
+from sepset.models.tagging.codes import CodeBook, CodedText, codes_of_word
 from sepset.models.tagging.discriminative import FeatureFunction, TaggedText, TextCRF
 from sepset.models.tagging.generative import TextHMM
 from sepset.models.tagging.labeller import Labeller, PreparedText, TextScorer, learn_scorer
 from sepset.models.tagging.templates import WORD_TEMPLATES, ExtraViews
-from sepset.models.tagging.text import Sentences, SentenceTags, TokenisedText
+from sepset.models.tagging.text import Sentences, SentenceTags, TokenisedText, as_lists, as_type, check_words, flat_tags
 
 _LONGER_THAN_ANY_WORD = 8  # letters, in Chinese or Japanese
 _LETTERS_IN_A_MESSAGE = 20
@@ -68,18 +70,19 @@ class Tagger(Labeller):
         """
         text = TokenisedText(sentences)
         settings = CRFSettings(c1, c2, max_iter, tol, callback)
-        flat_tags = text.flat_tags(tags)
+        all_tags = flat_tags(text.sentences, tags)
         entries: dict[str, str] = {}
         views: ExtraViews = {}
         if model == TextCRF.method:
-            entries, views = dictionary.learn(text, flat_tags)
+            entries, views = dictionary.learn(text, all_tags)
 
         followed = None
         if held_out is not None:
             other_text = TokenisedText(held_out[0])
-            followed = TaggedText(other_text, other_text.flat_tags(held_out[1]), dictionary.views(other_text, entries))
+            other_tags = flat_tags(other_text.sentences, held_out[1])
+            followed = TaggedText(other_text, other_tags, dictionary.views(other_text, entries))
 
-        data = TaggedText(text, flat_tags, views)
+        data = TaggedText(text, all_tags, views)
         scorer = learn_scorer(
             model, data, held_out=followed, templates=WORD_TEMPLATES, features=features, settings=settings
         )
@@ -88,13 +91,16 @@ class Tagger(Labeller):
     def tag(self, sentences: Sentences) -> list[list[Any]]:
         """The likeliest tags of each sentence."""
         prepared = self._prepare(sentences)
-        return prepared.text.by_sentence(self._best_tags(prepared))
+        tags = self._best_tags(prepared).tolist()
+        bounds = accumulate(prepared.text.lengths.tolist(), initial=0)
+        return [tags[start:stop] for start, stop in pairwise(bounds)]
 
     def evaluate(self, sentences: Sentences, tags: SentenceTags) -> Evaluation:
         """Accuracy, and precision, recall and F1 by label: of whole spans, if the tags mark spans."""
         prepared = self._prepare(sentences)
         predicted = self._best_tags(prepared)
-        return evaluate(prepared.text.flat_tags(tags), predicted, prepared.text.offsets, self.labels)
+        true = flat_tags(prepared.text.sentences(), tags)
+        return evaluate(true, predicted, offsets_of(prepared.text.lengths), self.labels)
 
     @cached_property
     def tags_characters(self) -> bool:
@@ -109,13 +115,35 @@ class Tagger(Labeller):
     def _prepare_sentence(self, words: list[str]) -> PreparedText:
         return self._prepare([words])
 
+    @cached_property
+    def _code_book(self) -> CodeBook:
+        views = self.scorer.coded_views({dictionary.VIEW: dictionary.view(self.tag_dictionary)})
+        words = chain(self.scorer.known_words(), self.tag_dictionary, map(str.capitalize, self.tag_dictionary))
+        return CodeBook(partial(codes_of_word, views), words)
+
     def _prepare(self, sentences: Sentences) -> PreparedText:
-        text = TokenisedText(sentences)
-        self._refuse_unsegmented(text)
-        return PreparedText(text, dictionary.views(text, self.tag_dictionary))
+        lists = as_lists(sentences, "sentences")
+        lengths = np.array(list(map(len, lists)), np.int64)
+        words = list(chain.from_iterable(lists))
+        try:
+            codes, new_places = self._code_book.look_up(words)
+        except TypeError:  # A word cannot be hashed.
+            check_words(words, lengths)
+            raise
+        if new_places:
+            new_words = [words[place] for place in new_places]
+            if set(map(type, new_words)) != {str}:
+                check_words(words, lengths)
+            self._refuse_unsegmented(words, new_words)
+            self._code_book.fill_in(codes, new_places, new_words)
+        return PreparedText(CodedText(codes, lengths, lambda: lists))
+
+    @cached_property
+    def _label_array(self) -> Array:
+        return names.decode(np.arange(len(self.labels)), self.labels)
 
     def _best_tags(self, prepared: PreparedText) -> Array:
-        return names.decode(self._best_labels(prepared), self.labels)
+        return self._label_array[self._best_labels(prepared)]
 
     @cached_property
     def _known_words(self) -> Collection[str]:
@@ -123,18 +151,11 @@ class Tagger(Labeller):
             return frozenset(self.scorer.words)
         return self.tag_dictionary
 
-    def _refuse_unsegmented(self, text: TokenisedText) -> None:
+    def _refuse_unsegmented(self, words: list[str], new_words: list[str]) -> None:
         """Refuse a text most of whose letters lie in clauses of Chinese or Japanese that were given as words."""
-        lengths = np.fromiter(map(len, text.types), np.int64, len(text.types))
-        long_types = np.flatnonzero(lengths >= _LONGER_THAN_ANY_WORD).tolist()
-        clauses = [
-            number for number in long_types if not text.types[number].isascii() and self._is_clause(text.types[number])
-        ]
-        if not clauses:
-            return
-        letters = lengths * np.bincount(text.tokens)
-        if 2 * letters[clauses].sum() > letters.sum():
-            sample = text.types[clauses[0]][:_LETTERS_IN_A_MESSAGE]
+        clauses = [word for word in new_words if not word.isascii() and self._is_clause(as_type(word))]
+        if clauses and 2 * sum(map(len, clauses)) > sum(map(len, words)):
+            sample = as_type(clauses[0])[:_LETTERS_IN_A_MESSAGE]
             raise InputError(
                 f"{sample!r} looks like text that has not been cut into words, and a tagger takes words. Cut it with "
                 "a Segmenter first; the command takes --segmenter MODEL"
@@ -142,4 +163,6 @@ class Tagger(Labeller):
 
     def _is_clause(self, word: str) -> bool:
         """Whether it is unknown, and has more Chinese or Japanese letters than a word would."""
-        return len(HAN_OR_HIRAGANA.findall(word)) >= _LONGER_THAN_ANY_WORD and word not in self._known_words
+        if len(word) < _LONGER_THAN_ANY_WORD or word in self._known_words:
+            return False
+        return len(HAN_OR_HIRAGANA.findall(word)) >= _LONGER_THAN_ANY_WORD

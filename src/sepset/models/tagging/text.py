@@ -1,10 +1,9 @@
 """Sentences as one flat list of numbered words, and the shapes of words."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, groupby
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,7 +19,6 @@ SentenceTags: TypeAlias = Iterable[Iterable[Name | None]]  # a tag for each of t
 
 _WORDS_IN_A_MESSAGE = 6
 _LONGEST_SHAPE = 8
-_REPEATS = re.compile(r"(.)\1+", re.DOTALL)
 _CLASS_OF_CATEGORY = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "d", "So": "e"}
 
 
@@ -45,33 +43,23 @@ class TokenisedText:
     """
 
     def __init__(self, sentences: Sentences) -> None:
-        self.sentences: list[list[str]] = _as_lists(sentences, "sentences")
+        self.sentences: list[list[str]] = as_lists(sentences, "sentences")
         self.lengths = np.fromiter(map(len, self.sentences), np.int64, len(self.sentences))
         self.offsets = offsets_of(self.lengths)
         words = list(chain.from_iterable(self.sentences))
-        if not all(issubclass(word_class, str) for word_class in set(map(type, words))):
-            step = next(step for step, word in enumerate(words) if not isinstance(word, str))
-            raise InputError(f"{self.sequences.place(step)}: a word is a string, not {words[step]!r}")
-
+        check_words(words, self.lengths)
         distinct, self.tokens = view_of(words)
-        composed = [word if word.isascii() else unicodedata.normalize("NFC", word) for word in distinct]
-        # A space parts the values in a feature's name, so one inside a word is made a no-break space.
-        self.types = [word.replace(" ", "\xa0") for word in composed]
+        self.types = list(map(as_type, distinct))
 
     @cached_property
     def sequences(self) -> Sequences:
         """Sequences of the same lengths, which say in a message where a word stands."""
-        return Sequences(np.arange(self.offsets[-1]), self.lengths, names=range(len(self.lengths)))
+        return _numbered(self.lengths)
 
     @cached_property
     def lower_types(self) -> list[str]:
         """Each type in lower case."""
         return list(map(str.lower, self.types))
-
-    @cached_property
-    def lower_lengths(self) -> Ints:
-        """The length of each of `lower_types`, which may differ from that of the type."""
-        return np.fromiter(map(len, self.lower_types), np.int64, len(self.types))
 
     @cached_property
     def _words_before(self) -> Ints:
@@ -89,27 +77,42 @@ class TokenisedText:
         words_that_way = self._words_after if offset > 0 else self._words_before
         return np.where(words_that_way >= abs(offset), np.roll(values, -offset), outside)
 
-    def flat_tags(self, tags: SentenceTags) -> Array:
-        """The tags end to end, if there is one for each word."""
-        tag_lists = _as_lists(tags, "tags")
-        if len(tag_lists) != len(self.lengths):
-            raise InputError(f"there are {counted(len(self.lengths), 'sentence')} and tags for {len(tag_lists):,}")
-        for number, (words, sentence_tags) in enumerate(zip(self.sentences, tag_lists, strict=True)):
-            if len(words) != len(sentence_tags):
-                raise InputError(
-                    f"sentence {number} ({_opening(words)!r}) has {counted(len(words), 'word')} and "
-                    f"{counted(len(sentence_tags), 'tag')}"
-                )
-        return np.fromiter(chain.from_iterable(tag_lists), object, len(self.tokens))
 
-    def by_sentence(self, values: Array) -> list[list[Any]]:
-        """A value for each word, as a list for each sentence."""
-        flat = values.tolist()
-        return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+def as_type(word: str) -> str:
+    """A word in Unicode's composed form. A space parts the values in a feature's name, so it becomes a no-break one."""
+    composed = word if word.isascii() else unicodedata.normalize("NFC", word)
+    return composed.replace(" ", "\xa0")
 
 
-def _as_lists(given: object, what: str) -> list[list[Any]]:
+def _numbered(lengths: Ints) -> Sequences:
+    return Sequences(np.arange(lengths.sum()), lengths, names=range(len(lengths)))
+
+
+def check_words(words: list[str], lengths: Ints) -> None:
+    """Refuse any word that is not a string, in sentences of these lengths."""
+    if not all(issubclass(word_class, str) for word_class in set(map(type, words))):
+        step = next(step for step, word in enumerate(words) if not isinstance(word, str))
+        raise InputError(f"{_numbered(lengths).place(step)}: a word is a string, not {words[step]!r}")
+
+
+def flat_tags(sentences: list[list[str]], tags: SentenceTags) -> Array:
+    """The tags end to end, if there is one for each word."""
+    tag_lists = as_lists(tags, "tags")
+    if len(tag_lists) != len(sentences):
+        raise InputError(f"there are {counted(len(sentences), 'sentence')} and tags for {len(tag_lists):,}")
+    for number, (words, sentence_tags) in enumerate(zip(sentences, tag_lists, strict=True)):
+        if len(words) != len(sentence_tags):
+            raise InputError(
+                f"sentence {number} ({_opening(words)!r}) has {counted(len(words), 'word')} and "
+                f"{counted(len(sentence_tags), 'tag')}"
+            )
+    return np.fromiter(chain.from_iterable(tag_lists), object, sum(map(len, sentences)))
+
+
+def as_lists(given: object, what: str) -> list[list[Any]]:
     """A list of lists. A string is refused at either level, since it would pass for a list of letters."""
+    if type(given) is list and set(map(type, given)) <= {list}:
+        return given
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise InputError(f"{what} must be a list of sentences, each a list of strings; for one, pass [text.split()]")
     sentences = list(given)
@@ -158,4 +161,6 @@ def shape(word: str) -> str:
         if word.isupper():
             return "X"
     classes = word.translate(CHARACTER_CLASSES)
-    return _REPEATS.sub(r"\1", classes)[:_LONGEST_SHAPE]
+    if len(classes) == 1:
+        return classes
+    return "".join([letter for letter, _ in groupby(classes)])[:_LONGEST_SHAPE]
