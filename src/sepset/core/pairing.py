@@ -30,7 +30,7 @@ def paired_steps(data: "Sequences", other: "Sequences", what: str) -> Array:
         index = int(np.argmax(differs))
         steps = counted(int(data.lengths[index]), "step")
         raise InputError(f"sequence {data.names[index]!r} has {steps} and {lengths[index]:,} {what}")
-    values = one_per_step(other.steps, len(data.steps), what)
+    values = one_per_step(other.steps, int(data.lengths.sum()), what)
     if (np.diff(order) < 0).any():
         values = np.concatenate([other[number] for number in order.tolist()]).reshape(-1)
 

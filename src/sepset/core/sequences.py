@@ -86,12 +86,12 @@ class Sequences:
         names: A name for each sequence. By default they are 0, 1, ...
     """
 
-    steps: Array
     lengths: Ints
     columns: tuple[Name, ...] | None = None  # the names of the columns of `steps`, if they came from a table
     times: Array | None = None  # for each of `steps`, its number or date, where that is known
     time_name: Name | None = None  # the column that `times` came from
     spacing = Spacing(0, 0, 0)  # of `times`
+    _objects: list[object] | None = None  # the steps, if they are yet to be made into an array
     _arrangement = Source(())  # how the rows were grouped and sorted
     _names: tuple[Name, ...] | None = None
     _positions: Ints | None = None  # for each row of the source table, its index in `steps`
@@ -101,7 +101,11 @@ class Sequences:
 
     def __init__(self, values: object, lengths: object = None, *, names: Iterable[Name] | None = None) -> None:
         if lengths is None:
-            self.steps, self.lengths, self.columns, self._indexes, self._names = concatenate(values)
+            steps, self.lengths, self.columns, self._indexes, self._names = concatenate(values)
+            if isinstance(steps, list):
+                self._objects = steps
+            else:
+                self.steps = steps
             if any(map(indexes.is_newest_first, self._indexes)):
                 raise InputError("a sequence's dates are newest first; give .sort_index(), or .to_numpy() as it stands")
         else:
@@ -119,6 +123,27 @@ class Sequences:
         self.lengths = np.empty(1, np.int64)
         self.lengths[0] = len(steps)
         return self
+
+    @classmethod
+    def of_objects(cls, steps: list[object]) -> Self:
+        """One sequence, from a list that is made into an array only if `steps` is asked for."""
+        self = cls.__new__(cls)
+        self._objects = steps
+        self.lengths = np.array([len(steps)], np.int64)
+        return self
+
+    @cached_property
+    def steps(self) -> Array:
+        """All steps, sequence by sequence."""
+        return as_array(self._objects)
+
+    def step_objects(self) -> list[object] | None:
+        """The steps as a list, if they are Python objects that came from no table; else None."""
+        if "steps" not in vars(self):
+            return self._objects
+        if self.steps.dtype != object or self.columns is not None:
+            return None
+        return list(self.steps.tolist())
 
     @classmethod
     def from_table(
@@ -284,6 +309,7 @@ class Sequences:
         result = object.__new__(type(self))
         vars(result).update(vars(self))
         result.steps = steps
+        result._objects = None
         result.columns = columns
         return result
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _PLAIN_TYPES = {int, float, str, type(None)}
 class Concatenation(NamedTuple):
     """Several sequences, laid end to end."""
 
-    steps: Array
+    steps: Array | list[object]  # Lists of text stay as they are, since a CRF has no use for an array of them.
     lengths: Ints
     columns: tuple[Name, ...] | None = None  # their names, if the sequences were frames
     indexes: tuple[Index, ...] = ()  # each sequence's pandas index, or None; empty if no sequence has one
@@ -110,16 +110,8 @@ def _join_plain_lists(sequences: list[Sequence[object]]) -> Concatenation | None
     types = set(map(type, steps))
     if not types <= _PLAIN_TYPES and len(types) > 1:
         return None
-    joined = _text_lists_as_array(steps) if is_text_list else as_array(steps)
+    joined = steps if is_text_list else as_array(steps)
     return Concatenation(joined, np.fromiter(map(len, sequences), np.int64, len(sequences)))
-
-
-def _text_lists_as_array(steps: list[Any]) -> Array:
-    """Steps that are lists, as rows if all are of one length. `np.array` would look into every item for more axes."""
-    widths = set(map(len, steps))
-    if len(widths) > 1:
-        return np.fromiter(steps, object, len(steps))
-    return np.fromiter(chain.from_iterable(steps), object, len(steps) * widths.pop()).reshape(len(steps), -1)
 
 
 def _join(parts: list[tuple[Array, tuple[Name, ...] | None]]) -> Concatenation:

@@ -12,7 +12,7 @@ from numba import types
 from numba.core.datamodel import DataModelManager
 from numba.extending import models, register_model
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Array, Floats
 from sepset.core.jit.lowering import emit_load, emit_prefetch, emit_store, lowered
 
 LINE = 8
@@ -79,7 +79,7 @@ def store_line(value: Line, array: Floats, *index: int) -> None:
 
 
 @lowered(types.none, _emit_prefetch)
-def prefetch_line(array: Floats, *index: int) -> None:
+def prefetch_line(array: Array, *index: int) -> None:
     """Start bringing the cells that `load_line` reads into cache."""
 
 

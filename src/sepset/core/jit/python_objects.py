@@ -100,16 +100,15 @@ def _leaving_no_error(function: Callable[..., Any], failure: float) -> Callable[
     return call
 
 
-def _reader(name: str, integer: Any) -> Any:
-    """A function that gives the integer of a ctypes type at an address."""
+def _word_reader() -> Any:
+    """A function that gives the 64-bit integer at an address."""
     if numba.config.DISABLE_JIT:
-        return lambda address: integer.from_address(int(address)).value
+        return lambda address: ctypes.c_int64.from_address(int(address)).value
 
     def emit(context: BaseContext, builder: ir.IRBuilder, values: list[ir.Value]) -> ir.Value:
-        pointer = builder.inttoptr(values[0], ir.IntType(8 * ctypes.sizeof(integer)).as_pointer())
-        return builder.zext(builder.load(pointer, align=1), _WORD)
+        return builder.load(builder.inttoptr(values[0], _WORD.as_pointer()))
 
-    return _on_integers(name, types.int64, emit)
+    return _on_integers("word_at", types.int64, emit)
 
 
 def _built_in(symbol: str, value: object) -> Any:
@@ -123,8 +122,7 @@ def _built_in(symbol: str, value: object) -> Any:
     return _on_integers(symbol, types.int64, emit)
 
 
-word_at = _reader("word_at", ctypes.c_int64)
-byte_at = _reader("byte_at", ctypes.c_uint8)
+word_at = _word_reader()
 
 list_type = _built_in("PyList_Type", list)
 tuple_type = _built_in("PyTuple_Type", tuple)
@@ -162,10 +160,15 @@ def is_instance(value: int, of_type: int) -> bool:
 
 @inline
 def utf8_of(string: int, size_address: int) -> int:
-    """The address of a string's UTF-8, whose size is written to a word; 0 if it has a lone surrogate, and so none."""
+    """The address of a string's UTF-8, whose size is written to a word; 0 if it has a lone surrogate, and so none.
+
+    The text starts on a word and ends with a zero byte, so `word_at` may read every word up to the one with that byte.
+    """
     address = _utf8(string, size_address)
     if address == 0:
         _clear_error()
+    if address % WORD_BYTES != 0:
+        return 0
     return int(address)
 
 

@@ -13,7 +13,6 @@ from sepset.core.jit import allocating_kernel, inline, kernel_on_objects, subrou
 from sepset.core.jit.lines import prefetch_line
 from sepset.core.jit.python_objects import (
     WORD_BYTES,
-    byte_at,
     is_instance,
     size_of,
     str_type,
@@ -66,15 +65,6 @@ def room_for(name_count: int) -> Spellings:
 
 
 @inline
-def _last_bytes(text: int, size: int) -> int:
-    """The bytes after the last whole word of a text, as one word."""
-    rest = 0
-    for place in range(size & -WORD_BYTES, size):
-        rest = rest << 8 | byte_at(text + place)
-    return rest
-
-
-@inline
 def _spell_string(string: int, words: Ints, start: int) -> tuple[int, int]:
     """Write a string from `start` on. Returns where it stops, or 0 on failure; and its size in bytes."""
     if not is_instance(string, str_type()) or start >= len(words):
@@ -84,9 +74,9 @@ def _spell_string(string: int, words: Ints, start: int) -> tuple[int, int]:
     whole_words = size >> 3
     if text == 0 or size > _LONGEST_STRING or start + whole_words >= len(words):
         return 0, 0
-    for word in range(whole_words):
+    for word in range(whole_words + 1):
         words[start + word] = word_at(text + WORD_BYTES * word)
-    words[start + whole_words] = _last_bytes(text, size)
+    words[start + whole_words] &= (1 << 8 * (size & 7)) - 1  # What follows the text in its last word is not its own.
     return start + whole_words + 1, size
 
 

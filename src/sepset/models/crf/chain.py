@@ -5,6 +5,7 @@
 A subclass turns an input x into a trellis, and every query is then one question to the trellis engine.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from sepset.core.immutable import Immutable, KeepsCaches
 from sepset.core.names import Name
 from sepset.core.sequences import SequenceData, Sequences, as_given
 from sepset.engines.trellis import Trellis, infer
+from sepset.models.labelling import decoding
 from sepset.models.labelling.labels import LabelPairs, allowed_transitions
 from sepset.models.named_trellis import NamedTrellis
 from sepset.models.shown import Shown
@@ -104,13 +106,13 @@ class LinearChain(Immutable, KeepsCaches, Shown, ABC):
     def log_partition(self, x: SequenceData) -> float:
         """log Z(x), summed over sequences."""
         _, trellis = self._score(x)
-        return _total(infer(trellis).log_partition())
+        return sum(infer(trellis).log_partition().tolist(), 0.0)
 
     def log_likelihoods(self, x: SequenceData, y: SequenceData) -> Floats:
         """log P(y | x) of each sequence. A label of None is summed over."""
         query = self._query(x)
         log_partitions = infer(query.trellis).log_partition()
-        query.require_possible(log_partitions)
+        query.require_possible(log_partitions.tolist())
         held_to_labels = query.trellis.pinned(self._path_of(query.data, y))
         return np.minimum(infer(held_to_labels).log_partition() - log_partitions, 0)
 
@@ -163,7 +165,7 @@ class LinearChain(Immutable, KeepsCaches, Shown, ABC):
         query = self._query(x, fixed, forbidden)
         count = checks.whole_number(count, "count", 1)
         paths, scores = infer(query.trellis).sample(count, checks.generator(seed))
-        query.require_possible(scores[0])
+        query.require_possible(scores[0].tolist())
         return query.labellings(paths, scores)
 
     def _query(
@@ -189,11 +191,6 @@ def first_input(x: SequenceData) -> Any:
     return x[0] if isinstance(x, Sequences) else x
 
 
-def _total(by_sequence: Floats) -> float:
-    """The sum over the sequences. NumPy takes as long to sum one number as a short sequence takes to decode."""
-    return float(by_sequence.item() if by_sequence.size == 1 else by_sequence.sum())
-
-
 class _ChainQuery(NamedTuple):
     """One input with its trellis, and what is needed to give answers in the user's terms."""
 
@@ -204,20 +201,20 @@ class _ChainQuery(NamedTuple):
 
     def marginals(self) -> Floats:
         """P(y_i = k | x): (steps, K)."""
-        probabilities, log_partitions = infer(self.trellis).smooth()
+        probabilities, log_partitions = decoding.marginals(self.trellis)
         self.require_possible(log_partitions)
         return probabilities
 
     def likeliest(self) -> Labelling:
         """The best labelling."""
-        paths, scores = infer(self.trellis).viterbi()
-        self.require_possible(scores[0])
-        return self._labelling(paths[0], _total(scores), _LazyLogPartition(self.trellis))
+        path, scores = decoding.best_path(self.trellis)
+        self.require_possible(scores)
+        return self._labelling(path, sum(scores, 0.0), _LazyLogPartition(self.trellis))
 
     def best(self, count: int) -> list[Labelling]:
         """Up to `count` labellings, best first."""
         paths, scores = infer(self.trellis).n_best(count)
-        self.require_possible(scores[0])
+        self.require_possible(scores[0].tolist())
         exists = scores.sum(axis=1) > -np.inf
         return self.labellings(paths[exists], scores[exists])
 
@@ -231,14 +228,13 @@ class _ChainQuery(NamedTuple):
         labels = self.labels[path]
         return Labelling(as_given(self.given, self.data, labels), score, log_partition, self.data, labels)
 
-    def require_possible(self, log_scores: Floats) -> None:
+    def require_possible(self, log_scores: list[float]) -> None:
         """Refuse the query if any sequence's log Z, or the score of its best path, is -inf."""
-        if _total(log_scores) > -np.inf:
+        if -math.inf not in log_scores:
             return
-        is_possible = log_scores > -np.inf
         which = ""
         if len(self.data) > 1:
-            which = f" of sequence {self.data.names[int(is_possible.argmin())]!r}"
+            which = f" of sequence {self.data.names[log_scores.index(-math.inf)]!r}"
         raise ImpossibleEvidence(f"no labelling{which} keeps to the fixed labels and the forbidden transitions")
 
 

@@ -7,7 +7,7 @@ number is the key's value, and a string makes the attribute (key, string), so no
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, KeysView, Mapping, Sequence
 from itertools import chain, count, repeat
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -95,6 +95,13 @@ def _check_values(entries: _FeatureEntries) -> None:
 
 def _read_entries(data: Sequences) -> _FeatureEntries:
     """The entries of features in any form."""
+    # Lists of strings are the usual form of large data, and need no Python step for each feature.
+    given: list[Any] | None = data.step_objects()
+    if given is not None and set(map(type, given)) <= {list, tuple}:
+        strings = list(chain.from_iterable(given))
+        if set(map(type, strings)) <= {str}:
+            return _FeatureEntries(np.fromiter(map(len, given), np.int64, len(given)), strings, np.zeros(0))
+
     steps: Array | SparseRows = data.steps
     if isinstance(steps, SparseRows):
         matrix = steps.matrix
@@ -106,19 +113,7 @@ def _read_entries(data: Sequences) -> _FeatureEntries:
     if data.columns is not None:
         table_rows = steps.reshape(len(steps), -1).tolist()
         return _entries_of_objects([dict(zip(data.columns, row, strict=True)) for row in table_rows])
-
-    # Lists of strings are the usual form of large data, and need no Python step for each feature.
-    if steps.ndim == 2:
-        strings = steps.reshape(-1).tolist()
-        if set(map(type, strings)) <= {str}:
-            return _FeatureEntries(np.full(len(steps), steps.shape[1]), strings, np.zeros(0))
-    given = steps.tolist()
-    if set(map(type, given)) <= {list, tuple}:
-        strings = list(chain.from_iterable(given))
-        if set(map(type, strings)) <= {str}:
-            counts = np.fromiter(map(len, given), np.int64, len(given))
-            return _FeatureEntries(counts, strings, np.zeros(0))
-    return _entries_of_objects(given)
+    return _entries_of_objects(steps.tolist())
 
 
 def _entries_of_matrix(

@@ -18,12 +18,13 @@ from sepset.engines.linear.layout import WeightLayout
 from sepset.engines.linear.names import NameTable
 from sepset.engines.linear.rows import FeatureRows
 from sepset.engines.trellis import SequenceBatch, Trellis
-from sepset.models.crf import features, plain_features
+from sepset.models.crf import features
 from sepset.models.crf.chain import LinearChain, StepFeature, StepFeatures, first_input
 from sepset.models.crf.examples import HeldOutRows, encode_shards
 from sepset.models.crf.features import Attribute, AttributeIndex
 from sepset.models.crf.functions import FunctionCRF, WeightedFunctions
 from sepset.models.crf.given_weights import NamedWeights, arrange_weights
+from sepset.models.crf.plain_features import plain_scores
 from sepset.models.crf.training import AttributeChoice, CRFSettings, train_chain
 from sepset.models.crf.weights import Weights
 from sepset.models.evaluation import Evaluation, evaluate
@@ -142,19 +143,13 @@ class CRF(LinearChain):
         return NameTable.of(self.attributes)
 
     def _score(self, x: SequenceData) -> tuple[Sequences, Trellis]:
-        weights = self.weights
-        if type(x) is list and not weights.has_edge_weights:
-            weights.check_size(len(x))
-            scores = plain_features.score_list(x, self._name_table, weights.state_table)
-            if scores is not None:
-                data = Sequences.single(scores)  # Only its length is read.
-                return data, weights.trellis_of_scores(SequenceBatch(data.lengths, len(self.labels)), scores)
-
-        data = as_sequences(x)
+        data = Sequences.of_objects(x) if type(x) is list else as_sequences(x)
         batch = SequenceBatch(data.lengths, len(self.labels))
-        if data.steps.dtype == object and data.columns is None and not weights.has_edge_weights:
+        weights = self.weights
+        steps = None if weights.has_edge_weights else data.step_objects()
+        if steps is not None:
             weights.check_size(batch.steps)
-            scores = plain_features.score_array(data.steps, self._name_table, weights.state_table)
+            scores = plain_scores(steps, self._name_table, weights.state_table)
             if scores is not None:
                 return data, weights.trellis_of_scores(batch, scores)
         return data, weights.trellis_of_rows(features.encode(data, self.attribute_index, grow=False), batch)

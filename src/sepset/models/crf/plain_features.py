@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints
+from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel_on_objects
 from sepset.core.jit.python_objects import (
     WORD_BYTES,
@@ -24,14 +24,12 @@ from sepset.core.jit.python_objects import (
     tuple_item,
     tuple_type,
     type_of,
-    word_at,
 )
 from sepset.engines.linear.names import NO_STRING, NameTable, Spellings, find_numbers, room_for, spell
 from sepset.engines.linear.table import WeightTable, score_step
 from sepset.models.crf.features import LARGEST_VALUE
 
 _NOT_PLAIN = -1
-_NO_ROWS = 0  # for `row_size`, where the steps are the items of a list
 
 # The words that `next_in_dict` writes.
 _POSITION = 0
@@ -39,21 +37,10 @@ _KEY = 1
 _VALUE = 2
 
 
-def score_list(steps: list[object], names: NameTable, weights: WeightTable) -> Floats | None:
-    """The state scores of a list of steps; None if any is not plain."""
+def plain_scores(steps: list[object], names: NameTable, weights: WeightTable) -> Floats | None:
+    """The state scores of some steps; None if any is not plain."""
     scores = weights.empty_scores(len(steps))
-    return scores if _score_steps(id(steps), _NO_ROWS, names, weights, scores) else None
-
-
-def score_array(steps: Array, names: NameTable, weights: WeightTable) -> Floats | None:
-    """The same for an array of objects, which holds a step in each cell, or in each row its strings."""
-    if steps.ndim == 1:
-        return score_list(steps.tolist(), names, weights)
-    if steps.ndim != 2 or not steps.size:
-        return None
-    rows = np.ascontiguousarray(steps)
-    scores = weights.empty_scores(len(rows))
-    return scores if _score_steps(rows.ctypes.data, rows.shape[1], names, weights, scores) else None
+    return scores if _score_steps(id(steps), names, weights, scores) else None
 
 
 @inline
@@ -70,16 +57,11 @@ def _largest_step(steps: int, step_count: int) -> int:
 
 
 @inline
-def _read_strings(step: int, row_size: int, spellings: Spellings) -> int:
-    """Spell the strings of a list, a tuple or a row of an array. Returns their number, or `_NOT_PLAIN`."""
-    count = size_of(step) if row_size == _NO_ROWS else row_size
+def _read_strings(step: int, spellings: Spellings) -> int:
+    """Spell the strings of a list or a tuple. Returns their number, or `_NOT_PLAIN`."""
+    count = size_of(step)
     for entry in range(count):
-        if row_size != _NO_ROWS:
-            string = word_at(step + WORD_BYTES * entry)
-        elif type_of(step) == list_type():
-            string = list_item(step, entry)
-        else:
-            string = tuple_item(step, entry)
+        string = list_item(step, entry) if type_of(step) == list_type() else tuple_item(step, entry)
         if not spell(string, NO_STRING, spellings, entry):
             return _NOT_PLAIN
     return int(count)
@@ -114,9 +96,9 @@ def _read_dict(step: int, cursor: Ints, spellings: Spellings, values: Floats) ->
 
 
 @kernel_on_objects
-def _score_steps(steps: int, row_size: int, names: NameTable, weights: WeightTable, scores: Floats) -> bool:
-    """Fill `scores`, and return whether all the steps were plain. `steps` is a list, or else rows of addresses."""
-    largest = _largest_step(steps, len(scores)) if row_size == _NO_ROWS else row_size
+def _score_steps(steps: int, names: NameTable, weights: WeightTable, scores: Floats) -> bool:
+    """Fill `scores`, and return whether all the steps were plain."""
+    largest = _largest_step(steps, len(scores))
     if largest == _NOT_PLAIN:
         return False
     spellings = room_for(largest)
@@ -124,11 +106,11 @@ def _score_steps(steps: int, row_size: int, names: NameTable, weights: WeightTab
     attributes = np.empty(largest, np.int64)
     values = np.empty(largest)
     for t in range(len(scores)):
-        step = list_item(steps, t) if row_size == _NO_ROWS else steps + WORD_BYTES * row_size * t
-        if row_size == _NO_ROWS and type_of(step) == dict_type():
+        step = list_item(steps, t)
+        if type_of(step) == dict_type():
             count = value_count = _read_dict(step, cursor, spellings, values)
         else:
-            count = _read_strings(step, row_size, spellings)
+            count = _read_strings(step, spellings)
             value_count = 0
         if count == _NOT_PLAIN:
             return False

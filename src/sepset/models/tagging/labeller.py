@@ -11,17 +11,18 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Floats, Ints, offsets_of
+from sepset.core.arrays import Ints, offsets_of
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.immutable import Immutable, KeepsCaches
 from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.spaces import split_words
 from sepset.core.threads import parallel_map
-from sepset.engines.trellis import Trellis, infer
+from sepset.engines.trellis import Trellis
 from sepset.models.crf.chain import StepFeatures
 from sepset.models.crf.model import CRF
 from sepset.models.crf.training import CRFSettings
+from sepset.models.labelling.decoding import best_path
 from sepset.models.labelling.labels import check_labels
 from sepset.models.named_trellis import NamedTrellis
 from sepset.models.shown import Shown
@@ -157,16 +158,16 @@ class Labeller(Immutable, KeepsCaches, Shown, ABC):
             path, scores = self._viterbi(prepared)
         else:
             by_run = parallel_map(self._viterbi, _runs(prepared, int(self._steps_per_run)))
-            path, scores = map(np.concatenate, zip(*by_run, strict=True))
-        if -np.inf in scores.tolist():
-            raise ImpossibleEvidence(f"no legal sequence of this model's labels fits sentence {int(scores.argmin())}")
+            path = np.concatenate([run_path for run_path, _ in by_run])
+            scores = [score for _, run_scores in by_run for score in run_scores]
+        if -np.inf in scores:
+            raise ImpossibleEvidence(f"no legal sequence of this model's labels fits sentence {scores.index(-np.inf)}")
         return np.asarray(self.scorer.label_of_state[path])
 
-    def _viterbi(self, prepared: PreparedText) -> tuple[Ints, Floats]:
+    def _viterbi(self, prepared: PreparedText) -> tuple[Ints, list[float]]:
         """The best path of the scorer's states, and its score in each sentence."""
         trellis = self._with_bars(self.scorer.decoding_trellis(prepared.text), prepared.barred_steps)
-        paths, scores = infer(trellis).viterbi()
-        return paths[0], scores[0]
+        return best_path(trellis)
 
 
 def _runs(prepared: PreparedText, size: int) -> list[PreparedText]:

@@ -17,7 +17,7 @@ from sepset.engines.trellis.serial.schedule import steps_in_cache
 from sepset.engines.trellis.serial.transitions import Panels, panels_for_maxima, panels_for_sums
 from sepset.engines.trellis.serial.viterbi import backtrace, viterbi
 from sepset.engines.trellis.serial.workspace import Loan, borrow, give_back
-from sepset.engines.trellis.stretches import as_stretch
+from sepset.engines.trellis.stretches import as_stretch, pack_stretch, stretch_rows
 from sepset.engines.trellis.trellis import Trellis
 
 # From the stretch of a sequence's values, (rows, width, LANES) with NaN after its end, to its scores: (rows, K, LANES).
@@ -27,10 +27,11 @@ Scorer: TypeAlias = Callable[[Floats, Floats], None]
 class LoneSequence:
     """The start and the shared transitions of a trellis, for any sequence of 1 to `most_steps` steps.
 
-    Each method takes the sequence's values, (steps, width), which `score` turns into scores. Threads may share it.
+    Each method takes the sequence's values, (steps, width), which `score` turns into scores; with no `score`, they
+    are the scores. Threads may share it.
     """
 
-    def __init__(self, trellis: Trellis, score: Scorer) -> None:
+    def __init__(self, trellis: Trellis, score: Scorer | None = None) -> None:
         self.most_steps = steps_in_cache(trellis.batch.states)
         self._trellis = trellis
         self._start = trellis.start
@@ -88,6 +89,9 @@ class LoneSequence:
         steps = len(values)
         loan = borrow(steps, self._states)
         loan.offsets[1] = steps
+        if self._score is None:
+            pack_stretch(values, 0.0, loan.work.scores[: stretch_rows(steps)])
+            return loan
         stretch = as_stretch(values, np.nan)
         self._score(stretch, loan.work.scores[: len(stretch)])
         return loan

@@ -1,0 +1,48 @@
+"""The two questions that are asked of one sentence after another, each by the shortest way to the kernels.
+
+They take a trellis from `Trellis.of_arrays`, and give what `infer` would, with a list for the sequences' totals.
+"""
+
+import numpy as np
+
+from sepset.core.arrays import Floats, Ints
+from sepset.engines.trellis import SequenceBatch, Trellis, infer
+from sepset.engines.trellis.reference.inference import ReferenceInference
+from sepset.engines.trellis.serial.lone import LoneSequence
+
+
+def best_path(trellis: Trellis) -> tuple[Ints, list[float]]:
+    """The best state at each step, and the score of each sequence's best path."""
+    lone = _lone_sequence(trellis)
+    if lone is not None:
+        path, score = lone.viterbi(trellis.scores.flat())
+        return path, [score]
+    # A best path needs no exponential, so with a matrix for each step the lanes would not repay their packing.
+    inference = infer(trellis) if trellis.has_shared_transitions else ReferenceInference(trellis)
+    paths, scores = inference.viterbi()
+    return paths[0], scores[0].tolist()
+
+
+def marginals(trellis: Trellis) -> tuple[Floats, list[float]]:
+    """Gamma, and each sequence's log Z."""
+    lone = _lone_sequence(trellis)
+    if lone is not None:
+        gamma, log_partition = lone.smooth(trellis.scores.flat())
+        return gamma, [log_partition]
+    gamma, log_partitions = infer(trellis).smooth()
+    return gamma, log_partitions.tolist()
+
+
+def _lone_sequence(trellis: Trellis) -> LoneSequence | None:
+    """What answers for one short sequence under transitions that its model keeps; None for any other trellis."""
+    forms = trellis.forms
+    batch = trellis.batch
+    if forms is None or forms.scores is not trellis.transitions or len(batch.lengths) != 1:
+        return None
+    lone = forms.made_by(_for_transitions)
+    return lone if 0 < batch.steps <= lone.most_steps else None
+
+
+def _for_transitions(transitions: Floats) -> LoneSequence:
+    no_steps = SequenceBatch(np.zeros(0, np.int64), len(transitions))
+    return LoneSequence(Trellis.of_arrays(no_steps, np.zeros((0, len(transitions))), transitions))
