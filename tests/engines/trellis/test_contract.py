@@ -114,6 +114,22 @@ def test_ties_fall_alike_alone_and_side_by_side(states):
     assert (SerialInference(trellis).viterbi().states == LaneInference(trellis).viterbi().states).all()
 
 
+@pytest.mark.parametrize(
+    ("states", "lengths", "kind", "back_end"),
+    [
+        (3, [25], "mild", SerialInference),
+        (40, [1000] * 3, "mild", SerialInference),
+        (200, [2049], "sticky", SerialInference),
+        (12, [200_000], "mild", LaneInference),
+        (12, [200_000], "sticky", SerialInference),
+        (12, [200_000], "left-right", SerialInference),
+        (4, [200] * 500, "sticky", LaneInference),
+    ],
+)
+def test_only_a_chain_that_forgets_is_cut(states, lengths, kind, back_end):
+    assert type(infer(random_trellis(np.random.default_rng(0), states, lengths, kind))) is back_end
+
+
 def test_kept_forms_are_made_once_and_only_for_their_own_transitions():
     trellis = random_trellis(np.random.default_rng(0), 3, [5], "mild")
     kept = replace(trellis, forms=TransitionForms(trellis.transitions))

@@ -11,8 +11,9 @@ A model describes its problem as a `Trellis`, and `infer` hands that to the back
 - `reference/` answers them by the textbook's recursions, one algorithm a file. Read it first.
 - `lanes/` answers them for many sequences at once, in vector registers, and `gpu/` on a CUDA device.
 - `serial/` answers them for one or a few sequences, with states across the lanes.
-- `dispatch.py` chooses among them by `costs.py`, and `forms.py` lets a model keep what they make of its transitions.
 - `sparse/` answers them over the links.
+- `dispatch.py` picks one of these. `choosing.py` weighs the lanes against the serial one, by `costs.py`.
+- `forms.py` lets a model keep what the back ends make of its transitions.
 - `online.py` filters one step at a time.
 """
 

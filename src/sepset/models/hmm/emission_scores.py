@@ -1,18 +1,17 @@
 """An emission's log densities on some observations, in the forms that the trellis's back ends ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import Floats
 from sepset.core.checks import MAX_RESULT, check_memory
-from sepset.core.jit.lanes import LANES
 from sepset.core.threads import parallel_map
 from sepset.distributions.backends import check_data_for_gpu, gpu_densities, lane_kernels
 from sepset.distributions.base import Emission
 from sepset.engines.trellis import StepScores
-from sepset.engines.trellis.layout import unpack
+from sepset.engines.trellis.serial.schedule import steps_in_cache
 from sepset.engines.trellis.stretches import as_stretch
 from sepset.models.hmm.observations import Observations
 
@@ -36,21 +35,17 @@ class EmissionScores(StepScores):
     def flat(self) -> Floats:
         if self._flat is None:
             check_memory(24 * self.batch.steps * self.batch.states, "a score for each step and state", MAX_RESULT)
-            self._flat = self._score_all_blocks()
+            self._flat = self._score_all_steps()
         return self._flat
 
     def statistics(self, gamma: Floats) -> Floats:
-        total = np.zeros(self._emissions.statistics_shape())
-        for index in range(len(self.batch.layout.blocks)):
-            self.add_block(index, np.nan_to_num(self._observations.packed(gamma, index)), total)
-        return total
+        return self._summed(lambda steps: gamma[steps])
 
     def labelled_statistics(self) -> Floats:
         """The statistics if each step's label were certain. A step with no label is left out."""
-        total = np.zeros(self._emissions.statistics_shape())
-        for index in range(len(self.batch.layout.blocks)):
-            self.add_block(index, self._is_label(index).astype(float), total)
-        return total
+        labels = self._label_column
+        assert labels is not None
+        return self._summed(lambda steps: (labels[steps] == np.arange(self.batch.states)).astype(np.float64))
 
     def score_stretch(self, first: int, stop: int, out: Floats) -> None:
         self._kernels.score(as_stretch(self._observations.x[first:stop], np.nan), out)
@@ -94,23 +89,23 @@ class EmissionScores(StepScores):
     def statistics_from_gpu(self, sums: Floats) -> Floats:
         return sums.reshape(self._emissions.statistics_shape())
 
-    def _score_all_blocks(self) -> Floats:
-        blocks = self.batch.layout.blocks
+    def _score_all_steps(self) -> Floats:
         scores = np.empty((self.batch.steps, self.batch.states))
+        part = steps_in_cache(self.batch.states)
 
-        def fill(index: int) -> None:
-            packed = np.empty((blocks[index].rows, self.batch.states, LANES))
-            self.score_block(index, packed)
-            unpack(packed, blocks[index], scores)
+        def fill(first: int) -> None:
+            self.score_rows(first, scores[first : first + part])
 
-        parallel_map(fill, range(len(blocks)))
+        parallel_map(fill, range(0, self.batch.steps, part))
         return scores
 
-    def _is_label(self, index: int) -> Bools:
-        """Whether each state is the label of each step of a block: (rows, K, LANES)."""
-        assert self._label_column is not None
-        labels = self._observations.packed(self._label_column, index)
-        return np.asarray(labels == np.arange(self.batch.states)[:, None])
+    def _summed(self, gamma_at: Callable[[slice], Floats]) -> Floats:
+        """The statistics of all steps, from their gamma, which is asked for a part at a time."""
+        total = np.zeros(self._emissions.statistics_shape())
+        part = steps_in_cache(self.batch.states)
+        for first in range(0, self.batch.steps, part):
+            self.add_stretch(first, gamma_at(slice(first, first + part)), total)
+        return total
 
 
 def _rule_out_other_states(labels: Floats, scores: Floats) -> None:

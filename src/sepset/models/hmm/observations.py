@@ -12,7 +12,6 @@ from sepset.core.errors import BadValue, InputError, needs_extra
 from sepset.core.jit.lanes import LANES
 from sepset.core.names import Name, counted
 from sepset.core.sequences import SEVERAL, Sequences, refuse_nested
-from sepset.core.threads import parallel_map
 from sepset.distributions.base import Emission, as_floats
 from sepset.engines.trellis import SequenceBatch
 from sepset.engines.trellis.layout import pack
@@ -32,7 +31,7 @@ class Observations:
     labels: Ints | None  # the state that each step is pinned to, or -1
     batch: SequenceBatch
     device: str
-    _blocks: list[Floats] | None = field(default=None, init=False, repr=False)
+    _blocks: dict[int, Floats] | None = field(default=None, init=False, repr=False)
     on_gpu: "GpuSequences | None" = field(default=None, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -60,12 +59,14 @@ class Observations:
         """`x` for one block of the lanes: (rows, width, LANES)."""
         if self._blocks is None:
             return self.packed(self.x, index)
+        if index not in self._blocks:
+            self._blocks[index] = self.packed(self.x, index)
         return self._blocks[index]
 
     def keep_blocks(self) -> None:
-        """Pack all blocks once, for a caller that will pass over them many times."""
-        if self._blocks is None and self.device == "cpu":
-            self._blocks = parallel_map(self.block, range(len(self.batch.layout.blocks)))
+        """Pack each block only once from here on, for a caller that will pass over them many times."""
+        if self._blocks is None:
+            self._blocks = {}
 
     def packed(self, values: Floats, index: int) -> Floats:
         """One block of any (steps, width) values, with NaN where a lane has no step."""

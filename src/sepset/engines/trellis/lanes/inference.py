@@ -16,6 +16,7 @@ from sepset.core.threads import parallel_map
 from sepset.engines.trellis.lanes.joining import join_maxima, join_sums
 from sepset.engines.trellis.lanes.passes import Boundaries, Counts, filter_pass, forward_backward_pass, viterbi_pass
 from sepset.engines.trellis.lanes.plans import plan_for
+from sepset.engines.trellis.lanes.steps import rescale_rows
 from sepset.engines.trellis.lanes.transfer import LONGEST_STRETCH, transfer_pass
 from sepset.engines.trellis.lanes.transitions import LaneTransitions
 from sepset.engines.trellis.lanes.workspace import Scratch, Workspace
@@ -93,8 +94,7 @@ class LaneInference(ReferenceInference):
         gamma = np.empty((self.batch.steps, self.batch.states))
 
         def receive(block: Block, packed: Floats) -> None:
-            totals = packed.sum(axis=1, keepdims=True)  # Rounding drifts along a piece, and could pass 1.
-            np.divide(packed, totals, out=packed, where=totals > 0)
+            rescale_rows(packed)  # Rounding drifts along a piece, and could pass 1.
             unpack(packed, block, gamma)
 
         log_partition = self._smooth_blocks(receive)

@@ -3,7 +3,7 @@
 import math
 
 from sepset.core.arrays import Floats
-from sepset.core.jit import inline, subroutine
+from sepset.core.jit import inline, kernel, subroutine
 from sepset.core.jit.lane_math import exp, log
 from sepset.core.jit.lanes import Lanes, load, maximum, spread, store, where
 from sepset.engines.trellis.lanes.workspace import Workspace
@@ -79,3 +79,15 @@ def best_state(delta: Floats, onward: Floats, states: int) -> tuple[Lanes, Lanes
         state = where(value > largest, k, state)
         largest = maximum(largest, value)
     return state, largest
+
+
+@kernel
+def rescale_rows(probabilities: Floats) -> None:
+    """Make each distribution of a block, (rows, K, LANES), sum to 1. One that is all 0 stays so."""
+    for t in range(len(probabilities)):
+        total = spread(0.0)
+        for k in range(probabilities.shape[1]):
+            total += load(probabilities, t, k)
+        total = where(total > 0.0, total, 1.0)
+        for k in range(probabilities.shape[1]):
+            store(load(probabilities, t, k) / total, probabilities, t, k)

@@ -83,7 +83,7 @@ class ReferenceInference:
 
     def sample(self, count: int, rng: np.random.Generator) -> ScoredPaths:
         check_memory(48 * count * self.batch.steps, f"{count:,} drawn paths")
-        log_filtered = self._filter()[0].log_probabilities
+        log_filtered = self.filter().log_probabilities
         paths = np.empty((count, self.batch.steps), np.int64)
         batches.sample_each(
             log_filtered, self.transition_matrices(), self.batch.offsets, rng.random(paths.shape), paths
