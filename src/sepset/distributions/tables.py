@@ -3,6 +3,8 @@
 Each row of a table, along its last axis, is a distribution.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sepset.core.arrays import Floats
@@ -10,11 +12,25 @@ from sepset.core.arrays import Floats
 _NO_COUNT = 1e-300  # Dividing by a smaller total would lose digits, or overflow.
 
 
-def from_counts(counts: Floats, old: Floats, smoothing: float) -> Floats:
+def row_sums(table: Floats) -> Floats:
+    """The sum of each row, in a shape that divides the table."""
+    sums: Floats = table.sum(axis=-1, keepdims=True)
+    return sums
+
+
+def row_maxima(table: Floats) -> Floats:
+    """The largest entry of each row, in a shape that divides the table."""
+    maxima: Floats = table.max(axis=-1, keepdims=True)
+    return maxima
+
+
+def from_counts(
+    counts: Floats, old: Floats, smoothing: float, row_sums: Callable[[Floats], Floats] = row_sums
+) -> Floats:
     """Each row of `counts` + `smoothing`, normalised. Zeros of `old` stay, and so does a row with no counts."""
     if smoothing:
         counts = counts + smoothing * (old > 0)
-    totals = counts.sum(axis=-1, keepdims=True)
+    totals = row_sums(counts)
     table: Floats = np.divide(counts, totals, out=np.array(old), where=totals > _NO_COUNT)
     return table
 

@@ -23,9 +23,8 @@ class DecodedPaths:
 
     def steps(self, observed: Series) -> pl.DataFrame:
         """The input's rows, each with its state, its posterior distribution, and its state on each other path."""
-        smoothed = self.path.model.smooth(self.path.data, unknown="missing", device=self.device).values
         others = [*rows.alternatives(self.best, "best"), *rows.alternatives(self.drawn, "draw")]
-        return beside(rows.steps(self.path, smoothed, observed), others)
+        return beside(rows.steps(self.path, observed, self.device), others)
 
     def stays(self, observed: Series) -> pl.DataFrame:
         """A row for each stay in a state, on the decoded path."""

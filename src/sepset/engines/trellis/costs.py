@@ -23,3 +23,8 @@ def cut_row_cost(states: int, unmerged_share: float) -> float:
     """`lane_row_cost` for pieces of long sequences, whose K passes have not merged in this share of their rows."""
     # One pass finds the transfer matrices, and each further one shares its scores. Only some questions need a second.
     return lane_row_cost(states) * (1.7 + 0.3 * (states - 1) * unmerged_share)
+
+
+def sparse_step_cost(states: int, runs: float, gathered: float = 0) -> float:
+    """One step over the links, which fill so many slots of each kind."""
+    return 20 + 0.9 * states + LANES * (0.15 * runs + 0.8 * gathered)

@@ -1,13 +1,18 @@
 """The transitions that exist among some states, for a matrix in which most are ruled out."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints, offsets_of
-from sepset.core.checks import check_memory
+from sepset.core.errors import TooLarge
 from sepset.engines.trellis.sparse.slots import Slots, slots_of
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+MAX_DENSE_STATES = 4096
 
 
 class Links:
@@ -29,6 +34,14 @@ class Links:
         sources, targets = np.divmod(np.flatnonzero(exists), len(exists))
         return cls(offsets_of(np.bincount(sources, minlength=len(exists))), targets)
 
+    @classmethod
+    def of_csr(cls, matrix: "csr_array") -> Self:
+        """The stored entries of a SciPy matrix, whose indices are sorted and not repeated."""
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64))
+
+    def __repr__(self) -> str:
+        return f"Links({self.first_link!r}, {self.targets!r})"
+
     def __len__(self) -> int:
         return len(self.targets)
 
@@ -41,10 +54,27 @@ class Links:
 
     def matrix_of(self, values: Floats, elsewhere: float) -> Floats:
         """The (K, K) matrix with a value at each link. Refuses one that is too large to hold."""
-        check_memory(8 * self.states**2, f"a dense matrix of the transitions among {self.states:,} states")
+        if self.states > MAX_DENSE_STATES:
+            raise TooLarge(
+                f"this needs the transitions as a dense matrix, for which {self.states:,} states are too many; "
+                f"the limit is {MAX_DENSE_STATES:,}"
+            )
         matrix = np.full((self.states, self.states), elsewhere)
         matrix[self.sources, self.targets] = values
         return matrix
+
+    def row_sums(self, values: Floats) -> Floats:
+        """For each link, the sum of the values of the links out of its source."""
+        return np.asarray(np.bincount(self.sources, values, self.states), float)[self.sources]
+
+    def row_maxima(self, values: Floats) -> Floats:
+        """For each link, the largest value of the links out of its source. Every state must have a link."""
+        return np.maximum.reduceat(values, self.first_link[:-1])[self.sources]
+
+    def largest_links(self, values: Floats) -> Ints:
+        """The first link out of each state that has the largest value: (K,)."""
+        largest = np.flatnonzero(values == self.row_maxima(values))
+        return largest[np.searchsorted(largest, self.first_link[:-1])]
 
     def find(self, sources: Ints, targets: Ints) -> Ints:
         """The number of the link between each pair of states; -1 where there is none. Cost: log L for each."""

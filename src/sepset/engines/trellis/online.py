@@ -7,9 +7,10 @@ The transitions into those steps are a ring too, or one matrix if all steps shar
 import math
 
 from sepset.core.arrays import Floats
-from sepset.core.jit import kernel
+from sepset.core.jit import inline, kernel
 from sepset.engines.trellis.reference.forward import first_step, next_step
 from sepset.engines.trellis.reference.steps import normalise
+from sepset.engines.trellis.sparse.in_logs import LinkLists, log_product
 
 
 @kernel
@@ -30,10 +31,30 @@ def advance(
         transition = transitions[step % len(transitions)]
         log_normaliser = next_step(previous, transition, scores, log_filtered, scratch[1])
     if log_normaliser > -math.inf:
-        for k in range(len(out)):
-            ring[step % len(ring), k] = log_filtered[k]
-            out[k] = math.exp(log_filtered[k])
+        _keep(log_filtered, ring[step % len(ring)], out)
     return log_normaliser
+
+
+@kernel
+def advance_on_links(
+    start: Floats, incoming: LinkLists, block: Floats, step: int, ring: Floats, scratch: Floats, out: Floats
+) -> float:
+    """`advance`, over the links into each state."""
+    log_predicted = start
+    if step > 0:
+        log_predicted = scratch[1]
+        log_product(incoming, ring[(step - 1) % len(ring)], log_predicted)
+    log_normaliser = first_step(log_predicted, block[0, :, 0], scratch[0])
+    if log_normaliser > -math.inf:
+        _keep(scratch[0], ring[step % len(ring)], out)
+    return log_normaliser
+
+
+@inline
+def _keep(log_filtered: Floats, in_ring: Floats, out: Floats) -> None:
+    for k in range(len(out)):
+        in_ring[k] = log_filtered[k]
+        out[k] = math.exp(log_filtered[k])
 
 
 @kernel
@@ -60,3 +81,24 @@ def look_back(transitions: Floats, step: int, lag: int, ring: Floats, scratch: F
             normalise(log_source)
             for i in range(states):
                 out[i] += math.exp(log_source[i]) * later[j]
+
+
+@kernel
+def look_back_on_links(incoming: LinkLists, step: int, lag: int, ring: Floats, scratch: Floats, out: Floats) -> None:
+    """`look_back`, over the links into each state. Cost: lag L exponentials."""
+    later = scratch[0]
+    log_predicted = scratch[1]
+    for k in range(len(out)):
+        out[k] = math.exp(ring[step % len(ring), k])
+
+    for t in range(step, step - lag, -1):
+        previous = ring[(t - 1) % len(ring)]
+        log_product(incoming, previous, log_predicted)
+        for k in range(len(out)):
+            later[k] = out[k]
+            out[k] = 0.0
+        for j in range(len(out)):
+            if later[j] > 0.0:
+                for link in range(incoming.first[j], incoming.first[j + 1]):
+                    i = incoming.others[link]
+                    out[i] += math.exp(previous[i] + incoming.scores[link] - log_predicted[j]) * later[j]

@@ -93,6 +93,9 @@ class Inference(Protocol):
     def expectations(self, weights: Floats | None = None) -> Expectations:
         """Expected counts, in which each sequence counts as many times as its weight, which must not be negative."""
 
+    def log_beta(self) -> Floats:
+        """The textbook's log beta: (steps, K)."""
+
     def likeliest_states(self) -> LikeliestStates:
         """Posterior decoding."""
 

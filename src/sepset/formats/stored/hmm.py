@@ -10,6 +10,7 @@ from sepset.core.names import Name
 from sepset.formats.stored import common
 from sepset.formats.stored.common import Matrix, Number, Record, Vector, read_numbers, write_numbers
 from sepset.formats.stored.emission import EmissionFields, read_emission, write_emission
+from sepset.formats.stored.matrices import SparseRecord, read_matrix, write_matrix
 from sepset.models.hmm.effects import TransitionEffects
 from sepset.models.hmm.model import HMM
 from sepset.models.hmm.results import Candidate, Selection
@@ -30,7 +31,7 @@ class HMMRecord(Record, kw_only=True):
 
     states: list[Name] | None = None
     initial: Vector | dict[str, Number] | Name
-    transitions: Matrix
+    transitions: Matrix | SparseRecord
     effects: EffectsRecord | None = None
     emissions: EmissionFields
     source: common.SourceRecord | None = None
@@ -46,7 +47,7 @@ def write(model: HMM) -> HMMRecord:
     return HMMRecord(
         states=list(model.states),
         initial="stationary" if model.is_stationary else write_numbers(model.initial),
-        transitions=write_numbers(model.transitions),
+        transitions=write_matrix(model.transitions),
         effects=_write_effects(model.effects),
         emissions=write_emission(model.emissions),
         source=common.write_source(model.source),
@@ -58,10 +59,12 @@ def write(model: HMM) -> HMMRecord:
 def read(record: HMMRecord, path: str = "") -> HMM:
     """The model in a record. For messages, `path` is where that stands in a larger file, such as "models[0]."."""
     emissions = read_emission(record.emissions, f"{path}emissions", HMMRecord.__struct_fields__)
-    selection = _read_selection(record.selection, n_states=len(record.transitions))
+    transitions = read_matrix(record.transitions, "transitions")
+    size = record.transitions.size if isinstance(record.transitions, SparseRecord) else len(record.transitions)
+    selection = _read_selection(record.selection, n_states=size)
     return HMM(
         common.read_initial(record.initial),
-        read_numbers(record.transitions, "transitions"),
+        transitions,
         emissions,
         record.states,
         effects=_read_effects(record.effects),

@@ -26,14 +26,18 @@ _SMALLEST_TAIL = 1e-308  # A tail that underflows reads as 37.5 standard deviati
 def pseudo_residuals(query: Query, rng: np.random.Generator) -> Floats:
     """(steps, columns), with NaN for blanks."""
     observations = query.observations
-    predicted = query.predicted()
-    residuals = np.empty((len(predicted), observations.n_columns))
+    residuals = np.empty((observations.batch.steps, observations.n_columns))
     chunk = _CELLS_AT_A_TIME // observations.n_states + 1
-    for first in range(0, len(residuals), chunk):
-        rows = slice(first, first + chunk)
-        x = observations.x[rows]
-        for column, marginal in enumerate(query.parameters.emissions.marginals(x)):
-            residuals[rows, column] = _normal_scores(x[:, column], marginal, predicted[rows], rng)
+    marginals = None
+    for first, predicted in query.predicted_in_parts():
+        for start in range(0, len(predicted), chunk):
+            weights = predicted[start : start + chunk]
+            rows = slice(first + start, first + start + len(weights))
+            x = observations.x[rows]
+            if marginals is None or x.shape[1] > observations.n_columns:  # Only inputs make them differ by step.
+                marginals = query.parameters.emissions.marginals(x)
+            for column, marginal in enumerate(marginals):
+                residuals[rows, column] = _normal_scores(x[:, column], marginal, weights, rng)
     return residuals
 
 

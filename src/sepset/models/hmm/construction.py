@@ -1,23 +1,30 @@
 """Checking what a user gives to `HMM`, in any of the forms that it may take, and matching its labels."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core import checks, labels, names
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Floats, frozen
 from sepset.core.errors import InputError
 from sepset.core.names import Name, counted, listed
-from sepset.core.objects import plain_value
+from sepset.core.objects import is_sparse, plain_value
 from sepset.core.sequences import Source
 from sepset.distributions.base import Emission
 from sepset.distributions.choice import EmissionChoice
 from sepset.distributions.labelling import refuse_other_columns
+from sepset.engines.trellis import Links
 from sepset.models.hmm import naming
 from sepset.models.hmm.effects import TransitionEffects
 from sepset.models.hmm.transitions.dense import Transitions
 from sepset.models.hmm.transitions.logit import LogitTransitions
+from sepset.models.hmm.transitions.sparse import SparseStationaryTransitions, SparseTransitions
 from sepset.models.hmm.transitions.stationary import StationaryTransitions
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 def checked_chain(
@@ -30,13 +37,16 @@ def checked_chain(
     """The states' names and the transitions. With no `states`, the parameters' labels name them, or else numbers."""
     given_names = None if states is None else list(states)
     values, matrix_names = labels.labelled_matrix(transitions, given_names, "transitions")
-    matrix = checks.as_numbers(values, "transitions", [2])
-    given_names = given_names or matrix_names or _names_in(initial, emissions, len(matrix))
+    matrix = (
+        checks.as_matrix(values, "transitions") if is_sparse(values) else checks.as_numbers(values, "transitions", [2])
+    )
+    size = matrix.shape[0]
+    given_names = given_names or matrix_names or _names_in(initial, emissions, size)
     emitting_states = emissions.n_states
     is_stationary = isinstance(initial, str) and initial == "stationary"
-    first = _stationary(matrix, given_names) if is_stationary else _initial_numbers(initial, len(matrix), given_names)
+    first = _stationary(matrix, given_names) if is_stationary else _initial_numbers(initial, size, given_names)
 
-    count = naming.check_state_count(len(first))
+    count = len(first) if is_sparse(matrix) else naming.check_state_count(len(first))
     if matrix.shape != (count, count) or emitting_states != count:
         raise InputError(
             f"initial has {counted(count, 'state')}, so transitions must be {count} x {count} and the emissions "
@@ -48,6 +58,12 @@ def checked_chain(
         )
     state_names = names.check_names(given_names, count, "state")
     first = checks.checked_distributions(first, "initial")
+    if is_sparse(matrix):
+        if effects is not None:
+            raise InputError("effects have a slope for every pair of states, so give the transitions as a dense matrix")
+        kind = SparseStationaryTransitions if is_stationary else SparseTransitions
+        links = Links.of_csr(matrix)
+        return state_names, kind(first, _link_probabilities(matrix, links, state_names), links)
     matrix = checks.checked_distributions(matrix, "transitions", lambda row: f", row {state_names[row]!r},")
 
     if is_stationary:
@@ -55,6 +71,18 @@ def checked_chain(
     if effects is not None:
         return state_names, LogitTransitions(first, matrix, effects.slopes, effects.centre, effects.covariates)
     return state_names, Transitions(first, matrix)
+
+
+def _link_probabilities(matrix: "csr_array", links: Links, states: Sequence[Name]) -> Floats:
+    """The entries of a sparse matrix, checked to hold a distribution in each row."""
+    checks.refuse_negative(matrix, "the probability", states)
+    scales = checks.row_scales(
+        matrix.sum(axis=1),
+        "transitions",
+        lambda row: f", row {states[row]!r},",
+        lambda: checks.columns_sum_to_one(matrix),
+    )
+    return frozen(np.asarray(matrix.data / scales[links.sources]))
 
 
 def _stationary(matrix: Floats, states: list[Name] | None) -> Floats:

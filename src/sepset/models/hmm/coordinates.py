@@ -12,6 +12,7 @@ import numpy as np
 from sepset.core.arrays import Bools, Floats, log_of
 from sepset.core.errors import InputError
 from sepset.distributions.base import Link
+from sepset.engines.trellis import Links
 from sepset.models.hmm.parameters import Parameters, is_frozen
 
 LOGARITHMIC_LINKS = ("positive", "probability", "simplex")
@@ -24,9 +25,12 @@ class ParameterArray(NamedTuple):
     values: Floats
     link: Link
     free: Bools  # the entries that are in the vector
+    rows: Links | None = None  # those of a simplex that is a sparse matrix
 
     def to_working(self, values: Floats) -> Floats:
         """The working form of other values of this parameter."""
+        if self.rows is not None:
+            return log_of(values) - log_of(values[self.rows.largest_links(self.values)])[self.rows.sources]
         if self.link == "simplex":
             largest = self.values.argmax(axis=-1, keepdims=True)
             return log_of(values) - log_of(np.take_along_axis(values, largest, -1))
@@ -42,6 +46,9 @@ class ParameterArray(NamedTuple):
         """The values with these working entries, and the others as at the centre."""
         working = np.array(self.to_working(self.values))
         working[self.free] = free_entries
+        if self.rows is not None:
+            weights = np.exp(working - self.rows.row_maxima(working))
+            return np.asarray(weights / self.rows.row_sums(weights))
         if self.link == "simplex":
             return np.asarray(np.exp(working - np.logaddexp.reduce(working, axis=-1, keepdims=True)))
         if self.link == "covariance":
@@ -63,7 +70,8 @@ class WorkingCoordinates:
         for name, (values, link) in centre.estimates().items():
             if not is_frozen(name, frozen):
                 free = declared[name] if name in declared else _free_entries(values, link)
-                self.arrays[name] = ParameterArray(values, link, free)
+                rows = centre.chain.stored_links if name == "transitions" else None
+                self.arrays[name] = ParameterArray(values, link, free, rows)
         self.size = sum(int(array.free.sum()) for array in self.arrays.values())
 
     def logarithmic(self) -> Bools:

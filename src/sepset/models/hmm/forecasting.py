@@ -146,7 +146,7 @@ def _look_ahead(past: Query, future: Floats, paths: int, rng: np.random.Generato
     distribution = None  # of the state, given the past
     if len(past.observations.x):
         x[:] = past.observations.x[-1]
-        distribution = past.filtered()[-1]
+        distribution = past.last_filtered()
     weights = distribution  # of the state, given the past and each simulated path
 
     distributions = np.empty((len(future), emissions.n_states))
@@ -167,7 +167,7 @@ def _look_ahead(past: Query, future: Floats, paths: int, rng: np.random.Generato
             thresholds = np.atleast_2d(weights).cumsum(axis=1)[:, :-1]
             states = (rng.random(paths)[:, None] >= thresholds).sum(axis=1)
             x[:, :modelled] = emissions.sample_given(states, x, rng)
-            weights = np.eye(emissions.n_states)[states]
+            weights = (states[:, None] == np.arange(emissions.n_states)).astype(float)
     return distributions, mixtures
 
 

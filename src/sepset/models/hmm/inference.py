@@ -30,7 +30,8 @@ def log_likelihood(observations: Observations, parameters: Parameters) -> float:
 
 def raise_impossible(observations: Observations, parameters: Parameters, data: Sequences) -> NoReturn:
     """Name the first step that no path can reach and emit. `data` is what the observations were encoded from."""
-    log_normalisers = infer(trellis_of(observations, parameters)).filter().log_normalisers
+    parts = infer(trellis_of(observations, parameters)).filter_in_parts()
+    log_normalisers = np.concatenate([part.log_normalisers for part in parts])
     step = int(np.argmax(~(log_normalisers > -np.inf)))
     values = as_columns(data)[step, : observations.n_columns].tolist()
     shown = values[0] if len(values) == 1 else values

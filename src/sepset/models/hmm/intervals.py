@@ -73,7 +73,7 @@ def intervals(model: "HMM", observations: Observations, level: float, frozen: Co
 
 def _rows(model: "HMM", coordinates: WorkingCoordinates, uncertainty: StandardErrors, z: float) -> Iterator[Interval]:
     entries = zip(uncertainty.errors.tolist(), uncertainty.status, strict=True)
-    for name, (values, link, free) in coordinates.arrays.items():
+    for name, (values, link, free, _) in coordinates.arrays.items():
         for index in np.ndindex(values.shape):
             error, status = next(entries)
             if not free[index] and (link == "covariance" or name == "effects"):
@@ -109,6 +109,9 @@ def _entry_in_words(model: "HMM", name: str, index: tuple[int, ...]) -> tuple[Na
     if name == "initial":
         return states[index[0]], ""
     if name == "transitions":
+        links = model.parameters.chain.stored_links
+        if links is not None:
+            index = (links.sources[index[0]], links.targets[index[0]])
         return states[index[0]], f"to {states[index[1]]}"
     if name == "effects" and model.effects is not None:
         covariate = model.covariates[model.effects.covariates[index[2]]]

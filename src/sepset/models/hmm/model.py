@@ -24,7 +24,6 @@ from sepset.core.sequences import SequenceData, Sequences, Source, as_given, as_
 from sepset.core.shards import PartitionedTable, ShardedSequences
 from sepset.distributions.base import Emission
 from sepset.distributions.choice import EmissionChoice
-from sepset.engines.trellis.reference.inference import ReferenceInference
 from sepset.learning.em import EM
 from sepset.learning.journal import Journal, journalled
 from sepset.learning.stopping import Stopping
@@ -60,14 +59,14 @@ if TYPE_CHECKING:
 class HMM(Immutable, Shown):
     """A Markov chain over K hidden states, each with a distribution for what is seen.
 
-    `initial` is (K,), a state, a dict, or "stationary". `transitions` is (K, K), with a row for each "from" state;
-    `effects` make them depend on covariates, which follow the modelled columns in the data. Data is one sequence (a
-    list, an array, a string or a table) or a `Sequences`, and per-step results come back in the same form. None and
-    NaN are missing; so is a symbol that the model does not know, with `unknown="missing"`.
+    `initial` is (K,), a state, a dict, or "stationary". `transitions` is (K, K), with a row for each "from" state, and
+    may be a SciPy sparse matrix; `effects` make them depend on covariates, which follow the modelled columns in the
+    data. Data is one sequence (a list, an array, a string or a table) or a `Sequences`, and per-step results come back
+    in the same form. None and NaN are missing; so is a symbol that the model does not know, with `unknown="missing"`.
 
     Labelled parameters are matched to `states` by name. With no `states`, their labels are the names.
 
-    Every query costs O(steps K^2) time.
+    Every query costs O(steps K^2) time; or O(steps L), if only a few of the transitions, L, are possible.
     """
 
     kind = "hmm"
@@ -89,7 +88,7 @@ class HMM(Immutable, Shown):
         self.states, chain = checked_chain(initial, transitions, effects, states, emissions)
         emissions = emissions.for_states(self.states)
         self.initial = chain.initial
-        self.transitions = chain.matrix
+        self.transitions: Any = chain.as_matrix(chain.matrix)  # an array, or a `csr_array` if it came sparse
         self.is_stationary = isinstance(chain, StationaryTransitions)
         self.effects = effects
         self.emissions = emissions
@@ -114,7 +113,7 @@ class HMM(Immutable, Shown):
         chain, emissions = parameters
         return cls(
             "stationary" if isinstance(chain, StationaryTransitions) else chain.initial,
-            chain.matrix,
+            chain.as_matrix(chain.matrix),
             emissions,
             states,
             effects=chain.effects,
@@ -145,7 +144,7 @@ class HMM(Immutable, Shown):
     def _state_codebook(self) -> Codebook:
         return Codebook(self.states, "state")
 
-    def transitions_at(self, covariates: ArrayLike | Mapping[Name, float]) -> Floats:
+    def transitions_at(self, covariates: ArrayLike | Mapping[Name, float]) -> Any:
         """The matrix for a transition into a step with these covariates: a row, or a dict by name."""
         if self.effects is None:
             return self.transitions
@@ -206,7 +205,7 @@ class HMM(Immutable, Shown):
         """log beta_t(k) = log P(x_{t+1}.. | z_t = k)."""
         query = self.prepare(x, unknown)
         query.require_memory(4 * len(self.states), "beta")
-        return as_given(x, query.data, ReferenceInference(query.trellis()).log_beta())
+        return as_given(x, query.data, query.infer().log_beta())
 
     def filter(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_t)."""
@@ -429,7 +428,8 @@ class HMM(Immutable, Shown):
           is "categorical".
         - `covariance` is "diagonal", "full" or "shared". `components` makes each state a mixture of so many Gaussians.
         - `covariates` and `lags` move Gaussian means, and `transition_covariates` the transitions.
-        - `pattern` is "left-to-right", or a matrix with 0 for each transition that is ruled out.
+        - `pattern` is "left-to-right", or a matrix with 0 for each transition that is ruled out. A sparse one gives a
+          sparse model.
         - `initial`: "blended" counts one more sequence, which starts where the chain spends its time, so that new
           data may start in any state. "free" is the textbook maximum, and "stationary" follows the transitions.
         - `sort_by` is "mean" or "spread", lowest first. By default it is whichever does more to separate the states.

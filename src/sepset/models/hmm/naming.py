@@ -9,15 +9,16 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.sequences import Source
 from sepset.distributions.base import Emission
+from sepset.engines.trellis.links import MAX_DENSE_STATES
 
-MAX_STATES = 4096
 _DEFAULT_STATES = 2
 
 
-def check_state_count(states: int) -> int:
-    """Refuse more states than a dense transition matrix is meant for."""
-    if states > MAX_STATES:
-        raise InputError(f"{states:,} states are too many; the limit is {MAX_STATES:,}")
+def check_state_count(states: int, most: int = MAX_DENSE_STATES) -> int:
+    """Refuse more states than a dense transition matrix is meant for, or than a sparse pattern has."""
+    if states > most:
+        advice = ", unless the transitions are a sparse matrix" if most == MAX_DENSE_STATES else ""
+        raise InputError(f"{states:,} states are too many; the limit is {most:,}{advice}")
     return states
 
 
@@ -44,20 +45,22 @@ def covariate_names(source: Source | None, modelled: int, covariates: int) -> tu
     return tuple(f"covariate_{number}" for number in range(1, covariates + 1))
 
 
-def state_names(states: int | Iterable[Name] | None, labels: list[Name] | None) -> tuple[Name, ...]:
+def state_names(
+    states: int | Iterable[Name] | None, labels: list[Name] | None, most: int = MAX_DENSE_STATES
+) -> tuple[Name, ...]:
     """From the count or the names that were asked for, and the labels that occur in the data, if it has any."""
     if isinstance(states, Iterable) and not isinstance(states, str):
         listed = list(states)
-        size = check_state_count(whole_number(len(listed), "the number of states", 1))
+        size = check_state_count(whole_number(len(listed), "the number of states", 1), most)
         return names.check_names(listed, size, "state")
     if states is None:
         if labels is None:
             return tuple(range(_DEFAULT_STATES))
         if not labels:
             raise InputError("every label is blank; give the number of states")
-        check_state_count(len(labels))
+        check_state_count(len(labels), most)
         return tuple(labels)
-    size = check_state_count(whole_number(states, "states", 1))
+    size = check_state_count(whole_number(states, "states", 1), most)
     return tuple(_with_unlabelled_states(labels or [], size))
 
 

@@ -1,5 +1,7 @@
 """One call's data under one model: what the queries of an `HMM` share."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from sepset.core.arrays import Floats
@@ -46,11 +48,36 @@ class Query:
         self.require_possible(log_normalisers)
         return np.exp(log_filtered, out=log_filtered)
 
+    def last_filtered(self) -> Floats:
+        """P(state at the last step | the steps up to it): (K,)."""
+        for part in self.infer().filter_in_parts():
+            self.require_possible(part.log_normalisers)
+        return np.asarray(np.exp(part.log_probabilities[-1]))
+
     def predicted(self) -> Floats:
         """P(state at t | the steps before t): (steps, K)."""
-        transitions = self.parameters.chain
-        previous = np.roll(self.filtered(), 1, axis=0)
-        matrices = np.exp(transitions.log_matrices(self.observations.transition_inputs))
-        predicted: Floats = np.einsum("...i,...ij->...j", previous, matrices)
-        predicted[self.observations.batch.first_steps] = transitions.initial
+        self.require_memory(self.parameters.n_states, "predicted probabilities")
+        predicted = np.empty((self.observations.batch.steps, self.parameters.n_states))
+        for first, part in self.predicted_in_parts():
+            predicted[first : first + len(part)] = part
         return predicted
+
+    def predicted_in_parts(self) -> Iterator[tuple[int, Floats]]:
+        """`predicted`, for some successive steps at a time, each with the number of its first step."""
+        chain = self.parameters.chain
+        batch = self.observations.batch
+        is_first = np.zeros(batch.steps + 1, bool)
+        is_first[batch.offsets] = True
+        first = 0
+        latest = chain.initial  # the filtered distribution of the step before `first`
+        for log_filtered, log_normalisers in self.infer().filter_in_parts():
+            self.require_possible(log_normalisers)
+            stop = first + len(log_filtered)
+            filtered = np.empty((len(log_filtered) + 1, batch.states))
+            filtered[0] = latest
+            np.exp(log_filtered, out=filtered[1:])
+            latest = filtered[-1]
+            predicted = chain.moved_on(filtered[:-1], self.observations.transition_inputs[first:stop])
+            predicted[is_first[first:stop]] = chain.initial
+            yield first, predicted
+            first = stop

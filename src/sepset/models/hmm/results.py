@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Ints
+from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.frames import index_column, make_frame
 from sepset.core.sequences import Sequences, Source
 from sepset.models.shown import Shown
@@ -65,6 +65,10 @@ class Path(Shown):
     def possible(self) -> bool:
         """False when the likeliest states, taken one by one, need a transition that the model forbids."""
         return self.log_score > -np.inf
+
+    def probabilities(self, *, device: str = "cpu") -> Floats:
+        """P(the path's own state | data) at each step of `indices`. For a sparse model it holds no row of states."""
+        return self.model.prepare(self.data, "missing", device=device).infer().probabilities_of(self.indices)
 
     def runs(self) -> tuple[Ints, Ints]:
         """The first and the last step, in `indices`, of each stay in a state."""

@@ -14,8 +14,11 @@ from sepset.core.jit.lanes import LANES
 from sepset.core.names import Name
 from sepset.distributions.backends import lane_kernels
 from sepset.engines.trellis import online
+from sepset.engines.trellis.sparse.in_logs import LinkLists
+from sepset.engines.trellis.sparse.transitions import OnLinks
 from sepset.models.hmm.simulation import next_lags
 from sepset.models.hmm.step_encoder import StepEncoder
+from sepset.models.hmm.transitions.dense import Transitions
 
 if TYPE_CHECKING:
     from sepset.models.hmm.model import HMM
@@ -65,7 +68,9 @@ class Filter:
         self._encoder = StepEncoder(model.emissions, model.columns, model.covariates, names.skips_unknown(unknown))
         self._key_columns = model.source.by if model.source else ()
         self._log_initial = log_of(model.initial)
-        self._shared_transitions = log_of(model.transitions)[None]
+        self._incoming = _links_into_each_state(model.parameters.chain)
+        if self._incoming is None:
+            self._shared_transitions = log_of(model.transitions)[None]
 
         # A step is scored as the first lane of a block with one row.
         self._score = lane_kernels(model.emissions).score
@@ -121,15 +126,11 @@ class Filter:
             # The step in this slot of the ring is too old to be looked back from, even if this one fails.
             track.log_transitions[track.steps % (self.lag + 1)] = transitions.log_matrices(inputs[None])[0]
         filtered = np.empty(len(self._log_initial))
-        log_normaliser = online.advance(
-            self._log_initial,
-            self._transitions(track),
-            self._block_scores,
-            track.steps,
-            track.log_filtered,
-            self._scratch,
-            filtered,
-        )
+        arguments = self._block_scores, track.steps, track.log_filtered, self._scratch, filtered
+        if self._incoming is None:
+            log_normaliser = online.advance(self._log_initial, self._transitions(track), *arguments)
+        else:
+            log_normaliser = online.advance_on_links(self._log_initial, self._incoming, *arguments)
         if not log_normaliser > -math.inf:
             raise ImpossibleEvidence(f"at step {track.steps}, no state that can be reached can emit {value!r}")
 
@@ -166,5 +167,17 @@ class Filter:
 
     def _look_back(self, track: Track, lag: int) -> Floats:
         smoothed = np.empty(len(self._log_initial))
-        online.look_back(self._transitions(track), track.steps - 1, lag, track.log_filtered, self._scratch, smoothed)
+        arguments = track.steps - 1, lag, track.log_filtered, self._scratch, smoothed
+        if self._incoming is None:
+            online.look_back(self._transitions(track), *arguments)
+        else:
+            online.look_back_on_links(self._incoming, *arguments)
         return smoothed
+
+
+def _links_into_each_state(chain: Transitions) -> LinkLists | None:
+    """None where the filter should work on the whole matrix."""
+    if chain.n_inputs or chain.on_links is None:
+        return None
+    links, forms = chain.on_links
+    return forms.made_by(OnLinks(links)).lists_in

@@ -18,7 +18,8 @@ def unroll(parameters: Parameters, states: tuple[Name, ...], steps: int) -> Baye
     if table is None or parameters.n_covariates:
         raise InputError("only an HMM with categorical emissions and no covariates can become a Bayesian network")
     steps = whole_number(steps, "steps", 1)
-    cells = transitions.matrix.size + table.probabilities.size
+    matrix = transitions.dense_matrix()
+    cells = matrix.size + table.probabilities.size
     check_memory(steps * (_BYTES_A_CELL * cells + _BYTES_A_STEP), f"a network of {steps:,} steps")
 
     cpts = []
@@ -26,6 +27,6 @@ def unroll(parameters: Parameters, states: tuple[Name, ...], steps: int) -> Baye
         if t == 0:
             cpts.append(CPT("state_0", states, transitions.initial))
         else:
-            cpts.append(CPT(f"state_{t}", states, transitions.matrix, [f"state_{t - 1}"]))
+            cpts.append(CPT(f"state_{t}", states, matrix, [f"state_{t - 1}"]))
         cpts.append(CPT(f"symbol_{t}", table.symbols, table.probabilities, [f"state_{t}"]))
     return BayesNet(cpts)

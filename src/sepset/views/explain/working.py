@@ -27,7 +27,7 @@ class TrellisWorking:
     """All in logs, and none of it scaled. Raises `ImpossibleEvidence` for a sequence that no path fits."""
 
     def __init__(self, named: NamedTrellis) -> None:
-        trellis = named.trellis
+        trellis = named.trellis.dense()
         self.steps = trellis.batch.steps
         if not self.steps:
             raise InputError("there are no steps; give a sequence")
@@ -40,7 +40,7 @@ class TrellisWorking:
         self.start = trellis.start  # (K,)
         self.scores = np.ascontiguousarray(trellis.scores.flat()[:, :count])  # (T, K)
         self.first_scores = self.start + self.scores[0]
-        self.transitions = np.broadcast_to(trellis.dense().transitions, (self.steps, count, count))  # into each step
+        self.transitions = np.broadcast_to(trellis.transitions, (self.steps, count, count))  # into each step
         self._observed = named.observed
         self._reference = ReferenceInference(trellis)
 

@@ -13,6 +13,7 @@ from sepset.models.hmm.forecasting import Forecast
 from sepset.models.hmm.results import Selection
 from sepset.views.colours import colours
 from sepset.views.figures import Plot, label, steps_ahead
+from sepset.views.hmm import many_states
 from sepset.views.hmm.panels import PlottedColumn, plotted_columns, state_patches, use_log_scale, values_by_column
 
 _MOST_PANELS = 4
@@ -45,9 +46,14 @@ def plot_forecast(forecast: Forecast) -> Plot:
     panels[0].set_title("Forecast", fontweight="bold")
 
     states_panel = panels[-1]
-    past = model.smooth(forecast.data, unknown="missing").steps[-n_past:]
-    _draw_stacked(states_panel, np.vstack([past, forecast.probabilities]), model.states, "state", n_past=len(past))
-    states_panel.axvline(0.5, color="white")
+    if many_states.has_many_states(model):
+        ahead = forecast.probabilities
+        many_states.draw_states(states_panel, np.arange(1, len(ahead) + 1), ahead.argmax(axis=1), ahead.max(axis=1))
+        states_panel.set_ylabel("likeliest state")
+    else:
+        past = model.smooth(forecast.data, unknown="missing").steps[-n_past:]
+        _draw_stacked(states_panel, np.vstack([past, forecast.probabilities]), model.states, "state", n_past=len(past))
+        states_panel.axvline(0.5, color="white")
     states_panel.set_xlabel(steps_ahead(forecast.notes))
     states_panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure

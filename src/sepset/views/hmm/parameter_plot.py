@@ -9,6 +9,7 @@ from sepset.distributions.marginal import Marginal
 from sepset.models.hmm.model import HMM
 from sepset.views.colours import colours
 from sepset.views.figures import Plot, heat_map, label
+from sepset.views.hmm import many_states
 from sepset.views.hmm.panels import PlottedColumn, add_title_and_legend, plotted_columns, use_log_scale
 
 _TAIL = 0.002  # the probability that is left out on each side
@@ -23,7 +24,12 @@ def plot_parameters(model: HMM) -> Plot:
     figure = Plot(11, max(4.0, 1.7 * len(columns)))
     grid = figure.add_gridspec(len(columns), 2, width_ratios=[1, 1.4])
     transitions_panel = figure.add_subplot(grid[:, 0], box_aspect=1)
-    heat_map(transitions_panel, model.transitions, model.states, model.states, "transitions, from row to column")
+    chain = model.parameters.chain
+    if many_states.has_many_states(model) and chain.on_links is not None:
+        many_states.draw_links(transitions_panel, model)
+    else:
+        matrix = chain.dense_matrix()
+        heat_map(transitions_panel, matrix, model.states, model.states, "transitions, from row to column")
     for row, column in enumerate(columns):
         _draw_column(figure.add_subplot(grid[row, 1]), model, column)
     add_title_and_legend(figure, model, "Hidden Markov model")
@@ -43,10 +49,14 @@ def _draw_column(panel: Axes, model: HMM, column: PlottedColumn) -> None:
 
     inputs_at_zero = np.zeros((1, emission.width))
     marginal = emission.marginals(inputs_at_zero)[column.position_in_emission]
-    _draw_densities(panel, marginal, log_scale=emission.log_scale)
     if emission.width > emission.n_columns:
         name += ", with its covariates and lags at 0"
-    panel.set_xlabel(name)
+    if many_states.has_many_states(model):
+        many_states.draw_ranges(panel, marginal, len(model.states))
+        panel.set_ylabel(name)
+    else:
+        _draw_densities(panel, marginal, log_scale=emission.log_scale)
+        panel.set_xlabel(name)
 
 
 def _draw_densities(panel: Axes, marginal: Marginal, *, log_scale: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from sepset.core.arrays import Floats, Ints
+from sepset.core.arrays import Ints
 from sepset.core.names import Name
 from sepset.formats.series.selection import Series
 from sepset.formats.tables.writer import beside
@@ -14,15 +14,15 @@ from sepset.models.hmm.results import Path
 _MOST_STATES = 20  # With more, only the chosen state's probability gets a column.
 
 
-def steps(path: Path, smoothed: Floats, series: Series) -> pl.DataFrame:
-    """The input's rows, each with its state and its row of `smoothed`: P(state | all the data), in the rows' order."""
+def steps(path: Path, series: Series, device: str) -> pl.DataFrame:
+    """The input's rows, each with its state and with P(state | all the data)."""
     states = path.model.states
-    chosen = _states_by_row(path)
-    added = [_column_of_names("state", states, chosen)]
+    added = [_column_of_names("state", states, _states_by_row(path))]
     if len(states) <= _MOST_STATES:
+        smoothed = path.model.smooth(path.data, unknown="missing", device=device).values
         added += [pl.Series(f"p_{state}", smoothed[:, k]) for k, state in enumerate(states)]
     else:
-        added.append(pl.Series("p_state", smoothed[np.arange(len(smoothed)), chosen]))
+        added.append(pl.Series("p_state", path.data.like(path.probabilities(device=device)).values))
     return beside(series.rows(), added)
 
 

@@ -12,6 +12,7 @@ from sepset.core.sequences import Sequences
 from sepset.models.hmm.results import Path
 from sepset.views.colours import colours
 from sepset.views.figures import Plot, label
+from sepset.views.hmm import many_states
 from sepset.views.hmm.panels import (
     MOST_NAMES,
     PlottedColumn,
@@ -45,7 +46,10 @@ def plot_series(path: Path) -> Plot:
     figure, panels = _stacked_panels(len(columns))
     for panel, column in zip(panels, columns, strict=False):
         _draw_column(panel, column, times, x[:, column.position], path.indices, palette)
-    _draw_state_probabilities(panels[-1], times, model.smooth(data, unknown="missing").steps, palette)
+    if many_states.has_many_states(model):
+        many_states.draw_states(panels[-1], times, path.indices, path.probabilities())
+    else:
+        _draw_state_probabilities(panels[-1], times, model.smooth(data, unknown="missing").steps, palette)
     panels[-1].set_xlabel(time_label)
     if 1 < len(data) <= MOST_NAMES:
         _mark_sequences(panels, data)
@@ -120,8 +124,7 @@ def _shade_by_state(panel: Axes, times: Array, states: Ints, palette: Array) -> 
     """Shade each narrow bin of the background in the colour of its commonest state."""
     starts = _bin_starts(len(states), _MOST_BINS)
     edges = _bin_edges(times, starts)
-    counts = np.column_stack([np.add.reduceat(states == k, starts, dtype=int) for k in range(len(palette))])
-    commonest = _to_last_edge(counts.argmax(axis=1))
+    commonest = _to_last_edge(np.array([np.bincount(in_bin).argmax() for in_bin in np.split(states, starts[1:])]))
     full_height = panel.get_xaxis_transform()
     for state in np.unique(commonest):
         heights = commonest == state

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sepset.core.arrays import Floats
-from sepset.core.names import counted, listed
+from sepset.core.names import counted, decode, listed
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.models.hmm.checking import Check
 from sepset.models.hmm.fitting.finishing import NEGLIGIBLE
@@ -16,9 +16,20 @@ from sepset.models.hmm.intervals import Intervals
 from sepset.models.hmm.model import HMM
 from sepset.models.hmm.results import Candidate, Path, Selection
 from sepset.views import report
-from sepset.views.document import Block, Document, Heading, Probability, matrix_table, probabilities, rows_table
+from sepset.views.document import (
+    MOST_COLUMNS,
+    Block,
+    Document,
+    Heading,
+    Probability,
+    matrix_table,
+    probabilities,
+    rows_table,
+)
 
 _MOST_INTERVALS = 400
+_MOST_FORECAST_STATES = 20  # that all get a column
+_STATES_OF_MANY = 5  # that get one, where there are more
 # The heading of each column of a selection that is shown, if it has that column.
 _SELECTION_HEADINGS = {
     "states": "states",
@@ -87,15 +98,18 @@ def _without_residue(model: HMM, values: Floats) -> Floats:
 
 
 def _shown_transitions(model: HMM) -> Floats:
+    """As the model's chain holds them."""
+    matrix = model.parameters.chain.matrix
     if model.effects:  # A transition that is rare at the covariates' centre may be common elsewhere.
-        return model.transitions
-    return _without_residue(model, model.transitions)
+        return matrix
+    return _without_residue(model, matrix)
 
 
 def mean_stays(model: HMM) -> Floats:
     """1 / P(leave) for each state. The row's other entries are summed, as 1 - A(i, i) would lose a rare exit."""
-    on_diagonal = np.eye(len(model.states), dtype=bool)
-    exits = np.where(on_diagonal, 0, _shown_transitions(model))
+    chain = model.parameters.chain
+    sources, targets = chain.ends()
+    exits = chain.as_matrix(np.where(sources == targets, 0, _shown_transitions(model)))
     with np.errstate(divide="ignore"):
         return np.asarray(1 / exits.sum(axis=1))
 
@@ -116,7 +130,18 @@ def _chain_tables(model: HMM) -> Iterator[Block]:
     header = ["", "stationary" if model.is_stationary else "initial", "mean stay"]
     initial = probabilities(_without_residue(model, model.initial))
     yield rows_table("States", header, [states, initial, _mean_stay_cells(model)])
-    yield matrix_table("Transitions, from row to column", states, states, _shown_transitions(model), Probability)
+    yield _transitions_table(model)
+
+
+def _transitions_table(model: HMM) -> Block:
+    """The matrix; or the links of a sparse one that would not fit, as its corners are mostly zeros."""
+    states = model.states
+    chain = model.parameters.chain
+    shown = _shown_transitions(model)
+    if chain.stored_links is None or len(states) <= MOST_COLUMNS:
+        return matrix_table("Transitions, from row to column", states, states, chain.as_matrix(shown), Probability)
+    sources, targets = (decode(ends, states).tolist() for ends in chain.ends())
+    return rows_table("Transitions", ["from", "to", "probability"], [sources, targets, probabilities(shown.tolist())])
 
 
 def _effect_tables(model: HMM) -> Iterator[Block | str]:
@@ -196,6 +221,11 @@ def _forecast_summary(forecast: Forecast) -> Document:
     if not forecast.exact:
         title += ", from simulated paths"
     frame = forecast.to_frame()
+    if len(forecast.states) > _MOST_FORECAST_STATES:
+        likeliest = forecast.probabilities.max(axis=0).argsort(kind="stable")[-_STATES_OF_MANY:]
+        left_out = np.delete(np.arange(len(forecast.states)), likeliest)
+        frame = frame.drop([f"p_{forecast.states[state]}" for state in left_out.tolist()])
+        title += f" (the {_STATES_OF_MANY} likeliest of {len(forecast.states):,} states)"
     columns = [probabilities(column) if column.name.startswith("p_") else column for column in frame]
     return Document().add(rows_table(title, frame.columns, columns), *report.notes(forecast.notes))
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
-from sepset.core.checks import check_memory
+from sepset.core.checks import MAX_RESULT, check_memory
 from sepset.core.threads import parallel_map
 from sepset.engines.trellis.protocol import (
     Expectations,
@@ -38,12 +38,14 @@ class ReferenceInference:
         return self._filter()[0]
 
     def filter_in_parts(self) -> Iterator[Filtered]:
+        check_memory(8 * self.batch.steps * self.batch.states, "a probability for each step and state", MAX_RESULT)
         yield self.filter()
 
     def smooth(self) -> Smoothed:
         return self._forward_backward(_NO_PAIRS)
 
     def probabilities_of(self, states: Ints) -> Floats:
+        check_memory(8 * self.batch.steps * self.batch.states, "a probability for each step and state", MAX_RESULT)
         return self.smooth().probabilities[np.arange(len(states)), states]
 
     def smooth_pairs(self) -> SmoothedPairs:

@@ -6,19 +6,18 @@ import numpy as np
 
 from sepset.core.arrays import Ints
 from sepset.distributions import tables
-from sepset.distributions.base import Emission, FitSettings
+from sepset.distributions.base import FitSettings
 from sepset.models.hmm.baum_welch import ExpectedCounts
 from sepset.models.hmm.dataset import DataSet
 from sepset.models.hmm.emission_scores import EmissionScores
 from sepset.models.hmm.observations import Observations
 from sepset.models.hmm.parameters import Parameters
-from sepset.models.hmm.transitions.dense import TransitionCounts
 
 _DOUBT_IN_A_GUESS = 0.1  # the share of each transition that a start takes from the template
 _TRUST_IN_FIRST_STATES = 0.1  # There are few of them, so a start takes only this share of its initial from them.
 
 
-def count_labels(observations: Observations, emissions: Emission) -> ExpectedCounts:
+def count_labels(observations: Observations, parameters: Parameters) -> ExpectedCounts:
     """What the E-step would give if each step's label were certain. A step with none is skipped. Cost: O(steps K)."""
     labels = observations.labels
     assert labels is not None
@@ -32,10 +31,10 @@ def count_labels(observations: Observations, emissions: Emission) -> ExpectedCou
     targets = labels[1:]
     is_transition = (sources >= 0) & (targets >= 0)
     is_transition[first_steps[1:] - 1] = False
-    pairs = np.bincount((sources * states + targets)[is_transition], minlength=states**2).reshape(states, states)
 
-    of_emissions = EmissionScores(observations, emissions).labelled_statistics()
-    return ExpectedCounts(TransitionCounts(first.astype(float), pairs.astype(float)), of_emissions)
+    chain, emissions = parameters
+    of_chain = chain.counts_of(first.astype(float), sources[is_transition], targets[is_transition])
+    return ExpectedCounts(of_chain, EmissionScores(observations, emissions).labelled_statistics())
 
 
 def estimate_from_labels(
@@ -45,12 +44,14 @@ def estimate_from_labels(
     emissions = template.emissions
     # Moments are taken about the current means, so a second pass wins back what a far state lost to rounding.
     for _ in range(2):
-        counts = data.sum(count_labels, emissions)
+        counts = data.sum(count_labels, Parameters(template.chain, emissions))
         emissions = emissions.reestimate(counts.emissions, settings)
 
     even = template.chain
     initial = tables.from_counts(counts.transitions.first * (even.initial > 0), even.initial, settings.smoothing)
-    matrix = tables.from_counts(counts.transitions.pairs * (even.matrix > 0), even.matrix, settings.smoothing)
+    matrix = tables.from_counts(
+        counts.transitions.pairs * (even.matrix > 0), even.matrix, settings.smoothing, even.row_sums
+    )
     return Parameters(even.replaced({"initial": initial, "transitions": matrix}), emissions), counts
 
 

@@ -9,9 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import Floats
+from sepset.distributions.tables import row_maxima, row_sums
 from sepset.models.hmm.baum_welch import BaumWelch, HMMRun
 from sepset.models.hmm.parameters import Parameters, is_frozen
+from sepset.models.hmm.transitions.dense import Transitions
 
 NEGLIGIBLE = 1e-4  # an expected count, over all the data
 # EM leaves more behind where it crawls. Counts under the first of these limits that costs no likelihood are cleared.
@@ -55,20 +57,21 @@ def _cleared_tables(run: HMMRun, sequences: int, negligible: float) -> dict[str,
     counts = run.statistics.transitions
     before = run.parameters.estimates()
 
-    tables = {"transitions": _cleared(transitions.matrix, counts.pairs, negligible)}
-    allowed = tables["transitions"] > 0
+    tables = {"transitions": _cleared(transitions.matrix, counts.pairs, negligible, transitions)}
     if "initial" in before:
         tables["initial"] = _cleared(transitions.initial, transitions.initial * sequences, negligible)
-    elif not _reachable(allowed).all():
+    elif not transitions.is_irreducible(tables["transitions"]):
         return {}  # The first state needs the one stationary distribution that the residue gives.
 
     symbols = emissions.symbol_table()
     if symbols is not None and "table" in before:
         table = _cleared(symbols.probabilities, symbols.probabilities * counts.occupancy[:, None], negligible)
         # Zeros here and in the transitions could combine to rule out a pair of symbols that is merely new.
-        can_emit_next = _composed(allowed, table > 0)
-        can_emit_ever = _composed(_reachable(allowed), table > 0)
-        if (can_emit_next == can_emit_ever).all():
+        # They do not if whatever can come two steps after a state can come next too.
+        allowed = transitions.as_matrix((tables["transitions"] > 0).astype(float))
+        can_emit_next = allowed @ (table > 0) > 0
+        can_emit_later = allowed @ can_emit_next > 0
+        if (can_emit_later <= can_emit_next).all():
             tables["table"] = table
 
     changed = {}
@@ -79,23 +82,11 @@ def _cleared_tables(run: HMMRun, sequences: int, negligible: float) -> dict[str,
     return changed
 
 
-def _cleared(table: Floats, counts: Floats, negligible: float) -> Floats:
-    """A row with no count to speak of was not learned, and stays as it is."""
-    is_learned = counts.sum(axis=-1, keepdims=True) >= 0.5
-    is_largest = counts == counts.max(axis=-1, keepdims=True)
+def _cleared(table: Floats, counts: Floats, negligible: float, chain: Transitions | None = None) -> Floats:
+    """A row with no count to speak of was not learned, and stays as it is. A `chain` says how its matrix is held."""
+    sums = row_sums if chain is None else chain.row_sums
+    maxima = row_maxima if chain is None else chain.row_maxima
+    is_learned = sums(counts) >= 0.5
+    is_largest = counts == maxima(counts)
     kept = np.where(is_learned & ~is_largest & (counts < negligible), 0.0, table)
-    return np.asarray(kept / kept.sum(axis=-1, keepdims=True))
-
-
-def _composed(first: Bools, second: Bools) -> Bools:
-    """The relation that is `first` and then `second`."""
-    return np.asarray(first.astype(float) @ second > 0)
-
-
-def _reachable(allowed: Bools) -> Bools:
-    """Whether one state leads to another in one step or more."""
-    while True:
-        wider = allowed | _composed(allowed, allowed)
-        if (wider == allowed).all():
-            return allowed
-        allowed = wider
+    return np.asarray(kept / sums(kept))

@@ -26,7 +26,7 @@ from sepset.models.hmm.dataset import DataSet
 from sepset.models.hmm.fitting import finishing, ordering
 from sepset.models.hmm.fitting.collapse import starved_states
 from sepset.models.hmm.fitting.counting import estimate_from_labels, loosened
-from sepset.models.hmm.fitting.form import ModelForm
+from sepset.models.hmm.fitting.form import ModelForm, checked_pattern
 from sepset.models.hmm.fitting.report import report_on
 from sepset.models.hmm.fitting.restarts import Peak, search
 from sepset.models.hmm.fitting.screening import row_counter_notes
@@ -96,7 +96,7 @@ class Fitter:
             sort_by = names.choose(sort_by, ordering.SORT_KEYS, "key to sort the states by")
         form = ModelForm(
             emissions=EmissionOptions(emissions, covariance, components, lags),
-            pattern=pattern,
+            pattern=checked_pattern(pattern),
             stationary=initial == "stationary",
             covariates=tuple(names.one_or_many(covariates)),
             transition_covariates=tuple(names.one_or_many(transition_covariates)),
@@ -152,7 +152,7 @@ class Fitter:
         self, data: ShardedSequences, survey: Survey, wanted: StatesWanted, held_out: HeldOut, stage: str
     ) -> FittedHMM:
         labels = label_names(data)
-        states = naming.state_names(wanted, labels)
+        states = naming.state_names(wanted, labels, self.form.most_states)
         steps = int(data.lengths.sum())
         if not labels and steps < len(states):
             raise InputError(f"{counted(len(states), 'state')} cannot be learned from {counted(steps, 'step')}")

@@ -11,13 +11,16 @@ from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import Name, counted
+from sepset.core.objects import is_sparse
 from sepset.core.sequences import Source
 from sepset.core.shards import SequenceShard, ShardedSequences
 from sepset.distributions.choice import EmissionOptions
+from sepset.engines.trellis.links import MAX_DENSE_STATES, Links
 from sepset.models.hmm.observations import as_covariates
 from sepset.models.hmm.parameters import Parameters
 from sepset.models.hmm.transitions.dense import Transitions
 from sepset.models.hmm.transitions.logit import LogitTransitions
+from sepset.models.hmm.transitions.sparse import SparseStationaryTransitions, SparseTransitions
 from sepset.models.hmm.transitions.stationary import StationaryTransitions
 
 
@@ -26,10 +29,15 @@ class ModelForm:
     """Everything about a model but its number of states and its numbers."""
 
     emissions: EmissionOptions
-    pattern: ArrayLike | None  # "left-to-right", or a matrix with 0 for each transition that is ruled out
+    pattern: ArrayLike | Links | None  # "left-to-right", or a matrix with 0 for each transition that is ruled out
     stationary: bool
     covariates: tuple[Name, ...]  # of the emissions
     transition_covariates: tuple[Name, ...]
+
+    @property
+    def most_states(self) -> int:
+        """The limit on the number of states, which a sparse pattern lifts."""
+        return max(self.pattern.states, MAX_DENSE_STATES) if isinstance(self.pattern, Links) else MAX_DENSE_STATES
 
     def covariates_among(self, columns: Sequence[Name]) -> set[Name]:
         """The columns that are covariates of either kind."""
@@ -77,22 +85,34 @@ class ModelForm:
 
     def _transitions(self, states: int, covariates: Floats, positions: tuple[int, ...]) -> Transitions:
         """`positions` are those of the covariates that the transitions read."""
-        may_start, allowed = self._allowed(states)
-        initial = may_start / may_start.sum()
-        matrix = allowed / allowed.sum(axis=1, keepdims=True)
+        even = self._even_transitions(states)
         if self.stationary:
-            if positions or not _is_irreducible(allowed):
+            if positions or not even.is_irreducible(even.matrix):
                 raise InputError(
                     "a stationary start needs transitions that are constant, and that lead from each state to all"
                 )
-            return StationaryTransitions.of(matrix)
+            if isinstance(self.pattern, Links):
+                return SparseStationaryTransitions(even.initial, even.matrix, self.pattern).replaced({})
+            return StationaryTransitions(even.initial, even.matrix).replaced({})
+        if positions and isinstance(self.pattern, Links):
+            raise InputError("transition covariates have a slope for every pair of states, so give a dense pattern")
         if positions:
             newton_systems = 24 * states**3 * (1 + len(positions)) ** 2
             checks.check_memory(newton_systems, f"transitions with covariates among {states:,} states")
             slopes = np.zeros((states, states, len(positions)))
             centre = np.nanmean(covariates[:, positions], axis=0)
-            return LogitTransitions(initial, matrix, slopes, centre, positions)
-        return Transitions(initial, matrix)
+            return LogitTransitions(even.initial, even.matrix, slopes, centre, positions)
+        return even
+
+    def _even_transitions(self, states: int) -> Transitions:
+        """All that the pattern allows is as likely."""
+        if isinstance(self.pattern, Links):
+            links = self.pattern
+            if links.states != states or not np.diff(links.first_link).all():
+                raise _wrong_pattern(states)
+            return SparseTransitions(np.full(states, 1 / states), 1 / links.row_sums(np.ones(len(links))), links)
+        may_start, allowed = self._allowed(states)
+        return Transitions(may_start / may_start.sum(), allowed / allowed.sum(axis=1, keepdims=True))
 
     def _allowed(self, states: int) -> tuple[Bools, Bools]:
         """The states that may come first, and the transitions that may occur."""
@@ -103,10 +123,7 @@ class ModelForm:
             return np.arange(states) == 0, np.eye(states, dtype=bool) | np.eye(states, k=1, dtype=bool)
         allowed = checks.as_numbers(self.pattern, "the pattern", [2]) != 0
         if allowed.shape != (states, states) or not allowed.any(axis=1).all():
-            raise InputError(
-                f"the pattern must be {states} x {states}, for {counted(states, 'state')}, "
-                "with a transition in each row"
-            )
+            raise _wrong_pattern(states)
         return np.ones(states, bool), allowed
 
 
@@ -116,13 +133,15 @@ def _positions(covariates: Sequence[Name], columns: Sequence[Name], modelled: in
     return tuple(dict.fromkeys(positions))
 
 
-def _is_irreducible(allowed: Bools) -> bool:
-    if allowed.all():
-        return True
-    from scipy.sparse.csgraph import connected_components
+def checked_pattern(pattern: ArrayLike | None) -> ArrayLike | Links | None:
+    """A user's pattern, with a sparse one as its links."""
+    return Links.of_csr(checks.as_matrix(pattern, "the pattern")) if is_sparse(pattern) else pattern
 
-    classes, _ = connected_components(allowed, connection="strong")
-    return bool(classes == 1)
+
+def _wrong_pattern(states: int) -> InputError:
+    return InputError(
+        f"the pattern must be {states} x {states}, for {counted(states, 'state')}, with a transition in each row"
+    )
 
 
 def _source(shard: SequenceShard) -> Source | None:

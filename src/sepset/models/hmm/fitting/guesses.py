@@ -10,6 +10,7 @@ from itertools import count, cycle
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints, offsets_of
+from sepset.core.checks import check_memory
 from sepset.models.hmm.fitting.kmeans import k_means, nearest_centres
 from sepset.models.hmm.observations import Observations
 from sepset.models.hmm.parameters import Parameters
@@ -21,10 +22,10 @@ _WINDOW_FOR_A_SPLIT = 11
 def guess_states(data: Observations, template: Parameters, rng: np.random.Generator) -> Iterator[Ints]:
     """Endless guesses that suit the template's pattern, and agree with the labels if there are any."""
     states = data.n_states
-    allowed = template.chain.matrix > 0
     guesses = _free_guesses(template.emissions.coordinates(data.x, rng), states, rng)
-    if not allowed.all():
-        never_goes_back = not np.tril(allowed, -1).any()
+    if template.chain.has_pattern:
+        links, _ = template.chain.moves()
+        never_goes_back = (links.sources <= links.targets).all()
         if never_goes_back:
             guesses = _in_order_of_time(guesses, data.batch.lengths, states, rng)
         else:
@@ -94,6 +95,7 @@ def _agreeing_with(labels: Ints, guesses: Iterator[Ints], states: int) -> Iterat
     from scipy.optimize import linear_sum_assignment
 
     yield labels
+    check_memory(24 * states**2, f"matching guesses to some labels among {states:,} states", advice="Give restarts=1")
     is_known = labels >= 0
     for guess in guesses:
         overlap = np.bincount(guess[is_known] * states + labels[is_known], minlength=states**2)

@@ -6,6 +6,7 @@ from sepset.core.arrays import Floats, Ints
 
 _LLOYD_ROUNDS = 12
 _MOST_POINTS = 20_000  # on which the centres are placed
+_CELLS_AT_A_TIME = 1 << 16  # points x centres
 
 
 def k_means(points: Floats, clusters: int, rng: np.random.Generator) -> Ints:
@@ -22,7 +23,13 @@ def k_means(points: Floats, clusters: int, rng: np.random.Generator) -> Ints:
 
 def nearest_centres(points: Floats, centres: Floats) -> Ints:
     """By |c|^2 - 2 x . c, which is the squared distance less a term that no centre changes."""
-    return np.asarray(((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1))
+    norms = (centres**2).sum(axis=1)
+    nearest = np.empty(len(points), np.int64)
+    chunk = _CELLS_AT_A_TIME // len(centres) + 1
+    for first in range(0, len(points), chunk):
+        rows = slice(first, first + chunk)
+        nearest[rows] = (norms - 2 * points[rows] @ centres.T).argmin(axis=1)
+    return nearest
 
 
 def _seeded_centres(points: Floats, clusters: int, rng: np.random.Generator) -> Floats:

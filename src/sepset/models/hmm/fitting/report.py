@@ -68,9 +68,10 @@ def _unlearned_notes(run: HMMRun, start: Parameters, settings: FitSettings, stat
     has_next_step = counts.departures >= _UNUSED
     for state in np.flatnonzero(~is_unused & ~has_next_step).tolist():
         yield f"state {states[state]!r} has no step after it, so its transitions were not learned"
-    matrix = run.parameters.chain.matrix
-    absorbs = (np.count_nonzero(matrix, axis=1) == 1) & (matrix.diagonal() > 0)
-    could_be_left = start.chain.matrix.diagonal() < 1
+    links, probabilities = run.parameters.chain.moves()
+    ways_on = np.bincount(links.sources, probabilities > 0)
+    absorbs = (ways_on == 1) & (run.parameters.chain.stays > 0)
+    could_be_left = start.chain.stays < 1
     for state in np.flatnonzero(absorbs & has_next_step & could_be_left).tolist():
         yield f"state {states[state]!r} is never left in this data, so the model has no way out of it"
 

@@ -61,7 +61,7 @@ class _Trial:
     @property
     def collapse_lasts(self) -> bool:
         """Whether states collapsed, and the series stays in each of them."""
-        stays = self.run.parameters.chain.matrix.diagonal()
+        stays = self.run.parameters.chain.stays
         return bool(self.collapsed) and all(stays[state] >= _LASTING_STAY for state, _ in self.collapsed)
 
     @property
@@ -137,7 +137,7 @@ class _Trials:
     @property
     def states_are_interchangeable(self) -> bool:
         """Whether there are several, and neither labels nor a pattern give them roles."""
-        has_pattern = not self._template.chain.matrix.all()
+        has_pattern = self._template.chain.has_pattern
         return self._sample.n_states > 1 and self._sample.labels is None and not has_pattern
 
     # The three stages.

@@ -2,5 +2,6 @@
 
 dense.py       one matrix, and a free initial distribution; the others are its subclasses
 stationary.py  the initial distribution is the matrix's stationary one
+sparse.py      only the links that exist are held
 logit.py       a matrix for each step, from that step's covariates
 """

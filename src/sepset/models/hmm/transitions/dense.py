@@ -5,36 +5,41 @@ A(i, j) is in proportion to the sum over steps of xi_t(i, j)
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats, Ints, log_of, offsets_of
+from sepset.core.arrays import Bools, Floats, Ints, log_of
 from sepset.distributions import tables
 from sepset.distributions.base import FitSettings, Link
-from sepset.engines.trellis import Expectations, StepScores, TransitionForms, Trellis
+from sepset.engines.trellis import Expectations, Links, StepScores, TransitionForms, Trellis
+from sepset.engines.trellis.sparse.choosing import links_may_pay, links_pay
 from sepset.engines.walk.sampling import sample_paths
 from sepset.models.hmm.effects import TransitionEffects
+
+if TYPE_CHECKING:
+    from sepset.engines.walk.matrices import Matrix
 
 
 class TransitionCounts(NamedTuple):
     """The sufficient statistics of the hidden chain. Those of two shards add up."""
 
     first: Floats  # (K,): the expected number of sequences that start in each state
-    pairs: Floats  # (K, K): the expected number of each transition
+    pairs: Floats  # (K, K): the expected number of each transition; or (L,), as `sparse.py` has them
     extra: Floats = np.zeros(0)  # whatever else a kind of transitions needs
 
     @property
     def occupancy(self) -> Floats:
         """(K,): the expected number of steps in each state."""
-        return np.asarray(self.first + self.pairs.sum(axis=0))
+        arrivals = self.extra[0] if self.pairs.ndim == 1 else self.pairs.sum(axis=0)
+        return np.asarray(self.first + arrivals)
 
     @property
     def departures(self) -> Floats:
         """(K,): how many of those steps have a next one."""
-        return np.asarray(self.pairs.sum(axis=1))
+        return np.asarray(self.extra[1] if self.pairs.ndim == 1 else self.pairs.sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,8 @@ class Transitions:
 
     initial: Floats  # (K,)
     matrix: Floats  # (K, K), from row to column
+    # The links that were last found in the matrix. A fit's successive models share the list, and mostly the links.
+    _found_links: list[Links] = field(default_factory=list, kw_only=True, repr=False)
 
     counting_is_exact: ClassVar[bool] = True  # whether normalised counts are the best estimates
 
@@ -64,6 +71,63 @@ class Transitions:
         """The columns of `inputs`. With none, all steps share one matrix."""
         return 0
 
+    # The matrix, and tables that are shaped like it.
+
+    @property
+    def stored_links(self) -> Links | None:
+        """The links at which `matrix` has its entries, if it is not (K, K)."""
+        return None
+
+    @property
+    def has_pattern(self) -> bool:
+        """Whether any transition is ruled out."""
+        return not self.matrix.all()
+
+    @property
+    def stays(self) -> Floats:
+        """(K,): the probability that each state follows itself."""
+        return self.matrix.diagonal()
+
+    def moves(self) -> tuple[Links, Floats]:
+        """Links that take in every possible transition, and the probability of each."""
+        is_possible = self.matrix > 0
+        for links in self._found_links:
+            probabilities = links.values_in(self.matrix)
+            if np.count_nonzero(is_possible) == np.count_nonzero(probabilities):
+                return links, probabilities
+        links = Links.of_mask(is_possible)
+        return links, links.values_in(self.matrix)
+
+    def ends(self) -> tuple[Ints, Ints]:
+        """The source and the target of each entry, in shapes that broadcast to that of `matrix`."""
+        states = np.arange(len(self.initial))
+        return states[:, None], states
+
+    def as_matrix(self, table: Floats) -> "Matrix":
+        """A table as the (K, K) matrix that a user sees."""
+        return table
+
+    def dense_matrix(self) -> Floats:
+        """The matrix as a (K, K) array. Refuses more states than a dense model may have."""
+        return self.matrix
+
+    def row_sums(self, table: Floats) -> Floats:
+        """The sum of each row of a table, in a shape that divides it."""
+        return tables.row_sums(table)
+
+    def row_maxima(self, table: Floats) -> Floats:
+        """The largest entry of each row of a table, in a shape that divides it."""
+        return tables.row_maxima(table)
+
+    def is_irreducible(self, table: Floats) -> bool:
+        """Whether the entries of a table that are not 0 lead from each state to every other."""
+        if self.stored_links is None and table.all():
+            return True
+        from scipy.sparse.csgraph import connected_components
+
+        classes, _ = connected_components(self.as_matrix(table) > 0, connection="strong")
+        return bool(classes == 1)
+
     # Scores.
 
     def inputs(self, covariates: Floats, first_steps: Ints) -> Floats:
@@ -76,34 +140,68 @@ class Transitions:
 
     def log_matrices(self, inputs: Floats) -> Floats:
         """log A: (K, K) if all steps share it, or else (steps, K, K) for the transition into each step."""
-        return log_of(self.matrix)
-
-    def trellis(self, scores: StepScores, inputs: Floats) -> Trellis:
-        """This chain under the given scores."""
-        start, forms = self._kept_scores
-        return Trellis(start, forms.scores, scores, forms=forms)
+        return log_of(self.dense_matrix())
 
     @cached_property
-    def _kept_scores(self) -> tuple[Floats, TransitionForms]:
-        """log pi, and log A with what the back ends have made of it."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.initial), TransitionForms(np.log(self.matrix))
+    def on_links(self) -> tuple[Links, TransitionForms] | None:
+        """The links with log A at each; None if there are too many of them for the sparse back end ever to pay."""
+        if self.stored_links is None and not links_may_pay(self.matrix):
+            return None
+        links, probabilities = self.moves()
+        self._found_links[:] = [links]
+        return links, TransitionForms(log_of(probabilities))
 
-    def matrix_at(self, covariates: Floats) -> Floats:
+    def trellis(self, scores: StepScores, inputs: Floats) -> Trellis:
+        """This chain under the given scores. It has links if the sparse back end is the faster on their batch."""
+        if self.on_links is not None:
+            links, forms = self.on_links
+            if links_pay(links, scores.batch):
+                return Trellis(self._log_initial, forms.scores, scores, links=links, forms=forms)
+        return Trellis(self._log_initial, self._kept_scores.scores, scores, forms=self._kept_scores)
+
+    @cached_property
+    def _log_initial(self) -> Floats:
+        return log_of(self.initial)
+
+    @cached_property
+    def _kept_scores(self) -> TransitionForms:
+        """log A, with what the back ends have made of it."""
+        return TransitionForms(log_of(self.dense_matrix()))
+
+    def matrix_at(self, covariates: Floats) -> "Matrix":
         """The (K, K) matrix for the transition into a step with these covariates."""
-        return self.matrix
+        return self._as_given
+
+    @cached_property
+    def _as_given(self) -> "Matrix":
+        return self.as_matrix(self.matrix)
+
+    def moved_on(self, distributions: Floats, inputs: Floats) -> Floats:
+        """Each of (steps, K) distributions, times the matrix into a step with its row of `inputs`."""
+        if self.n_inputs:
+            return np.asarray(np.einsum("ti,tij->tj", distributions, np.exp(self.log_matrices(inputs))))
+        return np.asarray(distributions @ self._as_given)
 
     def sample(self, lengths: Ints, covariates: Floats, rng: np.random.Generator) -> Ints:
         """A path of states for each length, end to end."""
-        sources, targets = np.nonzero(self.matrix)
-        row_starts = offsets_of(np.bincount(sources))
-        return sample_paths(self.initial, row_starts, targets.copy(), self.matrix[sources, targets], lengths, rng)
+        links, probabilities = self.moves()
+        return sample_paths(self.initial, links.first_link, links.targets, probabilities, lengths, rng)
 
     # Learning.
 
     def counts(self, expected: Expectations) -> TransitionCounts:
         """The statistics in an E-step's result."""
-        return TransitionCounts(expected.first, expected.pairs)
+        pairs = expected.pairs
+        if self.on_links is not None and pairs.ndim == 1:
+            links, _ = self.on_links
+            pairs = links.matrix_of(pairs, 0.0)
+        return TransitionCounts(expected.first, pairs)
+
+    def counts_of(self, first: Floats, sources: Ints, targets: Ints) -> TransitionCounts:
+        """The statistics of transitions that are known, given how many sequences start in each state."""
+        states = len(first)
+        pairs = np.bincount(sources * states + targets, minlength=states**2)
+        return TransitionCounts(first, pairs.reshape(states, states).astype(float))
 
     def reestimate(self, counts: TransitionCounts, settings: FitSettings) -> Self:
         """The M-step."""
@@ -112,7 +210,7 @@ class Transitions:
             initial = tables.from_counts(counts.first, initial, settings.smoothing)
         matrix = self.matrix
         if "transitions" not in settings.frozen:
-            matrix = tables.from_counts(counts.pairs, matrix, settings.smoothing)
+            matrix = tables.from_counts(counts.pairs, matrix, settings.smoothing, self.row_sums)
         return replace(self, initial=initial, matrix=matrix)
 
     def log_prior(self, smoothing: float) -> float:
