@@ -13,7 +13,7 @@ _FEWEST_STATES = 48
 
 def links_may_pay(matrix: Floats) -> bool:
     """Whether a matrix of probabilities has so many zeros that its links could be the faster, on some batch."""
-    return len(matrix) >= _FEWEST_STATES and _may_pay(len(matrix), np.count_nonzero(matrix))
+    return len(matrix) >= _FEWEST_STATES and _may_pay(len(matrix), int(np.count_nonzero(matrix)))
 
 
 def links_pay(links: Links, batch: SequenceBatch) -> bool:
