@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _STEPS = 600_000  # turns of a kernel's inner loop. Python takes about a third of a second for this many.
+_STEPS_ONCE_COMPILING = 100_000  # Loading one more kernel is then quick, though compiling it is not.
 
 _steps_left = ContextVar("steps_left", default=0.0)
 
@@ -24,8 +25,8 @@ def interpreting_small_jobs(steps: float = _STEPS) -> Iterator[None]:
 
 
 def spend(steps: float) -> bool:
-    """Take so many steps from the allowance, if it has them. If not it ends, as the compiler is then started anyway."""
+    """Take so many steps from the allowance, if it has them. If not, little of it stays."""
     left = _steps_left.get()
     is_allowed = steps < left
-    _steps_left.set(left - steps if is_allowed else 0.0)
+    _steps_left.set(left - steps if is_allowed else min(left, _STEPS_ONCE_COMPILING))
     return is_allowed

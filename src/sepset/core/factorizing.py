@@ -4,7 +4,7 @@ Each library's own hashing is used, so no Python object is made for a cell.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Factorized: TypeAlias = tuple[list[Any], Array]  # values that cover a column, and each row's index among them
 
 _SAMPLED_ROWS = 1000  # in which a column's values are sought, before the rest is looked up among them
+_FEW_ROWS = 6000  # A lookup for each column takes longer to set up than this many take to do.
 
 
 class PandasColumn(Protocol):
@@ -81,29 +82,55 @@ def factorize_polars_text(table: "pl.DataFrame", likely: Mapping[Name, Sequence[
     """
     import polars as pl
 
-    schema = table.schema
+    by_name = {column.name: column for column in table.get_columns()}
+    columns = {name: by_name[str(name)] for name in likely if by_name[str(name)].dtype == pl.String}
+    if not columns:
+        return {}
     # By position, as Polars would take a name such as "^a$" or "*" for a pattern.
-    columns = {name: pl.nth(table.get_column_index(str(name))) for name in likely if schema[str(name)] == pl.String}
-    samples = [
-        column.head(_SAMPLED_ROWS).drop_nulls().unique(maintain_order=True).implode()
-        for name, column in columns.items()
-        if not likely[name]
+    positions = {name: position for position, name in enumerate(by_name)}
+    unknown = [positions[str(name)] for name in columns if not likely[name]]
+    samples = pl.nth(unknown).head(_SAMPLED_ROWS).drop_nulls().unique(maintain_order=True).implode()
+    sampled = table.select(samples).row(0, named=True) if unknown else {}
+    candidates = [
+        [value for value in likely[name] if isinstance(value, str)] if likely[name] else sampled[str(name)]
+        for name in columns
     ]
-    sampled = table.select(samples).row(0, named=True) if samples else {}
 
-    candidates: dict[Name, list[str]] = {}
-    lookups = []
-    for name, column in columns.items():
-        if likely[name]:
-            candidates[name] = [value for value in likely[name] if isinstance(value, str)]
-        else:
-            candidates[name] = sampled[str(name)]
-        as_enum = column.cast(pl.Enum(candidates[name]), strict=False)
-        lookups.append(as_enum.to_physical().cast(pl.Int16).fill_null(-1))
+    if table.height <= _FEW_ROWS:
+        all_codes = _looked_up_end_to_end(list(columns.values()), candidates)
+    else:
+        lookups = [_lookup(pl.nth(positions[str(name)]), each) for name, each in zip(columns, candidates, strict=True)]
+        all_codes = [looked_up.to_numpy() for looked_up in table.select(lookups)]
 
     factorized: dict[Name, Factorized] = {}
-    for name, looked_up in zip(columns, table.select(lookups), strict=True):
-        codes = looked_up.to_numpy()
-        if np.count_nonzero(codes < 0) == table[str(name)].null_count():
-            factorized[name] = (candidates[name], codes)
+    for (name, column), values, codes in zip(columns.items(), candidates, all_codes, strict=True):
+        if np.count_nonzero(codes < 0) == column.null_count():
+            factorized[name] = (values, codes)
     return factorized
+
+
+def _lookup(column: "pl.Expr", values: Sequence[str]) -> "pl.Expr":
+    """Each cell's index among `values`, or -1."""
+    import polars as pl
+
+    return column.cast(pl.Enum(values), strict=False).to_physical().cast(pl.Int16).fill_null(-1)
+
+
+def _looked_up_end_to_end(columns: Sequence["pl.Series"], candidates: Sequence[Sequence[str]]) -> list[Array]:
+    """What `_lookup` gives for each column, by one lookup of all the cells among all the values."""
+    import polars as pl
+
+    every_value = dict.fromkeys(chain.from_iterable(candidates))
+    numbers = dict(zip(every_value, range(len(every_value)), strict=True))
+    cells = pl.concat(columns).cast(pl.Enum(list(numbers)), strict=False).to_physical()
+    if cells.has_nulls():
+        cells = cells.cast(pl.Int32).fill_null(-1)
+    recoding = np.full(len(numbers) + 1, -1, np.int16)
+    all_codes = []
+    for values, shared_codes in zip(candidates, cells.to_numpy().reshape(len(columns), -1), strict=True):
+        for code, value in enumerate(values):
+            recoding[numbers[value]] = code
+        all_codes.append(recoding.take(shared_codes))
+        for value in values:
+            recoding[numbers[value]] = -1
+    return all_codes

@@ -109,6 +109,7 @@ class Frame:
         self.is_series = self._is_dict and self.kind is not None
         self.names = list(self._table if self._is_dict else self._table.columns)
         self._factorized: dict[Name, Factorized] = {}
+        self._native_columns: dict[Name, Any] = {}
 
     def __reduce__(self) -> tuple[type["Frame"], tuple[object]]:
         table = self._table if self._is_dict else self._table.to_native()
@@ -161,9 +162,23 @@ class Frame:
             pending = {name: values for name, values in likely.items() if name not in self._factorized}
             self._factorized.update(factorizing.factorize_polars_text(self._table.to_native(), pending))
 
+    def _native(self, name: Name) -> Any:
+        """A column as its own library has it."""
+        if name not in self._native_columns:
+            if self._is_dict:
+                column = self._table[name]
+                self._native_columns[name] = column.to_native() if hasattr(column, "to_native") else column
+            elif self.kind == "polars":
+                self._native_columns[name] = self._table.to_native().get_column(name)
+            elif self.kind == "pandas":
+                self._native_columns[name] = self._table.to_native()[name]
+            else:
+                self._native_columns[name] = self._table.get_column(name).to_native()
+        return self._native_columns[name]
+
     def _factorize(self, name: Name) -> Factorized:
         if not self._is_dict:
-            column = self._table.get_column(name).to_native()
+            column = self._native(name)
             if self.kind == "pandas":
                 return factorizing.factorize_pandas(column)
             if self.kind == "polars" and not column.dtype.is_numeric() and not column.dtype.is_nested():
@@ -172,9 +187,7 @@ class Frame:
 
     def categories(self, name: Name) -> list[Any] | None:
         """The values that a pandas Categorical or a Polars Enum declares; None for any other column."""
-        column = self._table[name]
-        if hasattr(column, "to_native"):
-            column = column.to_native()
+        column = self._native(name)
         dtype = getattr(column, "dtype", None)
         declared = getattr(dtype, "categories", None)
         if declared is None or not hasattr(declared, "to_list"):

@@ -9,11 +9,15 @@ from pytest import approx
 from scipy.special import gammaln, xlogy
 from scipy.stats import chi2_contingency
 
+from sepset.core.jit.interpreting import interpreted
+from sepset.engines.structure import climbing, families, scores
 from sepset.engines.structure.climbing import climb
+from sepset.engines.structure.counting import count_family, new_scratch, sparse_cases
 from sepset.engines.structure.equivalence import PartiallyDirectedGraph, undirected
-from sepset.engines.structure.rules import GraphRules, parents_of
+from sepset.engines.structure.rules import GraphRules, all_parents, parents_of
 from sepset.engines.structure.scores import Criterion, FamilyScorer
 from sepset.engines.structure.trees import best_tree
+from sepset.models.bayesnet.dag import DAG
 
 CARDINALITIES = np.array([2, 3, 2, 4])
 
@@ -76,8 +80,8 @@ def test_searches_find_the_best_of_all_graphs_on_four_variables(seed):
         rng = np.random.default_rng(0)
         found = best_tree(scorer, own) if most == 1 else climb(scorer, own, own.required, 10, 20, rng, lambda *_: None)
         legal = [each for each in graphs if each.sum(axis=0).max() <= most and not (each & ~own.allowed).any()]
-        *scores, ours = (sum(scorer(v, parents_of(each, v)).score for v in range(4)) for each in [*legal, found])
-        assert ours == approx(max(scores)) and any((found == each).all() for each in legal)
+        *others, ours = (sum(scorer(v, parents_of(each, v)).score for v in range(4)) for each in [*legal, found])
+        assert ours == approx(max(others)) and any((found == each).all() for each in legal)
 
 
 def colliders(arcs):
@@ -100,3 +104,73 @@ def test_equivalence_classes_match_enumeration():
         for a, b, middle in key[1]:
             pattern.direct(a, middle), pattern.direct(b, middle)
         assert colliders(found := pattern.any_member()) == key and nx.is_directed_acyclic_graph(nx.DiGraph(found))
+
+
+def test_reversible_edges_are_those_that_meeks_rules_leave():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        order = rng.permutation(9)
+        arcs = np.triu(rng.random((9, 9)) < rng.random(), 1)[np.ix_(order, order)]
+        assert DAG(all_parents(arcs), range(9)).reversible_edges() == undirected(arcs)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_packed_and_listed_rows_give_the_plain_counts(seed):
+    rng = np.random.default_rng(seed)
+    cardinalities = rng.integers(1, 7, rng.integers(3, 40))
+    codes = rng.integers(cardinalities, size=(rng.integers(200, 1500), len(cardinalities))).astype(np.int16)
+    weights = rng.integers(0, rng.choice([2, 5, 300]), len(codes)) * (0.5 if seed % 4 == 3 else 1.0)
+    cases = sparse_cases(codes, weights, cardinalities)
+    assert seed % 4 != 3 or not len(cases.packed)
+    every_state = np.hstack([np.eye(size)[column] for size, column in zip(cardinalities, codes.T, strict=True)])
+    for members in 1, 2, 3, 6:
+        family = rng.permutation(len(cardinalities))[:members]
+        expected = np.zeros((cardinalities[family].prod(), every_state.shape[1] + 1))
+        cells = np.ravel_multi_index(codes.T[family], cardinalities[family])
+        np.add.at(expected, cells, np.column_stack([every_state, np.ones(len(codes))]) * weights[:, None])
+        counts = np.empty(expected.size)
+        count_family(cases, family, (0, len(cases.weights)), expected.shape[1], new_scratch(), counts)
+        assert (counts == expected.reshape(-1)).all()
+
+
+def climbed(seed=0, size=12):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(3, size=(400, size)).astype(np.int16)
+    for v in range(2, size):
+        a, b = rng.permutation(v)[:2]
+        codes[:, v] = np.where(rng.random(400) < 0.8, np.maximum(codes[:, a], codes[:, b]), codes[:, v])
+    scorer = FamilyScorer(codes, np.ones(400), np.full(size, 3), Criterion(3.0))
+    rules = GraphRules(np.zeros((size, size), bool), ~np.eye(size, dtype=bool), size)
+    return scorer, climb(scorer, rules, rules.required, 5, 6, rng, lambda *_: None)
+
+
+def test_a_climb_ends_where_no_move_gains():
+    for seed in range(3):
+        scorer, arcs = climbed(seed)
+        assert nx.is_directed_acyclic_graph(nx.DiGraph(arcs)) and arcs.sum() > 10
+        for u, v in itertools.permutations(range(len(arcs)), 2):
+            moved = arcs.copy()
+            moved[u, v], moved[v, u] = not arcs[u, v], False
+            change = sum(scorer(w, parents_of(moved, w)).score - scorer(w, parents_of(arcs, w)).score for w in (u, v))
+            assert change < 1e-6 or not nx.is_directed_acyclic_graph(nx.DiGraph(moved))
+
+
+@pytest.mark.parametrize("way", ["threads", "a full table", "uncompiled"])
+def test_a_climb_does_not_depend_on_how_it_is_run(way, monkeypatch):
+    _, expected = climbed()
+    if way == "threads":
+        monkeypatch.setenv("SEPSET_THREADS", "2")
+        monkeypatch.setattr(climbing, "_THREADED_STEPS", 0)
+    elif way == "a full table":
+        monkeypatch.setattr(families, "_FAMILIES_PER_VARIABLE", 1)
+    else:
+        monkeypatch.setattr(climbing, "_climb", interpreted(climbing._climb))
+    assert (climbed()[1] == expected).all()
+
+
+def test_a_family_that_is_too_large_takes_no_more_parents_and_can_lose_one(monkeypatch):
+    monkeypatch.setattr(scores, "MOST_COUNTS", 30)
+    codes, weights = sample(0, 60)
+    found = FamilyScorer(codes, weights, CARDINALITIES, Criterion(1.0))(2, (0, 3))
+    assert found.gains[1] == -np.inf
+    assert found.score + found.gains[3] == approx(plain_score(codes, weights, 2, [0], Criterion(1.0)))

@@ -3,8 +3,10 @@
 A graph is given by its `arcs`: a (V, V) matrix that is true at [parent, child]. A *family* is a variable together with
 its parents.
 
+    counting.py      the counts of a family against every other variable, in one pass over the rows
     scores.py        the score of a family, and of every family that differs from it by one parent
     climbing.py      hill climbing with a tabu list and restarts
+    families.py      the families that a climb has scored
     pc.py            the PC algorithm
     trees.py         Chow and Liu's tree, and the tree of a tree-augmented classifier
     equivalence.py   Markov equivalence classes, and Meek's rules

@@ -1,6 +1,6 @@
 """Hill climbing over acyclic graphs: add, drop or reverse the edge that raises the score most.
 
-The score is a sum over families, so a move changes one term, or two if it is a reversal. `gains[u, v]` is the change
+The score is a sum over families, so a move changes one term, or two if it is a reversal. `gains[v, u]` is the change
 in v's term if u joins its parents, or leaves them if it is one already.
 
 At a peak the climb goes on through the least bad reversals and drops, with the pairs just changed held tabu. A
@@ -11,34 +11,68 @@ Koller, D. and Friedman, N. (2009). Probabilistic Graphical Models: Principles a
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints
-from sepset.core.jit import allocating_kernel
-from sepset.core.threads import parallel_map
-from sepset.engines.structure.rules import GraphRules, parents_of
-from sepset.engines.structure.scores import FamilyScorer
+from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
+from sepset.core.threads import parallel_map, thread_count
+from sepset.engines.structure.counting import count_family, counting_steps
+from sepset.engines.structure.families import Families, find_entry, new_families, room_to_count, with_own_memory
+from sepset.engines.structure.rules import GraphRules
+from sepset.engines.structure.scores import FamilyScorer, score_counts
 
 _NO_MOVE = -1
 _ADD = 0
 _DROP = 1
 _REVERSE = 2
 
+# Which edges at one variable a restart bars.
+_NONE = -1
+_OUTGOING = 0
+_INCOMING = 1
+_NEIGHBOURHOOD = 2
+
 # Restarts that set out together from one best graph. The number is fixed, so that threads cannot change the result.
 _RESTARTS_AT_ONCE = 2
 _SHARE_BARRED = 0.7  # of the edges in a variable's neighbourhood, in a restart that shakes all of it
+
+_THREADED_STEPS = 200_000  # Restarts get a thread each if counting one family takes this many.
+_STEPS_PER_CALL = 1e9  # of counting, between two chances to see Ctrl-C
+_FEWEST_MOVES_PER_CALL = 100
 
 # Scores that differ by less than this are ties, so that rounding cannot steer the search.
 _RELATIVE_TIE = 1e-11
 _ABSOLUTE_TIE = 1e-9
 
 
-class _ScoredGraph(NamedTuple):
-    score: float
-    arcs: Bools
+class _Climber(NamedTuple):
+    """The graph that a climb has reached. Each matrix is (V, V), and indexed by [child, parent]."""
+
+    has_parent: Bools
+    allowed: Bools  # in this climb
+    gains: Floats
+    parents: Ints  # (V, the most parents + 1): each variable's, in rising order, and then the variable itself
+    parent_counts: Ints
+    scores: Floats  # (V,): of each family
+    best_additions: Floats  # (V,): the most that one more parent would gain, whether or not it closes a cycle
+    tabu_until: Ints  # the move at which a pair may change again, at [the lesser, the greater]
+    changed: Ints  # (V,): scratch for the variables whose families are to be scored
+    waiting: Ints  # (V,): scratch for a search of ancestors
+    is_seen: Bools  # (V,): the same. It is false between searches.
+
+
+class _Shake(NamedTuple):
+    """The random choices of one restart."""
+
+    edges: int  # _NONE, _OUTGOING, _INCOMING or _NEIGHBOURHOOD
+    uniform: float  # which chooses the variable
+    edge_uniforms: Floats  # for a neighbourhood, at [parent, child]
+
+
+_NO_SHAKE = _Shake(_NONE, 0.0, np.zeros((0, 0)))
 
 
 def climb(
@@ -54,144 +88,309 @@ def climb(
 
     A changed pair stays tabu for `tabu` steps. `watch` is told the restarts made so far and the best score.
     """
-    # The scorer keeps what it counts, so this spreads the first counts over the threads.
-    parallel_map(lambda child: scorer(child, parents_of(start, child)), range(len(start)))
-    best = _tabu_search(scorer, rules, start.copy(), tabu)
+    by_child = GraphRules(rules.required.T.copy(), rules.allowed.T.copy(), rules.max_parents)
+    most_parents = max(min(rules.max_parents, len(start)), int(start.sum(axis=0).max()))
+    steps = counting_steps(scorer.cases)
+    families = new_families(scorer, start, most_parents)
+    climber = _new_climber(len(start), most_parents)
+
+    best = start.T.copy()
+    moves_per_call = max(int(_STEPS_PER_CALL / steps), _FEWEST_MOVES_PER_CALL)
+    is_cut_short = True
+    while is_cut_short:
+        best_score, is_cut_short = _climb(families, climber, by_child, tabu, moves_per_call, _NO_SHAKE, best)
+
+    is_threaded = steps >= _THREADED_STEPS and restarts > 1 and thread_count() > 1
+    workers = [(families, climber)] * _RESTARTS_AT_ONCE
+    if is_threaded:
+        workers[1:] = [(with_own_memory(families), _new_climber(len(start), most_parents)) for _ in workers[1:]]
+    generators = rng.spawn(restarts)
+
+    def restart(number: int) -> tuple[float, Bools]:
+        peak = best.copy()
+        shake = _draw_shake(generators[number], len(start))
+        score, _ = _climb(*workers[number % _RESTARTS_AT_ONCE], by_child, tabu, -1, shake, peak)
+        return score, peak
 
     for done in range(0, restarts, _RESTARTS_AT_ONCE):
-        watch(done, best.score)
-        restart = partial(_restart, scorer, rules, best.arcs, tabu)
-        generators = rng.spawn(min(_RESTARTS_AT_ONCE, restarts - done))
-        for peak in parallel_map(restart, generators):
+        watch(done, best_score)
+        numbers = range(done, min(done + _RESTARTS_AT_ONCE, restarts))
+        for score, peak in parallel_map(restart, numbers) if is_threaded else list(map(restart, numbers)):
             # A tie is taken too, so that later restarts set out from somewhere new.
-            if peak.score >= best.score - _RELATIVE_TIE * abs(best.score):
+            if score >= best_score - _RELATIVE_TIE * abs(best_score):
+                best_score = score
                 best = peak
-    return best.arcs
+    return best.T.copy()
 
 
-def _tabu_search(scorer: FamilyScorer, rules: GraphRules, arcs: Bools, tabu: int) -> _ScoredGraph:
-    """One climb, which changes `arcs` as it goes. It ends after more than `tabu` steps that better nothing."""
-    families = [scorer(child, parents_of(arcs, child)) for child in range(len(arcs))]
-    scores = [family.score for family in families]
-    gains = np.stack([family.gains for family in families], axis=1)
-    score = sum(scores)
-    best = _ScoredGraph(score, arcs.copy())
-    tie = _RELATIVE_TIE * abs(score) + _ABSOLUTE_TIE
-
-    tabu_until = np.zeros(arcs.shape, np.int64)
-    step = 0
-    steps_since_best = 0
-    while steps_since_best <= tabu:
-        move, parent, child = _best_move(arcs, gains, rules, tabu_until, step, best.score - score, tie)
-        if move == _NO_MOVE:
-            break
-        arcs[parent, child] = move == _ADD
-        arcs[child, parent] = move == _REVERSE
-        step += 1
-        tabu_until[min(parent, child), max(parent, child)] = step + tabu
-
-        changed = (child, parent) if move == _REVERSE else (child,)
-        for variable in changed:
-            family = scorer(variable, parents_of(arcs, variable))
-            scores[variable] = family.score
-            gains[:, variable] = family.gains
-        score = sum(scores)
-
-        if score > best.score + tie:
-            best = _ScoredGraph(score, arcs.copy())
-            steps_since_best = 0
-        else:
-            steps_since_best += 1
-    return best
+def _draw_shake(rng: np.random.Generator, size: int) -> _Shake:
+    uniform = rng.random()
+    edges = int(rng.integers(3))
+    return _Shake(edges, uniform, rng.random((size, size)) if edges == _NEIGHBOURHOOD else _NO_SHAKE.edge_uniforms)
 
 
-def _restart(scorer: FamilyScorer, rules: GraphRules, arcs: Bools, tabu: int, rng: np.random.Generator) -> _ScoredGraph:
-    """Bar some edges, climb without them, and then climb freely."""
-    allowed = (rules.allowed & ~_edges_to_bar(arcs, rng)) | rules.required
-    shaken = _tabu_search(scorer, rules._replace(allowed=allowed), arcs & allowed, tabu=0)
-    return _tabu_search(scorer, rules, shaken.arcs, tabu)
+def _new_climber(size: int, most_parents: int) -> _Climber:
+    return _Climber(
+        has_parent=np.empty((size, size), bool),
+        allowed=np.empty((size, size), bool),
+        gains=np.empty((size, size)),
+        parents=np.empty((size, most_parents + 1), np.int64),
+        parent_counts=np.empty(size, np.int64),
+        scores=np.empty(size),
+        best_additions=np.empty(size),
+        tabu_until=np.empty((size, size), np.int64),
+        changed=np.empty(size, np.int64),
+        waiting=np.empty(size, np.int64),
+        is_seen=np.zeros(size, bool),
+    )
 
 
-def _edges_to_bar(arcs: Bools, rng: np.random.Generator) -> Bools:
-    """Some edges at one variable, which is likelier to be chosen the more edges it has."""
-    skeleton = arcs | arcs.T
-    chances = skeleton.sum(axis=0) ** 2 + 1e-9  # A graph with no edges still has a variable to choose.
-    variable = rng.choice(len(arcs), p=chances / chances.sum())
-    which = ("outgoing", "incoming", "neighbourhood")[rng.integers(3)]
-
-    barred = np.zeros_like(arcs)
-    if which == "outgoing":
-        barred[variable, :] = True
-    elif which == "incoming":
-        barred[:, variable] = True
-    else:
-        near = skeleton[variable].copy()
-        near[variable] = True
-        barred = arcs & np.outer(near, near) & (rng.random(arcs.shape) < _SHARE_BARRED)
-    return barred
+def _estimated_steps(
+    families: Families, climber: _Climber, rules: GraphRules, tabu: int, most_moves: int, *_: object
+) -> float:
+    """A first climb counts about three families for each variable, and a restart about two in all."""
+    size = len(climber.scores)
+    counted = 2 if most_moves < 0 else 3 * size
+    steps_of_a_family = counting_steps(families.cases) + 30 * int(families.cases.first_state[-1])
+    return counted * steps_of_a_family + 10 * size * (size + tabu)
 
 
-@allocating_kernel
-def _best_move(
-    arcs: Bools, gains: Floats, rules: GraphRules, tabu_until: Ints, step: int, gain_to_record: float, tie: float
-) -> tuple[int, int, int]:
-    """The kind of the best legal move, and its edge (u, v).
+@interpretable(_estimated_steps)
+@kernel
+def _climb(
+    families: Families, climber: _Climber, rules: GraphRules, tabu: int, most_moves: int, shake: _Shake, best: Bools
+) -> tuple[float, bool]:
+    """Climb from the graph `best`, and leave there the best graph met. Return its score, and whether it was cut short.
 
-    A pair is tabu while `tabu_until` is over `step`, unless the move gains over `gain_to_record`, and so gives the best
-    graph yet. An edge is added only if that gains. Of gains within `tie` of each other, the first is taken.
+    A climb ends after more than `tabu` moves that better nothing, and is cut short at a new best after `most_moves`,
+    unless that is -1. A `shake` bars some edges for a first climb, in which nothing is tabu.
     """
-    reaches = _descendants(arcs)
-    takes_a_parent = arcs.sum(axis=0) < rules.max_parents
-    move = (_NO_MOVE, 0, 0)
-    best = -math.inf
-    for u in range(len(arcs)):
-        for v in range(len(arcs)):
-            least = gain_to_record if tabu_until[min(u, v), max(u, v)] > step else -math.inf
-            if not arcs[u, v]:
-                is_better = gains[u, v] > max(best, least, 0.0) + tie
-                if is_better and rules.allowed[u, v] and takes_a_parent[v] and not reaches[v, u]:
-                    move = (_ADD, u, v)
-                    best = gains[u, v]
-            elif not rules.required[u, v]:
-                if gains[u, v] > max(best, least) + tie:
-                    move = (_DROP, u, v)
-                    best = gains[u, v]
-                reversal_gain = gains[u, v] + gains[v, u]
-                if reversal_gain > max(best, least) + tie and rules.allowed[v, u] and takes_a_parent[u]:
-                    # Any other path from u to v would become a cycle.
-                    has_other_path = False
-                    for w in range(len(arcs)):
-                        has_other_path |= arcs[u, w] and reaches[w, v]
-                    if not has_other_path:
-                        move = (_REVERSE, u, v)
-                        best = reversal_gain
-    return move
+    cases, criterion, terms = families[:3]
+    best_score = 0.0
+    for is_shaken in (True, False):
+        if is_shaken and shake.edges == _NONE:
+            continue
+        _copy_graph(rules.allowed, climber.allowed)
+        if is_shaken:
+            _bar_edges(best, shake, climber.allowed, climber.waiting)
+            _drop_barred_edges(rules.required, climber.allowed, best)
+        _set_out(climber, best)
+        patience = 0 if is_shaken else tabu
+        changed = climber.changed
+        tie = 0.0
+        moves = 0
+        moves_since_best = 0
+        while True:
+            # Counting and scoring are called from here, as each helper above them would compile them anew.
+            for child in changed:
+                family = climber.parents[child, : _list_parents(climber, child) + 1]
+                entry, is_new = find_entry(families, family)
+                if is_new:
+                    size, width = room_to_count(families, family)
+                    counts = families.counts[:size]
+                    count_family(cases, family, (0, len(cases.weights)), width, families.counting, counts)
+                    gains = families.gains[entry]
+                    families.scores[entry] = score_counts(
+                        cases.first_state, family, counts, width, criterion, terms, families.sums, gains, gains[:0]
+                    )
+                _take_scores(climber, child, families.scores[entry], families.gains[entry])
+
+            score = _total(climber.scores)
+            if not moves:
+                best_score = score
+                tie = _RELATIVE_TIE * abs(score) + _ABSOLUTE_TIE
+            elif score > best_score + tie:
+                best_score = score
+                moves_since_best = 0
+                _copy_graph(climber.has_parent, best)
+                if 0 <= most_moves <= moves:
+                    return best_score, True
+            elif moves_since_best > patience:
+                break
+
+            move, parent, child = _best_move(climber, rules, moves, best_score - score, tie)
+            if move == _NO_MOVE:
+                break
+            moves += 1
+            moves_since_best += 1
+            changed = climber.changed[: _make_move(climber, move, parent, child, moves + patience)]
+    return best_score, False
 
 
-@allocating_kernel
-def _descendants(arcs: Bools) -> Bools:
-    """A matrix that is true at [u, v] if a directed path leads from u to v. Cost: O(V x edges).
+@inline
+def _set_out(climber: _Climber, start: Bools) -> None:
+    """Put the climber on the graph `start`, with nothing tabu and every family yet to be scored."""
+    _copy_graph(start, climber.has_parent)
+    for v in range(len(start)):
+        climber.changed[v] = v
+        for u in range(len(start)):
+            climber.tabu_until[v, u] = 0
 
-    Children go before their parents, so a variable's row is whole by the time that it is passed up.
-    """
-    size = len(arcs)
-    reaches = arcs.copy()
-    children_left = np.zeros(size, np.int64)
-    queue = np.empty(size, np.int64)
-    queued = 0
-    for u in range(size):
-        children_left[u] = np.count_nonzero(arcs[u])
-        if not children_left[u]:
-            queue[queued] = u
-            queued += 1
-    for place in range(size):
-        v = queue[place]
+
+@inline
+def _make_move(climber: _Climber, move: int, parent: int, child: int, tabu_until: int) -> int:
+    """Change one edge. List in `changed` the variables whose families that changes, and return how many they are."""
+    climber.has_parent[child, parent] = move == _ADD
+    climber.has_parent[parent, child] = move == _REVERSE
+    climber.tabu_until[min(parent, child), max(parent, child)] = tabu_until
+    climber.changed[0] = child
+    climber.changed[1] = parent
+    return 2 if move == _REVERSE else 1
+
+
+@inline
+def _total(scores: Floats) -> float:
+    total = 0.0
+    for score in scores:
+        total += score
+    return total
+
+
+@inline
+def _copy_graph(source: Bools, target: Bools) -> None:
+    for v in range(len(source)):
+        for u in range(len(source)):
+            target[v, u] = source[v, u]
+
+
+@inline
+def _list_parents(climber: _Climber, child: int) -> int:
+    """Bring a variable's list of parents up to date, and return how many they are."""
+    has_parent = climber.has_parent[child]
+    family = climber.parents[child]
+    count = 0
+    for u in range(len(has_parent)):
+        if has_parent[u]:
+            family[count] = u
+            count += 1
+    family[count] = child
+    climber.parent_counts[child] = count
+    return count
+
+
+@inline
+def _take_scores(climber: _Climber, child: int, score: float, gains: Floats) -> None:
+    climber.scores[child] = score
+    best_addition = -math.inf
+    for u in range(len(gains)):
+        climber.gains[child, u] = gains[u]
+        is_addition = climber.allowed[child, u] & ~climber.has_parent[child, u]
+        best_addition = max(best_addition, gains[u] if is_addition else -math.inf)
+    climber.best_additions[child] = best_addition
+
+
+@inline
+def _bar_edges(has_parent: Bools, shake: _Shake, allowed: Bools, degrees: Ints) -> None:
+    """Disallow some edges at one variable, which is chosen in proportion to the square of its number of edges."""
+    size = len(has_parent)
+    total = 0
+    for v in range(size):
+        degrees[v] = 0
         for u in range(size):
-            if arcs[u, v]:
-                for w in range(size):
-                    reaches[u, w] |= reaches[v, w]
-                children_left[u] -= 1
-                if not children_left[u]:
-                    queue[queued] = u
-                    queued += 1
-    return reaches
+            degrees[v] += has_parent[v, u] or has_parent[u, v]
+        total += degrees[v] * degrees[v]
+    centre = int(shake.uniform * size)  # This stands if the graph has no edges.
+    remainder = shake.uniform * total
+    for v in range(size):
+        if degrees[v] and remainder >= 0:
+            centre = v
+            remainder -= degrees[v] * degrees[v]
+
+    for v in range(size):
+        if shake.edges == _OUTGOING:
+            allowed[v, centre] = False
+        elif shake.edges == _INCOMING:
+            allowed[centre, v] = False
+        elif _is_near(has_parent, centre, v):
+            for u in range(size):
+                if has_parent[v, u] and _is_near(has_parent, centre, u) and shake.edge_uniforms[u, v] < _SHARE_BARRED:
+                    allowed[v, u] = False
+
+
+@inline
+def _drop_barred_edges(required: Bools, allowed: Bools, has_parent: Bools) -> None:
+    """A required edge is allowed again, and stays."""
+    for v in range(len(allowed)):
+        for u in range(len(allowed)):
+            allowed[v, u] |= required[v, u]
+            has_parent[v, u] &= allowed[v, u]
+
+
+@inline
+def _is_near(has_parent: Bools, centre: int, variable: int) -> bool:
+    return bool(variable == centre or has_parent[centre, variable] or has_parent[variable, centre])
+
+
+@inline
+def _best_move(
+    climber: _Climber, rules: GraphRules, moves: int, gain_to_record: float, tie: float
+) -> tuple[int, int, int]:
+    """The kind of the best legal move, and its edge u -> v.
+
+    A pair is tabu while `tabu_until` is over `moves`, unless the move gains over `gain_to_record`, and so gives the
+    best graph yet. An edge is added only if that gains. Of gains within `tie` of each other, the least (u, v) is taken.
+    """
+    size = len(climber.scores)
+    best_move = (_NO_MOVE, size, size)
+    best_gain = -math.inf
+    for v in range(size):
+        parent_count = climber.parent_counts[v]
+        may_add = climber.best_additions[v] >= max(best_gain - tie, tie) and parent_count < rules.max_parents
+        # The candidates are to drop each parent, to reverse the edge from each, and to add each other variable.
+        for candidate in range(2 * parent_count + (size if may_add else 0)):
+            if candidate < 2 * parent_count:
+                u = climber.parents[v, candidate // 2]
+                move = _REVERSE if candidate % 2 else _DROP
+            else:
+                u = candidate - 2 * parent_count
+                move = _ADD
+            gain = climber.gains[v, u] + (climber.gains[u, v] if move == _REVERSE else 0.0)
+            if gain < best_gain - tie or gain == -math.inf or (move == _ADD and gain <= tie):
+                continue
+            if gain <= best_gain + tie and u >= best_move[1]:
+                continue
+            if climber.tabu_until[min(u, v), max(u, v)] > moves and gain <= gain_to_record + tie:
+                continue
+            if _is_legal(climber, rules, move, u, v):
+                best_move = (move, u, v)
+                best_gain = gain
+    return best_move
+
+
+@inline
+def _is_legal(climber: _Climber, rules: GraphRules, move: int, u: int, v: int) -> bool:
+    """Whether a move on the edge u -> v keeps to the rules, and closes no cycle."""
+    if move == _ADD:
+        if climber.has_parent[v, u] or climber.has_parent[u, v] or not climber.allowed[v, u]:
+            return False
+        return not _has_long_path(climber, v, u)
+    if rules.required[v, u]:
+        return False
+    if move == _DROP:
+        return True
+    takes_the_parent = climber.allowed[u, v] and climber.parent_counts[u] < rules.max_parents
+    return bool(takes_the_parent and not _has_long_path(climber, u, v))
+
+
+@inline
+def _has_long_path(climber: _Climber, source: int, target: int) -> bool:
+    """Whether a directed path of two edges or more leads from `source` to `target`, by a search of ancestors."""
+    waiting = climber.waiting
+    waiting[0] = target
+    count = 1
+    done = 0
+    is_found = False
+    while done < count and not is_found:
+        node = waiting[done]
+        done += 1
+        for i in range(climber.parent_counts[node]):
+            parent = climber.parents[node, i]
+            if parent == source:
+                is_found = node != target
+            elif not climber.is_seen[parent]:
+                climber.is_seen[parent] = True
+                waiting[count] = parent
+                count += 1
+    for i in range(count):
+        climber.is_seen[waiting[i]] = False
+    return is_found

@@ -22,9 +22,13 @@ def parents_of(arcs: Bools, child: int) -> tuple[int, ...]:
 
 def all_parents(arcs: Bools) -> list[tuple[int, ...]]:
     """The parents of each variable."""
-    return [parents_of(arcs, child) for child in range(len(arcs))]
+    parents: list[list[int]] = [[] for _ in range(len(arcs))]
+    for parent, child in edges_of(arcs):
+        parents[child].append(parent)
+    return list(map(tuple, parents))
 
 
 def edges_of(arcs: Bools) -> list[tuple[int, int]]:
     """Each (parent, child), sorted."""
-    return [(parent, child) for parent, child in np.argwhere(arcs).tolist()]
+    parents, children = arcs.nonzero()
+    return list(zip(parents.tolist(), children.tolist(), strict=True))

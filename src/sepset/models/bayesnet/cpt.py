@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core import checks, names
-from sepset.core.arrays import Bools, Floats, frozen
+from sepset.core.arrays import Array, Bools, Floats, frozen
 from sepset.core.axes import Axis, Labelled
 from sepset.core.checks import EXACT_SUM, ROUNDED_SUM
 from sepset.core.errors import InputError, TooLarge
@@ -70,9 +70,13 @@ def checked_together(cells: Floats, shapes: Sequence[tuple[int, ...]]) -> list[F
         return None
     if largest_error > EXACT_SUM:
         cells = cells / np.where(errors > EXACT_SUM, sums, 1.0).repeat(widths)
-    frozen(cells)
-    bounds = pairwise(accumulate(sizes, initial=0))
-    return [cells[start:stop].reshape(shape) for (start, stop), shape in zip(bounds, shapes, strict=True)]
+    return cut_into(frozen(cells), shapes)
+
+
+def cut_into(flat: Array, shapes: Sequence[Sequence[int]]) -> list[Array]:
+    """Views of these shapes, which lie end to end in `flat`."""
+    bounds = pairwise(accumulate(map(math.prod, shapes), initial=0))
+    return [flat[start:stop].reshape(shape) for (start, stop), shape in zip(bounds, shapes, strict=True)]
 
 
 class CPT(Immutable):

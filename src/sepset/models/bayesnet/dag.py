@@ -5,18 +5,18 @@ which two arrows meet, blocks it unless the collider or one of its descendants i
 that node is given.
 
 Koller, D. and Friedman, N. (2009). Probabilistic Graphical Models: Principles and Techniques, section 3.3. MIT Press.
+Chickering, D. M. (1995). A transformational characterization of equivalent Bayesian network structures. Proceedings of
+the Eleventh Conference on Uncertainty in Artificial Intelligence, 87-98.
 """
 
 import graphlib
-from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
-from typing import TypeAlias
 
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 
-_Visit: TypeAlias = tuple[int, bool]  # a node, and whether the path came to it from a parent
+_NO_VISIT = -1  # what comes before the start of a path
 
 
 def topological_order(parents: Sequence[Sequence[int]], names: Sequence[Name]) -> list[int]:
@@ -72,27 +72,51 @@ class DAG:
             pairs.update(combinations(sorted([*parents, child]), 2))
         return sorted(pairs)
 
+    def reversible_edges(self) -> list[tuple[int, int]]:
+        """Each (parent, child) that points the other way in some equivalent graph, sorted. The rest are *compelled*.
+
+        This is Chickering's method, which judges the edges into a node by those into its latest parent. Cost: O(edges).
+        """
+        ranks = [0] * len(self.order)
+        for rank, node in enumerate(self.order):
+            ranks[node] = rank
+        compelled: list[Collection[int]] = [()] * len(self.order)  # for each node, the parents of such edges
+        reversible = []
+        for child in self.order:
+            parents = set(self.parents[child])
+            if not parents:
+                continue
+            latest = max(parents, key=ranks.__getitem__)
+            is_collider = len(parents.difference(self.parents[latest])) > 1
+            if is_collider or not parents.issuperset(compelled[latest]):
+                compelled[child] = parents
+            else:
+                compelled[child] = compelled[latest]
+                reversible += [(parent, child) for parent in parents.difference(compelled[latest])]
+        return sorted(reversible)
+
     def open_path(self, sources: Collection[int], targets: Collection[int], given: Collection[int]) -> list[int] | None:
         """A shortest path that `given` does not block, by breadth-first search. Cost: O(nodes + edges)."""
-        open_colliders = self.ancestors(given)
-        previous: dict[_Visit, _Visit | None] = {(node, False): None for node in sources}
-        waiting = deque(previous)
-        while waiting:
-            visit = waiting.popleft()
-            node, from_parent = visit
+        open_colliders = self.ancestors(given) if given else ()
+        # A visit is twice a node, and 1 more if the path came to it from a parent. The list grows as it is read.
+        visits = [2 * node for node in sources]
+        previous = dict.fromkeys(visits, _NO_VISIT)
+        for visit in visits:
+            node = visit // 2
             if node in targets:
                 return _path_to(visit, previous)
-
-            onward = []
-            if node not in given:
-                onward += [(child, True) for child in self.children[node]]
-            may_go_up = node in open_colliders if from_parent else node not in given
+            is_given = node in given
+            if not is_given:
+                for child in self.children[node]:
+                    if 2 * child + 1 not in previous:
+                        previous[2 * child + 1] = visit
+                        visits.append(2 * child + 1)
+            may_go_up = node in open_colliders if visit % 2 else not is_given
             if may_go_up:
-                onward += [(parent, False) for parent in self.parents[node]]
-            for step in onward:
-                if step not in previous:
-                    previous[step] = visit
-                    waiting.append(step)
+                for parent in self.parents[node]:
+                    if 2 * parent not in previous:
+                        previous[2 * parent] = visit
+                        visits.append(2 * parent)
         return None
 
 
@@ -104,11 +128,10 @@ def _refuse_cycle(parents: Sequence[Sequence[int]], names: Sequence[Name]) -> No
         raise InputError(f"the network has a cycle: {cycle}") from None
 
 
-def _path_to(last: _Visit, previous: Mapping[_Visit, _Visit | None]) -> list[int]:
+def _path_to(visit: int, previous: Mapping[int, int]) -> list[int]:
     path = []
-    visit: _Visit | None = last
-    while visit is not None:
-        path.append(visit[0])
+    while visit != _NO_VISIT:
+        path.append(visit // 2)
         visit = previous[visit]
     return path[::-1]
 
@@ -116,11 +139,10 @@ def _path_to(last: _Visit, previous: Mapping[_Visit, _Visit | None]) -> list[int
 def _reachable(nodes: Iterable[int], neighbours: Sequence[Sequence[int]], dead_ends: Collection[int]) -> set[int]:
     reached = set(nodes)
     waiting = list(reached)
-    while waiting:
-        node = waiting.pop()
-        if node in dead_ends:
-            continue
-        new = [other for other in neighbours[node] if other not in reached]
-        reached.update(new)
-        waiting += new
+    for node in waiting:  # The list grows as it is read.
+        if node not in dead_ends:
+            for other in neighbours[node]:
+                if other not in reached:
+                    reached.add(other)
+                    waiting.append(other)
     return reached

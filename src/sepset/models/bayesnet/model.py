@@ -28,13 +28,11 @@ from sepset.core.report import Callback, FitReport
 from sepset.core.shards import PartitionedTable
 from sepset.engines.factors import ancestral
 from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
-from sepset.engines.structure.equivalence import undirected
 from sepset.learning.journal import Journal
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.dag import DAG
 from sepset.models.bayesnet.filling import filled_columns
 from sepset.models.bayesnet.learning import fitting, options, refitting
-from sepset.models.bayesnet.learning.constraints import as_arcs
 from sepset.models.bayesnet.learning.options import optional
 from sepset.models.bayesnet.learning.recipe import METHODS, SCORES, Learned, Recipe, Refitted
 from sepset.models.bayesnet.learning.results import NetworkFit
@@ -162,7 +160,7 @@ class BayesNet(CaseQueries):
 
     def d_separated(self, a: _Names, b: _Names, given: _Names = ()) -> bool:
         """Whether the graph makes `a` and `b` independent, given `given`. `open_path` shows why not."""
-        return self.open_path(a, b, given) is None
+        return self.dag.open_path(*self.variables.disjoint(a, b, given)) is None
 
     def markov_blanket(self, variable: Name) -> tuple[Name, ...]:
         """A variable's parents, its children and their other parents."""
@@ -178,8 +176,7 @@ class BayesNet(CaseQueries):
         No data can tell their direction. With the other edges, they are the graph's Markov equivalence class.
         """
         order = self.variables.names
-        pairs = undirected(as_arcs(self.variables, self.edges))
-        return tuple((order[parent], order[child]) for parent, child in pairs)
+        return tuple((order[parent], order[child]) for parent, child in self.dag.reversible_edges())
 
     def independences(self) -> list[Independence]:
         """Each variable is independent of its other non-descendants, given its parents.

@@ -28,6 +28,7 @@ MAX_STATES = 32_000  # so that a state's number fits in an int16
 
 _BLANK = -1  # the code of a cell with no value
 _NO_STATE = -2  # the code of a cell whose value is no state of its variable
+_EXACT_TYPES = frozenset((str, int))  # of a name as a model holds it
 _TRUTH_DIGITS = {"false": "0", "true": "1"}
 _MAX_NOTED = 50_000  # variables, and pairs of a variable and a state
 _MAX_SPELLING_CHECKS = 200  # columns
@@ -214,8 +215,8 @@ class Variables(Mapping[Name, Sequence[Name]]):
         first = set(self.positions(a))
         second = set(self.positions(b))
         known = set(self.positions(given))
-        shared = (first & second) | (first & known) | (second & known)
-        if shared:
+        if not (first.isdisjoint(second) and known.isdisjoint(first) and known.isdisjoint(second)):
+            shared = (first & second) | (first & known) | (second & known)
             raise InputError(f"{self.names[min(shared)]!r} is in two of the sets, which must not overlap")
         return first, second, known
 
@@ -229,7 +230,7 @@ class Variables(Mapping[Name, Sequence[Name]]):
             pass
         numbered = {}
         for name, state in given.items():
-            if type(name) not in (str, int) or type(state) not in (str, int):
+            if type(name) not in _EXACT_TYPES or type(state) not in _EXACT_TYPES:
                 return None
             finding = self._findings.get((name, state)) or self._exact_finding(name, state)
             if finding is None:
@@ -344,9 +345,9 @@ class Variables(Mapping[Name, Sequence[Name]]):
         for variable, column in columns.items():
             values, value_of_row = frame.factorized(column)
             # A row with no value has the index -1, which picks the last code.
-            value_codes = np.append(self._value_codes(variable, values), _BLANK).astype(np.int16)
-            codes[variable] = value_codes[value_of_row]
-            if value_codes.min() != _NO_STATE:
+            value_codes = self._value_codes(variable, values)
+            codes[variable] = np.array([*value_codes, _BLANK], np.int16).take(value_of_row)
+            if _NO_STATE not in value_codes:
                 continue
             refused = (codes[variable] == _NO_STATE) & ~np.asarray(skipped)
             if refused.any():
@@ -358,11 +359,14 @@ class Variables(Mapping[Name, Sequence[Name]]):
         np.maximum(codes, _BLANK, out=codes)
         return np.ascontiguousarray(codes.T)
 
-    def _value_codes(self, variable: int, values: Sequence[object]) -> Ints:
+    def _value_codes(self, variable: int, values: Sequence[object]) -> list[int]:
         """Return the state of each of a column's distinct values, or _BLANK, or _NO_STATE."""
         state_numbers: dict[object, int] = {state: number for number, state in enumerate(self.states[variable])}
-        codes = np.full(len(values), _NO_STATE)
         bins = self.bins.get(self.names[variable])
+        if bins is None and _EXACT_TYPES.issuperset(map(type, values)) and state_numbers.keys() >= set(values):
+            return list(map(state_numbers.__getitem__, values))
+
+        codes = np.full(len(values), _NO_STATE)
         if bins is not None:
             numbers = as_numbers(values)
             codes = np.where(np.isfinite(numbers), bins.place(numbers), codes)
@@ -378,7 +382,7 @@ class Variables(Mapping[Name, Sequence[Name]]):
                 state = self.find_state(variable, value)
                 if state is not None:
                     codes[index] = state
-        return codes
+        return list(codes.tolist())
 
     def decode(self, codes: Array) -> dict[str, Array]:
         """Return (rows, V) states as a column of their names for each variable."""

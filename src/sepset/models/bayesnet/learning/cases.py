@@ -4,12 +4,15 @@ So neither the order of a table's rows nor that of its columns can change a fit.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from sepset.core.arrays import Array, Bools, Floats, Ints, distinct_rows
 from sepset.core.checks import MAX_MEMORY
+from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.names import Name
 from sepset.engines.factors.batch import RowBatch
 from sepset.engines.factors.graph import FactorTables, Scopes
@@ -30,11 +33,13 @@ class Cases(NamedTuple):
         distinct, index_of_row = distinct_rows(codes)
         totals = np.bincount(index_of_row, weights).astype(float)
         has_weight = totals > 0
-        return cls(codes[distinct[has_weight]], totals[has_weight])
+        return cls(codes.take(distinct[has_weight], axis=0), totals[has_weight])
 
     def is_complete(self) -> Bools:
         """Which rows have no blank."""
-        return np.asarray(self.codes.min(axis=1, initial=0) >= 0)
+        if self.codes.min(initial=0) >= 0:  # This is many times quicker than a minimum along short rows.
+            return np.ones(len(self.codes), bool)
+        return np.asarray(self.codes.min(axis=1) >= 0)
 
     def take(self, rows: Bools | Ints) -> Self:
         """Some of the rows."""
@@ -58,19 +63,26 @@ def by_name(names: Sequence[Name]) -> Ints:
 
 def observed_counts(cases: Cases, scopes: Scopes) -> Floats:
     """Each table's counts, end to end, over the rows in which its family has no blank."""
-    columns = np.ascontiguousarray(cases.codes.T)
-    tables = []
-    for v in range(len(scopes.cardinalities)):
-        family = scopes.of(v)
-        codes = columns[family]
-        weights = cases.weights
-        if codes.min(initial=0) < 0:
-            is_observed = codes.min(axis=0) >= 0
-            codes = codes[:, is_observed]
-            weights = weights[is_observed]
-        shape = scopes.cardinalities[family]
-        tables.append(np.bincount(np.ravel_multi_index(codes, shape), weights, shape.prod()))
-    return np.concatenate(tables).astype(float)
+    last_size = scopes.cardinalities[scopes.of(len(scopes.offsets) - 1)].prod()
+    counts = np.zeros(scopes.offsets[-1] + last_size)
+    _count_rows(scopes, np.ascontiguousarray(cases.codes), cases.weights, counts)
+    return counts
+
+
+@interpretable(lambda scopes, codes, *_: 2 * len(codes) * len(scopes.variables))
+@kernel
+def _count_rows(scopes: Scopes, codes: Array, weights: Floats, counts: Floats) -> None:
+    for row in range(len(codes)):
+        states = codes[row]
+        for v in range(len(scopes.offsets)):
+            cell = scopes.offsets[v]
+            least_state = 0
+            for i in range(np.uint64(scopes.first[v]), np.uint64(scopes.first[v + 1])):
+                state = states[np.uint64(scopes.variables[i])]
+                cell += scopes.strides[i] * state
+                least_state = min(least_state, state)
+            if least_state >= 0:
+                counts[np.uint64(cell)] += weights[row]
 
 
 class CaseTotals(NamedTuple):
@@ -87,13 +99,17 @@ class CaseCounter:
     def __init__(self, cases: Cases, scopes: Scopes) -> None:
         is_complete = cases.is_complete()
         self._incomplete = cases.take(~is_complete)
-        self._batch = RowBatch(scopes, self._incomplete.codes, MAX_MEMORY)
-        self._complete_counts = observed_counts(cases.take(is_complete), scopes)
+        self._scopes = scopes
+        self._complete_counts = observed_counts(cases if is_complete.all() else cases.take(is_complete), scopes)
         self._totals = CaseTotals(
             observed_counts=self._complete_counts + observed_counts(self._incomplete, scopes),
             weight=float(cases.weights.sum()),
             incomplete_rows=len(self._incomplete.weights),
         )
+
+    @cached_property
+    def _batch(self) -> RowBatch:
+        return RowBatch(self._scopes, self._incomplete.codes, MAX_MEMORY)
 
     def totals(self) -> CaseTotals:
         """The counts that need no inference, and how much data there is."""

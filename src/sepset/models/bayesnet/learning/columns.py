@@ -1,5 +1,6 @@
 """From a table's columns to variables: which to leave out, which to cut into bins, and what states the rest have."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _MOST_STATES = 1000  # of a column that the user has not named
 _FEW_STATES = 20  # A column with no more values than this is not left out for having too many,
 _ROWS_PER_STATE = 3  # and nor is one whose values recur this often.
 
+_DIGIT = re.compile(r"[\d\x80-\U0010ffff]")  # or a character that may normalise to one
 _USUAL_BLANK_MARKS = {"?", "NA", "N/A"}
 
 
@@ -129,6 +131,8 @@ def _first_bins(column: ColumnNumbers, binning: Binning) -> Bins:
 def _seen_states(name: Name, tally: ColumnTally) -> list[Name]:
     """A column's values as states, sorted."""
     values = tally.values
+    if set(map(type, values)) == {str}:
+        return sorted(map(str, values))
     if any(map(_is_fraction, values)):  # Numbers that are not to be binned are named as they print.
         floats = [value for value in values if isinstance(value, float)]
         in_order = sorted(floats) if len(floats) == len(values) else values
@@ -145,6 +149,8 @@ def _is_fraction(value: object) -> bool:
 
 def _numbers_to_bin(name: Name, tally: ColumnTally, *, is_forced: bool, is_target: bool) -> Floats | None:
     """The values of a column that is to be cut into bins, as numbers; None for any other column."""
+    if not is_forced and all(isinstance(value, str) and _DIGIT.search(value) is None for value in tally.values):
+        return None
     numbers = as_numbers(tally.values)
     if not is_forced and not _looks_like_quantities(name, tally, numbers, is_target=is_target):
         return None

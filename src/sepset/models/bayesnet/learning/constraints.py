@@ -7,8 +7,8 @@ import numpy as np
 from sepset.core.arrays import Bools
 from sepset.core.errors import InputError
 from sepset.core.names import Name
-from sepset.engines.structure.rules import GraphRules, all_parents, edges_of
-from sepset.models.bayesnet.cpt import MAX_PARENTS
+from sepset.engines.structure.rules import GraphRules, all_parents, edges_of, parents_of
+from sepset.models.bayesnet.cpt import MAX_PARENTS, check_size
 from sepset.models.bayesnet.dag import topological_order
 from sepset.models.bayesnet.learning.recipe import CLASSIFIERS, Edge, Recipe
 from sepset.models.factored.variables import Variables
@@ -42,7 +42,7 @@ def make_rules(variables: Variables, recipe: Recipe) -> GraphRules:
         max_parents = min(max_parents, recipe.max_parents)
 
     rules = GraphRules(required, allowed, max_parents)
-    _refuse_conflicts(rules, variables.names)
+    _refuse_conflicts(rules, variables)
     return rules
 
 
@@ -67,7 +67,10 @@ def _against_tiers(variables: Variables, tiers: Sequence[Sequence[Name]]) -> Boo
     return backward
 
 
-def _refuse_conflicts(rules: GraphRules, names: Sequence[Name]) -> None:
+def _refuse_conflicts(rules: GraphRules, variables: Variables) -> None:
+    names = variables.names
+    if not rules.required.any():
+        return
     _refuse_cycle(rules.required, names)
     if forbidden := edges_of(rules.required & ~rules.allowed):
         parent, child = forbidden[0]
@@ -76,6 +79,9 @@ def _refuse_conflicts(rules: GraphRules, names: Sequence[Name]) -> None:
     if has_too_many.any():
         name = names[int(has_too_many.argmax())]
         raise InputError(f"{name!r} is required to have more parents than its limit, {rules.max_parents}")
+    for child in np.flatnonzero(rules.required.any(axis=0)).tolist():
+        family = [*parents_of(rules.required, child), child]
+        check_size(names[child], variables.cardinalities[family].tolist())
 
 
 def _refuse_cycle(arcs: Bools, names: Sequence[Name]) -> None:

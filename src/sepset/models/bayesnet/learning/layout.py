@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats, log_of
+from sepset.core.arrays import Array, Bools, Floats, log_of
 from sepset.engines.factors.graph import FactorTables, make_scopes, make_tables
-from sepset.models.bayesnet.cpt import MAX_CELLS, check_size
+from sepset.models.bayesnet.cpt import MAX_CELLS, check_size, cut_into
 from sepset.models.factored.variables import Variables
 
 _LEAST_ROW_SUM = 1e-300  # A row whose counts come to less has none that can be divided safely.
@@ -20,7 +20,8 @@ class TableLayout:
         families = [[*of_child, child] for child, of_child in enumerate(parents)]
         self.variables = variables
         self.parents = parents
-        self.shapes = [cardinalities[family].tolist() for family in families]
+        state_counts = cardinalities.tolist()
+        self.shapes = [[state_counts[v] for v in family] for family in families]
         self.sizes = np.array(list(map(check_size, variables.names, self.shapes)))
         if self.sizes.sum() > MAX_CELLS:
             check_size("all the variables together", [self.sizes.sum()])
@@ -36,15 +37,22 @@ class TableLayout:
         """Which cells are in the tables of the chosen variables."""
         return np.repeat(is_chosen, self.sizes)
 
+    def row_sums(self, cells: Floats) -> Floats:
+        """The sum of each row of each table, end to end."""
+        return np.add.reduceat(cells, self._row_starts)
+
     def normalised(self, counts: Floats, fallback: Floats) -> Floats:
         """Each row divided by its sum. A row with no counts is as in `fallback`."""
-        sums = np.repeat(np.add.reduceat(counts, self._row_starts), self._row_widths)
+        sums = self.row_sums(counts).repeat(self._row_widths)
         return np.asarray(np.divide(counts, sums, out=fallback.copy(), where=sums > _LEAST_ROW_SUM))
 
     def split(self, cells: Floats) -> list[Floats]:
         """Each table, with an axis for each parent and the child's last."""
-        parts = np.split(cells, self.scopes.offsets[1:])
-        return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
+        return cut_into(cells, self.shapes)
+
+    def split_rows(self, by_row: Array) -> list[Array]:
+        """Each table's part of an array that has a value for each row, with an axis for each parent."""
+        return cut_into(by_row, [shape[:-1] for shape in self.shapes])
 
     def factor_tables(self, probabilities: Floats) -> FactorTables:
         """The tables as the factor engine takes them."""

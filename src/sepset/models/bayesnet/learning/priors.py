@@ -73,10 +73,13 @@ class TablePrior(NamedTuple):
         """
         if not self.backs_off.any():
             return self.fixed
-        is_binned = binned_variables(layout.variables)
-        tables = layout.split(observed_counts + self.earlier_observed)
-        backed_off = [backoff.imagined_cases(table, is_binned[layout.scopes.of(v)]) for v, table in enumerate(tables)]
-        return np.where(layout.cells_of(self.backs_off), joined(backed_off), self.fixed)
+        scopes = layout.scopes
+        shapes = scopes.cardinalities[scopes.variables]
+        is_binned = binned_variables(layout.variables)[scopes.variables]
+        backed_off = backoff.all_imagined_cases(
+            observed_counts + self.earlier_observed, scopes.first, shapes, is_binned
+        )
+        return np.where(layout.cells_of(self.backs_off), backed_off, self.fixed)
 
 
 def one_case_a_row(layout: TableLayout) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Floats, frozen
 from sepset.core.names import listed
 from sepset.core.report import FitReport
 from sepset.models.bayesnet.cpt import CPT
@@ -34,24 +34,24 @@ def learned_cpts(
     variables = layout.variables
     all_counts = tables.counts + prior.earlier_counts
     all_observed = observed_counts + prior.earlier_observed
-    probabilities = layout.split(tables.probabilities)
-    counts = layout.split(all_counts)
-    observed = layout.split(all_observed)
-    with_imagined = layout.split(all_counts + imagined)
+    probabilities = layout.split(frozen(tables.probabilities.copy()))
+    counts = layout.split(frozen(all_counts))
+    observed = layout.split(frozen(all_observed))
+    experience = layout.split_rows(frozen(layout.row_sums(all_counts + imagined)))
     # Where a family had no blank, the two kinds of count differ only by rounding, and one is enough.
     differs = np.abs(all_observed - all_counts) > 1e-9 * all_counts
     had_blanks = np.logical_or.reduceat(differs, layout.scopes.offsets)
 
     cpts = []
     for v, name in enumerate(variables.names):
-        cpt = CPT(
+        cpt = CPT.of_checked(
             name,
-            variables.states[v],
+            tuple(variables.states[v]),
             probabilities[v],
-            [variables.names[parent] for parent in layout.parents[v]],
+            tuple(variables.names[parent] for parent in layout.parents[v]),
             label=variables.labels.get(name),
             bins=variables.bins.get(name),
-            experience=with_imagined[v].sum(axis=-1),
+            experience=experience[v],
             counts=counts[v],
             observed_counts=observed[v] if had_blanks[v] and prior.backs_off[v] else None,
             backs_off=bool(prior.backs_off[v]),
@@ -76,15 +76,13 @@ def fit_report(tables: LearnedTables, rows: int, notes: Sequence[str]) -> FitRep
 
 def notes_on_unseen_rows(layout: TableLayout, observed_counts: Floats, expected_counts: Floats) -> list[str]:
     """The parent combinations that no row shows, and that the blanks do not stand in for."""
-    observed = layout.split(observed_counts)
-    expected = layout.split(expected_counts)
+    are_unseen = (layout.row_sums(observed_counts) == 0) & (layout.row_sums(expected_counts) < _LEAST_EXPECTED_CASES)
+    if not are_unseen.any():
+        return []
     notes: list[str] = []
     others = []
-    for v, name in enumerate(layout.variables.names):
-        if not layout.parents[v]:
-            continue
-        is_unseen = (observed[v].sum(axis=-1) == 0) & (expected[v].sum(axis=-1) < _LEAST_EXPECTED_CASES)
-        if not is_unseen.any():
+    for v, (name, is_unseen) in enumerate(zip(layout.variables.names, layout.split_rows(are_unseen), strict=True)):
+        if not layout.parents[v] or not np.count_nonzero(is_unseen):
             continue
         if len(notes) >= _VARIABLES_NAMED:
             others.append(name)

@@ -124,6 +124,8 @@ class ShardedCases:
 
     def notes_on_blanks(self) -> list[str]:
         """How many cells were blank, apart from those of hidden variables."""
+        if not self._shards.sum(_has_blanks):
+            return []
         cells, rows = self._shards.sum(_count_blanks, self.variables_with_values())
         if not cells:
             return []
@@ -178,7 +180,8 @@ def _weight_statistics(shard: _WeightedRows) -> tuple[float, int, int]:
 
 def _tallies(shard: _WeightedRows, names: list[Name], blank_marks: Sequence[Name | float]) -> dict[Name, ColumnTally]:
     shard.frame.factorize_together(dict.fromkeys(names, ()))
-    return {name: tallies.tally(shard.frame, name, shard.weights, blank_marks) for name in names}
+    weights = None if (shard.weights == 1).all() else shard.weights
+    return {name: tallies.tally(shard.frame, name, weights, blank_marks) for name in names}
 
 
 def _thinned_tallies(
@@ -211,7 +214,13 @@ def _digest(shard: _WeightedRows, names: list[Name]) -> bytes:
     return digest.digest()
 
 
+def _has_blanks(cases: Cases) -> int:
+    return int(cases.codes.min(initial=0) < 0)
+
+
 def _has_values(cases: Cases) -> Ints:
+    if len(cases.codes) and not _has_blanks(cases):
+        return np.ones(cases.codes.shape[1], np.int64)
     return np.asarray(cases.codes.max(axis=0, initial=-1) >= 0, np.int64)
 
 

@@ -28,6 +28,7 @@ from sepset.engines.structure.scores import Criterion, FamilyScorer, family_scor
 from sepset.learning.em import EM
 from sepset.learning.journal import Journal
 from sepset.learning.stopping import Stopping
+from sepset.models.bayesnet.dag import DAG
 from sepset.models.bayesnet.learning.cases import CaseCounter, Cases, observed_counts
 from sepset.models.bayesnet.learning.constraints import make_rules
 from sepset.models.bayesnet.learning.layout import TableLayout
@@ -125,12 +126,17 @@ class StructureSearch:
             # A tree has no colliders by design, so one given direction says nothing about the others.
             edges = set(edges_of(arcs & ~ruled))
         else:
-            edges = set(undirected(arcs, edges_of(ruled)))
+            edges = set(self._undirected(arcs, ruled))
             if (arcs != firm).any():
-                edges.update(undirected(firm, edges_of(firm & ruled)))
+                edges.update(self._undirected(firm, firm & ruled))
                 edges.update(edges_of(arcs & ~firm & ~ruled))
         names = self._variables.names
         return tuple((names[parent], names[child]) for parent, child in sorted(edges))
+
+    def _undirected(self, arcs: Bools, ruled: Bools) -> list[tuple[int, int]]:
+        if ruled.any():
+            return undirected(arcs, edges_of(ruled))
+        return DAG(all_parents(arcs), self._variables.names).reversible_edges()
 
     def bootstrap(self, amend: Amendment | None = None) -> tuple[tuple[Name, Name, float], ...]:
         """After `best_graph`: each arrow, with the share of resamples in which a fresh search finds it."""

@@ -71,15 +71,15 @@ def row_weights(frame: Frame, given: Weights) -> Floats:
     return weights
 
 
-def tally(frame: Frame, name: Name, weights: Floats, blank_marks: Collection[Name | float]) -> ColumnTally:
-    """The tally of one column, over the rows that have any weight."""
+def tally(frame: Frame, name: Name, weights: Floats | None, blank_marks: Collection[Name | float]) -> ColumnTally:
+    """The tally of one column, over the rows that have any weight. With no `weights`, each row has 1."""
     values, codes = frame.factorized(name)
-    slots = codes.astype(np.intp) + 1  # Slot 0 takes the blanks.
-    weighed_slots = slots if weights.all() else slots[weights > 0]
+    slots = np.add(codes, 1, dtype=np.intp)  # Slot 0 takes the blanks.
+    weighed_slots = slots if weights is None or weights.all() else slots[weights > 0]
     rows = np.bincount(weighed_slots, minlength=len(values) + 1)[1:]
-    totals = rows if (weights == 1).all() else np.bincount(slots, weights, len(values) + 1)[1:]
+    totals = rows if weights is None else np.bincount(slots, weights, len(values) + 1)[1:]
 
-    kept = np.flatnonzero((rows > 0) & ~is_marked(values, blank_marks))
+    (kept,) = ((rows > 0) & ~is_marked(values, blank_marks)).nonzero()
     values = [values[index] for index in kept.tolist()]
     declared = frame.categories(name)
     if declared:
