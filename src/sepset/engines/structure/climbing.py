@@ -51,6 +51,7 @@ _ABSOLUTE_TIE = 1e-9
 class _Climber(NamedTuple):
     """The graph that a climb has reached. Each matrix is (V, V), and indexed by [child, parent]."""
 
+    variables: Ints  # 0, 1, ...
     has_parent: Bools
     allowed: Bools  # in this climb
     gains: Floats
@@ -115,7 +116,8 @@ def climb(
     for done in range(0, restarts, _RESTARTS_AT_ONCE):
         watch(done, best_score)
         numbers = range(done, min(done + _RESTARTS_AT_ONCE, restarts))
-        for score, peak in parallel_map(restart, numbers) if is_threaded else list(map(restart, numbers)):
+        peaks = parallel_map(restart, numbers) if is_threaded else list(map(restart, numbers))
+        for score, peak in peaks:
             # A tie is taken too, so that later restarts set out from somewhere new.
             if score >= best_score - _RELATIVE_TIE * abs(best_score):
                 best_score = score
@@ -131,6 +133,7 @@ def _draw_shake(rng: np.random.Generator, size: int) -> _Shake:
 
 def _new_climber(size: int, most_parents: int) -> _Climber:
     return _Climber(
+        variables=np.arange(size),
         has_parent=np.empty((size, size), bool),
         allowed=np.empty((size, size), bool),
         gains=np.empty((size, size)),
@@ -336,24 +339,23 @@ def _best_move(
     for v in range(size):
         parent_count = climber.parent_counts[v]
         may_add = climber.best_additions[v] >= max(best_gain - tie, tie) and parent_count < rules.max_parents
-        # The candidates are to drop each parent, to reverse the edge from each, and to add each other variable.
-        for candidate in range(2 * parent_count + (size if may_add else 0)):
-            if candidate < 2 * parent_count:
-                u = climber.parents[v, candidate // 2]
-                move = _REVERSE if candidate % 2 else _DROP
-            else:
-                u = candidate - 2 * parent_count
-                move = _ADD
-            gain = climber.gains[v, u] + (climber.gains[u, v] if move == _REVERSE else 0.0)
-            if gain < best_gain - tie or gain == -math.inf or (move == _ADD and gain <= tie):
+        for move in (_DROP, _REVERSE, _ADD):
+            if move == _ADD and not may_add:
                 continue
-            if gain <= best_gain + tie and u >= best_move[1]:
-                continue
-            if climber.tabu_until[min(u, v), max(u, v)] > moves and gain <= gain_to_record + tie:
-                continue
-            if _is_legal(climber, rules, move, u, v):
-                best_move = (move, u, v)
-                best_gain = gain
+            candidates = climber.variables if move == _ADD else climber.parents[v, :parent_count]
+            for u in candidates:
+                gain = climber.gains[v, u]
+                if move == _REVERSE:
+                    gain += climber.gains[u, v]
+                if gain < best_gain - tie or gain == -math.inf or (move == _ADD and gain <= tie):
+                    continue
+                if gain <= best_gain + tie and u >= best_move[1]:
+                    continue
+                if climber.tabu_until[min(u, v), max(u, v)] > moves and gain <= gain_to_record + tie:
+                    continue
+                if _is_legal(climber, rules, move, u, v):
+                    best_move = (move, u, v)
+                    best_gain = gain
     return best_move
 
 
