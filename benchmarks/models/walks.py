@@ -17,10 +17,12 @@ import quantecon
 from deeptime.markov.msm import MarkovStateModel
 from deeptime.markov.tools import analysis, estimation
 from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 import sepset as ss
 from benchmarks.models import Call, Size, Sweep, are_close
 from sepset.core.arrays import Array, Floats, Ints
+from sepset.engines.walk.matrices import Matrix
 
 _STATES = {"tiny": (3, 9), "middling": (100, 300), "large": (800, 1200)}
 _SPARSE_STATES = {"tiny": (20, 50), "middling": (2000, 5000), "large": (200_000, 400_000)}
@@ -61,15 +63,15 @@ def _path(rng: np.random.Generator, symbols: int, steps: int) -> Array:
     return path
 
 
-def _same_length(ours: Any, theirs: Any) -> bool:
+def _same_length(ours: Array, theirs: Array) -> bool:
     """Each side draws its own random numbers, so only the sizes of two samples can agree."""
-    return np.size(getattr(ours, "steps", ours)) == np.size(theirs)
+    return np.size(ours) == np.size(theirs)
 
 
 # Fitting, scoring and sampling
 
 
-def _fit_by_deeptime(paths: Any) -> Any:
+def _fit_by_deeptime(paths: Array | list[Array]) -> Any:
     return estimation.transition_matrix(estimation.count_matrix(paths, 1, sparse_return=False))
 
 
@@ -155,14 +157,27 @@ def _path_calls(rng: np.random.Generator, symbols: int, steps: int) -> Iterator[
 # Questions about a matrix
 
 
-def _stationary_call(name: str, matrix: Any) -> Call:
+def _stationary_call(name: str, matrix: Matrix) -> Call:
     peers = {"deeptime": partial(analysis.stationary_distribution, matrix, check_inputs=False)}
     if isinstance(matrix, np.ndarray) and len(matrix) < 500:
         peers["QuantEcon"] = partial(quantecon.gth_solve, matrix)
     return Call(f"MarkovChain.stationary, {name}", lambda: ss.MarkovChain(matrix).stationary(), peers)
 
 
-def _structure_calls(name: str, matrix: Any) -> Iterator[Call]:
+# On a sparse matrix, deeptime takes many times longer over these two than one sparse solve does.
+
+
+def _times_by_scipy(matrix: sparse.csr_array) -> Floats:
+    size = matrix.shape[0] - 1
+    return np.append(0, spsolve(sparse.eye_array(size, format="csr") - matrix[1:, 1:], np.ones(size)))
+
+
+def _committor_by_scipy(matrix: sparse.csr_array) -> Floats:
+    system = sparse.eye_array(matrix.shape[0] - 2, format="csr") - matrix[1:-1, 1:-1]
+    return np.concatenate([[0], spsolve(system, matrix[1:-1, [-1]].toarray()), [1]])
+
+
+def _structure_calls(name: str, matrix: Matrix) -> Iterator[Call]:
     def anew() -> ss.MarkovChain:
         return ss.MarkovChain(matrix)
 
@@ -184,16 +199,18 @@ def _structure_calls(name: str, matrix: Any) -> Iterator[Call]:
     )
     chain = anew()
     last = matrix.shape[0] - 1
+    is_dense = isinstance(matrix, np.ndarray)
+    committor = partial(analysis.committor, matrix, [0], [last])
     yield Call(
         f"MarkovChain.hitting_times, {name}",
         partial(chain.hitting_times, 0),
-        {"deeptime": partial(analysis.mfpt, matrix, 0)},
+        {"deeptime": partial(analysis.mfpt, matrix, 0)} if is_dense else {"SciPy": partial(_times_by_scipy, matrix)},
         partial(np.allclose, rtol=1e-4),
     )
     yield Call(
         f"MarkovChain.hitting_probabilities, {name}",
         partial(chain.hitting_probabilities, last, 0),
-        {"deeptime": partial(analysis.committor, matrix, [0], [last])},
+        {"deeptime": committor} if is_dense else {"SciPy": partial(_committor_by_scipy, matrix)},
         partial(np.allclose, rtol=1e-4, atol=1e-9),
     )
 
@@ -316,7 +333,7 @@ def _rank_calls(rng: np.random.Generator, nodes: int, count: int) -> Iterator[Ca
     yield _many_call(rng, name, graph, peer, count)
 
 
-def _many_call(rng: np.random.Generator, name: str, graph: ss.LinkGraph, peer: Any, count: int) -> Call:
+def _many_call(rng: np.random.Generator, name: str, graph: ss.LinkGraph, peer: igraph.Graph, count: int) -> Call:
     seeds = [rng.choice(len(graph.nodes), rng.integers(1, 4), replace=False).tolist() for _ in range(count)]
     return Call(
         f"pageranks, {count:,} on {name}",

@@ -14,6 +14,7 @@ import sepset as ss
 from sepset.core.errors import InputError
 from sepset.engines.graphs.rows import CompressedRows
 from sepset.engines.walk import counting, sampling
+from sepset.engines.walk.matrices import as_dense
 from sepset.models.chain import counting as tallies
 from sepset.models.chain import learning
 from sepset.models.chain.coded import read
@@ -99,6 +100,7 @@ def test_a_long_path_keeps_its_blanks_its_mistakes_and_its_impossible_steps():
 @pytest.mark.parametrize("seed", range(20))
 @pytest.mark.parametrize("order", [1, 2, 3])
 def test_shortcuts_in_counting_change_nothing(seed, order, monkeypatch):
+    monkeypatch.setattr(learning, "DENSE_STATES", 2 if seed % 3 else 1000)
     rng = np.random.default_rng(seed)
     paths = [rng.integers(3, size=length).astype(float) for length in rng.integers(0, 200, rng.choice([3, 30]))]
     for path in paths[: seed % 2 * 3]:
@@ -112,7 +114,9 @@ def test_shortcuts_in_counting_change_nothing(seed, order, monkeypatch):
     monkeypatch.setattr(tallies, "_KEY_LIMIT", 0)  # Every step is then kept.
     expected = learning.estimate(tallies.tally(coded, rules, order, mark_starts=order > 1), rules, order, smoothing)
     assert (found.states, found.steps, found.notes) == (expected.states, expected.steps, expected.notes)
-    for field in ("transitions", "counts", "initial", "log_likelihood"):
+    for field in ("transitions", "counts"):
+        assert_allclose(as_dense(getattr(found, field)), as_dense(getattr(expected, field)), rtol=1e-13)
+    for field in ("initial", "log_likelihood"):
         assert_allclose(getattr(found, field), getattr(expected, field), rtol=1e-13)
     assert test == ss.MarkovChain.test_order(ss.Sequences(paths), order)
 

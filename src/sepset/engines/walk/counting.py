@@ -1,8 +1,10 @@
 """The passes over a long sequence of symbols that number them and count them. Each reads integers of any width."""
 
+import math
+
 import numpy as np
 
-from sepset.core.arrays import Array, Bools, Ints
+from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.interpreting import interpretable
 from sepset.core.threads import parallel_map
@@ -10,6 +12,7 @@ from sepset.core.threads import parallel_map
 _STEPS_PER_TASK = 1 << 20  # that a thread takes at a time
 _MOST_CELLS_PER_TASK = 1 << 17  # of a table that each task has a copy of
 _MOST_COPIED_CELLS = 1024  # A table this small is kept four times, so that a count need not wait for the one before.
+_KEPT_LOGARITHMS = 64  # of the least counts, which are most of those in a large table
 _FIRST_SLOTS = 1 << 10
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # times 2^64, a multiplier that mixes bits well
 
@@ -38,19 +41,25 @@ def recoded(values: Array, least: int, codes: Array) -> Array:
     return result
 
 
-def count_pairs(codes: Array, base: int) -> Ints:
+def count_pairs(codes: Array, base: int) -> Array:
     """(base^2,): how often each code from -1 up is followed by each, at (first + 1) base + (second + 1)."""
     cells = base * base
     copies = 4 if cells <= _MOST_COPIED_CELLS < len(codes) else 1
 
-    def count(part: slice) -> Ints:
-        tables = np.zeros((copies, cells), np.int64)
+    def count(part: slice) -> Array:
+        tables = np.zeros((copies, cells), np.int32 if len(codes) < 2**31 else np.int64)
         _count_pairs(codes[part.start : part.stop + 1], base, tables)
         return np.asarray(tables.sum(axis=0) if copies > 1 else tables[0])
 
     if len(codes) <= _STEPS_PER_TASK or cells > _MOST_CELLS_PER_TASK:
         return count(slice(0, len(codes)))
     return np.asarray(np.sum(parallel_map(count, _tasks(codes)), axis=0))
+
+
+def shares_of_rows(counts: Ints, smoothing: float) -> tuple[Floats, float]:
+    """Each count plus the smoothing as a share of its row's total, and the sum of count x log share."""
+    shares = np.empty(counts.shape)
+    return shares, _shares_of_rows(counts, smoothing, np.empty(min(counts.size, _KEPT_LOGARITHMS)), shares)
 
 
 def window_keys(codes: Array, offsets: Ints, base: int, length: int) -> Ints:
@@ -115,7 +124,7 @@ def _look_up(values: Array, least: int, codes: Array, result: Array) -> None:
 
 @interpretable(steps=lambda codes, *_: 2 * len(codes))
 @kernel
-def _count_pairs(codes: Array, base: int, tables: Ints) -> None:
+def _count_pairs(codes: Array, base: int, tables: Array) -> None:
     """The steps take turns among the tables, whose number is a power of 2."""
     last_table = len(tables) - 1
     seconds = codes[1:]
@@ -134,6 +143,34 @@ def _window_keys(codes: Array, offsets: Ints, base: int, length: int, oldest_uni
                 key -= (np.int64(codes[np.uint64(t - length)]) + 1) * oldest_unit
             key = key * base + (np.int64(codes[np.uint64(t)]) + 1)
             keys[np.uint64(t)] = key
+
+
+@interpretable(steps=lambda counts, *_: 3 * counts.size)
+@kernel
+def _shares_of_rows(counts: Ints, smoothing: float, logarithms: Floats, shares: Floats) -> float:
+    """`logarithms` is scratch space."""
+    logarithms[0] = 0.0  # It is multiplied by its count.
+    for count in range(1, len(logarithms)):
+        logarithms[count] = math.log(count + smoothing)
+    size = len(counts)
+    log_likelihood = 0.0
+    for i in range(size):
+        departures = 0
+        for j in range(size):
+            departures += counts[i, j]
+        total = departures + size * smoothing
+        for j in range(size):
+            shares[i, j] = (counts[i, j] + smoothing) / total
+        log_total = math.log(total)
+        of_row = 0.0
+        for j in range(size):
+            count = counts[i, j]
+            if count < len(logarithms):
+                of_row += count * (logarithms[np.uint64(count)] - log_total)
+            else:
+                of_row += count * math.log(shares[i, j])
+        log_likelihood += of_row
+    return log_likelihood
 
 
 @kernel

@@ -27,6 +27,7 @@ _STEPS_PER_CELL = 4  # at least, so that the table pays for its making
 _CELLS_IN_CACHE = 130_000  # A table is larger only if the matrix is.
 _STEPS_PER_BLOCK = 16_384  # whose random numbers are drawn at a time, so that they stay in cache
 _STEPS_PER_PIECE = 10 * _STEPS_PER_BLOCK  # that a thread takes at a time
+_STICKY_SHARE = 0.88  # of steps that stay. The processor then gains by guessing that each does, and running ahead.
 _STEPS_TO_MEET = 512  # after which two paths are compared
 
 
@@ -38,6 +39,7 @@ class _Walk(NamedTuple):
     cumulative: Floats
     bits: int  # the base 2 logarithm of the guide's cells for each state; 0 if there is no guide
     guide: Array
+    is_sticky: bool  # whether most steps stay in their state
     first_states: Ints  # of each path
     offsets: Ints  # (paths + 1,): where each starts in `paths`
     paths: Ints
@@ -63,10 +65,10 @@ class PathSampler:
 
         bits = self._guide_bits(steps)
         guide = np.empty((len(self._starts) - 1) << bits if bits else 0, np.int32)
-        if bits:
-            _fill_guide(self._starts, self._targets, self._cumulative, bits, guide)
+        rows = (self._starts, self._targets, self._cumulative)
+        is_sticky = bits > 0 and _fill_guide(*rows, bits, guide) > _STICKY_SHARE * len(guide)
         paths = np.empty(steps, np.int64)
-        walk = _Walk(self._starts, self._targets, self._cumulative, bits, guide, first_states, offsets, paths)
+        walk = _Walk(*rows, bits, guide, is_sticky, first_states, offsets, paths)
         if steps >= 2 * _STEPS_PER_PIECE and thread_count() > 1 and isinstance(rng.bit_generator, np.random.PCG64):
             _draw_in_pieces(walk, rng.bit_generator)
         else:
@@ -138,8 +140,12 @@ def _accumulate_rows(starts: Ints, weights: Floats) -> None:
 
 @interpretable(steps=lambda *arguments: 2 * len(arguments[-1]))
 @kernel
-def _fill_guide(starts: Ints, targets: Ints, cumulative: Floats, bits: int, guide: Array) -> None:
-    """For each cell, where its one next state's cells start; or else -1 less its first entry's place in the row."""
+def _fill_guide(starts: Ints, targets: Ints, cumulative: Floats, bits: int, guide: Array) -> int:
+    """For each cell, where its one next state's cells start; or else -1 less its first entry's place in the row.
+
+    Returns the number of cells that stay in their state.
+    """
+    n_staying = 0
     cell_width = 1 / (1 << bits)
     for state in range(len(starts) - 1):
         entry = starts[state]
@@ -148,13 +154,15 @@ def _fill_guide(starts: Ints, targets: Ints, cumulative: Floats, bits: int, guid
                 entry += 1
             is_settled = cumulative[entry] >= (cell + 1) * cell_width
             guide[(state << bits) + cell] = targets[entry] << bits if is_settled else starts[state] - entry - 1
+            n_staying += int(is_settled and targets[entry] == state)
+    return n_staying
 
 
 @interpretable(steps=lambda walk, first, state, uniforms: 4 * len(uniforms))
 @kernel
 def _continue_paths(walk: _Walk, first: int, state: int, uniforms: Floats) -> int:
     """Fill in a step for each uniform number, from step `first` on, which follows `state`. Returns the last."""
-    starts, targets, cumulative, bits, guide, first_states, offsets, paths = walk
+    starts, targets, cumulative, bits, guide, is_sticky, first_states, offsets, paths = walk
     sequence = _search(offsets, 1, len(offsets), first, 0) - 1
     n_cells = float(1 << bits)
     row = state << bits  # where the state's cells start
@@ -167,14 +175,20 @@ def _continue_paths(walk: _Walk, first: int, state: int, uniforms: Floats) -> in
         stop = min(offsets[sequence + 1], first + len(uniforms))
         numbers = uniforms[t - first : stop - first]
         path = paths[t:stop]
-        for step in range(len(path)):
-            uniform = numbers[step]
+        step = 0
+        while step < len(path):
+            if is_sticky:
+                while step < len(path) - 1 and guide[np.uint64(row + int(numbers[np.uint64(step)] * n_cells))] == row:
+                    path[np.uint64(step)] = row >> bits
+                    step += 1
+            uniform = numbers[np.uint64(step)]
             next_row = int(guide[np.uint64(row + int(uniform * n_cells))]) if bits else -1
             if next_row < 0:
                 low = starts[row >> bits] - next_row - 1
                 next_row = targets[_search(cumulative, low, starts[(row >> bits) + 1], uniform, bits)] << bits
             row = next_row
-            path[step] = row >> bits
+            path[np.uint64(step)] = row >> bits
+            step += 1
         t = stop
         sequence += 1
     return row >> bits

@@ -23,7 +23,7 @@ from sepset.models.chain.coded import MISSING, CodedSequences, encode
 MANY_SEQUENCES = 20  # From this many on, each is taken as a case, and its start as telling.
 
 _LEAST_TABLE = 4096  # cells. A table is counted into if it has no more, or no more than a few for each step.
-_CELLS_PER_STEP = 4
+_CELLS_PER_STEP = 8
 _KEY_LIMIT = 2**63
 
 
@@ -137,7 +137,7 @@ def _count_windows(sequences: CodedSequences, base: int, length: int) -> tuple[I
     if length > 2 or not _fits_a_table(base**length, len(codes)):
         return _totals_by_key(counting.window_keys(codes, sequences.offsets, base, length), None, base**length)
     table = _pair_table(sequences, base)
-    (keys,) = table.nonzero()
+    (keys,) = (table > 0).nonzero()
     return keys, table[keys]
 
 
@@ -146,10 +146,20 @@ def count_transitions(sequences: CodedSequences) -> Ints | None:
     base = len(sequences.symbols) + 1
     if not _fits_a_table(base**2, len(sequences.codes)):
         return None
-    return _pair_table(sequences, base).reshape(base, base)[1:, 1:]
+    return _pair_table(sequences, base).reshape(base, base)[1:, 1:].astype(np.int64)
 
 
-def _pair_table(sequences: CodedSequences, base: int) -> Ints:
+def list_transitions(sequences: CodedSequences) -> CompressedRows:
+    """The same counts, for any number of symbols."""
+    n_symbols = len(sequences.symbols)
+    base = n_symbols + 1
+    keys, counts = _count_windows(sequences, base, 2)
+    sources, targets = np.divmod(keys, base)
+    seen = (sources > 0) & (targets > 0)
+    return CompressedRows.of_entries(sources[seen] - 1, targets[seen] - 1, counts[seen].astype(np.float64), n_symbols)
+
+
+def _pair_table(sequences: CodedSequences, base: int) -> Array:
     """`counting.count_pairs`, less the last step of each sequence with the first of the next."""
     codes = sequences.codes
     table = counting.count_pairs(codes, base)
@@ -167,7 +177,7 @@ def _totals_by_key(keys: Ints, weights: Ints | None, key_range: int) -> tuple[In
     """The keys that occur, in order, and the sum of each one's weights, which are positive and by default 1."""
     if _fits_a_table(key_range, len(keys)):
         table = np.bincount(keys, weights, key_range)
-        (distinct,) = table.nonzero()
+        (distinct,) = (table > 0).nonzero()
         return distinct, table[distinct]
     if weights is None:
         return np.unique(keys, return_counts=True)

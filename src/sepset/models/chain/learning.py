@@ -17,6 +17,7 @@ from sepset.core.checks import check_memory
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.engines.graphs.rows import CompressedRows
+from sepset.engines.walk.counting import shares_of_rows
 from sepset.engines.walk.matrices import Matrix
 from sepset.models.chain.coded import CodedSequences
 from sepset.models.chain.counting import (
@@ -25,6 +26,7 @@ from sepset.models.chain.counting import (
     ShardTally,
     count_pairs,
     count_transitions,
+    list_transitions,
     select_transitions,
     tally,
 )
@@ -54,35 +56,56 @@ def require_steps(lengths: Ints) -> None:
 
 
 def estimate_in_memory(data: CodedSequences, rules: CountingRules, order: int, smoothing: float) -> ChainEstimate:
-    """The chain that some sequences give."""
-    is_plain = order == 1 and data.is_complete and not rules.absorbing and rules.end is None
-    counts = count_transitions(data) if is_plain and len(data.symbols) <= DENSE_STATES else None
-    if counts is not None:
-        departures = counts.sum(axis=1)
-        if not np.count_nonzero(departures == counts.diagonal()):
-            return _plain_estimate(data, counts, departures, smoothing, are_cases=rules.are_cases)
-    return estimate(tally(data, rules, order, mark_starts=order > 1), rules, order, smoothing)
+    """The chain that some sequences give. The commonest case is worked straight from the table of transitions."""
+    plain = None
+    if order == 1 and data.is_complete and not rules.absorbing and rules.end is None:
+        plain = _plain_dense(data, smoothing) if len(data.symbols) <= DENSE_STATES else _plain_sparse(data, smoothing)
+    if plain is None:
+        return estimate(tally(data, rules, order, mark_starts=order > 1), rules, order, smoothing)
 
-
-def _plain_estimate(
-    data: CodedSequences, counts: Ints, departures: Ints, smoothing: float, *, are_cases: bool
-) -> ChainEstimate:
-    """`estimate` where every symbol is seen to be left, so that none absorbs and no row is empty."""
-    n_symbols = len(counts)
-    transitions = (counts + smoothing) / (departures + n_symbols * smoothing)[:, None]
+    n_symbols = len(data.symbols)
     openings = np.bincount(data.codes[data.first_steps], minlength=n_symbols)
-    visits = None if are_cases else counts.sum(axis=0) + openings
+    visits = None if rules.are_cases else plain.counts.sum(axis=0) + openings
     initial = _initial_distribution(openings, visits, smoothing, n_symbols)
     return ChainEstimate(
         states=list(data.symbols),
         histories=None,
-        transitions=transitions,
-        counts=counts,
+        transitions=plain.transitions,
+        counts=plain.counts,
         initial=initial,
-        log_likelihood=_log_likelihood(counts, transitions) + _log_likelihood(openings, initial),
+        log_likelihood=plain.log_likelihood + _log_likelihood(openings, initial),
         steps=len(data.codes),
         notes=[],
     )
+
+
+class _PlainEstimate(NamedTuple):
+    """The estimate where every symbol is seen to be left, so that none absorbs and no row is empty."""
+
+    transitions: Matrix
+    counts: Matrix
+    log_likelihood: float  # of the transitions
+
+
+def _plain_dense(data: CodedSequences, smoothing: float) -> _PlainEstimate | None:
+    counts = count_transitions(data)
+    if counts is None or np.count_nonzero(counts.sum(axis=1) == counts.diagonal()):
+        return None
+    transitions, log_likelihood = shares_of_rows(counts, smoothing)
+    return _PlainEstimate(transitions, counts, log_likelihood)
+
+
+def _plain_sparse(data: CodedSequences, smoothing: float) -> _PlainEstimate | None:
+    if smoothing:
+        return None
+    counts = list_transitions(data)
+    table = counts.to_scipy()
+    departures = table.sum(axis=1)
+    if np.count_nonzero(departures == table.diagonal()):
+        return None
+    shares = counts.weights / departures.repeat(counts.lengths)
+    log_likelihood = float((counts.weights * np.log(shares)).sum())
+    return _PlainEstimate(counts._replace(weights=shares).to_scipy(), table, log_likelihood)
 
 
 def estimate(total: ShardTally, rules: CountingRules, order: int, smoothing: float) -> ChainEstimate:

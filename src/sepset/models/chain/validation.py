@@ -85,8 +85,10 @@ def check_histories(given: Sequence[Sequence[Name]] | None, states: tuple[Name, 
 
 def check_counts(given: object, transitions: Matrix, states: Sequence[Name]) -> Matrix:
     """The counts of a fitted chain, as integers."""
-    numbers, _ = labelled_matrix(given, states, "counts")
-    matrix = checks.as_matrix(numbers, "counts")
+    matrix: Matrix = given
+    if type(given) is not np.ndarray or given.dtype != np.int64:
+        numbers, _ = labelled_matrix(given, states, "counts")
+        matrix = checks.as_matrix(numbers, "counts")
     if matrix.shape != transitions.shape or matrix.min() < 0 or matrix.max() > _LARGEST_COUNT:
         raise InputError("counts must have the shape of the transitions, and be from 0 to 2^53")
     counts = matrix.astype(np.int64)

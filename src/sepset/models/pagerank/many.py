@@ -1,5 +1,6 @@
 """`pageranks` and its result. The sweeps are in `engines/walk/pagerank_lanes.py`."""
 
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.jit.lanes import LANES
 from sepset.core.names import counted
+from sepset.core.threads import thread_count
 from sepset.engines.walk.pagerank_lanes import ERROR_BOUND, RESIDUAL, SWEEPS, rank_rows
 from sepset.models.pagerank.edge_lists import DEFAULT_ATTRIBUTE
 from sepset.models.pagerank.graph import DEFAULT_DAMPING, LinkGraph, WholeGraph, as_graph, check_damping
@@ -136,7 +138,7 @@ def pageranks(
     tol = checks.non_negative(tol, "tol")
     given_names, scores = jump_rows(personalizations, graph)
 
-    if damping < 1 and (len(scores) >= _LEAST_LANES or is_small(graph)):
+    if damping < 1 and _lanes_pay(graph, len(scores)):
         accuracy = rank_rows(graph.downstream, damping, tol, scores)
     else:
         accuracy = np.full((3, len(scores)), np.inf)
@@ -157,3 +159,11 @@ def pageranks(
         residuals=accuracy[RESIDUAL],
         iterations=frozen(accuracy[SWEEPS].astype(np.int64)),
     )
+
+
+def _lanes_pay(graph: LinkGraph, count: int) -> bool:
+    """Whether to rank side by side. Each thread then holds two numbers for each node and lane."""
+    if is_small(graph):
+        return True
+    threads = min(thread_count(), math.ceil(count / LANES))
+    return count >= _LEAST_LANES and 2 * 8 * LANES * len(graph.nodes) * threads <= checks.MAX_MEMORY

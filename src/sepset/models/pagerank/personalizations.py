@@ -133,7 +133,7 @@ def _distribution(item: Personalization | None, row: int, names: Sequence[Hashab
         raise InputError(f"in personalization {row if names is None else names[row]!r}: {error}") from None
 
 
-def _from_matrix(matrix: Any, graph: LinkGraph) -> Floats:
+def _from_matrix(matrix: "Array | sparray", graph: LinkGraph) -> Floats:
     size = len(graph.nodes)
     if matrix.ndim != 2 or matrix.shape[1] != size:
         raise InputError(
