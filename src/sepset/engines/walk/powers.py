@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sepset.core.arrays import Floats, offsets_of
-from sepset.core.checks import check_memory
+from sepset.core.checks import MAX_MEMORY, check_memory
 from sepset.core.errors import TooLarge
 from sepset.engines.walk.matrices import Matrix, as_dense
 from sepset.engines.walk.stepping import stepped
@@ -25,6 +25,7 @@ _MATRIX_PRODUCT_SPEEDUP = 30  # of a multiply-add in a product of matrices, over
 _SQUARINGS_PER_RESCALING = 4  # The rows' drift from a sum of 1 doubles with each.
 _MOST_UNSHARED_WORK = 2**18  # OpenBLAS keeps a product of up to so many multiply-adds on the calling thread.
 _MOST_UNSHARED_STATES = 160  # Past that, its threads are worth waking.
+_BYTES_PER_ENTRY = 24  # of a sparse product, while it is made
 _MOST_DOUBLINGS = 200  # 2^200 is about 1e60
 
 
@@ -95,9 +96,11 @@ def product(first: Matrix, second: Matrix) -> Matrix:
 
 
 def _sparse_product(first: "csr_array", second: "csr_array") -> "csr_array":
-    terms_before_entry = offsets_of(np.diff(second.indptr)[first.indices])
-    most_entries = np.minimum(np.diff(terms_before_entry[first.indptr]), second.shape[1]).sum()
-    check_memory(24 * most_entries, "this power of the matrix", advice="Ask for a distribution instead")
+    if _BYTES_PER_ENTRY * first.nnz * int(np.diff(second.indptr).max()) > MAX_MEMORY:
+        terms_before_entry = offsets_of(np.diff(second.indptr)[first.indices])
+        most_entries = np.minimum(np.diff(terms_before_entry[first.indptr]), second.shape[1]).sum()
+        advice = "Ask for a distribution instead"
+        check_memory(_BYTES_PER_ENTRY * most_entries, "this power of the matrix", advice=advice)
     return first @ second
 
 
@@ -105,9 +108,9 @@ def _rescaled(matrix: Matrix) -> Matrix:
     """A copy whose rows sum to 1."""
     if isinstance(matrix, np.ndarray):
         return matrix / np.add.reduce(matrix, axis=-1, keepdims=True)
-    copy = matrix.copy()
-    copy.data = copy.data / np.repeat(copy.sum(axis=1), np.diff(copy.indptr))
-    return copy
+    totals = np.repeat(matrix @ np.ones(matrix.shape[1]), np.diff(matrix.indptr))
+    shares = np.divide(matrix.data, totals, out=totals)
+    return type(matrix)((shares, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
 
 
 def first_power_that(

@@ -16,14 +16,16 @@ _MOST_COMPILED_STATES = 80  # of a dense matrix. Past that, BLAS makes up for th
 def step_blocks(matrix: Matrix, start: Floats, steps: int, kept: Floats | None = None) -> Iterator[Floats]:
     """x_1 .. x_steps as the rows of one block after another, for x_0 = `start` and x_{t+1} = x_t `matrix`.
 
-    With `kept`, each x but the first is multiplied by that before its step. The matrix may be a transpose.
+    With `kept`, each x but the first is multiplied by that before its step. The matrix may be a transpose. Each
+    block is written over the one before.
     """
     size = len(start)
-    per_block = _CELLS_PER_BLOCK // size + 1
+    per_block = _CELLS_PER_BLOCK // size + 2
     weights = np.ones(size) if kept is None else kept
     vector = np.array(start)
+    rows = np.empty((min(per_block, steps), size))
     for first in range(0, steps, per_block):
-        block = np.empty((min(per_block, steps - first), size))
+        block = rows[: steps - first]
         if not isinstance(matrix, np.ndarray):
             _step_sparse(matrix.indptr, matrix.indices, matrix.data, matrix.format == "csr", weights, vector, block)
         elif size <= _MOST_COMPILED_STATES:

@@ -12,7 +12,7 @@ from sepset.core.axes import Axis, Labelled
 from sepset.core.errors import InputError
 from sepset.core.frames import FrameLike, frame_kind
 from sepset.core.names import counted
-from sepset.core.objects import as_doubles, is_masked_array, is_sparse, pandas_index
+from sepset.core.objects import as_doubles, is_masked_array, is_sparse, pandas_index, sparse_doubles
 from sepset.models.pagerank.graph import LinkGraph
 from sepset.models.pagerank.nodes import Node, as_ends, as_node
 from sepset.models.pagerank.personalization import Personalization
@@ -142,7 +142,7 @@ def _from_matrix(matrix: "Array | sparray", graph: LinkGraph) -> Floats:
         )
     _check_size(matrix.shape[0], graph)
     if is_sparse(matrix):
-        return np.ascontiguousarray(matrix.astype(np.float64).toarray())
+        return np.ascontiguousarray(sparse_doubles(matrix).toarray())
     return as_doubles(matrix.filled(0) if is_masked_array(matrix) else matrix, "personalizations")
 
 
