@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Floats, Ints
+from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.jit import kernel
 from sepset.engines.approximate.pairwise import PairwiseField, edge_score, log_score
 from sepset.engines.graphs.maxflow import FlowNetwork
@@ -31,6 +31,7 @@ from sepset.engines.graphs.maxflow import FlowNetwork
 _ROUNDING = 1e-12  # as a share of a score
 _NO_EDGE = -1
 _MOST_KEPT_FLOWS = 1 << 26  # by alpha-expansion, over all the states: half a gigabyte
+_STATE = np.int16  # No variable has more states than it holds.
 
 
 class NotSubmodular(Exception):
@@ -51,7 +52,7 @@ class ExpansionResult(NamedTuple):
 
 def binary_cut(field: PairwiseField) -> Ints:
     """Return the best assignment of variables that have at most two possible states each. Raises `NotSubmodular`."""
-    off, on = np.empty((2, len(field.unary)), np.int64)
+    off, on = np.empty((2, len(field.unary)), _STATE)
     _find_possible_states(field, off, on)
     excess = np.empty(len(off))
     capacities = np.empty(len(field.tails))
@@ -59,7 +60,7 @@ def binary_cut(field: PairwiseField) -> Ints:
     if bad_edge != _NO_EDGE:
         raise NotSubmodular(bad_edge)
     is_on = FlowNetwork(len(off), field.tails, field.heads).minimum_cut(excess, capacities)
-    return np.where(is_on, on, off)
+    return (off + is_on * (on - off)).astype(np.int64)
 
 
 def alpha_expansion(field: PairwiseField, max_iter: int) -> ExpansionResult:
@@ -72,18 +73,22 @@ def alpha_expansion(field: PairwiseField, max_iter: int) -> ExpansionResult:
     floor = _floor_for_zeros(field)
     states = field.unary.argmax(axis=1)
     score = log_score(field, states, floor)
+    off = states.astype(_STATE)
+    on = np.empty_like(off)
     idle_moves = 0
     for move in range(max_iter * state_count):
         alpha = move % state_count
-        offered = np.where(field.unary[:, alpha] > -np.inf, alpha, states)
-        _fill_costs(field, states, offered, floor, excess, capacities)
+        on[:] = alpha
+        np.copyto(on, off, where=field.unary[:, alpha] == -np.inf)
+        _fill_costs(field, off, on, floor, excess, capacities)
         is_on = network.minimum_cut(excess, capacities, flows[alpha] if alpha < len(flows) else None)
         idle_moves += 1
         if is_on.any():
-            expanded = np.where(is_on, offered, states)
+            expanded = np.where(is_on, on, states)
             expanded_score = log_score(field, expanded, floor)
             if expanded_score > score + _ROUNDING * abs(score):
                 states = expanded
+                off = states.astype(_STATE)
                 score = expanded_score
                 idle_moves = 0
         if idle_moves == state_count:
@@ -101,7 +106,7 @@ def _floor_for_zeros(field: PairwiseField) -> float:
 
 
 @kernel
-def _find_possible_states(field: PairwiseField, first: Ints, last: Ints) -> None:
+def _find_possible_states(field: PairwiseField, first: Array, last: Array) -> None:
     """Write the first and the last state of each variable that its own table allows; 0 if it allows none."""
     for variable in range(len(first)):
         state = field.cardinalities[variable] - 1
@@ -115,7 +120,7 @@ def _find_possible_states(field: PairwiseField, first: Ints, last: Ints) -> None
 
 
 @kernel
-def _fill_costs(field: PairwiseField, off: Ints, on: Ints, floor: float, excess: Floats, capacities: Floats) -> int:
+def _fill_costs(field: PairwiseField, off: Array, on: Array, floor: float, excess: Floats, capacities: Floats) -> int:
     """Write the costs of the cut in which the sink's side is `on`. Return the first edge that is not submodular.
 
     That is _NO_EDGE if all are. Such an edge is given lower scores for differing, so that the cut is still no worse

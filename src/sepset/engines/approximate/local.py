@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints, offsets_of
-from sepset.core.jit import inline, subroutine
+from sepset.core.jit import inline
 from sepset.engines.factors.graph import FactorGraph, Scopes
 from sepset.engines.weights import log_sum
 
@@ -98,7 +98,7 @@ def is_first_link(local: LocalGraph, link: int) -> bool:
     return bool(link == local.scopes.first[local.factor_of_link[link]])
 
 
-@subroutine
+@inline
 def factor_message(local: LocalGraph, link: int, incoming: Floats, kind: int, digits: Ints, out: Floats) -> None:
     """Write a factor's message to the variable x at the end of `link`.
 
@@ -114,28 +114,39 @@ def factor_message(local: LocalGraph, link: int, incoming: Floats, kind: int, di
     factor = local.factor_of_link[link]
     first = scopes.first[factor]
     stop = scopes.first[factor + 1]
-    for state in range(scopes.cardinalities[scopes.variables[link]]):
+    cardinality = scopes.cardinalities[scopes.variables[link]]
+    if stop - first == 1:
+        for state in range(cardinality):
+            out[state] = local.logs[scopes.offsets[factor] + state * scopes.strides[link]]
+        return
+
+    # The last of the other variables is run through by the innermost loop. The rest, if any, turn as an odometer.
+    inner = stop - 2 if link == stop - 1 else stop - 1
+    inner_stride = scopes.strides[inner]
+    inner_message = incoming[local.first_value[inner] : local.first_value[inner + 1]]
+    for other in range(first, inner):
+        digits[other - first] = 0
+    for state in range(cardinality):
         largest = -math.inf
         total = 0.0  # For SUM_PRODUCT, this is in units of exp(largest).
-        for other in range(first, stop):
-            digits[other - first] = 0
         place = scopes.offsets[factor] + state * scopes.strides[link]
         while place >= 0:
-            term = 1.0 if kind == MEAN_FIELD else local.logs[place]
-            for other in range(first, stop):
+            outer = 1.0 if kind == MEAN_FIELD else 0.0
+            for other in range(first, inner):
                 if other != link:
                     message = incoming[local.first_value[other] + digits[other - first]]
-                    term = term * message if kind == MEAN_FIELD else term + message
-
-            if kind == MEAN_FIELD:
-                if term > 0:  # 0 log 0 is 0.
-                    total += term * local.logs[place]
-            elif term > largest:
-                total = total * math.exp(largest - term) + 1 if kind == SUM_PRODUCT and total != 0 else 1.0
-                largest = term
-            elif kind == SUM_PRODUCT and term > -math.inf:
-                total += math.exp(term - largest)
-            place = _next_entry(scopes, first, stop, link, digits, place)
+                    outer = outer * message if kind == MEAN_FIELD else outer + message
+            for inner_state in range(len(inner_message)):
+                entry = local.logs[place + inner_state * inner_stride]
+                if kind == MEAN_FIELD:
+                    probability = outer * inner_message[inner_state]
+                    if probability > 0:  # 0 log 0 is 0.
+                        total += probability * entry
+                elif kind == MAX_PRODUCT:
+                    largest = max(largest, entry + outer + inner_message[inner_state])
+                else:
+                    largest, total = add_in_logs(largest, total, entry + outer + inner_message[inner_state])
+            place = _next_entry(scopes, first, inner, link, digits, place)
 
         if kind == MEAN_FIELD:
             out[state] = total
@@ -146,10 +157,20 @@ def factor_message(local: LocalGraph, link: int, incoming: Floats, kind: int, di
 
 
 @inline
-def _next_entry(scopes: Scopes, first: int, stop: int, link: int, digits: Ints, place: int) -> int:
-    """Advance the states `digits` of a factor's variables as an odometer turns, leaving that of `link` alone.
+def add_in_logs(largest: float, total: float, term: float) -> tuple[float, float]:
+    """Add exp(term) to a sum that is held as exp(largest) times total. An empty sum is (-inf, 0)."""
+    if term > largest:
+        return term, total * math.exp(largest - term) + 1 if total != 0 else 1.0
+    if term > -math.inf:
+        return largest, total + math.exp(term - largest)
+    return largest, total
 
-    Return the index of the factor's entry at the new states, or -1 if they have all been visited.
+
+@inline
+def _next_entry(scopes: Scopes, first: int, stop: int, link: int, digits: Ints, place: int) -> int:
+    """Advance the states `digits` of the links from `first` up to `stop` as an odometer turns, but not `link`'s.
+
+    Return the index of the factor's entry at the new states, or -1 if all have been visited and the digits are 0 again.
     """
     for other in range(stop - 1, first - 1, -1):
         if other != link:
@@ -162,7 +183,7 @@ def _next_entry(scopes: Scopes, first: int, stop: int, link: int, digits: Ints, 
     return -1
 
 
-@subroutine
+@inline
 def first_entry_along(local: LocalGraph, link: int, states: Ints) -> int:
     """Return the index of the entry of a link's factor at `states`, but with the link's variable in state 0."""
     scopes = local.scopes
@@ -173,7 +194,7 @@ def first_entry_along(local: LocalGraph, link: int, states: Ints) -> int:
     return int(place)
 
 
-@subroutine
+@inline
 def log_conditional(local: LocalGraph, variable: int, states: Ints, out: Floats) -> None:
     """Write the unnormalised log probability of each state of a variable, given the `states` of all the others."""
     for state in range(len(out)):
@@ -194,7 +215,7 @@ class Beliefs(NamedTuple):
     change: float  # the most that a probability moved in the last iteration
 
 
-@subroutine
+@inline
 def update_belief(logs: Floats, belief: Floats) -> float:
     """Overwrite `belief` with the normalised exponentials of `logs`, and return the most that a probability moved."""
     log_total = log_sum(logs)

@@ -37,7 +37,7 @@ from sepset.core.jit.lanes import (
 )
 from sepset.core.threads import parallel_map
 from sepset.engines.approximate.batches import EMPTY, HEAD, TAIL, Batches, Slots, make_batches, make_slots
-from sepset.engines.approximate.local import Beliefs
+from sepset.engines.approximate.local import Beliefs, add_in_logs
 from sepset.engines.approximate.pairwise import PairwiseField, edge_score
 
 _LEAST_SAFE = 1e-280  # A term that underflowed is under 1e-307, which is lost in rounding beside this.
@@ -358,11 +358,7 @@ def _redo_in_logs(
             for other in range(len(new)):
                 tail_state, head_state = (other, state) if slots.ends[slot, lane] == HEAD else (state, other)
                 term = _padded_score(field, edge, tail_state, head_state) - shifts[lane] + heard_logs[other, lane]
-                if term > largest:
-                    total = total * math.exp(largest - term) + 1
-                    largest = term
-                elif term > -math.inf:
-                    total += math.exp(term - largest)
+                largest, total = add_in_logs(largest, total, term)
             new_logs[state, lane] = largest + math.log(total)
 
 

@@ -46,6 +46,9 @@ _BLOCK_BITS = 15  # A first block has 2 ** 15 nodes or more.
 _MERGE_BITS = 2  # 2 ** 2 blocks are merged into one.
 _MOST_HELD_BACK = 0.15  # the share of the edges. With more between them, the blocks' flows are of little use.
 _ROUNDING = 1e-12  # as a share of an excess
+_EDGES_PER_RUN = 256  # whose nodes and arcs stay in the nearest cache
+
+_BYTES = {np.float64: 8, np.uint32: 4, np.int32: 4, np.uint8: 1, np.bool_: 1}
 
 
 class _Residual(NamedTuple):
@@ -54,6 +57,7 @@ class _Residual(NamedTuple):
     first_arc: Array  # where the arcs out of each node start
     heads: Array  # for each arc, the node that it leads to
     reverses: Array  # for each arc
+    edge_arcs: Array  # for each edge, the arc from its tail to its head
     residuals: Floats  # what each arc can still carry
     excess: Floats  # what each node can still take from the source, or if negative give to the sink
     trees: Array  # for each node: _FREE, _SOURCE or _SINK
@@ -77,21 +81,24 @@ class FlowNetwork:
 
     def __init__(self, node_count: int, tails: Array, heads: Array) -> None:
         arc_count = 2 * len(tails)
-        self._network = _Residual(
-            first_arc=np.zeros(node_count + 2, np.uint32),
-            heads=np.empty(arc_count, np.uint32),
-            reverses=np.empty(arc_count, np.uint32),
-            residuals=np.empty(arc_count),
-            excess=np.empty(node_count),
-            trees=np.empty(node_count, np.uint8),
-            parent_arcs=np.empty(node_count, np.uint32),
-            parents=np.empty(node_count, np.uint32),
-            depths=np.empty(node_count, np.int32),
-            stamps=np.empty(node_count, np.int32),
-            is_active=np.empty(node_count, np.bool_),
+        arrays = _in_one_allocation(
+            residuals=(arc_count, np.float64),
+            excess=(node_count, np.float64),
+            first_arc=(node_count + 2, np.uint32),
+            heads=(arc_count, np.uint32),
+            reverses=(arc_count, np.uint32),
+            edge_arcs=(len(tails), np.uint32),
+            parent_arcs=(node_count, np.uint32),
+            parents=(node_count, np.uint32),
+            depths=(node_count, np.int32),
+            stamps=(node_count, np.int32),
+            trees=(node_count, np.uint8),
+            is_active=(node_count, np.bool_),
         )
-        self._arcs = np.empty(len(tails), np.uint32)  # from each edge's tail to its head
-        _lay_out_arcs(self._network, tails, heads, self._arcs)
+        self._network = _Residual(**arrays)
+        self._tails = tails
+        self._heads = heads
+        _lay_out_arcs(self._network, tails, heads)
         self._block_size, self._merges = _plan_blocks(node_count, tails, heads)
 
     def minimum_cut(self, excess: Floats, capacities: Floats, flows: Floats | None = None) -> Bools:
@@ -102,7 +109,8 @@ class FlowNetwork:
         Those of a like problem leave little to do.
         """
         network = self._network
-        _start_flow(network, self._arcs, excess, capacities, np.zeros(0) if flows is None else flows)
+        guesses = np.zeros(0) if flows is None else flows
+        _start_flow(network, self._tails, self._heads, excess, capacities, guesses)
         held_back = [self._hold_back(edges) for _, edges in self._merges]
         time = self._solve_blocks(self._block_size, time=0)
         for (block_size, _), (arcs, residuals) in zip(self._merges, held_back, strict=True):
@@ -110,13 +118,13 @@ class FlowNetwork:
             network.is_active[network.heads[arcs]] = True
             time = self._solve_blocks(block_size, time)
         if flows is not None:
-            _read_flows(network, self._arcs, capacities, flows)
+            _read_flows(network, capacities, flows)
         return np.asarray(network.trees == _SINK)
 
     def _hold_back(self, edges: Array) -> tuple[Array, Floats]:
         """Close both arcs of some edges. Return those arcs, and what they could carry."""
         network = self._network
-        arcs = self._arcs[edges]
+        arcs = network.edge_arcs[edges]
         arcs = np.concatenate([arcs, network.reverses[arcs]])
         residuals = network.residuals[arcs]
         network.residuals[arcs] = 0.0
@@ -134,8 +142,24 @@ class FlowNetwork:
         return max(parallel_map(solve, range(0, node_count, size)))
 
 
+def _in_one_allocation(**sizes: tuple[int, type[np.generic]]) -> dict[str, Array]:
+    """Return an empty array of each length and type. Wider types must come first, so that all are aligned.
+
+    One large allocation gets huge pages. The page faults of several small ones cost more than an easy cut does.
+    """
+    memory = np.empty(sum(length * _BYTES[dtype] for length, dtype in sizes.values()), np.uint8)
+    arrays: dict[str, Array] = {}
+    start = 0
+    for name, (length, dtype) in sizes.items():
+        arrays[name] = np.ndarray(length, dtype, memory, start)
+        start += length * _BYTES[dtype]
+    return arrays
+
+
 def _plan_blocks(node_count: int, tails: Array, heads: Array) -> tuple[int, list[tuple[int, Array]]]:
     """Return the size of the first blocks; and that after each merge, with the edges held back until then."""
+    if node_count <= 1 << _BLOCK_BITS:
+        return node_count, []
     # Two nodes are in one block of 2 ** bits if their numbers differ in no higher bit.
     differences = tails ^ heads
     for bits in range(_BLOCK_BITS, (node_count - 1).bit_length()):
@@ -156,9 +180,11 @@ def _plan_blocks(node_count: int, tails: Array, heads: Array) -> tuple[int, list
 
 
 @kernel
-def _lay_out_arcs(network: _Residual, tails: Array, heads: Array, arcs: Array) -> None:
-    """Group the arcs by the node that they leave, with a counting sort. Write each edge's forward arc to `arcs`."""
+def _lay_out_arcs(network: _Residual, tails: Array, heads: Array) -> None:
+    """Group the arcs by the node that they leave, with a counting sort."""
     first_arc = network.first_arc
+    for node in range(len(first_arc)):
+        first_arc[node] = 0
     # The counts go two places up. Entry node + 1 then serves as the node's next free arc, and ends as the next start.
     for edge in range(len(tails)):
         first_arc[tails[edge] + 2] += 1
@@ -173,7 +199,7 @@ def _lay_out_arcs(network: _Residual, tails: Array, heads: Array, arcs: Array) -
         reverse = first_arc[head + 1]
         first_arc[tail + 1] = arc + 1
         first_arc[head + 1] = reverse + 1
-        arcs[edge] = arc
+        network.edge_arcs[edge] = arc
         network.heads[arc] = head
         network.reverses[arc] = reverse
         network.heads[reverse] = tail
@@ -181,45 +207,78 @@ def _lay_out_arcs(network: _Residual, tails: Array, heads: Array, arcs: Array) -
 
 
 @kernel
-def _start_flow(network: _Residual, arcs: Array, given: Floats, capacities: Floats, guesses: Floats) -> None:
-    """Send as much of the `guesses` as fits, if there are any. Then make each node with an excess an active root."""
+def _start_flow(network: _Residual, tails: Array, heads: Array, given: Floats, capacities: Floats, guesses: Floats) -> None:
+    """Send as much of the `guesses` as fits, if there are any. Then make each node with an excess a root."""
     excess = network.excess
     for node in range(len(excess)):
         excess[node] = given[node]
-    for edge in range(len(arcs)):
-        arc = arcs[edge]
-        reverse = network.reverses[arc]
-        tail = network.heads[reverse]
-        head = network.heads[arc]
-        capacity = capacities[edge]
-        if len(guesses):
-            flow = max(min(guesses[edge], capacity), -capacity)
-        else:  # A path of one edge is pushed at once. In a noisy image those carry most of the flow.
-            forward_flow = max(min(excess[tail], -excess[head], capacity), 0.0)
-            backward_flow = max(min(excess[head], -excess[tail], capacity), 0.0)
-            flow = forward_flow - backward_flow
-        excess[tail] -= flow
-        excess[head] += flow
-        network.residuals[arc] = capacity - flow
-        network.residuals[reverse] = capacity + flow
-
-    for node in range(len(excess)):
+    if len(guesses):
+        for edge in range(len(tails)):
+            flow = max(min(guesses[edge], capacities[edge]), -capacities[edge])
+            _send(network, edge, tails[edge], heads[edge], capacities[edge], flow)
         # Guesses that use up an excess do so only to within rounding, and each crumb would take a path of its own.
-        if len(guesses):
+        for node in range(len(excess)):
             excess[node] = 0.0 if abs(excess[node]) < _ROUNDING * abs(given[node]) else excess[node]
-        network.trees[node] = _SOURCE * (excess[node] > 0) + _SINK * (excess[node] < 0)
-        network.is_active[node] = excess[node] != 0
+    else:
+        _push_short_paths(network, tails, heads, capacities)
+    _plant_trees(network, tails, heads)
+
+
+@inline
+def _push_short_paths(network: _Residual, tails: Array, heads: Array, capacities: Floats) -> None:
+    """Push each path of one edge. In a noisy image those carry most of the flow.
+
+    An edge often shares a node with the next, which would wait for its result. So a run's even edges go before its odd.
+    """
+    excess = network.excess
+    for start in range(0, len(tails), _EDGES_PER_RUN):
+        for parity in range(2):
+            for edge in range(start + parity, min(start + _EDGES_PER_RUN, len(tails)), 2):
+                tail = tails[edge]
+                head = heads[edge]
+                forward_flow = max(min(excess[tail], -excess[head], capacities[edge]), 0.0)
+                backward_flow = max(min(excess[head], -excess[tail], capacities[edge]), 0.0)
+                _send(network, edge, tail, head, capacities[edge], forward_flow - backward_flow)
+
+
+@inline
+def _send(network: _Residual, edge: int, tail: int, head: int, capacity: float, flow: float) -> None:
+    """Give an edge its first flow, from its tail to its head."""
+    network.excess[tail] -= flow
+    network.excess[head] += flow
+    arc = network.edge_arcs[edge]
+    network.residuals[arc] = capacity - flow
+    network.residuals[network.reverses[arc]] = capacity + flow
+
+
+@inline
+def _plant_trees(network: _Residual, tails: Array, heads: Array) -> None:
+    """Make each node with an excess a child of the source or the sink. Only those at the edge of a tree are active."""
+    excess = network.excess
+    trees = network.trees
+    for node in range(len(excess)):
+        trees[node] = _SOURCE * (excess[node] > 0) + _SINK * (excess[node] < 0)
+        network.is_active[node] = False
         network.parent_arcs[node] = _TERMINAL
         network.depths[node] = 1
         network.stamps[node] = 0
+    for edge in range(len(tails)):
+        tail = tails[edge]
+        head = heads[edge]
+        is_at_edge = trees[tail] != trees[head]
+        network.is_active[tail] |= is_at_edge
+        network.is_active[head] |= is_at_edge
+    for node in range(len(excess)):
+        network.is_active[node] &= trees[node] != _FREE
 
 
 @kernel
-def _read_flows(network: _Residual, arcs: Array, capacities: Floats, flows: Floats) -> None:
+def _read_flows(network: _Residual, capacities: Floats, flows: Floats) -> None:
     """Write each edge's flow. It is read from the fuller arc, so that it is exact if that is full."""
-    for edge in range(len(arcs)):
-        forward = network.residuals[arcs[edge]]
-        backward = network.residuals[network.reverses[arcs[edge]]]
+    for edge in range(len(flows)):
+        arc = network.edge_arcs[edge]
+        forward = network.residuals[arc]
+        backward = network.residuals[network.reverses[arc]]
         flows[edge] = capacities[edge] - forward if forward < backward else backward - capacities[edge]
 
 
@@ -227,9 +286,11 @@ def _read_flows(network: _Residual, arcs: Array, capacities: Floats, flows: Floa
 def _maximise_flow(network: _Residual, queues: _Queues, start: int, stop: int, time: int) -> int:
     """Grow, augment and adopt, until no node from `start` up to `stop` is active. Return the time at the end."""
     ends = queues.ring_ends
+    active_count = 0
     for node in range(start, stop):
-        queues.active[ends[_ACTIVE_TAIL]] = node
-        ends[_ACTIVE_TAIL] += network.is_active[node]
+        queues.active[active_count] = node
+        active_count += network.is_active[node]
+    ends[_ACTIVE_TAIL] = active_count
 
     while ends[_ACTIVE_HEAD] != ends[_ACTIVE_TAIL]:
         node = queues.active[ends[_ACTIVE_HEAD]]

@@ -160,9 +160,15 @@ def _strengths(strength: ByEdge, lattice: Lattice, what: str) -> Floats:
         return numbers
     fitted = []
     for direction, part in zip(lattice.edge_shapes, strength, strict=True):
-        name = f"{what} ({direction})"
-        fitted.append(lattice.fitted(checks.as_numbers(without_labels(part, name), name), direction, (), what))
+        fitted.append(lattice.fitted(_finite_doubles(part, f"{what} ({direction})"), direction, (), what))
     return lattice.joined(*fitted)
+
+
+def _finite_doubles(given: object, what: str) -> Floats:
+    """Check some numbers that are about to be copied, and so need no copy here."""
+    if type(given) is np.ndarray and given.dtype == np.float64 and np.isfinite(given).all():
+        return given
+    return checks.as_numbers(without_labels(given, what), what)
 
 
 def ising_tables(field: ArrayLike) -> tuple[Floats, Floats]:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import TypeAlias
 
 from sepset.core import checks, names
@@ -50,8 +51,7 @@ def check_options(methods: MethodTable, method: str, options: Mapping[str, objec
     if isinstance(method, str) and method not in methods and method in _PURPOSES:
         raise InputError(f"method {method!r} gives {_PURPOSES[method]}; here there are {names.listed(list(methods))}")
     names.choose(method, ["exact", *methods], "method")
-    parameters = inspect.signature(methods[method]).parameters.values()
-    accepted = [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+    accepted = _option_names(methods[method])
 
     checked = dict(options)
     for name, value in options.items():
@@ -62,3 +62,9 @@ def check_options(methods: MethodTable, method: str, options: Mapping[str, objec
         elif name != "seed":  # A seed is checked when its generator is made.
             checked[name] = checks.whole_number(value, name, 1)
     return checked
+
+
+@cache
+def _option_names(method: Callable[..., Approximation]) -> tuple[str, ...]:
+    parameters = inspect.signature(method).parameters.values()
+    return tuple(parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY)
