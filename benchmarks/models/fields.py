@@ -14,9 +14,9 @@ from benchmarks.models import Call, Size, Sweep
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.threads import on_one_thread
 
-_SIDES = {"tiny": (4, 9), "middling": (40, 80), "large": (300, 500)}  # of an image, from and up to
-_NARROW_SHAPES = {"tiny": (2, 3), "middling": (6, 14), "large": (11, 60)}  # of a grid for the junction tree, about
-_ROWS = {"tiny": 10, "middling": 200, "large": 1000}
+_SIDES = {"tiny": (4, 9), "middling": (40, 80), "large": (250, 400)}  # of an image, from and up to
+_NARROW_SHAPES = {"tiny": (2, 3), "middling": (6, 14), "large": (9, 40)}  # of a grid for the junction tree, about
+_ROWS = {"tiny": 10, "middling": 200, "large": 500}
 _SWEEPS = 10  # of belief propagation or mean field
 _EXPANSION_TOLERANCE = 0.01  # as a share of the score. Two local maxima may differ by about so much.
 

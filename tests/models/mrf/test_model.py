@@ -95,3 +95,22 @@ def test_competition_instances(public, sepset, name):
         == approx(MAXIMA[name] * np.log(10), abs=2e-4)
         == field.factor_graph.log_scores(states[None])[0]
     )
+
+
+def test_complete_rows_and_rows_with_blanks_are_scored_together():
+    field = ss.MRF.pairwise([[0, 1, 2], [1, 0, -np.inf], [0, 0, 1]], [(0, 1), (1, 2), (2, 0)], strength=[1, -1, 2])
+    joint = field.joint([0, 1, 2]).probabilities
+    rows = {0: [0, 2, 1, None], 1: [1, None, 2, 0], 2: [2, 0, 0, 1]}
+    expected = [joint[0, 1, 2], joint[2, :, 0].sum(), 0, joint[:, 0, 1].sum()]
+    assert np.exp(field.log_likelihoods(rows)) == pytest.approx(expected)
+    weights = np.array([joint[0, :, 2], joint[2, :, 0], joint[1, :, 0], joint[:, :, 1].sum(axis=0)])
+    assert field.predict_proba(rows, 1) == pytest.approx(weights / weights.sum(axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize("values", [[1, np.nan], [np.nan, 1], [1, np.inf], [1, -1], [0, 0], [[1, 2]], []])
+def test_a_small_array_is_checked_as_a_list_is(values):
+    with pytest.raises(ss.InputError) as from_list:
+        ss.Factor("a", values)
+    with pytest.raises(ss.InputError) as from_array:
+        ss.Factor("a", np.array(values, float))
+    assert str(from_array.value) == str(from_list.value)

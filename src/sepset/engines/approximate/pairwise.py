@@ -31,7 +31,7 @@ class PairwiseField(NamedTuple):
 
     def read_only(self) -> "PairwiseField":
         """Return it with read-only views of its arrays. Numba compiles a kernel anew for each mix of the two kinds."""
-        return PairwiseField._make(frozen(array.view()) for array in self)
+        return PairwiseField._make([frozen(array.view()) if array.flags.writeable else array for array in self])
 
 
 def as_pairwise(graph: FactorGraph) -> PairwiseField:

@@ -207,7 +207,9 @@ def _lay_out_arcs(network: _Residual, tails: Array, heads: Array) -> None:
 
 
 @kernel
-def _start_flow(network: _Residual, tails: Array, heads: Array, given: Floats, capacities: Floats, guesses: Floats) -> None:
+def _start_flow(
+    network: _Residual, tails: Array, heads: Array, given: Floats, capacities: Floats, guesses: Floats
+) -> None:
     """Send as much of the `guesses` as fits, if there are any. Then make each node with an excess a root."""
     excess = network.excess
     for node in range(len(excess)):

@@ -14,6 +14,7 @@ tables otherwise; see `uai_dialects.py`.
 import logging
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from sepset.models.factored.model import FactorModel
 from sepset.models.factored.results import Assignment, Marginals
 from sepset.models.factored.variables import MAX_STATES
 from sepset.models.mrf.factor import Factor
-from sepset.models.mrf.model import MRF
+from sepset.models.mrf.model import MRF, Pairwise
 
 NAME = "UAI"
 VARIABLES = naming.numbered
@@ -147,27 +148,39 @@ def write(model: BayesNet | MRF) -> str:
     """A network or a field as a UAI file."""
     if isinstance(model, MRF):
         preamble = "MARKOV"
-        tables = [_plain_values(factor) for factor in model.factors]
+        tables = _field_values(model)
     else:
         preamble = "BAYES"
         tables = [cpt.table for cpt in model.cpts.values()]
 
     scopes = model.factor_graph.scopes
     lines = [preamble, str(len(scopes.cardinalities)), _spaced(scopes.cardinalities.tolist()), str(len(tables))]
-    for factor in range(len(tables)):
-        scope = scopes.of(factor).tolist()
-        lines.append(_spaced([len(scope), *scope]))
+    variables = list(map(str, scopes.variables.tolist()))
+    for start, stop in pairwise(scopes.first.tolist()):
+        lines.append(" ".join([str(stop - start), *variables[start:stop]]))
     for table in tables:
-        row_length = table.shape[-1] if table.ndim else 1
-        lines += ["", str(table.size), *map(spell_numbers, table.reshape(-1, row_length))]
+        rows = table.reshape(-1, table.shape[-1] if table.ndim else 1).tolist()
+        lines += ["", str(table.size)]
+        lines += [" ".join(map(repr, row)) for row in rows]
     return "\n".join(lines) + "\n"
 
 
+def _field_values(field: MRF) -> list[Floats]:
+    """The table of each factor. A field of pairs gives them with no `Factor` made, unless one must be refused."""
+    if isinstance(field, Pairwise):
+        parts = [field.weights.log_unary, field.weights.edge_tables(slice(None))]
+        if not any(map(_is_past_a_double, parts)):
+            return [table for logs in parts for table in np.exp(logs)]
+    return [_plain_values(factor) for factor in field.factors]
+
+
+def _is_past_a_double(logs: Floats) -> bool:
+    return bool((np.abs(logs[logs > -np.inf]) > _LARGEST_LOG).any())
+
+
 def _plain_values(factor: Factor) -> Floats:
-    if factor.in_logs:
-        finite_logs = factor.log_values[factor.log_values > -np.inf]
-        if (np.abs(finite_logs) > _LARGEST_LOG).any():
-            raise InputError(f"UAI holds plain values, and those of {factor} are past the range of a double; use .json")
+    if factor.in_logs and _is_past_a_double(factor.log_values):
+        raise InputError(f"UAI holds plain values, and those of {factor} are past the range of a double; use .json")
     return factor.values
 
 

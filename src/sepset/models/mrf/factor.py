@@ -1,8 +1,9 @@
 """One table of a random field, which is also called a potential."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import overload
+from typing import TypeGuard, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,7 @@ from sepset.core.objects import as_doubles
 from sepset.models.factored.model import FactorModel
 
 LARGEST_LOG = 1e100  # so that no sum of logs overflows
+_SMALL_CELLS = 64  # Python's own arithmetic checks so few sooner than NumPy can start to.
 
 
 def check_logs(logs: Floats, given: Floats, what: str) -> Floats:
@@ -31,6 +33,25 @@ def check_logs(logs: Floats, given: Floats, what: str) -> Floats:
                 f"{what} holds {given[tuple(place)]:g} at {place}; a weight must be finite and not negative"
             )
     return frozen(logs)
+
+
+def _is_small_and_positive(values: object, axis_count: int) -> TypeGuard[Floats]:
+    """Return whether values are a small array of doubles that are all finite and above 0, and need no other check."""
+    if type(values) is not np.ndarray or values.dtype != np.float64 or values.ndim != axis_count:
+        return False
+    if not 0 < values.size <= _SMALL_CELLS:
+        return False
+    cells = values.ravel().tolist()
+    return bool(min(cells) > 0 and sum(cells) < math.inf)  # A NaN makes the sum fail.
+
+
+def joined_logs(factors: Sequence["Factor"]) -> Floats:
+    """Return the logs of all the factors' entries, end to end."""
+    tables = [factor.given_table for factor in factors]
+    logs = np.concatenate([np.zeros(0), *tables], axis=None)  # The empty array is for a field with no factors.
+    is_value = np.repeat(np.array([not factor.in_logs for factor in factors], bool), [table.size for table in tables])
+    logs[is_value] = log_of(logs[is_value])
+    return logs
 
 
 class Factor(Immutable):
@@ -58,28 +79,34 @@ class Factor(Immutable):
         forms = [form for form in (values, log_values, energies) if form is not None]
         if len(forms) != 1:
             raise InputError(f"{self} takes one of values, log_values and energies")
-        # A combination that labelled input leaves out has no weight. Its log or its energy must be spelt out.
-        given = labelled(forms[0], str(self), absent=None if values is None else 0.0)
-        if given is None:
-            table = as_doubles(forms[0], str(self))
+        self.in_logs = values is None
+        if values is not None and _is_small_and_positive(values, len(scope)):
+            self.values = frozen(values.copy())
         else:
-            cells, self.axes = given.over(self.variables)
-            table = as_doubles(cells, str(self))
+            self._read_table(forms[0], is_energies=energies is not None)
 
-        if values is not None:
+    def _read_table(self, given: ArrayLike, *, is_energies: bool) -> None:
+        """Check a table in any form, and keep its logs."""
+        what = str(self)
+        # A combination that labelled input leaves out has no weight. Its log or its energy must be spelt out.
+        with_labels = labelled(given, what, absent=None if self.in_logs else 0.0)
+        if with_labels is not None:
+            given, self.axes = with_labels.over(self.variables)
+        table = as_doubles(given, what)
+
+        if not self.in_logs:
             self.values = frozen(table)
-            with np.errstate(invalid="ignore"):  # A negative value is refused just below.
-                logs = log_of(table)
-        elif energies is not None:
+            with np.errstate(divide="ignore", invalid="ignore"):  # A negative value is refused just below.
+                logs = np.log(table)
+        elif is_energies:
             logs = 0 - table  # Negating would turn an energy of 0 into -0.
         else:
             logs = table
-        self.log_values = check_logs(np.asarray(logs), table, str(self))
-        self.in_logs = values is None
-        if table.ndim != len(scope):
-            raise InputError(f"{self} has shape {table.shape}; it needs an axis for each variable")
-        if not (self.log_values > -np.inf).any():
-            raise InputError(f"{self} is all zeros, so no assignment has any weight")
+        self.log_values = check_logs(np.asarray(logs), table, what)
+        if table.ndim != len(self.variables):
+            raise InputError(f"{what} has shape {table.shape}; it needs an axis for each variable")
+        if self.log_values.max(initial=-np.inf) == -np.inf:
+            raise InputError(f"{what} is all zeros, so no assignment has any weight")
 
     def __str__(self) -> str:
         return f"the factor over {names.listed(self.variables) or 'no variable'}"
@@ -91,12 +118,22 @@ class Factor(Immutable):
         """Return this factor with its labelled axes in the order of `states`, which has those of each variable."""
         if self.axes is None:
             return self
-        table = Labelled(self.log_values if self.in_logs else self.values, self.axes)
+        table = Labelled(self.given_table, self.axes)
         for axis, variable in enumerate(self.variables):
             table = table.arranged(axis, states[axis], f"in {self}, the labels for {variable!r}")
         if self.in_logs:
             return Factor(self.variables, log_values=table.cells)
         return Factor(self.variables, table.cells)
+
+    @property
+    def given_table(self) -> Floats:
+        """`log_values` if `in_logs`, and otherwise `values`."""
+        return self.log_values if self.in_logs else self.values
+
+    @cached_property
+    def log_values(self) -> Floats:
+        """The logs of the weights."""
+        return frozen(np.asarray(log_of(self.values)))
 
     @cached_property
     def values(self) -> Floats:

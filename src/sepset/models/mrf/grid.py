@@ -38,7 +38,9 @@ class Lattice(NamedTuple):
     def edges(self) -> tuple[Array, Array]:
         """Return the two ends of each edge, as uint32."""
         pixels = np.arange(self.height * self.width, dtype=np.uint32).reshape(self)
-        return self.joined(pixels[:-1], pixels[:, :-1]), self.joined(pixels[1:], pixels[:, 1:])
+        tails = np.concatenate([pixels[:, :-1], pixels[:-1]], axis=None)
+        heads = np.concatenate([pixels[:, 1:], pixels[1:]], axis=None)
+        return frozen(tails), frozen(heads)
 
     def joined(self, down: Array, right: Array) -> Array:
         """Return the entries for the two directions in one read-only array, whose first axis is the edge."""
@@ -97,11 +99,12 @@ def check_grid_weights(
 
     if log_pairwise is None and strength is None:
         raise InputError("give log_pairwise, or a strength for the Potts model, or both")
-    if _is_two_arrays_of_tables(log_pairwise):
+    if log_pairwise is None:
+        tables = potts_table(label_count)
+    elif _is_two_arrays_of_tables(log_pairwise):
         tables, order = _tables_by_edge(log_pairwise, lattice, label_count, order)
     else:
-        given = potts_table(label_count) if log_pairwise is None else log_pairwise
-        tables, order = read_tables(given, order, "log_pairwise")
+        tables, order = read_tables(log_pairwise, order, "log_pairwise")
         if tables.shape != (label_count, label_count):
             by_edge = lattice.expected("it", (label_count, label_count))
             raise InputError(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Floats, distinct_rows
 from sepset.core.checks import MAX_MEMORY
 from sepset.core.errors import InputError, TooLarge
 from sepset.core.frames import Frame, TableLike
@@ -56,7 +56,10 @@ def fit_factors(
     numbered_scopes = _covering_scopes(variables, scopes)
     table_sizes = [_checked_table_size(variables, scope) for scope in numbered_scopes]
 
-    rows, row_counts = np.unique(variables.encode(table).astype(np.int64), axis=0, return_counts=True)
+    codes = variables.encode(table)
+    representatives, groups = distinct_rows(codes)
+    rows = codes[representatives].astype(np.int64)
+    row_counts = np.bincount(groups)
     layout = make_scopes(variables.cardinalities, numbered_scopes)
     loss = Likelihood(layout, sum(table_sizes), rows, row_counts.astype(float), method, MAX_MEMORY)
 

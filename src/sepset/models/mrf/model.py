@@ -4,6 +4,7 @@
 for when there are too many variables and edges to have a Python object each.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,21 +20,25 @@ from sepset.core.frames import TableLike
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.engines.approximate.pairwise import PairwiseField
-from sepset.engines.factors.graph import FactorGraph, make_graph
+from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
 from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.conflicts import first_contradicting_factor
 from sepset.models.factored.evidence import ByVariable, Evidence
+from sepset.models.factored.junction import JunctionTrees
 from sepset.models.factored.options import DEFAULT_SEED, given_options
 from sepset.models.factored.results import Estimate
 from sepset.models.factored.variables import VariableNames, Variables, as_variables, check_states
 from sepset.models.mrf.alike import AlikeVariables
-from sepset.models.mrf.factor import Factor, LazyFactors
+from sepset.models.mrf.factor import Factor, LazyFactors, joined_logs
 from sepset.models.mrf.grid import SPINS, ByEdge, Lattice, check_grid_weights, ising_tables
 from sepset.models.mrf.pairs import PairWeights, check_pair_weights
 from sepset.models.mrf.undirected import UndirectedGraph, pairs_in
 
 if TYPE_CHECKING:
     from sepset.models.bayesnet.model import BayesNet
+
+_LINKS_PER_BATCH = 1 << 16  # rows times links, so that scoring them stays in cache
+_HOPELESS_CELLS = 1e12  # in one message of a junction tree
 
 
 class MRF(CaseQueries):
@@ -51,8 +56,8 @@ class MRF(CaseQueries):
         self.variables = as_variables(variables)
         self.factors, scopes = _checked_factors(self.variables, factors)
         self.report = report
-        log_tables = [factor.log_values for factor in self.factors]
-        self.factor_graph = make_graph(self.variables.cardinalities, scopes, log_tables)
+        layout = make_scopes(self.variables.cardinalities, scopes)
+        self.factor_graph = FactorGraph(layout, make_tables(layout, joined_logs(self.factors)))
 
     def __repr__(self) -> str:
         return f"<MRF: {counted(len(self.variables), 'variable')}, {counted(len(self.factors), 'factor')}>"
@@ -172,6 +177,19 @@ class MRF(CaseQueries):
         options = given_options(seed, damping=damping, max_iter=max_iter, tol=tol, table_cells=table_cells)
         return self.estimate_log_partition(known, method, max_memory, options)
 
+    def log_joints(
+        self, codes: Array, kept: Sequence[int], max_memory: float, junction: JunctionTrees | None = None
+    ) -> Floats:
+        """Do as `CaseQueries.log_joints` does. A row with no blank but one kept variable has nothing to sum over."""
+        is_complete = (codes < 0).sum(axis=1) == len(kept)
+        if len(kept) > 1 or junction is not None or not is_complete.any():
+            return super().log_joints(codes, kept, max_memory, junction)
+        logs = np.empty((len(codes), self.variables.cardinalities[list(kept)].prod()))
+        logs[is_complete] = _score_each_state(self.factor_graph, codes[is_complete], kept)
+        if not is_complete.all():
+            logs[~is_complete] = super().log_joints(codes[~is_complete], kept, max_memory)
+        return logs
+
     def resolve_evidence(self, evidence: object, likelihoods: object, do: object) -> Evidence:
         """Check a user's findings, and number their variables and states. A field takes no interventions."""
         if do is not None and names.one_or_many(do):
@@ -201,7 +219,8 @@ class MRF(CaseQueries):
     @property
     def edges(self) -> tuple[tuple[Name, ...], ...]:
         """The pairs of variables that share a factor."""
-        return tuple(map(self.names_at, self.edge_positions()))
+        variable_names = self.variables.names
+        return tuple([(variable_names[tail], variable_names[head]) for tail, head in self.edge_positions()])
 
     def cliques(self) -> Iterator[tuple[Name, ...]]:
         """Yield every set of variables that are all joined to one another, smallest first."""
@@ -226,6 +245,18 @@ class MRF(CaseQueries):
         return self.open_path(a, b, given) is None
 
 
+def _score_each_state(graph: FactorGraph, rows: Array, kept: Sequence[int]) -> Floats:
+    """Return the log weight of each complete row, with its one `kept` variable, if any, in each of its states."""
+    logs = np.empty((len(rows), graph.scopes.cardinalities[list(kept)].prod()))
+    batch_size = _LINKS_PER_BATCH // (len(graph.scopes.variables) + 1) + 1
+    for start in range(0, len(rows), batch_size):
+        batch = rows[start : start + batch_size].astype(np.int64)
+        for state in range(logs.shape[1]):
+            batch[:, list(kept)] = state
+            logs[start : start + batch_size, state] = graph.log_scores(batch)
+    return logs
+
+
 def _required(strength: ByEdge | None, what: str) -> ByEdge:
     if strength is None:
         raise InputError(f"{what} is None; give a number, or (down, right)")
@@ -235,19 +266,20 @@ def _required(strength: ByEdge | None, what: str) -> ByEdge:
 def _checked_factors(variables: Variables, factors: Iterable[Factor]) -> tuple[tuple[Factor, ...], list[list[int]]]:
     """Return the factors in the order of the states, and the numbers of their variables, which they must fit."""
     numbers = {name: number for number, name in enumerate(variables)}
+    cardinalities = variables.cardinalities.tolist()
     checked = []
     scopes = []
     for position, factor in enumerate(factors):
         if not isinstance(factor, Factor):
             raise InputError(f"factor {position} is a {type(factor).__name__}, not a Factor")
-        for name in factor.variables:
-            if name not in numbers:
-                raise InputError(f"in {factor}, {names.unknown(name, variables.names, 'variable')}")
-        scope = [numbers[name] for name in factor.variables]
-        states = [variables.states[variable] for variable in scope]
-        factor = factor.for_states(states)
-        shape = tuple(map(len, states))
-        if shape != factor.log_values.shape:
+        try:
+            scope = [numbers[name] for name in factor.variables]
+        except KeyError as error:
+            raise InputError(f"in {factor}, {names.unknown(error.args[0], variables.names, 'variable')}") from None
+        if factor.axes is not None:
+            factor = factor.for_states([variables.states[variable] for variable in scope])
+        shape = tuple([cardinalities[variable] for variable in scope])
+        if shape != factor.given_table.shape:
             raise InputError(f"{factor} has shape {factor.log_values.shape}, but those variables' states make {shape}")
         checked.append(factor)
         scopes.append(scope)
@@ -326,6 +358,11 @@ class Grid(Pairwise):
     def __repr__(self) -> str:
         height, width, label_count = self.log_unary.shape
         return f"<MRF: a grid of {height} x {width} with {label_count} labels>"
+
+    @property
+    def is_far_too_wide(self) -> bool:
+        """Whether no computer could hold a junction tree. The treewidth of a grid is at least its shorter side."""
+        return min(self._lattice) * math.log(self.log_unary.shape[2]) > math.log(_HOPELESS_CELLS)
 
     def _as_given(self, by_edge: Floats) -> tuple[Floats, Floats]:
         return self._lattice.split(by_edge)

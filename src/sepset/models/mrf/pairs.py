@@ -7,6 +7,7 @@ The edges may share one table, or one strength.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -83,9 +84,10 @@ class PairWeights(NamedTuple):
         )
 
 
+@lru_cache(maxsize=8)
 def potts_table(state_count: int) -> Floats:
     """Return the log table of the Potts model at a strength of 1: 0 for states that agree, and -1 for the others."""
-    return np.eye(state_count) - 1
+    return frozen(np.eye(state_count) - 1)
 
 
 def read_unary(

@@ -42,7 +42,7 @@ def plot_model(model: FactorModel, evidence: ByVariable | None) -> "Drawing | Pl
     if evidence is not None and not hasattr(evidence, "items"):
         raise InputError("to plot a network or a field, give evidence as a dict, or nothing")
     known = model.resolve_evidence(evidence, None, None)
-    if _is_image(model) and not known:
+    if _is_image(model) and (not known or model.is_far_too_wide):
         return _plot_image(model, known, None)
     try:
         return plot(model.marginals(evidence=evidence, max_memory=_MAX_MEMORY), None)

@@ -69,10 +69,13 @@ def facts(answer: Assignment | Joint | Marginals) -> dict[str, object]:
 
 def cost(model: FactorModel) -> tuple[list[str], dict[str, object]]:
     """Return what exact inference takes: as sentences for people, and as values for JSON."""
+    out_of_reach = ["Exact inference with nothing observed is out of reach; use an approximate method."]
+    if isinstance(model, Grid) and model.is_far_too_wide:
+        return out_of_reach, {}
     try:
         size = model.cost()
     except TooLarge:
-        return ["Exact inference with nothing observed is out of reach; use an approximate method."], {}
+        return out_of_reach, {}
     cliques = f"{counted(len(size.cliques), 'clique')} of width {size.width}"
     lines = [f"Exact inference: {cliques}, {size.cells:,.0f} cells, {in_bytes(size.memory)}."]
     if size.width > 1:

@@ -64,7 +64,7 @@ def _edge_weights(field: Pairwise) -> Iterator[Table | str]:
 def _factor_table(field: MRF, factor: Factor) -> Table:
     """List a factor's entries, as logs if it was given in logs."""
     header = [*factor.variables, "log value" if factor.in_logs else "value"]
-    entries = (factor.log_values if factor.in_logs else factor.values).reshape(-1)
+    entries = factor.given_table.reshape(-1)
     combinations = product(*(map(str, field.variables[name]) for name in factor.variables))
     rows: list[list[object]] = []
     for states, entry in islice(zip(combinations, entries, strict=True), _MAX_ROWS):
