@@ -360,7 +360,9 @@ def _tables_of_cases(net: ss.BayesNet, label: str, rows: int, rng: np.random.Gen
         return _engines(peer, read, findings, prepare, ["LazyPropagation"])
 
     for cases, kind in ((table, "30% blank"), (whole, "no blanks")):
-        posteriors = by_row(cases.drop(target), lambda e: e.posterior(target).toarray(), lambda e: e.addTarget(target))
+        posteriors = by_row(
+            cases.drop(str(target)), lambda e: e.posterior(target).toarray(), lambda e: e.addTarget(target)
+        )
         yield Call(f"predict_proba, {kind}, {label}", partial(net.predict_proba, cases, target), posteriors)
     logs = by_row(table, lambda engine: math.log(engine.evidenceProbability()))
     yield Call(f"log_likelihoods, {label}", partial(net.log_likelihoods, table), logs)
