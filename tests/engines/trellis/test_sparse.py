@@ -60,8 +60,8 @@ def test_the_other_questions_match_the_reference(kind, pattern):
     sparse = SparseInference(trellis, rows=7)
     reference = ReferenceInference(trellis.dense())
     assert_allclose(sparse.log_beta(), reference.log_beta(), rtol=1e-11, atol=1e-9)
-    parts = [part.log_probabilities.copy() for part in sparse.filter_in_parts()]
-    assert (np.concatenate(parts) == sparse.filter().log_probabilities).all()
+    parts = [part.probabilities.copy() for part in sparse.filter_in_parts()]
+    assert_allclose(np.concatenate(parts), np.exp(reference.filter().log_probabilities), atol=1e-300)
 
     best = sparse.n_best(70)
     wanted = reference.n_best(70)

@@ -31,6 +31,8 @@ class SequenceBatch:
 
     def totals(self, by_step: Floats) -> Floats:
         """The sum over each sequence of values that have the steps along their last axis."""
+        if len(self.lengths) == 1:
+            return np.asarray(np.add.reduce(by_step, axis=-1, keepdims=True))
         totals = np.zeros((*by_step.shape[:-1], len(self.lengths)))
         totals[..., self.lengths > 0] = np.add.reduceat(by_step, self.first_steps, axis=-1)
         return totals

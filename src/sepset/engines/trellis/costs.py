@@ -6,6 +6,7 @@
 from sepset.core.jit.lanes import LANES
 
 LANES_SET_UP = 100_000  # of a call: laying the sequences out, and the workspace
+SPARSE_SET_UP = 25_000  # of a call, beyond that of a short sequence with states across the lanes
 
 
 def serial_step_cost(states: int) -> float:
@@ -25,6 +26,6 @@ def cut_row_cost(states: int, unmerged_share: float) -> float:
     return lane_row_cost(states) * (1.7 + 0.3 * (states - 1) * unmerged_share)
 
 
-def sparse_step_cost(states: int, runs: float, gathered: float = 0) -> float:
-    """One step over the links, which fill so many slots of each kind."""
-    return 20 + 0.9 * states + LANES * (0.15 * runs + 0.8 * gathered)
+def sparse_step_cost(states: int, slots: int, gathered: int) -> float:
+    """One step over links that fill so many slots, of which some are gathered."""
+    return 20 + 14 * states / LANES + 2.6 * slots + 0.2 * LANES * gathered

@@ -20,6 +20,13 @@ class Filtered(NamedTuple):
     log_normalisers: Floats  # (steps,): log c_t, whose sum over a sequence is its log Z
 
 
+class FilteredPart(NamedTuple):
+    """The forward pass on some successive steps, in plain probabilities."""
+
+    probabilities: Floats  # (steps, K): P(y_t = k | the steps up to t)
+    log_normalisers: Floats  # (steps,)
+
+
 class Smoothed(NamedTuple):
     """The posterior at each step."""
 
@@ -78,7 +85,7 @@ class Inference(Protocol):
     def filter(self) -> Filtered:
         """The distribution of each step's state, given the steps up to it."""
 
-    def filter_in_parts(self) -> Iterator[Filtered]:
+    def filter_in_parts(self) -> Iterator[FilteredPart]:
         """`filter`, for some successive steps at a time. A part may be overwritten when the next is asked for."""
 
     def smooth(self) -> Smoothed:

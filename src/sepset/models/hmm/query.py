@@ -44,15 +44,29 @@ class Query:
     def filtered(self) -> Floats:
         """P(state at t | the steps up to t): (steps, K)."""
         self.require_memory(self.parameters.n_states, "filtered probabilities")
-        log_filtered, log_normalisers = self.infer().filter()
-        self.require_possible(log_normalisers)
-        return np.exp(log_filtered, out=log_filtered)
+        steps = self.observations.batch.steps
+        filtered = np.empty((0, self.parameters.n_states))
+        for first, part in self._filtered_in_parts():
+            if len(part) == steps and part.flags.owndata:
+                return part
+            if first == 0:
+                filtered = np.empty((steps, self.parameters.n_states))
+            filtered[first : first + len(part)] = part
+        return filtered
 
     def last_filtered(self) -> Floats:
         """P(state at the last step | the steps up to it): (K,)."""
-        for part in self.infer().filter_in_parts():
-            self.require_possible(part.log_normalisers)
-        return np.asarray(np.exp(part.log_probabilities[-1]))
+        for _, part in self._filtered_in_parts():
+            last: Floats = part[-1].copy()
+        return last
+
+    def _filtered_in_parts(self) -> Iterator[tuple[int, Floats]]:
+        """`filtered`, for some successive steps at a time, each with the number of its first step."""
+        first = 0
+        for filtered, log_normalisers in self.infer().filter_in_parts():
+            self.require_possible(log_normalisers)
+            yield first, filtered
+            first += len(filtered)
 
     def predicted(self) -> Floats:
         """P(state at t | the steps before t): (steps, K)."""
@@ -68,16 +82,11 @@ class Query:
         batch = self.observations.batch
         is_first = np.zeros(batch.steps + 1, bool)
         is_first[batch.offsets] = True
-        first = 0
-        latest = chain.initial  # the filtered distribution of the step before `first`
-        for log_filtered, log_normalisers in self.infer().filter_in_parts():
-            self.require_possible(log_normalisers)
-            stop = first + len(log_filtered)
-            filtered = np.empty((len(log_filtered) + 1, batch.states))
-            filtered[0] = latest
-            np.exp(log_filtered, out=filtered[1:])
-            latest = filtered[-1]
-            predicted = chain.moved_on(filtered[:-1], self.observations.transition_inputs[first:stop])
-            predicted[is_first[first:stop]] = chain.initial
+        latest = chain.initial  # the filtered distribution of the step before a part
+        for first, filtered in self._filtered_in_parts():
+            steps = slice(first, first + len(filtered))
+            previous = np.concatenate([latest[None], filtered])
+            latest = previous[-1]
+            predicted = chain.moved_on(previous[:-1], self.observations.transition_inputs[steps])
+            predicted[is_first[steps]] = chain.initial
             yield first, predicted
-            first = stop

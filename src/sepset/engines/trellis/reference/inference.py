@@ -11,6 +11,7 @@ from sepset.core.threads import parallel_map
 from sepset.engines.trellis.protocol import (
     Expectations,
     Filtered,
+    FilteredPart,
     LikeliestStates,
     ScoredPaths,
     Smoothed,
@@ -37,9 +38,10 @@ class ReferenceInference:
     def filter(self) -> Filtered:
         return self._filter()[0]
 
-    def filter_in_parts(self) -> Iterator[Filtered]:
+    def filter_in_parts(self) -> Iterator[FilteredPart]:
         check_memory(8 * self.batch.steps * self.batch.states, "a probability for each step and state", MAX_RESULT)
-        yield self.filter()
+        log_filtered, log_normalisers = self.filter()
+        yield FilteredPart(np.exp(log_filtered, out=log_filtered), log_normalisers)
 
     def smooth(self) -> Smoothed:
         return self._forward_backward(_NO_PAIRS)

@@ -15,5 +15,6 @@ grows with K sqrt(T), and with few states it stays in cache.
     sums.py     the forward and backward passes      n_best.py    the n best paths
     paths.py    Viterbi's path, and drawn paths      in_logs.py   single steps in logs, for streams and for beta
 
-`inference.py` puts these together.
+`inference.py` puts these together, on the arrays of `transitions.py` and `scratch.py`. `choosing.py` says when they are
+faster than a dense matrix.
 """

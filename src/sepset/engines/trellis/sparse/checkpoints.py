@@ -13,6 +13,7 @@ import numpy as np
 from sepset.core.arrays import Bools, Floats
 from sepset.core.jit.lanes import LANES
 from sepset.engines.trellis.batch import SequenceBatch
+from sepset.engines.trellis.sparse.scratch import Scratch
 
 _SEGMENT_CELLS = 1 << 16  # steps x states: enough work to hide the calls from Python, in arrays that stay in cache
 _MOST_TASKS = 16
@@ -39,11 +40,13 @@ Advance: TypeAlias = Callable[[Segment, Floats], None]
 
 
 def segment_rows(batch: SequenceBatch) -> int:
-    """The most steps in a segment. With many states it is about sqrt(T), which takes the least memory in all."""
-    longest = int(batch.lengths.max(initial=0))
-    rows = max(_SEGMENT_CELLS // batch.states, math.isqrt(longest // 2), 1)
+    """The most steps in a segment. With many states it is about sqrt(T) / 2, which takes the least memory in all."""
+    if batch.steps * batch.states <= _SEGMENT_CELLS:
+        return max(batch.steps, 1)
+    longest = int(batch.lengths.max())
+    rows = max(_SEGMENT_CELLS // batch.states, math.isqrt(longest // 4), 1)
     whole_lanes = -(-rows // LANES) * LANES  # Emissions score `LANES` steps at a time.
-    return max(min(whole_lanes, batch.steps), 1)
+    return min(whole_lanes, batch.steps)
 
 
 def plan_tasks(batch: SequenceBatch, rows: int) -> list[list[Run]]:
@@ -51,6 +54,9 @@ def plan_tasks(batch: SequenceBatch, rows: int) -> list[list[Run]]:
     offsets = batch.offsets
     is_first = np.zeros(batch.steps + 1, bool)
     is_first[offsets] = True
+    if 0 < batch.steps <= rows:
+        return [[[Segment(0, batch.steps, is_first)]]]
+
     tasks: dict[int, list[Run]] = {}
     first = 0
     while first < batch.steps:
@@ -66,14 +72,14 @@ def plan_tasks(batch: SequenceBatch, rows: int) -> list[list[Run]]:
     return list(tasks.values())
 
 
-def last_to_first(runs: list[Run], table: Floats, advance: Advance) -> Iterator[Segment]:
+def last_to_first(runs: list[Run], table: Floats, advance: Advance, scratch: Scratch) -> Iterator[Segment]:
     """Each run's segments from its last to its first, while `table` holds a recursion's row for each of their steps.
 
     `advance(segment, table)` must go on from the table's last row. It fills a row for each step; or, given a table of
     one row, keeps only the last. A first pass in that way leaves a checkpoint at the start of each segment.
     """
+    checkpoints = scratch.take(max(map(len, runs)), *table.shape[1:])
     for run in runs:
-        checkpoints = np.empty((len(run), *table.shape[1:]))
         for number, segment in enumerate(run[:-1]):
             checkpoints[number + 1] = checkpoints[number]
             advance(segment, checkpoints[number + 1 : number + 2])

@@ -3,18 +3,18 @@
 Every question is answered by a forward recursion on each segment, and then a *visit* to the rows that it left.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
 
-from sepset.core.arrays import Floats, Ints, aligned
+from sepset.core.arrays import Floats, Ints
 from sepset.core.checks import check_memory
 from sepset.core.threads import parallel_map
 from sepset.engines.trellis.protocol import (
     Expectations,
     Filtered,
+    FilteredPart,
     LikeliestStates,
     ScoredPaths,
     Smoothed,
@@ -24,20 +24,20 @@ from sepset.engines.trellis.protocol import (
 from sepset.engines.trellis.sparse import n_best, paths, sums
 from sepset.engines.trellis.sparse.checkpoints import Run, Segment, last_to_first, plan_tasks, segment_rows
 from sepset.engines.trellis.sparse.in_logs import log_beta_back
+from sepset.engines.trellis.sparse.scratch import Scratch
 from sepset.engines.trellis.sparse.slots import padded_width
-from sepset.engines.trellis.sparse.transitions import OnLinks, wide_exp
+from sepset.engines.trellis.sparse.transitions import OnLinks
+from sepset.engines.trellis.sparse.wide import exponentiate
 from sepset.engines.trellis.trellis import Trellis
 
 # It is given a task's number, a segment, and gamma there: (T, W), which the next segment will overwrite.
 _Receive: TypeAlias = Callable[[int, Segment, Floats], None]
 # The array that a task adds a segment's xi to, in the form that `sums.backward` takes.
 _PairsFor: TypeAlias = Callable[[int, Segment], Floats]
+# `sums.to_logs` or `sums.to_probabilities`
+_Convert: TypeAlias = Callable[[Floats, Floats, Floats], None]
 
 _NO_PAIRS = np.zeros((0, 0))
-
-
-def _empty(*shape: int) -> Floats:
-    return aligned(math.prod(shape)).reshape(shape)
 
 
 def _no_pairs(task: int, segment: Segment) -> Floats:
@@ -47,10 +47,10 @@ def _no_pairs(task: int, segment: Segment) -> Floats:
 class _Scorer:
     """One thread's scores, a segment at a time."""
 
-    def __init__(self, trellis: Trellis, rows: int) -> None:
+    def __init__(self, trellis: Trellis, rows: int, scratch: Scratch) -> None:
         self._scores = trellis.scores
         states = trellis.batch.states
-        self._buffer = _empty(rows, padded_width(states))
+        self._buffer = scratch.take(rows, padded_width(states))
         self._buffer[:, states:] = -np.inf
 
     def score(self, segment: Segment) -> Floats:
@@ -63,12 +63,13 @@ class _Scorer:
 class _Forward:
     """One thread's forward algorithm. Its `alpha` and `predicted` hold so many rows."""
 
-    def __init__(self, inference: "SparseInference", shifts: Floats, rows: int) -> None:
-        self.scorer = _Scorer(inference.trellis, inference.rows)
-        self.alpha = _empty(rows, 2, inference.width)
-        self.predicted = _empty(rows, 2, inference.width)
+    def __init__(self, inference: "SparseInference", shifts: Floats, rows: int, scratch: Scratch) -> None:
+        self.scorer = _Scorer(inference.trellis, inference.rows, scratch)
+        self.alpha = scratch.take(rows, 2, inference.width)
+        self.predicted = scratch.take(rows, 2, inference.width)
         self._incoming = inference.transitions.wide_in
-        self._start = wide_exp(inference.start)
+        self._start = scratch.take(2, inference.width)
+        exponentiate(inference.start, self._start)
         self._shifts = shifts
 
     def advance(self, segment: Segment, alpha: Floats) -> None:
@@ -76,15 +77,15 @@ class _Forward:
         shifts = self._shifts[segment.steps]
         sums.forward(self._incoming, self._start, scores, segment.is_first, alpha, self.predicted, shifts)
 
-    def in_logs(self, segment: Segment) -> tuple[Floats, Floats]:
-        """The latest segment's log filtered distributions, (T, W), and the log of the sum of each row of its alpha.
+    def filtered(self, segment: Segment, convert: _Convert) -> tuple[Floats, Floats]:
+        """The latest segment's filtered distributions, (T, W), and the log of the sum of each row of its alpha.
 
         The first takes the memory of `predicted`.
         """
-        log_filtered = self.predicted.reshape(-1, self.alpha.shape[2])[: segment.rows]
+        filtered = self.predicted.reshape(-1, self.alpha.shape[2])[: segment.rows]
         log_totals = np.empty(segment.rows)
-        sums.to_logs(self.alpha, log_filtered, log_totals)
-        return log_filtered, log_totals
+        convert(self.alpha, filtered, log_totals)
+        return filtered, log_totals
 
 
 class SparseInference:
@@ -101,49 +102,64 @@ class SparseInference:
         self.start[: self.batch.states] = trellis.start
         self._tasks = plan_tasks(self.batch, self.rows)
 
+    def _each_task(self, work: Callable[[int, Scratch], None]) -> None:
+        """Call `work` with the number of each task, on all threads."""
+
+        def with_scratch(task: int) -> None:
+            with Scratch() as scratch:
+                work(task, scratch)
+
+        parallel_map(with_scratch, range(len(self._tasks)))
+
     # Forward only.
 
     def log_partition(self) -> Floats:
         shifts = np.empty(self.batch.steps)
 
-        def work(runs: list[Run]) -> None:
-            forward = _Forward(self, shifts, rows=1)
-            for run in runs:
+        def work(task: int, scratch: Scratch) -> None:
+            forward = _Forward(self, shifts, 1, scratch)
+            for run in self._tasks[task]:
                 for segment in run:
                     forward.advance(segment, forward.alpha)
 
-        parallel_map(work, self._tasks)
+        self._each_task(work)
         return self.batch.totals(shifts)
 
     def filter(self) -> Filtered:
         log_filtered = np.empty((self.batch.steps, self.batch.states))
         log_normalisers = np.empty(self.batch.steps)
 
-        def work(runs: list[Run]) -> None:
-            for segment, part in self._filter_runs(runs):
-                log_filtered[segment.steps] = part.log_probabilities
-                log_normalisers[segment.steps] = part.log_normalisers
+        def work(task: int, scratch: Scratch) -> None:
+            for steps, logs, normalisers in self._filter_runs(self._tasks[task], sums.to_logs, scratch):
+                log_filtered[steps] = logs
+                log_normalisers[steps] = normalisers
 
-        parallel_map(work, self._tasks)
+        self._each_task(work)
         return Filtered(log_filtered, log_normalisers)
 
-    def filter_in_parts(self) -> Iterator[Filtered]:
-        for _, part in self._filter_runs([run for runs in self._tasks for run in runs]):
-            yield part
+    def filter_in_parts(self) -> Iterator[FilteredPart]:
+        every_run = [run for runs in self._tasks for run in runs]
+        with Scratch() as scratch:
+            for _, filtered, log_normalisers in self._filter_runs(every_run, sums.to_probabilities, scratch):
+                yield FilteredPart(filtered, log_normalisers)
 
-    def _filter_runs(self, runs: list[Run]) -> Iterator[tuple[Segment, Filtered]]:
-        """Each segment in order, with a result that the next one will overwrite."""
+    def _filter_runs(
+        self, runs: list[Run], convert: _Convert, scratch: Scratch
+    ) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Each segment's steps, its filtered distributions, which the next will overwrite, and its log normalisers."""
         shifts = np.empty(self.batch.steps)
-        forward = _Forward(self, shifts, self.rows)
+        forward = _Forward(self, shifts, self.rows, scratch)
         for run in runs:
             earlier_total = 0.0
             for segment in run:
                 forward.advance(segment, forward.alpha)
-                log_filtered, log_totals = forward.in_logs(segment)
+                filtered, log_totals = forward.filtered(segment, convert)
                 log_totals[segment.is_first[1:]] = 0.0  # A last step's shift has taken its total in.
-                log_normalisers = shifts[segment.steps] + np.diff(log_totals, prepend=earlier_total)
+                log_normalisers = shifts[segment.steps] + log_totals
+                log_normalisers[0] -= earlier_total
+                log_normalisers[1:] -= log_totals[:-1]
                 earlier_total = log_totals[-1]
-                yield segment, Filtered(log_filtered[:, : self.batch.states], log_normalisers)
+                yield segment.steps, filtered[:, : self.batch.states], log_normalisers
 
     # Forward and backward.
 
@@ -209,11 +225,11 @@ class SparseInference:
         if weights is not None:
             step_weights *= np.repeat(checked_weights(weights, len(self.batch.lengths)), self.batch.lengths)
 
-        def work(task: int) -> None:
-            forward = _Forward(self, shifts, self.rows)
-            ratio = _empty(2, self.width)
-            buffer = _empty(self.rows, self.width)
-            for segment in last_to_first(self._tasks[task], forward.alpha, forward.advance):
+        def work(task: int, scratch: Scratch) -> None:
+            forward = _Forward(self, shifts, self.rows, scratch)
+            ratio = scratch.take(2, self.width)
+            buffer = scratch.take(self.rows, self.width)
+            for segment in last_to_first(self._tasks[task], forward.alpha, forward.advance, scratch):
                 gamma = buffer[: segment.rows]
                 sums.backward(
                     outgoing,
@@ -228,7 +244,7 @@ class SparseInference:
                 if receive is not None:
                     receive(task, segment, gamma)
 
-        parallel_map(work, range(len(self._tasks)))
+        self._each_task(work)
         return self.batch.totals(shifts)
 
     def log_beta(self) -> Floats:
@@ -236,14 +252,14 @@ class SparseInference:
         outgoing = self.transitions.lists_out
         log_beta = np.empty((self.batch.steps, self.batch.states))
 
-        def work(runs: list[Run]) -> None:
-            scorer = _Scorer(self.trellis, self.rows)
+        def work(task: int, scratch: Scratch) -> None:
+            scorer = _Scorer(self.trellis, self.rows, scratch)
             later = np.empty(self.batch.states)
-            for run in runs:
+            for run in self._tasks[task]:
                 for segment in reversed(run):
                     log_beta_back(outgoing, scorer.score(segment), segment.is_first, later, log_beta[segment.steps])
 
-        parallel_map(work, self._tasks)
+        self._each_task(work)
         return log_beta
 
     # Paths.
@@ -253,18 +269,18 @@ class SparseInference:
         log_weights = self.transitions.logs_in
         tracer = _Tracer(self, np.full((1, self.batch.steps), paths.TAKE_THE_BEST))
 
-        def work(runs: list[Run]) -> None:
-            scorer = _Scorer(self.trellis, self.rows)
-            delta = _empty(self.rows, self.width)
-            best = _empty(self.width)
+        def work(task: int, scratch: Scratch) -> None:
+            scorer = _Scorer(self.trellis, self.rows, scratch)
+            delta = scratch.take(self.rows, self.width)
+            best = scratch.take(self.width)
 
             def advance(segment: Segment, table: Floats) -> None:
                 paths.maximise(slots, log_weights, self.start, scorer.score(segment), segment.is_first, table, best)
 
-            for segment in last_to_first(runs, delta, advance):
+            for segment in last_to_first(self._tasks[task], delta, advance, scratch):
                 tracer.trace(segment, delta, scorer.latest)
 
-        parallel_map(work, self._tasks)
+        self._each_task(work)
         return self._scored(tracer.paths, tracer.terms)
 
     def sample(self, count: int, rng: np.random.Generator) -> ScoredPaths:
@@ -272,13 +288,13 @@ class SparseInference:
         tracer = _Tracer(self, rng.random((count, self.batch.steps)))
         shifts = np.empty(self.batch.steps)
 
-        def work(runs: list[Run]) -> None:
-            forward = _Forward(self, shifts, self.rows)
-            for segment in last_to_first(runs, forward.alpha, forward.advance):
-                log_filtered, _ = forward.in_logs(segment)
+        def work(task: int, scratch: Scratch) -> None:
+            forward = _Forward(self, shifts, self.rows, scratch)
+            for segment in last_to_first(self._tasks[task], forward.alpha, forward.advance, scratch):
+                log_filtered, _ = forward.filtered(segment, sums.to_logs)
                 tracer.trace(segment, log_filtered, forward.scorer.latest)
 
-        parallel_map(work, self._tasks)
+        self._each_task(work)
         return self._scored(tracer.paths, tracer.terms)
 
     def n_best(self, count: int) -> ScoredPaths:
@@ -292,20 +308,20 @@ class SparseInference:
         found = np.empty((count, self.batch.steps), np.int64)
         terms = np.empty(found.shape)
 
-        def work(runs: list[Run]) -> None:
-            scorer = _Scorer(self.trellis, self.rows)
-            best = np.empty((self.rows, states, count))
+        def work(task: int, scratch: Scratch) -> None:
+            scorer = _Scorer(self.trellis, self.rows, scratch)
+            best = scratch.take(self.rows, states, count)
             ranks = np.empty(count, np.int64)
-            merging = n_best.scratch_space(states, count)
+            merging = n_best.merging_arrays(states, count)
 
             def advance(segment: Segment, table: Floats) -> None:
                 n_best.extend_lists(incoming, self.start, scorer.score(segment), segment.is_first, table, merging)
 
-            for segment in last_to_first(runs, best, advance):
+            for segment in last_to_first(self._tasks[task], best, advance, scratch):
                 first, _, is_first = segment
                 n_best.trace_lists(incoming, best, scorer.latest, is_first, first, ranks, found, terms, merging)
 
-        parallel_map(work, self._tasks)
+        self._each_task(work)
         scored = self._scored(found, terms)
         scored.scores[1:, self.batch.lengths == 0] = -np.inf  # The empty path is the only one.
         return scored

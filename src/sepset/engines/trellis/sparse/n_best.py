@@ -26,7 +26,7 @@ class Merging(NamedTuple):
     zeros: Floats  # (K,)
 
 
-def scratch_space(states: int, count: int) -> Merging:
+def merging_arrays(states: int, count: int) -> Merging:
     """For one thread that seeks the `count` best paths."""
     return Merging(
         heads=np.empty(states, np.int64),

@@ -39,6 +39,11 @@ class Slots(NamedTuple):
     hubs: Ints  # the state that owns each of the last groups
     places: Ints  # (L,): where each link stands among the S x LANES cells
 
+    @property
+    def gathered(self) -> int:
+        """How many of the slots are not runs."""
+        return int(np.count_nonzero(self.run_starts == _GATHERED))
+
     def filled(self, scores: Floats) -> Floats:
         """A score for each link in its cell, (S x LANES,), with -inf in the empty ones."""
         cells = aligned(self.others.size)

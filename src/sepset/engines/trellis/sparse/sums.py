@@ -130,6 +130,16 @@ def to_logs(alpha: Floats, log_filtered: Floats, log_totals: Floats) -> None:
 
 
 @kernel
+def to_probabilities(alpha: Floats, filtered: Floats, log_totals: Floats) -> None:
+    """`to_logs`, but that `filtered` gets the probabilities themselves."""
+    for t in range(len(filtered)):
+        total = max(_to_doubles(alpha[t], filtered[t]), 1.0)
+        log_totals[t] = math.log(total)
+        for first in range(0, alpha.shape[2], LANES):
+            store_run(load_run(filtered[t], first) / total, filtered[t], first)
+
+
+@kernel
 def backward(
     outgoing: WideLinks,
     alpha: Floats,
@@ -147,7 +157,7 @@ def backward(
     """
     for t in range(len(gamma) - 1, -1, -1):
         if is_first[t + 1]:
-            total = _last_gamma(alpha[t], gamma[t])
+            total = _to_doubles(alpha[t], gamma[t])
         else:
             row = min(t, len(pairs) - 1)
             total = _step_back(outgoing, alpha[t], ratio, gamma[t], pairs, row)
@@ -163,12 +173,12 @@ def backward(
 
 
 @inline
-def _last_gamma(alpha: Floats, gamma: Floats) -> float:
-    """Write alpha in plain doubles, and return its sum."""
+def _to_doubles(alpha: Floats, out: Floats) -> float:
+    """Write a row of alpha in plain doubles, and return its sum."""
     total = spread(0.0)
-    for first in range(0, len(gamma), LANES):
+    for first in range(0, len(out), LANES):
         weight = load_run(alpha[MANTISSAS], first) * scale(load_run(alpha[EXPONENTS], first))
-        store_run(weight, gamma, first)
+        store_run(weight, out, first)
         total += weight
     return lane_sum(total)
 

@@ -57,13 +57,7 @@ class OnLinks:
         return LinkScores(self.links, scores)
 
 
-def wide_exp(scores: Floats) -> Floats:
-    """e^scores, for a vector of whole groups, as wide numbers: (2, as many)."""
-    wide = aligned(2 * len(scores)).reshape(2, -1)
-    exponentiate(scores, wide)
-    return wide
-
-
 def _wide_links(slots: Slots, scores: Floats) -> WideLinks:
-    wide = wide_exp(slots.filled(scores))
+    wide = aligned(2 * slots.others.size).reshape(2, -1)
+    exponentiate(slots.filled(scores), wide)
     return WideLinks(slots, wide[MANTISSAS], wide[EXPONENTS])
