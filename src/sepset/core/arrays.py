@@ -25,10 +25,15 @@ def frozen(array: _ArrayT) -> _ArrayT:
     return array
 
 
+def are_finite(values: Floats) -> bool:
+    """Whether all are. On a small array, counting takes a third of the time of `all`."""
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
+
+
+@np.errstate(divide="ignore")
 def log_of(weights: Floats) -> Floats:
     """The natural logarithm, with log 0 = -inf and no warning."""
-    with np.errstate(divide="ignore"):
-        return np.log(weights)
+    return np.log(weights)
 
 
 def offsets_of(lengths: Ints | Bools) -> Ints:

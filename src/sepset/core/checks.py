@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sepset.core.arrays import Floats, Ints, frozen
+from sepset.core.arrays import Floats, Ints, are_finite, frozen
 from sepset.core.errors import InputError, TooLarge
 from sepset.core.objects import as_doubles, is_sparse, plain_value, sparse_doubles
 
@@ -76,9 +76,8 @@ def as_numbers(values: object, what: str, dimensions: Sequence[int] | None = Non
     if dimensions is not None and (array.ndim not in dimensions or not array.size):
         shapes = " or ".join(_SHAPE_WORDS[axes] for axes in dimensions)
         raise InputError(f"{what} must be {shapes}, but the shape is {array.shape}")
-    finite = np.isfinite(array)
-    if not finite.all():
-        index = np.argwhere(~finite)[0].tolist()
+    if not are_finite(array):
+        index = np.argwhere(~np.isfinite(array))[0].tolist()
         entry = f"{what}{index}" if index else what
         raise InputError(f"{entry} is {array[tuple(index)]}; it must be finite")
     return frozen(array)
@@ -155,10 +154,13 @@ def checked_distributions(array: Floats, what: str, row_name: Callable[[int], st
     if row_name is None:
         row_name = row_number
     rows = array.reshape(-1, array.shape[-1])
-    if rows.min() < 0:
+    if np.count_nonzero(rows < 0):
         row, column = np.argwhere(rows < 0)[0].tolist()
         raise InputError(f"{what}{row_name(row)} holds {rows[row, column]:g}; a probability cannot be negative")
-    scales = row_scales(rows.sum(axis=1), what, row_name, transposed)
+    sums = rows.sum(axis=1)
+    if np.count_nonzero(np.abs(sums - 1) <= EXACT_SUM) == len(sums):
+        return frozen(array.astype(np.float64, order="C"))
+    scales = row_scales(sums, what, row_name, transposed)
     rescaled = rows / scales[:, None]
     return frozen(rescaled.reshape(array.shape))
 

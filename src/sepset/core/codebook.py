@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from sepset.core import names
 from sepset.core.arrays import Array, Ints
 from sepset.core.names import Name
+from sepset.core.objects import packed
 
 _WIDEST_TABLE = 1 << 17  # Names that lie further apart are not looked up in an array. All common characters fit.
 _LARGEST_KEY = 2**62
@@ -60,7 +62,8 @@ class Codebook:
         if dtype.kind not in "OU" and (dtype.kind not in "iuf" or len(values) > _MOST_FLOATS):
             return None
         try:
-            return np.fromiter(map(self._by_value.__getitem__, values.tolist()), np.int64, len(values))
+            codes = itemgetter(None, None, *values.tolist())(self._by_value)  # With fewer keys it gives no tuple.
+            return packed(codes, "q", np.int64)[2:]
         except (KeyError, TypeError):
             return None
 

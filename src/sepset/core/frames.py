@@ -7,7 +7,8 @@ met.
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -91,25 +92,35 @@ class Frame:
     is_series: bool
     names: list[Name]
     index: Index  # of the rows, if they came from pandas; else None
-    _table: Any  # a Narwhals frame, or a dict of columns. A series is held as a dict of one.
 
     def __init__(self, table: object) -> None:
         self.kind = frame_kind(table)
         self.index = pandas_index(table)
-        if self.kind is not None:
-            self._table = _wrapped(table)
-        elif is_table(table):
-            self._table = _named_columns(table)
+        given: Any = table
+        self._given = given
+        self._is_pandas_frame = self.index is not None and given.ndim == 2
+        if self.kind is None:
+            if not is_table(table):
+                refuse_partitioned(table)
+                raise InputError(f"expected a pandas, Polars or Arrow table, not a {type(table).__name__}")
             column_indexes = (pandas_index(column) for column in self._table.values())
             self.index = next((index for index in column_indexes if index is not None), None)
+        if self._is_pandas_frame:  # Its plain columns can be read in less time than wrapping it takes.
+            self._is_dict = False
+            self.names = list(given.columns)
+            if not given.columns.is_unique:
+                _refuse_repeated(self.names)
         else:
-            refuse_partitioned(table)
-            raise InputError(f"expected a pandas, Polars or Arrow table, not a {type(table).__name__}")
-        self._is_dict = isinstance(self._table, Mapping)
+            self._is_dict = isinstance(self._table, Mapping)
+            self.names = list(self._table if self._is_dict else self._table.columns)
         self.is_series = self._is_dict and self.kind is not None
-        self.names = list(self._table if self._is_dict else self._table.columns)
         self._factorized: dict[Name, Factorized] = {}
         self._native_columns: dict[Name, Any] = {}
+
+    @cached_property
+    def _table(self) -> Any:
+        """A Narwhals frame, or a dict of columns. A series is held as a dict of one."""
+        return _named_columns(self._given) if self.kind is None else _wrapped(self._given)
 
     def __reduce__(self) -> tuple[type["Frame"], tuple[object]]:
         table = self._table if self._is_dict else self._table.to_native()
@@ -119,7 +130,7 @@ class Frame:
         """A column. A blank is NaN among floats, NaT among dates and None among anything else."""
         name = find_column(name, self.names)
         if self.kind is not None and not self._is_dict and isinstance(name, str):
-            values = plain_series_values(self._table.to_native()[name])
+            values = plain_series_values(self._native(name))
             if values is not None:
                 return values
         column = self._table[name] if self._is_dict else self._table.get_column(name)
@@ -170,8 +181,8 @@ class Frame:
                 self._native_columns[name] = column.to_native() if hasattr(column, "to_native") else column
             elif self.kind == "polars":
                 self._native_columns[name] = self._table.to_native().get_column(name)
-            elif self.kind == "pandas":
-                self._native_columns[name] = self._table.to_native()[name]
+            elif self._is_pandas_frame:
+                self._native_columns[name] = self._given[name]
             else:
                 self._native_columns[name] = self._table.get_column(name).to_native()
         return self._native_columns[name]
@@ -241,9 +252,6 @@ def _wrapped(table: object) -> "nw.DataFrame[Any] | dict[Name, object]":
     """A library's frame as a Narwhals frame, and its series as a dict of one column."""
     import narwhals as nw
 
-    columns = getattr(table, "columns", None) if pandas_index(table) is not None else None
-    if not getattr(columns, "is_unique", True):
-        _refuse_repeated(list(cast(Index, columns)))
     wrapped: object = nw.from_native(_as_frame_or_series(table), allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
         return wrapped.collect()

@@ -12,7 +12,7 @@ class Immutable:
     """A base class whose instances let each attribute be set once."""
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in vars(self):
+        if name in self.__dict__:
             raise AttributeError(f"a {type(self).__name__} cannot be changed; build a new one")
         super().__setattr__(name, value)
 

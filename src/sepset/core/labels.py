@@ -32,7 +32,7 @@ def labelled(given: object, what: str, absent: float | None = None) -> Labelled 
 
     `absent` is the value of a combination of labels that a dict or a MultiIndex leaves out. By default none may be.
     """
-    if isinstance(given, _BARE) or objects.is_sparse(given):
+    if given is None or isinstance(given, _BARE) or objects.is_sparse(given):
         return None
     if isinstance(given, Labelled):
         return given

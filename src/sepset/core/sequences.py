@@ -169,7 +169,7 @@ class Sequences:
             ties: Two rows of a sequence with one time are an "error", or with "keep" stay in the table's order.
             lines: Each row's line in a file, or a function that says where a row came from, for messages.
         """
-        frame = Frame(table)
+        frame = table if isinstance(table, Frame) else Frame(table)
         by_names = tuple(find_column(name, frame.names) for name in one_or_many(by))
         if order is not None:
             order = find_column(order, frame.names)
@@ -183,7 +183,7 @@ class Sequences:
         if step is not None and order is None:
             raise InputError("a step size needs a column to order by")
 
-        self = cls(values, [len(values)])
+        self = cls.single(steps_and_columns(values)[0])
         self.columns = chosen
         self._indexes = (frame.index,)
         self._arrangement = Source((), by_names, order, step, ties)
@@ -460,7 +460,7 @@ def as_sequences(data: object, source: Source | None = None) -> Sequences:
     if not is_table(data):
         return _one_sequence(data)
     frame = Frame(data)
-    sequences = _one_sequence(data) if frame.is_series else _table_as_sequences(data, frame.names, source)
+    sequences = _one_sequence(data) if frame.is_series else _table_as_sequences(data, frame, source)
     sequences.note_index(frame.index)
     return sequences
 
@@ -478,22 +478,23 @@ def _with_columns(data: Sequences, columns: tuple[Name, ...]) -> Sequences:
     return data.like(data.steps[:, picked], columns)
 
 
-def _table_as_sequences(table: object, names: Sequence[Name], source: Source | None) -> Sequences:
-    """A table with the columns `names`, grouped and sorted as `source` was, so far as it has the columns for that."""
+def _table_as_sequences(table: object, frame: Frame, source: Source | None) -> Sequences:
+    """A table, which `frame` reads, grouped and sorted as `source` was, so far as it has the columns for that."""
+    names = frame.names
     if source is None or (not source.names_columns and len(names) == 1):
-        return Sequences.from_table(table)
+        return Sequences.from_table(frame)
     if hasattr(table, "index") and hasattr(table, "reset_index"):
         # A pandas frame may hold the columns that group and sort it in its index.
         lacking = {*source.by, source.order} - {None, *names}
-        if lacking & set(table.index.names):
-            table = table.reset_index()
-            names = Frame(table).names
+        if lacking and lacking & set(table.index.names):
+            frame = Frame(table.reset_index())
+            names = frame.names
 
     present = {str(name).casefold() for name in names}
     can_group = all(str(name).casefold() in present for name in source.by)
     can_sort = source.order is not None and str(source.order).casefold() in present
     return Sequences.from_table(
-        table,
+        frame,
         source.columns,
         by=source.by if can_group else (),
         order=source.order if can_sort else None,

@@ -12,6 +12,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -32,6 +33,7 @@ SORTED = 20_000
 _FEW_DISTINCT = SORTED // 100
 # A gap under this share of a value's size is rounding error.
 _ROUNDING = 1e-14
+_LEAST_VARIANCE = 1e-300
 # The `plain_range` of an emission that takes every finite number.
 ANY_NUMBER = (-sys.float_info.max, sys.float_info.max)
 
@@ -52,6 +54,11 @@ class FitSettings:
     smoothing: float = 0.0  # a count to add to each cell of a probability table
     # How far each of the transitions' covariates goes from its centre.
     reach: Floats = field(default_factory=lambda: np.zeros(0))
+
+    @cached_property
+    def variance_floors(self) -> Floats:
+        """The least variance of each column, as `spreads.py` explains. It is worked out once for a whole fit."""
+        return variance_floors(self.resolution)
 
     def narrowed(self, columns: Sequence[int]) -> Self:
         """The settings for an emission that reads only these columns."""
@@ -271,6 +278,11 @@ def resolution(x: Floats, whole: Callable[[int], Floats] | None = None) -> Float
         if len(gaps):
             smallest[d] = gaps.min()
     return smallest
+
+
+def variance_floors(gaps: Floats) -> Floats:
+    """h^2 / 12, for each `resolution` h. A constant column gets 1: a variance that all states share favours none."""
+    return np.where(gaps > 0, np.maximum(gaps**2 / 12, _LEAST_VARIANCE), 1.0)
 
 
 def _distinct_values(column: Floats) -> Floats:

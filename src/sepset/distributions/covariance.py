@@ -7,10 +7,11 @@ x_m given x_o has mean mu_m + S_mo S_oo^-1 (x_o - mu_o) and covariance S_mm - S_
 """
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import Bools, Floats, frozen
 
 # The least eigenvalue of a fitted correlation matrix. Below it, rounding would swamp the likelihood.
 LEAST_EIGENVALUE = 1e-8
@@ -19,6 +20,12 @@ LEAST_EIGENVALUE = 1e-8
 def transposed(matrices: Floats) -> Floats:
     """Each of a stack of matrices, transposed."""
     return matrices.transpose(0, 2, 1)
+
+
+@cache
+def lower_triangle(size: int) -> Bools:
+    """The entries of a square matrix that are on its diagonal or below."""
+    return frozen(np.tri(size, dtype=bool))
 
 
 def diagonals(matrices: Floats) -> Floats:
@@ -31,7 +38,8 @@ def whiten(covariances: Floats) -> tuple[Floats, Floats]:
     # The correlations are factored, so that the columns' units do not matter.
     spreads = np.sqrt(diagonals(covariances))
     factors = np.linalg.cholesky(covariances / spreads[:, :, None] / spreads[:, None, :])
-    whiteners = np.tril(np.linalg.inv(factors)) / (np.sqrt(2) * spreads[:, None, :])
+    inverses = np.where(lower_triangle(factors.shape[1]), np.linalg.inv(factors), 0.0)
+    whiteners = inverses / (np.sqrt(2) * spreads[:, None, :])
     conditional_spreads = np.diagonal(factors, axis1=1, axis2=2) * spreads
     log_norms = -np.log(np.sqrt(2 * np.pi) * conditional_spreads).sum(axis=1)
     return whiteners, log_norms
@@ -95,12 +103,15 @@ def floored(covariances: Floats, floors: Floats, before: Floats) -> Floats:
     scaled = covariances / scale
 
     eigenvalues, eigenvectors = np.linalg.eigh(scaled)
+    was_raised = eigenvalues[:, 0] < 1
+    if not was_raised.any():
+        return (covariances + transposed(covariances)) / 2
+
     shortfalls = np.maximum(1 - eigenvalues, 0)
     correction = (eigenvectors * shortfalls[:, None, :]) @ transposed(eigenvectors)
     raised = covariances + scale * correction
     raised = (raised + transposed(raised)) / 2
 
-    was_raised = eigenvalues[:, 0] < 1
     worse = was_raised & (_misfit(raised / scale, scaled) > _misfit(before / scale, scaled))
     return np.where(worse[:, None, None], before, raised)
 

@@ -16,7 +16,10 @@ _NEARLY_A_TURN = _TURN * (1 - 1e-12)  # A whole turn would be back at the origin
 
 @dataclass(frozen=True)
 class Marginal:
-    """A frozen SciPy distribution whose parameters broadcast to (steps, K, components), mixed by `weights`."""
+    """A frozen distribution whose parameters broadcast to (steps, K, components), mixed by `weights`.
+
+    It is one of SciPy's, or of `families.py`.
+    """
 
     distribution: "rv_frozen"
     weights: Floats | float = 1.0  # (K, components)
@@ -40,11 +43,17 @@ class Marginal:
         else:
             below = self._mixed(self.distribution.cdf(v))
             at = np.zeros_like(below)
-        above = self._mixed(self.distribution.sf(v))
+        above = self.above(values)
 
         below = below + self.zeros * (v[:, 0] > 0)
         at = at + self.zeros * (v[:, 0] == 0)
         return below, at, above
+
+    def above(self, values: Floats) -> Floats:
+        """The last of `tails` alone."""
+        if self.origin is not None:
+            return self.tails(values)[2]
+        return self._mixed(self.distribution.sf(values[:, None, None]))
 
     def _tails_of_angles(self, angles: Floats, origin: float) -> tuple[Floats, Floats, Floats]:
         # SciPy's distribution function goes on rising by 1 with each turn.

@@ -8,18 +8,12 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.errors import BadValue
-from sepset.distributions.base import resolution
+from sepset.distributions.base import resolution, variance_floors
 
 # A variance within this factor of its floor counts as being on it.
 NEAR_FLOOR = 1.001
 # The square of a value up to this size, summed over any data, is still a float.
 _LARGEST_VALUE = 1e140
-_LEAST_VARIANCE = 1e-300
-
-
-def variance_floors(resolution: Floats) -> Floats:
-    """h^2 / 12. A constant column has no scale, and gets 1: a variance that all states share favours none."""
-    return np.where(resolution > 0, np.maximum(resolution**2 / 12, _LEAST_VARIANCE), 1.0)
 
 
 def overall_moments(x: Floats) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ _NO_COUNT = 1e-300  # Dividing by a smaller total would lose digits, or overflow
 
 def row_sums(table: Floats) -> Floats:
     """The sum of each row, in a shape that divides the table."""
-    sums: Floats = table.sum(axis=-1, keepdims=True)
+    sums: Floats = np.add.reduce(table, axis=-1, keepdims=True)
     return sums
 
 
@@ -31,7 +31,10 @@ def from_counts(
     if smoothing:
         counts = counts + smoothing * (old > 0)
     totals = row_sums(counts)
-    table: Floats = np.divide(counts, totals, out=np.array(old), where=totals > _NO_COUNT)
+    is_counted = totals > _NO_COUNT
+    if np.count_nonzero(is_counted) == is_counted.size:
+        return np.divide(counts, totals, order="C")
+    table: Floats = np.divide(counts, totals, out=np.array(old), where=is_counted)
     return table
 
 

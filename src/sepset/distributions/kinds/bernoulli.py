@@ -18,6 +18,7 @@ from sepset.distributions.built_in import StartRequest, StoredNumbers
 from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
 from sepset.distributions.columnwise import ColumnParameters, Columnwise
 from sepset.distributions.counts import imagined_trials, log_prior_of_trials, safe_for_scipy
+from sepset.distributions.families import Frozen
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.plain import ValueRange
 
@@ -74,7 +75,7 @@ class Bernoulli(Columnwise):
     def _marginal(self, parameters: ColumnParameters) -> Marginal:
         from scipy.stats import bernoulli
 
-        return Marginal(bernoulli(safe_for_scipy(parameters["probabilities"])))
+        return Marginal(Frozen(bernoulli, safe_for_scipy(parameters["probabilities"])))
 
     def moments(self) -> Moments:
         """p, and p (1 - p)."""

@@ -39,6 +39,7 @@ from sepset.distributions.counts import (
     safe_for_scipy,
 )
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.families import Frozen
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.plain import ValueRange
 
@@ -143,7 +144,7 @@ class Binomial(Columnwise):
     def _marginal(self, parameters: ColumnParameters) -> Marginal:
         from scipy.stats import binom
 
-        return Marginal(binom(parameters["trials"], safe_for_scipy(parameters["probabilities"])))
+        return Marginal(Frozen(binom, parameters["trials"], safe_for_scipy(parameters["probabilities"])))
 
     def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
         """For each column, the probability and the mean count of each state, and how many trials there are."""

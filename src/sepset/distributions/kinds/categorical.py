@@ -4,11 +4,9 @@ Encoded symbols are 0 to M - 1, held as floats. Kernels and statistics have tabl
 entries lie together.
 """
 
-import copy
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -38,7 +36,6 @@ _COPIES_IN_A_FIT = 70  # how many tables of this size a fit may hold at once
 # Up to here, trying each symbol on all lanes at once beats looking lanes up one by one.
 _FEW_SYMBOLS = 4
 _ROWS_IN_CACHE = 64
-_LOOKED_UP_SINGLY = 1000  # Up to so many steps, a dict is quicker than finding the distinct values.
 
 
 class Categorical(BuiltInEmission):
@@ -97,6 +94,10 @@ class Categorical(BuiltInEmission):
         np.add.at(counts, x[:, 0].astype(np.int64), weights)
         return counts
 
+    def statistics_shape(self) -> tuple[int, ...]:
+        """(M, K). A subclass may have statistics of its own."""
+        return self.table.shape[::-1] if type(self) is Categorical else super().statistics_shape()
+
     def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
         """Each state's counts, smoothed and normalised."""
         if "table" in settings.frozen:
@@ -125,15 +126,25 @@ class Categorical(BuiltInEmission):
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
         """One encoded symbol from each of the given states."""
+        # The random numbers go to the steps of the first state, then to those of the second, and so on.
+        narrow_states = states.astype(np.min_scalar_type(self.n_states))  # These are sorted in linear time.
+        steps = narrow_states.argsort(kind="stable")
+        uniforms = rng.random(len(states))
+        stops = np.bincount(states, minlength=self.n_states).cumsum().tolist()
         x = np.empty((len(states), 1))
-        for state, probabilities in enumerate(self.table):
-            in_state = states == state
-            x[in_state, 0] = rng.choice(len(probabilities), int(in_state.sum()), p=probabilities)
+        for cumulative, (first, stop) in zip(self._cumulative_table, pairwise([0, *stops]), strict=True):
+            if stop > first:
+                x[steps[first:stop], 0] = cumulative.searchsorted(uniforms[first:stop], side="right")
         return x
+
+    @cached_property
+    def _cumulative_table(self) -> Floats:
+        cumulative = self.table.cumsum(axis=1)
+        return np.asarray(cumulative / cumulative[:, -1:])
 
     def encode(self, values: Array, skip_unknown: bool = False) -> Floats:
         """Each symbol's number, with NaN for a blank."""
-        x = self._encode_plainly(values)
+        x = self.plain_floats(values)
         if x is not None:
             return x
         try:
@@ -151,18 +162,6 @@ class Categorical(BuiltInEmission):
         """(M + 1, 1). The last row serves the code -1."""
         return np.append(np.arange(len(self.symbols)), np.nan)[:, None]
 
-    def _encode_plainly(self, values: Array) -> Floats | None:
-        """`encode`, if each value is just as a symbol is written, or blank; otherwise None."""
-        kind = values.dtype.kind
-        if kind in "iuf" and self._is_numbered:
-            return self.plain_floats(values)
-        is_short = len(values) <= _LOOKED_UP_SINGLY
-        if kind == "O" or (kind in "Uiu" and is_short):
-            codes = self._codes_of_numbers if kind in "iu" else self._codes_of_texts
-            with suppress(KeyError, TypeError):
-                return np.fromiter(map(codes.__getitem__, values.ravel().tolist()), np.float64, len(values))[:, None]
-        return None
-
     def value_ranges(self) -> list[ValueRange] | None:
         """The symbols, if they are 0, 1, ..."""
         return [ValueRange(0, len(self.symbols) - 1, whole=True)] if self._is_numbered else None
@@ -170,19 +169,6 @@ class Categorical(BuiltInEmission):
     @cached_property
     def _is_numbered(self) -> bool:
         return all(type(symbol) is int and symbol == code for code, symbol in enumerate(self.symbols))
-
-    @cached_property
-    def _codes_of_numbers(self) -> dict[object, float]:
-        return {symbol: code for code, symbol in enumerate(self.symbols) if type(symbol) is int}
-
-    @cached_property
-    def _codes_of_texts(self) -> dict[object, float]:
-        """Any text that could be read as a blank is left to `names.encode`."""
-        codes: dict[object, float] = {None: math.nan}
-        for code, symbol in enumerate(self.symbols):
-            if isinstance(symbol, str) and symbol != "nan" and not names.is_missing(symbol):
-                codes[symbol] = code
-        return codes
 
     def decode(self, x: Floats) -> Array:
         """The symbols with these numbers."""
@@ -225,8 +211,10 @@ class Categorical(BuiltInEmission):
 
     def _with_table(self, table: Floats) -> Self:
         """A copy with another table. The constructor's check of thousands of names would outweigh an iteration."""
-        result = copy.copy(self)
+        result = object.__new__(type(self))
+        vars(result).update(vars(self))
         vars(result).pop("_log_table", None)
+        vars(result).pop("_cumulative_table", None)
         vars(result).pop("state_names", None)  # The new rows may stand in another order.
         vars(result)["table"] = frozen(np.ascontiguousarray(table))
         return result

@@ -26,6 +26,7 @@ from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSet
 from sepset.distributions.built_in import StartRequest, StoredNumbers
 from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
 from sepset.distributions.columnwise import ColumnParameters, Columnwise
+from sepset.distributions.families import Frozen
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.spreads import overall_moments
 
@@ -111,7 +112,7 @@ class Gamma(Columnwise):
         from scipy.stats import gamma
 
         shapes = parameters["shapes"]
-        return Marginal(gamma(shapes, scale=parameters["means"] / shapes), zeros=_zeros(parameters)[:, 0])
+        return Marginal(Frozen(gamma, shapes, scale=parameters["means"] / shapes), zeros=_zeros(parameters)[:, 0])
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
         """The cube roots, which are nearly normal."""

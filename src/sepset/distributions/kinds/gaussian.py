@@ -6,27 +6,37 @@ The M-step sets the mean m_k and the covariance S_k to the weighted mean and cov
 about each state's current mean, so a large offset costs no precision.
 """
 
+import math
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sepset.core.arrays import Bools, Floats, Ints, frozen
+from sepset.core.arrays import Bools, Floats, Ints, are_finite, frozen
 from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.lanes import lane_sum, load, spread, store, where
 from sepset.distributions import covariance
 from sepset.distributions.backends import GpuCalls, by_step
-from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSettings, Link, Moments, as_floats
+from sepset.distributions.base import (
+    ANY_NUMBER,
+    NO_WEIGHT,
+    CollapsedAt,
+    FitSettings,
+    Link,
+    Moments,
+    as_floats,
+)
 from sepset.distributions.blanks import Blanks, Precisions, blanks_for, precisions_of
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.families import Normal
 from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.scatter import add_scatter, any_partly_blank, score_full
-from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
+from sepset.distributions.spreads import NEAR_FLOOR, overall_moments
 
 _ASYMMETRY = 1e-8  # the most by which a correlation may differ from its mirror image
 _ROUNDING = 1e-14  # relative to a sum of squares, or to a correlation matrix
@@ -134,6 +144,8 @@ class Gaussian(BuiltInEmission):
     @property
     def _covariance_stack(self) -> Floats:
         """(K, D, D), even if the states share one."""
+        if self.covariances.ndim == 3:
+            return self.covariances
         return np.broadcast_to(self.covariances, (self.n_states, self.n_columns, self.n_columns))
 
     @property
@@ -143,17 +155,38 @@ class Gaussian(BuiltInEmission):
 
     def _rebuilt(self, means: Floats, dispersion: Floats) -> Self:
         """A Gaussian with the same form of covariance, and these parameters."""
-        if self.covariance == "diagonal":
-            return type(self)(means, dispersion)
-        return type(self)(means, None, dispersion)
+        is_diagonal = self.covariance == "diagonal"
+        is_alike = type(self) is Gaussian and means.shape == self.means.shape
+        if not (is_alike and are_finite(means) and are_finite(dispersion)):
+            return type(self)(means, dispersion) if is_diagonal else type(self)(means, None, dispersion)
+
+        # They come from sound parameters, and the constructor's other checks would outweigh an iteration on short data.
+        result = object.__new__(type(self))
+        state = vars(result)
+        if is_diagonal:
+            variances = dispersion.copy()
+        else:
+            state["covariances"] = frozen(dispersion.copy())
+            variances = np.empty(self._means.shape)
+            variances[:] = dispersion.diagonal(axis1=-2, axis2=-1)
+        state.update(
+            means=frozen(means.copy()),
+            variances=frozen(variances.reshape(means.shape).copy()),
+            _means=means.reshape(self._means.shape).copy(),
+            _variances=variances,
+            n_states=self.n_states,
+            n_columns=self.n_columns,
+            covariance=self.covariance,
+        )
+        return result
 
     @cached_property
     def _whitened(self) -> tuple[Floats, Floats]:
         """W and c such that log p = c - |W (x - mean)|^2. For independent columns both are (K, D), a term a column."""
         if self.covariance != "diagonal":
             return covariance.whiten(self._covariance_stack)
-        scales = np.sqrt(0.5) / np.sqrt(self._variances)
-        log_norms = -0.5 * (np.log(2 * np.pi) + np.log(self._variances))
+        scales = math.sqrt(0.5) / np.sqrt(self._variances)
+        log_norms = -0.5 * (math.log(2 * math.pi) + np.log(self._variances))
         return scales, log_norms
 
     def estimates(self) -> dict[str, tuple[Floats, Link]]:
@@ -202,12 +235,12 @@ class Gaussian(BuiltInEmission):
             return self._rebuilt(means, self._dispersion)
 
         # A start that is already under the floor may stay there, or the objective could fall.
-        floors = np.minimum(variance_floors(settings.resolution), self._variances)
+        floors = np.minimum(settings.variance_floors, self._variances)
         if self.covariance == "diagonal":
             return self._rebuilt(means, self._fitted_variances(statistics[2], totals, shifts, floors))
 
         lower = statistics[:, 1:, 1:]
-        about_old_means = lower + covariance.transposed(np.tril(lower, -1))
+        about_old_means = np.where(covariance.lower_triangle(self.n_columns), lower, covariance.transposed(lower))
         scatters = about_old_means - deviation_sums[:, :, None] * shifts[:, None, :]
         if self.covariance == "shared":
             return self._rebuilt(means, self._fitted_shared_covariance(scatters, totals[:, 0], floors))
@@ -215,7 +248,8 @@ class Gaussian(BuiltInEmission):
 
     def _fitted_variances(self, square_sums: Floats, totals: Floats, shifts: Floats, floors: Floats) -> Floats:
         # After a move of many standard deviations the difference is rounding; the next iteration mends it.
-        variances = np.maximum(square_sums / totals - shifts**2, _ROUNDING * shifts**2)
+        squared_shifts = shifts * shifts
+        variances = np.maximum(square_sums / totals - squared_shifts, _ROUNDING * squared_shifts)
         used = np.isfinite(totals)
         return np.where(used, np.maximum(variances, floors), self._variances)
 
@@ -298,10 +332,8 @@ class Gaussian(BuiltInEmission):
 
     def marginals(self, x: Floats) -> list[Marginal]:
         """Each column's own normal distribution."""
-        from scipy.stats import norm
-
         spreads = np.sqrt(self._variances)
-        return [Marginal(norm(self._means[:, [d]], spreads[:, [d]])) for d in range(self.n_columns)]
+        return [Marginal(Normal(self._means[:, d, None], spreads[:, d, None])) for d in range(self.n_columns)]
 
     def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
         """The means, the standard deviations and any correlations."""
@@ -347,7 +379,7 @@ class Gaussian(BuiltInEmission):
         """Each variance that is on its floor, and each other state whose covariance is flat in some direction."""
         if settings.frozen & {"variances", "covariances"}:
             return []
-        floors = variance_floors(settings.resolution)
+        floors = settings.variance_floors
         varied = settings.resolution > 0
         on_floor = (self._variances <= floors * NEAR_FLOOR) & varied
         collapsed: list[CollapsedAt] = [(k, d) for k, d in np.argwhere(on_floor).tolist()]

@@ -19,13 +19,14 @@ from sepset.core.jit import kernel
 from sepset.core.jit.lane_functions import any_log
 from sepset.core.jit.lanes import Lanes, spread
 from sepset.core.jit.methods import with_methods
-from sepset.distributions.base import ANY_NUMBER, CollapsedAt, FitSettings, Moments
+from sepset.distributions.base import ANY_NUMBER, CollapsedAt, FitSettings, Moments, variance_floors
 from sepset.distributions.built_in import StartRequest, StoredNumbers
 from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
 from sepset.distributions.columnwise import ColumnParameters, Columnwise, inverse_of
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.families import Frozen
 from sepset.distributions.marginal import Marginal
-from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
+from sepset.distributions.spreads import NEAR_FLOOR, overall_moments
 
 _POSITIVE_NUMBERS = (math.ulp(0), ANY_NUMBER[1])
 _LEAST_SIGMA = 1e-9  # Under it, the rounding of a logarithm would show in the likelihood.
@@ -92,7 +93,7 @@ class LogNormal(Columnwise):
     def _marginal(self, parameters: ColumnParameters) -> Marginal:
         from scipy.stats import lognorm
 
-        return Marginal(lognorm(parameters["sigmas"], scale=parameters["medians"]))
+        return Marginal(Frozen(lognorm, parameters["sigmas"], scale=parameters["medians"]))
 
     def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
         """The parameters, and a sentence on what they mean."""

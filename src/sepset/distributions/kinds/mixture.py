@@ -26,6 +26,7 @@ from sepset.distributions import tables
 from sepset.distributions.base import ANY_NUMBER, CollapsedAt, FitSettings, Link, Moments
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.families import Normal
 from sepset.distributions.kinds.gaussian import Gaussian
 from sepset.distributions.labelling import Forms, ParameterLabels
 from sepset.distributions.marginal import Marginal
@@ -201,11 +202,9 @@ class GaussianMixture(BuiltInEmission):
 
     def marginals(self, x: Floats) -> list[Marginal]:
         """Each column's own mixture of normal distributions."""
-        from scipy.stats import norm
-
         means, variances = self._component_moments()
         spreads = np.sqrt(variances)
-        return [Marginal(norm(means[:, :, d], spreads[:, :, d]), self.weights) for d in range(self.n_columns)]
+        return [Marginal(Normal(means[:, :, d], spreads[:, :, d]), self.weights) for d in range(self.n_columns)]
 
     def entry_in_words(
         self, name: str, index: tuple[int, ...], columns: Sequence[Name], covariates: Sequence[Name]

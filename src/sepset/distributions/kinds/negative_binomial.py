@@ -40,6 +40,7 @@ from sepset.distributions.base import FitSettings, Moments, as_floats
 from sepset.distributions.built_in import StartRequest, StoredNumbers
 from sepset.distributions.columnwise import ColumnParameters, Columnwise
 from sepset.distributions.counts import LARGEST_COUNT, LEAST_STARTING_MEAN, log_beta, not_counts
+from sepset.distributions.families import Frozen
 from sepset.distributions.interpolation import NODES, best_steps
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.plain import ValueRange
@@ -104,7 +105,7 @@ class NegativeBinomial(Columnwise):
         from scipy.stats import nbinom
 
         sizes = parameters["sizes"]
-        return Marginal(nbinom(sizes, sizes / (sizes + parameters["means"])))
+        return Marginal(Frozen(nbinom, sizes, sizes / (sizes + parameters["means"])))
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
         """log(1 + x), as the spread grows in proportion to the mean."""

@@ -22,6 +22,7 @@ from sepset.distributions.base import NO_WEIGHT, FitSettings, Link, Moments, as_
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.counts import LARGEST_COUNT, LEAST_STARTING_MEAN, refuse_non_counts
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.families import Frozen
 from sepset.distributions.kinds.gaussian import add_moments
 from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
@@ -123,7 +124,7 @@ class Poisson(BuiltInEmission):
         """Each column's own Poisson distribution."""
         from scipy.stats import poisson
 
-        return [Marginal(poisson(rates[:, None])) for rates in self._rates.T]
+        return [Marginal(Frozen(poisson, rates[:, None])) for rates in self._rates.T]
 
     def describe(self, context: SummaryContext) -> list[ParameterTable | str]:
         """One table of the rates."""

@@ -19,13 +19,22 @@ from sepset.core.errors import InputError
 from sepset.core.jit import allocating_kernel, inline, kernel
 from sepset.core.jit.lanes import LANES, Lanes, load, spread, store, where
 from sepset.core.names import Name
-from sepset.distributions.base import ANY_NUMBER, NO_WEIGHT, CollapsedAt, FitSettings, Link, Moments, as_floats
+from sepset.distributions.base import (
+    ANY_NUMBER,
+    NO_WEIGHT,
+    CollapsedAt,
+    FitSettings,
+    Link,
+    Moments,
+    as_floats,
+)
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.families import Normal
 from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.scatter import add_products
-from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
+from sepset.distributions.spreads import NEAR_FLOOR, overall_moments
 
 _MOST_COVARIATES = 100_000
 _COLLINEAR = 1e-12  # A direction whose singular value is under this share of the largest is left as it is.
@@ -213,7 +222,7 @@ class Regression(BuiltInEmission):
             residual_squares = residual_squares.sum()
             totals = totals.sum()
         # A start that is already under the floor may stay there, or the objective could fall.
-        floors = np.minimum(variance_floors(settings.resolution)[0], self.variances)
+        floors = np.minimum(settings.variance_floors[0], self.variances)
         fitted = np.maximum(residual_squares / np.maximum(totals, NO_WEIGHT), floors)
         return np.where(totals > NO_WEIGHT, fitted, self.variances)
 
@@ -231,9 +240,7 @@ class Regression(BuiltInEmission):
 
     def marginals(self, x: Floats) -> list[Marginal]:
         """The normal distribution of each step's value, at its inputs."""
-        from scipy.stats import norm
-
-        return [Marginal(norm(self._means(x)[:, :, None], np.sqrt(self.variances).reshape(-1, 1)))]
+        return [Marginal(Normal(self._means(x)[:, :, None], np.sqrt(self.variances).reshape(-1, 1)))]
 
     def entry_in_words(
         self, name: str, index: tuple[int, ...], columns: Sequence[Name], covariates: Sequence[Name]
@@ -273,7 +280,7 @@ class Regression(BuiltInEmission):
             return []
         if settings.resolution[0] == 0:
             return []
-        on_floor = self.variances <= NEAR_FLOOR * variance_floors(settings.resolution)[0]
+        on_floor = self.variances <= NEAR_FLOOR * settings.variance_floors[0]
         return [(k, 0) for k in np.flatnonzero(on_floor).tolist()]
 
 

@@ -24,9 +24,10 @@ from sepset.distributions.base import ANY_NUMBER, CollapsedAt, FitSettings, Mome
 from sepset.distributions.built_in import StartRequest, StoredNumbers
 from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
 from sepset.distributions.columnwise import ColumnParameters, Columnwise, inverse_of
+from sepset.distributions.families import Frozen
 from sepset.distributions.interpolation import NODES, best_steps, between_nodes
 from sepset.distributions.marginal import Marginal
-from sepset.distributions.spreads import NEAR_FLOOR, overall_moments, variance_floors
+from sepset.distributions.spreads import NEAR_FLOOR, overall_moments
 
 LEAST_DOF = 1.01
 MOST_DOF = 1000.0
@@ -97,7 +98,7 @@ class StudentT(Columnwise):
         shifts = np.zeros_like(scales) if "means" in settings.frozen else mean_uz / mean_u
         squares = np.maximum(mean_uzz - shifts * mean_uz, _ROUNDING * mean_uzz)
         # A start that is already under the floor may stay there, or the objective could fall.
-        floors = np.minimum(np.sqrt(variance_floors(settings.resolution)), scales)
+        floors = np.minimum(np.sqrt(settings.variance_floors), scales)
         return {
             "means": parameters["means"] + shifts * scales,
             "scales": np.maximum(scales * np.sqrt(squares), floors),
@@ -110,7 +111,7 @@ class StudentT(Columnwise):
     def _marginal(self, parameters: ColumnParameters) -> Marginal:
         from scipy.stats import t
 
-        return Marginal(t(parameters["dof"], parameters["means"], parameters["scales"]))
+        return Marginal(Frozen(t, parameters["dof"], parameters["means"], parameters["scales"]))
 
     def moments(self) -> Moments:
         """The means and the squared scales. The scale stands for the spread, as the variance may be infinite."""
@@ -120,7 +121,7 @@ class StudentT(Columnwise):
         """Each scale that is on its floor, in a column that is not constant."""
         if "scales" in settings.frozen:
             return []
-        floors = np.where(settings.resolution > 0, variance_floors(settings.resolution), 0.0)
+        floors = np.where(settings.resolution > 0, settings.variance_floors, 0.0)
         return self._places(self._as_matrix(self.scales) ** 2 <= NEAR_FLOOR * floors)
 
     def _kernel_constants(self, parameters: ColumnParameters) -> list[Floats]:

@@ -25,6 +25,7 @@ from sepset.distributions.base import CollapsedAt, FitSettings
 from sepset.distributions.built_in import StartRequest, StoredNumbers
 from sepset.distributions.cells import Prepared, Terms, add_cell_terms, score_cells, scratch_for_terms
 from sepset.distributions.columnwise import ColumnParameters, Columnwise
+from sepset.distributions.families import Frozen
 from sepset.distributions.marginal import Marginal
 
 MOST_CONCENTRATION = 1e5  # A state that sits on one angle would have an infinite concentration.
@@ -82,7 +83,7 @@ class VonMises(Columnwise):
     def _marginal(self, parameters: ColumnParameters) -> Marginal:
         from scipy.stats import vonmises
 
-        return Marginal(vonmises(parameters["concentrations"], parameters["means"]), origin=-np.pi)
+        return Marginal(Frozen(vonmises, parameters["concentrations"], parameters["means"]), origin=-np.pi)
 
     def coordinates(self, x: Floats, rng: np.random.Generator) -> Floats:
         """The points on the unit circle."""

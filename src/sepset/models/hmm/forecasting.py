@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sepset.core import checks
-from sepset.core.arrays import Floats
+from sepset.core.arrays import Array, Floats
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name
@@ -99,7 +99,7 @@ class Forecast(Shown):
 
 
 def forecast(
-    model: "HMM", past: Query, steps: int, level: float, covariates: SequenceData | None, rng: np.random.Generator
+    model: "HMM", past: Query, steps: int, level: float, covariates: SequenceData | None, seed: int | None
 ) -> Forecast:
     """The `steps` that follow one sequence, which may be empty. `covariates` are those of these steps."""
     emissions = model.emissions
@@ -112,7 +112,7 @@ def forecast(
         notes += ("the covariates stay at their last values, as none were given for the steps ahead",)
     future = given_covariates(covariates, model.covariates, steps)
 
-    probabilities, mixtures = _look_ahead(past, future, paths, rng)
+    probabilities, mixtures = _look_ahead(past, future, paths, seed)
     symbols = {}
     for part, columns in emissions.leaves(model.columns):
         table = part.symbol_table()
@@ -121,7 +121,7 @@ def forecast(
     means = {}
     for position, name in enumerate(model.columns):
         if name not in symbols:
-            means[name] = _means(mixtures, position)
+            means[name] = _means(mixtures, probabilities, position)
             if np.isnan(means[name]).any():
                 raise InputError(f"the forecast of {name!r} needs its last {emissions.lags} values, with no blank")
     return Forecast(probabilities, means, symbols, level, not emissions.lags, model, past.data, mixtures, notes)
@@ -138,10 +138,12 @@ def _last_covariates(past: Query, steps: int) -> Floats | None:
     return np.tile(latest, (steps, 1)) if latest else None
 
 
-def _look_ahead(past: Query, future: Floats, paths: int, rng: np.random.Generator) -> tuple[Floats, list[_StepMixture]]:
+def _look_ahead(past: Query, future: Floats, paths: int, seed: int | None) -> tuple[Floats, list[_StepMixture]]:
     """The states' distribution at each step ahead, (steps, K), and the mixture that it emits."""
     transitions, emissions = past.parameters
     modelled = emissions.n_columns
+    rng = checks.generator(seed) if emissions.lags else None
+    first_lag = modelled + emissions.n_covariates
     x = np.full((paths, emissions.width), np.nan)
     distribution = None  # of the state, given the past
     if len(past.observations.x):
@@ -154,16 +156,20 @@ def _look_ahead(past: Query, future: Floats, paths: int, rng: np.random.Generato
     for t, covariates in enumerate(future):
         matrix = transitions.matrix_at(covariates)
         distribution = transitions.initial if distribution is None else distribution @ matrix
-        weights = transitions.initial if weights is None else weights @ matrix
         distributions[t] = distribution
+        if t > 0 and emissions.width == modelled:  # With no inputs, only the weights change.
+            mixtures.append(_StepMixture(distribution[None], mixtures[0].marginals))
+            continue
 
-        read = np.tile(covariates[: emissions.n_covariates], (paths, 1))
-        x = np.hstack([np.zeros((paths, modelled)), read, next_lags(emissions, x)])
-        if t == 0 or emissions.width > modelled:
-            marginals = emissions.marginals(x)
-        mixtures.append(_StepMixture(np.atleast_2d(weights), marginals))
-
+        weights = transitions.initial if weights is None else weights @ matrix
+        earlier = x
+        x = np.zeros(x.shape)
+        x[:, modelled:first_lag] = covariates[: emissions.n_covariates]
         if emissions.lags:
+            x[:, first_lag:] = next_lags(emissions, earlier)
+        mixtures.append(_StepMixture(np.atleast_2d(weights), emissions.marginals(x)))
+
+        if rng is not None:
             thresholds = np.atleast_2d(weights).cumsum(axis=1)[:, :-1]
             states = (rng.random(paths)[:, None] >= thresholds).sum(axis=1)
             x[:, :modelled] = emissions.sample_given(states, x, rng)
@@ -171,9 +177,13 @@ def _look_ahead(past: Query, future: Floats, paths: int, rng: np.random.Generato
     return distributions, mixtures
 
 
-def _means(mixtures: list[_StepMixture], column: int) -> Floats:
+def _means(mixtures: list[_StepMixture], probabilities: Floats, column: int) -> Floats:
     """A column's mean at each step. An angle's comes as a point in the complex plane, whose direction is taken."""
-    means = np.array([(weights * marginals[column].means()).sum(axis=1).mean() for weights, marginals in mixtures])
+    first = mixtures[0].marginals
+    if len(mixtures) > 1 and mixtures[-1].marginals is first:
+        means: Array = (probabilities * first[column].means()).sum(axis=1)
+    else:
+        means = np.array([(weights * marginals[column].means()).sum(axis=1).mean() for weights, marginals in mixtures])
     return np.angle(means) if np.iscomplexobj(means) else means
 
 
@@ -191,8 +201,7 @@ def _quantiles(marginal: Marginal, weights: Floats, share: float, *, pooled: boo
         middle = (low + high) / 2
         if marginal.discrete:
             middle = np.ceil(middle) + 0.0  # The sum turns -0.0 into 0.0.
-        _, _, tail = marginal.tails(middle)
-        above = (weights * tail).sum(axis=1)
+        above = (weights * marginal.above(middle)).sum(axis=1)
         if pooled:
             above = above.mean()
         is_enough = 1 - above >= share

@@ -378,7 +378,8 @@ class HMM(Immutable, Shown):
         query = self.prepare([] if x is None else x, unknown)
         if len(query.data) != 1:
             raise InputError(f"forecast takes one sequence at a time, and there are {len(query.data):,}")
-        return forecast(self, query, checks.whole_number(steps, "steps", 1), level, covariates, checks.generator(seed))
+        seed = None if seed is None else checks.whole_number(seed, "seed")
+        return forecast(self, query, checks.whole_number(steps, "steps", 1), level, covariates, seed)
 
     def stream(self, lag: int = 0, *, unknown: str = "error") -> Filter:
         """A filter that takes one step at a time. With a `lag`, it also smooths the step that many before."""

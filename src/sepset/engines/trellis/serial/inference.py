@@ -124,12 +124,15 @@ class SerialInference(ReferenceInference):
             add_pair_sums(matrices, work.alpha, work.predicted, steps, task_pairs)
             scores.add_stretch(stretch.first, gamma[: steps - stretch.overlaps], statistics[stretch.task])
             # A long sequence's first stretch comes last. An empty sequence gets some other step, and is left out below.
-            gamma.take(stretch.offsets[:-1] - stretch.first, 0, first_gamma[stretch.sequences], "clip")
+            if len(stretch.offsets) == 2:
+                first_gamma[stretch.sequences] = gamma[0]
+            else:
+                gamma.take(stretch.offsets[:-1] - stretch.first, 0, first_gamma[stretch.sequences], "clip")
             return gamma
 
         log_partition = self._run(_SUMS, plan, finish)
-        first = np.dot(batch.lengths > 0, first_gamma)
-        all_pairs = np.add.reduce(pairs[:, :states, :states])
+        first = first_gamma[0] if len(first_gamma) == 1 else np.dot(batch.lengths > 0, first_gamma)
+        all_pairs = (pairs[0] if len(pairs) == 1 else pairs.sum(axis=0))[:states, :states].copy()
         return Expectations(log_partition, first, all_pairs, scores.sum_totals(statistics))
 
     def likeliest_states(self) -> LikeliestStates:

@@ -16,7 +16,7 @@ from sepset.distributions import tables
 from sepset.distributions.base import FitSettings, Link
 from sepset.engines.trellis import Expectations, Links, StepScores, TransitionForms, Trellis
 from sepset.engines.trellis.sparse.choosing import links_may_pay, links_pay
-from sepset.engines.walk.sampling import sample_paths
+from sepset.engines.walk.sampling import PathSampler
 from sepset.models.hmm.effects import TransitionEffects
 
 if TYPE_CHECKING:
@@ -184,8 +184,12 @@ class Transitions:
 
     def sample(self, lengths: Ints, covariates: Floats, rng: np.random.Generator) -> Ints:
         """A path of states for each length, end to end."""
+        return self._sampler.sample(self.initial, lengths, rng)
+
+    @cached_property
+    def _sampler(self) -> PathSampler:
         links, probabilities = self.moves()
-        return sample_paths(self.initial, links.first_link, links.targets, probabilities, lengths, rng)
+        return PathSampler(links.first_link, links.targets, probabilities)
 
     # Learning.
 
