@@ -18,6 +18,8 @@ from sepset.engines.approximate.pairwise import PairwiseField
 # Which end of its edge the variable in a lane of a slot is.
 TAIL, EMPTY, HEAD = 1.0, 0.0, -1.0
 
+NO_VARIABLE = -1
+
 _SLOTS_PER_TASK = 1 << 10  # Handing a task to a thread costs little beside this many.
 
 
@@ -25,6 +27,7 @@ class Batches(NamedTuple):
     """Where each variable lies. Its *seat* is its batch times LANES, plus its lane."""
 
     seats: Ints  # (V,)
+    occupants: Ints  # (batches, LANES): the variable in each seat, or NO_VARIABLE
     first_batch: Ints  # (colours + 1,): where the batches of each colour start
     first_slot: Ints  # (batches + 1,): where the slots of each batch start
 
@@ -70,8 +73,9 @@ def make_batches(field: PairwiseField) -> Batches:
     seats_in_order = np.arange(variable_count) + np.repeat(empty_seats_before[:-1], sizes)
     seats = np.empty(variable_count, np.int64)
     seats[order] = seats_in_order
-    in_first_lanes = order[np.searchsorted(seats_in_order, LANES * np.arange(first_batch[-1]))]
-    return Batches(seats, first_batch, offsets_of(degrees[in_first_lanes]))
+    occupants = np.full((first_batch[-1], LANES), NO_VARIABLE)
+    occupants.reshape(-1)[seats_in_order] = order
+    return Batches(seats, occupants, first_batch, offsets_of(degrees[occupants[:, 0]]))
 
 
 @kernel

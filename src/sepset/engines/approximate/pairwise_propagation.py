@@ -14,7 +14,6 @@ The guard: an entry of a message that is so small that underflow could have touc
 """
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,17 +30,20 @@ from sepset.core.jit.lanes import (
     load,
     maximum,
     minimum,
+    prefetch,
     spread,
     store,
     where,
 )
 from sepset.core.threads import parallel_map
-from sepset.engines.approximate.batches import EMPTY, HEAD, TAIL, Batches, Slots, make_batches, make_slots
+from sepset.engines.approximate.batches import EMPTY, HEAD, NO_VARIABLE, TAIL, Batches, Slots, make_batches, make_slots
 from sepset.engines.approximate.local import Beliefs, add_in_logs
 from sepset.engines.approximate.pairwise import PairwiseField, edge_score
 
 _LEAST_SAFE = 1e-280  # A term that underflowed is under 1e-307, which is lost in rounding beside this.
 _POTTS_CELLS = 2  # The first two cells of a Potts table are its two weights.
+_SLOTS_AHEAD = 4  # are being fetched from memory
+_MOST_CELLS_AHEAD = 16  # of a table. More would crowd the nearest cache.
 
 # Empty lanes and the states that a variable lacks cost time and memory.
 _MOST_PADDING = 64  # times the cells of the tables. One cell at a time, in logs, is about as slow.
@@ -78,8 +80,12 @@ def propagate_on_lanes(field: PairwiseField, *, damping: float, max_iter: int, t
     if not _fills_lanes(field, batches, cell_count):
         return None
     slots = make_slots(field, batches)
-    tables = _make_tables(field, batches, slots, cell_count)
-    messages, unary_shift = _first_messages(field, batches)
+    table_count = 1 if _shares_one_table(field) else len(slots.edges)
+    tables = _Tables(_lanes_array(table_count, cell_count), _lanes_array(table_count))
+    messages = _empty_messages(batches, field.unary.shape[1])
+
+    def prepare(run: tuple[int, int]) -> float:
+        return _prepare_batches(field, batches, slots, tables, messages, *run)
 
     def update(run: tuple[int, int]) -> tuple[float, float]:
         scratch = _lanes_array(4, field.unary.shape[1])
@@ -87,6 +93,7 @@ def propagate_on_lanes(field: PairwiseField, *, damping: float, max_iter: int, t
         return _update_batches(field, batches, slots, tables, messages, *run, damping, scratch, tally)
 
     stages = batches.stages()
+    unary_shift = sum(shift for runs in stages for shift in parallel_map(prepare, runs))
     log_z = 0.0
     change = math.inf
     iterations = 0
@@ -129,31 +136,61 @@ def _fills_lanes(field: PairwiseField, batches: Batches, cell_count: int) -> boo
     return bool(padding <= (_MOST_PADDING if is_small else _MOST_MEMORY_PADDING))
 
 
-def _make_tables(field: PairwiseField, batches: Batches, slots: Slots, cell_count: int) -> _Tables:
-    table_count = 1 if _shares_one_table(field) else len(slots.edges)
-    tables = _Tables(_lanes_array(table_count, cell_count), _lanes_array(table_count))
-    if table_count == 1:
-        _fill_tables(field, slots, tables, (0, 1))
-    else:
-        runs = [batches.first_slot[[start, stop]].tolist() for stage in batches.stages() for start, stop in stage]
-        parallel_map(partial(_fill_tables, field, slots, tables), list(map(tuple, runs)))
-    return tables
+def _empty_messages(batches: Batches, state_count: int) -> _Messages:
+    slot_count = int(batches.first_slot[-1])
+    messages = _Messages(
+        unary=_lanes_array(len(batches.occupants), state_count),
+        received=_lanes_array(slot_count, state_count),
+        replies=_lanes_array(slot_count + 1, state_count),
+        beliefs=_lanes_array(len(batches.occupants), state_count),
+    )
+    messages.replies[-1] = 0.0
+    return messages
 
 
 @kernel
-def _fill_tables(field: PairwiseField, slots: Slots, tables: _Tables, run: tuple[int, int]) -> None:
-    """Write the tables of a run of slots. An empty lane gets that of edge 0."""
+def _prepare_batches(
+    field: PairwiseField, batches: Batches, slots: Slots, tables: _Tables, messages: _Messages, start: int, stop: int
+) -> float:
+    """Write the tables of a run of batches, and the messages of variables that have heard nothing.
+
+    Return the sum of the shifts that were taken out of the variables' own tables.
+    """
     state_count = field.unary.shape[1]
-    for slot in range(run[0], run[1]):
-        table = tables.weights[slot]
+    uniform = -math.log(state_count)
+    shifts = spread(0.0)
+    for batch in range(start, stop):
         for lane in range(LANES):
-            edge = int(np.int64(slots.edges[slot, lane]))
-            cell = 0
-            for tail_state in range(state_count):
-                for head_state in range(min(state_count, len(table) - cell)):
-                    table[cell, lane] = _padded_score(field, edge, tail_state, head_state)
-                    cell += 1
-        store(_scale(table, table), tables.shifts, slot)
+            variable = batches.occupants[batch, lane]
+            for state in range(state_count):
+                if variable != NO_VARIABLE:
+                    messages.unary[batch, state, lane] = field.unary[variable, state]
+                else:  # A single state of weight 1 adds nothing to log Z.
+                    messages.unary[batch, state, lane] = 0.0 if state == 0 else -math.inf
+        shifts += _scale(messages.unary[batch], messages.beliefs[batch])
+
+        for slot in range(batches.first_slot[batch], batches.first_slot[batch + 1]):
+            if slot < len(tables.weights):
+                _fill_table(field, slots, tables, slot)
+            for state in range(state_count):
+                store(uniform, messages.received, slot, state)
+                store(load(messages.unary, batch, state), messages.replies, slot, state)
+    return lane_sum(shifts)
+
+
+@inline
+def _fill_table(field: PairwiseField, slots: Slots, tables: _Tables, slot: int) -> None:
+    """Write the table of one slot. An empty lane gets that of edge 0."""
+    state_count = field.unary.shape[1]
+    table = tables.weights[slot]
+    for lane in range(LANES):
+        edge = int(np.int64(slots.edges[slot, lane]))
+        cell = 0
+        for tail_state in range(state_count):
+            for head_state in range(min(state_count, len(table) - cell)):
+                table[cell, lane] = _padded_score(field, edge, tail_state, head_state)
+                cell += 1
+    store(_scale(table, table), tables.shifts, slot)
 
 
 @inline
@@ -162,42 +199,6 @@ def _padded_score(field: PairwiseField, edge: int, tail_state: int, head_state: 
     tail_state = min(tail_state, field.cardinalities[field.tails[edge]] - 1)
     head_state = min(head_state, field.cardinalities[field.heads[edge]] - 1)
     return edge_score(field, edge, tail_state, head_state)
-
-
-def _first_messages(field: PairwiseField, batches: Batches) -> tuple[_Messages, float]:
-    """Return the messages of variables that have heard nothing, and the sum of what was taken out of `unary`."""
-    state_count = field.unary.shape[1]
-    batch_count = int(batches.first_batch[-1])
-    slot_count = int(batches.first_slot[-1])
-    messages = _Messages(
-        unary=_lanes_array(batch_count, state_count),
-        received=_lanes_array(slot_count, state_count),
-        replies=_lanes_array(slot_count + 1, state_count),
-        beliefs=_lanes_array(batch_count, state_count),
-    )
-    # The variable in an empty lane has a single state, of weight 1, and so adds nothing to log Z.
-    messages.unary[:, 0] = 0.0
-    messages.unary[:, 1:] = -np.inf
-    messages.replies[-1] = 0.0
-    return messages, _start_messages(field, batches, messages)
-
-
-@kernel
-def _start_messages(field: PairwiseField, batches: Batches, messages: _Messages) -> float:
-    state_count = field.unary.shape[1]
-    for variable in range(len(batches.seats)):
-        batch, lane = divmod(batches.seats[variable], LANES)
-        for state in range(state_count):
-            messages.unary[batch, state, lane] = field.unary[variable, state]
-    shifts = spread(0.0)
-    uniform = -math.log(state_count)
-    for batch in range(len(messages.unary)):
-        shifts += _scale(messages.unary[batch], messages.beliefs[batch])
-        for slot in range(batches.first_slot[batch], batches.first_slot[batch + 1]):
-            for state in range(state_count):
-                store(uniform, messages.received, slot, state)
-                store(load(messages.unary, batch, state), messages.replies, slot, state)
-    return lane_sum(shifts)
 
 
 @inline
@@ -249,11 +250,26 @@ def _update_batches(
         first_slot = batches.first_slot[batch]
         stop_slot = batches.first_slot[batch + 1]
         for slot in range(first_slot, stop_slot):
+            _prefetch_slot(slots, tables, messages, min(slot + _SLOTS_AHEAD, len(slots.ends) - 1))
             if not _receive(field, slots, tables, messages, slot, damping, scratch, tally):
                 return 0.0, -math.inf
         if not _reply(messages, batch, first_slot, stop_slot, scratch, tally):
             return 0.0, -math.inf
     return lane_max(load(tally, _CHANGE)), lane_sum(load(tally, _LOG_Z))
+
+
+@inline
+def _prefetch_slot(slots: Slots, tables: _Tables, messages: _Messages, slot: int) -> None:
+    """Start fetching what a slot will need. In an image, what it hears lies side by side."""
+    prefetch(slots.ends, slot)
+    if len(tables.weights) > 1:
+        prefetch(tables.shifts, slot)
+        for cell in range(min(tables.weights.shape[1], _MOST_CELLS_AHEAD)):
+            prefetch(tables.weights, slot, cell)
+    for state in range(messages.received.shape[1]):
+        prefetch(messages.received, slot, state)
+        prefetch(messages.replies, slot, state)
+        prefetch(messages.replies, slots.opposites[slot, LANES - 1] // LANES, state)
 
 
 @inline

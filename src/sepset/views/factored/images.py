@@ -18,8 +18,11 @@ _UNASKED_COLOUR = "#fdf3d0"  # of a pixel that was not asked for. No label is so
 _WIDTH = 10  # inches, for all the panels
 _MIN_HEIGHT, _MAX_HEIGHT = 1.5, 9  # inches, of a panel
 _TITLE_HEIGHT = 0.5  # inches
-_MAX_MARKED = 200  # observed pixels. More make shapes that can be seen without marks.
-_MARK_COLOUR = "#d62728"
+_UNOBSERVED_COLOUR = "#c9d6e8"  # on which both black and white show
+_MAX_MARKED = 10_000  # observed pixels. More make shapes that can be seen without marks.
+_MAX_LARGE_MARKS = 100
+_LARGE_MARK, _SMALL_MARK = 25, 4  # square points
+_RIM_COLOUR = "#d62728"
 
 
 def plot_grid(grid: Grid, evidence: Evidence, answer: Answer | None) -> Plot:
@@ -38,17 +41,23 @@ def plot_grid(grid: Grid, evidence: Evidence, answer: Answer | None) -> Plot:
             panel.imshow(image, cmap=palette, vmin=0, vmax=label_count - 1, interpolation="nearest")
             panel.set(title=title, xticks=[], yticks=[], facecolor=_UNASKED_COLOUR)
             panel.spines[:].set_visible(True)
-        if 0 < len(evidence.observed) <= _MAX_MARKED:
+        if evidence.observed:
             _mark_observed(panels[-1], evidence, width)
     return figure
 
 
 def _mark_observed(panel: Axes, evidence: Evidence, width: int) -> None:
     """Put a dot in its label's colour on each observed pixel, which alone may be too small to see."""
+    panel.set(facecolor=_UNOBSERVED_COLOUR)
+    if len(evidence.observed) > _MAX_MARKED:
+        return
     (image,) = panel.images
+    size = _LARGE_MARK if len(evidence.observed) <= _MAX_LARGE_MARKS else _SMALL_MARK
     rows, columns = np.divmod(list(evidence.observed), width)
     faces = image.to_rgba(np.array(list(evidence.observed.values())))
-    panel.scatter(columns, rows, c=faces, edgecolors=_MARK_COLOUR, clip_on=False, zorder=3)
+    # All the rims go under all the dots, so that a row of dots is one stroke with one outline.
+    panel.scatter(columns, rows, size, _RIM_COLOUR, linewidths=2, clip_on=False, zorder=3)
+    panel.scatter(columns, rows, size, faces, linewidths=0, clip_on=False, zorder=4)
 
 
 def _images_of(answer: Answer | None, grid: Grid) -> dict[str, Array]:
