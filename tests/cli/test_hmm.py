@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from pytest import approx
+from scipy import sparse
 
 import sepset as ss
 
@@ -177,3 +178,24 @@ def test_a_stream_answers_before_its_input_ends(examples):
         for colour in ("red", "white"):
             print(colour, file=child.stdin, flush=True)
             assert json.loads(child.stdout.readline())["value"] == colour
+
+
+def test_every_verb_takes_a_sparse_model(sepset):
+    states = 5000
+    ring = sparse.eye_array(states) + sparse.eye_array(states, k=1) + sparse.eye_array(states, k=1 - states)
+    model = ss.HMM(0, ring / 2, ss.Gaussian(list(range(states)), 0.2))
+    ss.save(model, "ring.json")
+    assert "of 10,000 rows" in sepset("show ring.json").out
+    assert sepset("show ring.json --json").json["transitions"]["size"] == states
+    assert sepset("sample ring.json -n 60 --seed 1 -o drawn.csv").status == 0
+    pl.read_csv("drawn.csv").select("value").write_csv("x.csv")
+    x = pl.read_csv("x.csv")["value"].to_numpy()
+    assert sepset("score ring.json x.csv --json").json["log_likelihood"] == approx(model.log_likelihood(x))
+    assert sepset("decode ring.json x.csv --best 2 --draws 1 -o out.csv").status == 0
+    decoded = pl.read_csv("out.csv")
+    assert decoded["p_state"].to_list() == approx(model.smooth(x)[range(60), decoded["state"]].tolist())
+    assert "p_4999,value_mean" in sepset("forecast ring.json x.csv").out
+    assert "Pseudo-residuals" in sepset("check ring.json x.csv").out
+    refused = sepset("explain ring.json x.csv")
+    assert refused.status == 2
+    assert "4,096" in refused.err

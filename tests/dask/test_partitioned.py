@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from hmm_cases import random_hmm
 from numpy.testing import assert_allclose
 from pytest import approx
+from scipy import sparse
 
 import sepset as ss
 from sepset.dask import Partitioned, parquet, regrouping
@@ -76,6 +77,15 @@ def test_an_hmm_fit_is_the_local_one(table, folder, runner, columns, labels):
     result = ss.HMM.fit(Partitioned(folder, columns, labels=labels, client=runner, **ARRANGED), states, restarts=3)
     assert_same_hmm(result, wanted)
     assert result.log_likelihood(data) == approx(wanted.log_likelihood(data), abs=1e-6)
+
+
+def test_a_sparse_hmm_stays_sparse(table, folder, runner):
+    band = sparse.diags_array([0.25, 0.5, 0.25, 0.25, 0.25], offsets=[-1, 0, 1, -99, 99], shape=(100, 100))
+    start = ss.HMM(np.full(100, 0.01), band, ss.Gaussian(np.linspace(-3, 3, 100), 2))
+    result = start.refit(Partitioned(folder, "x", client=runner, **ARRANGED), max_iter=3)
+    wanted = start.refit(ss.Sequences.from_table(table, "x", **ARRANGED), max_iter=3)
+    assert result.report.log_likelihood == approx(wanted.report.log_likelihood, abs=1e-6)
+    assert_allclose(result.transitions.toarray(), wanted.transitions.toarray(), atol=1e-6)
 
 
 def test_a_dask_frame(table, client):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 from pytest import approx
+from scipy import sparse
 
 import sepset as ss
 
@@ -71,3 +72,21 @@ def test_what_has_no_plot():
         ss.plot(model.intervals([1, 0, 2, 6, 4]))
     with pytest.raises(ss.InputError, match="plot the chain itself"):
         ss.plot(ss.MarkovChain(STICKY).absorption())
+
+
+@pytest.mark.parametrize("kind", ["numbers", "symbols", "mixture"])
+def test_many_states_are_placed_along_an_axis(kind):
+    states = 5000
+    centres = np.arange(states, dtype=float)
+    components = np.stack([centres, centres + 1], axis=1)[:, :, None]
+    emission = {
+        "numbers": ss.Gaussian(centres, 1),
+        "symbols": ss.Categorical(np.full((states, 2), 0.5)),
+        "mixture": ss.GaussianMixture(np.full((states, 2), 0.5), components, np.ones_like(components)),
+    }[kind]
+    ring = sparse.eye_array(states) + sparse.eye_array(states, k=1) + sparse.eye_array(states, k=1 - states)
+    model = ss.HMM(0, ring / 2, emission)
+    path = model.decode(model.sample(30, seed=0).values)
+    assert "10,000 transitions" in words(ss.plot(model))
+    assert ss.plot(path).axes[1].collections[0].get_offsets()[:, 1].tolist() == path.indices.tolist()
+    assert "likeliest state" in words(ss.plot(model.forecast(path.data, 2)))

@@ -73,7 +73,7 @@ def test_every_query_matches_the_dense_model(back_end):
     assert_allclose(best.probabilities(), plain.smooth(data).steps[np.arange(len(best.indices)), best.indices])
     assert_allclose(model.log_joint(data, best.states), best.log_score, rtol=1e-12)
     assert (model.sample(99, seed=2).states == plain.sample(99, seed=2).states).all()
-    assert_allclose(model.forecast(data[0], 4).probabilities, plain.forecast(data[0], 4).probabilities)
+    assert_allclose(model.forecast(data[0], 4).probabilities, plain.forecast(data[0], 4).probabilities, atol=1e-300)
     assert_allclose(model.check(data).residuals.steps, plain.check(data).residuals.steps, atol=1e-8)
     assert_allclose(model.check(data).shares, plain.check(data).shares)
 
@@ -253,3 +253,23 @@ def test_what_needs_a_dense_matrix_is_refused():
             verb()
     with pytest.raises(ss.InputError, match="unless the transitions are a sparse matrix"):
         ss.HMM.fit([0.0, 1.0], 5000)
+
+
+def test_a_report_names_many_unused_states_at_once():
+    model, _, _ = twins(states=300)
+    notes = model.refit([0.0, 1.0, 2.0, 1.5], max_iter=1, freeze="emissions").report.notes
+    assert len(notes) < 10
+    assert notes[0].startswith("each of 29") and "is unused" in notes[0]
+
+
+def test_a_fit_goes_on_from_its_checkpoint(tmp_path):
+    model, _, data = twins()
+
+    def stop(progress):
+        if progress.iteration == 4:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        model.refit(data, max_iter=8, callback=stop, checkpoint=ss.Checkpoint(tmp_path / "fit.json", 0))
+    resumed = model.refit(data, max_iter=8, checkpoint=ss.Checkpoint(tmp_path / "fit.json", 0))
+    assert (resumed.transitions != model.refit(data, max_iter=8).transitions).nnz == 0

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.distributions.marginal import Marginal
@@ -52,3 +53,5 @@ def draw_states(panel: Axes, times: Array, states: Ints, probabilities: Floats) 
     dots.set_clim(0, 1)
     panel.figure.colorbar(dots, ax=panel, label="probability")
     panel.set_ylabel("state")
+    panel.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    panel.ticklabel_format(axis="y", style="plain", useOffset=False)

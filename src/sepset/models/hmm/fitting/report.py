@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from sepset.core.names import Name, counted
+from sepset.core.arrays import Bools
+from sepset.core.names import Name, counted, listed
 from sepset.core.report import FitReport
 from sepset.core.sequences import Source, spacing_notes
 from sepset.distributions.base import FitSettings
@@ -14,6 +15,7 @@ from sepset.models.hmm.fitting.collapse import starved_states
 from sepset.models.hmm.parameters import Parameters
 
 _UNUSED = 1e-6  # expected steps
+_MOST_NOTES = 10  # of one sort
 
 
 def report_on(
@@ -32,7 +34,7 @@ def report_on(
     notes = (
         *_constant_column_notes(problem.settings, columns),
         *_unlearned_notes(run, start, problem.settings, states),
-        *_collapse_notes(run, problem, states, columns),
+        *_abridged(_collapse_notes(run, problem, states, columns)),
         *_blank_notes(problem.data.step_counts),
         *more_notes,
         *spacing_notes(source),
@@ -60,20 +62,38 @@ def _unlearned_notes(run: HMMRun, start: Parameters, settings: FitSettings, stat
         return
     counts = run.statistics.transitions
     is_unused = counts.occupancy < _UNUSED
-    for state in np.flatnonzero(is_unused).tolist():
-        yield f"state {states[state]!r} is unused: no step is in it, so its parameters were not learned"
+    yield from _notes_on(is_unused, states, "is unused: no step is in it, so its parameters were not learned")
     if "transitions" in settings.frozen:
         return
 
     has_next_step = counts.departures >= _UNUSED
-    for state in np.flatnonzero(~is_unused & ~has_next_step).tolist():
-        yield f"state {states[state]!r} has no step after it, so its transitions were not learned"
+    yield from _notes_on(
+        ~is_unused & ~has_next_step, states, "has no step after it, so its transitions were not learned"
+    )
     links, probabilities = run.parameters.chain.moves()
     ways_on = np.bincount(links.sources, probabilities > 0)
     absorbs = (ways_on == 1) & (run.parameters.chain.stays > 0)
     could_be_left = start.chain.stays < 1
-    for state in np.flatnonzero(absorbs & has_next_step & could_be_left).tolist():
-        yield f"state {states[state]!r} is never left in this data, so the model has no way out of it"
+    is_never_left = absorbs & has_next_step & could_be_left
+    yield from _notes_on(is_never_left, states, "is never left in this data, so the model has no way out of it")
+
+
+def _notes_on(applies: Bools, states: Sequence[Name], remark: str) -> Iterator[str]:
+    """A remark about each state that it applies to; or about many of them at once."""
+    named = [states[state] for state in np.flatnonzero(applies).tolist()]
+    if len(named) > _MOST_NOTES:
+        yield f"each of {len(named):,} states ({listed(named)}) {remark}"
+        return
+    for name in named:
+        yield f"state {name!r} {remark}"
+
+
+def _abridged(notes: Iterable[str]) -> list[str]:
+    """The first of some notes on collapsed states, and how many more there are."""
+    every = list(notes)
+    if len(every) <= _MOST_NOTES + 1:
+        return every
+    return [*every[:_MOST_NOTES], f"there are {len(every) - _MOST_NOTES:,} more such collapses"]
 
 
 def _collapse_notes(run: HMMRun, problem: BaumWelch, states: Sequence[Name], columns: Sequence[Name]) -> Iterator[str]:
