@@ -13,7 +13,9 @@ from sepset.engines.trellis.lanes import plans
 from sepset.engines.trellis.lanes.inference import LaneInference
 from sepset.engines.trellis.layout import Layout
 from sepset.engines.trellis.reference.inference import ReferenceInference
+from sepset.engines.trellis.serial import schedule
 from sepset.engines.trellis.serial.inference import SerialInference
+from sepset.engines.trellis.serial.varying import VaryingSerialInference
 
 FORMS = {
     "by step": lambda rng, *shape: random_trellis(rng, *shape, per_step=True),
@@ -36,18 +38,22 @@ def test_small_cases_match_enumeration(form, kind):
     for piece_rows in (None, None, 1, 2):
         trellis = FORMS[form](rng, rng.integers(1, 4), [*rng.integers(1, 6, 3).tolist(), 0], kind)
         check_contract(ReferenceInference(trellis), trellis, naive.enumerate_paths)
+        check_contract(VaryingSerialInference(trellis), trellis, naive.enumerate_paths)
         check_contract(on_lanes(trellis, piece_rows), trellis, naive.enumerate_paths)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("states", [2, 5, 11])
+@pytest.mark.parametrize("states", [2, 5, 19])
 def test_ragged_and_cut_sequences_match_logs(monkeypatch, form, kind, states):
+    monkeypatch.setattr(plans, "_FEWEST_ENTRIES_TO_INDEX", 0)
     if states == 5:
         monkeypatch.setattr(plans, "_RING_CELLS", 1)  # The backward pass must make its matrices again.
+        monkeypatch.setattr(schedule, "_CELLS_IN_CACHE", 1)  # And in turn, the long sequence is cut.
     rng = np.random.default_rng(states)
     trellis = FORMS[form](rng, states, [450, *rng.integers(1, 40, 18).tolist()], kind)
     check_contract(on_lanes(trellis, 150), trellis, naive.recurse)
+    check_contract(VaryingSerialInference(trellis), trellis, naive.recurse)
 
 
 @pytest.mark.parametrize("form", FORMS)

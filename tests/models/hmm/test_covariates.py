@@ -1,4 +1,4 @@
-"""Transitions that follow covariates, on data that is long enough for the lanes."""
+"""Transitions that follow covariates."""
 
 import math
 
@@ -9,9 +9,17 @@ from pytest import approx
 from scipy.special import log_softmax
 
 import sepset as ss
+from sepset.engines.trellis import dispatch
+
+pytestmark = pytest.mark.usefixtures("on_each_back_end")
 
 LEFT_RIGHT = [1, 0], [[0.9, 0.1], [0, 1]]
-COPIES = 400
+COPIES = 20
+
+
+@pytest.fixture(params=["in turn", "side by side"])
+def on_each_back_end(request, monkeypatch):
+    monkeypatch.setattr(dispatch, "varying_runs_in_turn", lambda batch: request.param == "in turn")
 
 
 def driven(initial, transitions, emissions):

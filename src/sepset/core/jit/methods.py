@@ -9,12 +9,15 @@ from functools import cache
 from inspect import Parameter, Signature, isfunction, signature
 from typing import TypeVar
 
+import numpy as np
 from numba import types
-from numba.extending import overload_method
+from numba.extending import overload, overload_method
 
 _Class = TypeVar("_Class", bound=type)
+_Result = TypeVar("_Result")
 
 _AS_INLINE = {"_nrt": False, "forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_FOR_TYPING = {"_nrt": True, "no_cfunc_wrapper": True}  # Without counted references, no function may return a view.
 
 
 def with_methods(named_tuple: _Class) -> _Class:
@@ -38,3 +41,24 @@ def _declare_method(name: str, parameters: tuple[str, ...]) -> None:
     vars(find)["__signature__"] = Signature([Parameter(each, Parameter.POSITIONAL_OR_KEYWORD) for each in parameters])
     # It is declared for all tuples, so that another named tuple's field of the same name is found first.
     overload_method(types.BaseTuple, name, jit_options=_AS_INLINE, strict=False)(find)
+
+
+def for_arrays_or(for_tuples: Callable[..., _Result]) -> Callable[[Callable[..., _Result]], Callable[..., _Result]]:
+    """A decorator for a helper whose first argument is an array. Where that is a tuple, `for_tuples` runs instead.
+
+    It is for the case in which one form of the data is a bare array, as Python passes that to a kernel soonest. Both
+    functions are merged into their callers before those are typed, so they may return views.
+    """
+
+    def declare(for_arrays: Callable[..., _Result]) -> Callable[..., _Result]:
+        def either(*arguments: object) -> _Result:
+            return for_arrays(*arguments) if isinstance(arguments[0], np.ndarray) else for_tuples(*arguments)
+
+        def find(*arguments: types.Type) -> Callable[..., _Result]:
+            return for_arrays if isinstance(arguments[0], types.Array) else for_tuples
+
+        vars(find)["__signature__"] = signature(for_arrays)
+        overload(either, jit_options=_FOR_TYPING, strict=False, inline="always")(find)
+        return either
+
+    return declare

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -28,6 +29,7 @@ _TileEmitter: TypeAlias = Callable[[ir.IRBuilder, list[ir.Value], list[ir.Value]
 _DOUBLE_BYTES = 8
 _OF_A_ROW = ir.VectorType(ir.DoubleType(), TILE)
 _OF_A_COLUMN = ir.VectorType(ir.DoubleType(), LANES)
+_LANE_NUMBERS = np.arange(LANES)
 _IS_COMPILED = not numba.config.DISABLE_JIT
 
 
@@ -36,7 +38,7 @@ def gather_rows(table: Floats, rows: Ints, lanes: Floats) -> None:
     """lanes[c, lane] = table[rows[lane], c], for each column that `lanes` has."""
     tiles = len(lanes) // TILE if _IS_COMPILED else 0
     for tile in range(tiles):
-        _gather_tile(table, rows, lanes, TILE * tile)
+        _gather_tile(table, rows, TILE * tile, lanes, TILE * tile)
     for column in range(TILE * tiles, len(lanes)):
         for lane in range(LANES):
             lanes[column, lane] = table[numba.uint64(rows[lane]), column]
@@ -47,14 +49,25 @@ def add_to_rows(table: Floats, rows: Ints, lanes: Floats) -> None:
     """table[rows[lane], c] += lanes[c, lane], for each column that `lanes` has. Lanes may share a row."""
     tiles = len(lanes) // TILE if _IS_COMPILED else 0
     for tile in range(tiles):
-        _add_tile(table, rows, lanes, TILE * tile)
+        _add_tile(table, rows, TILE * tile, lanes, TILE * tile)
     for column in range(TILE * tiles, len(lanes)):
         for lane in range(LANES):
             table[numba.uint64(rows[lane]), column] += lanes[column, lane]
 
 
-def _on_a_tile(emit: _TileEmitter) -> Callable[[Floats, Ints, Floats, int], None]:
-    """A function of (table, rows, lanes, first column) for kernels, which compiles to `emit`.
+@inline
+def scatter_rows(lanes: Floats, table: Floats, first: int) -> None:
+    """table[lane, first + c] = lanes[c, lane]. Whole tiles are copied, so both must have room for the last."""
+    tiles = -(-len(lanes) // TILE) if _IS_COMPILED else 0
+    for tile in range(tiles):
+        _store_tile(table, _LANE_NUMBERS, first + TILE * tile, lanes, TILE * tile)
+    for column in range(TILE * tiles, len(lanes)):
+        for lane in range(LANES):
+            table[lane, first + column] = lanes[column, lane]
+
+
+def _on_a_tile(emit: _TileEmitter) -> Callable[[Floats, Ints, int, Floats, int], None]:
+    """A function of (table, rows, first column there, lanes, first column there), which compiles to `emit`.
 
     That is given the tile's address in each lane's row, and the address of each of its columns in `lanes`.
     """
@@ -65,26 +78,31 @@ def _on_a_tile(emit: _TileEmitter) -> Callable[[Floats, Ints, Floats, int], None
             array = context.make_array(array_type)(context, builder, values[argument])
             return cgutils.get_item_pointer(context, builder, array_type, array, indices)
 
-        first_column = values[3]
+        _, _, in_table, _, first_column = values
         number = first_column.type
         in_rows = []
         for lane in range(LANES):
             row = builder.load(address(1, number(lane)))
-            in_rows.append(builder.bitcast(address(0, row, first_column), _OF_A_ROW.as_pointer()))
+            in_rows.append(builder.bitcast(address(0, row, in_table), _OF_A_ROW.as_pointer()))
         in_lanes = []
         for offset in range(TILE):
             column = builder.add(first_column, number(offset))
-            in_lanes.append(builder.bitcast(address(2, column, number(0)), _OF_A_COLUMN.as_pointer()))
+            in_lanes.append(builder.bitcast(address(3, column, number(0)), _OF_A_COLUMN.as_pointer()))
         emit(builder, in_rows, in_lanes)
 
     def declare(
-        context: object, table: types.Array, rows: types.Array, lanes: types.Array, first_column: types.Integer
+        context: object,
+        table: types.Array,
+        rows: types.Array,
+        in_table: types.Type,
+        lanes: types.Array,
+        first: types.Type,
     ) -> tuple[Signature, Callable[..., None]] | None:
         if table.layout != "C" or lanes.layout != "C":
             return None
-        return types.none(table, rows, lanes, types.intp), lower
+        return types.none(table, rows, types.intp, lanes, types.intp), lower
 
-    compiled: Callable[[Floats, Ints, Floats, int], None] = intrinsic(declare)
+    compiled: Callable[[Floats, Ints, int, Floats, int], None] = intrinsic(declare)
     return compiled
 
 
@@ -98,12 +116,24 @@ def _gather_tile(builder: ir.IRBuilder, in_rows: list[ir.Value], in_lanes: list[
 
 @_on_a_tile
 def _add_tile(builder: ir.IRBuilder, in_rows: list[ir.Value], in_lanes: list[ir.Value]) -> None:
-    squares = _transposed(builder, [builder.load(address, align=_DOUBLE_BYTES) for address in in_lanes])
-    for lane, address in enumerate(in_rows):
-        square, row = divmod(lane, TILE)
-        addend = _shuffled(builder, squares[row], squares[row], range(TILE * square, TILE * (square + 1)))
+    for addend, address in zip(_as_rows(builder, in_lanes), in_rows, strict=True):
         total = builder.fadd(builder.load(address, align=_DOUBLE_BYTES), addend)
         builder.store(total, address, align=_DOUBLE_BYTES)
+
+
+@_on_a_tile
+def _store_tile(builder: ir.IRBuilder, in_rows: list[ir.Value], in_lanes: list[ir.Value]) -> None:
+    for row, address in zip(_as_rows(builder, in_lanes), in_rows, strict=True):
+        builder.store(row, address, align=_DOUBLE_BYTES)
+
+
+def _as_rows(builder: ir.IRBuilder, in_lanes: list[ir.Value]) -> list[ir.Value]:
+    """Load a tile's columns, and give each lane's row of it."""
+    squares = _transposed(builder, [builder.load(address, align=_DOUBLE_BYTES) for address in in_lanes])
+    rows = []
+    for first in range(0, LANES, TILE):
+        rows += [_shuffled(builder, vector, vector, range(first, first + TILE)) for vector in squares]
+    return rows
 
 
 def _shuffled(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, places: Sequence[int]) -> ir.Value:

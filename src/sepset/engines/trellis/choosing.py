@@ -11,12 +11,20 @@ import numpy as np
 
 from sepset.core.jit.lanes import LANES
 from sepset.engines.trellis.batch import SequenceBatch
-from sepset.engines.trellis.costs import LANES_SET_UP, cut_row_cost, lane_row_cost, serial_step_cost
+from sepset.engines.trellis.costs import (
+    LANES_SET_UP,
+    cut_row_cost,
+    lane_row_cost,
+    matrix_cost,
+    panel_cost,
+    serial_step_cost,
+)
 from sepset.engines.trellis.scores import ArrayScores
 from sepset.engines.trellis.serial.inference import SerialInference
 from sepset.engines.trellis.trellis import Trellis
 
 _ASSUMED_THREADS = 2
+_USUAL_UNMERGED_SHARE = 0.2
 _WORTH_A_PROBE = 1_000_000  # nanoseconds in turn
 _PROBED_STEPS = 256
 _TILT = 20.0  # The probe's two starts favour the first state and the last by this, in logs.
@@ -33,7 +41,7 @@ def runs_in_turn(trellis: Trellis) -> bool:
         return True
     if in_turn < LANES_SET_UP + batch.steps / LANES * lane_row_cost(states) / _ASSUMED_THREADS:
         return True
-    in_turn /= min(_ASSUMED_THREADS, batch.steps / int(batch.lengths.max()), max(in_turn / (4 * LANES_SET_UP), 1))
+    in_turn /= _threads_in_turn(batch, in_turn)
 
     if in_turn < _side_by_side_cost(batch, unmerged_share=0.0):
         return True
@@ -46,10 +54,24 @@ def runs_in_turn(trellis: Trellis) -> bool:
     return in_turn < _side_by_side_cost(batch, unmerged_share)
 
 
-def _side_by_side_cost(batch: SequenceBatch, unmerged_share: float) -> float:
+def varying_runs_in_turn(batch: SequenceBatch) -> bool:
+    """`runs_in_turn` for a matrix at each step. Making those costs more than the K passes, so there is no probe."""
+    states = batch.states
+    in_turn = batch.steps * (serial_step_cost(states) + matrix_cost(states) + panel_cost(states))
+    if in_turn < LANES_SET_UP:
+        return True
+    in_turn /= _threads_in_turn(batch, in_turn)
+    return in_turn < _side_by_side_cost(batch, _USUAL_UNMERGED_SHARE, LANES * matrix_cost(states))
+
+
+def _threads_in_turn(batch: SequenceBatch, cost: float) -> float:
+    return min(_ASSUMED_THREADS, batch.steps / int(batch.lengths.max()), max(cost / (4 * LANES_SET_UP), 1))
+
+
+def _side_by_side_cost(batch: SequenceBatch, unmerged_share: float, row_of_matrices: float = 0.0) -> float:
     layout = batch.layout
-    cut_cost = cut_row_cost(batch.states, unmerged_share)
-    whole_cost = lane_row_cost(batch.states)
+    cut_cost = cut_row_cost(batch.states, unmerged_share) + 2 * row_of_matrices
+    whole_cost = lane_row_cost(batch.states) + row_of_matrices
     costs = [layout.blocks[number].rows * cut_cost for number in layout.cut_blocks]
     costs += [layout.blocks[number].rows * whole_cost for number in layout.whole_blocks]
     return LANES_SET_UP + max(sum(costs) / _ASSUMED_THREADS, *costs)

@@ -29,3 +29,13 @@ def cut_row_cost(states: int, unmerged_share: float) -> float:
 def sparse_step_cost(states: int, slots: int, gathered: int) -> float:
     """One step over links that fill so many slots, of which some are gathered."""
     return 20 + 14 * states / LANES + 2.6 * slots + 0.2 * LANES * gathered
+
+
+def matrix_cost(states: int) -> float:
+    """Making one step's matrix, where each has its own: between that of a logit and that of a short table."""
+    return 0.3 * states**2
+
+
+def panel_cost(states: int) -> float:
+    """Laying such a matrix out for the serial back end."""
+    return 2 + states * (1 + 0.1 * states)

@@ -1,15 +1,14 @@
 """Choosing the back end for a trellis."""
 
-from sepset.engines.trellis.choosing import runs_in_turn
+from sepset.engines.trellis.choosing import runs_in_turn, varying_runs_in_turn
 from sepset.engines.trellis.lanes.inference import LaneInference
 from sepset.engines.trellis.protocol import Inference
 from sepset.engines.trellis.reference.inference import ReferenceInference
 from sepset.engines.trellis.serial.inference import SerialInference
+from sepset.engines.trellis.serial.varying import VaryingSerialInference
 from sepset.engines.trellis.sparse.inference import SparseInference
 from sepset.engines.trellis.trellis import Trellis
 
-# With a matrix for each step, the reference is through so many entries before the lanes have begun.
-_FEW_ENTRIES = 4096
 _MOST_VARYING_STATES = 128  # The lanes hold a matrix for each lane of several rows.
 
 
@@ -23,7 +22,6 @@ def infer(trellis: Trellis, device: str = "cpu") -> Inference:
         return SparseInference(trellis)
     if trellis.has_shared_transitions:
         return SerialInference(trellis) if runs_in_turn(trellis) else LaneInference(trellis)
-    batch = trellis.batch
-    if batch.steps * batch.states**2 > _FEW_ENTRIES and batch.states <= _MOST_VARYING_STATES:
-        return LaneInference(trellis)
-    return ReferenceInference(trellis)
+    if trellis.batch.states > _MOST_VARYING_STATES or not trellis.batch.steps:
+        return ReferenceInference(trellis)
+    return VaryingSerialInference(trellis) if varying_runs_in_turn(trellis.batch) else LaneInference(trellis)

@@ -86,9 +86,7 @@ class LaneInference(ReferenceInference):
             unpack(block_normalisers, scored.block, log_normalisers)
 
         self._visit_blocks(self._all_tasks(), visit)
-        shifts = np.full(self.batch.steps, self._plan.step_shifts())
-        shifts[self.batch.first_steps] = 0  # No transition leads into a first step.
-        return Filtered(log_filtered, log_normalisers[:, 0] + shifts)
+        return Filtered(log_filtered, log_normalisers[:, 0] + self._plan.shifts_by_step(self.batch))
 
     def smooth(self) -> Smoothed:
         gamma = np.empty((self.batch.steps, self.batch.states))
@@ -223,13 +221,7 @@ class LaneInference(ReferenceInference):
         totals = np.zeros(len(self.batch.lengths))
         totals[self._layout.sequence_of] = joined.piece_totals
         totals[self._layout.cut_sequences] = joined.cut_totals
-        shifts = self._plan.step_shifts()
-        if isinstance(shifts, float):
-            return totals + shifts * np.maximum(self.batch.lengths - 1, 0)
-        first_steps = self.batch.first_steps
-        shifts[first_steps] = 0
-        totals[self.batch.lengths > 0] += np.add.reduceat(shifts, first_steps)
-        return totals
+        return totals + self._plan.shifts_by_sequence(self.batch)
 
     def _unused_counts(self) -> Counts:
         return Counts(np.zeros(self.batch.states), _NO_PAIRS)

@@ -14,7 +14,6 @@ from sepset.core.jit.methods import with_methods
 from sepset.core.jit.rows import gather_rows
 from sepset.engines.trellis.lanes.products import add_outer_products
 from sepset.engines.trellis.lanes.ring import Ring, find_steps, place_of_weights
-from sepset.engines.trellis.lanes.workspace import Workspace
 
 LN_2 = math.log(2)
 
@@ -42,10 +41,12 @@ class LogitMaker(NamedTuple):
         gather_rows(self.inputs, steps, self.z)
         _log_softmax(self.intercepts, self.slopes, self.z, out)
 
-    def add_pairs(self, ring: Ring, t: int, lengths: Lanes, gamma: Floats, work: Workspace, pairs: Floats) -> None:
+    def add_pairs(
+        self, ring: Ring, t: int, lengths: Lanes, alpha: Floats, ratio: Floats, gamma: Floats, pairs: Floats
+    ) -> None:
         if t % len(self.features) == 0:
             stop = min(t + len(self.features), len(gamma) - 1)
-            _add_sums(self, ring, t, stop, lengths, gamma, work, pairs)
+            _add_sums(self, ring, t, stop, lengths, alpha, ratio, gamma, pairs)
 
     def add_one(self, step: int, i: int, j: int, xi: float, pairs: Floats) -> None:
         pairs[i, j, 0] += xi
@@ -101,7 +102,15 @@ def _log_softmax(intercepts: Floats, slopes: Floats, z: Floats, out: Floats) -> 
 
 @subroutine
 def _add_sums(
-    logit: LogitMaker, ring: Ring, start: int, stop: int, lengths: Lanes, gamma: Floats, work: Workspace, pairs: Floats
+    logit: LogitMaker,
+    ring: Ring,
+    start: int,
+    stop: int,
+    lengths: Lanes,
+    alpha: Floats,
+    ratio: Floats,
+    gamma: Floats,
+    pairs: Floats,
 ) -> None:
     """Add the transitions out of the rows from `start` up to `stop`."""
     states = gamma.shape[1]
@@ -119,11 +128,11 @@ def _add_sums(
     for i in range(states):
         for t in range(start, stop):
             probabilities = ring.matrices[place_of_weights(t + 1, logit, ring), i * states :]
-            alpha = load(work.alpha, t, i)
+            filtered = load(alpha, t, i)
             departures = where(t + 1 < lengths, load(gamma, t, i), 0.0)
             for j in range(states):
                 probability = load(probabilities, j)
-                store(alpha * (probability * load(work.predicted, t + 1, j)), observed, t - start, j)
+                store(filtered * (probability * load(ratio, t + 1, j)), observed, t - start, j)
                 store(departures * probability, fitted, t - start, j)
             if logit.target_pairs > 0:
                 _write_products(fitted[t - start], probabilities, states, products[t - start])

@@ -4,11 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit.lanes import LANES
+from sepset.engines.trellis.batch import SequenceBatch
 from sepset.engines.trellis.lanes.logit import LN_2, LogitMaker
 from sepset.engines.trellis.lanes.products import padded
 from sepset.engines.trellis.lanes.ring import Ring
@@ -24,6 +26,7 @@ _TERMS_IN_CACHE = 128  # rows x states, of the terms that a logit sums at a time
 _FEWEST_SUMMED_ROWS = 16
 _FEWEST_SHARING = 16  # steps for each matrix of a short table
 _FEWEST_STATES_TO_INDEX = 4  # With fewer, a logit's matrix is made as fast as it is looked up.
+_FEWEST_ENTRIES_TO_INDEX = 50_000  # steps x K^2; fewer are made before a table is ready
 _INDEXED_CELLS = 1 << 16  # the most in a table that stands in for a logit: 512 KB
 
 
@@ -39,8 +42,21 @@ class TransitionPlan(ABC):
         """What one thread's kernels take. `scratch` is (`scratch_vectors`, LANES)."""
 
     @abstractmethod
-    def step_shifts(self) -> Floats | float:
+    def _step_shifts(self) -> Floats | float:
         """The shift of the transition into each step, after a pass. That of a first step means nothing."""
+
+    def shifts_by_step(self, batch: SequenceBatch) -> Floats:
+        """What each step's log normaliser is short by, after a pass."""
+        shifts = np.full(batch.steps, self._step_shifts())
+        shifts[batch.first_steps] = 0  # No transition leads into a first step.
+        return shifts
+
+    def shifts_by_sequence(self, batch: SequenceBatch) -> Floats | float:
+        """The same for each sequence's log Z or best score."""
+        shift = self._step_shifts()
+        if not isinstance(shift, float):
+            return batch.totals(self.shifts_by_step(batch))
+        return shift * np.maximum(batch.lengths - 1, 0) if shift else 0.0
 
     @abstractmethod
     def zero_pairs(self, tasks: int) -> Sequence[Floats]:
@@ -55,11 +71,19 @@ def plan_for(trellis: Trellis) -> TransitionPlan:
     """The plan that suits a trellis with no links."""
     if trellis.has_shared_transitions:
         return _SharedPlan(trellis)
+    layout = trellis.batch.layout
+    return varying_plan(trellis, len(layout.tasks(range(len(layout.blocks)))))
+
+
+def varying_plan(trellis: Trellis, tasks: int) -> "VaryingPlan":
+    """The plan for a trellis with a matrix for each step, which is dealt into up to so many tasks."""
+    # Each task has counts for a whole short table, and together those must be fewer than counts by step.
+    longest_short = trellis.batch.steps // max(tasks, _FEWEST_SHARING)
     if trellis.logit is None:
-        return _TablePlan(trellis)
+        return _TablePlan(trellis, is_short=trellis.index is not None and 0 < len(trellis.transitions) <= longest_short)
     states = trellis.batch.states
-    if states >= _FEWEST_STATES_TO_INDEX:
-        few_valued = trellis.logit.distinct(min(_longest_short_table(trellis), _INDEXED_CELLS // states**2))
+    if states >= _FEWEST_STATES_TO_INDEX and trellis.batch.steps * states**2 > _FEWEST_ENTRIES_TO_INDEX:
+        few_valued = trellis.logit.distinct(min(longest_short, _INDEXED_CELLS // states**2))
         if few_valued is not None:
             return _IndexedLogitPlan(trellis, *few_valued)
     return _LogitPlan(trellis, trellis.logit)
@@ -73,7 +97,7 @@ class _SharedPlan(TransitionPlan):
     def for_thread(self, scratch: Floats) -> LaneTransitions:
         return self._transitions
 
-    def step_shifts(self) -> float:
+    def _step_shifts(self) -> float:
         return self._shift
 
     def zero_pairs(self, tasks: int) -> Sequence[Floats]:
@@ -85,12 +109,13 @@ class _SharedPlan(TransitionPlan):
         return np.asarray(total[OVER_TRANSITIONS] * np.exp(self._transitions.log_matrix) + total[UNDERFLOWING])
 
 
-class _VaryingPlan(TransitionPlan):
+class VaryingPlan(TransitionPlan):
     """A thread's scratch is that of its maker, and then the matrices of its ring."""
 
     def __init__(self, is_possible: Bools, maker_vectors: int, fewest_held_rows: int = 1) -> None:
         self._states = len(is_possible)
-        self._sources = listed_sources(is_possible)
+        self._is_possible = is_possible
+        self.most_held_rows = _RING_CELLS // (self._states**2 * LANES)
         self._maker_vectors = maker_vectors
         self._fewest_held_rows = fewest_held_rows
 
@@ -101,26 +126,34 @@ class _VaryingPlan(TransitionPlan):
     def scratch_vectors(self, held_rows: int) -> int:
         places = 1
         if held_rows > 1:
-            rows_that_fit = _RING_CELLS // (self._states**2 * LANES)
-            places = _power_of_two_from(max(min(held_rows, rows_that_fit), self._fewest_held_rows))
+            places = _power_of_two_from(max(min(held_rows, self.most_held_rows), self._fewest_held_rows))
         return self._maker_vectors + (places + 1) * self._states**2
 
     def for_thread(self, scratch: Floats) -> LaneTransitions:
+        return VaryingTransitions(*self.maker_and_ring(scratch, steps_in_a_row=1), self._states, *self._sources)
+
+    def maker_and_ring(self, scratch: Floats, steps_in_a_row: int) -> tuple[LogitMaker | TableMaker, Ring]:
+        """Those of one thread."""
         matrices = scratch[self._maker_vectors :].reshape(-1, self._states**2, LANES)
-        first_steps, last_steps, steps = np.empty((3, LANES), np.int64)
-        ring = Ring(matrices, np.empty(len(matrices), np.int64), first_steps, last_steps, steps)
-        return VaryingTransitions(self._maker(scratch[: self._maker_vectors]), ring, self._states, *self._sources)
+        row_held = np.empty(len(matrices), np.int64)
+        by_lane = np.empty((3, LANES), np.int64)
+        ring = Ring(matrices, row_held, by_lane[0], by_lane[1], by_lane[2], steps_in_a_row)
+        return self._maker(scratch[: self._maker_vectors]), ring
+
+    @cached_property
+    def _sources(self) -> tuple[Ints, Ints]:
+        return listed_sources(self._is_possible)
 
 
-class _TablePlan(_VaryingPlan):
+class _TablePlan(VaryingPlan):
     """For indexed matrices. Those that are given by step are a table as long as the data."""
 
-    def __init__(self, trellis: Trellis) -> None:
+    def __init__(self, trellis: Trellis, *, is_short: bool) -> None:
         states = trellis.batch.states
         self._trellis = trellis
         self._index = np.arange(trellis.batch.steps) if trellis.index is None else trellis.index
         logs = np.require(trellis.transitions.reshape(-1, states**2), np.float64, ["C", "W"])
-        self._is_short = trellis.index is not None and 0 < len(logs) <= _longest_short_table(trellis)
+        self._is_short = is_short
         if self._is_short:
             self._shifts = self._shifts_of(logs)
             self._logs = logs - self._shifts[:, None]
@@ -141,7 +174,7 @@ class _TablePlan(_VaryingPlan):
         matrices = np.empty(LANES, np.int64)
         return TableMaker(self._states, self._logs, self._weights, self._shifts, self._index, matrices, scratch)
 
-    def step_shifts(self) -> Floats | float:
+    def _step_shifts(self) -> Floats | float:
         return self._shifts[self._index]
 
     def zero_pairs(self, tasks: int) -> Sequence[Floats]:
@@ -162,20 +195,20 @@ class _IndexedLogitPlan(_TablePlan):
     def __init__(self, trellis: Trellis, distinct: Logit, index: Ints) -> None:
         self._distinct = distinct
         self._log_matrices = distinct.log_matrices(trellis.transitions)
-        super().__init__(replace(trellis, transitions=self._log_matrices, logit=None, index=index))
+        super().__init__(replace(trellis, transitions=self._log_matrices, logit=None, index=index), is_short=True)
 
     def _shifts_of(self, logs: Floats) -> Floats:
         """A probability is at most 1 as it is."""
         return np.zeros(len(logs))
 
-    def step_shifts(self) -> float:
+    def _step_shifts(self) -> float:
         return 0.0
 
     def summed_pairs(self, by_task: Sequence[Floats]) -> Floats:
         return self._distinct.sums(self._log_matrices, super().summed_pairs(by_task))
 
 
-class _LogitPlan(_VaryingPlan):
+class _LogitPlan(VaryingPlan):
     def __init__(self, trellis: Trellis, logit: Logit) -> None:
         states = trellis.batch.states
         self._logit = logit
@@ -202,7 +235,7 @@ class _LogitPlan(_VaryingPlan):
             scratch = scratch[vectors:]
         return LogitMaker(self._intercepts, self._slopes, self._logit.inputs, self._target_pairs, *parts)
 
-    def step_shifts(self) -> float:
+    def _step_shifts(self) -> float:
         return 0.0
 
     def zero_pairs(self, tasks: int) -> Sequence[Floats]:
@@ -214,13 +247,6 @@ class _LogitPlan(_VaryingPlan):
         observed, fitted, products = np.split(_added_in_order(by_task)[:, :, : self._n_features], 3)
         observed[:, :, 1 + self._n_inputs :] = 0
         return np.concatenate([observed[:, :states], fitted[:, :states], products[:, : self._target_pairs]], axis=1)
-
-
-def _longest_short_table(trellis: Trellis) -> int:
-    """Each task has counts for a whole short table, and together those must be fewer than counts by step."""
-    layout = trellis.batch.layout
-    tasks = len(layout.tasks(range(len(layout.blocks))))
-    return trellis.batch.steps // max(tasks, _FEWEST_SHARING)
 
 
 def _power_of_two_from(least: int) -> int:

@@ -38,6 +38,7 @@ class Ring(NamedTuple):
     first_steps: Ints  # (LANES,): the step of the flat data at each lane's first row
     last_steps: Ints  # (LANES,): and at its last, where it stays on padding
     steps: Ints  # (LANES,): and at the row that `find_steps` was last given
+    steps_in_a_row: int  # how far a lane moves from one row to the next
 
     def begin_group(self, block: Block, group: int) -> None:
         """Forget all rows. An idle lane follows lane 0, so that no lane touches a step of another thread."""
@@ -54,7 +55,7 @@ class Ring(NamedTuple):
 def find_steps(t: int, ring: Ring) -> None:
     """Set `ring.steps` for row t."""
     for lane in range(LANES):
-        ring.steps[lane] = min(ring.first_steps[lane] + t, ring.last_steps[lane])
+        ring.steps[lane] = min(ring.first_steps[lane] + t * ring.steps_in_a_row, ring.last_steps[lane])
 
 
 @inline

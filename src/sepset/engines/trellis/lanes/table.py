@@ -15,7 +15,6 @@ from sepset.core.jit.methods import with_methods
 from sepset.core.jit.rows import add_to_rows, gather_rows
 from sepset.engines.trellis.lanes.ring import Ring, find_steps, place_of_weights
 from sepset.engines.trellis.lanes.steps import finite_shift
-from sepset.engines.trellis.lanes.workspace import Workspace
 
 
 @with_methods
@@ -36,15 +35,17 @@ class TableMaker(NamedTuple):
     def make_logs(self, steps: Ints, out: Floats) -> None:
         _make_logs(self, steps, out)
 
-    def add_pairs(self, ring: Ring, t: int, lengths: Lanes, gamma: Floats, work: Workspace, pairs: Floats) -> None:
+    def add_pairs(
+        self, ring: Ring, t: int, lengths: Lanes, alpha: Floats, ratio: Floats, gamma: Floats, pairs: Floats
+    ) -> None:
         states = gamma.shape[1]
         weights = ring.matrices[place_of_weights(t + 1, self, ring)]
-        next_ratio = work.predicted[t + 1]
+        next_ratio = ratio[t + 1]
         xi = self.scratch
         for i in range(states):
-            alpha = load(work.alpha, t, i)
+            filtered = load(alpha, t, i)
             for j in range(states):
-                store(alpha * (load(weights, i * states + j) * load(next_ratio, j)), xi, i * states + j)
+                store(filtered * (load(weights, i * states + j) * load(next_ratio, j)), xi, i * states + j)
         find_steps(t + 1, ring)
         _find_matrices(self, ring.steps)
         add_to_rows(pairs[0], self.matrices if _is_short(self) else ring.steps, xi)

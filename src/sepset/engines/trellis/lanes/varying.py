@@ -5,7 +5,7 @@ A *maker* gives a row's matrices when a recursion first asks for them: from a ta
 methods, in which `steps` is the step of the flat data that each lane is at:
 
 - `make_weights(steps, out)` and `make_logs(steps, out)` write A and log A, as (K K, LANES) with A(i, j) at i K + j.
-- `add_pairs` is `count_pairs`, given the ring too. `add_one` adds one xi of one step.
+- `add_pairs` is `count_pairs`, given the ring, alpha and the ratios. `add_one` adds one xi of one step.
 """
 
 from typing import NamedTuple
@@ -69,7 +69,7 @@ class VaryingTransitions(NamedTuple):
         return source
 
     def count_pairs(self, t: int, lengths: Lanes, gamma: Floats, work: Workspace, pairs: Floats) -> None:
-        self.maker.add_pairs(self.ring, t, lengths, gamma, work, pairs)
+        self.maker.add_pairs(self.ring, t, lengths, work.alpha, work.predicted, gamma, pairs)
 
     def count_underflowing(self, t: int, i: int, j: int, xi: Lanes, work: Workspace, pairs: Floats) -> None:
         store(xi, work.by_lane, 0)

@@ -47,7 +47,7 @@ class Scratch:
         by_state_size = (3 * rows + 3) * stride
         by_row_size = 2 * rows + 1
         cells = LANES * (scores_size + by_state_size + by_row_size)
-        self._buffer = _borrow(cells + LANES * self._spare_vectors)
+        self._buffer = borrow_buffer(cells + LANES * self._spare_vectors)
         spare = self._buffer[cells : cells + LANES * self._spare_vectors].reshape(-1, LANES)
         vectors = self._buffer[:cells].reshape(-1, LANES)
         scores = vectors[:scores_size].reshape(self._block_rows, self._states, LANES)
@@ -68,11 +68,16 @@ class Scratch:
         return scores, workspace, spare
 
     def __exit__(self, *error: object) -> None:
-        if len(self._buffer) <= _LARGEST_KEPT:
-            _idle_buffers.append(self._buffer)
+        give_buffer_back(self._buffer)
 
 
-def _borrow(cells: int) -> Floats:
+def give_buffer_back(buffer: Floats) -> None:
+    """Keep a buffer for the next borrower."""
+    if len(buffer) <= _LARGEST_KEPT:
+        _idle_buffers.append(buffer)
+
+
+def borrow_buffer(cells: int) -> Floats:
     """A buffer of at least so many cells: the last one that was returned, if that will do."""
     try:
         buffer = _idle_buffers.pop()

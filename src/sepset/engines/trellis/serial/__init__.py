@@ -1,4 +1,4 @@
-"""The back end for one or a few sequences under a shared transition matrix: they run in turn, with states across lanes.
+"""The back end for one or a few sequences: they run in turn, with states across lanes.
 
 It computes what `reference/` does, in the scaled arithmetic of `lanes/` and with the same guard against underflow, so
 read those first. There a row holds one state of many sequences, and a lone sequence would leave all lanes but one idle.
@@ -13,6 +13,8 @@ the way back computes each stretch again from that (`inference.py`). So the cost
 however slowly the chain forgets.
 
 `forward.py`, `backward.py` and `viterbi.py` are the recursions, `transitions.py` has the matrix in the forms that they
-read, and `workspace.py` their memory. `schedule.py` deals the stretches to threads, and `lone.py` spares one short
+read, and `workspace.py` their memory.
+
+`step_panels.py` and `varying.py` add a matrix for each step. `schedule.py` deals the stretches to threads, and `lone.py` spares one short
 sequence even that.
 """

@@ -16,6 +16,7 @@ from sepset.core.jit.lane_math import LOWEST_EXPONENT, exp
 from sepset.core.jit.lanes import LANES, any_lane, lane_sum, load, load_run, spread, store_run, where
 from sepset.engines.trellis.serial.forward import recover_logs
 from sepset.engines.trellis.serial.products import sum_product
+from sepset.engines.trellis.serial.step_panels import Matrices, add_underflowing, panels_into
 from sepset.engines.trellis.serial.transitions import LOGS, TRANSPOSED
 from sepset.engines.trellis.serial.workspace import GAMMA, LOG_ALPHA, UNDERFLOWING_GAMMA, Workspace
 
@@ -24,7 +25,7 @@ NO_PAIRS = np.zeros((0, 0))
 
 
 @kernel
-def backward(matrices: Floats, offsets: Ints, weights: Floats, work: Workspace, gamma: Floats, pairs: Floats) -> None:
+def backward(matrices: Matrices, offsets: Ints, weights: Floats, work: Workspace, gamma: Floats, pairs: Floats) -> None:
     """Fill `gamma`, (steps, K), after `forward`. Each sequence's is multiplied by its weight, if there are `weights`.
 
     Ratios replace `work.predicted`, ready for `add_pair_sums`. The xi into underflowing states are left out of them,
@@ -52,9 +53,10 @@ def backward(matrices: Floats, offsets: Ints, weights: Floats, work: Workspace, 
             has_ratios = True
             for j in range(0, len(current), LANES):
                 has_ratios &= not any_lane(load_run(ratio, t - 1, j) <= 0.0)
-            for panel in range(matrices.shape[1]):
+            panels = panels_into(matrices, TRANSPOSED, t)
+            for panel in range(len(panels)):
                 j = panel * LANES
-                value = load_run(alpha, t - 1, j) * sum_product(matrices[TRANSPOSED, panel], ratio[t])
+                value = load_run(alpha, t - 1, j) * sum_product(panels[panel], ratio[t])
                 if in_logs:
                     value += load_run(work.vectors, UNDERFLOWING_GAMMA, j)
                 store_run(value, current, j)
@@ -79,7 +81,7 @@ def _write_scaled(row: Floats, wanted_sum: float, out: Floats) -> None:
 
 
 @subroutine
-def _finish_ratios(matrices: Floats, t: int, work: Workspace, pairs: Floats) -> bool:
+def _finish_ratios(matrices: Matrices, t: int, work: Workspace, pairs: Floats) -> bool:
     """Write the ratios of step t, at which states may underflow. Returns whether there is an `UNDERFLOWING_GAMMA`."""
     gamma = work.vectors[GAMMA]
     in_logs = False
@@ -94,14 +96,15 @@ def _finish_ratios(matrices: Floats, t: int, work: Workspace, pairs: Floats) -> 
 
 
 @subroutine
-def _step_back_in_logs(matrices: Floats, t: int, work: Workspace, pairs: Floats) -> None:
+def _step_back_in_logs(matrices: Matrices, t: int, work: Workspace, pairs: Floats) -> None:
     """Sum the xi into the underflowing states of step t by their source, into `UNDERFLOWING_GAMMA`."""
     recover_logs(t - 1, work)
     previous = work.vectors[LOG_ALPHA]
     by_source = work.vectors[UNDERFLOWING_GAMMA]
     for j in range(0, len(by_source), LANES):
         store_run(0.0, by_source, j)
-    for panel in range(matrices.shape[1]):
+    panels = panels_into(matrices, LOGS, t)
+    for panel in range(len(panels)):
         j = panel * LANES
         log_predicted = load_run(work.predicted, t, j)  # It is a log only where it is negative.
         next_gamma = load_run(work.vectors, GAMMA, j)
@@ -110,9 +113,9 @@ def _step_back_in_logs(matrices: Floats, t: int, work: Workspace, pairs: Floats)
             continue
         for i in range(work.scores.shape[1]):
             # log P(y_{t-1} = i | y_t = j, the steps before t)
-            log_share = (load(matrices, LOGS, panel, i) + previous[i]) - log_predicted
+            log_share = (load(panels, panel, i) + previous[i]) - log_predicted
             if any_lane(is_needed & (log_share > LOWEST_EXPONENT)):
                 xi = where(is_needed, exp(log_share) * next_gamma, 0.0)
                 by_source[i] += lane_sum(xi)
                 if len(pairs) > 0:
-                    store_run(load_run(pairs, i, j) + xi, pairs, i, j)
+                    add_underflowing(matrices, t, i, j, xi, pairs)

@@ -32,6 +32,7 @@ from sepset.core.jit.lanes import (
 )
 from sepset.engines.trellis.lanes.forward import NEAR_UNDERFLOW
 from sepset.engines.trellis.serial.products import max_sum, sum_product
+from sepset.engines.trellis.serial.step_panels import Matrices, panels_into
 from sepset.engines.trellis.serial.steps import finite_shift, level_scores
 from sepset.engines.trellis.serial.transitions import LOGS, WEIGHTS
 from sepset.engines.trellis.serial.workspace import LOG_ALPHA, PEAKS, SCALES, SHIFTS, Workspace
@@ -43,7 +44,7 @@ _NEGLIGIBLE = -50.0  # A term whose log is this far under the largest changes no
 
 
 @kernel
-def forward(matrices: Floats, shift: float, start: Floats, offsets: Ints, work: Workspace, log_z: Floats) -> float:
+def forward(matrices: Matrices, shift: float, start: Floats, offsets: Ints, work: Workspace, log_z: Floats) -> float:
     """Fill the workspace from its scores, and add each sequence's log Z to `log_z`. Returns the last of those.
 
     `offsets` has the first step of each sequence in the stretch, and then the step at which the stretch stops.
@@ -68,9 +69,10 @@ def forward(matrices: Floats, shift: float, start: Floats, offsets: Ints, work: 
         for t in range(first + 1, stop):
             totals = spread(0.0)
             smallest = spread(1.0)
-            for panel in range(matrices.shape[1]):
+            panels = panels_into(matrices, WEIGHTS, t)
+            for panel in range(len(panels)):
                 j = panel * LANES
-                weight = sum_product(matrices[WEIGHTS, panel], alpha[t - 1])
+                weight = sum_product(panels[panel], alpha[t - 1])
                 scored = weight * load_run(alpha, t, j)
                 store_run(scored, alpha, t, j)
                 store_run(weight, predicted, t, j)
@@ -151,17 +153,18 @@ def recover_logs(t: int, work: Workspace) -> None:
 
 
 @subroutine
-def _predict_in_logs(matrices: Floats, t: int, work: Workspace) -> None:
+def _predict_in_logs(matrices: Matrices, t: int, work: Workspace) -> None:
     """Sum the underflowing predicted weights of step t again, and replace each by its log, which is negative."""
     recover_logs(t - 1, work)
     previous = work.vectors[LOG_ALPHA]
-    for panel in range(matrices.shape[1]):
+    panels = panels_into(matrices, LOGS, t)
+    for panel in range(len(panels)):
         weight = load_run(work.predicted, t, panel * LANES)
         underflows = weight < NEAR_UNDERFLOW
         if not any_lane(underflows):
             continue
         # A log-sum-exp: the largest term, and then the log of the sum relative to it.
-        logs = matrices[LOGS, panel]
+        logs = panels[panel]
         largest = max_sum(logs, previous)
         relative_sum = spread(0.0)
         for i in range(work.scores.shape[1]):

@@ -7,7 +7,7 @@ every state, so the recursion ends on the distribution with which the later one 
 *closing* scores that stand for all the rest of the sequence. So the kernels treat each stretch as a whole sequence.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -28,6 +28,7 @@ from sepset.engines.trellis.serial.backward import NO_PAIRS, UNWEIGHTED, backwar
 from sepset.engines.trellis.serial.forward import forward, write_filtered
 from sepset.engines.trellis.serial.products import add_pair_sums
 from sepset.engines.trellis.serial.schedule import Schedule, schedule
+from sepset.engines.trellis.serial.step_panels import Matrices
 from sepset.engines.trellis.serial.transitions import Panels, padded, panels_for_maxima, panels_for_sums, row_width
 from sepset.engines.trellis.serial.viterbi import backtrace, viterbi
 from sepset.engines.trellis.serial.workspace import Workspace, borrow, give_back
@@ -37,7 +38,9 @@ from sepset.engines.trellis.stretches import stretch_rows
 class _Stretch:
     """Some consecutive steps, as a thread meets them."""
 
-    __slots__ = ("first", "offsets", "overlaps", "sequences", "stop", "task")
+    __slots__ = ("first", "matrices", "offsets", "overlaps", "sequences", "stop", "task")
+
+    matrices: Matrices  # of its transitions, once a recursion has run on it
 
     def __init__(self, task: int, sequences: slice, offsets: Ints, first: int, stop: int, overlaps: bool) -> None:
         self.task = task
@@ -56,8 +59,7 @@ _Finish: TypeAlias = Callable[[_Stretch, Workspace], Array | None]
 class _Recursion(NamedTuple):
     """One of the two forward recursions."""
 
-    run: Callable[[Floats, float, Floats, Ints, Workspace, Floats], float]
-    prepare: Callable[[Floats], Panels]
+    run: Callable[[Matrices, float, Floats, Ints, Workspace, Floats], float]
     last_logs: Callable[[_Stretch, Workspace], Floats]  # what it ended on: log alpha or log delta
 
 
@@ -73,17 +75,18 @@ def _last_log_delta(stretch: _Stretch, work: Workspace) -> Floats:
     return log_delta - (largest if largest > -np.inf else 0.0)
 
 
-_SUMS = _Recursion(forward, panels_for_sums, _last_log_alpha)
-_MAXIMA = _Recursion(viterbi, panels_for_maxima, _last_log_delta)
+_SUMS = _Recursion(forward, _last_log_alpha)
+_MAXIMA = _Recursion(viterbi, _last_log_delta)
 
 
 class SerialInference(ReferenceInference):
     """For a few sequences with shared transitions. The n best paths and drawn paths are left to the reference."""
 
     _panels: Panels  # for the recursion that is running
+    _no_pairs: Floats = NO_PAIRS
 
     def log_partition(self) -> Floats:
-        return self._run(_SUMS, schedule(self.batch, goes_back=False), None)
+        return self._run(_SUMS, self._schedule(goes_back=False), None)
 
     def filter(self) -> Filtered:
         log_filtered = np.empty((self.batch.steps, self.batch.states))
@@ -92,7 +95,7 @@ class SerialInference(ReferenceInference):
         def finish(stretch: _Stretch, work: Workspace) -> None:
             write_filtered(stretch.offsets, 0, work, log_filtered[stretch.first :], log_normalisers[stretch.first :])
 
-        self._run(_SUMS, schedule(self.batch, goes_back=False), finish)
+        self._run(_SUMS, self._schedule(goes_back=False), finish)
         return Filtered(log_filtered, log_normalisers)
 
     def smooth(self) -> Smoothed:
@@ -100,28 +103,28 @@ class SerialInference(ReferenceInference):
 
         def finish(stretch: _Stretch, work: Workspace) -> Floats:
             part = gamma[stretch.first :]
-            backward(self._panels.matrices, stretch.offsets, UNWEIGHTED, work, part, NO_PAIRS)
+            backward(stretch.matrices, stretch.offsets, UNWEIGHTED, work, part, self._no_pairs)
             return part
 
-        return Smoothed(gamma, self._run(_SUMS, schedule(self.batch, goes_back=True), finish))
+        return Smoothed(gamma, self._run(_SUMS, self._schedule(goes_back=True), finish))
 
     def expectations(self, weights: Floats | None = None) -> Expectations:
         batch = self.batch
         scores = self.trellis.scores
         states = batch.states
         sequence_weights = UNWEIGHTED if weights is None else checked_weights(weights, len(batch.lengths))
-        plan = schedule(batch, goes_back=True)
+        plan = self._schedule(goes_back=True)
         first_gamma = np.zeros((len(batch.lengths), states))
-        pairs = np.zeros((len(plan.tasks), padded(states), row_width(states)))
+        pairs = self._zero_pair_sums(len(plan.tasks))
         statistics = scores.empty_totals(len(plan.tasks))
 
         def finish(stretch: _Stretch, work: Workspace) -> Floats:
             steps = stretch.stop - stretch.first
-            matrices = self._panels.matrices
+            matrices = stretch.matrices
             task_pairs = pairs[stretch.task]
             gamma = np.empty((steps, states))
             backward(matrices, stretch.offsets, sequence_weights[stretch.sequences], work, gamma, task_pairs)
-            add_pair_sums(matrices, work.alpha, work.predicted, steps, task_pairs)
+            self._add_pair_sums(matrices, stretch.offsets, work, gamma, task_pairs)
             scores.add_stretch(stretch.first, gamma[: steps - stretch.overlaps], statistics[stretch.task])
             # A long sequence's first stretch comes last. An empty sequence gets some other step, and is left out below.
             if len(stretch.offsets) == 2:
@@ -132,34 +135,33 @@ class SerialInference(ReferenceInference):
 
         log_partition = self._run(_SUMS, plan, finish)
         first = first_gamma[0] if len(first_gamma) == 1 else np.dot(batch.lengths > 0, first_gamma)
-        all_pairs = (pairs[0] if len(pairs) == 1 else pairs.sum(axis=0))[:states, :states].copy()
-        return Expectations(log_partition, first, all_pairs, scores.sum_totals(statistics))
+        return Expectations(log_partition, first, self._summed_pairs(pairs), scores.sum_totals(statistics))
 
     def likeliest_states(self) -> LikeliestStates:
         states = np.empty(self.batch.steps, np.int64)
 
         def finish(stretch: _Stretch, work: Workspace) -> Floats:
             gamma = np.empty((stretch.stop - stretch.first, self.batch.states))
-            backward(self._panels.matrices, stretch.offsets, UNWEIGHTED, work, gamma, NO_PAIRS)
+            backward(stretch.matrices, stretch.offsets, UNWEIGHTED, work, gamma, self._no_pairs)
             gamma.argmax(axis=1, out=states[stretch.first : stretch.stop])
             return gamma
 
-        return LikeliestStates(states, self._run(_SUMS, schedule(self.batch, goes_back=True), finish))
+        return LikeliestStates(states, self._run(_SUMS, self._schedule(goes_back=True), finish))
 
     def viterbi(self) -> ScoredPaths:
         path = np.empty(self.batch.steps, np.int64)
 
         def finish(stretch: _Stretch, work: Workspace) -> Ints:
             part = path[stretch.first :]
-            backtrace(self._panels.matrices, stretch.offsets, work.alpha, part)
+            backtrace(stretch.matrices, stretch.offsets, work.alpha, part)
             return part
 
-        best_scores = self._run(_MAXIMA, schedule(self.batch, goes_back=True), finish)
+        best_scores = self._run(_MAXIMA, self._schedule(goes_back=True), finish)
         return ScoredPaths(path[None], best_scores[None])
 
     def _run(self, recursion: _Recursion, plan: Schedule, finish: _Finish | None) -> Floats:
         """Take every stretch through the recursion and `finish`. Returns each sequence's log Z or best score."""
-        self._panels = self.trellis.prepared(recursion.prepare)
+        self._prepare(for_sums=recursion is _SUMS)
         totals = np.zeros(len(self.batch.lengths))
 
         def run_task(task: int) -> None:
@@ -174,12 +176,13 @@ class SerialInference(ReferenceInference):
                     if finish is not None:
                         finish(whole, work)
                 give_back(loan)
+            self._end_task(task)
 
         if len(plan.tasks) == 1:
             run_task(0)
         else:
             parallel_map(run_task, range(len(plan.tasks)))
-        return totals
+        return self._with_shifts(totals)
 
     def _run_long(
         self,
@@ -226,8 +229,38 @@ class SerialInference(ReferenceInference):
         if stretch.overlaps:
             row, lane = divmod(steps - 1, LANES)
             work.scores[row, :, lane] = closing
-        matrices, shift = self._panels
-        recursion.run(matrices, shift, start, stretch.offsets, work, totals)
+        stretch.matrices, shift = self._matrices_of(stretch.task, stretch.first, stretch.stop)
+        recursion.run(stretch.matrices, shift, start, stretch.offsets, work, totals)
+
+    # What follows from the matrix's being shared. `varying.py` overrides these.
+
+    def _schedule(self, *, goes_back: bool) -> Schedule:
+        return schedule(self.batch, goes_back=goes_back)
+
+    def _prepare(self, *, for_sums: bool) -> None:
+        self._panels = self.trellis.prepared(panels_for_sums if for_sums else panels_for_maxima)
+
+    def _matrices_of(self, task: int, first: int, stop: int) -> tuple[Matrices, float]:
+        """What the recursions read for a stretch, and the shift that they put back at each step."""
+        return self._panels
+
+    def _end_task(self, task: int) -> None:
+        """Let go of what `_matrices_of` took for a task."""
+
+    def _with_shifts(self, totals: Floats) -> Floats:
+        """Each sequence's total, with any shifts that the recursions did not put back."""
+        return totals
+
+    def _zero_pair_sums(self, tasks: int) -> Sequence[Floats]:
+        states = self.batch.states
+        return [np.zeros((padded(states), row_width(states))) for _ in range(tasks)]
+
+    def _add_pair_sums(self, matrices: Matrices, offsets: Ints, work: Workspace, gamma: Floats, pairs: Floats) -> None:
+        add_pair_sums(self._panels.matrices, work.alpha, work.predicted, len(gamma), pairs)
+
+    def _summed_pairs(self, by_task: Sequence[Floats]) -> Floats:
+        states = self.batch.states
+        return sum(by_task[1:], by_task[0])[:states, :states].copy()
 
 
 def _cut(whole: _Stretch, longest: int) -> list[_Stretch]:

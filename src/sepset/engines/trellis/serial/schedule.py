@@ -14,7 +14,7 @@ _CELLS_IN_CACHE = 1 << 16  # steps x states of a stretch, where nothing is gaine
 _CELLS_IN_MEMORY = 1 << 21  # the same, where a sequence that is cut has to be computed twice: 50 MB of workspace
 _FEWEST_STEPS = 64
 _LEAST_TASK_COST = 200_000  # nanoseconds; waking a thread takes a good part of that
-_MOST_TASKS = 16
+MOST_TASKS = 16
 _ALL = slice(None)
 
 # Sequences that are taken together: which they are, their offsets, their first step, and the step after their last.
@@ -43,7 +43,7 @@ def schedule(batch: SequenceBatch, *, goes_back: bool) -> Schedule:
     whole = Schedule([[(_ALL, batch.offsets, 0, batch.steps)]], longest_stretch, goes_back)
     if len(batch.lengths) == 1:
         return whole
-    task_count = min(max(int(batch.steps * serial_step_cost(batch.states) / _LEAST_TASK_COST), 1), _MOST_TASKS)
+    task_count = min(max(int(batch.steps * serial_step_cost(batch.states) / _LEAST_TASK_COST), 1), MOST_TASKS)
     if task_count == 1 and batch.steps <= cached_steps:
         return whole
 

@@ -24,6 +24,7 @@ from sepset.core.jit.lanes import (
 )
 from sepset.engines.trellis.lanes.viterbi import MOST_DRIFT
 from sepset.engines.trellis.serial.products import max_sum
+from sepset.engines.trellis.serial.step_panels import Matrices, panels_into
 from sepset.engines.trellis.serial.steps import finite_shift, level_scores
 from sepset.engines.trellis.serial.transitions import LOGS, TRANSPOSED
 from sepset.engines.trellis.serial.workspace import SHIFTS, Workspace
@@ -31,7 +32,7 @@ from sepset.engines.trellis.serial.workspace import SHIFTS, Workspace
 
 @kernel
 def viterbi(
-    matrices: Floats, shift: float, start: Floats, offsets: Ints, work: Workspace, best_scores: Floats
+    matrices: Matrices, shift: float, start: Floats, offsets: Ints, work: Workspace, best_scores: Floats
 ) -> float:
     """Write the deltas to `work.alpha`, and add each sequence's best score to `best_scores`. See `forward`."""
     delta = work.alpha
@@ -50,10 +51,11 @@ def viterbi(
         by_lane = spread(-math.inf)
         for t in range(first, stop):
             by_lane = spread(-math.inf)
-            for panel in range(matrices.shape[1]):
+            panels = panels_into(matrices, LOGS, t)
+            for panel in range(len(panels)):
                 value = load_run(delta, t, panel * LANES)
                 if t > first:
-                    value += max_sum(matrices[LOGS, panel], delta[t - 1])
+                    value += max_sum(panels[panel], delta[t - 1])
                 store_run(value, delta, t, panel * LANES)
                 by_lane = maximum(by_lane, value)
             taken_out += work.by_step[SHIFTS, t]
@@ -69,7 +71,7 @@ def viterbi(
 
 
 @kernel
-def backtrace(matrices: Floats, offsets: Ints, delta: Floats, path: Ints) -> None:
+def backtrace(matrices: Matrices, offsets: Ints, delta: Floats, path: Ints) -> None:
     """Write the best states of the stretch to `path`, after `viterbi`. Among equally good states the lowest wins."""
     for sequence in range(len(offsets) - 1):
         first = offsets[sequence] - offsets[0]
@@ -86,8 +88,9 @@ def backtrace(matrices: Floats, offsets: Ints, delta: Floats, path: Ints) -> Non
             # Paths mostly stay in their state. Until this one leaves it, no step has to wait for the one before.
             stays_in = state
             while t > first and state == stays_in:
+                transposed = panels_into(matrices, TRANSPOSED, t)
                 t -= 1
-                state = _best_source(matrices[TRANSPOSED], stays_in, delta[t])
+                state = _best_source(transposed, stays_in, delta[t])
                 path[t] = state
 
 
