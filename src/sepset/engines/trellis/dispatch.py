@@ -9,6 +9,7 @@ from sepset.engines.trellis.serial.varying import VaryingSerialInference
 from sepset.engines.trellis.sparse.inference import SparseInference
 from sepset.engines.trellis.trellis import Trellis
 
+_TEXTBOOK_ENTRIES = 300  # of the matrices of all steps. The reference is as quick on so few, and compiles sooner.
 _MOST_VARYING_STATES = 128  # The lanes hold a matrix for each lane of several rows.
 
 
@@ -22,6 +23,7 @@ def infer(trellis: Trellis, device: str = "cpu") -> Inference:
         return SparseInference(trellis)
     if trellis.has_shared_transitions:
         return SerialInference(trellis) if runs_in_turn(trellis) else LaneInference(trellis)
-    if trellis.batch.states > _MOST_VARYING_STATES or not trellis.batch.steps:
+    batch = trellis.batch
+    if batch.states > _MOST_VARYING_STATES or batch.steps * batch.states**2 <= _TEXTBOOK_ENTRIES:
         return ReferenceInference(trellis)
-    return VaryingSerialInference(trellis) if varying_runs_in_turn(trellis.batch) else LaneInference(trellis)
+    return VaryingSerialInference(trellis) if varying_runs_in_turn(batch) else LaneInference(trellis)

@@ -130,6 +130,8 @@ class ReferenceInference:
     def _on_threads(self, run: Callable[[Ints], Floats]) -> Floats:
         """Call `run` with the offsets of each run of sequences, and join the values that it gives for each."""
         offsets = self.batch.offsets
+        if self.batch.steps * self.batch.states**2 <= _CELLS_FOR_A_THREAD:
+            return run(offsets)
         task_of_sequence = offsets[:-1] * self.batch.states**2 // _CELLS_FOR_A_THREAD
         inner_cuts = np.flatnonzero(np.diff(task_of_sequence)) + 1
         cuts = [0, *inner_cuts.tolist(), len(task_of_sequence)]

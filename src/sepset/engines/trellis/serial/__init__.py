@@ -13,8 +13,6 @@ the way back computes each stretch again from that (`inference.py`). So the cost
 however slowly the chain forgets.
 
 `forward.py`, `backward.py` and `viterbi.py` are the recursions, `transitions.py` has the matrix in the forms that they
-read, and `workspace.py` their memory.
-
-`step_panels.py` and `varying.py` add a matrix for each step. `schedule.py` deals the stretches to threads, and `lone.py` spares one short
-sequence even that.
+read, and `workspace.py` their memory. `schedule.py` deals the stretches to threads, and `lone.py` spares one short
+sequence even that. `step_panels.py` and `varying.py` add a matrix for each step.
 """
