@@ -132,7 +132,10 @@ def _other_verbs(states: int, steps: int, rng: np.random.Generator) -> Iterator[
     few = x[: _MOST_PAIR_CELLS // states**2]
     yield Call(f"HMM.pair_marginals, banded, {states} states x {len(few)} steps", partial(model.pair_marginals, few))
     for lag in (0, 5):
-        yield Call(f"Filter.update with a lag of {lag}, banded, {states} states", partial(model.stream(lag).update, 0))
+        live = model.stream(lag)
+        for value in x[:lag]:  # It looks back only once it has so many steps.
+            live.update(value)
+        yield Call(f"Filter.update with a lag of {lag}, banded, {states} states", partial(live.update, 0))
     fit = partial(ss.HMM.fit, x, states, pattern=model.transitions, emissions="categorical")
     yield Call(f"HMM.fit to labels, {shape}", partial(fit, labels=path))
     yield Call(f"HMM.fit, 2 starts of 10 iterations, {shape}", partial(fit, restarts=2, max_iter=10))
@@ -182,7 +185,7 @@ def commands(size: Size, rng: np.random.Generator, folder: Path) -> Iterator[str
     ss.save(model, folder / "sparse.json")
     np.savetxt(folder / "series.csv", _sample(model, steps, rng), header="value", comments="")
     yield "show sparse.json"
-    for verb in ("score", "decode", "forecast", "check"):
+    for verb in ("score", "decode", "forecast"):
         yield f"{verb} sparse.json series.csv"
     yield f"sample sparse.json --steps {steps}"
 
