@@ -344,9 +344,10 @@ def _tables_of_cases(net: ss.BayesNet, label: str, rows: int, rng: np.random.Gen
     label = f"{rows:,} rows, {label}"
 
     def draw() -> Any:
+        """As a frame, which is what we return."""
         generator = pyagrum.BNDatabaseGenerator(peer)
         generator.drawSamples(rows)
-        return generator
+        return generator.to_pandas()
 
     has_peer = rows <= _MOST_PEER_ROWS
     yield Call(f"sample, {label}", partial(net.sample, rows, 0), {"pyAgrum": draw} if has_peer else {}, _any_answer)

@@ -4,12 +4,13 @@ Compiling a query's kernels takes seconds, and even loading them from disk takes
 over sooner than that with no compiled code at all. `core.jit.interpreting` spends what is allowed here.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 _STEPS = 600_000  # turns of a kernel's inner loop. Python takes about a third of a second for this many.
-_STEPS_ONCE_COMPILING = 100_000  # Loading one more kernel is then quick, though compiling it is not.
+_STEPS_ONCE_COMPILING = 300_000  # Loading one more kernel is then quick, though compiling it is not.
 
 _steps_left = ContextVar("steps_left", default=0.0)
 
@@ -30,3 +31,10 @@ def spend(steps: float) -> bool:
     is_allowed = steps < left
     _steps_left.set(left - steps if is_allowed else min(left, _STEPS_ONCE_COMPILING))
     return is_allowed
+
+
+@contextmanager
+def as_one_job(steps: float) -> Iterator[None]:
+    """Interpret all the calls in the block or none, so that a job is not begun in Python only to be compiled later."""
+    with interpreting_small_jobs(math.inf if spend(steps) else 0.0):
+        yield

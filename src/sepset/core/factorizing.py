@@ -3,7 +3,7 @@
 Each library's own hashing is used, so no Python object is made for a cell.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, compress
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -84,53 +84,61 @@ def factorize_polars_text(table: "pl.DataFrame", likely: Mapping[Name, Sequence[
 
     by_name = {column.name: column for column in table.get_columns()}
     columns = {name: by_name[str(name)] for name in likely if by_name[str(name)].dtype == pl.String}
-    if not columns:
+    if not columns or not table.height:
         return {}
+    if table.height <= _FEW_ROWS:
+        return _factorize_end_to_end(columns, likely)
+
     # By position, as Polars would take a name such as "^a$" or "*" for a pattern.
     positions = {name: position for position, name in enumerate(by_name)}
     unknown = [positions[str(name)] for name in columns if not likely[name]]
     samples = pl.nth(unknown).head(_SAMPLED_ROWS).drop_nulls().unique(maintain_order=True).implode()
     sampled = table.select(samples).row(0, named=True) if unknown else {}
-    candidates = [
-        [value for value in likely[name] if isinstance(value, str)] if likely[name] else sampled[str(name)]
-        for name in columns
-    ]
 
-    if table.height <= _FEW_ROWS:
-        all_codes = _looked_up_end_to_end(list(columns.values()), candidates)
-    else:
-        lookups = [_lookup(pl.nth(positions[str(name)]), each) for name, each in zip(columns, candidates, strict=True)]
-        all_codes = [looked_up.to_numpy() for looked_up in table.select(lookups)]
+    candidates = {name: _text_among(likely[name]) if likely[name] else sampled[str(name)] for name in columns}
+    lookups = []
+    for name in columns:
+        as_enum = pl.nth(positions[str(name)]).cast(pl.Enum(candidates[name]), strict=False)
+        lookups.append(as_enum.to_physical().cast(pl.Int16).fill_null(-1))
 
     factorized: dict[Name, Factorized] = {}
-    for (name, column), values, codes in zip(columns.items(), candidates, all_codes, strict=True):
+    for (name, column), looked_up in zip(columns.items(), table.select(lookups), strict=True):
+        codes = looked_up.to_numpy()
         if np.count_nonzero(codes < 0) == column.null_count():
-            factorized[name] = (values, codes)
+            factorized[name] = (candidates[name], codes)
     return factorized
 
 
-def _lookup(column: "pl.Expr", values: Sequence[str]) -> "pl.Expr":
-    """Each cell's index among `values`, or -1."""
+def _text_among(values: Iterable[object]) -> list[str]:
+    return [value for value in values if isinstance(value, str)]
+
+
+def _factorize_end_to_end(
+    columns: Mapping[Name, "pl.Series"], likely: Mapping[Name, Sequence[Name]]
+) -> dict[Name, Factorized]:
+    """Factorize short columns by one lookup of all their cells. It waits for none of Polars's threads."""
     import polars as pl
 
-    return column.cast(pl.Enum(values), strict=False).to_physical().cast(pl.Int16).fill_null(-1)
+    values = _text_among(chain.from_iterable(likely[name] for name in columns))
+    samples = [column.slice(0, _SAMPLED_ROWS) for name, column in columns.items() if not likely[name]]
+    if samples:
+        values += _text_among(pl.concat(samples).unique(maintain_order=True).to_list())
+    values = list(dict.fromkeys(values))
+    cells = pl.concat(columns.values())
+    looked_up = cells.cast(pl.Enum(values), strict=False)
+    if looked_up.null_count() > cells.null_count():
+        values = _text_among(cells.unique(maintain_order=True).to_list())
+        looked_up = cells.cast(pl.Enum(values))
+    shared_codes = looked_up.to_physical().to_numpy()
+    if looked_up.has_nulls():  # They have become NaN.
+        shared_codes = np.fmin(shared_codes, len(values), dtype=float)
 
-
-def _looked_up_end_to_end(columns: Sequence["pl.Series"], candidates: Sequence[Sequence[str]]) -> list[Array]:
-    """What `_lookup` gives for each column, by one lookup of all the cells among all the values."""
-    import polars as pl
-
-    every_value = dict.fromkeys(chain.from_iterable(candidates))
-    numbers = dict(zip(every_value, range(len(every_value)), strict=True))
-    cells = pl.concat(columns).cast(pl.Enum(list(numbers)), strict=False).to_physical()
-    if cells.has_nulls():
-        cells = cells.cast(pl.Int32).fill_null(-1)
-    recoding = np.full(len(numbers) + 1, -1, np.int16)
-    all_codes = []
-    for values, shared_codes in zip(candidates, cells.to_numpy().reshape(len(columns), -1), strict=True):
-        for code, value in enumerate(values):
-            recoding[numbers[value]] = code
-        all_codes.append(recoding.take(shared_codes))
-        for value in values:
-            recoding[numbers[value]] = -1
-    return all_codes
+    factorized: dict[Name, Factorized] = {}
+    recoding = np.full(len(values) + 1, -1, np.int16)
+    for name, codes in zip(columns, shared_codes.astype(np.intp).reshape(len(columns), -1), strict=True):
+        is_used = np.zeros(len(values) + 1, bool)
+        is_used[codes] = True
+        (used,) = is_used[:-1].nonzero()
+        recoding[used] = np.arange(len(used))
+        factorized[name] = ([values[code] for code in used.tolist()], recoding.take(codes))
+    return factorized

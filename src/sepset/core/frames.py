@@ -14,9 +14,10 @@ import numpy as np
 
 from sepset.core import factorizing, indexes
 from sepset.core.arrays import Array
+from sepset.core.coded import Coded, polars_text
 from sepset.core.errors import InputError
 from sepset.core.factorizing import Factorized
-from sepset.core.names import Name, choose, listed, unknown, unused
+from sepset.core.names import Name, choose, is_missing, listed, unknown, unused
 from sepset.core.objects import Index, as_array, has_dimensions, pandas_index
 
 if TYPE_CHECKING:
@@ -196,6 +197,22 @@ class Frame:
                 return factorizing.factorize_polars(column)
         return factorizing.factorize_array(self[name])
 
+    def as_lists(self, names: Sequence[Name]) -> list[list[Any]] | None:
+        """Some columns of a short table as lists, with None for a blank; None if they cannot be had quickly."""
+        if self._is_dict:
+            columns = [self._table[name] for name in names]
+            return columns if all(type(column) is list for column in columns) else None
+        table = self._table.to_native()
+        if self.kind == "polars":
+            return [table.get_column(name).to_list() for name in names]
+        if self.kind == "pandas":
+            by_name = dict(zip(self.names, table.to_numpy(object).T.tolist(), strict=True))
+            return [
+                [cell if type(cell) is str or not is_missing(cell) else None for cell in by_name[name]]
+                for name in names
+            ]
+        return None
+
     def categories(self, name: Name) -> list[Any] | None:
         """The values that a pandas Categorical or a Polars Enum declares; None for any other column."""
         column = self._native(name)
@@ -211,15 +228,17 @@ class Frame:
             return {name: self[name][rows] for name in self.names}
         return self._table[rows].to_native()
 
-    def with_columns(self, columns: Mapping[Name, Array]) -> Any:
+    def with_columns(self, columns: Mapping[Name, Array | Coded]) -> Any:
         """The table with columns replaced or added. A dict of columns comes back as a Polars frame."""
         if self._is_dict:
-            merged = {name: self[name] for name in self.names}
+            merged: dict[Name, Array | Coded] = {name: self[name] for name in self.names}
             merged.update(columns)
             return make_frame({str(name): column for name, column in merged.items()}, index=self.index)
         import narwhals as nw
 
         assert self.kind is not None
+        if self.kind == "polars":
+            return self._table.to_native().with_columns(make_frame({str(name): columns[name] for name in columns}))
         # The columns travel under their numbers, as pandas's names need not be strings.
         numbered = {str(number): column for number, column in enumerate(columns.values())}
         added = nw.from_native(make_frame(numbered, self.kind))
@@ -344,7 +363,9 @@ def make_frame(columns: Mapping[str, object], kind: str = "polars", index: Index
     import narwhals as nw
 
     backend: Any = choose(kind, KINDS, "kind of frame")
-    typed = {name: _of_one_type(column) for name, column in columns.items()}
+    text = {name: column for name, column in columns.items() if isinstance(column, Coded) and column.is_text}
+    gathered = polars_text(text) if kind == "polars" else {}
+    typed = {name: gathered[name] if name in gathered else _of_one_type(column) for name, column in columns.items()}
     if not indexes.has_labels(index):
         return nw.from_dict(typed, backend=backend).to_native()
     if kind == "pandas":
@@ -372,6 +393,8 @@ def index_column(level: Index, kind: str) -> Any:
 
 def _of_one_type(column: object) -> object:
     """An array of objects as a list whose type the library can infer: all text, if any of it is."""
+    if isinstance(column, Coded):
+        column = column.decoded()
     if not isinstance(column, np.ndarray) or column.dtype != object:
         return column
     values = column.tolist()

@@ -74,16 +74,19 @@ def test_cliques_larger_than_a_block():
     assert net.most_probable(evidence=evidence).log_score == approx(logs.max())
 
 
-@pytest.mark.parametrize("in_lanes", [True, False])
+@pytest.mark.parametrize("way", ["in lanes", "listed", "planned"])
+@pytest.mark.parametrize("filled", [0.6, 0.95])
 @pytest.mark.parametrize("spread", [1, 150])
-def test_rows_match_enumeration(spread, in_lanes, monkeypatch):
-    if not in_lanes:
+def test_rows_match_enumeration(spread, filled, way, monkeypatch):
+    if way != "in lanes":
         monkeypatch.setattr(rows, "MAX_PLACES", 0)
+    if way == "planned":
+        monkeypatch.setattr(Listings, "posteriors", lambda *_: None)
     rng = np.random.default_rng(2)
     for _ in range(8):
         net = random_network(rng, 6, zeros=0.1, spread=spread)
         cases = [
-            {v: rng.choice(states) if rng.random() < 0.6 else None for v, states in net.variables.items()}
+            {v: rng.choice(states) if rng.random() < filled else None for v, states in net.variables.items()}
             for _ in range(21)
         ]
         seen = [{v: state for v, state in case.items() if state is not None} for case in cases]
@@ -103,6 +106,35 @@ def test_samples_follow_the_posterior(known):
     shares, expected = np.zeros(logs.shape), np.exp(logs - summed(logs, []))
     np.add.at(shares, tuple(drawn.T), 1 / len(drawn))
     assert (np.abs(shares - expected) <= 5 * np.sqrt(expected / len(drawn))).all()
+
+
+@pytest.mark.parametrize("kind", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("height", [1, 40, 41, 1500, 6001])
+def test_tables_of_any_height_are_encoded_and_filled_alike(kind, height):
+    rng = np.random.default_rng(height)
+    net = ss.BayesNet(
+        [ss.CPT("a", ["x", "y", "z"], [0.2, 0.5, 0.3]), ss.CPT("b", ["z", "w"], np.eye(2)[[0, 1, 0]] * 0.8 + 0.1, "a")]
+    )
+    codes = rng.integers(-1, [3, 2], (height, 2))
+    codes[-1] = 2, 1
+    cells = {name: [[*net.variables[name], None][code] for code in codes[:, v]] for v, name in enumerate("ab")}
+    assert (net.variables.encode(kind(cells)) == codes).all()
+    cells["a"][-1] = "Z"  # This is no exact state, and it comes after any sample of the rows.
+    assert (net.variables.encode(kind(cells)) == codes).all()
+
+    filled = list(net.fill(kind(cells))["a"])
+    guesses = {None: "y", "z": "z", "w": "y"}
+    expected = [a or guesses[b] for a, b in zip(cells["a"], cells["b"], strict=True)]
+    assert list(map(str, filled)) == expected
+
+
+@pytest.mark.parametrize("count", [3, 500])
+def test_a_sample_is_the_same_in_each_kind_of_frame(count):
+    states = {"a": ["x", "y"], "b": [5, 7], "c": ["y", "w"], "d": [1, "two"]}
+    net = ss.BayesNet([ss.CPT(name, own, [0.5, 0.5]) for name, own in states.items()])
+    drawn = net.sample(count, seed=1).to_dict(as_series=False)
+    assert drawn == net.sample(count, seed=1, kind="pyarrow").to_pydict()
+    assert drawn == net.sample(count, seed=1, kind="pandas").to_dict("list")
 
 
 def test_d_separation_matches_networkx():

@@ -10,10 +10,9 @@ and 12.2.
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints
-from sepset.core.jit import allocating_kernel, kernel
+from sepset.core.jit import inline, kernel
 from sepset.core.jit.interpreting import interpretable
 from sepset.engines.factors.graph import FactorGraph, FactorTables, Scopes
-from sepset.engines.weights import pick
 
 _STATES_PER_CALL = 30_000  # so that the rows being drawn stay in cache
 
@@ -50,7 +49,8 @@ def draw(graph: FactorGraph, order: Ints, fixed: Ints, count: int, rng: np.rando
     `order` lists variables, parents first. A variable is held at its entry of `fixed`, unless that is -1. One that is
     left out of `order` is not drawn, and adds no weight: it has been intervened on, or does not matter.
     """
-    drawn = np.tile(np.maximum(fixed, 0), (count, 1))
+    drawn = np.empty((count, len(fixed)), np.int64)
+    drawn[:] = np.maximum(fixed, 0)
     log_weights = np.zeros(count)
     rows_per_call = _STATES_PER_CALL // len(fixed) + 1
     for start in range(0, count, rows_per_call):
@@ -60,22 +60,37 @@ def draw(graph: FactorGraph, order: Ints, fixed: Ints, count: int, rng: np.rando
     return drawn, log_weights
 
 
-@interpretable(lambda scopes, tables, order, fixed, uniforms, *_: 20 * uniforms.size)
-@allocating_kernel
+@interpretable(lambda scopes, tables, order, fixed, uniforms, *_: 10 * uniforms.size)
+@kernel
 def _draw_rows(
     scopes: Scopes, tables: FactorTables, order: Ints, fixed: Ints, uniforms: Floats, drawn: Ints, log_weights: Floats
 ) -> None:
-    scratch = np.empty(max(scopes.cardinalities))
     for step in range(len(order)):
         variable = order[step]
-        probabilities = scratch[: scopes.cardinalities[variable]]
+        parents = scopes.variables[scopes.first[variable] : scopes.first[variable + 1] - 1]
+        strides = scopes.strides[scopes.first[variable] :]
         for row in range(len(drawn)):
             start = scopes.offsets[variable]  # of the distribution that the parents' states pick
-            for i in range(scopes.first[variable], scopes.first[variable + 1] - 1):
-                start += scopes.strides[i] * drawn[row, scopes.variables[i]]
+            for i in range(len(parents)):
+                start += strides[i] * drawn[row, np.uint64(parents[i])]
             if fixed[variable] >= 0:
                 log_weights[row] += tables.logs[start + fixed[variable]]
             else:
-                for state in range(len(probabilities)):
-                    probabilities[state] = tables.values[start + state]
-                drawn[row, variable] = pick(probabilities, logs=False, uniform=uniforms[row, step])
+                drawn[row, variable] = _draw_state(
+                    tables.values, start, scopes.cardinalities[variable], uniforms[row, step]
+                )
+
+
+@inline
+def _draw_state(values: Floats, start: int, cardinality: int, uniform: float) -> int:
+    """Count the running totals that `uniform` passes, which takes no branch for the processor to guess."""
+    total = 0.0
+    for place in range(np.uint64(start), np.uint64(start + cardinality)):
+        total += values[place]
+    threshold = uniform * total  # It is under the total, so a last state of probability 0 is never reached.
+    running_total = 0.0
+    state = 0
+    for place in range(np.uint64(start), np.uint64(start + cardinality - 1)):
+        running_total += values[place]
+        state += running_total <= threshold
+    return int(state)

@@ -10,5 +10,6 @@ its parents.
     pc.py            the PC algorithm
     trees.py         Chow and Liu's tree, and the tree of a tree-augmented classifier
     equivalence.py   Markov equivalence classes, and Meek's rules
+    separation.py    the search for an open path, which decides d-separation
     cuts.py          where to cut numeric columns into bins, given a graph
 """

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sepset.core.allowance import as_one_job
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.interpreting import interpretable
@@ -89,6 +90,19 @@ def climb(
 
     A changed pair stays tabu for `tabu` steps. `watch` is told the restarts made so far and the best score.
     """
+    with as_one_job(_estimated_steps(scorer, tabu, restarts)):
+        return _climb_with_restarts(scorer, rules, start, tabu, rng.spawn(restarts), watch)
+
+
+def _climb_with_restarts(
+    scorer: FamilyScorer,
+    rules: GraphRules,
+    start: Bools,
+    tabu: int,
+    generators: list[np.random.Generator],
+    watch: Callable[[int, float], None],
+) -> Bools:
+    restarts = len(generators)
     by_child = GraphRules(rules.required.T.copy(), rules.allowed.T.copy(), rules.max_parents)
     most_parents = max(min(rules.max_parents, len(start)), int(start.sum(axis=0).max()))
     steps = counting_steps(scorer.cases)
@@ -105,7 +119,6 @@ def climb(
     workers = [(families, climber)] * _RESTARTS_AT_ONCE
     if is_threaded:
         workers[1:] = [(with_own_memory(families), _new_climber(len(start), most_parents)) for _ in workers[1:]]
-    generators = rng.spawn(restarts)
 
     def restart(number: int) -> tuple[float, Bools]:
         peak = best.copy()
@@ -148,17 +161,15 @@ def _new_climber(size: int, most_parents: int) -> _Climber:
     )
 
 
-def _estimated_steps(
-    families: Families, climber: _Climber, rules: GraphRules, tabu: int, most_moves: int, *_: object
-) -> float:
+def _estimated_steps(scorer: FamilyScorer, tabu: int, restarts: int) -> float:
     """A first climb counts about three families for each variable, and a restart about two in all."""
-    size = len(climber.scores)
-    counted = 2 if most_moves < 0 else 3 * size
-    steps_of_a_family = counting_steps(families.cases) + 30 * int(families.cases.first_state[-1])
-    return counted * steps_of_a_family + 10 * size * (size + tabu)
+    size = len(scorer.cardinalities)
+    steps_of_a_family = counting_steps(scorer.cases) + 30 * int(scorer.cases.first_state[-1])
+    families = min(3 * size + 2 * restarts, size * 2 ** (size - 1))
+    return float(families * steps_of_a_family + (restarts + 1) * 10 * size * (size + tabu))
 
 
-@interpretable(_estimated_steps)
+@interpretable(lambda *_: 0)  # `climb` pays for all its calls at once.
 @kernel
 def _climb(
     families: Families, climber: _Climber, rules: GraphRules, tabu: int, most_moves: int, shake: _Shake, best: Bools

@@ -10,13 +10,16 @@ the Eleventh Conference on Uncertainty in Artificial Intelligence, 87-98.
 """
 
 import graphlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from itertools import chain, combinations
 
+import numpy as np
+
+from sepset.core.arrays import Ints, offsets_of
 from sepset.core.errors import InputError
 from sepset.core.names import Name
-
-_NO_VISIT = -1  # what comes before the start of a path
+from sepset.engines.structure.separation import GIVEN, SOURCE, TARGET, find_open_path
 
 
 def topological_order(parents: Sequence[Sequence[int]], names: Sequence[Name]) -> list[int]:
@@ -67,10 +70,13 @@ class DAG:
 
     def moral_edges(self) -> list[tuple[int, int]]:
         """Each pair of nodes that are in one family."""
-        pairs: set[tuple[int, int]] = set()
+        size = len(self.parents)
+        keys = set()  # of the pairs, as integers sort several times faster
         for child, parents in enumerate(self.parents):
-            pairs.update(combinations(sorted([*parents, child]), 2))
-        return sorted(pairs)
+            if parents:
+                for low, high in combinations(sorted([*parents, child]), 2):
+                    keys.add(low * size + high)
+        return [divmod(key, size) for key in sorted(keys)]
 
     def reversible_edges(self) -> list[tuple[int, int]]:
         """Each (parent, child) that points the other way in some equivalent graph, sorted. The rest are *compelled*.
@@ -95,29 +101,25 @@ class DAG:
                 reversible += [(parent, child) for parent in parents.difference(compelled[latest])]
         return sorted(reversible)
 
-    def open_path(self, sources: Collection[int], targets: Collection[int], given: Collection[int]) -> list[int] | None:
-        """A shortest path that `given` does not block, by breadth-first search. Cost: O(nodes + edges)."""
-        open_colliders = self.ancestors(given) if given else ()
-        # A visit is twice a node, and 1 more if the path came to it from a parent. The list grows as it is read.
-        visits = [2 * node for node in sources]
-        previous = dict.fromkeys(visits, _NO_VISIT)
-        for visit in visits:
-            node = visit // 2
-            if node in targets:
-                return _path_to(visit, previous)
-            is_given = node in given
-            if not is_given:
-                for child in self.children[node]:
-                    if 2 * child + 1 not in previous:
-                        previous[2 * child + 1] = visit
-                        visits.append(2 * child + 1)
-            may_go_up = node in open_colliders if visit % 2 else not is_given
-            if may_go_up:
-                for parent in self.parents[node]:
-                    if 2 * parent not in previous:
-                        previous[2 * parent] = visit
-                        visits.append(2 * parent)
-        return None
+    def open_path(self, sources: Iterable[int], targets: Iterable[int], given: Iterable[int]) -> list[int] | None:
+        """A shortest path that `given` does not block. The three sets must not overlap. Cost: O(nodes + edges)."""
+        first, linked = self._links
+        marks = np.zeros(len(first), np.int64)
+        for node in sources:
+            marks[node] = SOURCE
+        for node in targets:
+            marks[node] = TARGET
+        for node in given:
+            marks[node] = GIVEN
+        length = find_open_path(first, linked, marks)
+        return marks[length - 1 :: -1].tolist() if length else None
+
+    @cached_property
+    def _links(self) -> tuple[Ints, Ints]:
+        """The graph as `find_open_path` takes it."""
+        lists = list(chain.from_iterable(zip(self.parents, self.children, strict=True)))
+        first = offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
+        return first, np.fromiter(chain.from_iterable(lists), np.int64, first[-1])
 
 
 def _refuse_cycle(parents: Sequence[Sequence[int]], names: Sequence[Name]) -> None:
@@ -126,14 +128,6 @@ def _refuse_cycle(parents: Sequence[Sequence[int]], names: Sequence[Name]) -> No
     except graphlib.CycleError as error:
         cycle = " -> ".join(str(names[node]) for node in error.args[1])
         raise InputError(f"the network has a cycle: {cycle}") from None
-
-
-def _path_to(visit: int, previous: Mapping[int, int]) -> list[int]:
-    path = []
-    while visit != _NO_VISIT:
-        path.append(visit // 2)
-        visit = previous[visit]
-    return path[::-1]
 
 
 def _reachable(nodes: Iterable[int], neighbours: Sequence[Sequence[int]], dead_ends: Collection[int]) -> set[int]:

@@ -7,10 +7,14 @@ import numpy as np
 
 from sepset.core import names
 from sepset.core.arrays import Array, Bools, Floats, Ints
+from sepset.core.coded import Coded
 from sepset.core.errors import ImpossibleRow
 from sepset.core.frames import Frame
+from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.names import Name
 from sepset.engines.factors.batch import RowBatch
+from sepset.engines.weights import argmax
 from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.variables import Variables
 
@@ -23,6 +27,7 @@ class Filling(NamedTuple):
     variable: Name
     blank: Bools
     values: Array  # a state; or for a column cut into bins, the bin's median
+    states: Ints  # by number
     probabilities: Floats  # 1 where the cell was given
 
 
@@ -34,36 +39,55 @@ def fillings(net: CaseQueries, codes: Array, max_memory: float) -> Iterator[Fill
     wanted = np.flatnonzero(is_blank.any(axis=0)).tolist()
     incomplete = np.flatnonzero(is_blank.any(axis=1))
 
-    states = codes[:, wanted]
+    states = codes.copy()
     probabilities = np.ones(states.shape)
     rows_at_once = _POSTERIORS_AT_ONCE // int(first_state[-1]) + 1
     for start in range(0, len(incomplete), rows_at_once):
         rows = incomplete[start : start + rows_at_once]
         marginals = _posterior_marginals(net, codes, rows, max_memory)
-        for column, v in enumerate(wanted):
-            to_fill = is_blank[rows, v]
-            posteriors = marginals[to_fill, first_state[v] : first_state[v + 1]]
-            states[rows[to_fill], column] = posteriors.argmax(axis=1)
-            if posteriors.shape[1] > 1:  # The engine gives no posterior for a variable with one state.
-                probabilities[rows[to_fill], column] = posteriors.max(axis=1) / posteriors.sum(axis=1)
+        _choose_likeliest(marginals, first_state, rows, states, probabilities)
 
-    for column, v in enumerate(wanted):
-        values = _values(variables, v, states[:, column].astype(np.int64))
-        yield Filling(variables.names[v], is_blank[:, v], values, probabilities[:, column])
+    for v in wanted:
+        numbers = states[:, v].astype(np.int64)
+        values = _values(variables, v, numbers)
+        yield Filling(variables.names[v], is_blank[:, v], values, numbers, probabilities[:, v])
 
 
-def filled_columns(net: CaseQueries, frame: Frame, codes: Array, max_memory: float) -> dict[Name, Array]:
+@interpretable(lambda marginals, *_: marginals.size)
+@kernel
+def _choose_likeliest(marginals: Floats, first_state: Ints, rows: Ints, states: Array, probabilities: Floats) -> None:
+    """Fill the blanks of some `rows` of `states`, given those rows' `marginals`, and note how likely each choice is."""
+    for place in range(len(rows)):
+        for v in range(states.shape[1]):
+            if states[rows[place], v] >= 0:
+                continue
+            posterior = marginals[place, first_state[v] : first_state[v + 1]]
+            best = argmax(posterior)
+            states[rows[place], v] = best
+            if len(posterior) > 1:  # The engine gives no posterior for a variable with one state.
+                total = 0.0
+                for probability in posterior:
+                    total += probability
+                probabilities[rows[place], v] = posterior[best] / total
+
+
+def filled_columns(net: CaseQueries, frame: Frame, codes: Array, max_memory: float) -> dict[Name, Array | Coded]:
     """The columns that `BayesNet.fill` replaces in a table or adds to it. `codes` is that table, encoded."""
-    sources = net.variables.match_columns(frame.names)
-    columns: dict[Name, Array] = {}
+    variables = net.variables
+    sources = variables.match_columns(frame.names)
+    frame.factorize_together({column: variables.states[v] for v, column in sources.items()})
+    columns: dict[Name, Array | Coded] = {}
+    taken = set(map(str, frame.names))
     for filling in fillings(net, codes, max_memory):
-        source = sources.get(net.variables.position(filling.variable))
+        source = sources.get(variables.position(filling.variable))
         if source is None:
             columns[filling.variable] = filling.values
+            taken.add(str(filling.variable))
         else:
-            columns[source] = _merged(frame[source], filling)
-        taken = {str(name) for name in (*frame.names, *columns)}
-        columns[names.unused(f"p_{filling.variable}", taken)] = filling.probabilities
+            columns[source] = _merged_text(frame, source, variables, filling) or _merged(frame[source], filling)
+        probability_name = names.unused(f"p_{filling.variable}", taken)
+        columns[probability_name] = filling.probabilities
+        taken.add(probability_name)
     return columns
 
 
@@ -83,6 +107,16 @@ def _values(variables: Variables, v: int, states: Ints) -> Array:
     if bins is None:
         return names.decode(states, variables.states[v])
     return np.asarray(np.array(bins.medians)[states])
+
+
+def _merged_text(frame: Frame, source: Name, variables: Variables, filling: Filling) -> Coded | None:
+    """What `_merged` gives, with no object for a cell; None unless the column and its states are all text."""
+    if filling.variable in variables.bins:
+        return None
+    states = variables[filling.variable]
+    values, codes = frame.factorized(source)
+    merged = Coded([*states, *values], np.where(filling.blank, filling.states, codes.astype(np.int64) + len(states)))
+    return merged if merged.is_text else None
 
 
 def _merged(column: Array, filling: Filling) -> Array:

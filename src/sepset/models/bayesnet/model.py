@@ -168,7 +168,8 @@ class BayesNet(CaseQueries):
 
     def moral_graph(self) -> tuple[tuple[Name, ...], ...]:
         """The undirected edges that join each variable to its parents, and those to one another."""
-        return tuple(map(self.names_at, self.dag.moral_edges()))
+        order = self.variables.names
+        return tuple([(order[low], order[high]) for low, high in self.dag.moral_edges()])
 
     def undirected_edges(self) -> tuple[tuple[Name, Name], ...]:
         """The edges that point the other way in some graph with the same independences.
@@ -211,7 +212,7 @@ class BayesNet(CaseQueries):
 
     def resolve_evidence(self, evidence: object, likelihoods: object, do: object) -> Evidence:
         """A query's findings, by position. An intervention is refused where a learned arrow may be no cause."""
-        resolved = super().resolve_evidence(evidence, likelihoods, do)
+        resolved = Evidence.parse(self.variables, evidence, likelihoods, do)
         if resolved.forced and self.learned is not None:
             doubt = self.learned.doubtful_cause(self.names_at(resolved.forced))
             if doubt is not None:
@@ -233,7 +234,7 @@ class BayesNet(CaseQueries):
         if evidence:
             return super()._draw(count, rng, evidence, max_memory)
         fixed = evidence.fixed(len(self.variables))
-        order = np.array([v for v in self.dag.order if fixed[v] < 0], np.int64)
+        order = np.array([v for v in self.dag.order if v not in evidence.forced], np.int64)
         return ancestral.draw(self.factor_graph, order, fixed, count, rng)[0]
 
     def _row_weights(self, table: TableLike) -> Floats | float:
@@ -258,7 +259,7 @@ class BayesNet(CaseQueries):
         result is a frame of the table's own kind.
         """
         frame = Frame(table)
-        codes = self.variables.encode(table, skip_unknown=names.skips_unknown(unknown))
+        codes = self.variables.encode(frame, skip_unknown=names.skips_unknown(unknown))
         return frame.with_columns(filled_columns(self, frame, codes, max_memory))
 
     def evaluate(

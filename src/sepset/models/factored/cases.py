@@ -1,5 +1,6 @@
 """Queries on a table of cases, in which each row is its own evidence and a blank is unobserved."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,10 +12,14 @@ from sepset.core.errors import ImpossibleRow, TooLarge
 from sepset.core.frames import TableLike
 from sepset.core.names import Name
 from sepset.engines.factors import rows
+from sepset.engines.factors.complete_rows import NO_TARGET, weigh_complete_rows
 from sepset.engines.factors.plan import Plan
 from sepset.models.factored.evidence import NO_EVIDENCE, Evidence
 from sepset.models.factored.junction import JunctionTrees, Question
+from sepset.models.factored.listings import allows_a_listing
 from sepset.models.factored.model import FactorModel
+
+_FEW_ROWS = 12  # that are answered one by one sooner than the lanes can be set up
 
 
 class CaseQueries(FactorModel):
@@ -43,10 +48,10 @@ class CaseQueries(FactorModel):
         target = self.variables.position(variable)
         codes = self.variables.encode(table, names.skips_unknown(unknown), [target])
         logs = self.log_joints(codes, [target], max_memory)
-        largest = logs.max(axis=1)
+        largest = _row_maxima(logs)
         self.require_possible(largest, codes, max_memory)
         weights = np.exp(logs - largest[:, None])
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+        return np.asarray(weights / np.einsum("rs->r", weights)[:, None])
 
     def predict(
         self, table: TableLike, variable: Name, *, unknown: str = "error", max_memory: float = MAX_MEMORY
@@ -58,23 +63,50 @@ class CaseQueries(FactorModel):
     def log_joints(
         self, codes: Array, kept: Sequence[int], max_memory: float, junction: JunctionTrees | None = None
     ) -> Floats:
-        """Return the log weight of each row together with each joint state of the `kept` variables.
+        """Return the log weight of each row together with each state of the `kept` variable, if there is one.
 
-        `codes` is (rows, V), with -1 for a blank, and leaves the kept variables blank. A `junction` puts other tables
+        `codes` is (rows, V), with -1 for a blank, and leaves that variable blank. A `junction` puts other tables
         in place of the model's own.
         """
         if junction is None:
             junction = self.junction
-        plan = _lane_plan(junction, codes, kept, max_memory) if self._rows_run_in_lanes else None
-        if plan is None:
-            joint_states = junction.graph.scopes.cardinalities[list(kept)].prod()
-            logs = np.full((len(codes), joint_states), -np.inf)
-        else:
-            logs = log_of(rows.propagate_rows(junction.graph, plan, codes).roots)
-        unanswered = np.flatnonzero(logs.max(axis=1) < np.log(rows.MIN_PROBABILITY))
+        (target,) = kept or [NO_TARGET]
+        logs, is_complete = weigh_complete_rows(junction.graph, codes, target)
+        (unanswered,) = (~is_complete).nonzero()
+        if len(unanswered) > _FEW_ROWS and self._rows_run_in_lanes:
+            incomplete = codes if len(unanswered) == len(codes) else codes[unanswered]
+            plan = _lane_plan(junction, incomplete, kept, max_memory)
+            if plan is not None:
+                roots = rows.propagate_rows(junction.graph, plan, incomplete).roots
+                logs[unanswered] = log_of(roots)
+                unanswered = unanswered[_row_maxima(roots) < rows.MIN_PROBABILITY]
         if len(unanswered):
-            logs[unanswered] = _log_joints_one_by_one(junction, codes[unanswered], kept, max_memory)
+            logs[unanswered] = self._log_joints_one_by_one(junction, codes[unanswered], kept, max_memory)
         return logs
+
+    def _log_joints_one_by_one(
+        self, junction: JunctionTrees, codes: Array, kept: Sequence[int], max_memory: float
+    ) -> Floats:
+        """Do the work of `log_joints` by a query for each distinct row."""
+        may_list = junction is self.junction and allows_a_listing(max_memory)
+        cells = self.variables.span(self.variables.names[kept[0]]).cells if kept else None
+        row_list = list(map(tuple, codes.tolist()))
+        distinct = list(dict.fromkeys(row_list))
+        if len(distinct) > _FEW_ROWS:  # Rows with the same blanks come together, and share a plan.
+            distinct.sort(key=lambda row: [state < 0 for state in row])
+
+        logs = {}
+        for row in distinct:
+            evidence = Evidence({variable: state for variable, state in enumerate(row) if state >= 0}, {}, {})
+            found = self.listings.posteriors(kept, evidence) if may_list else None
+            if found is None:
+                propagation = junction.run(Question(kept=kept), evidence, max_memory)
+                logs[row] = (propagation.log_table() + propagation.log_z).tolist()
+            else:
+                log_z, marginals = found
+                posterior = [1.0] if cells is None else marginals[cells].tolist()
+                logs[row] = [log_z + math.log(share) if share else -math.inf for share in posterior]
+        return np.array([logs[row] for row in row_list])
 
     def total_log_likelihood(self, logs: Floats, table: TableLike) -> float:
         """Return the weighted sum of the `logs` of a table's rows. A row of weight 0 may be impossible."""
@@ -83,7 +115,7 @@ class CaseQueries(FactorModel):
 
     def require_possible(self, logs: Floats, codes: Array, max_memory: float) -> None:
         """Raise `ImpossibleRow`, with the findings that conflict, for the first row whose entry of `logs` is -inf."""
-        if (logs == -np.inf).any():
+        if logs.min(initial=0) == -np.inf:
             row = int(logs.argmin())
             raise ImpossibleRow(row, str(self._impossible(Evidence.from_row(codes[row]), max_memory)))
 
@@ -103,11 +135,6 @@ def _lane_plan(junction: JunctionTrees, codes: Array, kept: Sequence[int], max_m
     return plan if rows.fits_in_lanes(plan) else None
 
 
-def _log_joints_one_by_one(junction: JunctionTrees, codes: Array, kept: Sequence[int], max_memory: float) -> Floats:
-    """Do the work of `log_joints` by a query for each distinct row."""
-    distinct, distinct_of_row = np.unique(codes, axis=0, return_inverse=True)
-    logs = np.empty((len(distinct), junction.graph.scopes.cardinalities[list(kept)].prod()))
-    for index in np.lexsort((distinct >= 0).T):  # Rows with the same blanks come together, and share a plan.
-        propagation = junction.run(Question(kept=kept), Evidence.from_row(distinct[index]), max_memory)
-        logs[index] = propagation.log_table() + propagation.log_z
-    return logs[distinct_of_row.reshape(-1)]
+def _row_maxima(matrix: Floats) -> Floats:
+    """Return the largest of each row. NumPy's own is many times slower along short rows."""
+    return np.asarray(np.ascontiguousarray(matrix.T).max(axis=0))

@@ -1,5 +1,6 @@
 """What is known when a query is asked: observations, likelihoods and interventions. Each is a *finding*."""
 
+import sys
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -32,11 +33,13 @@ class Evidence(NamedTuple):
     @classmethod
     def parse(cls, variables: Variables, observed: object, likelihoods: object, forced: object) -> Self:
         """Check and number a user's findings. Each argument is a `ByVariable` or None. Blanks are left out."""
-        if likelihoods is None and forced is None:
-            return cls(_states_by_number(variables, observed), {}, {})
         observed_states = _states_by_number(variables, observed)
-        given_weights = _by_number(variables, likelihoods)
-        weights = {variable: _likelihood(variables, variable, given) for variable, given in given_weights.items()}
+        weights = {}
+        if likelihoods is not None:
+            for variable, given in _by_number(variables, likelihoods).items():
+                weights[variable] = _likelihood(variables, variable, given)
+        if forced is None:
+            return cls(observed_states, weights, {})
         forced_states = _states_by_number(variables, forced)
         both = forced_states.keys() & observed_states.keys()
         if both:
@@ -123,6 +126,8 @@ def _describe_state(variables: Variables, variable: int, state: int) -> str:
 
 def _states_by_number(variables: Variables, given: object) -> dict[int, int]:
     """Number the variables and the states of a user's findings, and leave out the blanks."""
+    if given is None:
+        return {}
     if type(given) is dict:
         numbered = variables.exact_findings(given)
         if numbered is not None:
@@ -132,13 +137,18 @@ def _states_by_number(variables: Variables, given: object) -> dict[int, int]:
 
 def _by_number(variables: Variables, given: object) -> dict[int, object]:
     """Key a user's findings by the variables' numbers, and leave out the blanks."""
-    if given is None:
-        return {}
     if not hasattr(given, "items"):
         raise InputError(f"evidence is a dict from variable to state, not a {type(given).__name__}")
-    pairs = list(given.items())
-    numbers = variables.positions([name for name, _ in pairs])
-    return {number: value for number, (_, value) in zip(numbers, pairs, strict=True) if not _is_blank(variables, value)}
+    by_number = {}
+    numbers = set()
+    for name, value in given.items():
+        number = variables.position(name)
+        if number in numbers:
+            raise InputError(f"{variables.names[number]!r} is named twice")
+        numbers.add(number)
+        if type(value) is list or not _is_blank(variables, value):
+            by_number[number] = value
+    return by_number
 
 
 def _is_blank(variables: Variables, value: object) -> bool:
@@ -149,10 +159,18 @@ def _is_blank(variables: Variables, value: object) -> bool:
     return bool(is_marked([value], variables.missing)[0])
 
 
+def _is_a_weight(value: object) -> bool:
+    return isinstance(value, (float, int)) and 0 <= value <= sys.float_info.max
+
+
 def _likelihood(variables: Variables, variable: int, given: object) -> Floats:
     """Check a weight for each state, given as a list or as a dict."""
-    what = f"the likelihood of {variables.names[variable]!r}"
     states = variables.states[variable]
+    plain = given.tolist() if type(given) is np.ndarray and given.dtype.kind == "f" else given
+    if type(plain) is list and len(plain) == len(states) and all(map(_is_a_weight, plain)):
+        return np.array(plain, float)
+
+    what = f"the likelihood of {variables.names[variable]!r}"
     if isinstance(given, Mapping):
         by_state = {variables.state(variable, state): weight for state, weight in given.items()}
         ordered = [by_state[state] for state in sorted(by_state)]

@@ -9,20 +9,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sepset.core import checks
 from sepset.core.arrays import Floats, offsets_of
 from sepset.engines.factors import listing
 from sepset.engines.factors.graph import FactorGraph
 from sepset.engines.factors.listing import Listing, make_listing, run_listing
 from sepset.models.factored.evidence import Evidence
 
-LISTING_MEMORY = 4e6  # bytes. A query with a lower limit goes by a plan, which knows just what it needs.
-
+_MEMORY = 4e6  # bytes, which is more than any listing takes
 _MAX_VARIABLES = 1 << 14  # in a field. All of them are in its tree, so with more that is seldom small.
 _MAX_KEPT_BYTES = 1 << 23
 _BYTES_PER_CLIQUE = 200  # besides its places
 _BYTES_PER_FINDING = 100  # in a key, and as pins
 _BYTES_PER_LISTING = 1000  # of Python's objects
 _LEAST_WEIGHT = 1e-100  # of a likelihood, as a share of its largest
+
+
+def allows_a_listing(max_memory: float) -> bool:
+    """Return whether a user's limit is high enough. If not, a query goes by a plan, which knows just what it needs."""
+    return max_memory is checks.MAX_MEMORY or checks.positive(max_memory, "max_memory") >= _MEMORY
 
 
 class Listings:
@@ -73,7 +78,8 @@ class Listings:
         largest = max(as_list)
         if not largest or min(filter(None, as_list)) < _LEAST_WEIGHT * largest:
             return math.nan
-        all_weights[self._first_state[variable] : self._first_state[variable + 1]] = weights / largest
+        for place, weight in enumerate(as_list, self._first_state.item(variable)):
+            all_weights[place] = weight / largest
         return math.log(largest)
 
     def _new_listing(self, wanted: Sequence[int] | None, evidence: Evidence) -> Listing | None:

@@ -21,7 +21,7 @@ from sepset.engines.factors.propagation import Propagation
 from sepset.models.factored.conflicts import conflicting_findings
 from sepset.models.factored.evidence import NO_EVIDENCE, ByVariable, Evidence
 from sepset.models.factored.junction import EVERY_MARGINAL, ONLY_LOG_Z, JunctionTrees, Question
-from sepset.models.factored.listings import LISTING_MEMORY, Listings
+from sepset.models.factored.listings import Listings, allows_a_listing
 from sepset.models.factored.options import DEFAULT_SEED, given_options, is_exact
 from sepset.models.factored.results import Assignment, Cost, Draws, Estimate, Joint, Marginals
 from sepset.models.factored.variables import VariableNames, Variables
@@ -84,11 +84,15 @@ class FactorModel(Immutable, Shown, ABC):
         """
         known = self.resolve_evidence(evidence, likelihoods, do)
         wanted = None if variables is None else self.variables.positions(variables)
-        asked = range(len(self.variables)) if wanted is None else wanted
-        options = given_options(seed, damping=damping, max_iter=max_iter, tol=tol, samples=samples, chains=chains)
+        asked = range(len(self.variables.names)) if wanted is None else wanted
+        has_defaults = seed == DEFAULT_SEED and damping is max_iter is tol is samples is chains is None
+        options = {}
+        if not has_defaults:
+            options = given_options(seed, damping=damping, max_iter=max_iter, tol=tol, samples=samples, chains=chains)
         if is_exact(method, options):
             log_z, probabilities = self._posteriors(wanted, known, max_memory)
-            return Marginals(self, known, asked, log_z, partial(self._log_normaliser, max_memory), probabilities)
+            log_normaliser = partial(self._log_normaliser, max_memory)
+            return Marginals.exactly(self, known, asked, log_z, log_normaliser, probabilities)
 
         from sepset.models.factored.approximate import methods
         from sepset.models.factored.approximate.problem import Problem
@@ -302,7 +306,7 @@ class FactorModel(Immutable, Shown, ABC):
 
     def _posteriors(self, wanted: Sequence[int] | None, evidence: Evidence, max_memory: float) -> tuple[float, Floats]:
         """Return log Z given the evidence, and the exact marginals of the `wanted` variables, among all end to end."""
-        if _allows_a_listing(max_memory):
+        if allows_a_listing(max_memory):
             found = self.listings.posteriors(wanted, evidence)
             if found is not None and found[0] > -math.inf:
                 return found
@@ -330,7 +334,7 @@ class FactorModel(Immutable, Shown, ABC):
         return propagation.log_z + math.log(total), table
 
     def _log_partition(self, evidence: Evidence, max_memory: float) -> float:
-        if _allows_a_listing(max_memory):
+        if allows_a_listing(max_memory):
             found = self.listings.posteriors((), evidence)
             if found is not None:
                 return found[0]
@@ -395,7 +399,3 @@ class FactorModel(Immutable, Shown, ABC):
     def _all_zero(self, max_memory: float) -> ImpossibleEvidence:
         """Return the error for a model in which no assignment has any weight."""
         return ImpossibleEvidence("the model gives every assignment a weight of zero")
-
-
-def _allows_a_listing(max_memory: float) -> bool:
-    return max_memory is MAX_MEMORY or checks.positive(max_memory, "max_memory") >= LISTING_MEMORY

@@ -1,6 +1,6 @@
 """What a query on a network or a field returns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +17,8 @@ from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
     from sepset.models.factored.model import FactorModel
+
+_MANY_ASKED = 100  # variables, among which one is found by a set
 
 
 class Estimate(float):
@@ -86,12 +88,38 @@ class Marginals(Posterior, Mapping[Name, dict[Name, float]]):
 
     probabilities: Floats  # of every state of every variable, end to end. Only those asked for mean anything.
 
+    @classmethod
+    def exactly(
+        cls,
+        model: "FactorModel",
+        evidence: Evidence,
+        asked: Sequence[int],
+        log_partition: float,
+        log_normaliser: Callable[[], float],
+        probabilities: Floats,
+    ) -> Self:
+        """Return an exact answer. A frozen class's own constructor takes longer than a small query's arithmetic."""
+        answer = cls.__new__(cls)
+        fields = vars(answer)
+        fields["model"] = model
+        fields["evidence"] = evidence
+        fields["asked"] = asked
+        fields["diagnostics"] = {}
+        fields["log_partition"] = log_partition
+        fields["_log_normaliser"] = log_normaliser
+        fields["probabilities"] = probabilities
+        return answer
+
     def vector(self, variable: Name) -> Floats:
         """Return one variable's probabilities, in the order of its states."""
         number, cells, _ = self.model.variables.span(variable)
-        if number not in self.asked:
+        if number not in (self.asked if len(self.asked) < _MANY_ASKED else self._asked_set):
             raise _not_asked(variable)
         return self.probabilities[cells]
+
+    @cached_property
+    def _asked_set(self) -> Container[int]:
+        return self.asked if isinstance(self.asked, range) else set(self.asked)
 
     @property
     def array(self) -> Floats:
@@ -104,13 +132,13 @@ class Marginals(Posterior, Mapping[Name, dict[Name, float]]):
 
     def __getitem__(self, variable: Name) -> dict[Name, float]:
         number, cells, states = self.model.variables.span(variable)
-        if number not in self.asked:
+        if number not in (self.asked if len(self.asked) < _MANY_ASKED else self._asked_set):
             raise _not_asked(variable)
         return dict(zip(states, self.probabilities[cells].tolist()))  # noqa: B905 - A strict zip takes half as long again.
 
     def __contains__(self, variable: object) -> bool:
         number = self.model.variables.find(variable)
-        return number is not None and number in self.asked
+        return number is not None and number in self._asked_set
 
     def __iter__(self) -> Iterator[Name]:
         return map(self.model.variables.names.__getitem__, self.asked)

@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain, count
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from sepset.core import names
 from sepset.core.arrays import Array, Bools, Floats, Ints, offsets_of
 from sepset.core.cells import as_lone_amount, as_number
+from sepset.core.coded import Coded
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, TableLike
 from sepset.core.names import Name, listed
@@ -29,6 +31,8 @@ MAX_STATES = 32_000  # so that a state's number fits in an int16
 _BLANK = -1  # the code of a cell with no value
 _NO_STATE = -2  # the code of a cell whose value is no state of its variable
 _EXACT_TYPES = frozenset((str, int))  # of a name as a model holds it
+_EXACT_CELLS = _EXACT_TYPES | {type(None)}
+_FEW_ROWS = 40  # whose cells are looked up one by one sooner than a library can factorize them
 _TRUTH_DIGITS = {"false": "0", "true": "1"}
 _MAX_NOTED = 50_000  # variables, and pairs of a variable and a state
 _MAX_SPELLING_CHECKS = 200  # columns
@@ -168,11 +172,10 @@ class Variables(Mapping[Name, Sequence[Name]]):
 
     def find(self, name: object) -> int | None:
         """Return the number of the variable with this name or label, or None."""
-        if type(name).__hash__ is not None:  # A list, say, cannot be looked up.
-            variable = self._exact_positions.get(name)
-            if variable is not None:
-                return variable
-        return self._loose_positions.get(_loose_key(name))
+        try:
+            return self._exact_positions[name]
+        except (KeyError, TypeError):  # A list, say, cannot be looked up.
+            return self._loose_positions.get(_loose_key(name))
 
     def position(self, name: object) -> int:
         """Return the number of the variable with this name or label, which must exist."""
@@ -204,7 +207,8 @@ class Variables(Mapping[Name, Sequence[Name]]):
             return [self.span(given).number]
         if isinstance(given, dict):
             raise InputError("expected variables, not a dict; findings are passed as evidence={...}")
-        numbers = [self.position(name) for name in names.one_or_many(given)]
+        several = given if isinstance(given, (list, tuple)) else names.one_or_many(given)
+        numbers = list(map(self.position, several))
         if len(set(numbers)) < len(numbers):
             repeated, _ = Counter(numbers).most_common(1)[0]
             raise InputError(f"{self.names[repeated]!r} is named twice")
@@ -327,13 +331,13 @@ class Variables(Mapping[Name, Sequence[Name]]):
             _refuse_misspellings(unmatched, [name for number, name in enumerate(self.names) if number not in matched])
         return matched
 
-    def encode(self, table: TableLike, skip_unknown: bool = False, ignored: Sequence[int] = ()) -> Array:
+    def encode(self, table: TableLike | Frame, skip_unknown: bool = False, ignored: Sequence[int] = ()) -> Array:
         """Return a table as (rows, V) int16 states, with -1 for a blank.
 
         A variable that has no column, or is `ignored`, is all blanks. With `skip_unknown`, so is a value that is no
         state.
         """
-        frame = Frame(table)
+        frame = table if isinstance(table, Frame) else Frame(table)
         matched = self.match_columns(frame.names)
         columns = {variable: column for variable, column in matched.items() if variable not in ignored}
         return self.encode_columns(frame, columns, skip_unknown)
@@ -341,6 +345,8 @@ class Variables(Mapping[Name, Sequence[Name]]):
     def encode_columns(self, frame: Frame, columns: Mapping[int, Name], skipped: bool | Bools) -> Array:
         """Do as `encode` does, given each variable's column. In the `skipped` rows, an unknown value is a blank."""
         codes = np.full((len(self), frame.height), _BLANK, np.int16)
+        if 0 < codes.shape[1] <= _FEW_ROWS and self._encode_exact_cells(frame, columns, codes):
+            return np.ascontiguousarray(codes.T)
         frame.factorize_together({column: self.states[variable] for variable, column in columns.items()})
         for variable, column in columns.items():
             values, value_of_row = frame.factorized(column)
@@ -358,6 +364,23 @@ class Variables(Mapping[Name, Sequence[Name]]):
                 )
         np.maximum(codes, _BLANK, out=codes)
         return np.ascontiguousarray(codes.T)
+
+    def _encode_exact_cells(self, frame: Frame, columns: Mapping[int, Name], codes: Array) -> bool:
+        """Fill (V, rows) `codes` cell by cell, if every cell is exactly a state or None. Return whether they were."""
+        cells = frame.as_lists(list(columns.values()))
+        if not cells or not _EXACT_CELLS.issuperset(map(type, chain.from_iterable(cells))):
+            return False
+        numbers = []
+        for variable, column in zip(columns, cells, strict=True):
+            if self.names[variable] in self.bins:
+                return False
+            number_of: dict[object, int] = dict(zip(self.states[variable], count()))
+            number_of[None] = _BLANK
+            numbers.append(list(map(number_of.get, column)))
+        if None in chain.from_iterable(numbers):
+            return False
+        codes[list(columns)] = numbers
+        return True
 
     def _value_codes(self, variable: int, values: Sequence[object]) -> list[int]:
         """Return the state of each of a column's distinct values, or _BLANK, or _NO_STATE."""
@@ -384,12 +407,9 @@ class Variables(Mapping[Name, Sequence[Name]]):
                     codes[index] = state
         return list(codes.tolist())
 
-    def decode(self, codes: Array) -> dict[str, Array]:
+    def decode(self, codes: Array) -> dict[str, Coded]:
         """Return (rows, V) states as a column of their names for each variable."""
-        return {
-            str(name): names.decode(column, states)
-            for name, states, column in zip(self.names, self.states, codes.T, strict=True)
-        }
+        return dict(zip(map(str, self.names), map(Coded, self.states, codes.T), strict=True))
 
     def state_array(self, assignment: Ints) -> Array:
         """Return the name of each variable's state in one assignment, as an array of the variables' `shape`."""

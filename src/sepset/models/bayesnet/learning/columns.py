@@ -1,6 +1,5 @@
 """From a table's columns to variables: which to leave out, which to cut into bins, and what states the rest have."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -25,7 +24,6 @@ _MOST_STATES = 1000  # of a column that the user has not named
 _FEW_STATES = 20  # A column with no more values than this is not left out for having too many,
 _ROWS_PER_STATE = 3  # and nor is one whose values recur this often.
 
-_DIGIT = re.compile(r"[\d\x80-\U0010ffff]")  # or a character that may normalise to one
 _USUAL_BLANK_MARKS = {"?", "NA", "N/A"}
 
 
@@ -149,7 +147,7 @@ def _is_fraction(value: object) -> bool:
 
 def _numbers_to_bin(name: Name, tally: ColumnTally, *, is_forced: bool, is_target: bool) -> Floats | None:
     """The values of a column that is to be cut into bins, as numbers; None for any other column."""
-    if not is_forced and all(isinstance(value, str) and _DIGIT.search(value) is None for value in tally.values):
+    if not is_forced and all(isinstance(value, str) and value[:1].isalpha() for value in tally.values):
         return None
     numbers = as_numbers(tally.values)
     if not is_forced and not _looks_like_quantities(name, tally, numbers, is_target=is_target):
