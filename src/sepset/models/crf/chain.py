@@ -94,6 +94,10 @@ class LinearChain(Immutable, KeepsCaches, Shown, ABC):
         """The labels, for a path to index."""
         return names.decode(np.arange(len(self.labels)), self.labels)
 
+    @cached_property
+    def _label_index(self) -> dict[Name, int]:
+        return {label: code for code, label in enumerate(self.labels)}
+
     def named_trellis(self, x: SequenceData) -> NamedTrellis:
         """The scores of the first sequence, as `explain` shows them."""
         data, trellis = self._score(first_input(x))
@@ -106,15 +110,15 @@ class LinearChain(Immutable, KeepsCaches, Shown, ABC):
     def log_partition(self, x: SequenceData) -> float:
         """log Z(x), summed over sequences."""
         _, trellis = self._score(x)
-        return sum(infer(trellis).log_partition().tolist(), 0.0)
+        return sum(decoding.log_partitions(trellis), 0.0)
 
     def log_likelihoods(self, x: SequenceData, y: SequenceData) -> Floats:
         """log P(y | x) of each sequence. A label of None is summed over."""
         query = self._query(x)
-        log_partitions = infer(query.trellis).log_partition()
-        query.require_possible(log_partitions.tolist())
+        log_partitions = decoding.log_partitions(query.trellis)
+        query.require_possible(log_partitions)
         held_to_labels = query.trellis.pinned(self._path_of(query.data, y))
-        return np.minimum(infer(held_to_labels).log_partition() - log_partitions, 0)
+        return np.minimum(np.subtract(decoding.log_partitions(held_to_labels), log_partitions), 0)
 
     def log_likelihood(self, x: SequenceData, y: SequenceData) -> float:
         """log P(y | x), summed over sequences."""
@@ -182,6 +186,10 @@ class LinearChain(Immutable, KeepsCaches, Shown, ABC):
 
     def _path_of(self, data: Sequences, labels: SequenceData) -> Ints:
         """The code of each step's label; -1 where it is None."""
+        if type(labels) is list and data.source is None and set(map(type, labels)) == {str}:
+            codes = list(map(self._label_index.get, labels))
+            if None not in codes and [len(codes)] == data.lengths.tolist():
+                return np.array(codes, np.int64)
         with data.explaining():
             return names.encode(data.align(labels, "labels"), self.labels, "label")
 
@@ -247,5 +255,5 @@ class _LazyLogPartition:
 
     def __call__(self) -> float:
         if self._value is None:
-            self._value = float(infer(self._trellis).log_partition().sum())
+            self._value = sum(decoding.log_partitions(self._trellis), 0.0)
         return self._value

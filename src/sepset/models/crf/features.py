@@ -95,12 +95,10 @@ def _check_values(entries: _FeatureEntries) -> None:
 
 def _read_entries(data: Sequences) -> _FeatureEntries:
     """The entries of features in any form."""
-    # Lists of strings are the usual form of large data, and need no Python step for each feature.
-    given: list[Any] | None = data.step_objects()
-    if given is not None and set(map(type, given)) <= {list, tuple}:
-        strings = list(chain.from_iterable(given))
-        if set(map(type, strings)) <= {str}:
-            return _FeatureEntries(np.fromiter(map(len, given), np.int64, len(given)), strings, np.zeros(0))
+    given = data.step_objects()
+    entries = None if given is None else _entries_of_plain_steps(given)
+    if entries is not None:
+        return entries
 
     steps: Array | SparseRows = data.steps
     if isinstance(steps, SparseRows):
@@ -127,6 +125,31 @@ def _entries_of_matrix(
     return _FeatureEntries(counts, attributes, values, positions)
 
 
+def _entries_of_plain_steps(steps: list[Any]) -> _FeatureEntries | None:
+    """The entries of lists of strings, or of flat dicts; else None. These need no Python step for each feature."""
+    forms = set(map(type, steps))
+    if not forms <= {list, tuple} and forms != {dict}:
+        return None
+    strings = list(chain.from_iterable(steps))
+    if not set(map(type, strings)) <= {str}:
+        return None
+    counts = np.fromiter(map(len, steps), np.int64, len(steps))
+    if forms != {dict}:
+        return _FeatureEntries(counts, strings, np.zeros(0))
+
+    if not set(map(type, chain.from_iterable(map(dict.values, steps)))) <= {str, float, int, bool}:
+        return None
+    items: dict[tuple[str, Any], int] = defaultdict(count().__next__)
+    all_items = chain.from_iterable(map(dict.items, steps))
+    positions = np.fromiter(map(items.__getitem__, all_items), np.int64, len(strings))
+    attributes: list[Attribute] = [item if type(item[1]) is str else item[0] for item in items]
+    try:
+        values = np.array([1.0 if type(value) is str else value for _, value in items], float)
+    except OverflowError:
+        return None
+    return _FeatureEntries(counts, attributes, values[positions], positions)
+
+
 def _entries_of_objects(steps: Iterable[object]) -> _FeatureEntries:
     """The entries of steps that are dicts or lists of any sort."""
     attributes: list[Attribute] = []
@@ -134,34 +157,13 @@ def _entries_of_objects(steps: Iterable[object]) -> _FeatureEntries:
     stops = [0]
     for step, features in enumerate(steps):
         try:
-            if type(features) is dict:
-                _add_dict(features, attributes, values)
-            else:
-                _add_pairs(_flatten(features), attributes, values)
+            for attribute, value in _flatten(features):
+                attributes.append(attribute)
+                values.append(value)
         except (InputError, OverflowError) as error:
             raise BadValue(step, str(error)) from None
         stops.append(len(values))
     return _FeatureEntries(np.diff(stops), attributes, np.array(values, float))
-
-
-def _add_dict(features: dict[object, object], attributes: list[Attribute], values: list[float]) -> None:
-    """Add the entries of a dict. The usual items are seen to here, as `_flatten_items` takes five times as long."""
-    for item in features.items():
-        key, value = item
-        if type(key) is str and type(value) is str:
-            attributes.append((key, value))
-            values.append(1.0)
-        elif type(key) is str and (type(value) is float or type(value) is bool):
-            attributes.append(key)
-            values.append(value)
-        else:
-            _add_pairs(_flatten_items([item], ()), attributes, values)
-
-
-def _add_pairs(pairs: Iterable[tuple[Attribute, float]], attributes: list[Attribute], values: list[float]) -> None:
-    for attribute, value in pairs:
-        attributes.append(attribute)
-        values.append(value)
 
 
 def _flatten(features: object, prefix: tuple[Name, ...] = ()) -> Iterable[tuple[Attribute, float]]:

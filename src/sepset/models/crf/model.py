@@ -192,8 +192,9 @@ class CRF(LinearChain):
     def state_weights(self, kind: str = "polars") -> Any:
         """Each attribute, label and weight, as a "polars", "pandas" or "pyarrow" frame."""
         layout = self.weights.state_layout
+        spelled = np.fromiter(map(features.spell, self.attributes), object, len(self.attributes))
         columns = {
-            "attribute": [features.spell(self.attributes[number]) for number in layout.attributes.tolist()],
+            "attribute": spelled[layout.attributes].tolist(),
             "label": names.decode(layout.labels.astype(np.int64), self.labels),
             "weight": self.weights.parts.states,
         }
@@ -221,6 +222,8 @@ class CRF(LinearChain):
     ) -> list[tuple[Attribute, float]]:
         """The `count` largest of the weights that `layout` gives to one label, each with its attribute."""
         count = checks.whole_number(count, "count")
+        if not len(layout):
+            return []
         (places,) = np.nonzero(layout.labels == label)
         by_size = np.argsort(-np.abs(values[places]), kind="stable")
         largest = places[by_size[:count]]

@@ -1,4 +1,4 @@
-"""The two questions that are asked of one sentence after another, each by the shortest way to the kernels.
+"""The questions that are asked of one sentence after another, each by the shortest way to the kernels.
 
 They take a trellis from `Trellis.of_arrays`, and give what `infer` would, with a list for the sequences' totals.
 """
@@ -29,8 +29,16 @@ def marginals(trellis: Trellis) -> tuple[Floats, list[float]]:
     if lone is not None:
         gamma, log_partition = lone.smooth(trellis.scores.flat())
         return gamma, [log_partition]
-    gamma, log_partitions = infer(trellis).smooth()
-    return gamma, log_partitions.tolist()
+    smoothed = infer(trellis).smooth()
+    return smoothed.probabilities, smoothed.log_partition.tolist()
+
+
+def log_partitions(trellis: Trellis) -> list[float]:
+    """Each sequence's log Z."""
+    lone = _lone_sequence(trellis)
+    if lone is not None:
+        return [lone.log_partition(trellis.scores.flat())]
+    return list(infer(trellis).log_partition().tolist())
 
 
 def _lone_sequence(trellis: Trellis) -> LoneSequence | None:

@@ -5,7 +5,7 @@ in training. A text is then a matrix with a row for each word and a column for e
 model knows are worked out once, so only a new word costs any work on strings.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import NamedTuple, TypeAlias
 
@@ -13,52 +13,48 @@ import numpy as np
 
 from sepset.core.arrays import Array, Ints
 from sepset.engines.trellis import SequenceBatch
-from sepset.models.tagging.text import as_type
+from sepset.models.tagging.text import as_type, view_of
 
 UNKNOWN = 0  # the code of any value that was not met in training
 
-ViewFunction: TypeAlias = Callable[[str, str], str]  # from a word, and that word in lower case, to a value
+ViewFunction: TypeAlias = Callable[[str], str]  # from a word to a value
 
 
-class CodedView(NamedTuple):
-    """A view, and the codes of its values."""
+class Coder(NamedTuple):
+    """Some views, and the codes of their values."""
 
-    read: ViewFunction
-    codes: Mapping[str, int]
+    read: Callable[[str], Iterable[str]]  # from a word to its value in each view
+    codes: Sequence[dict[str, int]]  # for each view
 
+    def row(self, word: str) -> Iterator[int]:
+        """One word's codes."""
+        return map(dict.get, self.codes, self.read(as_type(word)), repeat(UNKNOWN))
 
-def codes_of_word(views: Sequence[CodedView], word: str) -> list[int]:
-    """One word's row."""
-    word = as_type(word)
-    lower = word.lower()
-    return [codes.get(read(word, lower), UNKNOWN) for read, codes in views]
-
-
-def rows_of_words(row_of: Callable[[str], list[int]], words: Iterable[str], width: int) -> Array:
-    """The rows of some words, as a matrix."""
-    return np.fromiter(chain.from_iterable(map(row_of, words)), np.int32).reshape(-1, width)
+    def rows(self, words: Iterable[str]) -> Array:
+        """The codes of some words: (words, views)."""
+        return np.fromiter(chain.from_iterable(map(self.row, words)), np.int32).reshape(-1, len(self.codes))
 
 
 class CodeBook:
-    """The rows that `row_of` gives, kept for some words. `numbers` has the row of each of those in `rows`."""
+    """The rows that `rows_of` gives, kept for some words. `numbers` has the row of each of those in `rows`."""
 
-    def __init__(self, row_of: Callable[[str], list[int]], words: Iterable[str]) -> None:
-        self._row_of = row_of
+    def __init__(self, rows_of: Callable[[Collection[str]], Array], words: Iterable[str]) -> None:
+        self._rows_of = rows_of
         distinct = dict.fromkeys(chain(" ", words))  # With a space, it is never empty.
         self.numbers = dict(zip(distinct, range(len(distinct)), strict=True))
-        self.rows = rows_of_words(row_of, distinct, width=len(row_of(" ")))
+        self.rows = rows_of(distinct)
 
-    def look_up(self, words: list[str]) -> tuple[Array, list[int]]:
-        """The rows of some words, and the places of those that are new. `fill_in` has yet to write theirs."""
+    def look_up(self, words: list[str]) -> tuple[Array, Ints]:
+        """The rows of some words, and the places of those that are new, whose rows are left for `new_rows` to give."""
         numbers = np.fromiter(map(self.numbers.get, words, repeat(-1)), np.int64, len(words))
-        return self.rows.take(numbers, axis=0), (numbers < 0).nonzero()[0].tolist()
+        return self.rows.take(numbers, axis=0), (numbers < 0).nonzero()[0]
 
-    def fill_in(self, codes: Array, places: Sequence[int], new_words: Sequence[str]) -> None:
-        """Write the rows of new words at their places. Each distinct word's is worked out once."""
-        first_places: dict[str, int] = {}
-        for place, word in zip(places, new_words, strict=True):
-            first_place = first_places.setdefault(word, place)
-            codes[place] = self._row_of(word) if first_place == place else codes[first_place]
+    def new_rows(self, words: list[str]) -> Array:
+        """The rows of words that are not kept. Each distinct word's is worked out once."""
+        if len(set(words)) == len(words):
+            return self._rows_of(words)
+        distinct, numbers = view_of(words)
+        return self._rows_of(distinct).take(numbers, axis=0)
 
 
 class CodedText(NamedTuple):

@@ -32,12 +32,12 @@ def _entry(tag_counts: Mapping[object, int]) -> str:
 
 def view(entries: Mapping[str, str]) -> ViewFunction:
     """The function that gives a word its entry."""
-    return lambda word, lower: entries.get(lower, _NO_ENTRY)
+    return lambda word: entries.get(word.lower(), _NO_ENTRY)
 
 
 def views(text: TokenisedText, entries: Mapping[str, str]) -> ExtraViews:
     """That view of a text in training."""
-    entry_of_type = list(map(view(entries), text.types, text.lower_types))
+    entry_of_type = list(map(view(entries), text.types))
     values, code_of_type = view_of(entry_of_type)
     return {VIEW: WordView(values, code_of_type[text.tokens])}
 

@@ -21,7 +21,7 @@ from sepset.models.crf.examples import HeldOutRows, LabelledRows
 from sepset.models.crf.features import AttributeIndex, encode
 from sepset.models.crf.model import CRF
 from sepset.models.crf.training import CRFSettings, train_chain
-from sepset.models.tagging.codes import CodedText, CodedView, ViewFunction
+from sepset.models.tagging.codes import CodedText, Coder, ViewFunction
 from sepset.models.tagging.matching import TemplateMatcher
 from sepset.models.tagging.templates import ExtraViews, collect
 from sepset.models.tagging.text import TokenisedText
@@ -29,7 +29,6 @@ from sepset.models.tagging.text import TokenisedText
 # From a sentence and a position in it to a list of strings or a dict.
 FeatureFunction: TypeAlias = Callable[[list[str], int], object]
 
-_WHOLE_WORD_VIEWS = ("word", "letter")
 _USERS_KEY = "own"  # The user's attributes open with this, which sets them apart. Model files hold it.
 
 
@@ -112,14 +111,13 @@ class TextCRF(KeepsCaches):
         """The size of one step in `decoding_trellis`."""
         return len(self.labels)
 
-    def coded_views(self, supplied: Mapping[str, ViewFunction]) -> list[CodedView]:
+    def coder(self, supplied: Mapping[str, ViewFunction]) -> Coder:
         """The views whose codes it reads. Those of `extra_names` come first."""
-        return self._matcher.coded_views(supplied)
+        return self._matcher.coder(supplied)
 
     def known_words(self) -> Iterable[str]:
         """The words that its attributes name."""
-        value_codes = self._matcher.value_codes
-        return [word for view in _WHOLE_WORD_VIEWS for word in value_codes.get(view, ())]
+        return self._matcher.value_codes.get("word", ())
 
     def trellis(self, text: CodedText) -> Trellis:
         """The scores of every tagging of a text."""

@@ -33,9 +33,8 @@ from sepset.engines.trellis import Trellis
 from sepset.engines.trellis.forms import TransitionForms
 from sepset.models.labelling import schemes
 from sepset.models.labelling.labels import LabelRules
-from sepset.models.tagging.codes import CodedText, CodedView, ViewFunction
+from sepset.models.tagging.codes import CodedText, Coder, ViewFunction
 from sepset.models.tagging.emissions import HiddenStates, TagEvidence, score_states, score_tags
-from sepset.models.tagging.templates import VIEWS
 from sepset.models.tagging.text import TokenisedText, shape, view_of
 
 if TYPE_CHECKING:
@@ -152,7 +151,7 @@ class TextHMM(KeepsCaches):
         """The size of one step in `decoding_trellis`."""
         return len(self.labels) ** 2 if self._has_many_states else len(self.label_of_state)
 
-    def coded_views(self, supplied: Mapping[str, ViewFunction]) -> list[CodedView]:
+    def coder(self, supplied: Mapping[str, ViewFunction]) -> Coder:
         """The views whose codes it reads. It has no use for any that are supplied."""
         return self._evidence[0]
 
@@ -189,43 +188,37 @@ class TextHMM(KeepsCaches):
         return np.asarray(totals / totals.sum())
 
     @cached_property
-    def _evidence(self) -> tuple[list[CodedView], TagEvidence]:
-        """The views that say what tag a word has, from the coarsest to the finest, and their counts."""
+    def _evidence(self) -> tuple[Coder, TagEvidence]:
+        """The codes of the views of `_read_views`, and the counts that those are the rows of."""
         from scipy import sparse
 
+        values_by_word = list(map(_read_views, self.words))
         (rare_words,) = np.nonzero(self.tag_counts.sum(axis=1) <= _RARE)
-        all_words = np.arange(len(self.words))
-        counted_views = [(_ending(size), rare_words, _SUFFIX_STRENGTH) for size in range(_LONGEST_SUFFIX + 1)]
-        counted_views.append((VIEWS["lower"], all_words, _LOWER_CASE_STRENGTH))
+        ending_count = _LONGEST_SUFFIX + 1
+        words_by_view = [rare_words] * ending_count + [np.arange(len(self.words))]
 
         # The first row is empty, for unknown values. The words' own rows come next.
         blocks = [sparse.csr_array((1, len(self.labels))), self.tag_counts]
-        views = []
-        for read, words, _ in counted_views:
-            values, counts = self._pool_counts(read, words)
+        codes = []
+        for view, words in enumerate(words_by_view):
+            values, rows = view_of([values_by_word[word][view] for word in words.tolist()])
             first_code = sum(block.shape[0] for block in blocks)
-            codes = dict(zip(values, count(first_code)))
-            if read is not VIEWS["lower"]:
-                codes.pop("", None)  # Words that are too short for a suffix have nothing in common.
-            views.append(CodedView(read, codes))
-            blocks.append(counts)
-        views.append(CodedView(VIEWS["word"], dict(zip(self.words, count(1)))))
+            codes.append(dict(zip(values, count(first_code))))
+            membership = sparse.csr_array((np.ones(len(rows)), (rows, words)), (len(values), len(self.words)))
+            blocks.append(membership @ self.tag_counts)
+        for ending_codes in codes[:ending_count]:
+            ending_codes.pop("", None)  # Words that are too short for a suffix have nothing in common.
+        codes.append(dict(zip(self.words, count(1))))
 
-        totals = np.maximum(blocks[-1].sum(axis=1), 1)
-        blocks[-1] = sparse.diags_array(np.minimum(1, _MOST_LOWER_CASE_COUNT / totals)) @ blocks[-1]
+        lower_case_totals = np.maximum(blocks[-1].sum(axis=1), 1)
+        blocks[-1] = blocks[-1].multiply(np.minimum(1, _MOST_LOWER_CASE_COUNT / lower_case_totals)[:, None])
         table = sparse.vstack(blocks, format="csr")
-        strengths = np.array([*(strength for _, _, strength in counted_views), _WORD_STRENGTH])
-        starts, tags = table.indptr.astype(np.int64), table.indices.astype(np.int64)
-        return views, TagEvidence(starts, tags, table.data.astype(float), strengths, self._tag_prior)
-
-    def _pool_counts(self, read: ViewFunction, words: Ints) -> tuple[list[str], "csr_array"]:
-        """The values that a view gives some words, and for each the sum of those words' tag counts."""
-        from scipy import sparse
-
-        chosen = [self.words[word] for word in words.tolist()]
-        values, rows = view_of(list(map(read, chosen, map(str.lower, chosen))))
-        membership = sparse.csr_array((np.ones(len(rows)), (rows, words)), (len(values), len(self.words)))
-        return values, membership @ self.tag_counts
+        strengths = np.array([_SUFFIX_STRENGTH] * ending_count + [_LOWER_CASE_STRENGTH, _WORD_STRENGTH])
+        starts = table.indptr.astype(np.int64)
+        tags = table.indices.astype(np.int64)
+        return Coder(_read_views, codes), TagEvidence(
+            starts, tags, table.data.astype(float), strengths, self._tag_prior
+        )
 
     # Transitions
 
@@ -278,9 +271,15 @@ def _refine(coarser: Floats, counts: Floats, strength: float | Ints) -> Floats:
     return np.asarray((counts + strength * coarser) / (counts.sum(axis=1, keepdims=True) + strength))
 
 
-def _ending(size: int) -> ViewFunction:
-    """The view of a word's shape and its last letters, which is "" for one that is too short."""
-    return lambda word, lower: f"{shape(word)} {lower[len(lower) - size :]}" if len(lower) >= size else ""
+def _read_views(word: str) -> list[str]:
+    """What says which tag a word has, from the coarsest to the finest.
+
+    That is its shape; for each length, its shape and suffix, or "" if it is too short; its lower case; and itself.
+    """
+    opening = shape(word) + " "
+    lower = word.lower()
+    endings = [opening + lower[-size:] if len(lower) >= size else "" for size in range(1, _LONGEST_SUFFIX + 1)]
+    return [opening, *endings, lower, word]
 
 
 def _choose_lexicalised(tag_counts: "csr_array") -> tuple[Ints, int]:

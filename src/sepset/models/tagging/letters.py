@@ -3,7 +3,7 @@
 A *piece* is a run of letters between white space. A segmenter labels each piece as a sentence of its own.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Collection
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -13,8 +13,8 @@ from sepset.core.arrays import Array, Bools, Ints
 from sepset.core.graphemes import may_join
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.interpreting import interpretable
-from sepset.models.tagging.codes import CodeBook
-from sepset.models.tagging.text import CHARACTER_CLASSES
+from sepset.models.tagging.codes import CodeBook, Coder
+from sepset.models.tagging.text import CHARACTER_CLASSES, TokenisedText
 
 CODE_POINTS = 0x110000  # how many Unicode has
 
@@ -22,12 +22,15 @@ CODE_POINTS = 0x110000  # how many Unicode has
 _OTHER, _SPACE, _LATIN, _DIGIT, _DOT = range(5)
 _JOINING = 8
 _KIND_OF_CLASS = {"X": _LATIN, "x": _LATIN, "d": _DIGIT, ".": _DOT}
+_PLACES, _OFFSETS, _IN_RUNS = range(3)  # the rows that `_find_pieces` writes
 _KIND = -1  # the column of a letter's codes that has its kind
 
 # Letters that most texts have, whatever a model has met: Latin-1, and general, Chinese and full-width punctuation.
 _USUAL_LETTERS = "".join(
     map(chr, chain(range(0x100), range(0x2000, 0x2070), range(0x3000, 0x3040), range(0xFF00, 0xFF66)))
 )
+# Chinese ideographs and Hangul syllables. They have no case and no other form, and each is a grapheme.
+_PLAIN_LETTERS = np.r_[0x4E00:0xA000, 0xAC00:0xD7A4].astype(np.uint32)
 
 
 def code_points(text: str) -> Array:
@@ -53,6 +56,7 @@ class Pieces(NamedTuple):
 
     points: Array  # of each step
     codes: Array  # (steps, views + 1)
+    places: Ints  # of each step in the texts, laid end to end
     offsets: Ints  # each piece's first step, and then the number of steps
     in_runs: Ints  # the steps that continue a number or a run of Latin letters
     may_join: bool  # whether any grapheme can have more than one code point
@@ -66,24 +70,51 @@ class Pieces(NamedTuple):
 class LetterBook:
     """A `CodeBook` for letters, which finds them by their code points. Each one's row ends with its kind."""
 
-    def __init__(self, row_of: Callable[[str], list[int]], known: Iterable[str]) -> None:
-        letters = [letter for letter in known if len(letter) == 1]
-        self._book = CodeBook(lambda letter: [*row_of(letter), kind_of(letter)], chain(_USUAL_LETTERS, letters))
+    def __init__(self, coder: Coder) -> None:
+        """It keeps the rows of the letters that `coder` has met and of those that are usual."""
+        self._coder = coder
+        met = set("".join(chain.from_iterable(coder.codes)))
+        # No view tells apart the ideographs and syllables that were never met, but for numerals. One stands for all.
+        is_alike = ~np.char.isnumeric(_PLAIN_LETTERS.view("<U1")) & ~np.isin(_PLAIN_LETTERS, list(map(ord, met)))
+        alike = _PLAIN_LETTERS[is_alike]
+        stand_in = text_of(alike[:1])
+        self._book = CodeBook(self._rows_of, chain(_USUAL_LETTERS, met, stand_in))
         points = code_points("".join(self._book.numbers))
-        self._numbers = np.full(int(points.max()) + 2, -1, np.int32)  # The last stands for all higher code points.
+        highest = max(int(points.max()), int(_PLAIN_LETTERS[-1]))
+        self._numbers = np.full(highest + 2, -1, np.int32)  # The last stands for all higher code points.
+        self._numbers[alike] = self._book.numbers.get(stand_in, -1)
         self._numbers[points] = np.arange(len(points))
 
-    def pieces(self, joined: str, text_offsets: Ints) -> tuple[Pieces, Ints]:
-        """The pieces of texts that lie end to end in `joined`, and the place there of each step."""
+    def _rows_of(self, letters: Collection[str]) -> Array:
+        rows = np.empty((len(letters), len(self._coder.codes) + 1), np.int32)
+        rows[:, :_KIND] = self._coder.rows(letters)
+        rows[:, _KIND] = list(map(kind_of, letters))
+        return rows
+
+    def pieces(self, joined: str, text_offsets: Ints) -> Pieces:
+        """The pieces of texts that lie end to end in `joined`."""
         points = code_points(joined)
         codes = np.empty((len(points), self._book.rows.shape[1]), np.int32)
-        places, offsets, in_runs = np.empty((3, len(points) + 1), np.int64)
+        places = np.empty(len(points), np.int64)
         new_count = _look_up(points, self._numbers, self._book.rows, codes, places)
         if new_count:
-            new_places = places[:new_count].tolist()
-            self._book.fill_in(codes, new_places, [joined[place] for place in new_places])
-        steps, pieces, run_steps, joins = _find_pieces(text_offsets, points, codes, places, offsets, in_runs)
-        return Pieces(points[:steps], codes[:steps], offsets[: pieces + 1], in_runs[:run_steps], joins), places[:steps]
+            new_places = places[:new_count]
+            codes[new_places] = self._book.new_rows([joined[place] for place in new_places.tolist()])
+        return _pieces(points, codes, text_offsets)
+
+
+def steps_in_runs(text: TokenisedText) -> Ints:
+    """The letters of a training text that continue a number or a run of Latin letters."""
+    kinds = np.array([kind_of(letter[0]) for letter in text.types], np.int32)
+    return _pieces(np.zeros(len(text.tokens), np.uint32), kinds[text.tokens, None], text.offsets).in_runs
+
+
+def _pieces(points: Array, codes: Array, text_offsets: Ints) -> Pieces:
+    """The pieces of some texts. They take over `points` and `codes`."""
+    found = np.empty((3, len(points) + 1), np.int64)
+    steps, pieces, run_steps, joins = _find_pieces(text_offsets, points, codes, found)
+    offsets = found[_OFFSETS, : pieces + 1]
+    return Pieces(points[:steps], codes[:steps], found[_PLACES, :steps], offsets, found[_IN_RUNS, :run_steps], joins)
 
 
 @interpretable(steps=lambda points, numbers, rows, codes, new_places: codes.size)
@@ -118,13 +149,14 @@ def _continues_run(codes: Array, first: int, stop: int, step: int) -> bool:
 
 @interpretable(steps=lambda text_offsets, points, codes, *others: 20 * len(points))
 @kernel
-def _find_pieces(
-    text_offsets: Ints, points: Array, codes: Array, places: Ints, offsets: Ints, in_runs: Ints
-) -> tuple[int, int, int, bool]:
-    """Drop the spaces from `points` and `codes`, and fill the other arrays of `Pieces`, and `places`.
+def _find_pieces(text_offsets: Ints, points: Array, codes: Array, found: Ints) -> tuple[int, int, int, bool]:
+    """Drop the spaces from `points` and `codes`, and write the other arrays of `Pieces` to the rows of `found`.
 
     Returns the numbers of steps, of pieces and of steps in runs, and whether any letter may join another.
     """
+    places = found[_PLACES]
+    offsets = found[_OFFSETS]
+    in_runs = found[_IN_RUNS]
     steps = pieces = run_steps = 0
     joins = False
     for text in range(len(text_offsets) - 1):

@@ -6,6 +6,7 @@ table then gives every attribute, and no name is ever built.
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,8 @@ from sepset.engines.linear.keys import KeyTable, find
 from sepset.engines.linear.rows import FeatureRows, rows_of_entries
 from sepset.engines.linear.table import WeightTable, score_step
 from sepset.models.crf.features import Attribute, look_up, look_up_or_add
-from sepset.models.tagging.codes import CodedView, ViewFunction, codes_of_word, rows_of_words
-from sepset.models.tagging.templates import EDGE, MOST_PARTS, VIEWS, ExtraViews, TemplatePart, parse
+from sepset.models.tagging.codes import Coder, ViewFunction
+from sepset.models.tagging.templates import EDGE, MOST_PARTS, VIEWS, ExtraViews, TemplatePart, parse, read_views
 from sepset.models.tagging.text import TokenisedText
 
 _NEVER_A_VALUE = " "  # It holds the code `UNKNOWN`, as a space parts the values in a name.
@@ -81,15 +82,22 @@ class TemplateMatcher:
             codes[place] = look_up_or_add(values[place :: len(parts)], self.value_codes[part.view])
         return codes
 
-    def coded_views(self, supplied: Mapping[str, ViewFunction]) -> list[CodedView]:
+    def coder(self, supplied: Mapping[str, ViewFunction]) -> Coder:
         """The views in order. One that is neither built in nor `supplied` has its column written by the caller."""
-        functions = {**VIEWS, **supplied}
-        return [CodedView(functions.get(name, _no_value), codes) for name, codes in self.value_codes.items()]
+        built_in = [VIEWS.index(name) for name in self.value_codes if name in VIEWS]
+        pick = itemgetter(*built_in, 0, 0)  # The spare ones make it give a tuple, and have no codes to be read by.
+        extras = [supplied.get(name, _no_value) for name in self.value_codes if name not in VIEWS]
+
+        def read(word: str) -> list[str]:
+            values = [view(word) for view in extras]
+            values += pick(read_views(word))
+            return values
+
+        return Coder(read, list(self.value_codes.values()))
 
     def match(self, text: TokenisedText, extra_views: ExtraViews) -> FeatureRows:
         """The features of a text in training."""
-        views = self.coded_views({})
-        codes = rows_of_words(lambda word: codes_of_word(views, word), text.types, len(views))[text.tokens]
+        codes = self.coder({}).rows(text.types)[text.tokens]
         for column, (name, value_codes) in enumerate(self.value_codes.items()):
             if name in extra_views:
                 values, indices = extra_views[name]
@@ -109,7 +117,7 @@ class TemplateMatcher:
         return scores
 
 
-def _no_value(word: str, lower: str) -> str:
+def _no_value(word: str) -> str:
     return _NEVER_A_VALUE
 
 

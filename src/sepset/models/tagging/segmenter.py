@@ -19,10 +19,10 @@ from sepset.core.report import Callback
 from sepset.models.crf.training import CRFSettings
 from sepset.models.evaluation import Evaluation, evaluate
 from sepset.models.tagging import lexicon
-from sepset.models.tagging.codes import UNKNOWN, CodedText, codes_of_word
+from sepset.models.tagging.codes import UNKNOWN, CodedText
 from sepset.models.tagging.discriminative import FeatureFunction, TaggedText, TextCRF
 from sepset.models.tagging.labeller import Labeller, PreparedText, TextScorer, learn_scorer
-from sepset.models.tagging.letters import LetterBook, cut
+from sepset.models.tagging.letters import LetterBook, cut, steps_in_runs
 from sepset.models.tagging.lexicon import Lexicon
 from sepset.models.tagging.templates import LETTER_TEMPLATES
 from sepset.models.tagging.text import Sentences, TokenisedText
@@ -102,8 +102,7 @@ class Segmenter(Labeller):
             settings=CRFSettings(c1, c2, max_iter, tol, callback),
             labels=LABELS,
         )
-        pieces, _ = LetterBook(lambda letter: [], data.text.types).pieces("".join(texts), data.text.offsets)
-        labels_in_runs = data.tags[pieces.in_runs]
+        labels_in_runs = data.tags[steps_in_runs(data.text)]
         cuts_in_runs = int(np.isin(labels_in_runs, _OPENING_LABELS).sum())
         whole_runs = cuts_in_runs <= _MOST_CUTS_IN_RUNS * len(labels_in_runs)
         return cls(scorer, known_words if model == TextCRF.method else (), whole_runs)
@@ -149,16 +148,15 @@ class Segmenter(Labeller):
 
     @cached_property
     def _letter_book(self) -> LetterBook:
-        views = self.scorer.coded_views({})
-        return LetterBook(partial(codes_of_word, views), chain(self.scorer.known_words(), set("".join(self.words))))
+        return LetterBook(self.scorer.coder({}))
 
     @cached_property
     def _lexicon(self) -> tuple[Lexicon, Ints] | None:
         """The lexicon, and the code of each size of word in each of its views; None for an HMM, which has none."""
         if not isinstance(self.scorer, TextCRF):
             return None
-        views = self.scorer.coded_views({})[: len(lexicon.VIEWS)]
-        code_of_size = [[view.codes.get(name, UNKNOWN) for name in lexicon.SIZE_NAMES] for view in views]
+        codes_by_view = self.scorer.coder({}).codes[: len(lexicon.VIEWS)]
+        code_of_size = [[codes.get(name, UNKNOWN) for name in lexicon.SIZE_NAMES] for codes in codes_by_view]
         return Lexicon.of(self.words), np.array(code_of_size, np.int64)
 
     def _prepare(self, joined: str, text_offsets: Ints) -> tuple[PreparedText, Ints]:
@@ -166,7 +164,7 @@ class Segmenter(Labeller):
 
         A letter that must stay with the one before it is barred from opening a word.
         """
-        pieces, places = self._letter_book.pieces(joined, text_offsets)
+        pieces = self._letter_book.pieces(joined, text_offsets)
         offsets = pieces.offsets
         if self._lexicon is not None:
             words, code_of_size = self._lexicon
@@ -175,7 +173,7 @@ class Segmenter(Labeller):
         if pieces.may_join:
             barred_steps = np.union1d(barred_steps, _inside_graphemes(pieces.texts()))
         text = CodedText(pieces.codes, offsets[1:] - offsets[:-1], lambda: list(map(list, pieces.texts())))
-        return PreparedText(text, barred_steps), places
+        return PreparedText(text, barred_steps), pieces.places
 
     def _segment_all(self, texts: list[str]) -> list[list[str]]:
         """The words of each text. One that is not in the form that the model reads is cut as that form of it is."""

@@ -1,7 +1,7 @@
 """A tag for each word: parts of speech, or entities."""
 
 from collections.abc import Collection, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from sepset.core.spaces import split_words
 from sepset.models.crf.training import CRFSettings
 from sepset.models.evaluation import Evaluation, evaluate
 from sepset.models.tagging import dictionary
-from sepset.models.tagging.codes import CodeBook, CodedText, codes_of_word
+from sepset.models.tagging.codes import CodeBook, CodedText
 from sepset.models.tagging.discriminative import FeatureFunction, TaggedText, TextCRF
 from sepset.models.tagging.generative import TextHMM
 from sepset.models.tagging.labeller import Labeller, PreparedText, TextScorer, learn_scorer
@@ -117,9 +117,9 @@ class Tagger(Labeller):
 
     @cached_property
     def _code_book(self) -> CodeBook:
-        views = self.scorer.coded_views({dictionary.VIEW: dictionary.view(self.tag_dictionary)})
+        coder = self.scorer.coder({dictionary.VIEW: dictionary.view(self.tag_dictionary)})
         words = chain(self.scorer.known_words(), self.tag_dictionary, map(str.capitalize, self.tag_dictionary))
-        return CodeBook(partial(codes_of_word, views), words)
+        return CodeBook(coder.rows, words)
 
     def _prepare(self, sentences: Sentences) -> PreparedText:
         lists = as_lists(sentences, "sentences")
@@ -130,12 +130,12 @@ class Tagger(Labeller):
         except TypeError:  # A word cannot be hashed.
             check_words(words, lengths)
             raise
-        if new_places:
-            new_words = [words[place] for place in new_places]
+        if len(new_places):
+            new_words = [words[place] for place in new_places.tolist()]
             if set(map(type, new_words)) != {str}:
                 check_words(words, lengths)
             self._refuse_unsegmented(words, new_words)
-            self._code_book.fill_in(codes, new_places, new_words)
+            codes[new_places] = self._code_book.new_rows(new_words)
         return PreparedText(CodedText(codes, lengths, lambda: lists))
 
     @cached_property

@@ -11,7 +11,8 @@ model relies on these definitions, so a view must never change what it computes;
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,7 +21,6 @@ from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
 from sepset.engines.linear.rows import FeatureRows, rows_of_entries
 from sepset.models.crf.features import Attribute, AttributeIndex, look_up_or_add
-from sepset.models.tagging.codes import ViewFunction
 from sepset.models.tagging.text import CHARACTER_CLASSES, TokenisedText, WordView, shape, view_of
 
 ExtraViews: TypeAlias = Mapping[str, WordView]  # those that a tagger or a segmenter supplies, by name
@@ -61,28 +61,32 @@ _LONGEST_LENGTH = 12  # Any longer word counts as this long.
 _TEMPLATE_PART = re.compile(r"(?P<view>[a-z]+\d?)(?:\[(?P<offset>[-+]\d)\])?")
 
 
-# Views. Each is a function of a word and of that word in lower case.
+_AFFIX_SIZES = range(1, _LONGEST_AFFIX + 1)
+VIEWS = (
+    *("bias", "word", "lower", "letter", "shape", "pattern", "length"),
+    *(f"prefix{size}" for size in _AFFIX_SIZES),
+    *(f"suffix{size}" for size in _AFFIX_SIZES),
+)
 
 
-def _prefix(size: int) -> ViewFunction:
-    return lambda word, lower: lower[:size] if len(lower) >= size else ""
+def _affix_cutter(length: int) -> Callable[[str], tuple[str, ...]]:
+    """What cuts the prefixes and the suffixes from a word of this length. One that it is too short for is ""."""
+    prefixes = [slice(size if size <= length else 0) for size in _AFFIX_SIZES]
+    suffixes = [slice(-size, None) if size <= length else slice(0) for size in _AFFIX_SIZES]
+    return itemgetter(*prefixes, *suffixes)
 
 
-def _suffix(size: int) -> ViewFunction:
-    return lambda word, lower: lower[-size:] if len(lower) >= size else ""
+_AFFIX_CUTTERS = [_affix_cutter(length) for length in range(_LONGEST_AFFIX + 1)]
 
 
-VIEWS: dict[str, ViewFunction] = {
-    "bias": lambda word, lower: "1",
-    "word": lambda word, lower: word,
-    "lower": lambda word, lower: lower,
-    "letter": lambda word, lower: unicodedata.normalize("NFKC", word),
-    "shape": lambda word, lower: shape(word),
-    "pattern": lambda word, lower: word[:_LONGEST_PATTERN].translate(CHARACTER_CLASSES),
-    "length": lambda word, lower: str(min(len(word), _LONGEST_LENGTH)),
-    **{f"prefix{size}": _prefix(size) for size in range(1, _LONGEST_AFFIX + 1)},
-    **{f"suffix{size}": _suffix(size) for size in range(1, _LONGEST_AFFIX + 1)},
-}
+def read_views(word: str) -> tuple[str, ...]:
+    """A word's value in each of `VIEWS`."""
+    lower = word.lower()
+    letter = unicodedata.normalize("NFKC", word)
+    pattern = word[:_LONGEST_PATTERN].translate(CHARACTER_CLASSES)
+    length = str(len(word) if len(word) < _LONGEST_LENGTH else _LONGEST_LENGTH)
+    affixes = _AFFIX_CUTTERS[len(lower) if len(lower) < _LONGEST_AFFIX else _LONGEST_AFFIX](lower)
+    return ("1", word, lower, letter, shape(word), pattern, length, *affixes)
 
 
 class TemplatePart(NamedTuple):
@@ -111,12 +115,13 @@ def collect(
 ) -> FeatureRows:
     """The features of a training text. Their attributes are added to `index`."""
     views = dict(extra_views)
+    values_by_type = list(map(read_views, text.types))
     attributes = np.empty((len(templates), len(text.tokens)), np.int32)
     for number, template in enumerate(templates):
         shifted_views = []
         for name, offset in parse(template, extra_views):
             if name not in views:
-                values, code_of_type = view_of(list(map(VIEWS[name], text.types, text.lower_types)))
+                values, code_of_type = view_of(list(map(itemgetter(VIEWS.index(name)), values_by_type)))
                 views[name] = WordView(values, code_of_type[text.tokens])
             values, codes = views[name]
             shifted_views.append(WordView([*values, EDGE], text.shifted(codes, offset, outside=len(values))))
