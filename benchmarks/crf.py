@@ -3,12 +3,14 @@
 EWT is the English Web Treebank of Universal Dependencies.
 """
 
+import math
 import re
 import tempfile
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +22,9 @@ from sepset.formats.text.corpus import read_corpus
 _FOLDER = tempfile.TemporaryDirectory()
 _PEER_MODEL = str(Path(_FOLDER.name) / "ewt.crfsuite")
 _C2 = 0.1
-_WARM_UP_SENTENCES = 50
+# Enough of each for a fit to load all the compiled code that a large one runs.
+_WARM_UP_SENTENCES = 1000
+_WARM_UP_ITERATIONS = 12
 
 
 class TaggedCorpus(NamedTuple):
@@ -76,8 +80,11 @@ def nineteen_attributes(words: list[str]) -> list[list[str]]:
     return features
 
 
-def _training_features() -> list[list[list[str]]]:
-    return [nineteen_attributes(sentence) for sentence in ewt("train").sentences]
+def _training_data(word_count: float = math.inf) -> tuple[list[list[list[str]]], CorpusTags]:
+    """The features and the tags of the first sentences of EWT, up to so many words."""
+    sentences, tags = ewt("train")
+    count = bisect_right(list(accumulate(map(len, sentences))), word_count)
+    return [nineteen_attributes(sentence) for sentence in sentences[:count]], tags[:count]
 
 
 def _train_peer(x: list[list[list[str]]], y: CorpusTags, max_iterations: int | None = None) -> float:
@@ -98,14 +105,13 @@ class _ObjectiveReached(Exception):
     """Ends a fit from inside its callback."""
 
 
-def training() -> str:
+def training(word_count: float = math.inf) -> str:
     """From lists of strings, until our objective is at or under the one at which CRFsuite stops.
 
     With no peer, it trains until it converges.
     """
-    x = _training_features()
-    y = ewt("train").tags
-    ss.CRF.fit(ss.Sequences(x[:_WARM_UP_SENTENCES]), ss.Sequences(y[:_WARM_UP_SENTENCES]), max_iter=3)
+    x, y = _training_data(word_count)
+    ss.CRF.fit(ss.Sequences(x[:_WARM_UP_SENTENCES]), ss.Sequences(y[:_WARM_UP_SENTENCES]), max_iter=_WARM_UP_ITERATIONS)
     peer = None if ALONE else timed(partial(_train_peer, x, y), 0, least=1)
     history: list[ss.Progress] = []
 
@@ -140,8 +146,18 @@ def _count_right(predicted: Sequence[Sequence[object]], true: CorpusTags) -> int
     return sum(predicted_tag == true_tag for predicted_tag, true_tag in pairs)
 
 
-def tagging() -> str:
-    """From words to tags. Ours has more than twice the features, so the tags differ; it must be the more accurate."""
+@cache
+def _peer_tagger() -> str:
+    """The file of a model that CRFsuite has trained on all of EWT."""
+    _train_peer(*_training_data(), max_iterations=50)
+    return _PEER_MODEL
+
+
+def tagging(*, peer_has_features: bool) -> str:
+    """From words to tags. Ours has more than twice the features, so the tags differ; it must be the more accurate.
+
+    The peer's time includes building its features in Python, unless it has them beforehand.
+    """
     sentences = ewt("dev").sentences + ewt("test").sentences
     tags = ewt("dev").tags + ewt("test").tags
     ours = timed(partial(tagger().answer.tag, sentences))
@@ -151,11 +167,13 @@ def tagging() -> str:
         return rate
     import pycrfsuite
 
-    if not Path(_PEER_MODEL).exists():
-        _train_peer(_training_features(), ewt("train").tags, max_iterations=50)
     peer_model = pycrfsuite.Tagger()
-    peer_model.open(_PEER_MODEL)
-    peer = timed(lambda: [peer_model.tag(nineteen_attributes(sentence)) for sentence in sentences])
+    peer_model.open(_peer_tagger())
+    if peer_has_features:
+        features = list(map(nineteen_attributes, sentences))
+        peer = timed(lambda: list(map(peer_model.tag, features)))
+    else:
+        peer = timed(lambda: [peer_model.tag(nineteen_attributes(sentence)) for sentence in sentences])
     assert _count_right(ours.answer, tags) >= _count_right(peer.answer, tags)
     return f"{compared(ours, {'CRFsuite': peer})}; {rate}"
 
@@ -198,8 +216,10 @@ def chinese(f1_of: Callable[[TaggedCorpus, TaggedCorpus, str], float]) -> str:
 
 
 ROWS: dict[str, Callable[[], str]] = {
+    "training on 35,000 words, 19 attributes a word": partial(training, 35_000),
     "training on EWT, 19 attributes a word": training,
-    "tagging, from words to tags": tagging,
+    "tagging, from words to tags": partial(tagging, peer_has_features=False),
+    "tagging, with the peer's features built beforehand": partial(tagging, peer_has_features=True),
     "the default tagger on EWT": memory_and_loading,
     "test accuracy, English parts of speech": english,
     "test F1, Chinese words": partial(chinese, _segmenting_f1),

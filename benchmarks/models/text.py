@@ -7,11 +7,11 @@ compare only the form of the answers; `benchmarks.crf` compares their accuracy.
 
 import logging
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,11 @@ import sepset as ss
 from benchmarks.crf import TaggedCorpus, corpus, ewt, nineteen_attributes
 from benchmarks.harness import DATA
 from benchmarks.models import Call, Size, Sweep, are_close
+
+if TYPE_CHECKING:
+    from pycrfsuite import Tagger as PeerTagger
+
+_BySentence: TypeAlias = Iterable[Any]  # an answer for each sentence
 
 _FOLDER = tempfile.TemporaryDirectory()
 _PEER_FILES = (str(Path(_FOLDER.name) / f"{number}.crfsuite") for number in count())
@@ -83,8 +88,8 @@ def _train_peer(x: Sequence[Any], y: Sequence[Any], path: str, **parameters: int
 class _SharedModel(NamedTuple):
     """One model, in our hands and in CRFsuite's."""
 
-    ours: Any
-    peer: Any
+    ours: ss.CRF
+    peer: "PeerTagger"
 
 
 def _one_model(x: Sequence[Any], y: Sequence[Any], form: str) -> _SharedModel:
@@ -102,13 +107,13 @@ def _one_model(x: Sequence[Any], y: Sequence[Any], form: str) -> _SharedModel:
     return _SharedModel(ss.CRF.from_weights(peer.labels(), state, listing.transitions), peer)
 
 
-def _peer_marginals(peer: Any, features: Any) -> list[list[float]]:
+def _peer_marginals(peer: "PeerTagger", features: Sequence[object]) -> list[list[float]]:
     peer.set(features)
     labels = peer.labels()
     return [[peer.marginal(label, step) for label in labels] for step in range(len(features))]
 
 
-def _peer_log_likelihood(peer: Any, features: Any, tags: Any) -> float:
+def _peer_log_likelihood(peer: "PeerTagger", features: Sequence[object], tags: Sequence[str]) -> float:
     peer.set(features)
     return float(np.log(peer.probability(tags)))
 
@@ -125,24 +130,24 @@ def _each(function: Callable[[Any], Any], inputs: Sequence[Any]) -> Callable[[],
     return lambda: list(map(function, inputs))
 
 
-def _flat(by_sentence: Any) -> Any:
+def _flat(by_sentence: _BySentence) -> Any:
     return np.concatenate([np.asarray(each) for each in by_sentence])
 
 
-def _same_tags(ours: Any, theirs: Any) -> bool:
+def _same_tags(ours: _BySentence, theirs: _BySentence) -> bool:
     """All but the few that the rounding of the weights can change."""
     return bool(np.mean(_flat(ours) == _flat(theirs)) > 0.999)
 
 
-def _same_numbers(ours: Any, theirs: Any) -> bool:
+def _same_numbers(ours: _BySentence, theirs: _BySentence) -> bool:
     return bool(np.allclose(_flat(ours), _flat(theirs), rtol=1e-3, atol=1e-4))
 
 
-def _same_lengths(ours: Any, theirs: Any) -> bool:
+def _same_lengths(ours: _BySentence, theirs: _BySentence) -> bool:
     return list(map(len, ours)) == list(map(len, theirs))
 
 
-def _same_letters(ours: Any, theirs: Any) -> bool:
+def _same_letters(ours: _BySentence, theirs: _BySentence) -> bool:
     return list(map("".join, ours)) == list(map("".join, theirs))
 
 
@@ -211,7 +216,9 @@ def _other_crf_calls(model: _SharedModel, x: list[Any], words: str) -> Iterator[
     )
 
 
-def _tagging(tagger: Any, peer: Any, sentences: list[list[str]], shape: str, *, one_a_call: bool) -> Iterator[Call]:
+def _tagging(
+    tagger: ss.Tagger, peer: "PeerTagger", sentences: list[list[str]], shape: str, *, one_a_call: bool
+) -> Iterator[Call]:
     ours = _each(lambda words: tagger.tag([words])[0], sentences) if one_a_call else partial(tagger.tag, sentences)
     name = f"Tagger.tag, {tagger.model}, {shape}"
     from_words = _each(lambda words: peer.tag(nineteen_attributes(words)), sentences)
@@ -220,7 +227,7 @@ def _tagging(tagger: Any, peer: Any, sentences: list[list[str]], shape: str, *, 
     yield Call(f"{name}; the peer's features are ready", ours, {"CRFsuite": from_features}, _same_lengths)
 
 
-def _segmenting(segmenter: Any, texts: list[str], shape: str, *, one_a_call: bool) -> Iterator[Call]:
+def _segmenting(segmenter: ss.Segmenter, texts: list[str], shape: str, *, one_a_call: bool) -> Iterator[Call]:
     ours = _each(segmenter.segment, texts) if one_a_call else partial(segmenter.segment_all, texts)
     verb = "segment" if one_a_call else "segment_all"
     for name, cut in _segmenters().items():

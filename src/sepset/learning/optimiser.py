@@ -150,7 +150,7 @@ def _start_from(
 
 def _reason_to_stop(history: list[float], height: _Height, max_iter: int, tol: float) -> _Stop | None:
     iterations = len(history) - 1
-    if not np.isfinite(height.objective + height.squared_slope):
+    if not math.isfinite(height.objective + height.squared_slope):
         return _Stop(converged=False, reason="the objective overflowed")
     if height.squared_slope <= _VANISHED_SLOPE * height.magnitude:
         return _Stop(converged=True, reason=f"the slope vanished after {iterations:,} iterations")

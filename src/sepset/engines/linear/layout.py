@@ -66,16 +66,18 @@ class WeightLayout:
         dense.fill(0)
         return dense
 
-    def to_dense(self, weights: Floats) -> Floats:
-        """The dense rows of a vector of weights."""
-        dense = self.dense_zeros()
-        dense.reshape(-1)[self._dense_cells] = weights[self._dense_weights]
-        return dense
+    def copy_to_dense(self, weights: Floats, dense: Floats) -> None:
+        """Copy a vector of weights to its cells of some dense rows. The other cells stay as they are."""
+        if len(dense):
+            dense.reshape(-1)[self._dense_cells] = weights.take(self._dense_weights)
 
     def copy_from_dense(self, dense: Floats, weights: Floats) -> None:
         """Copy dense rows to their places in `weights`. The listed weights stay as they are."""
-        weights[self._dense_weights] = dense.reshape(-1)[self._dense_cells]
+        if len(dense):
+            weights[self._dense_weights] = dense.take(self._dense_cells)
 
     def pad(self, by_label: Floats) -> Floats:
         """An array of shape (steps, label_count), widened with zeros to (steps, width)."""
-        return np.pad(by_label, ((0, 0), (0, self.width - self.label_count)))
+        padded = np.zeros((len(by_label), self.width))
+        padded[:, : self.label_count] = by_label
+        return padded

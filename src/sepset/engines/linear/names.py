@@ -143,7 +143,8 @@ def _insert_all(names: int, table: NameTable) -> int:
         first = tuple_item(names, number)
         second = NO_STRING
         if is_instance(first, tuple_type()) and size_of(first) == 2:
-            first, second = tuple_item(first, 0), tuple_item(first, 1)
+            second = tuple_item(first, 1)
+            first = tuple_item(first, 0)
         if not spell(first, second, spellings, 0):
             continue
         count = spellings.starts[1]

@@ -66,6 +66,8 @@ def merge_rows(first: FeatureRows, second: FeatureRows) -> FeatureRows:
 
 def stack_rows(parts: Sequence[FeatureRows]) -> FeatureRows:
     """The steps of each matrix in turn."""
+    if len(parts) == 1:
+        return parts[0]
     counts = np.concatenate([np.diff(part.starts) for part in parts])
     attributes = np.concatenate([part.columns for part in parts])
     values = np.concatenate([part.all_values() for part in parts])

@@ -73,6 +73,14 @@ def score_step(table: WeightTable, attributes: Array, values: Floats, scores: Fl
     places = table.places
     dense = table.dense
     last = dense.shape[1] - LINE
+    if last == 0:  # Then no weight is listed.
+        total = zero_line()
+        for entry in range(len(attributes)):
+            value = values[entry] if len(values) else 1.0
+            total = add_line(total, load_line(dense, places[attributes[entry], _DENSE_ROW], 0), value)
+        store_line(total, scores, 0)
+        return
+
     # Three lines of sums are made at a time. Past the last line, that one is repeated.
     for first in range(0, last + 1, 3 * LINE):
         second = min(first + LINE, last)
@@ -88,8 +96,6 @@ def score_step(table: WeightTable, attributes: Array, values: Floats, scores: Fl
         store_line(first_sum, scores, first)
         store_line(second_sum, scores, second)
         store_line(third_sum, scores, third)
-    if len(table.listed) == 0:
-        return
     for entry in range(len(attributes)):
         attribute = attributes[entry]
         value = values[entry] if len(values) else 1.0

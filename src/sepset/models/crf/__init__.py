@@ -2,10 +2,11 @@
 
 - `chain.py` has the queries of any linear-chain CRF. `model.py` is the one with a weight for each attribute and label,
   `functions.py` the textbook's, given by feature functions, and `graph.py` the one over any graph.
-- `features.py` encodes a user's features, and `weights.py` turns those into a trellis.
+- `features.py` encodes a user's features, and `weights.py` turns those into a trellis. `plain_features.py` does
+  both at once for the usual forms.
 - `sepset.models.labelling` says which sequences of labels are allowed.
 - `training.py` fits a CRF: `examples.py` prepares the data, `initial.py` chooses the weights, `gradient.py` computes
-  the loss and its gradient, and `sepset.learning.optimiser` minimises it.
+  the loss and its gradient, `curvature.py` estimates its Hessian, and `sepset.learning.optimiser` minimises it.
 
 John Lafferty, Andrew McCallum and Fernando Pereira, "Conditional random fields: probabilistic models for segmenting
 and labeling sequence data", ICML, 2001.

@@ -10,22 +10,25 @@ Where some labels are unknown, w . F(x, y) becomes the log Z of the trellis that
 observed counts become that trellis's expectations. A sequence with a weight has its terms multiplied by it.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints, offsets_of
 from sepset.core.threads import parallel_map, thread_count
-from sepset.engines.trellis import ArrayScores, infer
+from sepset.engines.linear.design import DesignMatrix
+from sepset.engines.trellis import ArrayScores, SequenceBatch, Trellis, infer
+from sepset.engines.trellis.forms import TransitionForms
 from sepset.models.crf.curvature import Detours, HessianSample, draw_detours
 from sepset.models.crf.examples import Examples
-from sepset.models.crf.weights import FeatureBatch, Weights
+from sepset.models.crf.weights import MovingWeights, Weights
 
 # A group of sequences has about this many scores, which fit in cache; but with many labels, still this many steps.
 _SCORES_PER_GROUP = 1 << 17
 _FEWEST_STEPS_PER_GROUP = 1024
+_FEWEST_SCORES_PER_THREAD = 1 << 15  # which repay waking it
 
 
 class ChainLoss:
@@ -43,49 +46,56 @@ class ChainLoss:
             _group_sequences(examples, offsets, initial),
         )
         threads = min(thread_count(), len(self._groups))
-        self._thread_counts = [_FeatureSums(initial) for _ in range(threads)]
+        self._weights = MovingWeights(initial)
+        self._thread_counts = [MovingWeights(initial) for _ in range(threads)]
 
     def loss(self, values: Floats) -> float:
         """The loss alone, which needs no backward pass."""
-        weights = self._initial.with_values(values)
-        return sum(parallel_map(lambda group: group.loss(weights), self._groups))
+        transitions = self._move_to(values)
+        return sum(parallel_map(lambda group: group.loss(self._weights, transitions), self._groups))
 
     def loss_and_gradient(self, values: Floats) -> tuple[float, Floats]:
         """The loss, and its gradient: the expected counts less the observed ones."""
-        weights = self._initial.with_values(values)
-        _ = weights.dense  # Build the dense rows here, before the threads race to.
+        transitions = self._move_to(values)
         gradient = np.negative(self._observed_counts)
-        log_partition = self._sum_over_groups(lambda group, sums: group.add_expected(weights, sums), gradient)
+        log_partition = self._sum_over_groups(
+            lambda group, sums: group.add_expected(self._weights, transitions, sums), gradient
+        )
         observed_score = float(np.einsum("w,w", values, self._observed_counts))  # Not `@`, which would start BLAS.
         return log_partition - observed_score, gradient
 
     def hessian_sample(self, values: Floats) -> HessianSample:
         """What the Hessian is estimated from."""
-        weights = self._initial.with_values(values)
-        _ = weights.dense
-        return HessianSample(parallel_map(lambda group: group.detours(weights), self._groups), self._rows, weights)
+        transitions = self._move_to(values)
+        detours = parallel_map(lambda group: group.detours(self._weights, transitions), self._groups)
+        return HessianSample(detours, self._rows, self._initial)
+
+    def _move_to(self, values: Floats) -> TransitionForms:
+        """Take other values of the weights. Returns their transitions, which all the groups share."""
+        self._weights.assign(values)
+        return TransitionForms(np.where(self._initial.rules.transitions, self._weights.transitions, -np.inf))
 
     @cached_property
     def _observed_counts(self) -> Floats:
         """F(x, y), summed over the sequences whose labels are all known."""
 
-        def add_observed(group: _ExampleGroup, sums: _FeatureSums) -> float:
-            group.add_observed(self._initial, sums)
+        def add_observed(group: _ExampleGroup, sums: MovingWeights) -> float:
+            group.add_observed(sums)
             return 0.0
 
         counts = np.zeros(len(self._initial.values))
         self._sum_over_groups(add_observed, counts)
         return counts
 
-    def _sum_over_groups(self, job: Callable[["_ExampleGroup", "_FeatureSums"], float], counts: Floats) -> float:
+    def _sum_over_groups(self, job: Callable[["_ExampleGroup", MovingWeights], float], counts: Floats) -> float:
         """Run `job` on every group. Add the counts that it makes to `counts`, and return the sum of its results."""
         threads = len(self._thread_counts)
 
         def run_thread(thread: int) -> float:
             sums = self._thread_counts[thread]
             sums.clear()
-            result = sum(job(group, sums) for group in self._groups[thread::threads])
-            sums.finish()
+            result = sum([job(group, sums) for group in self._groups[thread::threads]])
+            sums.collect()
             return result
 
         total = sum(parallel_map(run_thread, range(threads)))
@@ -111,44 +121,12 @@ def _group_sequences(examples: Examples, offsets: Ints, weights: Weights) -> lis
         scores_per_step += weights.label_count**2
     group_size = max(_SCORES_PER_GROUP, _FEWEST_STEPS_PER_GROUP * weights.label_count)
     scores_so_far = np.cumsum(examples.lengths[order]) * scores_per_step
-    starts_group = (np.diff(scores_so_far // group_size) > 0) | np.diff(is_partial[order])
+    group_count = math.ceil(scores_so_far[-1] / group_size)
+    if scores_so_far[-1] >= _FEWEST_SCORES_PER_THREAD * thread_count():
+        group_count += -group_count % thread_count()  # So each thread has as many.
+    group_of_sequence = (scores_so_far - 1) * group_count // scores_so_far[-1]
+    starts_group = (np.diff(group_of_sequence) > 0) | np.diff(is_partial[order])
     return np.split(order, np.flatnonzero(starts_group) + 1)
-
-
-class _FeatureSums:
-    """One thread's running counts of the features. After `finish`, `vector` has them, laid out as the weights are."""
-
-    def __init__(self, weights: Weights) -> None:
-        self._weights = weights
-        self.vector = np.zeros(len(weights.values))
-        self._dense_states = weights.state_layout.dense_zeros()
-        self._dense_edges = weights.edge_layout.dense_zeros()
-
-    def clear(self) -> None:
-        """Start again from 0."""
-        self._dense_states.fill(0)
-        self._dense_edges.fill(0)
-        self.vector.fill(0)
-
-    def add(self, batch: FeatureBatch, gamma: Floats, xi: Floats) -> None:
-        """Add the counts that these marginals give.
-
-        `gamma` is (steps, width). `xi` is (steps, K, K) if there are edge weights, and else its sum over the steps.
-        """
-        states, edges, transitions = self._weights.split(self.vector)
-        batch.states.add_gradient(gamma, self._dense_states, states)
-        if batch.edges is None:
-            transitions += xi
-            return
-        transitions += xi.sum(axis=0)
-        padded_xi = self._weights.edge_layout.pad(xi.reshape(len(xi), -1))
-        batch.edges.add_gradient(padded_xi, self._dense_edges, edges)
-
-    def finish(self) -> None:
-        """Bring the counts in the dense rows into `vector`."""
-        parts = self._weights.split(self.vector)
-        self._weights.state_layout.copy_from_dense(self._dense_states, parts.states)
-        self._weights.edge_layout.copy_from_dense(self._dense_edges, parts.edges)
 
 
 class _ExampleGroup:
@@ -158,7 +136,13 @@ class _ExampleGroup:
         lengths = examples.lengths[sequences]
         first_steps = offsets_of(lengths)[:-1]
         steps = np.arange(lengths.sum()) + np.repeat(offsets[sequences] - first_steps, lengths)
-        self._batch = weights.batch(examples.rows.take(steps), lengths)
+        weights.check_size(len(steps))
+        rows = examples.rows.take(steps)
+        self._batch = SequenceBatch(lengths, weights.label_count)
+        self._states = DesignMatrix(rows, weights.state_layout)
+        self._edges = DesignMatrix(rows, weights.edge_layout) if weights.has_edge_weights else None
+        self._rules = weights.rules
+        self._limits_ends = weights.rules.limits_ends
         self._steps = steps
         self._path = examples.path[steps]
         self._is_wholly_labelled = bool((self._path >= 0).all())
@@ -176,29 +160,52 @@ class _ExampleGroup:
             return np.ones(len(self._path))
         return np.repeat(self._sequence_weights, self._lengths)
 
-    def detours(self, weights: Weights) -> Detours:
-        """A sample of the labellings that lie near the likeliest."""
-        gamma = infer(weights.trellis(self._batch)).smooth().probabilities
-        return draw_detours(gamma, self._steps, self._lengths, self._step_weights(), weights.rules)
+    def _trellis(self, weights: MovingWeights, shared: TransitionForms) -> Trellis:
+        """The scores of every labelling. Its expectations are written over its own scores."""
+        scores = self._states.scores(weights.dense_states, weights.states)
+        if self._limits_ends:
+            self._rules.forbid_ends(scores, self._batch.offsets)
+        transitions = shared.scores
+        if self._edges is not None:
+            edge_scores = self._edges.scores(weights.dense_edges, weights.edges)
+            transitions = weights.layout.edge_matrices(edge_scores) + transitions
+        step_scores = ArrayScores(self._batch, scores, overwrite=True)
+        return Trellis(np.zeros(self._batch.states), transitions, step_scores, forms=shared)
 
-    def loss(self, weights: Weights) -> float:
+    def _add_counts(self, gamma: Floats, xi: Floats, sums: MovingWeights) -> None:
+        """Add the counts that these marginals give.
+
+        `gamma` is (steps, width). `xi` is (steps, K, K) if there are edge weights, and else its sum over the steps.
+        """
+        self._states.add_gradient(gamma, sums.dense_states, sums.states)
+        if self._edges is None:
+            sums.transitions += xi
+            return
+        sums.transitions += xi.sum(axis=0)
+        self._edges.add_gradient(sums.layout.edge_layout.pad(xi.reshape(len(xi), -1)), sums.dense_edges, sums.edges)
+
+    def detours(self, weights: MovingWeights, transitions: TransitionForms) -> Detours:
+        """A sample of the labellings that lie near the likeliest."""
+        gamma = infer(self._trellis(weights, transitions)).expectations().statistics[:, : self._batch.states]
+        return draw_detours(gamma, self._steps, self._lengths, self._step_weights(), self._rules)
+
+    def loss(self, weights: MovingWeights, transitions: TransitionForms) -> float:
         """-log P(y | x)."""
-        trellis = weights.trellis(self._batch)
+        trellis = self._trellis(weights, transitions)
         if self._is_wholly_labelled:
             label_scores = trellis.path_scores(self._path[None])[0]
         else:
             label_scores = infer(trellis.pinned(self._path)).log_partition()
         return self._total(infer(trellis).log_partition() - label_scores)
 
-    def add_expected(self, weights: Weights, sums: _FeatureSums) -> float:
+    def add_expected(self, weights: MovingWeights, transitions: TransitionForms, sums: MovingWeights) -> float:
         """Add E[F(x, Y)], and return log Z(x). If labels are unknown, each is less its value given the known ones."""
-        trellis = weights.trellis(self._batch)
+        trellis = self._trellis(weights, transitions)
         # This comes first, as the pass below writes gamma over the scores.
         given_labels = None
         if not self._is_wholly_labelled:
             given_labels = infer(trellis.pinned(self._path)).expectations(self._sequence_weights)
-        overwritable = ArrayScores(trellis.batch, trellis.scores.flat(), overwrite=True)
-        expected = infer(replace(trellis, scores=overwritable)).expectations(self._sequence_weights)
+        expected = infer(trellis).expectations(self._sequence_weights)
 
         log_partitions = expected.log_partition
         gamma = expected.statistics
@@ -207,23 +214,23 @@ class _ExampleGroup:
             log_partitions = log_partitions - given_labels.log_partition
             gamma = gamma - given_labels.statistics
             xi = xi - given_labels.pairs
-        sums.add(self._batch, gamma, xi)
+        self._add_counts(gamma, xi, sums)
         return self._total(log_partitions)
 
-    def add_observed(self, weights: Weights, sums: _FeatureSums) -> None:
+    def add_observed(self, sums: MovingWeights) -> None:
         """Add F(x, y), as the counts of marginals that are all 0 or 1. `add_expected` sees to a partial labelling."""
         if not self._is_wholly_labelled:
             return
         path = self._path
-        count = weights.label_count
+        count = self._batch.states
         step_weights = self._step_weights()
-        gamma = np.zeros((len(path), weights.state_layout.width))
+        gamma = np.zeros((len(path), sums.layout.state_layout.width))
         gamma[np.arange(len(path)), path] = step_weights
-        later_steps = np.delete(np.arange(len(path)), self._batch.sequences.first_steps)
-        if self._batch.edges is None:
+        later_steps = np.delete(np.arange(len(path)), self._batch.first_steps)
+        if self._edges is None:
             xi = np.zeros((count, count))
             np.add.at(xi, (path[later_steps - 1], path[later_steps]), step_weights[later_steps])
         else:
             xi = np.zeros((len(path), count, count))
             xi[later_steps, path[later_steps - 1], path[later_steps]] = step_weights[later_steps]
-        sums.add(self._batch, gamma, xi)
+        self._add_counts(gamma, xi, sums)

@@ -22,14 +22,13 @@ from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import SequenceData, Sequences, as_sequences
 from sepset.engines.factors.graph import FactorGraph, make_tables, pairwise_scopes
 from sepset.engines.linear.design import DesignMatrix
-from sepset.engines.linear.layout import WeightLayout
 from sepset.engines.linear.rows import FeatureRows, stack_rows
 from sepset.models.crf import features
 from sepset.models.crf.features import Attribute, AttributeIndex
 from sepset.models.crf.initial import count_features, initial_weights, label_pairs
 from sepset.models.crf.model import CRF
 from sepset.models.crf.training import CRFSettings, optimise
-from sepset.models.crf.weights import Weights
+from sepset.models.crf.weights import MovingWeights, Weights
 from sepset.models.factored.options import DEFAULT_SEED
 from sepset.models.factored.results import Assignment, Marginals
 from sepset.models.labelling.labels import LabelRules, check_labels
@@ -158,7 +157,7 @@ class GraphCRF(Immutable, Shown):
         likelihood = Likelihood(potentials.scopes, potentials.size, node_labels[None], np.ones(1), method, MAX_MEMORY)
 
         def loss(values: Floats, gradient: Floats) -> float:
-            value = likelihood(potentials.log_tables(initial.with_values(values)), slopes)
+            value = likelihood(potentials.log_tables(values), slopes)
             potentials.write_gradient(slopes, gradient)
             return value
 
@@ -169,10 +168,13 @@ class GraphCRF(Immutable, Shown):
     def field(self, graph: FeatureGraph) -> ArrayField:
         """The random field over the graph's labels, with variables 0, 1, ..."""
         encoded = _encode([graph], self._index, grow=False)
-        potentials = _GraphPotentials(encoded, self.weights, directed=self.directed)
-        tables = make_tables(potentials.scopes, potentials.log_tables(self.weights))
+        weights = self.weights
+        node_scores = weights.state_table.scores(encoded.nodes)
+        edge_scores = weights.edge_matrices(weights.edge_table.scores(encoded.edge_rows)) + weights.parts.transitions
+        scopes = pairwise_scopes(encoded.nodes.step_count, len(self.labels), encoded.edges, shared=False)
+        tables = make_tables(scopes, _log_tables(node_scores, edge_scores, directed=self.directed))
         variables = AlikeVariables((encoded.nodes.step_count,), self.labels)
-        return ArrayField(variables, FactorGraph(potentials.scopes, tables))
+        return ArrayField(variables, FactorGraph(scopes, tables))
 
     def marginals(
         self,
@@ -307,7 +309,8 @@ class _GraphPotentials:
     """
 
     def __init__(self, encoded: _EncodedGraphs, weights: Weights, *, directed: bool) -> None:
-        self._weights = weights  # for their layout only
+        self._weights = MovingWeights(weights)
+        self._sums = MovingWeights(weights)
         self._directed = directed
         self._nodes = DesignMatrix(encoded.nodes, weights.state_layout)
         self._edges = DesignMatrix(encoded.edge_rows, weights.edge_layout)
@@ -316,32 +319,35 @@ class _GraphPotentials:
         self.size = self._node_cells + len(encoded.edges) * count**2
         self.scopes = pairwise_scopes(encoded.nodes.step_count, count, encoded.edges, shared=False)
 
-    def log_tables(self, weights: Weights) -> Floats:
-        """The tables that these weights give."""
-        node_scores = self._nodes.scores(weights.dense.states, weights.parts.states)[:, : weights.label_count]
-        edge_scores = weights.edge_scores(self._edges) + weights.parts.transitions
-        return np.append(node_scores, self._symmetrised(edge_scores))
+    def log_tables(self, values: Floats) -> Floats:
+        """The tables that these values of the weights give."""
+        weights = self._weights
+        weights.assign(values)
+        node_scores = self._nodes.scores(weights.dense_states, weights.states)
+        edge_scores = weights.layout.edge_matrices(self._edges.scores(weights.dense_edges, weights.edges))
+        return _log_tables(node_scores, edge_scores + weights.transitions, directed=self._directed)
 
     def write_gradient(self, slopes: Floats, gradient: Floats) -> None:
         """Fill `gradient` with a loss's slope in each weight, given its `slopes` in each cell of the tables."""
-        count = self._weights.label_count
-        node_slopes = slopes[: self._node_cells]
-        edge_slopes = self._symmetrised(slopes[self._node_cells :].reshape(-1, count, count))
-        gradient[:] = 0
-        states, edges, transitions = self._weights.split(gradient)
-        transitions += edge_slopes.sum(axis=0)
-        _write_part(self._nodes, self._weights.state_layout, node_slopes, states)
-        _write_part(self._edges, self._weights.edge_layout, edge_slopes, edges)
-
-    def _symmetrised(self, edge_tables: Floats) -> Floats:
-        """In an undirected model, each table plus its transpose."""
-        if self._directed:
-            return edge_tables
-        return edge_tables + edge_tables.transpose(0, 2, 1)
+        sums = self._sums
+        count = sums.layout.label_count
+        node_slopes = slopes[: self._node_cells].reshape(-1, count)
+        edge_slopes = _symmetrised(slopes[self._node_cells :].reshape(-1, count, count), directed=self._directed)
+        sums.clear()
+        sums.transitions += edge_slopes.sum(axis=0)
+        self._nodes.add_gradient(sums.layout.state_layout.pad(node_slopes), sums.dense_states, sums.states)
+        padded_edge_slopes = sums.layout.edge_layout.pad(edge_slopes.reshape(-1, count**2))
+        self._edges.add_gradient(padded_edge_slopes, sums.dense_edges, sums.edges)
+        gradient[:] = sums.collect()
 
 
-def _write_part(design: DesignMatrix, layout: WeightLayout, slopes: Floats, gradient: Floats) -> None:
-    """Fill the gradient of the state weights, or of the edge weights, which starts at 0."""
-    dense_gradient = layout.dense_zeros()
-    design.add_gradient(layout.pad(slopes.reshape(-1, layout.label_count)), dense_gradient, gradient)
-    layout.copy_from_dense(dense_gradient, gradient)
+def _log_tables(node_scores: Floats, edge_scores: Floats, *, directed: bool) -> Floats:
+    """The tables end to end, from the padded scores of the nodes and those of the edges: (edges, K, K)."""
+    return np.append(node_scores[:, : edge_scores.shape[1]], _symmetrised(edge_scores, directed=directed))
+
+
+def _symmetrised(edge_tables: Floats, *, directed: bool) -> Floats:
+    """In an undirected model, each table plus its transpose."""
+    if directed:
+        return edge_tables
+    return edge_tables + edge_tables.transpose(0, 2, 1)

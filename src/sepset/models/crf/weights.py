@@ -12,10 +12,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats, Ints, offsets_of
+from sepset.core.arrays import Bools, Floats, offsets_of
 from sepset.core.checks import check_memory
 from sepset.core.immutable import KeepsCaches
-from sepset.engines.linear.design import DesignMatrix
 from sepset.engines.linear.layout import WeightLayout
 from sepset.engines.linear.rows import FeatureRows
 from sepset.engines.linear.table import WeightTable
@@ -32,21 +31,6 @@ class WeightParts(NamedTuple):
     states: Floats
     edges: Floats
     transitions: Floats  # (K, K)
-
-
-class DenseWeights(NamedTuple):
-    """The dense rows of the state weights and of the edge weights; see `WeightLayout`."""
-
-    states: Floats
-    edges: Floats
-
-
-class FeatureBatch(NamedTuple):
-    """Some sequences' features, arranged for one layout of weights. It serves for any values of those."""
-
-    sequences: SequenceBatch
-    states: DesignMatrix
-    edges: DesignMatrix | None  # None if there are no edge weights
 
 
 @dataclass(frozen=True)
@@ -84,12 +68,6 @@ class Weights(KeepsCaches):
         """Other weights in the same layout."""
         return type(self)(self.state_layout, self.edge_layout, values, self.rules)
 
-    @cached_property
-    def dense(self) -> DenseWeights:
-        """The dense rows of `values`."""
-        parts = self.parts
-        return DenseWeights(self.state_layout.to_dense(parts.states), self.edge_layout.to_dense(parts.edges))
-
     def transition_scores(self) -> Floats:
         """The (K, K) transitions, with -inf for those that are forbidden."""
         return np.where(self.rules.transitions, self.parts.transitions, -np.inf)
@@ -109,53 +87,36 @@ class Weights(KeepsCaches):
             scores_per_step += self.edge_layout.width
         check_memory(_BYTES_PER_SCORE * step_count * scores_per_step, "the scores of these sequences")
 
-    def trellis_of_scores(self, sequences: SequenceBatch, scores: Floats, edge_scores: Floats | None = None) -> Trellis:
-        """The trellis with these state scores, which it takes over, and any scores of the edge weights."""
-        if self._limits_ends:
-            self.rules.forbid_ends(scores, sequences.offsets)
-        forms = self._transition_forms
-        if edge_scores is None:
-            return Trellis.of_arrays(sequences, scores, forms.scores, forms)
-        return Trellis.of_arrays(sequences, scores, self._as_matrices(edge_scores) + forms.scores)
-
-    def _as_matrices(self, edge_scores: Floats) -> Floats:
-        count = self.label_count
-        return edge_scores[:, : count**2].reshape(-1, count, count)
-
-    # In a query, the weights are kept and the features are new.
-
     @cached_property
     def state_table(self) -> WeightTable:
         """The state weights, arranged for queries."""
         return WeightTable.of(self.state_layout, self.parts.states)
 
     @cached_property
-    def _edge_table(self) -> WeightTable:
+    def edge_table(self) -> WeightTable:
+        """The edge weights, arranged for queries."""
         return WeightTable.of(self.edge_layout, self.parts.edges)
 
     def trellis_of_rows(self, rows: FeatureRows, sequences: SequenceBatch) -> Trellis:
         """The scores of every labelling of some sequences."""
         self.check_size(sequences.steps)
-        edge_scores = self._edge_table.scores(rows) if self.has_edge_weights else None
-        return self.trellis_of_scores(sequences, self.state_table.scores(rows), edge_scores)
+        trellis = self.trellis_of_scores(sequences, self.state_table.scores(rows))
+        if not self.has_edge_weights:
+            return trellis
+        transitions = self.edge_matrices(self.edge_table.scores(rows)) + trellis.transitions
+        return Trellis(trellis.start, transitions, trellis.scores)
 
-    # In training, the features are kept and the weights are new.
+    def trellis_of_scores(self, sequences: SequenceBatch, scores: Floats) -> Trellis:
+        """The trellis with these state scores, which it takes over, and with no edge weights."""
+        if self._limits_ends:
+            self.rules.forbid_ends(scores, sequences.offsets)
+        forms = self._transition_forms
+        return Trellis.of_arrays(sequences, scores, forms.scores, forms)
 
-    def batch(self, rows: FeatureRows, lengths: Ints) -> FeatureBatch:
-        """Arrange the features of sequences of these lengths for `trellis`."""
-        self.check_size(rows.step_count)
-        edges = DesignMatrix(rows, self.edge_layout) if self.has_edge_weights else None
-        return FeatureBatch(SequenceBatch(lengths, self.label_count), DesignMatrix(rows, self.state_layout), edges)
-
-    def trellis(self, batch: FeatureBatch) -> Trellis:
-        """The scores of every labelling of some sequences."""
-        scores = batch.states.scores(self.dense.states, self.parts.states)
-        edge_scores = None if batch.edges is None else batch.edges.scores(self.dense.edges, self.parts.edges)
-        return self.trellis_of_scores(batch.sequences, scores, edge_scores)
-
-    def edge_scores(self, edges: DesignMatrix) -> Floats:
-        """What the edge weights add to the transitions: (edges, K, K)."""
-        return self._as_matrices(edges.scores(self.dense.edges, self.parts.edges))
+    def edge_matrices(self, edge_scores: Floats) -> Floats:
+        """The padded scores of the edge weights as what they add to the transitions: (edges, K, K)."""
+        count = self.label_count
+        return edge_scores[:, : count**2].reshape(-1, count, count)
 
     def without_zeros(self) -> tuple["Weights", Bools]:
         """The same model with no state or edge weight of 0, and which attributes it still has.
@@ -174,3 +135,36 @@ class Weights(KeepsCaches):
         edge_layout = WeightLayout(offsets_of(edge_sizes[is_used]), self.edge_layout.labels[keeps_edge], count**2)
         values = np.concatenate([parts.states[keeps_state], parts.edges[keeps_edge], parts.transitions.reshape(-1)])
         return Weights(state_layout, edge_layout, values, self.rules), is_used
+
+
+class MovingWeights:
+    """A vector in the layout of some `Weights`, with its dense rows, for training to write again and again."""
+
+    def __init__(self, layout: Weights) -> None:
+        self.layout = layout
+        self.vector = np.zeros(len(layout.values))
+        self.states, self.edges, self.transitions = layout.split(self.vector)
+        self.dense_states = layout.state_layout.dense_zeros()
+        self.dense_edges = layout.edge_layout.dense_zeros()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Weights]]:
+        """A pickle would part the views from the vector, and its values are only scratch."""
+        return type(self), (self.layout,)
+
+    def assign(self, values: Floats) -> None:
+        """Take these values, in the vector and in the dense rows."""
+        self.vector[:] = values
+        self.layout.state_layout.copy_to_dense(self.states, self.dense_states)
+        self.layout.edge_layout.copy_to_dense(self.edges, self.dense_edges)
+
+    def clear(self) -> None:
+        """Start a sum again from 0."""
+        self.dense_states.fill(0)
+        self.dense_edges.fill(0)
+        self.vector.fill(0)
+
+    def collect(self) -> Floats:
+        """Bring what was added to the dense rows into the vector, and return that."""
+        self.layout.state_layout.copy_from_dense(self.dense_states, self.states)
+        self.layout.edge_layout.copy_from_dense(self.dense_edges, self.edges)
+        return self.vector

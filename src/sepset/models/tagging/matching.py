@@ -13,7 +13,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.errors import InputError
-from sepset.core.jit import allocating_kernel, inline
+from sepset.core.jit import allocating_kernel, subroutine
 from sepset.core.jit.interpreting import interpretable
 from sepset.engines.linear.keys import KeyTable, find
 from sepset.engines.linear.rows import FeatureRows, rows_of_entries
@@ -27,6 +27,7 @@ _NEVER_A_VALUE = " "  # It holds the code `UNKNOWN`, as a space parts the values
 _EDGE_CODE = 1
 _MOST_DIRECT_KEYS = 1 << 17  # A template with no more keys than this has a cell for each, and is not hashed.
 _MOST_KEYS = 1 << 62
+_STEPS_PER_BLOCK = 100
 _NO_VALUES = np.zeros(0)
 
 # The columns of `_Templates.digits`. After the first key come the parts, then what each one's code is multiplied by.
@@ -146,19 +147,48 @@ def _deal_keys(key_counts: dict[str, int]) -> tuple[dict[str, int], int]:
     return first_keys, direct_size
 
 
-@inline
-def _match_step(templates: _Templates, sentence: Array, t: int, window: Ints, attributes: Array) -> None:
-    """Write each template's attribute at a step of a sentence's codes, or -1. `window` is room for the parts."""
-    parts = templates.parts
-    digits = templates.digits
-    for part in range(len(parts)):
-        step = t + parts[part, 1]
-        window[part] = sentence[step, parts[part, 0]] if 0 <= step < len(sentence) else _EDGE_CODE
-    for template in range(len(digits)):
-        key = digits[template, _FIRST_KEY]
-        for place in range(MOST_PARTS):
-            key += window[np.uint64(digits[template, _PARTS + place])] * digits[template, _FACTORS + place]
-        attributes[template] = find(templates.attributes, key)
+class _Block(NamedTuple):
+    """Room to match some consecutive steps, a template at a time. Each array has a column for each step."""
+
+    reach: Ints  # (2, B): the least and the greatest offset that stay inside the step's sentence
+    part_codes: Array  # (distinct parts, B)
+    attributes: Array  # (templates, B): each template's attribute, or -1
+
+
+@allocating_kernel
+def _block_for(templates: _Templates, step_count: int) -> _Block:
+    size = min(step_count, _STEPS_PER_BLOCK)
+    part_codes = np.empty((len(templates.parts), size), np.uint32)
+    attributes = np.empty((len(templates.digits), size), np.int32)
+    return _Block(np.empty((2, size), np.int64), part_codes, attributes)
+
+
+@subroutine
+def _match_block(templates: _Templates, codes: Array, offsets: Ints, first: int, sentence: int, block: _Block) -> int:
+    """Fill a block from step `first` on, which lies in `sentence` or a later one. Returns its last sentence."""
+    size = min(len(codes) - first, _STEPS_PER_BLOCK)
+    for t in range(size):
+        while offsets[sentence + 1] <= first + t:
+            sentence += 1
+        block.reach[0, t] = offsets[sentence] - (first + t)
+        block.reach[1, t] = offsets[sentence + 1] - 1 - (first + t)
+
+    for part in range(len(templates.parts)):
+        view = np.uint64(templates.parts[part, 0])
+        offset = templates.parts[part, 1]
+        for t in range(size):
+            is_inside = block.reach[0, t] <= offset <= block.reach[1, t]
+            block.part_codes[part, t] = codes[np.uint64(first + t + offset), view] if is_inside else _EDGE_CODE
+
+    for template in range(len(templates.digits)):
+        first_key, part_0, part_1, part_2, factor_0, factor_1, factor_2 = templates.digits[template]
+        codes_0 = block.part_codes[part_0]
+        codes_1 = block.part_codes[part_1]
+        codes_2 = block.part_codes[part_2]
+        for t in range(size):
+            key = first_key + factor_0 * codes_0[t] + factor_1 * codes_1[t] + factor_2 * codes_2[t]
+            block.attributes[template, t] = find(templates.attributes, key)
+    return sentence
 
 
 def _work(templates: _Templates, codes: Array, *others: object) -> float:
@@ -168,23 +198,22 @@ def _work(templates: _Templates, codes: Array, *others: object) -> float:
 @interpretable(steps=_work)
 @allocating_kernel
 def _match(templates: _Templates, codes: Array, offsets: Ints, attributes: Array) -> None:
-    window = np.empty(len(templates.parts), np.int64)
-    for number in range(len(offsets) - 1):
-        first = offsets[number]
-        sentence = codes[first : offsets[number + 1]]
-        for t in range(len(sentence)):
-            _match_step(templates, sentence, t, window, attributes[first + t])
+    block = _block_for(templates, len(codes))
+    sentence = 0
+    for first in range(0, len(codes), _STEPS_PER_BLOCK):
+        sentence = _match_block(templates, codes, offsets, first, sentence, block)
+        for t in range(min(len(codes) - first, _STEPS_PER_BLOCK)):
+            for template in range(len(templates.digits)):
+                attributes[first + t, template] = block.attributes[template, t]
 
 
 @interpretable(steps=_work)
 @allocating_kernel
 def _score(templates: _Templates, codes: Array, offsets: Ints, weights: WeightTable, scores: Floats) -> None:
-    window = np.empty(len(templates.parts), np.int64)
-    attributes = np.empty(len(templates.digits), np.int32)
+    block = _block_for(templates, len(codes))
     no_values = np.empty(0)
-    for number in range(len(offsets) - 1):
-        first = offsets[number]
-        sentence = codes[first : offsets[number + 1]]
-        for t in range(len(sentence)):
-            _match_step(templates, sentence, t, window, attributes)
-            score_step(weights, attributes, no_values, scores[first + t])
+    sentence = 0
+    for first in range(0, len(codes), _STEPS_PER_BLOCK):
+        sentence = _match_block(templates, codes, offsets, first, sentence, block)
+        for t in range(min(len(codes) - first, _STEPS_PER_BLOCK)):
+            score_step(weights, block.attributes[:, t], no_values, scores[first + t])

@@ -120,7 +120,7 @@ class Segmenter(Labeller):
         return self._segment_all(_as_texts(text, "segment takes a string, or a list of strings"))
 
     def segment_all(self, texts: Iterable[str]) -> list[list[str]]:
-        """The words of each of many texts, which is several times as fast as a call of `segment` for each."""
+        """The words of each of many texts, which is faster than a call of `segment` for each."""
         refusal = "segment_all takes a list of strings; for one text, call segment"
         if isinstance(texts, str):
             raise InputError(refusal)
