@@ -1,7 +1,11 @@
 """Fields from arrays, with a table or a strength for each edge, against enumeration."""
 
 import itertools
+import json
+import os
 import pickle
+import subprocess
+import sys
 
 import networkx
 import numpy as np
@@ -237,3 +241,21 @@ def test_no_expansion_improves_on_the_result(form):
 def test_refusals(make, message):
     with pytest.raises(ss.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("method", ["bp", "graphcut", "expansion"])
+def test_a_small_command_compiles_nothing_and_agrees(method, tmp_path):
+    rng = np.random.default_rng(0)
+    edges = [(0, 1), (1, 2), (2, 3), (3, 0), (0, 2), (4, 2)]
+    field = ss.MRF.pairwise(rng.normal(size=(5, 2)), edges, HARD + np.eye(2), strength=rng.uniform(0.1, 0.3, 6))
+    ss.save(field, tmp_path / "field.json")
+    command = [sys.executable, "-m", "sepset", "query", "field.json", "--json", "--method", method]
+    if method != "bp":
+        command.append("--best")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
+    assert not list(tmp_path.rglob("*.nbc"))
+    if method == "bp":
+        assert json.loads(run.stdout)["log_partition"] == approx(field.log_partition(method="bp"))
+    else:
+        assert json.loads(run.stdout)["log_score"] == approx(field.most_probable(method=method).log_score)

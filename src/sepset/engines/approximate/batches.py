@@ -12,8 +12,9 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints, offsets_of
 from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES
-from sepset.engines.approximate.pairwise import PairwiseField
+from sepset.engines.approximate.pairwise import PairwiseField, steps_of_a_pass
 
 # Which end of its edge the variable in a lane of a slot is.
 TAIL, EMPTY, HEAD = 1.0, 0.0, -1.0
@@ -78,6 +79,7 @@ def make_batches(field: PairwiseField) -> Batches:
     return Batches(seats, occupants, first_batch, offsets_of(degrees[occupants[:, 0]]))
 
 
+@interpretable(steps=steps_of_a_pass)
 @kernel
 def _colour(
     field: PairwiseField, degrees: Ints, colours: Ints, latest_edges: Ints, earlier_edges: Ints, taken_by: Ints
@@ -115,6 +117,7 @@ def make_slots(field: PairwiseField, batches: Batches) -> Slots:
     return slots
 
 
+@interpretable(steps=steps_of_a_pass)
 @kernel
 def _fill_slots(field: PairwiseField, next_places: Ints, edges: Array, ends: Floats, opposites: Array) -> None:
     """Fill the flattened arrays of `Slots`. `next_places` has the first free place in them of each variable."""

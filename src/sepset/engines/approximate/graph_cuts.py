@@ -25,7 +25,8 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.jit import kernel
-from sepset.engines.approximate.pairwise import PairwiseField, edge_score, log_score
+from sepset.core.jit.interpreting import interpretable
+from sepset.engines.approximate.pairwise import PairwiseField, edge_score, log_score, steps_of_a_pass
 from sepset.engines.graphs.maxflow import FlowNetwork
 
 _ROUNDING = 1e-12  # as a share of a score
@@ -105,6 +106,7 @@ def _floor_for_zeros(field: PairwiseField) -> float:
     return -4 * float(unary_total + largest_on_an_edge * len(field.tails)) - 1
 
 
+@interpretable(steps=steps_of_a_pass)
 @kernel
 def _find_possible_states(field: PairwiseField, first: Array, last: Array) -> None:
     """Write the first and the last state of each variable that its own table allows; 0 if it allows none."""
@@ -119,6 +121,7 @@ def _find_possible_states(field: PairwiseField, first: Array, last: Array) -> No
         first[variable] = state
 
 
+@interpretable(steps=steps_of_a_pass)
 @kernel
 def _fill_costs(field: PairwiseField, off: Array, on: Array, floor: float, excess: Floats, capacities: Floats) -> int:
     """Write the costs of the cut in which the sink's side is `on`. Return the first edge that is not submodular.

@@ -10,7 +10,10 @@ import numpy as np
 
 from sepset.core.arrays import Array, Bools, Floats, Ints, frozen, log_of
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.factors.graph import FactorGraph
+
+_STEPS_PER_VISIT = 20
 
 
 class PairwiseField(NamedTuple):
@@ -78,6 +81,11 @@ def with_findings(
     return field._replace(unary=frozen(unary))
 
 
+def steps_of_a_pass(field: PairwiseField, *_: object) -> int:
+    """Estimate the steps of an interpreted kernel that visits each variable and each edge once."""
+    return _STEPS_PER_VISIT * (len(field.unary) + len(field.tails))
+
+
 @inline
 def edge_score(field: PairwiseField, edge: int, tail_state: int, head_state: int) -> float:
     """Return the log weight of one edge, with its ends in these states."""
@@ -89,6 +97,7 @@ def edge_score(field: PairwiseField, edge: int, tail_state: int, head_state: int
     return float(strength * field.logs[np.uint64(place)])
 
 
+@interpretable(steps=steps_of_a_pass)
 @kernel
 def log_score(field: PairwiseField, states: Ints, floor: float) -> float:
     """Return the log weight of one assignment, with each edge's score raised to `floor` if it is lower."""
@@ -100,6 +109,7 @@ def log_score(field: PairwiseField, states: Ints, floor: float) -> float:
     return total
 
 
+@interpretable(steps=steps_of_a_pass)
 @kernel
 def has_loop(field: PairwiseField, is_free: Bools, leaders: Ints) -> bool:
     """Return whether the edges among the variables that are marked free make a loop.

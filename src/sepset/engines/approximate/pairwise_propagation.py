@@ -20,6 +20,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, aligned
 from sepset.core.jit import inline, kernel, subroutine
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lane_math import exp, log
 from sepset.core.jit.lanes import (
     LANES,
@@ -42,6 +43,7 @@ from sepset.engines.approximate.pairwise import PairwiseField, edge_score
 
 _LEAST_SAFE = 1e-280  # A term that underflowed is under 1e-307, which is lost in rounding beside this.
 _POTTS_CELLS = 2  # The first two cells of a Potts table are its two weights.
+_STEPS_PER_STATE = 300  # of interpreted exponentials and logarithms
 _SLOTS_AHEAD = 4  # are being fetched from memory
 _MOST_CELLS_AHEAD = 16  # of a table. More would crowd the nearest cache.
 
@@ -88,11 +90,11 @@ def propagate_on_lanes(field: PairwiseField, *, damping: float, max_iter: int, t
         return _prepare_batches(field, batches, slots, tables, messages, *run)
 
     def update(run: tuple[int, int]) -> tuple[float, float]:
-        scratch = _lanes_array(4, field.unary.shape[1])
-        tally = np.zeros((2, LANES))
-        return _update_batches(field, batches, slots, tables, messages, *run, damping, scratch, tally)
+        return _update_batches(field, batches, slots, tables, messages, *run, damping, scratches[run], tallies[run])
 
     stages = batches.stages()
+    scratches = {run: _lanes_array(4, field.unary.shape[1]) for runs in stages for run in runs}
+    tallies = {run: np.empty((2, LANES)) for run in scratches}
     unary_shift = sum(shift for runs in stages for shift in parallel_map(prepare, runs))
     log_z = 0.0
     change = math.inf
@@ -148,6 +150,14 @@ def _empty_messages(batches: Batches, state_count: int) -> _Messages:
     return messages
 
 
+def _steps_of_a_sweep(field: PairwiseField, batches: Batches, *_: object) -> int:
+    """Estimate the steps of an interpreted kernel that visits every batch and every slot."""
+    state_count: int = field.unary.shape[1]
+    visits = len(batches.occupants) + int(batches.first_slot[-1])
+    return visits * state_count * (_STEPS_PER_STATE + LANES * state_count)
+
+
+@interpretable(steps=_steps_of_a_sweep)
 @kernel
 def _prepare_batches(
     field: PairwiseField, batches: Batches, slots: Slots, tables: _Tables, messages: _Messages, start: int, stop: int
@@ -228,6 +238,7 @@ def _distance(a: Lanes, b: Lanes) -> Lanes:
     return maximum(a - b, b - a)
 
 
+@interpretable(steps=_steps_of_a_sweep)
 @kernel
 def _update_batches(
     field: PairwiseField,
@@ -244,8 +255,10 @@ def _update_batches(
     """Update the messages into and then out of the batches from `start` up to `stop`.
 
     Return the largest change in a probability, and their share of Bethe's log Z: the log normaliser of each variable's
-    belief, and that of each message to a tail. `scratch` is (4, K, LANES), and `tally` starts as zeros.
+    belief, and that of each message to a tail. `scratch` is (4, K, LANES), and `tally` is (2, LANES).
     """
+    store(0.0, tally, _CHANGE)
+    store(0.0, tally, _LOG_Z)
     for batch in range(start, stop):
         first_slot = batches.first_slot[batch]
         stop_slot = batches.first_slot[batch + 1]

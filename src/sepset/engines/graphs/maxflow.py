@@ -27,6 +27,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.threads import parallel_map
 
 # The tree that a node is in.
@@ -46,6 +47,7 @@ _BLOCK_BITS = 15  # A first block has 2 ** 15 nodes or more.
 _MERGE_BITS = 2  # 2 ** 2 blocks are merged into one.
 _MOST_HELD_BACK = 0.15  # the share of the edges. With more between them, the blocks' flows are of little use.
 _ROUNDING = 1e-12  # as a share of an excess
+_STEPS_PER_VISIT = 30
 _EDGES_PER_RUN = 256  # whose nodes and arcs stay in the nearest cache
 
 _BYTES = {np.float64: 8, np.uint32: 4, np.int32: 4, np.uint8: 1, np.bool_: 1}
@@ -179,6 +181,12 @@ def _plan_blocks(node_count: int, tails: Array, heads: Array) -> tuple[int, list
     return first_size, merges
 
 
+def _steps_of_a_pass(network: _Residual, *_: object) -> int:
+    """Estimate the steps of an interpreted kernel. On a small graph, even the flow takes only a few passes."""
+    return _STEPS_PER_VISIT * (len(network.excess) + len(network.heads))
+
+
+@interpretable(steps=_steps_of_a_pass)
 @kernel
 def _lay_out_arcs(network: _Residual, tails: Array, heads: Array) -> None:
     """Group the arcs by the node that they leave, with a counting sort."""
@@ -206,6 +214,7 @@ def _lay_out_arcs(network: _Residual, tails: Array, heads: Array) -> None:
         network.reverses[reverse] = arc
 
 
+@interpretable(steps=_steps_of_a_pass)
 @kernel
 def _start_flow(
     network: _Residual, tails: Array, heads: Array, given: Floats, capacities: Floats, guesses: Floats
@@ -274,6 +283,7 @@ def _plant_trees(network: _Residual, tails: Array, heads: Array) -> None:
         network.is_active[node] &= trees[node] != _FREE
 
 
+@interpretable(steps=_steps_of_a_pass)
 @kernel
 def _read_flows(network: _Residual, capacities: Floats, flows: Floats) -> None:
     """Write each edge's flow. It is read from the fuller arc, so that it is exact if that is full."""
@@ -284,6 +294,7 @@ def _read_flows(network: _Residual, capacities: Floats, flows: Floats) -> None:
         flows[edge] = capacities[edge] - forward if forward < backward else backward - capacities[edge]
 
 
+@interpretable(steps=_steps_of_a_pass)
 @kernel
 def _maximise_flow(network: _Residual, queues: _Queues, start: int, stop: int, time: int) -> int:
     """Grow, augment and adopt, until no node from `start` up to `stop` is active. Return the time at the end."""
