@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats, Ints
+from sepset.core.arrays import Bools, Floats, Ints, offsets_of
 from sepset.core.jit import allocating_kernel
 from sepset.core.threads import parallel_map
-from sepset.engines.approximate.local import LocalGraph, has_zeros, log_conditional
+from sepset.engines.approximate.local import LocalGraph, log_conditional
 from sepset.engines.factors.graph import FactorGraph
 from sepset.engines.weights import pick
 
@@ -158,18 +158,26 @@ def _estimate(chains: list[_GibbsChain], sweeps: int) -> GibbsEstimate:
     )
 
 
-def splitting_factor(graph: FactorGraph, possible: list[Bools]) -> int | None:
+def splitting_factor(graph: FactorGraph, possible: Bools, first_state: Ints) -> int | None:
     """Return a factor whose zeros cut its other entries into parts, or None. No Gibbs chain can cross between them.
 
-    Only the `possible` states of each variable count.
+    Only the `possible` states count. Those of each variable start at its entry of `first_state`.
     """
-    if not has_zeros(graph):
-        return None
-    for factor in np.flatnonzero(graph.scopes.arities > 1).tolist():
-        states = [possible[variable] for variable in graph.scopes.of(factor).tolist()]
-        support = graph.log_table(factor)[np.ix_(*states)] > -np.inf
-        if not _is_connected(support):
-            return int(factor)
+    scopes = graph.scopes
+    zeros = np.flatnonzero(graph.tables.logs == -np.inf)
+    spans = offsets_of((scopes.cardinalities[scopes.variables] - 1) * scopes.strides)
+    last_entries = scopes.offsets + np.diff(spans[scopes.first])
+    may_have_zeros = np.searchsorted(zeros, last_entries, "right") > np.searchsorted(zeros, scopes.offsets)
+
+    checked = set()  # Factors that share a table are often alike in all else.
+    for factor in np.flatnonzero(may_have_zeros & (scopes.arities > 1)).tolist():
+        states = [possible[first_state[variable] : first_state[variable + 1]] for variable in scopes.of(factor)]
+        strides = scopes.strides[scopes.first[factor] : scopes.first[factor + 1]]
+        likeness = (scopes.offsets[factor], strides.tobytes(), *[marks.tobytes() for marks in states])
+        if likeness not in checked:
+            checked.add(likeness)
+            if not _is_connected(graph.log_table(factor)[np.ix_(*states)] > -np.inf):
+                return int(factor)
     return None
 
 

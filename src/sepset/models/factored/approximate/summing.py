@@ -142,7 +142,7 @@ def run_gibbs(problem: Problem, sweeps: int, chains: int, seed: int | None, draw
 def _how_zeros_trap(problem: Problem, possible: Bools, estimate: gibbs.GibbsEstimate) -> str | None:
     """Say how the zeros of the tables kept Gibbs chains from mixing, which R-hat may not show; None if they did not."""
     first_state = problem.local.first_state
-    factor = gibbs.splitting_factor(problem.graph, np.split(possible, first_state[1:-1]))
+    factor = gibbs.splitting_factor(problem.graph, possible, first_state)
     if factor is not None:
         return f"the zeros in {problem.describe_factor(factor)} keep a chain from crossing between its parts"
     unreached_states = np.flatnonzero(possible & (estimate.marginals == 0))
