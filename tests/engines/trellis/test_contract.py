@@ -14,6 +14,7 @@ from sepset.engines.trellis import SequenceBatch, TransitionForms, Trellis, infe
 from sepset.engines.trellis.lanes.inference import LaneInference
 from sepset.engines.trellis.layout import Layout
 from sepset.engines.trellis.reference.inference import ReferenceInference
+from sepset.engines.trellis.serial.bounded import bounded_forward
 from sepset.engines.trellis.serial.inference import SerialInference
 
 
@@ -128,6 +129,31 @@ def test_ties_fall_alike_alone_and_side_by_side(states):
 )
 def test_only_a_chain_that_forgets_is_cut(states, lengths, kind, back_end):
     assert type(infer(random_trellis(np.random.default_rng(0), states, lengths, kind))) is back_end
+
+
+@pytest.mark.parametrize("back_end", [SerialInference, in_stretches_of(70)])
+@pytest.mark.parametrize("states", [2, 5, 19])
+@pytest.mark.parametrize("comes_back", [False, True])
+def test_states_that_underflow_are_let_go_only_if_they_never_matter(monkeypatch, back_end, states, comes_back):
+    """The scores lead through a left-to-right chain, and then perhaps point to its first state after all."""
+    rng = np.random.default_rng(states)
+    trellis = random_trellis(rng, states, [600, 40], "left-right")
+    favoured = np.minimum(np.r_[0:600, 0:40] // 9, states - 1)
+    if comes_back:
+        favoured[250:600] = 0
+    trellis.scores.flat()[np.arange(640), favoured] += 12
+    check_contract(back_end(trellis), trellis, naive.recurse)
+
+    outcomes = []
+
+    def watched(*arguments):
+        outcomes.append(bounded_forward(*arguments))
+        return outcomes[-1]
+
+    monkeypatch.setattr("sepset.engines.trellis.serial.inference.bounded_forward", watched)
+    back_end(trellis).log_partition()
+    assert outcomes
+    assert np.isnan(outcomes).any() == comes_back
 
 
 def test_kept_forms_are_made_once_and_only_for_their_own_transitions():

@@ -1,6 +1,8 @@
 """One short sequence takes a quick way to the kernels, which must give what the reference gives."""
 
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -19,6 +21,7 @@ def random_model(rng, states, kind):
         "far apart": lambda: ss.Gaussian(rng.normal(size=states) * 30, 1.0),
         "poisson": lambda: ss.Poisson(rng.uniform(1, 20, states)),
         "letters": lambda: ss.Categorical(rng.dirichlet(np.ones(4), states), "ACGT"),
+        "words": lambda: ss.Categorical(rng.dirichlet(np.ones(30), states)),
     }[kind]()
     transitions = rng.dirichlet(np.ones(states), states)
     if kind == "far apart":
@@ -62,3 +65,24 @@ def test_a_used_model_pickles_as_a_new_one_and_serves_threads():
     copy = pickle.loads(pickle.dumps(model))
     with ThreadPoolExecutor(4) as pool:
         assert_array_equal(list(pool.map(copy.log_likelihood, sequences)), wanted)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "far apart", "letters", "words"])
+def test_a_small_job_needs_no_compiling(kind):
+    """In a new process, so that nothing is compiled already."""
+    model = random_model(np.random.default_rng(3), 3, kind)
+    x = np.random.default_rng(0).permutation(model.sample(40, seed=0).values)
+    script = """if True:
+        import pickle, sys
+        from sepset.core.allowance import interpreting_small_jobs
+        from sepset.engines.trellis.serial import backward, forward, viterbi
+        model, x = pickle.load(sys.stdin.buffer)
+        with interpreting_small_jobs():
+            answers = model.log_likelihood(x), model.filter(x), model.smooth(x), model.decode(x).indices
+        assert not (forward.forward.signatures or backward.backward.signatures or viterbi.viterbi.signatures)
+        pickle.dump(answers, sys.stdout.buffer)
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps((model, x)))
+    wanted = model.log_likelihood(x), model.filter(x), model.smooth(x), model.decode(x).indices
+    for answer, compiled in zip(pickle.loads(printed), wanted, strict=True):
+        assert_allclose(answer, compiled, rtol=1e-9, atol=1e-290)

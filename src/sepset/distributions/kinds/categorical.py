@@ -19,6 +19,7 @@ from sepset.core.codebook import Codebook
 from sepset.core.errors import BadValue
 from sepset.core.frames import TableLike
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES, Lanes, any_lane, lane_sum, load, spread, store, where
 from sepset.core.jit.rows import add_to_rows, gather_rows
 from sepset.core.labels import columns_as_rows, labelled
@@ -266,6 +267,7 @@ def _rows_at(table: Floats, values: Floats) -> Floats:
     return table[codes][:, :, None]
 
 
+@interpretable(steps=lambda x, log_table, scores, rows: 3 * scores.size)
 @kernel
 def _score(x: Floats, log_table: Floats, scores: Floats, rows: Ints) -> None:
     """scores[t, k] = log_table[x[t], k]. `rows` is scratch."""

@@ -17,6 +17,7 @@ from sepset.core.arrays import Bools, Floats, Ints, are_finite, frozen
 from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import lane_sum, load, spread, store, where
 from sepset.distributions import covariance
 from sepset.distributions.backends import GpuCalls, by_step
@@ -407,6 +408,7 @@ def _no_blanks(x: Floats, start: int, stop: int) -> bool:
     return lane_sum(probe) == 0.0
 
 
+@interpretable(steps=lambda x, means, *_: 30 * len(x) * means.size)
 @kernel
 def _score_diagonal(x: Floats, means: Floats, scales: Floats, log_norms: Floats, scores: Floats) -> None:
     """scores[t, k] = sum_d log_norms[k, d] - ((x[t, d] - means[k, d]) scales[k, d])^2, over filled cells."""

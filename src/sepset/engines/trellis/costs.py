@@ -5,7 +5,7 @@
 
 from sepset.core.jit.lanes import LANES
 
-LANES_SET_UP = 100_000  # of a call: laying the sequences out, and the workspace
+LANES_SET_UP = 70_000  # of a call: laying the sequences out, and the workspace
 SPARSE_SET_UP = 25_000  # of a call, beyond that of a short sequence with states across the lanes
 
 

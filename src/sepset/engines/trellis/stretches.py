@@ -8,6 +8,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES, store
 
 
@@ -23,6 +24,7 @@ def as_stretch(values: Floats, padding: float, width: int = 0) -> Floats:
     return stretch
 
 
+@interpretable(steps=lambda values, padding, out: out.size)
 @kernel
 def pack_stretch(values: Floats, padding: float, out: Floats) -> None:
     """Copy flat (steps, width or more) `values` into a stretch, with `padding` after the last step."""

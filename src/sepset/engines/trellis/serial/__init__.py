@@ -12,6 +12,9 @@ the states are. `steps.py` turns them into rows.
 the way back computes each stretch again from that (`inference.py`). So the cost is at most one more forward pass,
 however slowly the chain forgets.
 
+**Zeros in the matrix** make states underflow at every step. `bounded.py` then tries plain arithmetic first, and proves
+that what it lost does not matter.
+
 `forward.py`, `backward.py` and `viterbi.py` are the recursions, `transitions.py` has the matrix in the forms that they
 read, and `workspace.py` their memory. `schedule.py` deals the stretches to threads, and `lone.py` spares one short
 sequence even that. `step_panels.py` and `varying.py` add a matrix for each step.

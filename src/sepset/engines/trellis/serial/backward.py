@@ -8,15 +8,19 @@ The scale of alpha_t cancels against that of predicted_{t+1}. The ratio of an un
 is set to 0, and the xi into that state are found in logs.
 """
 
+import math
+
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel, subroutine
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lane_math import LOWEST_EXPONENT, exp
-from sepset.core.jit.lanes import LANES, any_lane, lane_sum, load, load_run, spread, store_run, where
+from sepset.core.jit.lanes import LANES, Lanes, any_lane, lane_sum, load, load_run, spread, store_run, where
 from sepset.engines.trellis.serial.forward import recover_logs
 from sepset.engines.trellis.serial.products import sum_product
 from sepset.engines.trellis.serial.step_panels import Matrices, add_underflowing, panels_into
+from sepset.engines.trellis.serial.steps import interpreted_steps
 from sepset.engines.trellis.serial.transitions import LOGS, TRANSPOSED
 from sepset.engines.trellis.serial.workspace import GAMMA, LOG_ALPHA, UNDERFLOWING_GAMMA, Workspace
 
@@ -24,6 +28,7 @@ UNWEIGHTED = np.zeros(0)
 NO_PAIRS = np.zeros((0, 0))
 
 
+@interpretable(steps=lambda matrices, offsets, *_: interpreted_steps(matrices, offsets))
 @kernel
 def backward(matrices: Matrices, offsets: Ints, weights: Floats, work: Workspace, gamma: Floats, pairs: Floats) -> None:
     """Fill `gamma`, (steps, K), after `forward`. Each sequence's is multiplied by its weight, if there are `weights`.
@@ -52,7 +57,8 @@ def backward(matrices: Matrices, offsets: Ints, weights: Floats, work: Workspace
             # The next step waits for its ratios, so they are written at once, unless it needs its predicted logs.
             has_ratios = True
             for j in range(0, len(current), LANES):
-                has_ratios &= not any_lane(load_run(ratio, t - 1, j) <= 0.0)
+                predicted = load_run(ratio, t - 1, j)
+                has_ratios &= not any_lane((predicted < 0.0) & (predicted > -math.inf))
             panels = panels_into(matrices, TRANSPOSED, t)
             for panel in range(len(panels)):
                 j = panel * LANES
@@ -61,11 +67,17 @@ def backward(matrices: Matrices, offsets: Ints, weights: Floats, work: Workspace
                     value += load_run(work.vectors, UNDERFLOWING_GAMMA, j)
                 store_run(value, current, j)
                 if has_ratios:
-                    store_run(value * (1.0 / load_run(ratio, t - 1, j)), ratio, t - 1, j)
+                    store_run(value * _reciprocal(load_run(ratio, t - 1, j)), ratio, t - 1, j)
 
         _write_scaled(current, weight, gamma[first])
         for j in range(0, len(current), LANES):
             store_run(0.0, ratio, first, j)  # No transition leads into a first step.
+
+
+@inline
+def _reciprocal(predicted: Lanes) -> Lanes:
+    """It is 0 for an underflowing state, which has a log in place of its weight."""
+    return where(predicted > 0.0, 1.0 / predicted, 0.0)
 
 
 @inline
@@ -90,8 +102,7 @@ def _finish_ratios(matrices: Matrices, t: int, work: Workspace, pairs: Floats) -
     if in_logs:
         _step_back_in_logs(matrices, t, work, pairs)
     for j in range(0, len(gamma), LANES):
-        predicted = load_run(work.predicted, t, j)
-        store_run(load_run(gamma, j) * where(predicted > 0.0, 1.0 / predicted, 0.0), work.predicted, t, j)
+        store_run(load_run(gamma, j) * _reciprocal(load_run(work.predicted, t, j)), work.predicted, t, j)
     return in_logs
 
 

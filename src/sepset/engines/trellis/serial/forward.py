@@ -15,7 +15,8 @@ import math
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
-from sepset.core.jit import inline, kernel, subroutine
+from sepset.core.jit import kernel, subroutine
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lane_math import exp, log
 from sepset.core.jit.lanes import (
     LANES,
@@ -33,7 +34,7 @@ from sepset.core.jit.lanes import (
 from sepset.engines.trellis.lanes.forward import NEAR_UNDERFLOW
 from sepset.engines.trellis.serial.products import max_sum, sum_product
 from sepset.engines.trellis.serial.step_panels import Matrices, panels_into
-from sepset.engines.trellis.serial.steps import finite_shift, level_scores
+from sepset.engines.trellis.serial.steps import enter, finite_shift, interpreted_steps, level_scores
 from sepset.engines.trellis.serial.transitions import LOGS, WEIGHTS
 from sepset.engines.trellis.serial.workspace import LOG_ALPHA, PEAKS, SCALES, SHIFTS, Workspace
 
@@ -43,6 +44,7 @@ _MOST_DRIFT = 1e20
 _NEGLIGIBLE = -50.0  # A term whose log is this far under the largest changes no bit of their sum.
 
 
+@interpretable(steps=lambda matrices, shift, start, offsets, *_: interpreted_steps(matrices, offsets))
 @kernel
 def forward(matrices: Matrices, shift: float, start: Floats, offsets: Ints, work: Workspace, log_z: Floats) -> float:
     """Fill the workspace from its scores, and add each sequence's log Z to `log_z`. Returns the last of those.
@@ -62,7 +64,7 @@ def forward(matrices: Matrices, shift: float, start: Floats, offsets: Ints, work
         stop = offsets[sequence + 1] - offsets[0]
         if first == stop:
             continue
-        by_step[SHIFTS, first] += _enter(start, predicted[first])
+        by_step[SHIFTS, first] += enter(start, predicted[first])
         total = _score_in_logs(first, work)
         taken_out = by_step[SHIFTS, first] + by_step[PEAKS, first]
 
@@ -97,19 +99,6 @@ def forward(matrices: Matrices, shift: float, start: Floats, offsets: Ints, work
         latest = taken_out + math.log(total)
         log_z[sequence] += latest
     return latest
-
-
-@inline
-def _enter(start: Floats, predicted: Floats) -> float:
-    """Write the start scores, less their largest, as a first step's predicted logs. Returns what was subtracted."""
-    largest = -math.inf
-    for k in range(len(start)):
-        if start[k] > largest:
-            largest = start[k]
-    shift = finite_shift(largest)
-    for k in range(len(predicted)):
-        predicted[k] = start[k] - shift if k < len(start) else -math.inf
-    return shift
 
 
 @subroutine
@@ -175,11 +164,15 @@ def _predict_in_logs(matrices: Matrices, t: int, work: Workspace) -> None:
         store_run(where(underflows, largest + log(relative_sum), weight), work.predicted, t, panel * LANES)
 
 
+@interpretable(steps=lambda offsets, since, work, *_: (offsets[-1] - offsets[0] - since) * 10 * work.alpha.shape[1])
 @kernel
-def write_filtered(offsets: Ints, since: int, work: Workspace, filtered: Floats, log_normalisers: Floats) -> None:
+def write_filtered(
+    offsets: Ints, since: int, work: Workspace, filtered: Floats, log_normalisers: Floats, least: float
+) -> None:
     """After `forward`, write the log of each filtered distribution, and add log c_t to `log_normalisers`.
 
-    Both have a row for each step of the stretch from number `since` on. See also `AS_PROBABILITIES`.
+    Both have a row for each step of the stretch from number `since` on. See also `AS_PROBABILITIES`. An entry of
+    alpha that is under `least` is worked out again from its logs.
     """
     in_logs = len(log_normalisers) > 0
     row = work.vectors[LOG_ALPHA]
@@ -192,7 +185,7 @@ def write_filtered(offsets: Ints, since: int, work: Workspace, filtered: Floats,
             total = max(lane_sum(totals), NEAR_UNDERFLOW)  # It is less only where nothing is possible.
             underflows = False
             for k in range(filtered.shape[1]):
-                underflows |= work.alpha[t, k] < NEAR_UNDERFLOW
+                underflows |= work.alpha[t, k] < least
             if underflows:
                 recover_logs(t, work)
 
@@ -201,7 +194,7 @@ def write_filtered(offsets: Ints, since: int, work: Workspace, filtered: Floats,
                 value = log(weight / total) if in_logs else weight / total
                 if underflows:
                     exact = load_run(row, j) - math.log(total)
-                    value = where(weight < NEAR_UNDERFLOW, exact if in_logs else exp(exact), value)
+                    value = where(weight < least, exact if in_logs else exp(exact), value)
                 store_run(value, row, j)
             for k in range(filtered.shape[1]):
                 filtered[t - since, k] = row[k]

@@ -7,6 +7,7 @@ every state, so the recursion ends on the distribution with which the later one 
 *closing* scores that stand for all the rest of the sequence. So the kernels treat each stretch as a whole sequence.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -15,6 +16,7 @@ import numpy as np
 from sepset.core.arrays import Array, Floats, Ints, log_of
 from sepset.core.jit.lanes import LANES
 from sepset.core.threads import parallel_map
+from sepset.engines.trellis.lanes.forward import NEAR_UNDERFLOW
 from sepset.engines.trellis.protocol import (
     Expectations,
     Filtered,
@@ -25,6 +27,7 @@ from sepset.engines.trellis.protocol import (
 )
 from sepset.engines.trellis.reference.inference import ReferenceInference
 from sepset.engines.trellis.serial.backward import NO_PAIRS, UNWEIGHTED, backward
+from sepset.engines.trellis.serial.bounded import FEWEST_STEPS, bounded_forward
 from sepset.engines.trellis.serial.forward import forward, write_filtered
 from sepset.engines.trellis.serial.products import add_pair_sums
 from sepset.engines.trellis.serial.schedule import Schedule, schedule
@@ -57,15 +60,16 @@ _Finish: TypeAlias = Callable[[_Stretch, Workspace], Array | None]
 
 
 class _Recursion(NamedTuple):
-    """One of the two forward recursions."""
+    """A forward recursion."""
 
     run: Callable[[Matrices, float, Floats, Ints, Workspace, Floats], float]
     last_logs: Callable[[_Stretch, Workspace], Floats]  # what it ended on: log alpha or log delta
+    may_bound: bool = False  # whether `bounded_forward` may stand in for it
 
 
 def _last_log_alpha(stretch: _Stretch, work: Workspace) -> Floats:
     log_alpha = np.empty((1, work.scores.shape[1]))
-    write_filtered(stretch.offsets, stretch.stop - stretch.first - 1, work, log_alpha, np.zeros(1))
+    write_filtered(stretch.offsets, stretch.stop - stretch.first - 1, work, log_alpha, np.zeros(1), NEAR_UNDERFLOW)
     return log_alpha.ravel()
 
 
@@ -75,7 +79,8 @@ def _last_log_delta(stretch: _Stretch, work: Workspace) -> Floats:
     return log_delta - (largest if largest > -np.inf else 0.0)
 
 
-_SUMS = _Recursion(forward, _last_log_alpha)
+_SUMS = _Recursion(forward, _last_log_alpha, may_bound=True)
+_EXACT_LOGS = _Recursion(forward, _last_log_alpha)
 _MAXIMA = _Recursion(viterbi, _last_log_delta)
 
 
@@ -83,6 +88,7 @@ class SerialInference(ReferenceInference):
     """For a few sequences with shared transitions. The n best paths and drawn paths are left to the reference."""
 
     _panels: Panels  # for the recursion that is running
+    _has_zeros = False
     _no_pairs: Floats = NO_PAIRS
 
     def log_partition(self) -> Floats:
@@ -93,9 +99,10 @@ class SerialInference(ReferenceInference):
         log_normalisers = np.zeros(self.batch.steps)  # That of an overlapping step comes in two parts.
 
         def finish(stretch: _Stretch, work: Workspace) -> None:
-            write_filtered(stretch.offsets, 0, work, log_filtered[stretch.first :], log_normalisers[stretch.first :])
+            steps = slice(stretch.first, None)
+            write_filtered(stretch.offsets, 0, work, log_filtered[steps], log_normalisers[steps], NEAR_UNDERFLOW)
 
-        self._run(_SUMS, self._schedule(goes_back=False), finish)
+        self._run(_EXACT_LOGS, self._schedule(goes_back=False), finish)
         return Filtered(log_filtered, log_normalisers)
 
     def smooth(self) -> Smoothed:
@@ -161,20 +168,15 @@ class SerialInference(ReferenceInference):
 
     def _run(self, recursion: _Recursion, plan: Schedule, finish: _Finish | None) -> Floats:
         """Take every stretch through the recursion and `finish`. Returns each sequence's log Z or best score."""
-        self._prepare(for_sums=recursion is _SUMS)
+        self._prepare(for_sums=recursion is not _MAXIMA)
         totals = np.zeros(len(self.batch.lengths))
 
         def run_task(task: int) -> None:
             for sequences, offsets, first, stop in plan.tasks[task]:
                 whole = _Stretch(task, sequences, offsets, first, stop, False)
                 loan = borrow(min(stop - first, plan.longest_stretch), self.batch.states)
-                work = loan.work
-                if stop - first > plan.longest_stretch:
-                    self._run_long(recursion, plan, whole, work, totals[sequences], finish)
-                else:
-                    self._recur(recursion, whole, self.trellis.start, 0.0, work, totals[sequences])
-                    if finish is not None:
-                        finish(whole, work)
+                stretches = [whole] if stop - first <= plan.longest_stretch else _cut(whole, plan.longest_stretch)
+                self._run_stretches(recursion, stretches, loan.work, totals[sequences], finish, plan.goes_back)
                 give_back(loan)
             self._end_task(task)
 
@@ -184,35 +186,58 @@ class SerialInference(ReferenceInference):
             parallel_map(run_task, range(len(plan.tasks)))
         return self._with_shifts(totals)
 
-    def _run_long(
+    def _run_stretches(
         self,
         recursion: _Recursion,
-        plan: Schedule,
-        whole: _Stretch,
+        stretches: list[_Stretch],
         work: Workspace,
-        total: Floats,
+        totals: Floats,
         finish: _Finish | None,
+        goes_back: bool,
     ) -> None:
-        """Take one sequence forward in stretches, and then back if the plan says so."""
-        stretches = _cut(whole, plan.longest_stretch)
-        entries = []
-        entry = self.trellis.start
-        for stretch in stretches:
-            self._recur(recursion, stretch, entry, 0.0, work, total)
-            if plan.goes_back:
-                entries.append(entry)
-            elif finish is not None:
-                finish(stretch, work)
-            entry = recursion.last_logs(stretch, work)
-        if finish is None or not plan.goes_back:
+        """Take one stretch, or all those of a long sequence, forward; and then back, if asked."""
+        steps = stretches[-1].stop - stretches[0].first
+        is_bounded = recursion.may_bound and self._has_zeros and steps >= FEWEST_STEPS
+        on_the_way = None if goes_back else finish
+        entries = self._go_forward(recursion, stretches, work, totals, on_the_way, is_bounded)
+        if not entries:
+            totals[:] = 0.0
+            is_bounded = False
+            entries = self._go_forward(recursion, stretches, work, totals, on_the_way, is_bounded)
+        if finish is None or not goes_back:
             return
 
         found = finish(stretches[-1], work)
-        for number in reversed(range(len(stretches) - 1)):
+        for number in range(len(stretches) - 2, -1, -1):
             assert found is not None
+            stretch = stretches[number]
             closing = _closing_scores(recursion, found[0], entries[number + 1])
-            self._recur(recursion, stretches[number], entries[number], closing, work, np.zeros(1))
-            found = finish(stretches[number], work)
+            arguments = stretch, entries[number], closing, work, np.zeros(1)
+            if not is_bounded or not self._recur_bounded(*arguments, goes_on=False):
+                self._recur(recursion, *arguments)
+            found = finish(stretch, work)
+
+    def _go_forward(
+        self,
+        recursion: _Recursion,
+        stretches: list[_Stretch],
+        work: Workspace,
+        totals: Floats,
+        finish: _Finish | None,
+        is_bounded: bool,
+    ) -> list[Floats]:
+        """Returns the logs with which each stretch is entered; none at all if `bounded_forward` gave up."""
+        entries = [self.trellis.start]
+        for stretch in stretches:
+            if not is_bounded:
+                self._recur(recursion, stretch, entries[-1], 0.0, work, totals)
+            elif not self._recur_bounded(stretch, entries[-1], 0.0, work, totals, goes_on=len(entries) > 1):
+                return []
+            if finish is not None:
+                finish(stretch, work)
+            if stretch.overlaps:
+                entries.append(recursion.last_logs(stretch, work))
+        return entries
 
     def _recur(
         self,
@@ -223,14 +248,34 @@ class SerialInference(ReferenceInference):
         work: Workspace,
         totals: Floats,
     ) -> None:
-        """Score a stretch, and run the recursion on it. `closing` scores its last step, if that overlaps."""
+        """Score a stretch, and run the recursion on it."""
+        self._score(stretch, closing, work)
+        stretch.matrices, shift = self._matrices_of(stretch.task, stretch.first, stretch.stop)
+        recursion.run(stretch.matrices, shift, start, stretch.offsets, work, totals)
+
+    def _recur_bounded(
+        self,
+        stretch: _Stretch,
+        start: Floats,
+        closing: Floats | float,
+        work: Workspace,
+        totals: Floats,
+        *,
+        goes_on: bool,
+    ) -> bool:
+        """`_recur` by `bounded_forward`. Returns False if that gave up."""
+        self._score(stretch, closing, work)
+        matrices, shift, _ = self._panels
+        stretch.matrices = matrices
+        return not math.isnan(bounded_forward(matrices, shift, start, stretch.offsets, work, totals, goes_on))
+
+    def _score(self, stretch: _Stretch, closing: Floats | float, work: Workspace) -> None:
+        """Put a stretch's scores in the workspace. `closing` scores its last step, if that overlaps."""
         steps = stretch.stop - stretch.first
         self.trellis.scores.score_stretch(stretch.first, stretch.stop, work.scores[: stretch_rows(steps)])
         if stretch.overlaps:
             row, lane = divmod(steps - 1, LANES)
             work.scores[row, :, lane] = closing
-        stretch.matrices, shift = self._matrices_of(stretch.task, stretch.first, stretch.stop)
-        recursion.run(stretch.matrices, shift, start, stretch.offsets, work, totals)
 
     # What follows from the matrix's being shared. `varying.py` overrides these.
 
@@ -239,10 +284,11 @@ class SerialInference(ReferenceInference):
 
     def _prepare(self, *, for_sums: bool) -> None:
         self._panels = self.trellis.prepared(panels_for_sums if for_sums else panels_for_maxima)
+        self._has_zeros = self._panels.has_zeros
 
     def _matrices_of(self, task: int, first: int, stop: int) -> tuple[Matrices, float]:
         """What the recursions read for a stretch, and the shift that they put back at each step."""
-        return self._panels
+        return self._panels.matrices, self._panels.shift
 
     def _end_task(self, task: int) -> None:
         """Let go of what `_matrices_of` took for a task."""

@@ -4,6 +4,7 @@ The kernels are through a few dozen steps in a microsecond, and describing those
 model that is asked about one sequence after another keeps a `LoneSequence`, which calls the same kernels directly.
 """
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import TypeAlias
@@ -11,7 +12,9 @@ from typing import TypeAlias
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
+from sepset.engines.trellis.lanes.forward import NEAR_UNDERFLOW
 from sepset.engines.trellis.serial.backward import NO_PAIRS, UNWEIGHTED, backward
+from sepset.engines.trellis.serial.bounded import FEWEST_STEPS, bounded_forward
 from sepset.engines.trellis.serial.forward import AS_PROBABILITIES, forward, write_filtered
 from sepset.engines.trellis.serial.schedule import steps_in_cache
 from sepset.engines.trellis.serial.transitions import Panels, panels_for_maxima, panels_for_sums
@@ -40,36 +43,30 @@ class LoneSequence:
 
     def log_partition(self, values: Floats) -> float:
         """log Z."""
-        loan = self._scored(values)
-        matrices, shift = self._for_sums
-        log_z = forward(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total)
+        loan, log_z, _ = self._forward(values)
         give_back(loan)
         return log_z
 
     def filter(self, values: Floats) -> tuple[Floats, float]:
         """Each step's filtered distribution, and log Z."""
-        loan = self._scored(values)
-        matrices, shift = self._for_sums
-        log_z = forward(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total)
+        loan, log_z, is_bounded = self._forward(values)
         filtered = np.empty((len(values), self._states))
-        write_filtered(loan.offsets, 0, loan.work, filtered, AS_PROBABILITIES)
+        write_filtered(loan.offsets, 0, loan.work, filtered, AS_PROBABILITIES, 0.0 if is_bounded else NEAR_UNDERFLOW)
         give_back(loan)
         return filtered, log_z
 
     def smooth(self, values: Floats) -> tuple[Floats, float]:
         """Gamma, and log Z."""
-        loan = self._scored(values)
-        matrices, shift = self._for_sums
-        log_z = forward(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total)
+        loan, log_z, _ = self._forward(values)
         gamma = np.empty((len(values), self._states))
-        backward(matrices, loan.offsets, UNWEIGHTED, loan.work, gamma, NO_PAIRS)
+        backward(self._for_sums.matrices, loan.offsets, UNWEIGHTED, loan.work, gamma, NO_PAIRS)
         give_back(loan)
         return gamma, log_z
 
     def viterbi(self, values: Floats) -> tuple[Ints, float]:
         """The best path, and its score."""
         loan = self._scored(values)
-        matrices, shift = self._for_maxima
+        matrices, shift, _ = self._for_maxima
         best_score = viterbi(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total)
         path = np.empty(len(values), np.int64)
         backtrace(matrices, loan.offsets, loan.work.alpha, path)
@@ -83,6 +80,18 @@ class LoneSequence:
     @cached_property
     def _for_maxima(self) -> Panels:
         return self._trellis.prepared(panels_for_maxima)
+
+    def _forward(self, values: Floats) -> tuple[Loan, float, bool]:
+        """A workspace after a forward pass, log Z, and whether that pass was `bounded_forward`."""
+        matrices, shift, has_zeros = self._for_sums
+        if has_zeros and len(values) >= FEWEST_STEPS:
+            loan = self._scored(values)
+            log_z = bounded_forward(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total, False)
+            if not math.isnan(log_z):
+                return loan, log_z, True
+            give_back(loan)
+        loan = self._scored(values)
+        return loan, forward(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total), False
 
     def _scored(self, values: Floats) -> Loan:
         """A workspace with the scores in it."""

@@ -52,7 +52,10 @@ def add_pair_sums(matrices: Floats, alpha: Floats, ratios: Floats, steps: int, p
         for panel in range(matrices.shape[1]):
             j = panel * LANES
             for i in range(0, len(pairs), ROWS_AT_ONCE):
-                sum_0 = sum_1 = sum_2 = sum_3 = spread(0.0)
+                sum_0 = spread(0.0)
+                sum_1 = spread(0.0)
+                sum_2 = spread(0.0)
+                sum_3 = spread(0.0)
                 for t in range(start, stop):
                     ratio = load_run(ratios, t + 1, j)
                     sum_0 += ratio * alpha[t, i]

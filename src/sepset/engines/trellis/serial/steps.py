@@ -2,10 +2,25 @@
 
 import math
 
+import numpy as np
+
+from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline
 from sepset.core.jit.lane_math import exp
 from sepset.core.jit.lanes import LANES, load, maximum, spread, store, store_run, where
 from sepset.engines.trellis.serial.workspace import SHIFTS, Workspace
+
+# What plain Python takes over a step, in the units of `core.allowance`: for each panel, and for each row of one.
+_INTERPRETED_PANEL = 200
+_INTERPRETED_ROW = 15
+
+
+def interpreted_steps(matrices: object, offsets: Ints) -> float:
+    """The cost of a recursion on a stretch, if it is not compiled."""
+    if not isinstance(matrices, np.ndarray):  # Matrices that differ by step are made by compiled code.
+        return math.inf
+    _, panels, rows, _ = matrices.shape
+    return float((offsets[-1] - offsets[0]) * panels * (_INTERPRETED_PANEL + _INTERPRETED_ROW * rows))
 
 
 @inline
@@ -40,3 +55,16 @@ def level_scores(steps: int, work: Workspace, for_sums: bool) -> None:
             store_run(exp(score) if for_sums else score, by_lane, 0)
             for lane in range(LANES):
                 rows[lane, k] = by_lane[lane]
+
+
+@inline
+def enter(start: Floats, predicted: Floats) -> float:
+    """Write the start scores, less their largest, as a first step's predicted logs. Returns what was subtracted."""
+    largest = -math.inf
+    for k in range(len(start)):
+        if start[k] > largest:
+            largest = start[k]
+    shift = finite_shift(largest)
+    for k in range(len(predicted)):
+        predicted[k] = start[k] - shift if k < len(start) else -math.inf
+    return shift

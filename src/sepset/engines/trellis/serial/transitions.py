@@ -10,8 +10,11 @@ from typing import NamedTuple
 
 from sepset.core.arrays import Floats, aligned
 from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES
+from sepset.engines.trellis.lanes.forward import NEAR_UNDERFLOW
 
+_LOG_NEAR_UNDERFLOW = math.log(NEAR_UNDERFLOW)
 ROWS_AT_ONCE = 4  # Rows of the matrix that a product sums apart, so that no addition waits for the one before.
 
 # What the first axis of `Panels.matrices` holds, for sums over paths and for maxima.
@@ -25,6 +28,7 @@ class Panels(NamedTuple):
 
     matrices: Floats  # (3 or 2, P, padded(K), LANES)
     shift: float  # the largest score, which was taken out
+    has_zeros: bool  # whether any weight is 0, or so near it that the guard against underflow would see to it
 
 
 def row_width(states: int) -> int:
@@ -52,19 +56,22 @@ def _panels(scores: Floats, count: int) -> Panels:
     cells = count * padded(states) * row_width(states)
     matrices = aligned(cells).reshape(count, -1, padded(states), LANES)
     # A copy is always contiguous and writable, so one variant of the kernel serves every matrix.
-    shift = _fill(scores.astype(float, order="C"), matrices)
-    return Panels(matrices, shift)
+    shift, least = _fill(scores.astype(float, order="C"), matrices)
+    return Panels(matrices, shift, least - shift < _LOG_NEAR_UNDERFLOW)
 
 
+@interpretable(steps=lambda scores, matrices: 2 * matrices.size)
 @kernel
-def _fill(scores: Floats, matrices: Floats) -> float:
-    """Write the `matrices` of `Panels`, and return its `shift`."""
+def _fill(scores: Floats, matrices: Floats) -> tuple[float, float]:
+    """Write the `matrices` of `Panels`, and return its `shift` and the least score."""
     states = len(scores)
     largest = -math.inf
+    least = math.inf
     for i in range(states):
         for j in range(states):
             if scores[i, j] > largest:
                 largest = scores[i, j]
+            least = min(least, scores[i, j])
     shift = largest if largest > -math.inf else 0.0
 
     for panel in range(matrices.shape[1]):
@@ -79,4 +86,4 @@ def _fill(scores: Floats, matrices: Floats) -> float:
                     matrices[WEIGHTS, panel, i, lane] = math.exp(score)
                     mirrored = math.exp(mirrored)
                 matrices[TRANSPOSED, panel, i, lane] = mirrored
-    return shift
+    return shift, least

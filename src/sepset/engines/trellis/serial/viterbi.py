@@ -11,6 +11,7 @@ import math
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import (
     LANES,
     any_lane,
@@ -25,11 +26,12 @@ from sepset.core.jit.lanes import (
 from sepset.engines.trellis.lanes.viterbi import MOST_DRIFT
 from sepset.engines.trellis.serial.products import max_sum
 from sepset.engines.trellis.serial.step_panels import Matrices, panels_into
-from sepset.engines.trellis.serial.steps import finite_shift, level_scores
+from sepset.engines.trellis.serial.steps import finite_shift, interpreted_steps, level_scores
 from sepset.engines.trellis.serial.transitions import LOGS, TRANSPOSED
 from sepset.engines.trellis.serial.workspace import SHIFTS, Workspace
 
 
+@interpretable(steps=lambda matrices, shift, start, offsets, *_: interpreted_steps(matrices, offsets))
 @kernel
 def viterbi(
     matrices: Matrices, shift: float, start: Floats, offsets: Ints, work: Workspace, best_scores: Floats
@@ -70,6 +72,7 @@ def viterbi(
     return best_score
 
 
+@interpretable(steps=lambda matrices, offsets, *_: interpreted_steps(matrices, offsets) / 4)
 @kernel
 def backtrace(matrices: Matrices, offsets: Ints, delta: Floats, path: Ints) -> None:
     """Write the best states of the stretch to `path`, after `viterbi`. Among equally good states the lowest wins."""

@@ -19,6 +19,8 @@ SCALES = 2  # the sum that alpha was divided by, if it was; else 1
 LOG_ALPHA = 0
 GAMMA = 1
 UNDERFLOWING_GAMMA = 2
+BOUNDS = 3  # and the next: those of two successive steps, in `bounded.py`
+_VECTORS = 5
 
 
 class Workspace(NamedTuple):
@@ -28,7 +30,7 @@ class Workspace(NamedTuple):
     alpha: Floats  # (T, S): the exponentials of the scores, and then alpha; or Viterbi's scores, and then log delta
     predicted: Floats  # (T, S): alpha before each step's score, or its log where that is not above 0; then the ratios
     by_step: Floats  # (3, T)
-    vectors: Floats  # (3, S): for use within a step
+    vectors: Floats  # (5, S): for use within a step
 
 
 class Loan:
@@ -69,7 +71,7 @@ def _lay_out(buffer: Floats, steps: int, states: int) -> tuple[Floats, Workspace
     rows = stretch_rows(steps)
     steps = rows * LANES
     width = row_width(states)
-    by_state_cells = (2 * steps + 3) * width
+    by_state_cells = (2 * steps + _VECTORS) * width
     cells = by_state_cells + steps * (states + 3)
     if len(buffer) < cells:
         buffer = aligned(cells)
