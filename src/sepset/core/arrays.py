@@ -16,6 +16,8 @@ UNIT_ROUNDOFF = 2.0**-53  # the greatest relative error in rounding a number to 
 
 _CACHE_LINE_BYTES = 64
 _FLOAT_BYTES = 8
+_FEW_COLUMNS = 6
+_MANY_ROWS = 500
 _INT64_LIMIT = 2**63
 
 
@@ -52,6 +54,16 @@ def aligned(cells: int) -> Floats:
     bytes_to_next_line = -padded.ctypes.data % _CACHE_LINE_BYTES
     start = bytes_to_next_line // _FLOAT_BYTES
     return padded[start : start + cells]
+
+
+def copy_columns(source: Array, target: Array) -> None:
+    """`target[:] = source`, for matrices. NumPy pays for each row, which is most of the time if those are short."""
+    rows, columns = source.shape
+    if columns > _FEW_COLUMNS or rows < _MANY_ROWS:
+        target[:] = source
+        return
+    for column in range(columns):
+        target[:, column] = source[:, column]
 
 
 def distinct_rows(codes: Array) -> tuple[Ints, Ints]:

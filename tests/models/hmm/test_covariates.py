@@ -90,3 +90,13 @@ def test_em_climbs_to_where_the_gradient_vanishes(states, is_few_valued):
     logits = np.log(fitted.transitions) + np.einsum("ijc,tc->tij", fitted.effects.slopes, entered)
     residuals = xi - xi.sum(axis=2, keepdims=True) * np.exp(log_softmax(logits, axis=2))
     assert np.abs(np.einsum("tij,tc->ijc", residuals, entered)).max() < 0.01
+
+
+def test_covariates_that_are_far_out_neither_overflow_nor_lose_a_path():
+    effects = ss.TransitionEffects([[[0], [1]], [[0], [0]]])
+    hmm = ss.HMM([1, 0], [[0.5, 0.5], [0, 1]], ss.Categorical([[1, 0], [0, 1]]), effects=effects)
+    z = np.tile([0, 150, -3, 1e4, 700, 130], 40)
+    stays = -np.logaddexp(0, z[1:]).sum()
+    data = np.column_stack([np.zeros(len(z)), z])
+    assert hmm.log_likelihood(data) == approx(stays, rel=1e-13)
+    assert hmm.decode(data).log_score == approx(stays, rel=1e-13)

@@ -65,16 +65,18 @@ def exp2(x: Lanes) -> Lanes:
     x = maximum(x, _VANISHING_POWER)
     n = (x + _ROUNDER) - _ROUNDER
     r = x - n
-    series = r * 7.070977866508138e-09 + 1.0205905413765595e-07
-    series = series * r + 1.3215451633221434e-06
-    series = series * r + 1.5252672924850737e-05
-    series = series * r + 0.00015403530424776529
-    series = series * r + 0.0013333558200794592
-    series = series * r + 0.009618129107618665
-    series = series * r + 0.05550410866465167
-    series = series * r + 0.24022650695910075
-    series = series * r + 0.6931471805599462
-    return (series * r + 1.0) * power_of_two(n)
+    square = r * r
+
+    odd = square * 1.0205905413765595e-07 + 1.5252672924850737e-05
+    odd = odd * square + 0.0013333558200794592
+    odd = odd * square + 0.05550410866465167
+    odd = odd * square + 0.6931471805599462
+
+    even = square * 7.070977866508138e-09 + 1.3215451633221434e-06
+    even = even * square + 0.00015403530424776529
+    even = even * square + 0.009618129107618665
+    even = even * square + 0.24022650695910075
+    return ((even * r + odd) * r + 1.0) * power_of_two(n)
 
 
 @inline

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Array, Floats, Ints, aligned
+from sepset.core.arrays import Array, Floats, Ints, aligned, copy_columns
 from sepset.core.checks import MAX_RESULT, check_memory
 from sepset.core.errors import BadValue, InputError, needs_extra
 from sepset.core.jit.lanes import LANES
@@ -126,7 +126,9 @@ def as_columns(data: Sequences) -> Array:
 
 
 def as_covariates(values: Array, first: int) -> Floats:
-    """The columns from `first` on, as numbers."""
+    """The columns from `first` on, as numbers. They may be a view of `values`."""
+    if values.dtype == np.float64 and first < values.shape[1] and not np.count_nonzero(np.isinf(values)):
+        return values[:, first:]
     try:
         return as_floats(values[:, first:])
     except BadValue as error:
@@ -156,8 +158,16 @@ def _checked_columns(data: Sequences, modelled: int, covariates: int) -> Array:
 def _with_inputs(x: Floats, covariates: Floats, batch: SequenceBatch, emissions: Emission) -> Floats:
     """`x`, then the emission's covariates, then `x` at each lag. A lag from before its sequence's start is blank."""
     check_memory(16 * len(x) * emissions.width, "the data with its lags", MAX_RESULT)
-    steps_since_start = np.arange(len(x)) - np.repeat(batch.offsets[:-1], batch.lengths)
-    columns = [x, covariates[:, : emissions.n_covariates]]
+    n_columns = x.shape[1]
+    first = n_columns + emissions.n_covariates
+    widened = np.empty((len(x), emissions.width))
+    copy_columns(x, widened[:, :n_columns])
+    copy_columns(covariates[:, : emissions.n_covariates], widened[:, n_columns:first])
     for lag in range(1, emissions.lags + 1):
-        columns.append(np.where(steps_since_start[:, None] < lag, np.nan, np.roll(x, lag, axis=0)))
-    return np.ascontiguousarray(np.hstack(columns))
+        copy_columns(x[:-lag], widened[lag:, first : first + n_columns])
+        first += n_columns
+    for lag in range(1, emissions.lags + 1):
+        # At this step of a sequence, this lag and all longer ones lie before its start.
+        steps = batch.offsets[:-1][batch.lengths >= lag] + (lag - 1)
+        widened[steps, lag * n_columns + emissions.n_covariates :] = np.nan
+    return widened

@@ -9,13 +9,17 @@ from typing import NamedTuple
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, subroutine
 from sepset.core.jit.lane_math import exp2, log
-from sepset.core.jit.lanes import Lanes, load, maximum, spread, store, where
+from sepset.core.jit.lanes import Lanes, any_lane, load, maximum, spread, store, where
 from sepset.core.jit.methods import with_methods
 from sepset.core.jit.rows import gather_rows
 from sepset.engines.trellis.lanes.products import add_outer_products
 from sepset.engines.trellis.lanes.ring import Ring, find_steps, place_of_weights
 
 LN_2 = math.log(2)
+
+# While the inputs move no logit further than this, a row's sum is within 1e60 of 1 and needs no shift. What then
+# underflows is under 1e-240, which the guard's margin covers.
+_TAME_MOVE = 200.0
 
 
 @with_methods
@@ -25,21 +29,23 @@ class LogitMaker(NamedTuple):
     `pairs` is (3 K, any, M or more): each of the three `LogitSums` in turn, padded to whole panels.
     """
 
-    intercepts: Floats  # (K, K), over ln 2
+    intercepts: Floats  # (K, K), over ln 2, with 0 as the largest of each row
     slopes: Floats  # (K, K, C), over ln 2
+    steepest: Floats  # (C,): the largest size of those for each input
     inputs: Floats  # (steps, C)
     target_pairs: int
     z: Floats  # (C, LANES): scratch, for one row's inputs
+    by_source: Floats  # (K, LANES): scratch, for the shift of each row, and then its sum
     features: Floats  # (R, M, LANES): scratch, for u u'
     terms: Floats  # (3, R, any, LANES): scratch, for what multiplies that in each of the three sums
 
     def make_weights(self, steps: Ints, out: Floats) -> None:
         gather_rows(self.inputs, steps, self.z)
-        _softmax(self.intercepts, self.slopes, self.z, out)
+        _softmax(self.intercepts, self.slopes, self.steepest, self.z, self.by_source, out)
 
     def make_logs(self, steps: Ints, out: Floats) -> None:
         gather_rows(self.inputs, steps, self.z)
-        _log_softmax(self.intercepts, self.slopes, self.z, out)
+        _log_softmax(self.intercepts, self.slopes, self.steepest, self.z, self.by_source, out)
 
     def add_pairs(
         self, ring: Ring, t: int, lengths: Lanes, alpha: Floats, ratio: Floats, gamma: Floats, pairs: Floats
@@ -55,49 +61,71 @@ class LogitMaker(NamedTuple):
 
 
 @inline
-def _write_logits(intercepts: Floats, slopes: Floats, z: Floats, i: int, row: Floats) -> Lanes:
-    """Write the logits of the transitions from state i, and return the largest."""
-    first_input = load(z, 0)
-    for j in range(len(row)):
-        store(first_input * slopes[i, j, 0] + intercepts[i, j], row, j)
+def _logit(intercepts: Floats, slopes: Floats, z: Floats, first_input: Lanes, i: int, j: int) -> Lanes:
+    logit: Lanes = first_input * slopes[i, j, 0] + intercepts[i, j]
     for c in range(1, len(z)):
-        value = load(z, c)
-        for j in range(len(row)):
-            store(value * slopes[i, j, c] + load(row, j), row, j)
-    largest = load(row, 0)
-    for j in range(1, len(row)):
-        largest = maximum(largest, load(row, j))
-    return largest
+        logit += load(z, c) * slopes[i, j, c]
+    return logit
+
+
+@inline
+def _write_shifts(intercepts: Floats, slopes: Floats, steepest: Floats, z: Floats, shifts: Floats) -> None:
+    """What to take from each row's logits: their largest, or 0 if no input is far out."""
+    move = spread(0.0)
+    for c in range(len(z)):
+        move += maximum(load(z, c), 0.0 - load(z, c)) * steepest[c]
+    is_wild = any_lane(move > _TAME_MOVE)
+    for i in range(len(intercepts)):
+        largest = spread(-math.inf if is_wild else 0.0)
+        if is_wild:
+            for j in range(len(intercepts)):
+                largest = maximum(largest, _logit(intercepts, slopes, z, load(z, 0), i, j))
+        store(largest, shifts, i)
+
+
+# In these two, the rows are normalised in a loop of their own, so that no exponential waits for a division.
 
 
 @subroutine
-def _softmax(intercepts: Floats, slopes: Floats, z: Floats, out: Floats) -> None:
+def _softmax(intercepts: Floats, slopes: Floats, steepest: Floats, z: Floats, by_source: Floats, out: Floats) -> None:
     states = len(intercepts)
+    _write_shifts(intercepts, slopes, steepest, z, by_source)
+    first_input = load(z, 0)
     for i in range(states):
-        row = out[i * states : (i + 1) * states]
-        largest = _write_logits(intercepts, slopes, z, i, row)
+        shift = load(by_source, i)
         total = spread(0.0)
         for j in range(states):
-            weight = exp2(load(row, j) - largest)
-            store(weight, row, j)
+            weight = exp2(_logit(intercepts, slopes, z, first_input, i, j) - shift)
+            store(weight, out, i * states + j)
             total += weight
-        scale = 1.0 / total
+        store(total, by_source, i)
+    for i in range(states):
+        scale = 1.0 / load(by_source, i)
         for j in range(states):
-            store(load(row, j) * scale, row, j)
+            store(load(out, i * states + j) * scale, out, i * states + j)
 
 
 @subroutine
-def _log_softmax(intercepts: Floats, slopes: Floats, z: Floats, out: Floats) -> None:
+def _log_softmax(
+    intercepts: Floats, slopes: Floats, steepest: Floats, z: Floats, by_source: Floats, out: Floats
+) -> None:
     states = len(intercepts)
+    _write_shifts(intercepts, slopes, steepest, z, by_source)
+    first_input = load(z, 0)
     for i in range(states):
-        row = out[i * states : (i + 1) * states]
-        largest = _write_logits(intercepts, slopes, z, i, row)
+        shift = load(by_source, i)
         total = spread(0.0)
         for j in range(states):
-            total += exp2(load(row, j) - largest)
-        log_total = log(total)
+            logit = _logit(intercepts, slopes, z, first_input, i, j) - shift
+            store(logit, out, i * states + j)
+            total += exp2(logit)
+        store(total, by_source, i)
+    for i in range(states):
+        store(log(load(by_source, i)), by_source, i)
+    for i in range(states):
+        log_total = load(by_source, i)
         for j in range(states):
-            store((load(row, j) - largest) * LN_2 - log_total, row, j)
+            store(load(out, i * states + j) * LN_2 - log_total, out, i * states + j)
 
 
 @subroutine

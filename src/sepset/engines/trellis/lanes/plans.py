@@ -212,8 +212,9 @@ class _LogitPlan(VaryingPlan):
     def __init__(self, trellis: Trellis, logit: Logit) -> None:
         states = trellis.batch.states
         self._logit = logit
-        self._intercepts = np.divide(trellis.transitions, LN_2, order="C")
+        self._intercepts = np.divide(trellis.transitions - trellis.transitions.max(axis=1)[:, None], LN_2, order="C")
         self._slopes = np.divide(logit.slopes, LN_2, order="C")
+        self._steepest = np.abs(self._slopes).max(axis=(0, 1))
         self._target_pairs = target_pairs(states)
         self._n_inputs = logit.inputs.shape[1]
         self._n_features = math.comb(self._n_inputs + 2, 2)
@@ -222,6 +223,7 @@ class _LogitPlan(VaryingPlan):
         rows = _power_of_two_from(max(_TERMS_IN_CACHE // padded(states), _FEWEST_SUMMED_ROWS))
         self._scratch_shapes = [
             (self._n_inputs,),
+            (states,),
             (rows, padded(self._n_features) + 1),
             (3, rows, padded(max(states, self._target_pairs)) + 1),
         ]
@@ -233,7 +235,9 @@ class _LogitPlan(VaryingPlan):
             vectors = math.prod(shape)
             parts.append(scratch[:vectors].reshape(*shape, LANES))
             scratch = scratch[vectors:]
-        return LogitMaker(self._intercepts, self._slopes, self._logit.inputs, self._target_pairs, *parts)
+        return LogitMaker(
+            self._intercepts, self._slopes, self._steepest, self._logit.inputs, self._target_pairs, *parts
+        )
 
     def _step_shifts(self) -> float:
         return 0.0
