@@ -185,7 +185,7 @@ def commands(size: Size, rng: np.random.Generator, folder: Path) -> Iterator[str
     ss.save(model, folder / "sparse.json")
     np.savetxt(folder / "series.csv", _sample(model, steps, rng), header="value", comments="")
     yield "show sparse.json"
-    for verb in ("score", "decode", "forecast"):
+    for verb in ("score", "decode", "forecast", "evaluate"):
         yield f"{verb} sparse.json series.csv"
     yield f"sample sparse.json --steps {steps}"
 
@@ -212,7 +212,7 @@ def sweeps(rng: np.random.Generator) -> Iterator[Sweep]:
         lengths = [100, 218, 219, 225, 450, 1000, 2048, 2049, 8000, 20_000]
         yield Sweep(f"HMM.{verb}, a band of 300 states, by steps", lengths, partial(by_steps, verb))
         for pattern in ("banded", "scattered", "banded with a hub"):
-            counts = [16, 23, 24, 32, 48, 64, 128, 256, 1024, 4096, 4097, 10_000]
+            counts = [16, 19, 20, 32, 48, 64, 128, 256, 1024, 4096, 4097, 10_000]
             yield Sweep(f"HMM.{verb}, {pattern}, by states", counts, partial(by_states, verb, pattern))
         reaches = [1, 2, 4, 8, 12, 16, 17, 20, 32]
         yield Sweep(f"HMM.{verb}, 128 states, by a band's reach", reaches, partial(by_reach, verb), lambda r: r + 3)

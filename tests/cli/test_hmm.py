@@ -195,7 +195,7 @@ def test_every_verb_takes_a_sparse_model(sepset):
     decoded = pl.read_csv("out.csv")
     assert decoded["p_state"].to_list() == approx(model.smooth(x)[range(60), decoded["state"]].tolist())
     assert "p_4999,value_mean" in sepset("forecast ring.json x.csv").out
-    assert "Pseudo-residuals" in sepset("score ring.json x.csv").out
+    assert "Pseudo-residuals" in sepset("evaluate ring.json x.csv").out
     refused = sepset("explain ring.json x.csv")
     assert refused.status == 2
     assert "4,096" in refused.err

@@ -122,3 +122,11 @@ def test_thread_count_changes_no_bit(monkeypatch):
         monkeypatch.setenv("SEPSET_THREADS", threads)
         results.append(b"".join(array.tobytes() for array in infer(trellis).expectations()))
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("states", [383, 384, 401])
+def test_rows_of_scores_are_copied_whole_and_no_further(states):
+    scores = on_links(np.random.default_rng(0), states, [50], "mild", "ring").scores
+    rows = np.zeros((37, states + 5))
+    scores.score_rows(3, rows)
+    assert (rows == np.pad(scores.flat()[3:40], [(0, 0), (0, 5)])).all()

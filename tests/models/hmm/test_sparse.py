@@ -3,6 +3,7 @@
 import pickle
 import tracemalloc
 
+import hmm_cases
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,6 +11,7 @@ from scipy import sparse
 
 import sepset as ss
 from sepset.core.errors import TooLarge
+from sepset.models.hmm import narrowing
 from sepset.models.hmm.transitions import dense
 
 STATES = 40
@@ -273,3 +275,48 @@ def test_a_fit_goes_on_from_its_checkpoint(tmp_path):
         model.refit(data, max_iter=8, callback=stop, checkpoint=ss.Checkpoint(tmp_path / "fit.json", 0))
     resumed = model.refit(data, max_iter=8, checkpoint=ss.Checkpoint(tmp_path / "fit.json", 0))
     assert (resumed.transitions != model.refit(data, max_iter=8).transitions).nnz == 0
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "binomial", "mixture", "mixed"])
+def test_states_with_no_weight_change_no_residual_or_interval(kind, monkeypatch):
+    states = 601
+    centres = np.arange(states, dtype=float)
+    pairs = np.stack([centres + 1, centres], axis=1)[:, :, None]
+    emissions = {
+        "gaussian": ss.Gaussian(centres, 1),
+        "binomial": ss.Binomial(probabilities=np.linspace(0.1, 0.9, states), trials=20),
+        "mixture": ss.GaussianMixture(np.full((states, 2), 0.5), pairs, np.ones_like(pairs)),
+        "mixed": ss.Independent([ss.Poisson(centres + 1), ss.Categorical(np.full((states, 2), 0.5), "ab")]),
+    }[kind]
+    onward = sparse.eye_array(states) + sparse.eye_array(states, k=1) + sparse.eye_array(states, k=1 - states)
+    model = ss.HMM(300, onward / 2, emissions)
+    x = model.sample(50, seed=0).values
+    found = model.check(x).residuals.steps, model.forecast(x).interval()
+    monkeypatch.setattr(narrowing, "_FEWEST_STATES", states + 1)
+    assert_allclose(found[0], model.check(x).residuals.steps, atol=1e-12)
+    assert_allclose(found[1], model.forecast(x).interval())
+
+
+def test_a_band_is_learned_from_scratch():
+    states = 30
+    pattern = sparse.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, 1], shape=(states, states))
+    truth = ss.HMM(
+        np.full(states, 1 / states), pattern / pattern.sum(axis=1)[:, None], ss.Gaussian(np.arange(states), 0.2)
+    )
+    data = truth.sample([100] * 60, seed=0).values
+    fitted = ss.HMM.fit(data, states, pattern=pattern, restarts=4, max_iter=100)
+    assert fitted.log_likelihood(data) > truth.log_likelihood(data) - 100
+
+
+@pytest.mark.parametrize("kind", hmm_cases.KINDS)
+def test_every_kind_of_emission_can_be_narrowed(kind):
+    model = hmm_cases.random_hmm(kind, 6, np.random.default_rng(0))
+    x = model.prepare(model.sample(7, seed=0).values).observations.x
+    narrow = model.emissions.in_order(np.array([1, 4]))
+    assert narrow.n_states == 2
+    assert_allclose(narrow.log_density(x), model.emissions.log_density(x)[:, [1, 4]])
+
+
+def test_a_small_model_is_explained_as_its_dense_twin_is():
+    model, plain, _ = twins(emissions=ss.Categorical([[0.5, 0.5], [0.1, 0.9], [0.8, 0.2]]), states=3)
+    assert str(ss.explain(model, [0, 1, 1])) == str(ss.explain(plain, [0, 1, 1]))

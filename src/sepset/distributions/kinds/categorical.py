@@ -217,6 +217,7 @@ class Categorical(BuiltInEmission):
         vars(result).pop("_log_table", None)
         vars(result).pop("_cumulative_table", None)
         vars(result).pop("state_names", None)  # The new rows may stand in another order.
+        vars(result)["n_states"] = len(table)
         vars(result)["table"] = frozen(np.ascontiguousarray(table))
         return result
 

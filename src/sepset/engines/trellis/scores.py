@@ -14,7 +14,9 @@ from sepset.core.arrays import Floats, aligned
 from sepset.core.jit.lanes import LANES
 from sepset.engines.trellis.batch import SequenceBatch
 from sepset.engines.trellis.layout import pack, unpack
-from sepset.engines.trellis.stretches import pack_stretch, stretch_rows, unpack_stretch
+from sepset.engines.trellis.stretches import pack_stretch, stretch_rows, unpack_in_tiles, unpack_stretch
+
+_MANY_STATES = 384  # from which a row of a stretch outgrows the nearest cache
 
 
 class StepScores(ABC):
@@ -43,7 +45,8 @@ class StepScores(ABC):
         rows = stretch_rows(len(out))
         stretch = aligned(rows * self.batch.states * LANES).reshape(rows, -1, LANES)
         self.score_stretch(first, first + len(out), stretch)
-        unpack_stretch(stretch, out)
+        copy = unpack_in_tiles if self.batch.states >= _MANY_STATES and out.flags.c_contiguous else unpack_stretch
+        copy(stretch, out)
 
     @abstractmethod
     def add_stretch(self, first: int, gamma: Floats, total: Floats) -> None:

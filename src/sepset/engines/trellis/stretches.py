@@ -10,6 +10,7 @@ from sepset.core.arrays import Floats
 from sepset.core.jit import kernel
 from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES, store
+from sepset.core.jit.rows import TILE, scatter_rows
 
 
 def stretch_rows(steps: int) -> int:
@@ -43,4 +44,17 @@ def unpack_stretch(stretch: Floats, out: Floats) -> None:
     for t in range(len(out)):
         row, lane = divmod(t, LANES)
         for column in range(stretch.shape[1]):
+            out[t, column] = stretch[row, column, lane]
+
+
+@kernel
+def unpack_in_tiles(stretch: Floats, out: Floats) -> None:
+    """`unpack_stretch`, for a wide stretch: it reads each line of the cache once, and not once for each lane."""
+    tiled = stretch.shape[1] // TILE * TILE
+    whole_rows = len(out) // LANES
+    for row in range(whole_rows):
+        scatter_rows(stretch[row, :tiled], out[row * LANES :], 0)
+    for t in range(len(out)):
+        row, lane = divmod(t, LANES)
+        for column in range(tiled if row < whole_rows else 0, stretch.shape[1]):
             out[t, column] = stretch[row, column, lane]

@@ -14,6 +14,7 @@ import numpy as np
 from sepset.core.arrays import Floats
 from sepset.core.sequences import Sequences
 from sepset.distributions.marginal import Marginal
+from sepset.models.hmm.narrowing import narrowed
 from sepset.models.hmm.query import Query
 from sepset.models.hmm.results import Path
 from sepset.models.shown import Shown
@@ -28,15 +29,12 @@ def pseudo_residuals(query: Query, rng: np.random.Generator) -> Floats:
     observations = query.observations
     residuals = np.empty((observations.batch.steps, observations.n_columns))
     chunk = _CELLS_AT_A_TIME // observations.n_states + 1
-    marginals = None
     for first, predicted in query.predicted_in_parts():
         for start in range(0, len(predicted), chunk):
-            weights = predicted[start : start + chunk]
+            emissions, weights = narrowed(query.parameters.emissions, predicted[start : start + chunk])
             rows = slice(first + start, first + start + len(weights))
             x = observations.x[rows]
-            if marginals is None or x.shape[1] > observations.n_columns:  # Only inputs make them differ by step.
-                marginals = query.parameters.emissions.marginals(x)
-            for column, marginal in enumerate(marginals):
+            for column, marginal in enumerate(emissions.marginals(x)):
                 residuals[rows, column] = _normal_scores(x[:, column], marginal, weights, rng)
     return residuals
 

@@ -16,6 +16,7 @@ from sepset.core.frames import make_frame
 from sepset.core.names import Name
 from sepset.core.sequences import SequenceData, Sequences, spacing_notes
 from sepset.distributions.marginal import Marginal
+from sepset.models.hmm.narrowing import narrowed
 from sepset.models.hmm.observations import as_columns, as_covariates
 from sepset.models.hmm.query import Query
 from sepset.models.hmm.simulation import given_covariates, next_lags
@@ -72,7 +73,10 @@ class Forecast(Shown):
         is_angle = first.origin is not None
         if self.exact and not self.model.emissions.n_covariates and not is_angle:
             # Only the weights change from step to step, so all are solved at once.
-            return np.column_stack([_quantiles(first, self.probabilities, share, pooled=False) for share in shares])
+            emissions, weights = narrowed(self.model.emissions, self.probabilities)
+            if emissions is not self.model.emissions:
+                first = emissions.marginals(np.zeros((1, emissions.width)))[position]
+            return np.column_stack([_quantiles(first, weights, share, pooled=False) for share in shares])
 
         ends = []
         for (weights, marginals), mean in zip(self._mixtures, self.means[column], strict=True):

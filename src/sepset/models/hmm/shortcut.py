@@ -11,6 +11,7 @@ from sepset.core.errors import InputError
 from sepset.core.sequences import Sequences
 from sepset.distributions.backends import lane_kernels
 from sepset.engines.trellis.serial.lone import LoneSequence
+from sepset.engines.trellis.sparse.choosing import longest_dense_sequence
 from sepset.models.hmm.inference import trellis_of
 from sepset.models.hmm.observations import encode
 from sepset.models.hmm.parameters import Parameters
@@ -29,7 +30,10 @@ class Shortcut:
         self.engine = LoneSequence(trellis, lane_kernels(emissions).score)
         is_dense_and_shared = trellis.links is None and trellis.has_shared_transitions
         applies = is_dense_and_shared and emissions.width == emissions.n_columns and not parameters.n_covariates
-        self._most_steps = self.engine.most_steps if applies else 0
+        self._most_steps: float = self.engine.most_steps if applies else 0
+        if applies and parameters.chain.on_links is not None:
+            links, _ = parameters.chain.on_links
+            self._most_steps = min(self._most_steps, longest_dense_sequence(links))
 
     def encoded(self, data: Sequences, unknown: str, device: str = "cpu") -> Floats | None:
         """What the emission reads, (steps, columns); None if the data must go the general way."""

@@ -4,17 +4,20 @@ An emission knows when a variance has reached its floor. A state can also stop s
 its nearest neighbours, on a handful of steps that happen to lie close together, or on an outlier and a step beside it.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Bools, Floats
+from sepset.core.arrays import Bools, Floats, Ints
 from sepset.distributions.base import Emission, FitSettings
+from sepset.engines.trellis.serial.schedule import steps_in_cache
 from sepset.models.hmm.baum_welch import HMMRun
 from sepset.models.hmm.emission_scores import EmissionScores
 from sepset.models.hmm.inference import infer_states
 from sepset.models.hmm.observations import Observations
 
+_LOWEST_SCORE = -1e300  # in place of -inf, so that two scores can be subtracted
 _NARROW = 1 / 400  # of the variance of the state in the middle
 _A_HANDFUL = 6  # steps
 _TOO_FEW_FOR_A_VARIANCE = 3.5  # expected steps
@@ -66,16 +69,35 @@ def starved_states(run: HMMRun) -> list[Collapse]:
 
 def cells_collapsed_on(data: Observations, emissions: Emission, collapsed: list[Collapse]) -> Bools:
     """The cells that hold the value which most favours a collapsed state over the others."""
+    in_a_column = [(state, column) for state, column in collapsed if column is not None]
+    states = np.array([state for state, _ in in_a_column], np.int64)
+    columns = [column for _, column in in_a_column]
+    best_advantages = np.full(len(states), -np.inf)
+    best_steps = np.zeros(len(states), np.int64)
+    for first, advantages in _advantages(data, emissions, states):
+        advantages[np.isnan(data.x[first : first + len(advantages), columns])] = -np.inf
+        is_better = advantages.max(axis=0) > best_advantages
+        best_steps[is_better] = first + advantages.argmax(axis=0)[is_better]
+        best_advantages = np.maximum(best_advantages, advantages.max(axis=0))
+
     cells = np.zeros(data.x.shape, bool)
-    scores = np.maximum(EmissionScores(data, emissions).flat(), -1e300)
-    for state, column in collapsed:
-        if column is None:
-            continue
-        values = data.x[:, column]
-        others = np.delete(scores, state, axis=1).max(axis=1, initial=-1e300)
-        advantage = np.where(np.isnan(values), -np.inf, scores[:, state] - others)
-        cells[:, column] |= values == values[advantage.argmax()]
+    for step, column in zip(best_steps, columns, strict=True):
+        cells[:, column] |= data.x[:, column] == data.x[step, column]
     return cells
+
+
+def _advantages(data: Observations, emissions: Emission, states: Ints) -> Iterator[tuple[int, Floats]]:
+    """How far each of some states outscores all others, for some steps at a time, with the number of the first."""
+    source = EmissionScores(data, emissions)
+    part = steps_in_cache(data.n_states)
+    for first in range(0, data.batch.steps, part):
+        # The last column is the rival of a state that has no other.
+        scores = np.full((min(part, data.batch.steps - first), data.n_states + 1), -np.inf)
+        source.score_rows(first, scores)
+        scores = np.maximum(scores, _LOWEST_SCORE)
+        second_best, best = np.partition(scores, -2, axis=1)[:, -2:].T[:, :, None]
+        own = scores[:, states]
+        yield first, own - np.where(own == best, second_best, best)
 
 
 def _on_few_values(data: Observations, run: HMMRun) -> list[Collapse]:

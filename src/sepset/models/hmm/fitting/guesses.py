@@ -17,17 +17,21 @@ from sepset.models.hmm.parameters import Parameters
 
 _WINDOWS = (5, 25, 11, 200, 3, 60)  # steps, in the order in which they are tried
 _WINDOW_FOR_A_SPLIT = 11
+_MOST_TO_SHUFFLE = 8  # states, for a random numbering to have a fair chance of suiting a pattern
 
 
 def guess_states(data: Observations, template: Parameters, rng: np.random.Generator) -> Iterator[Ints]:
     """Endless guesses that suit the template's pattern, and agree with the labels if there are any."""
     states = data.n_states
-    guesses = _free_guesses(template.emissions.coordinates(data.x, rng), states, rng)
+    points = template.emissions.coordinates(data.x, rng)
+    guesses = _free_guesses(points, states, rng)
     if template.chain.has_pattern:
         links, _ = template.chain.moves()
         never_goes_back = (links.sources <= links.targets).all()
         if never_goes_back:
             guesses = _in_order_of_time(guesses, data.batch.lengths, states, rng)
+        elif states > _MOST_TO_SHUFFLE:
+            guesses = _in_order_of_level(guesses, points, states, rng)
         else:
             guesses = _renumbered_at_random(guesses, states, rng)
     if data.labels is not None:
@@ -82,6 +86,21 @@ def _in_order_of_time(guesses: Iterator[Ints], lengths: Ints, states: int, rng: 
         yield ranks[guess]
         shares = rng.dirichlet(np.full(states, 2.0))
         yield np.searchsorted(shares.cumsum()[:-1], progress)
+
+
+def _in_order_of_level(
+    guesses: Iterator[Ints], points: Floats, states: int, rng: np.random.Generator
+) -> Iterator[Ints]:
+    """Guesses for a pattern among many states, which mostly joins those with near numbers, as a band does.
+
+    By turns a guess has its states sorted by their level, and is renumbered at random.
+    """
+    level = _main_axis(_standardised(points))
+    for guess in guesses:
+        sizes = np.maximum(np.bincount(guess, minlength=states), 1)
+        ranks = np.argsort(np.argsort(np.bincount(guess, level, states) / sizes, kind="stable"))
+        yield ranks[guess]
+        yield rng.permutation(states)[guess]
 
 
 def _renumbered_at_random(guesses: Iterator[Ints], states: int, rng: np.random.Generator) -> Iterator[Ints]:

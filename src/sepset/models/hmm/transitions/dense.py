@@ -22,6 +22,8 @@ from sepset.models.hmm.effects import TransitionEffects
 if TYPE_CHECKING:
     from sepset.engines.walk.matrices import Matrix
 
+_FEW_STATES = 100  # for which a dense product is over before SciPy has begun a sparse one
+
 
 class TransitionCounts(NamedTuple):
     """The sufficient statistics of the hidden chain. Those of two shards add up."""
@@ -170,17 +172,17 @@ class Transitions:
 
     def matrix_at(self, covariates: Floats) -> "Matrix":
         """The (K, K) matrix for the transition into a step with these covariates."""
-        return self._as_given
+        return self._for_products
 
     @cached_property
-    def _as_given(self) -> "Matrix":
-        return self.as_matrix(self.matrix)
+    def _for_products(self) -> "Matrix":
+        return self.dense_matrix() if len(self.initial) <= _FEW_STATES else self.as_matrix(self.matrix)
 
     def moved_on(self, distributions: Floats, inputs: Floats) -> Floats:
         """Each of (steps, K) distributions, times the matrix into a step with its row of `inputs`."""
         if self.n_inputs:
             return np.asarray(np.einsum("ti,tij->tj", distributions, np.exp(self.log_matrices(inputs))))
-        return np.asarray(distributions @ self._as_given)
+        return np.asarray(distributions @ self._for_products)
 
     def sample(self, lengths: Ints, covariates: Floats, rng: np.random.Generator) -> Ints:
         """A path of states for each length, end to end."""
