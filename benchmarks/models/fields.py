@@ -93,12 +93,25 @@ def _grid_cut(image: _Image) -> Any:
     import maxflow
 
     height, width, _ = image.log_unary.shape
-    graph = maxflow.Graph[float](height * width, 2 * height * width)
+    graph = maxflow.Graph[float](height * width, image.down.size + image.right.size)
     nodes = graph.add_grid_nodes((height, width))
     downward = np.array([[0, 0, 0], [0, 0, 0], [0, 1, 0]])
     graph.add_grid_edges(nodes, np.pad(image.down, ((0, 1), (0, 0))), downward, symmetric=True)
     graph.add_grid_edges(nodes, np.pad(image.right, ((0, 0), (0, 1))), downward.T, symmetric=True)
     graph.add_grid_tedges(nodes, -image.log_unary[:, :, 1], -image.log_unary[:, :, 0])
+    graph.maxflow()
+    return graph.get_grid_segments(nodes)
+
+
+def _grid_cut_by_edges(image: _Image) -> Any:
+    import maxflow
+
+    height, width, _ = image.log_unary.shape
+    graph = maxflow.Graph[float](height * width, image.down.size + image.right.size)
+    nodes = graph.add_grid_nodes((height, width))
+    graph.add_edges(nodes[:-1].ravel(), nodes[1:].ravel(), image.down.ravel(), image.down.ravel())
+    graph.add_edges(nodes[:, :-1].ravel(), nodes[:, 1:].ravel(), image.right.ravel(), image.right.ravel())
+    graph.add_grid_tedges(nodes, image.log_unary[:, :, 0], image.log_unary[:, :, 1])
     graph.maxflow()
     return graph.get_grid_segments(nodes)
 
@@ -142,7 +155,7 @@ def _graph_expansion(graph: _Graph) -> Array:
 
 def _cut_of_image(image: _Image, note: str = "") -> Call:
     graph = image.as_graph()
-    peers = {"PyMaxflow": partial(_grid_cut, image), "PyMaxflow by edges": partial(_graph_cut, graph)}
+    peers = {"PyMaxflow": partial(_grid_cut, image), "PyMaxflow by edges": partial(_grid_cut_by_edges, image)}
     name = f"graph cut from arrays, {image}{note}"
     return Call(name, partial(_best_labels, image, "graphcut"), peers, graph.scores_as_well)
 

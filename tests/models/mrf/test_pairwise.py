@@ -1,11 +1,13 @@
 """Fields from arrays, with a table or a strength for each edge, against enumeration."""
 
+import gc
 import itertools
 import json
 import os
 import pickle
 import subprocess
 import sys
+import weakref
 
 import networkx
 import numpy as np
@@ -259,3 +261,13 @@ def test_a_small_command_compiles_nothing_and_agrees(method, tmp_path):
         assert json.loads(run.stdout)["log_partition"] == approx(field.log_partition(method="bp"))
     else:
         assert json.loads(run.stdout)["log_score"] == approx(field.most_probable(method=method).log_score)
+
+
+def test_its_arrays_are_freed_without_the_garbage_collector():
+    grid = ss.MRF.potts(IMAGE, (1, 2))
+    grid.most_probable(method="graphcut"), grid.marginals(method="bp"), grid.factors[0]
+    gc.collect()  # A first call leaves the compiler's own cycles.
+    grid.most_probable(method="graphcut"), grid.marginals(method="bp")
+    alive = weakref.ref(grid)
+    del grid
+    assert alive() is None

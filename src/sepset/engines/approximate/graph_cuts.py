@@ -19,20 +19,23 @@ Alahari, K., Kohli, P. and Torr, P. H. S. (2008). Reduce, reuse & recycle: effic
 Conference on Computer Vision and Pattern Recognition.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints
+from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.jit import kernel
 from sepset.core.jit.interpreting import interpretable
-from sepset.engines.approximate.pairwise import PairwiseField, edge_score, log_score, steps_of_a_pass
+from sepset.core.threads import parallel_map
+from sepset.engines.approximate.pairwise import STATE, PairwiseField, edge_score, log_score, steps_of_a_pass
 from sepset.engines.graphs.maxflow import FlowNetwork
 
 _ROUNDING = 1e-12  # as a share of a score
 _NO_EDGE = -1
 _MOST_KEPT_FLOWS = 1 << 26  # by alpha-expansion, over all the states: half a gigabyte
-_STATE = np.int16  # No variable has more states than it holds.
+_THREADED_EDGES = 100_000  # from which laying out the arcs is worth handing to another thread
 
 
 class NotSubmodular(Exception):
@@ -53,15 +56,26 @@ class ExpansionResult(NamedTuple):
 
 def binary_cut(field: PairwiseField) -> Ints:
     """Return the best assignment of variables that have at most two possible states each. Raises `NotSubmodular`."""
-    off, on = np.empty((2, len(field.unary)), _STATE)
+    off, on = np.empty((2, len(field.unary)), STATE)
     _find_possible_states(field, off, on)
+    is_on = _choose_by_cut(field, off, on)
+    return (off + is_on * (on - off)).astype(np.int64)
+
+
+def _choose_by_cut(field: PairwiseField, off: Array, on: Array) -> Bools:
+    """Return which variables are `on` in the best assignment. The arcs are laid out while their costs are found."""
     excess = np.empty(len(off))
     capacities = np.empty(len(field.tails))
-    bad_edge = _fill_costs(field, off, on, _floor_for_zeros(field), excess, capacities)
+    lay_out = partial(FlowNetwork, len(off), field.tails, field.heads)
+    fill = partial(_fill_costs, field, off, on, _floor_for_zeros(field), excess, capacities)
+    if len(field.tails) < _THREADED_EDGES:
+        network, bad_edge = lay_out(), fill()
+    else:
+        steps: list[Callable[[], Any]] = [lay_out, fill]
+        network, bad_edge = parallel_map(lambda step: step(), steps)
     if bad_edge != _NO_EDGE:
         raise NotSubmodular(bad_edge)
-    is_on = FlowNetwork(len(off), field.tails, field.heads).minimum_cut(excess, capacities)
-    return (off + is_on * (on - off)).astype(np.int64)
+    return network.minimum_cut(excess, capacities)
 
 
 def alpha_expansion(field: PairwiseField, max_iter: int) -> ExpansionResult:
@@ -74,7 +88,7 @@ def alpha_expansion(field: PairwiseField, max_iter: int) -> ExpansionResult:
     floor = _floor_for_zeros(field)
     states = field.unary.argmax(axis=1)
     score = log_score(field, states, floor)
-    off = states.astype(_STATE)
+    off = states.astype(STATE)
     on = np.empty_like(off)
     idle_moves = 0
     for move in range(max_iter * state_count):
@@ -89,7 +103,7 @@ def alpha_expansion(field: PairwiseField, max_iter: int) -> ExpansionResult:
             expanded_score = log_score(field, expanded, floor)
             if expanded_score > score + _ROUNDING * abs(score):
                 states = expanded
-                off = states.astype(_STATE)
+                off = states.astype(STATE)
                 score = expanded_score
                 idle_moves = 0
         if idle_moves == state_count:

@@ -13,6 +13,8 @@ from sepset.core.jit import inline, kernel
 from sepset.core.jit.interpreting import interpretable
 from sepset.engines.factors.graph import FactorGraph
 
+STATE = np.int16  # No variable has more states than it holds.
+
 _STEPS_PER_VISIT = 20
 
 
@@ -23,7 +25,7 @@ class PairwiseField(NamedTuple):
     Where one of those three arrays has a single entry, all the edges share it.
     """
 
-    cardinalities: Ints  # (V,)
+    cardinalities: Array  # (V,), of type STATE
     unary: Floats  # (V, the most states of any variable), with -inf past a variable's own states
     tails: Array  # (E,) uint32
     heads: Array  # (E,) uint32
@@ -55,7 +57,7 @@ def as_pairwise(graph: FactorGraph) -> PairwiseField:
     tail_links = scopes.first[:-1][is_pair]
     head_links = tail_links + 1
     return PairwiseField(
-        cardinalities=scopes.cardinalities,
+        cardinalities=scopes.cardinalities.astype(STATE),
         unary=unary,
         tails=scopes.variables[tail_links].astype(np.uint32),
         heads=scopes.variables[head_links].astype(np.uint32),

@@ -132,7 +132,8 @@ def _fills_lanes(field: PairwiseField, batches: Batches, cell_count: int) -> boo
     doubles_per_lane = 2 * state_count + (0 if _shares_one_table(field) else cell_count)
     used_cells = 2 * len(field.tails) * state_count**2
     if field.cardinalities.min() < state_count:
-        used_cells = 2 * int((field.cardinalities[field.tails] * field.cardinalities[field.heads]).sum())
+        cardinalities = field.cardinalities.astype(np.int64)
+        used_cells = 2 * int((cardinalities[field.tails] * cardinalities[field.heads]).sum())
     is_small = 8 * lane_count * doubles_per_lane <= _SMALL_MEMORY
     padding = lane_count * state_count**2 / used_cells
     return bool(padding <= (_MOST_PADDING if is_small else _MOST_MEMORY_PADDING))

@@ -82,6 +82,7 @@ class FlowNetwork:
     """A graph whose arcs are laid out once, to be cut at any number of sets of costs. Its edges' ends are uint32."""
 
     def __init__(self, node_count: int, tails: Array, heads: Array) -> None:
+        self._block_size, self._merges = _plan_blocks(node_count, tails, heads)
         arc_count = 2 * len(tails)
         arrays = _in_one_allocation(
             residuals=(arc_count, np.float64),
@@ -101,7 +102,6 @@ class FlowNetwork:
         self._tails = tails
         self._heads = heads
         _lay_out_arcs(self._network, tails, heads)
-        self._block_size, self._merges = _plan_blocks(node_count, tails, heads)
 
     def minimum_cut(self, excess: Floats, capacities: Floats, flows: Floats | None = None) -> Bools:
         """Return which nodes are on the sink's side of a cheapest cut: the fewest, if there is a tie.

@@ -291,10 +291,14 @@ class ArrayField(MRF):
 
     def __init__(self, variables: Variables, graph: FactorGraph | None) -> None:
         self.variables = variables
-        self.factors = LazyFactors(self)
         self.report = None
         if graph is not None:
             self.factor_graph = graph
+
+    @property
+    def factors(self) -> Sequence[Factor]:  # type: ignore[override]
+        """The factors, each made on request. Keeping this view would be a cycle, which delays freeing the arrays."""
+        return LazyFactors(self)
 
 
 class Pairwise(ArrayField):

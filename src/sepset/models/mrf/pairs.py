@@ -18,7 +18,7 @@ from sepset.core.arrays import Array, Floats, Ints, frozen
 from sepset.core.errors import InputError
 from sepset.core.labels import labelled, labelled_matrix
 from sepset.core.names import Name
-from sepset.engines.approximate.pairwise import PairwiseField
+from sepset.engines.approximate.pairwise import STATE, PairwiseField
 from sepset.engines.factors.graph import FactorGraph, make_tables, pairwise_scopes
 from sepset.models.mrf.factor import LARGEST_LOG, check_logs
 
@@ -38,7 +38,7 @@ class PairWeights(NamedTuple):
         """Return the field as the engines for pairs take it. No table is copied."""
         variable_count, state_count = self.log_unary.shape
         return PairwiseField(
-            cardinalities=np.full(variable_count, state_count),
+            cardinalities=np.full(variable_count, state_count, STATE),
             unary=self.log_unary,
             tails=self.tails,
             heads=self.heads,
