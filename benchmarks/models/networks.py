@@ -20,6 +20,7 @@ from sepset.core.arrays import Floats
 from sepset.core.names import Name
 
 Findings: TypeAlias = dict[Name, Name]
+Agrum: TypeAlias = Any  # one of pyAgrum's objects, which have no types
 
 _VARIABLES = {"tiny": (5, 10), "middling": (30, 70), "large": (250, 400)}  # from and up to
 _ROWS = {"tiny": (5, 20), "middling": (500, 2000), "large": (20_000, 30_000)}  # that are asked about
@@ -79,7 +80,7 @@ def _any_answer(ours: object, theirs: object) -> bool:
 
 
 def _engines(
-    peer: Any,
+    peer: Agrum,
     read: Callable[[Any], Any],
     findings: Sequence[Findings],
     prepare: Callable[[Any], object] = id,
@@ -91,7 +92,7 @@ def _engines(
     are_on_the_same_variables = all(evidence.keys() == findings[0].keys() for evidence in findings)
     has_a_likelihood = any(isinstance(value, list) for value in findings[0].values())  # Updating one is an error there.
 
-    def ask(engine: Any, evidence: Findings) -> Any:
+    def ask(engine: Agrum, evidence: Findings) -> Any:
         if are_on_the_same_variables and not has_a_likelihood:
             engine.updateEvidence(evidence)
         else:
@@ -135,7 +136,7 @@ def _scratch_folder() -> "tempfile.TemporaryDirectory[str]":
     return tempfile.TemporaryDirectory()
 
 
-def _learner(table: pl.DataFrame, template: Any = None) -> Callable[[], Any]:
+def _learner(table: pl.DataFrame, template: Agrum = None) -> Callable[[], Any]:
     """A way to make pyAgrum's learner for a table. It reads a file, which is quicker than taking a frame."""
     import pyagrum
 
@@ -197,7 +198,7 @@ def _other_queries(net: ss.BayesNet, label: str, rng: np.random.Generator) -> It
     findings = _findings(net, rng, [a, b, c], moving=False)
     label = f"x {_QUERIES}, {label}"
 
-    def joint_of(engine: Any) -> Floats:
+    def joint_of(engine: Agrum) -> Floats:
         return np.asarray(engine.jointPosterior({a, b}).reorganize([b, a]).toarray())
 
     joints = _engines(peer, joint_of, findings, lambda engine: engine.addJointTarget({a, b}))
@@ -242,8 +243,8 @@ def _approximations(net: ss.BayesNet, label: str, rng: np.random.Generator) -> I
     names = net.variables.names
     evidence = dict(list(_findings(net, rng, [], moving=False)[0].items())[:3])
 
-    def ours(method: str, **options: Any) -> Floats:
-        return net.marginals(evidence=evidence, method=method, **options).probabilities
+    def ours(method: str, samples: int | None = None) -> Floats:
+        return net.marginals(evidence=evidence, method=method, samples=samples).probabilities
 
     def theirs(kind: str, iterations: int) -> Floats:
         engine = getattr(pyagrum, kind)(peer)
@@ -324,7 +325,7 @@ def _construction_and_files(net: ss.BayesNet, label: str) -> Iterator[Call]:
         )
 
 
-def _has_the_same_tables(ours: ss.BayesNet, theirs: Any) -> bool:
+def _has_the_same_tables(ours: ss.BayesNet, theirs: Agrum) -> bool:
     """To single precision, which is what pyAgrum's readers keep."""
     for name, cpt in ours.cpts.items():
         table = theirs.cpt(name).reorganize([name, *reversed(cpt.parents)]).toarray()
@@ -397,7 +398,7 @@ def _structure_search(table: pl.DataFrame, label: str) -> Call:
         assert net.report is not None
         return net.report.log_likelihood - math.log(len(table)) / 2 * net.free_parameters
 
-    def is_no_worse(ours: ss.BayesNet, theirs: Any) -> bool:
+    def is_no_worse(ours: ss.BayesNet, theirs: Agrum) -> bool:
         return bic(ours.edges) >= bic([(names[parent], names[child]) for parent, child in theirs.arcs()]) - 1e-6
 
     return Call(f"structure search, {label}", partial(ss.BayesNet.fit, table), {"pyAgrum": search}, is_no_worse)
@@ -497,7 +498,8 @@ def everyday(rng: np.random.Generator) -> Iterator[Call]:
     except Skipped as reason:
         print(f"  skipped: {reason}")
 
-    short, long = _chain(10_000), _chain(100_000)
+    short = _chain(10_000)
+    long = _chain(100_000)
     questions: dict[str, Callable[[ss.BayesNet], object]] = {
         "d_separated": lambda chain: chain.d_separated(0, len(chain.variables) - 1),
         "undirected_edges": ss.BayesNet.undirected_edges,
@@ -526,7 +528,7 @@ def sweeps(rng: np.random.Generator) -> Iterator[Sweep]:
     """Across the thresholds of listings, of batches of rows and of counting; and graph questions on a long chain."""
     band = cache(lambda size: random_network(np.random.default_rng(0), size))
     cells = cache(lambda size: band(size).cost().cells)
-    sizes = [100, 200, 300, 400, 600, 900, 1400]
+    sizes = [100, 300, 1000, 3000, 5000, 10_000]
     yield Sweep("all marginals, by variables", sizes, lambda size: band(size).marginals, cells)
 
     net = random_network(rng, 20)
@@ -539,7 +541,7 @@ def sweeps(rng: np.random.Generator) -> Iterator[Sweep]:
     def searching(rows: int) -> Callable[[], object]:
         return partial(ss.BayesNet.fit, table.head(rows))
 
-    yield Sweep("predict_proba, by rows", [1, 8, 17, 100, 1000, 6000, 6001, 20_000], predicting)
+    yield Sweep("predict_proba, by rows", [1, 12, 13, 40, 41, 1000, 6000, 6001, 20_000], predicting)
     yield Sweep("structure search, by rows", [190, 260, 6000, 6001, 8191, 8192, 20_000, 131_000, 132_000], searching)
 
     chain = cache(_chain)
@@ -554,4 +556,4 @@ def sweeps(rng: np.random.Generator) -> Iterator[Sweep]:
     }
     for name, ask in questions.items():
         job = partial(lambda ask, size: partial(ask, chain(size), size - 1), ask)
-        yield Sweep(f"{name} on a chain, by variables", [1000, 16_000, 17_000, 100_000], job)
+        yield Sweep(f"{name} on a chain, by variables", [1000, 10_000, 100_000], job)

@@ -162,7 +162,7 @@ def test_a_climb_does_not_depend_on_how_it_is_run(way, monkeypatch):
         monkeypatch.setenv("SEPSET_THREADS", "2")
         monkeypatch.setattr(climbing, "_THREADED_STEPS", 0)
     elif way == "a full table":
-        monkeypatch.setattr(families, "_FAMILIES_PER_VARIABLE", 1)
+        monkeypatch.setattr(families, "_ENTRIES_PER_VARIABLE", 1)
     else:
         monkeypatch.setattr(climbing, "_climb", interpreted(climbing._climb))
     assert (climbed()[1] == expected).all()
@@ -174,3 +174,20 @@ def test_a_family_that_is_too_large_takes_no_more_parents_and_can_lose_one(monke
     found = FamilyScorer(codes, weights, CARDINALITIES, Criterion(1.0))(2, (0, 3))
     assert found.gains[1] == -np.inf
     assert found.score + found.gains[3] == approx(plain_score(codes, weights, 2, [0], Criterion(1.0)))
+
+
+@pytest.mark.parametrize("criterion", [Criterion(2.5), Criterion(0.0, 4.0)])
+@pytest.mark.parametrize("most_counts", [10**6, 100])
+def test_families_that_share_their_sets_get_their_own_scores(criterion, most_counts, monkeypatch):
+    monkeypatch.setattr(scores, "MOST_COUNTS", most_counts)
+    monkeypatch.setattr(families, "MOST_COUNTS", most_counts)
+    scorer = FamilyScorer(*sample(3, 40), CARDINALITIES, criterion)
+    table = families.new_families(scorer, np.triu(np.ones((4, 4), bool), 1), 3)
+    entry_of = interpreted(families.entry_of_family)
+    for size in 2, 1, 4, 3:
+        for members in itertools.combinations(range(4), size):
+            for child in members:
+                parents = tuple(v for v in members if v != child)
+                found = table.values[entry_of(table, np.array([*parents, child]))]
+                expected = scorer(child, parents)
+                assert found == approx([*expected.gains, expected.score])

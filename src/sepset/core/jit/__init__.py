@@ -54,6 +54,11 @@ def inline(function: _Function) -> _Function:
     return cast(_Function, _without_literal_variants(dispatcher))
 
 
+def spliced(function: _Function) -> _Function:
+    """A helper that is pasted into its one caller. As any other, it would compile anew the kernels that it calls."""
+    return cast(_Function, numba.njit(function, inline="always"))
+
+
 def subroutine(function: _Function) -> _Function:
     """A larger helper that kernels call and Python cannot."""
     dispatcher = _compiled(function, _nrt=False, no_cpython_wrapper=True)

@@ -10,7 +10,7 @@ kernel that it calls, if the allowance covers its steps. The arithmetic is the s
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from types import FunctionType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
@@ -29,10 +29,11 @@ def interpretable(steps: Callable[..., float]) -> Callable[[_Function], _Functio
         if not isinstance(kernel, Dispatcher):  # Nothing is compiled under NUMBA_DISABLE_JIT=1.
             return kernel
         compile_for = kernel._compile_for_args
+        in_python = cache(partial(interpreted, kernel))
 
         # Numba asks this only when it has no code for the arguments, so a compiled call pays nothing.
         def choose(*arguments: object) -> Any:
-            return interpreted(kernel) if allowance.spend(steps(*arguments)) else compile_for(*arguments)
+            return in_python() if allowance.spend(steps(*arguments)) else compile_for(*arguments)
 
         kernel._compile_for_args = choose
         return cast(_Function, kernel)
@@ -45,7 +46,6 @@ def interpreted(kernel: _Function) -> _Function:
     return cast(_Function, np.errstate(all="ignore")(_in_python(kernel)))
 
 
-@cache
 def _in_python(kernel: Dispatcher) -> FunctionType:
     """A copy of the kernel's function, whose global names stand for such copies of the kernels that it calls."""
     function = kernel.py_func

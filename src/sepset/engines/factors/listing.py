@@ -21,13 +21,17 @@ from sepset.engines.factors.junction_tree import NO_VARIABLE, JunctionTree, buil
 from sepset.engines.factors.ordering import ABSENT, STEPS_PER_VARIABLE, SUM, first_order
 from sepset.engines.factors.places import list_places
 
-MAX_CELLS = 1 << 16  # in all the cliques of a tree that is listed
-
 # What a query says of a variable, as bit flags.
 WANTED = 1  # for its marginal
 OBSERVED = 2
 WEIGHED = 4  # by a likelihood
 FORCED = 8  # by an intervention
+
+# A tree is listed if it has few cells in all, or few for each variable. Larger cliques gain nothing by it.
+_FEW_CELLS = 1 << 16
+_FEW_CELLS_PER_VARIABLE = 512
+_MAX_CELLS = 1 << 20
+_MAX_PLACES = 1 << 22
 
 _LEAST_PRODUCT = 1e-280  # The least normal number is about 1e-308.
 _LARGEST_MESSAGE = 1e100  # A field's messages may grow. Dividing a posterior by a larger one could lose it.
@@ -66,7 +70,7 @@ def make_listing(scopes: Scopes, shifts: Floats, depths: Floats, flags: Ints, is
     return Listing._make(_plan(scopes, shifts, depths, flags, is_network))
 
 
-@interpretable(lambda scopes, *_: STEPS_PER_VARIABLE * len(scopes.cardinalities) + MAX_CELLS)
+@interpretable(lambda scopes, *_: STEPS_PER_VARIABLE * len(scopes.cardinalities) + _FEW_CELLS)
 @allocating_kernel
 def _plan(
     scopes: Scopes, shifts: Floats, depths: Floats, flags: Ints, is_network: bool
@@ -76,17 +80,25 @@ def _plan(
     active = np.empty(len(shifts), np.bool_)
     _choose_factors(scopes, flags, is_network, present, active, np.empty(variable_count, np.int64))
     roles = np.empty(variable_count, np.int64)
+    summed_count = 0
     for variable in range(variable_count):
         is_certain = flags[variable] & (OBSERVED | FORCED) or scopes.cardinalities[variable] == 1
         roles[variable] = SUM if present[variable] and not is_certain else ABSENT
+        summed_count += roles[variable] == SUM
 
-    elimination = first_order(scopes, active, roles, float(MAX_CELLS))
+    max_cells = min(max(_FEW_CELLS, _FEW_CELLS_PER_VARIABLE * summed_count), _MAX_CELLS)
+    elimination = first_order(scopes, active, roles, float(max_cells))
     if not elimination.within_cap:
-        return np.empty(0, _CLIQUE), np.empty(0, _OPERAND), np.empty(0, _PIN), np.empty(0, np.uint32), 0.0
+        return _no_listing()
     none_kept = roles[:0]
-    tree, _ = build_junction_tree(
+    tree, cells = build_junction_tree(
         scopes, active, roles, elimination.order, elimination.first, elimination.neighbours, none_kept
     )
+    place_count = 0.0
+    for clique in range(len(cells)):
+        place_count += cells[clique] * (tree.first_operand[clique + 1] - tree.first_operand[clique])
+    if place_count > _MAX_PLACES:
+        return _no_listing()
     first_place, places = list_places(scopes, tree)
 
     cliques = np.empty(len(tree.eliminated), _CLIQUE)
@@ -99,6 +111,11 @@ def _plan(
         if active[factor]:
             log_scale += shifts[factor]
     return cliques, operands, pins[:pin_count].copy(), places, log_scale
+
+
+@allocating_kernel
+def _no_listing() -> tuple[Array, Array, Array, Array, float]:
+    return np.empty(0, _CLIQUE), np.empty(0, _OPERAND), np.empty(0, _PIN), np.empty(0, np.uint32), 0.0
 
 
 @inline

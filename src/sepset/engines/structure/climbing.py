@@ -20,10 +20,10 @@ from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.interpreting import interpretable
 from sepset.core.threads import parallel_map, thread_count
-from sepset.engines.structure.counting import count_family, counting_steps
-from sepset.engines.structure.families import Families, find_entry, new_families, room_to_count, with_own_memory
+from sepset.engines.structure.counting import counting_steps
+from sepset.engines.structure.families import Families, entry_of_family, new_families, with_own_memory
 from sepset.engines.structure.rules import GraphRules
-from sepset.engines.structure.scores import FamilyScorer, score_counts
+from sepset.engines.structure.scores import FamilyScorer
 
 _NO_MOVE = -1
 _ADD = 0
@@ -179,7 +179,6 @@ def _climb(
     A climb ends after more than `tabu` moves that better nothing, and is cut short at a new best after `most_moves`,
     unless that is -1. A `shake` bars some edges for a first climb, in which nothing is tabu.
     """
-    cases, criterion, terms = families[:3]
     best_score = 0.0
     for is_shaken in (True, False):
         if is_shaken and shake.edges == _NONE:
@@ -195,19 +194,10 @@ def _climb(
         moves = 0
         moves_since_best = 0
         while True:
-            # Counting and scoring are called from here, as each helper above them would compile them anew.
             for child in changed:
                 family = climber.parents[child, : _list_parents(climber, child) + 1]
-                entry, is_new = find_entry(families, family)
-                if is_new:
-                    size, width = room_to_count(families, family)
-                    counts = families.counts[:size]
-                    count_family(cases, family, (0, len(cases.weights)), width, families.counting, counts)
-                    gains = families.gains[entry]
-                    families.scores[entry] = score_counts(
-                        cases.first_state, family, counts, width, criterion, terms, families.sums, gains, gains[:0]
-                    )
-                _take_scores(climber, child, families.scores[entry], families.gains[entry])
+                entry = entry_of_family(families, family)
+                _take_scores(climber, child, families.values[entry])
 
             score = _total(climber.scores)
             if not moves:
@@ -283,10 +273,11 @@ def _list_parents(climber: _Climber, child: int) -> int:
 
 
 @inline
-def _take_scores(climber: _Climber, child: int, score: float, gains: Floats) -> None:
-    climber.scores[child] = score
+def _take_scores(climber: _Climber, child: int, gains: Floats) -> None:
+    """Take a family's gains and its score, as `find_gains` gives them."""
+    climber.scores[child] = gains[-1]
     best_addition = -math.inf
-    for u in range(len(gains)):
+    for u in range(len(gains) - 1):
         climber.gains[child, u] = gains[u]
         is_addition = climber.allowed[child, u] & ~climber.has_parent[child, u]
         best_addition = max(best_addition, gains[u] if is_addition else -math.inf)

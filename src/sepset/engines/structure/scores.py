@@ -7,7 +7,9 @@ With N rows, of which n_jk are in parent combination j and state k, and n_j thei
 
 BDeu is the log marginal likelihood under a Dirichlet prior a that spreads `prior_size` rows evenly over the table.
 
-One pass over the rows, in `counting.py`, gives the score of a family and of all that have one parent more or less.
+Either is t(family) - t(parents), less any penalty, where t of a set of variables sums a term for each cell of their
+table of counts. One pass over the rows, in `counting.py`, gives t for both sets, and for every set that has one
+variable more or less than they have. That is enough to score each change of one parent.
 
 Heckerman, D., Geiger, D. and Chickering, D. M. (1995). Learning Bayesian networks: the combination of knowledge and
 statistical data. Machine Learning 20, 197-243.
@@ -77,12 +79,16 @@ class FamilyScorer:
             return counts
 
         first, *rest = parallel_map(count_from, range(0, rows, _ROWS_PER_TASK))
-        gains = np.empty(len(self.cardinalities))
-        freedom = np.zeros(len(self.cardinalities))
-        scratch = np.empty((2, width))
+        size = len(self.cardinalities)
+        of_family, of_parents = np.empty((2, size + 1))
+        freedom = np.zeros(size)
+        scratch = np.empty((3, width))
         counts = sum(rest, first)
-        score = score_counts(first_state, family, counts, width, self.criterion, self.terms, scratch, gains, freedom)
-        return FamilyScores(score, gains, freedom)
+        prior_size = self.criterion.prior_size
+        sum_terms(first_state, family, counts, width, prior_size, self.terms, scratch, of_family, of_parents, freedom)
+        gains = np.empty(size + 1)
+        find_gains(first_state, family, self.criterion.penalty, of_family, of_parents, gains)
+        return FamilyScores(float(gains[-1]), gains[:-1], freedom)
 
 
 def resampled_weights(weights: Floats, rng: np.random.Generator) -> Floats:
@@ -125,55 +131,79 @@ def family_score(counts: Floats, criterion: Criterion) -> float:
     return float(score)
 
 
+@interpretable(lambda first_state, *_: 2 * len(first_state))
+@kernel
+def find_gains(
+    first_state: Ints, family: Ints, penalty: float, of_family: Floats, of_parents: Floats, gains: Floats
+) -> None:
+    """From the results of `sum_terms`, write the gains as `FamilyScores` has them, and then the family's score."""
+    child = family[-1]
+    price = penalty * (first_state[child + 1] - first_state[child] - 1)  # of all the family's free parameters
+    for parent in family[:-1]:
+        price *= first_state[parent + 1] - first_state[parent]
+    score = of_family[-1] - of_parents[-1] - price
+    for v in range(len(gains) - 1):
+        gains[v] = of_family[v] - of_parents[v] - price * (first_state[v + 1] - first_state[v]) - score
+        if of_family[v] == -math.inf:
+            gains[v] = -math.inf
+    for v in family[:-1]:
+        gains[v] = of_family[v] - of_parents[v] - price / (first_state[v + 1] - first_state[v]) - score
+    gains[child] = -math.inf
+    gains[-1] = score
+
+
 @interpretable(lambda first_state, family, counts, *_: 4 * len(counts))
 @kernel
-def score_counts(
+def sum_terms(
     first_state: Ints,
     family: Ints,
     counts: Floats,
     width: int,
-    criterion: Criterion,
+    prior_size: float,
     terms: Floats,
     scratch: Floats,
-    gains: Floats,
+    of_family: Floats,
+    of_parents: Floats,
     freedom: Floats,
-) -> float:
-    """From the result of `count_family`, return the family's score, and fill `gains` as `FamilyScores` has them.
+) -> None:
+    """From the result of `count_family`, write t for the sets around the family, and for those around its parents.
 
-    The degrees of freedom are added to `freedom`, unless it is empty. `scratch` is (2, `width`) or wider.
+    Each is (V + 1,). Entry v is for the set with v added, or taken out if it is a member; the last is for the set.
+    With a `width` of 1, no variable can be added, and those entries are -inf. The degrees of freedom are added to
+    `freedom`, unless it is empty. `scratch` is (3, `width`) or wider.
     """
     child = family[-1]
     states = first_state[child + 1] - first_state[child]
-    combinations = len(counts) // width // states
-    score = _score_without(counts, width, states, 1, 1, criterion)
-
-    for v in range(len(gains)):
-        gains[v] = -math.inf
+    for v in range(len(of_family)):
+        of_family[v] = -math.inf
+        of_parents[v] = -math.inf
     if width > 1:
-        sums = scratch[0]
-        _sum_terms(first_state, counts, width, states, criterion.prior_size, terms, sums, scratch[1], freedom)
-        for v in range(len(gains)):
-            cardinality = first_state[v + 1] - first_state[v]
-            gains[v] = -criterion.penalty * combinations * cardinality * (states - 1) - score
-            for state in range(first_state[v], first_state[v + 1]):
-                gains[v] += sums[state]
+        _sum_by_state(first_state, counts, width, states, prior_size, terms, scratch, freedom)
+        for v in range(len(first_state) - 1):
+            of_family[v] = 0.0
+            of_parents[v] = 0.0
+            for s in range(first_state[v], first_state[v + 1]):
+                of_family[v] += scratch[0, s]
+                of_parents[v] += scratch[1, s]
 
-    stride = combinations
-    for parent in family[:-1]:
-        cardinality = first_state[parent + 1] - first_state[parent]
+    stride = len(counts) // width // states
+    for v in family:
+        # Dropping a parent that has one state changes nothing, so the child's turn gives the two sets themselves.
+        cardinality = 1 if v == child else first_state[v + 1] - first_state[v]
         stride //= cardinality
-        gains[parent] = _score_without(counts, width, states, cardinality, stride, criterion) - score
-    gains[child] = -math.inf
-    return score
+        place = -1 if v == child else v
+        of_family[place], of_parents[place] = _sums_without(counts, width, states, cardinality, stride, prior_size)
+    of_family[child] = of_parents[-1]
 
 
-@subroutine
-def _score_without(
-    counts: Floats, width: int, states: int, cardinality: int, stride: int, criterion: Criterion
-) -> float:
-    """The score of a family less one parent, which has this cardinality and this stride among the combinations."""
+@inline
+def _sums_without(
+    counts: Floats, width: int, states: int, cardinality: int, stride: int, prior_size: float
+) -> tuple[float, float]:
+    """t of a family and of its parents, less one parent that has this cardinality and this stride among theirs."""
     combinations = len(counts) // width // states // cardinality
-    score = -criterion.penalty * combinations * (states - 1)
+    of_family = 0.0
+    of_parents = 0.0
     for j in range(combinations):
         first = j // stride * stride * cardinality + j % stride
         row_total = 0.0
@@ -182,30 +212,31 @@ def _score_without(
             for dropped in range(cardinality):
                 count += counts[((first + dropped * stride) * states + k + 1) * width - 1]
             row_total += count
-            score += _term(count, criterion.prior_size / (combinations * states))
-        score -= _term(row_total, criterion.prior_size / combinations)
-    return float(score)
+            of_family += _term(count, prior_size / (combinations * states))
+        of_parents += _term(row_total, prior_size / combinations)
+    return of_family, of_parents
 
 
 @inline
-def _sum_terms(
+def _sum_by_state(
     first_state: Ints,
     counts: Floats,
     width: int,
     states: int,
     prior_size: float,
     terms: Floats,
-    sums: Floats,
-    margins: Floats,
+    scratch: Floats,
     freedom: Floats,
 ) -> None:
-    """For each state s of each variable, sum the terms of the score that it has when that variable is one more parent.
+    """For each state s of each variable, sum its terms beside the family in `scratch[0]`, and its parents in the next.
 
-    Below, j is a combination of the present parents and k a state of the child. `margins` is scratch, for sums over k.
+    Below, j is a combination of the parents and k a state of the child. The last row of `scratch` takes sums over k.
     """
     combinations = len(counts) // width // states
+    margins = scratch[2, :width]
     for s in range(width):
-        sums[s] = 0.0
+        scratch[0, s] = 0.0
+        scratch[1, s] = 0.0
     for j in range(combinations):
         for s in range(width):
             margins[s] = 0.0
@@ -214,12 +245,12 @@ def _sum_terms(
             cell = counts[(j * states + k) * width :][:width]
             if cell[-1] > 0:
                 child_states_seen += 1
-                _add_terms(first_state, cell, 1.0, prior_size / (combinations * states), terms, sums)
+                _add_terms(first_state, cell, prior_size / (combinations * states), terms, scratch[0])
                 for s in range(width):
                     margins[s] += cell[s]
         if not child_states_seen:
             continue
-        _add_terms(first_state, margins[:width], -1.0, prior_size / combinations, terms, sums)
+        _add_terms(first_state, margins, prior_size / combinations, terms, scratch[1])
         for v in range(len(freedom)):
             states_seen = 0
             for s in range(first_state[v], first_state[v + 1]):
@@ -228,14 +259,14 @@ def _sum_terms(
 
 
 @subroutine
-def _add_terms(first_state: Ints, counts: Floats, sign: float, prior: float, terms: Floats, sums: Floats) -> None:
-    """Add the term of each state's count, times `sign`. Each variable's states share `prior` among them."""
+def _add_terms(first_state: Ints, counts: Floats, prior: float, terms: Floats, sums: Floats) -> None:
+    """Add the term of each state's count. Each variable's states share `prior` among them."""
     if counts[-1] < len(terms):  # No count is over that of any row.
         for s in range(len(counts)):
-            sums[s] += sign * terms[np.uint32(counts[s])]
+            sums[s] += terms[np.uint32(counts[s])]
         return
     for v in range(len(first_state) - 1):
         share = prior / (first_state[v + 1] - first_state[v])
         for s in range(first_state[v], first_state[v + 1]):
             count = counts[s]
-            sums[s] += sign * (terms[np.uint32(count)] if count < len(terms) else _term(count, share))
+            sums[s] += terms[np.uint32(count)] if count < len(terms) else _term(count, share)

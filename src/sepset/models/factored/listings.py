@@ -16,9 +16,9 @@ from sepset.engines.factors.graph import FactorGraph
 from sepset.engines.factors.listing import Listing, make_listing, run_listing
 from sepset.models.factored.evidence import Evidence
 
-_MEMORY = 4e6  # bytes, which is more than any listing takes
-_MAX_VARIABLES = 1 << 14  # in a field. All of them are in its tree, so with more that is seldom small.
-_MAX_KEPT_BYTES = 1 << 23
+_MEMORY = 1e8  # bytes, which is more than any listing takes
+_MAX_VARIABLES = 1 << 17  # in a field. All of them are in its tree, so with more that is seldom small.
+_MAX_KEPT_BYTES = 1 << 24
 _BYTES_PER_CLIQUE = 200  # besides its places
 _BYTES_PER_FINDING = 100  # in a key, and as pins
 _BYTES_PER_LISTING = 1000  # of Python's objects
