@@ -109,7 +109,8 @@ def entry_of_family(families: Families, family: Ints) -> int:
         penalty, prior_size = families.criterion
         if joint_is_new or margin_is_new:
             counts = families.counts[:size]
-            count_family(cases, family, (0, len(cases.weights)), width, families.counting, counts)
+            first_row = np.int64(0).item()  # As a constant, it would have the counting compiled again for it alone.
+            count_family(cases, family, (first_row, len(cases.weights)), width, families.counting, counts)
             no_freedom = counts[:0]
             sum_terms(
                 cases.first_state,
