@@ -81,10 +81,13 @@ def as_hmmlearn(model: ss.HMM, implementation: str) -> Any:
         peer.covars_ = emissions.variances.reshape(count, -1) if is_diagonal else emissions.covariances
         peer.n_features = emissions.n_columns
     elif isinstance(emissions, ss.GaussianMixture):
-        peer = hmm.GMMHMM(count, emissions.weights.shape[1], **common)
+        is_diagonal = emissions.covariance == "diagonal"
+        peer = hmm.GMMHMM(
+            count, emissions.weights.shape[1], covariance_type="diag" if is_diagonal else "full", **common
+        )
         peer.weights_ = emissions.weights
         peer.means_ = emissions.means
-        peer.covars_ = emissions.variances
+        peer.covars_ = emissions.variances if is_diagonal else emissions.covariances
     elif isinstance(emissions, ss.Poisson):
         peer = hmm.PoissonHMM(count, **common)
         peer.lambdas_ = emissions.rates.reshape(count, -1)
