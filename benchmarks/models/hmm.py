@@ -315,7 +315,7 @@ def commands(size: Size, rng: np.random.Generator, folder: Path) -> Iterator[str
     pd.DataFrame({"level": levels}).to_csv(folder / "series.csv", index=False)
     yield f"fit hmm series.csv --states {states} --output hmm.json"
     yield "show hmm.json"
-    for verb in ("score", "decode", "forecast", "check"):
+    for verb in ("score", "decode", "forecast"):
         yield f"{verb} hmm.json series.csv"
     yield f"sample hmm.json --steps {steps}"
 

@@ -5,6 +5,8 @@ rest of the library expects, or raises an `InputError` that names the cause and 
 """
 
 import math
+import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -57,10 +59,25 @@ def positive(value: object, what: str) -> float:
     return float(value)
 
 
+class _Unseeded(threading.local):
+    """Seeding takes longer than drawing a short sample, so it is done once for each thread of each process."""
+
+    _process = 0
+
+    def generator(self) -> np.random.Generator:
+        if self._process != os.getpid():  # A forked child must not repeat its parent's numbers.
+            self._generator = np.random.default_rng()
+            self._process = os.getpid()
+        return self._generator
+
+
+_unseeded = _Unseeded()
+
+
 def generator(seed: int | None) -> np.random.Generator:
-    """A generator of random numbers from a user's seed, or from a fresh one with None."""
+    """A generator of random numbers from a user's seed, or with None this thread's own, which has a fresh one."""
     if seed is None:
-        return np.random.default_rng()
+        return _unseeded.generator()
     return np.random.default_rng(whole_number(seed, "seed"))
 
 

@@ -25,6 +25,7 @@ from sepset.engines.trellis.trellis import Trellis
 
 _ASSUMED_THREADS = 2
 _USUAL_UNMERGED_SHARE = 0.2
+_PRICE_OF_ZEROS = 2.0  # In a long sequence they make states underflow, and the lanes then take their steps in logs.
 _WORTH_A_PROBE = 1_000_000  # nanoseconds in turn
 _PROBED_STEPS = 256
 _TILT = 20.0  # The probe's two starts favour the first state and the last by this, in logs.
@@ -42,6 +43,8 @@ def runs_in_turn(trellis: Trellis) -> bool:
     if in_turn < LANES_SET_UP + batch.steps / LANES * lane_row_cost(states) / _ASSUMED_THREADS:
         return True
     in_turn /= _threads_in_turn(batch, in_turn)
+    if batch.layout.cut_pieces and trellis.transitions.min() == -math.inf:
+        in_turn /= _PRICE_OF_ZEROS
 
     if in_turn < _side_by_side_cost(batch, unmerged_share=0.0):
         return True

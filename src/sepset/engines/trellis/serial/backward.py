@@ -22,7 +22,7 @@ from sepset.engines.trellis.serial.products import sum_product
 from sepset.engines.trellis.serial.step_panels import Matrices, add_underflowing, panels_into
 from sepset.engines.trellis.serial.steps import interpreted_steps
 from sepset.engines.trellis.serial.transitions import LOGS, TRANSPOSED
-from sepset.engines.trellis.serial.workspace import GAMMA, LOG_ALPHA, UNDERFLOWING_GAMMA, Workspace
+from sepset.engines.trellis.serial.workspace import GAMMA, LOG_ALPHA, UNDERFLOWING_GAMMA, Arrays, Workspace
 
 UNWEIGHTED = np.zeros(0)
 NO_PAIRS = np.zeros((0, 0))
@@ -30,12 +30,13 @@ NO_PAIRS = np.zeros((0, 0))
 
 @interpretable(steps=lambda matrices, offsets, *_: interpreted_steps(matrices, offsets))
 @kernel
-def backward(matrices: Matrices, offsets: Ints, weights: Floats, work: Workspace, gamma: Floats, pairs: Floats) -> None:
+def backward(matrices: Matrices, offsets: Ints, weights: Floats, arrays: Arrays, gamma: Floats, pairs: Floats) -> None:
     """Fill `gamma`, (steps, K), after `forward`. Each sequence's is multiplied by its weight, if there are `weights`.
 
     Ratios replace `work.predicted`, ready for `add_pair_sums`. The xi into underflowing states are left out of them,
     and added to `pairs` here, unless that is empty.
     """
+    work = Workspace(*arrays)
     alpha = work.alpha
     ratio = work.predicted
     current = work.vectors[GAMMA]

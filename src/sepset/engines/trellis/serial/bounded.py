@@ -21,9 +21,7 @@ from sepset.core.jit.lanes import LANES, lane_max, lane_sum, load_run, maximum, 
 from sepset.engines.trellis.serial.products import sum_product
 from sepset.engines.trellis.serial.steps import enter, interpreted_steps, level_scores
 from sepset.engines.trellis.serial.transitions import WEIGHTS
-from sepset.engines.trellis.serial.workspace import BOUNDS, PEAKS, SCALES, SHIFTS, Workspace
-
-FEWEST_STEPS = 32  # Fewer take a few microseconds even in logs, which is not worth compiling this for.
+from sepset.engines.trellis.serial.workspace import BOUNDS, PEAKS, SCALES, SHIFTS, Arrays, Workspace
 
 _LOST = 1e-300  # A predicted weight under this becomes 0. The bound is held in units of it.
 _LARGEST_BOUND = 1e100  # relative to the sum of alpha
@@ -35,12 +33,13 @@ _LARGEST_SUM = 1e3
 @interpretable(steps=lambda matrices, shift, start, offsets, *_: interpreted_steps(matrices, offsets))
 @kernel
 def bounded_forward(
-    matrices: Floats, shift: float, start: Floats, offsets: Ints, work: Workspace, log_z: Floats, goes_on: bool
+    matrices: Floats, shift: float, start: Floats, offsets: Ints, arrays: Arrays, log_z: Floats, goes_on: bool
 ) -> float:
     """As `forward`, but it returns NaN if it gives up, and `log_z` then means nothing.
 
     With `goes_on`, the stretch takes up a sequence where the last call on this workspace left it, and so its bound.
     """
+    work = Workspace(*arrays)
     alpha = work.alpha
     by_step = work.by_step
     level_scores(offsets[-1] - offsets[0], work, True)

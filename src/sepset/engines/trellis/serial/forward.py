@@ -35,8 +35,8 @@ from sepset.engines.trellis.lanes.forward import NEAR_UNDERFLOW
 from sepset.engines.trellis.serial.products import max_sum, sum_product
 from sepset.engines.trellis.serial.step_panels import Matrices, panels_into
 from sepset.engines.trellis.serial.steps import enter, finite_shift, interpreted_steps, level_scores
-from sepset.engines.trellis.serial.transitions import LOGS, WEIGHTS
-from sepset.engines.trellis.serial.workspace import LOG_ALPHA, PEAKS, SCALES, SHIFTS, Workspace
+from sepset.engines.trellis.serial.transitions import LOGS, WEIGHTS, row_width
+from sepset.engines.trellis.serial.workspace import LOG_ALPHA, PEAKS, SCALES, SHIFTS, Arrays, Workspace
 
 AS_PROBABILITIES = np.zeros(0)  # the `log_normalisers` with which `write_filtered` writes no logs
 
@@ -46,13 +46,14 @@ _NEGLIGIBLE = -50.0  # A term whose log is this far under the largest changes no
 
 @interpretable(steps=lambda matrices, shift, start, offsets, *_: interpreted_steps(matrices, offsets))
 @kernel
-def forward(matrices: Matrices, shift: float, start: Floats, offsets: Ints, work: Workspace, log_z: Floats) -> float:
+def forward(matrices: Matrices, shift: float, start: Floats, offsets: Ints, arrays: Arrays, log_z: Floats) -> float:
     """Fill the workspace from its scores, and add each sequence's log Z to `log_z`. Returns the last of those.
 
     `offsets` has the first step of each sequence in the stretch, and then the step at which the stretch stops.
 
     Cost: K^2 multiply-adds a step, and an exponential for each transition that matters to an underflowing state.
     """
+    work = Workspace(*arrays)
     alpha = work.alpha
     predicted = work.predicted
     by_step = work.by_step
@@ -96,7 +97,7 @@ def forward(matrices: Matrices, shift: float, start: Floats, offsets: Ints, work
                 by_step[SCALES, t] = total
                 taken_out += math.log(total)
                 total = 1.0
-        latest = taken_out + math.log(total)
+        latest = taken_out + math.log(total) if total != 0.0 else -math.inf
         log_z[sequence] += latest
     return latest
 
@@ -164,16 +165,21 @@ def _predict_in_logs(matrices: Matrices, t: int, work: Workspace) -> None:
         store_run(where(underflows, largest + log(relative_sum), weight), work.predicted, t, panel * LANES)
 
 
-@interpretable(steps=lambda offsets, since, work, *_: (offsets[-1] - offsets[0] - since) * 10 * work.alpha.shape[1])
+@interpretable(
+    steps=lambda offsets, since, arrays, filtered, *_: (
+        (offsets[-1] - offsets[0] - since) * 10 * row_width(filtered.shape[1])
+    )
+)
 @kernel
 def write_filtered(
-    offsets: Ints, since: int, work: Workspace, filtered: Floats, log_normalisers: Floats, least: float
+    offsets: Ints, since: int, arrays: Arrays, filtered: Floats, log_normalisers: Floats, least: float
 ) -> None:
     """After `forward`, write the log of each filtered distribution, and add log c_t to `log_normalisers`.
 
     Both have a row for each step of the stretch from number `since` on. See also `AS_PROBABILITIES`. An entry of
     alpha that is under `least` is worked out again from its logs.
     """
+    work = Workspace(*arrays)
     in_logs = len(log_normalisers) > 0
     row = work.vectors[LOG_ALPHA]
     for sequence in range(len(offsets) - 1):

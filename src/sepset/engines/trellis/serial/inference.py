@@ -23,19 +23,22 @@ from sepset.engines.trellis.protocol import (
     LikeliestStates,
     ScoredPaths,
     Smoothed,
+    SmoothedPairs,
     checked_weights,
 )
 from sepset.engines.trellis.reference.inference import ReferenceInference
 from sepset.engines.trellis.serial.backward import NO_PAIRS, UNWEIGHTED, backward
-from sepset.engines.trellis.serial.bounded import FEWEST_STEPS, bounded_forward
+from sepset.engines.trellis.serial.bounded import bounded_forward
 from sepset.engines.trellis.serial.forward import forward, write_filtered
 from sepset.engines.trellis.serial.products import add_pair_sums
 from sepset.engines.trellis.serial.schedule import Schedule, schedule
 from sepset.engines.trellis.serial.step_panels import Matrices
 from sepset.engines.trellis.serial.transitions import Panels, padded, panels_for_maxima, panels_for_sums, row_width
 from sepset.engines.trellis.serial.viterbi import backtrace, viterbi
-from sepset.engines.trellis.serial.workspace import Workspace, borrow, give_back
+from sepset.engines.trellis.serial.workspace import Arrays, Workspace, borrow, give_back
 from sepset.engines.trellis.stretches import stretch_rows
+
+_STEPS_TO_BOUND = 300  # On fewer, `bounded_forward` saves too little of an iteration of a fit to be worth compiling.
 
 
 class _Stretch:
@@ -62,14 +65,16 @@ _Finish: TypeAlias = Callable[[_Stretch, Workspace], Array | None]
 class _Recursion(NamedTuple):
     """A forward recursion."""
 
-    run: Callable[[Matrices, float, Floats, Ints, Workspace, Floats], float]
+    run: Callable[[Matrices, float, Floats, Ints, Arrays, Floats], float]
     last_logs: Callable[[_Stretch, Workspace], Floats]  # what it ended on: log alpha or log delta
     may_bound: bool = False  # whether `bounded_forward` may stand in for it
 
 
 def _last_log_alpha(stretch: _Stretch, work: Workspace) -> Floats:
     log_alpha = np.empty((1, work.scores.shape[1]))
-    write_filtered(stretch.offsets, stretch.stop - stretch.first - 1, work, log_alpha, np.zeros(1), NEAR_UNDERFLOW)
+    write_filtered(
+        stretch.offsets, stretch.stop - stretch.first - 1, tuple(work), log_alpha, np.zeros(1), NEAR_UNDERFLOW
+    )
     return log_alpha.ravel()
 
 
@@ -100,7 +105,7 @@ class SerialInference(ReferenceInference):
 
         def finish(stretch: _Stretch, work: Workspace) -> None:
             steps = slice(stretch.first, None)
-            write_filtered(stretch.offsets, 0, work, log_filtered[steps], log_normalisers[steps], NEAR_UNDERFLOW)
+            write_filtered(stretch.offsets, 0, tuple(work), log_filtered[steps], log_normalisers[steps], NEAR_UNDERFLOW)
 
         self._run(_EXACT_LOGS, self._schedule(goes_back=False), finish)
         return Filtered(log_filtered, log_normalisers)
@@ -110,10 +115,37 @@ class SerialInference(ReferenceInference):
 
         def finish(stretch: _Stretch, work: Workspace) -> Floats:
             part = gamma[stretch.first :]
-            backward(stretch.matrices, stretch.offsets, UNWEIGHTED, work, part, self._no_pairs)
+            backward(stretch.matrices, stretch.offsets, UNWEIGHTED, tuple(work), part, self._no_pairs)
             return part
 
         return Smoothed(gamma, self._run(_SUMS, self._schedule(goes_back=True), finish))
+
+    def smooth_pairs(self) -> SmoothedPairs:
+        """xi_t(i, j) = alpha_t(i) A(i, j) ratio_{t+1}(j). If that leaves any out, the reference finds them all."""
+        if not self.trellis.has_shared_transitions:
+            return super().smooth_pairs()
+        states = self.batch.states
+        plan = self._schedule(goes_back=True)
+        underflowing_pairs = self._zero_pair_sums(len(plan.tasks))
+        xi = np.empty((self.batch.steps, states, states))  # out of each step
+
+        def finish(stretch: _Stretch, work: Workspace) -> Floats:
+            steps = stretch.stop - stretch.first
+            gamma = np.empty((steps, states))
+            backward(
+                stretch.matrices, stretch.offsets, UNWEIGHTED, tuple(work), gamma, underflowing_pairs[stretch.task]
+            )
+            part = xi[stretch.first : stretch.stop - 1]
+            weights = np.exp(self.trellis.transitions - self._panels.shift)
+            np.multiply(work.alpha[: steps - 1, :states, None], weights, out=part)
+            part *= work.predicted[1:steps, None, :states]
+            np.minimum(part, 1.0, out=part)  # Rounding could pass 1.
+            return gamma
+
+        log_partition = self._run(_SUMS, plan, finish)
+        if any(map(np.count_nonzero, underflowing_pairs)):
+            return super().smooth_pairs()
+        return SmoothedPairs(np.delete(xi, self.batch.last_steps, axis=0), log_partition)
 
     def expectations(self, weights: Floats | None = None) -> Expectations:
         batch = self.batch
@@ -130,7 +162,7 @@ class SerialInference(ReferenceInference):
             matrices = stretch.matrices
             task_pairs = pairs[stretch.task]
             gamma = np.empty((steps, states))
-            backward(matrices, stretch.offsets, sequence_weights[stretch.sequences], work, gamma, task_pairs)
+            backward(matrices, stretch.offsets, sequence_weights[stretch.sequences], tuple(work), gamma, task_pairs)
             self._add_pair_sums(matrices, stretch.offsets, work, gamma, task_pairs)
             scores.add_stretch(stretch.first, gamma[: steps - stretch.overlaps], statistics[stretch.task])
             # A long sequence's first stretch comes last. An empty sequence gets some other step, and is left out below.
@@ -149,7 +181,7 @@ class SerialInference(ReferenceInference):
 
         def finish(stretch: _Stretch, work: Workspace) -> Floats:
             gamma = np.empty((stretch.stop - stretch.first, self.batch.states))
-            backward(stretch.matrices, stretch.offsets, UNWEIGHTED, work, gamma, self._no_pairs)
+            backward(stretch.matrices, stretch.offsets, UNWEIGHTED, tuple(work), gamma, self._no_pairs)
             gamma.argmax(axis=1, out=states[stretch.first : stretch.stop])
             return gamma
 
@@ -196,8 +228,7 @@ class SerialInference(ReferenceInference):
         goes_back: bool,
     ) -> None:
         """Take one stretch, or all those of a long sequence, forward; and then back, if asked."""
-        steps = stretches[-1].stop - stretches[0].first
-        is_bounded = recursion.may_bound and self._has_zeros and steps >= FEWEST_STEPS
+        is_bounded = recursion.may_bound and self._has_zeros and self.batch.steps >= _STEPS_TO_BOUND
         on_the_way = None if goes_back else finish
         entries = self._go_forward(recursion, stretches, work, totals, on_the_way, is_bounded)
         if not entries:
@@ -251,7 +282,7 @@ class SerialInference(ReferenceInference):
         """Score a stretch, and run the recursion on it."""
         self._score(stretch, closing, work)
         stretch.matrices, shift = self._matrices_of(stretch.task, stretch.first, stretch.stop)
-        recursion.run(stretch.matrices, shift, start, stretch.offsets, work, totals)
+        recursion.run(stretch.matrices, shift, start, stretch.offsets, tuple(work), totals)
 
     def _recur_bounded(
         self,
@@ -267,7 +298,7 @@ class SerialInference(ReferenceInference):
         self._score(stretch, closing, work)
         matrices, shift, _ = self._panels
         stretch.matrices = matrices
-        return not math.isnan(bounded_forward(matrices, shift, start, stretch.offsets, work, totals, goes_on))
+        return not math.isnan(bounded_forward(matrices, shift, start, stretch.offsets, tuple(work), totals, goes_on))
 
     def _score(self, stretch: _Stretch, closing: Floats | float, work: Workspace) -> None:
         """Put a stretch's scores in the workspace. `closing` scores its last step, if that overlaps."""

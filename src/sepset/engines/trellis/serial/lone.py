@@ -14,7 +14,7 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints
 from sepset.engines.trellis.lanes.forward import NEAR_UNDERFLOW
 from sepset.engines.trellis.serial.backward import NO_PAIRS, UNWEIGHTED, backward
-from sepset.engines.trellis.serial.bounded import FEWEST_STEPS, bounded_forward
+from sepset.engines.trellis.serial.bounded import bounded_forward
 from sepset.engines.trellis.serial.forward import AS_PROBABILITIES, forward, write_filtered
 from sepset.engines.trellis.serial.schedule import steps_in_cache
 from sepset.engines.trellis.serial.transitions import Panels, panels_for_maxima, panels_for_sums
@@ -22,6 +22,8 @@ from sepset.engines.trellis.serial.viterbi import backtrace, viterbi
 from sepset.engines.trellis.serial.workspace import Loan, borrow, give_back
 from sepset.engines.trellis.stretches import as_stretch, pack_stretch, stretch_rows
 from sepset.engines.trellis.trellis import Trellis
+
+_STEPS_TO_BOUND = 32  # Fewer take a few microseconds even in logs, which is not worth compiling `bounded_forward` for.
 
 # From the stretch of a sequence's values, (rows, width, LANES) with NaN after its end, to its scores: (rows, K, LANES).
 Scorer: TypeAlias = Callable[[Floats, Floats], None]
@@ -51,7 +53,7 @@ class LoneSequence:
         """Each step's filtered distribution, and log Z."""
         loan, log_z, is_bounded = self._forward(values)
         filtered = np.empty((len(values), self._states))
-        write_filtered(loan.offsets, 0, loan.work, filtered, AS_PROBABILITIES, 0.0 if is_bounded else NEAR_UNDERFLOW)
+        write_filtered(loan.offsets, 0, loan.arrays, filtered, AS_PROBABILITIES, 0.0 if is_bounded else NEAR_UNDERFLOW)
         give_back(loan)
         return filtered, log_z
 
@@ -59,7 +61,7 @@ class LoneSequence:
         """Gamma, and log Z."""
         loan, log_z, _ = self._forward(values)
         gamma = np.empty((len(values), self._states))
-        backward(self._for_sums.matrices, loan.offsets, UNWEIGHTED, loan.work, gamma, NO_PAIRS)
+        backward(self._for_sums.matrices, loan.offsets, UNWEIGHTED, loan.arrays, gamma, NO_PAIRS)
         give_back(loan)
         return gamma, log_z
 
@@ -67,7 +69,7 @@ class LoneSequence:
         """The best path, and its score."""
         loan = self._scored(values)
         matrices, shift, _ = self._for_maxima
-        best_score = viterbi(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total)
+        best_score = viterbi(matrices, shift, self._start, loan.offsets, loan.arrays, loan.unread_total)
         path = np.empty(len(values), np.int64)
         backtrace(matrices, loan.offsets, loan.work.alpha, path)
         give_back(loan)
@@ -84,14 +86,14 @@ class LoneSequence:
     def _forward(self, values: Floats) -> tuple[Loan, float, bool]:
         """A workspace after a forward pass, log Z, and whether that pass was `bounded_forward`."""
         matrices, shift, has_zeros = self._for_sums
-        if has_zeros and len(values) >= FEWEST_STEPS:
+        if has_zeros and len(values) >= _STEPS_TO_BOUND:
             loan = self._scored(values)
-            log_z = bounded_forward(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total, False)
+            log_z = bounded_forward(matrices, shift, self._start, loan.offsets, loan.arrays, loan.unread_total, False)
             if not math.isnan(log_z):
                 return loan, log_z, True
             give_back(loan)
         loan = self._scored(values)
-        return loan, forward(matrices, shift, self._start, loan.offsets, loan.work, loan.unread_total), False
+        return loan, forward(matrices, shift, self._start, loan.offsets, loan.arrays, loan.unread_total), False
 
     def _scored(self, values: Floats) -> Loan:
         """A workspace with the scores in it."""

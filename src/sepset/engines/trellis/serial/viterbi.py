@@ -28,15 +28,16 @@ from sepset.engines.trellis.serial.products import max_sum
 from sepset.engines.trellis.serial.step_panels import Matrices, panels_into
 from sepset.engines.trellis.serial.steps import finite_shift, interpreted_steps, level_scores
 from sepset.engines.trellis.serial.transitions import LOGS, TRANSPOSED
-from sepset.engines.trellis.serial.workspace import SHIFTS, Workspace
+from sepset.engines.trellis.serial.workspace import SHIFTS, Arrays, Workspace
 
 
 @interpretable(steps=lambda matrices, shift, start, offsets, *_: interpreted_steps(matrices, offsets))
 @kernel
 def viterbi(
-    matrices: Matrices, shift: float, start: Floats, offsets: Ints, work: Workspace, best_scores: Floats
+    matrices: Matrices, shift: float, start: Floats, offsets: Ints, arrays: Arrays, best_scores: Floats
 ) -> float:
     """Write the deltas to `work.alpha`, and add each sequence's best score to `best_scores`. See `forward`."""
+    work = Workspace(*arrays)
     delta = work.alpha
     level_scores(offsets[-1] - offsets[0], work, False)
 

@@ -1,7 +1,7 @@
 """Scratch memory for the kernels, aligned for vector loads and reused between calls."""
 
 from collections import deque
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -33,13 +33,18 @@ class Workspace(NamedTuple):
     vectors: Floats  # (5, S): for use within a step
 
 
+# A `Workspace` as a plain tuple, in which form the kernels take it. Numba needs half a microsecond to read a named one.
+Arrays: TypeAlias = tuple[Floats, ...]
+
+
 class Loan:
     """A workspace, with the buffer that it lies in, and the small arrays that a kernel needs for one sequence."""
 
-    __slots__ = ("buffer", "offsets", "states", "steps", "unread_total", "work")
+    __slots__ = ("arrays", "buffer", "offsets", "states", "steps", "unread_total", "work")
 
     def __init__(self, buffer: Floats, steps: int, states: int) -> None:
         self.buffer, self.work = _lay_out(buffer, steps, states)
+        self.arrays = tuple(self.work)
         self.steps = len(self.work.alpha)
         self.states = states
         self.offsets = np.zeros(2, np.int64)
