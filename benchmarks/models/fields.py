@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -13,6 +13,9 @@ import sepset as ss
 from benchmarks.models import Call, Size, Sweep
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.threads import on_one_thread
+
+if TYPE_CHECKING:
+    from pyagrum import MarkovRandomField
 
 _SIDES = {"tiny": (4, 9), "middling": (40, 80), "large": (250, 400)}  # of an image, from and up to
 _NARROW_SHAPES = {"tiny": (2, 3), "middling": (6, 14), "large": (9, 40)}  # of a grid for the junction tree, about
@@ -243,7 +246,7 @@ class _Tables(NamedTuple):
     def field(self) -> ss.MRF:
         return ss.MRF(self.variables, map(ss.Factor, self.scopes, self.tables))
 
-    def pyagrum_field(self) -> Any:
+    def pyagrum_field(self) -> "MarkovRandomField":
         import pyagrum
 
         field = pyagrum.MarkovRandomField()
@@ -264,7 +267,9 @@ def _narrow_field(size: Size, rng: np.random.Generator) -> _Tables:
     return _Tables(variables, scopes, [np.exp(rng.normal(-0.3, 0.7, [2] * len(scope))) for scope in scopes])
 
 
-def _pyagrum_posteriors(field: Any, targets: list[str], evidence: dict[Any, int]) -> Callable[[], Floats]:
+def _pyagrum_posteriors(
+    field: "MarkovRandomField", targets: list[str], evidence: dict[Any, int]
+) -> Callable[[], Floats]:
     """Return a query on an engine that is kept, as our plan is. Setting the evidence anew makes it work again."""
     import pyagrum
 
@@ -282,7 +287,7 @@ def _pyagrum_posteriors(field: Any, targets: list[str], evidence: dict[Any, int]
     return query
 
 
-def _pyagrum_joint(field: Any, pair: list[str], evidence: dict[Any, int]) -> Floats:
+def _pyagrum_joint(field: "MarkovRandomField", pair: list[str], evidence: dict[Any, int]) -> Floats:
     import pyagrum
 
     engine = pyagrum.ShaferShenoyMRFInference(field)
@@ -314,7 +319,7 @@ def _narrow_calls(size: Size, rng: np.random.Generator) -> Iterator[Call]:
     evidence = {names[1]: 1, names[-2]: 0}
     pair = [names[0], names[-1]]
 
-    def same_size(ours: ss.MRF, theirs: Any) -> bool:
+    def same_size(ours: ss.MRF, theirs: "MarkovRandomField") -> bool:
         return bool(len(ours.variables) == theirs.size())
 
     yield Call(f"MRF from factors, {shape}", tables.field, {"pyAgrum": tables.pyagrum_field}, same_size)
@@ -358,7 +363,8 @@ def _narrow_calls(size: Size, rng: np.random.Generator) -> Iterator[Call]:
         yield Call(f"fit by {method} on {row_count}, {shape}", fit)
 
     with tempfile.TemporaryDirectory() as folder:
-        ours, theirs = str(Path(folder, "ours.uai")), str(Path(folder, "theirs.uai"))
+        ours = str(Path(folder, "ours.uai"))
+        theirs = str(Path(folder, "theirs.uai"))
         ss.save(field, ours, rename=True)
         saving = {"pyAgrum": partial(pyagrum.saveMRF, peer, theirs)}
         yield Call(

@@ -69,7 +69,8 @@ def _choose_by_cut(field: PairwiseField, off: Array, on: Array) -> Bools:
     lay_out = partial(FlowNetwork, len(off), field.tails, field.heads)
     fill = partial(_fill_costs, field, off, on, _floor_for_zeros(field), excess, capacities)
     if len(field.tails) < _THREADED_EDGES:
-        network, bad_edge = lay_out(), fill()
+        network = lay_out()
+        bad_edge = fill()
     else:
         steps: list[Callable[[], Any]] = [lay_out, fill]
         network, bad_edge = parallel_map(lambda step: step(), steps)

@@ -130,7 +130,8 @@ def _refuse_all_zeros(logs: Floats, table_axes: int, what: str, owner: str) -> N
     is_all_zeros = logs.max(axis=tuple(range(-table_axes, 0))) == -np.inf
     if is_all_zeros.any():
         index = np.argwhere(is_all_zeros)[0].tolist()
-        place = f" at {owner} {index if len(index) > 1 else index[0]}" if index else ""
+        spelt = index[0] if len(index) == 1 else index
+        place = f" at {owner} {spelt}" if index else ""
         raise InputError(f"{what} is all zeros{place}, so no assignment has any weight")
 
 
