@@ -23,7 +23,7 @@ _INT64_LIMIT = 2**63
 
 def frozen(array: _ArrayT) -> _ArrayT:
     """Make `array` read-only and return it."""
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 

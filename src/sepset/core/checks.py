@@ -187,8 +187,8 @@ def checked_distributions(array: Floats, what: str, row_name: Callable[[int], st
 
 def sample_lengths(steps: int | Sequence[int], cells: int) -> Ints:
     """The lengths of the sequences to draw, if `cells` numbers for each step fit in memory."""
-    given = plain_value(steps)
-    if not isinstance(given, Iterable):
+    given = [steps] if type(steps) is int else plain_value(steps)
+    if type(given) is not list and not isinstance(given, Iterable):
         given = [given]
     lengths = [whole_number(length, "steps", 1) for length in given]
     total = sum(lengths)

@@ -32,6 +32,7 @@ from sepset.core.jit import inline
 
 WORD_BYTES = 8
 
+_EQUAL = 2  # Py_EQ
 _TYPE_OFFSET = object.__basicsize__ - WORD_BYTES  # An object's type is the last field of its header.
 _WORD = ir.IntType(64)
 _POINTER = ir.IntType(8).as_pointer()
@@ -77,7 +78,10 @@ def _c_function(name: str, result: str, *parameters: str) -> Any:
         signature = ir.FunctionType(_LLVM_TYPES[result], [_LLVM_TYPES[parameter] for parameter in parameters])
         operands = []
         for value, parameter in zip(values, parameters, strict=True):
-            operands.append(builder.inttoptr(value, _POINTER) if parameter == "address" else value)
+            if parameter == "address":
+                operands.append(builder.inttoptr(value, _POINTER))
+            else:
+                operands.append(builder.trunc(value, _LLVM_TYPES[parameter]))  # At full width, it stays as it is.
         returned = builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
         if result == "address":
             return builder.ptrtoint(returned, _WORD)
@@ -137,7 +141,11 @@ list_item = _c_function("PyList_GetItem", "address", "address", "size")
 tuple_item = _c_function("PyTuple_GetItem", "address", "address", "size")
 # It takes a dict and the addresses of three words: a position that starts at 0, and where to write a key and a value.
 next_in_dict = _c_function("PyDict_Next", "int", "address", "address", "address", "address")
+# These two run no Python code, and cannot fail, on objects that are just a str, an int, a float or None.
+hash_of = _c_function("PyObject_Hash", "size", "address")
+_compare = _c_function("PyObject_RichCompareBool", "int", "address", "address", "int")
 
+_compare_strings = _c_function("PyUnicode_Compare", "int", "address", "address")
 _is_subtype = _c_function("PyType_IsSubtype", "int", "address", "address")
 _utf8 = _c_function("PyUnicode_AsUTF8AndSize", "address", "address", "address")
 _float_as_double = _c_function("PyFloat_AsDouble", "double", "address")
@@ -176,6 +184,23 @@ def utf8_of(string: int, size_address: int) -> int:
 def is_none(value: int) -> bool:
     """`value is None`."""
     return bool(value == _none())
+
+
+@inline
+def is_plain(value: int) -> bool:
+    """Whether an object is just a str, an int, a float or None."""
+    kind = type_of(value)
+    return kind == str_type() or kind == int_type() or kind == float_type() or is_none(value)
+
+
+@inline
+def are_same(first: int, second: int) -> bool:
+    """`first is second or first == second`, for objects that are plain."""
+    if first == second:
+        return True
+    if type_of(first) == str_type() and type_of(second) == str_type():
+        return bool(_compare_strings(first, second) == 0)
+    return bool(_compare(first, second, _EQUAL) == 1)
 
 
 @inline
