@@ -9,7 +9,9 @@ The sums are kernels and not BLAS, whose threads would go on spinning on the cor
 D. G. Anderson, "Iterative procedures for nonlinear integral equations", Journal of the ACM 12(4), 1965, 547-560.
 """
 
+import math
 from collections.abc import Callable
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -39,7 +41,7 @@ class AndersonMixer:
         self._n_mixed = 0
 
         n_tasks = self._size // _ENTRIES_PER_TASK + 1
-        self._row_spans = list(pairwise(np.linspace(0, n_rows, n_tasks + 1).astype(int).tolist()))
+        self._row_spans = list(pairwise(n_rows * task // n_tasks for task in range(n_tasks + 1)))
 
         self.point = self._x.reshape(-1)[: self._size]  # a view, which `mix` changes in place
         self.point[:] = start
@@ -58,7 +60,8 @@ class AndersonMixer:
         self._n_mixed += 1
         n_held = min(self._n_mixed, _MEMORY)
         residual_size = self._record_residual(image_sum, newest, n_held)
-        weights = _least_residual_weights(self._residual_products[:n_held, :n_held])
+        weights = np.empty(n_held)
+        _least_residual_weights(self._residual_products, np.empty((n_held, n_held + 1)), weights)
 
         def move(rows: tuple[int, int]) -> float:
             _combine(self._images, weights, self._x, rows)
@@ -74,23 +77,44 @@ class AndersonMixer:
             _store_residual(self._images[newest], 1 / image_sum, self._x, self._residuals[:n_held], newest, rows, sums)
             return sums
 
-        totals = np.sum(parallel_map(record, self._row_spans), axis=0)
+        totals = reduce(np.add, parallel_map(record, self._row_spans))
         self._residual_products[:n_held, newest] = totals[:-1]
         self._residual_products[newest, :n_held] = totals[:-1]
         residual_size: float = totals[-1]
         return residual_size
 
 
-def _least_residual_weights(products: Floats) -> Floats:
+@kernel
+def _least_residual_weights(products: Floats, system: Floats, weights: Floats) -> None:
     """The w that sums to 1 and makes w' A w least, for A the residuals' inner products: A^-1 1, normalised.
 
-    The residuals shrink by orders of magnitude, so the system is solved for residuals of length 1.
+    A is positive definite, so Gauss-Jordan elimination needs no pivoting. The residuals shrink by orders of magnitude,
+    so it solves for residuals of length 1. `system` is scratch space.
     """
-    norms = np.sqrt(np.diagonal(products)) + _LEAST_NORM
-    cosines = products / norms / norms[:, None] + _RIDGE * np.eye(len(norms))
-    scales = norms.min() / norms
-    weights = np.linalg.solve(cosines, scales) * scales
-    return np.asarray(weights / weights.sum())
+    size = len(weights)
+    for i in range(size):
+        weights[i] = 1 / (math.sqrt(products[i, i]) + _LEAST_NORM)
+    greatest = 0.0
+    for i in range(size):
+        greatest = max(greatest, weights[i])
+    for i in range(size):
+        for j in range(size):
+            system[i, j] = products[i, j] * weights[i] * weights[j]
+        system[i, i] += _RIDGE
+        system[i, size] = weights[i] / greatest
+
+    for k in range(size):
+        for i in range(size):
+            if i != k:
+                multiplier = system[i, k] / system[k, k]
+                for j in range(size + 1):
+                    system[i, j] -= multiplier * system[k, j]
+    total = 0.0
+    for i in range(size):
+        weights[i] *= system[i, size] / system[i, i] / greatest
+        total += weights[i]
+    for i in range(size):
+        weights[i] /= total
 
 
 @kernel

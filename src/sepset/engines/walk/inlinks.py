@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints, offsets_of
-from sepset.core.jit import kernel
+from sepset.core.arrays import Array, Floats, Ints
+from sepset.core.jit import inline, kernel
 from sepset.core.jit.interpreting import interpretable
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_HIGHEST_SORTED_DEGREE = 30_000  # So degrees fit 16 bits, which NumPy sorts in linear time.
+_HIGHEST_SORTED_DEGREE = 30_000  # so that the sort's table of degrees stays small
 
 
 class Inlinks(NamedTuple):
@@ -48,62 +48,79 @@ class Inlinks(NamedTuple):
 def build(sources: Ints, targets: Ints, weights: Floats, size: int) -> Inlinks:
     """The layout of an edge list over nodes 0 .. size - 1.
 
-    It is a counting sort by source and then by target. Cost: three passes over the links.
+    It is a counting sort of the nodes, and then of the links by source and by target. Cost: O(nodes + links).
     """
-    in_degrees = np.zeros(size, np.int64)
-    out_degrees = np.zeros(size, np.int64)
-    loop_weights = np.zeros(size)
-    out_weights = np.zeros(size)
-    _count_links(sources, targets, weights, in_degrees, out_degrees, loop_weights, out_weights)
-
-    nodes = np.argsort(-np.minimum(in_degrees, _HIGHEST_SORTED_DEGREE).astype(np.int16), kind="stable")
-    new_numbers = np.empty(size, np.uint32)
-    new_numbers[nodes] = np.arange(size)
-    in_starts = offsets_of(in_degrees[nodes])
-    out_starts = offsets_of(out_degrees[nodes])
-    n_links = in_starts[-1]
-    n_weights = n_links if len(weights) else 0
-
-    grouped_targets = np.empty(n_links, np.uint32)
-    grouped_weights = np.empty(n_weights)
-    _group_by_source(sources, targets, weights, new_numbers, out_starts[new_numbers], grouped_targets, grouped_weights)
-
     links = Inlinks(
-        nodes=nodes,
-        starts=in_starts,
-        sources=np.empty(n_links, np.uint32),
-        weights=np.empty(n_weights),
-        loop_weights=loop_weights[nodes],
-        out_weights=out_weights[nodes],
+        nodes=np.empty(size, np.int64),
+        starts=np.empty(size + 1, np.int64),
+        sources=np.empty(len(sources), np.uint32),
+        weights=np.empty(len(weights)),
+        loop_weights=np.zeros(size),
+        out_weights=np.zeros(size),
     )
-    _group_by_target(out_starts, grouped_targets, grouped_weights, in_starts.copy(), links)
-    return links
+    by_node = np.zeros((3, max(size, min(len(sources), _HIGHEST_SORTED_DEGREE) + 1)), np.int64)
+    by_source = (np.empty(len(sources), np.uint32), np.empty(len(weights)))
+    n_links = _lay_out(sources, targets, weights, by_node, np.empty(size, np.uint32), *by_source, links)
+    if n_links == len(sources):
+        return links
+    return Inlinks(links.nodes, links.starts, links.sources[:n_links], links.weights[:n_links], *links[-2:])
 
 
-@interpretable(steps=lambda sources, *_: 3 * len(sources))
+@interpretable(steps=lambda sources, targets, weights, by_node, *_: 9 * len(sources) + 2 * by_node.size)
 @kernel
-def _count_links(
+def _lay_out(
     sources: Ints,
     targets: Ints,
     weights: Floats,
-    in_degrees: Ints,
-    out_degrees: Ints,
-    loop_weights: Floats,
-    out_weights: Floats,
-) -> None:
-    """Add each link to the last four arrays. The degrees leave out self-loops."""
+    by_node: Ints,
+    new_numbers: Array,
+    grouped_targets: Array,
+    grouped_weights: Floats,
+    links: Inlinks,
+) -> int:
+    """Fill in `links`, and return how many are not self-loops. The four arrays before it are scratch space."""
+    size = len(new_numbers)
+    in_degrees = by_node[0]
+    out_degrees = by_node[1]
+    next_slots = by_node[2]
     for link in range(len(sources)):
-        weight = weights[link] if len(weights) else 1.0
-        out_weights[sources[link]] += weight
-        if sources[link] == targets[link]:
-            loop_weights[sources[link]] += weight
-        else:
+        if sources[link] != targets[link]:
             in_degrees[targets[link]] += 1
             out_degrees[sources[link]] += 1
+    _number_by_degree(in_degrees, next_slots, new_numbers, links.nodes)
+
+    n_links = 0
+    for node in range(size):
+        next_slots[node] = n_links
+        n_links += out_degrees[links.nodes[node]]
+    _group_by_source(sources, targets, weights, new_numbers, next_slots, grouped_targets, grouped_weights, links)
+
+    links.starts[0] = 0
+    for node in range(size):
+        next_slots[node] = links.starts[node]
+        links.starts[node + 1] = links.starts[node] + in_degrees[links.nodes[node]]
+    _group_by_target(out_degrees, grouped_targets, grouped_weights, next_slots, links)
+    return n_links
 
 
-@interpretable(steps=lambda sources, *_: 3 * len(sources))
-@kernel
+@inline
+def _number_by_degree(degrees: Ints, next_numbers: Ints, new_numbers: Array, nodes: Ints) -> None:
+    """Sort the nodes by falling degree, with ties in their order. `next_numbers` comes in as zeros."""
+    for node in range(len(nodes)):
+        next_numbers[min(degrees[node], _HIGHEST_SORTED_DEGREE)] += 1
+    n_higher = 0
+    for degree in range(len(next_numbers) - 1, -1, -1):
+        count = next_numbers[degree]
+        next_numbers[degree] = n_higher
+        n_higher += count
+    for node in range(len(nodes)):
+        degree = min(degrees[node], _HIGHEST_SORTED_DEGREE)
+        new_numbers[node] = next_numbers[degree]
+        nodes[next_numbers[degree]] = node
+        next_numbers[degree] += 1
+
+
+@inline
 def _group_by_source(
     sources: Ints,
     targets: Ints,
@@ -112,25 +129,31 @@ def _group_by_source(
     next_slots: Ints,
     grouped_targets: Array,
     grouped_weights: Floats,
+    links: Inlinks,
 ) -> None:
-    """Put the new number of each link's target in the next free slot of its source. Self-loops are left out."""
+    """Add up the weights out of each node, and put each link but a self-loop in the next free slot of its source."""
     for link in range(len(sources)):
-        source = sources[link]
-        target = targets[link]
-        if source != target:
-            slot = next_slots[source]
-            next_slots[source] = slot + 1
-            grouped_targets[slot] = new_numbers[target]
-            if len(weights):
-                grouped_weights[slot] = weights[link]
+        source = new_numbers[sources[link]]
+        weight = weights[link] if len(weights) else 1.0
+        links.out_weights[source] += weight
+        if sources[link] == targets[link]:
+            links.loop_weights[source] += weight
+            continue
+        slot = next_slots[source]
+        next_slots[source] = slot + 1
+        grouped_targets[slot] = new_numbers[targets[link]]
+        if len(weights):
+            grouped_weights[slot] = weight
 
 
-@interpretable(steps=lambda starts, targets, *_: 3 * len(targets))
-@kernel
-def _group_by_target(starts: Ints, targets: Array, weights: Floats, next_slots: Ints, links: Inlinks) -> None:
+@inline
+def _group_by_target(out_degrees: Ints, targets: Array, weights: Floats, next_slots: Ints, links: Inlinks) -> None:
     """From each node's links out to each node's links in, which so come in the order of their sources."""
-    for source in range(len(starts) - 1):
-        for link in range(starts[source], starts[source + 1]):
+    stop = 0
+    for source in range(len(links.nodes)):
+        start = stop
+        stop = start + out_degrees[links.nodes[source]]
+        for link in range(start, stop):
             target = targets[link]
             slot = next_slots[target]
             next_slots[target] = slot + 1

@@ -47,6 +47,7 @@ _STEPS_PER_LINK = 300  # that plain Python takes over all the sweeps
 _ROWS_PER_NODE = 2  # With so many, the rows are mixtures of the ranks of single nodes,
 _MOST_MIXED = 100  # unless they weigh more nodes than this.
 _WORK_PER_TASK = 50_000  # links and nodes, over the blocks that a thread takes at a time
+_LEAST_ALIGNED_NODES = 32  # With fewer, aligning the vectors costs more than it saves.
 _SHARE_OF_A_SWING = 0.6  # by which the jump follows what leaves, when the two swing against each other
 
 
@@ -105,16 +106,27 @@ def _rank_each(layout: Downstream, damping: float, tol: float, rows: Floats) -> 
     count, size = rows.shape
     accuracy = np.empty((4, count))
 
-    def rank(first: int, stop: int) -> None:
-        vectors = aligned((2 * size + 2) * LANES).reshape(-1, LANES)
-        _rank_blocks(layout, damping, tol, rows, first, stop, vectors, np.empty((size, 3)), accuracy)
-
     if count <= LANES:
-        rank(0, count)
-    else:
-        per_task = LANES * (1 + _WORK_PER_TASK // (size + len(layout.sources)))
-        parallel_map(lambda first: rank(first, min(first + per_task, count)), range(0, count, per_task))
+        _rank_span(layout, damping, tol, rows, 0, count, accuracy)
+        return accuracy
+    per_task = LANES * (1 + _WORK_PER_TASK // (size + len(layout.sources)))
+
+    def rank(first: int) -> None:
+        _rank_span(layout, damping, tol, rows, first, min(first + per_task, count), accuracy)
+
+    parallel_map(rank, range(0, count, per_task))
     return accuracy
+
+
+def _rank_span(
+    layout: Downstream, damping: float, tol: float, rows: Floats, first: int, stop: int, accuracy: Floats
+) -> None:
+    size = rows.shape[1]
+    if size < _LEAST_ALIGNED_NODES:
+        vectors = np.empty((2 * size + 2, LANES))
+    else:
+        vectors = aligned((2 * size + 2) * LANES).reshape(-1, LANES)
+    _rank_blocks(layout, damping, tol, rows, first, stop, vectors, np.empty((size, 3)), accuracy)
 
 
 @interpretable(steps=lambda layout, damping, tol, rows, *_: _STEPS_PER_LINK * (4 * rows.size + len(layout.sources)))

@@ -106,7 +106,9 @@ class LinkGraph(Immutable):
         boolean for each node.
         """
         if personalization is None:
-            return np.full(len(self.nodes), 1 / len(self.nodes))
+            uniform = np.empty(len(self.nodes))
+            uniform.fill(1 / len(uniform))
+            return uniform
         return jump_distribution(personalization, self.nodes, self.index)
 
     def link_matrix(self) -> "csr_array":
@@ -170,13 +172,19 @@ def _laid_out(edges: EdgeList, undirected: bool | ArrayLike) -> inlinks.Inlinks:
     sources: Ints = edges.sources
     targets: Ints = edges.targets
     weights = edges.checked_weights()
+    if undirected is not False:
+        sources, targets, weights = _with_reverses(sources, targets, weights, undirected)
+    return inlinks.build(np.ascontiguousarray(sources), np.ascontiguousarray(targets), weights, len(edges.nodes))
+
+
+def _with_reverses(
+    sources: Ints, targets: Ints, weights: Floats, undirected: bool | ArrayLike
+) -> tuple[Ints, Ints, Floats]:
+    """The links, and after them the reverse of each that is undirected."""
     both_ways = as_vector(undirected) if np.ndim(undirected) else np.array(bool(undirected))
     if both_ways.dtype != bool or both_ways.shape not in ((), sources.shape):
         raise InputError(f"undirected must be True, False, or a boolean for each of {counted(len(sources), 'link')}")
-    if both_ways.any():
-        reversible = both_ways & (sources != targets)  # A self-loop counts once.
-        sources = np.append(edges.sources, edges.targets[reversible])
-        targets = np.append(edges.targets, edges.sources[reversible])
-        if len(weights):
-            weights = np.append(weights, weights[reversible])
-    return inlinks.build(np.ascontiguousarray(sources), np.ascontiguousarray(targets), weights, len(edges.nodes))
+    reversible = both_ways & (sources != targets)  # A self-loop counts once.
+    if len(weights):
+        weights = np.append(weights, weights[reversible])
+    return np.append(sources, targets[reversible]), np.append(targets, sources[reversible]), weights

@@ -13,6 +13,7 @@ from sepset.core.arrays import Array, Ints
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import as_vector
 from sepset.core.names import Name
+from sepset.engines.walk import counting
 
 Node: TypeAlias = Hashable
 
@@ -58,6 +59,8 @@ def are_names(nodes: Iterable[object]) -> bool:
 
 def as_ends(values: object) -> Array:
     """One end of each link, as a vector. A tuple among them is one node, and not a row."""
+    if type(values) is np.ndarray and values.dtype.kind in "iu":
+        return values
     is_plain_list = not isinstance(values, str | range | set | dict) and not hasattr(values, "__array__")
     if (is_plain_list or _has_time_zone(values)) and isinstance(values, Iterable):
         items = list(values)
@@ -93,6 +96,14 @@ def _times_as_objects(times: Array) -> Array:
 
 def numbered(ends: Array) -> tuple[tuple[Node, ...], Ints]:
     """The distinct nodes, and the place among them of each end. They are sorted, if they can be."""
+    if ends.dtype == np.int64 and len(ends):
+        least, greatest = counting.extremes(ends)
+        if (
+            least == 0
+            and greatest < len(ends)
+            and np.count_nonzero(counting.presence(ends, 0, greatest + 1)) > greatest
+        ):
+            return tuple(range(greatest + 1)), ends  # They are numbered already.
     nodes: Sequence[Node]
     if ends.dtype.kind in "iubU":
         nodes, codes = names.factorize(ends, "node")
