@@ -64,6 +64,9 @@ FORMS = {
     "words": lambda codes: np.char.add("w", codes.astype(str)),
     "objects": lambda codes: np.char.add("w", codes.astype(str)).astype(object),
     "list": lambda codes: [f"w{code}{t % 9}" for t, code in enumerate(codes)],
+    "integers": lambda codes: (codes * 10**12 + 300).tolist(),
+    "equal hashes": lambda codes: (codes - 5).tolist(),  # -1 and -2 have one hash.
+    "NumPy's integers": lambda codes: [0, *codes],
     "mixed list": lambda codes: ["a", *codes.tolist(), "a"],
     "ascii": lambda codes: "".join(map(chr, codes + 40)),
     "han": lambda codes: "".join(map(chr, codes * 500 + 0x4E00)),
@@ -119,6 +122,24 @@ def test_shortcuts_in_counting_change_nothing(seed, order, monkeypatch):
     for field in ("initial", "log_likelihood"):
         assert_allclose(getattr(found, field), getattr(expected, field), rtol=1e-13)
     assert test == ss.MarkovChain.test_order(ss.Sequences(paths), order)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_many_paths_are_counted_across_tasks_and_empty_paths(seed, monkeypatch):
+    monkeypatch.setattr(counting, "_STEPS_PER_TASK", 7)
+    monkeypatch.setattr(learning, "DENSE_STATES", [2, 1000][seed % 2])
+    rng = np.random.default_rng(seed)
+    size = [4, 90][seed % 3 == 0]
+    paths = [rng.integers(size, size=length) for length in rng.choice([0, 1, 7, 14, 50], 60)]
+    chain = ss.MarkovChain.fit(ss.Sequences(paths))
+    expected = np.zeros((size, size), int)
+    for path in paths:
+        np.add.at(expected, (path[:-1], path[1:]), 1)
+    assert_array_equal(as_dense(chain.counts), expected)
+    assert chain.counts.dtype == np.int64
+    openings = np.bincount([path[0] for path in paths if len(path)], minlength=size)
+    assert_allclose(chain.initial, openings / openings.sum())
+    assert chain.report.log_likelihood == pytest.approx(chain.log_likelihood(ss.Sequences(paths)))
 
 
 def test_a_small_chain_needs_no_scipy():

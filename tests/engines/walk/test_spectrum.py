@@ -8,6 +8,7 @@ from scipy import sparse
 
 import sepset as ss
 from sepset.engines.walk import spectrum
+from sepset.engines.walk.conditioning import condition_bound
 
 
 def queue(top, up, leap=0.0):
@@ -92,3 +93,21 @@ def test_iteration_finds_every_copy_of_a_repeated_eigenvalue(leap, monkeypatch):
     second = np.sort(np.linalg.eigvals(one.toarray()).real)[-2]
     three = sparse.kronsum(sparse.kronsum(one, one), one) / 3
     assert_allclose(ss.MarkovChain(three).eigenvalues(4), [1, *[(2 + second) / 3] * 3], atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_bound_is_over_every_condition_number(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.integers(2, 9)
+    matrix = np.triu(rng.random((size, size)) ** rng.choice([1, 8]), -rng.integers(1, size))
+    values, right = np.linalg.eig(matrix)
+    greatest = np.linalg.norm(np.linalg.inv(right), axis=1).max()
+    assert condition_bound(matrix, values) >= greatest * (1 - 1e-9)
+    if size == 2:
+        assert condition_bound(matrix, values) == approx(greatest)
+
+
+def test_a_well_conditioned_chain_is_solved_once(monkeypatch):
+    monkeypatch.delattr(spectrum, "_by_disturbance")
+    ring = ss.MarkovChain((np.eye(5) + np.roll(np.eye(5), 1, axis=1)) / 2)
+    assert_allclose(ring.eigenvalues(3), (1 + np.exp(2j * np.pi * np.array([0, 1, -1]) / 5)) / 2)

@@ -94,3 +94,38 @@ def test_nothing_follows_an_impossible_path():
 def test_refusals(call, message):
     with pytest.raises(ss.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("size", [3, 16, 37])
+@pytest.mark.parametrize(
+    ("wrong", "message"), [(np.nan, "finite"), (np.inf, "finite"), (-0.5, "negative"), (2, "sums")]
+)
+def test_a_wrong_entry_is_found_in_any_column(form, size, wrong, message):
+    for column in range(size):
+        matrix = np.full((size, size), 1 / size)
+        matrix[-1, column] = wrong
+        if wrong < 0:
+            matrix[-1, column - 1] += 1 / size - wrong
+        with pytest.raises(ss.InputError, match=message):
+            ss.MarkovChain(form(matrix))
+
+
+def test_a_zero_is_no_transition_wherever_it_stands():
+    for column in range(37):
+        matrix = np.full((37, 37), 1 / 36)
+        matrix[:, column] = 0
+        assert not ss.MarkovChain(matrix).is_irreducible
+    stored = sparse.csr_array(([1.0, 0.0, 0.5, 0.5], [0, 1, 0, 1], [0, 2, 4]))
+    assert not ss.MarkovChain(stored).is_irreducible
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_fitted_chain_cannot_be_changed(order):
+    chain = ss.MarkovChain.fit("abaabbab", order=order)
+    assert not any(array.flags.writeable for array in (chain.transitions, chain.counts, chain.initial))
+    for name in ("states", "symbols", "transitions", "initial", "report"):
+        with pytest.raises(AttributeError):
+            setattr(chain, name, None)
+    with pytest.raises(ss.InputError, match="smoothing is 1e\\+308"):
+        ss.MarkovChain.fit("abaabbab", order=order, smoothing=1e308)

@@ -58,6 +58,7 @@ def _describe(graph: CompressedRows, component_of: Ints, queue: Ints, classes: C
     for root in range(len(depths)):
         if depths[root] >= 0:
             continue
+        component = component_of[root]
         is_closed = True
         period = 0
         depths[root] = 0
@@ -68,9 +69,9 @@ def _describe(graph: CompressedRows, component_of: Ints, queue: Ints, classes: C
             node = queue[n_visited]
             n_visited += 1
             classes.of[node] = number
-            for edge in range(graph.starts[node], graph.starts[node + 1]):
-                target = graph.targets[edge]
-                if component_of[target] != component_of[root]:
+            for edge in range(np.uint64(graph.starts[node]), np.uint64(graph.starts[node + 1])):
+                target = np.uint64(graph.targets[edge])  # Unsigned, it needs no test for a negative index.
+                if component_of[target] != component:
                     is_closed = False
                 elif depths[target] < 0:
                     depths[target] = depths[node] + 1

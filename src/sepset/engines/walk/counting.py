@@ -1,18 +1,16 @@
 """The passes over a long sequence of symbols that number them and count them. Each reads integers of any width."""
 
-import math
-
 import numpy as np
 
-from sepset.core.arrays import Array, Bools, Floats, Ints
-from sepset.core.jit import inline, kernel
+from sepset.core.arrays import Array, Bools, Ints
+from sepset.core.jit import inline, kernel, kernel_on_objects
 from sepset.core.jit.interpreting import interpretable
+from sepset.core.jit.python_objects import are_same, hash_of, is_plain, list_item, size_of
 from sepset.core.threads import parallel_map
 
 _STEPS_PER_TASK = 1 << 20  # that a thread takes at a time
 _MOST_CELLS_PER_TASK = 1 << 17  # of a table that each task has a copy of
 _MOST_COPIED_CELLS = 1024  # A table this small is kept four times, so that a count need not wait for the one before.
-_KEPT_LOGARITHMS = 64  # of the least counts, which are most of those in a large table
 _FIRST_SLOTS = 1 << 10
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # times 2^64, a multiplier that mixes bits well
 
@@ -23,6 +21,9 @@ def _tasks(values: Array) -> list[slice]:
 
 def extremes(values: Array) -> tuple[int, int]:
     """The least and the greatest of some integers."""
+    if len(values) <= _STEPS_PER_TASK:
+        least, greatest = _extremes(values)
+        return int(least), int(greatest)
     found = parallel_map(lambda part: _extremes(values[part]), _tasks(values))
     return int(min(least for least, _ in found)), int(max(greatest for _, greatest in found))
 
@@ -37,29 +38,36 @@ def presence(values: Array, least: int, span: int) -> Bools:
 def recoded(values: Array, least: int, codes: Array) -> Array:
     """codes[values - least]."""
     result = np.empty(len(values), codes.dtype)
-    parallel_map(lambda part: _look_up(values[part], least, codes, result[part]), _tasks(values))
+    if len(values) <= _STEPS_PER_TASK:
+        _look_up(values, least, codes, result)
+    else:
+        parallel_map(lambda part: _look_up(values[part], least, codes, result[part]), _tasks(values))
     return result
 
 
-def count_pairs(codes: Array, base: int) -> Array:
-    """(base^2,): how often each code from -1 up is followed by each, at (first + 1) base + (second + 1)."""
-    cells = base * base
+def count_pairs(codes: Array, offsets: Ints, least: int, span: int) -> Ints:
+    """(span^2,): how often each code from `least` up is followed by each within a sequence, row after row."""
+    if len(codes) <= _STEPS_PER_TASK or span**2 > _MOST_CELLS_PER_TASK:
+        return _pairs_after(0, len(codes), codes, offsets, least, span)
+    tables = parallel_map(lambda part: _pairs_after(part.start, part.stop, codes, offsets, least, span), _tasks(codes))
+    return np.asarray(np.sum(tables, axis=0))
+
+
+def _pairs_after(start: int, stop: int, codes: Array, offsets: Ints, least: int, span: int) -> Ints:
+    """`count_pairs`, for the pairs whose first step is from `start` up to `stop`."""
+    cells = span * span
     copies = 4 if cells <= _MOST_COPIED_CELLS < len(codes) else 1
-
-    def count(part: slice) -> Array:
-        tables = np.zeros((copies, cells), np.int32 if len(codes) < 2**31 else np.int64)
-        _count_pairs(codes[part.start : part.stop + 1], base, tables)
-        return np.asarray(tables.sum(axis=0) if copies > 1 else tables[0])
-
-    if len(codes) <= _STEPS_PER_TASK or cells > _MOST_CELLS_PER_TASK:
-        return count(slice(0, len(codes)))
-    return np.asarray(np.sum(parallel_map(count, _tasks(codes)), axis=0))
+    tables = np.zeros((copies, cells), np.int64)
+    _count_pairs(codes, offsets, start, min(stop, len(codes) - 1), least, span, tables)
+    return np.asarray(tables.sum(axis=0) if copies > 1 else tables[0])
 
 
-def shares_of_rows(counts: Ints, smoothing: float) -> tuple[Floats, float]:
-    """Each count plus the smoothing as a share of its row's total, and the sum of count x log share."""
-    shares = np.empty(counts.shape)
-    return shares, _shares_of_rows(counts, smoothing, np.empty(min(counts.size, _KEPT_LOGARITHMS)), shares)
+def count_ends(codes: Array, offsets: Ints, bins: int) -> tuple[Ints, Ints]:
+    """How many sequences open with each code, and how many close with each. The code -1 has the last of the bins."""
+    openings = np.zeros(bins, np.int64)
+    closings = np.zeros(bins, np.int64)
+    _count_ends(codes, offsets, openings, closings)
+    return openings, closings
 
 
 def window_keys(codes: Array, offsets: Ints, base: int, length: int) -> Ints:
@@ -85,6 +93,20 @@ def group_rows(words: Array) -> tuple[Ints, Array]:
         firsts = firsts[:n_kinds]
         n_slots *= 4
     return firsts, kinds
+
+
+def group_objects(steps: list[object]) -> tuple[list[object], Array] | None:
+    """The distinct steps of a list, and the place of each step among them.
+
+    None unless the steps are plain, and only those that are equal share a hash. A dict takes longer, as it is kept so
+    full that the processor cannot guess where a search ends.
+    """
+    hashes = np.empty(len(steps), np.int64)
+    if not _hash_all(id(steps), hashes):
+        return None
+    firsts, kinds = group_rows(hashes.view(np.uint64)[:, None])
+    examples = [steps[first] for first in firsts.tolist()]
+    return (examples, kinds) if _match_examples(id(steps), id(examples), kinds) else None
 
 
 # The kernels index with unsigned integers, for which Numba leaves out its test for a negative index.
@@ -124,13 +146,30 @@ def _look_up(values: Array, least: int, codes: Array, result: Array) -> None:
 
 @interpretable(steps=lambda codes, *_: 2 * len(codes))
 @kernel
-def _count_pairs(codes: Array, base: int, tables: Array) -> None:
+def _count_pairs(codes: Array, offsets: Ints, start: int, stop: int, least: int, span: int, tables: Ints) -> None:
     """The steps take turns among the tables, whose number is a power of 2."""
     last_table = len(tables) - 1
-    seconds = codes[1:]
+    first_cell = least * span + least
+    firsts = codes[start:stop]
+    seconds = codes[start + 1 : stop + 1]
     for t in range(len(seconds)):
-        cell = (np.int64(codes[t]) + 1) * base + np.int64(seconds[t]) + 1
+        cell = np.int64(firsts[t]) * span + np.int64(seconds[t]) - first_cell
         tables[np.uint64(t & last_table), np.uint64(cell)] += 1
+
+    # The last step of a sequence is not followed by the first of the next.
+    for sequence in range(len(offsets) - 1):
+        last = offsets[sequence + 1] - 1
+        if offsets[sequence] <= last and start <= last < stop:
+            tables[0, np.int64(codes[last]) * span + np.int64(codes[last + 1]) - first_cell] -= 1
+
+
+@interpretable(steps=lambda codes, offsets, *_: 3 * len(offsets))
+@kernel
+def _count_ends(codes: Array, offsets: Ints, openings: Ints, closings: Ints) -> None:
+    for sequence in range(len(offsets) - 1):
+        if offsets[sequence] < offsets[sequence + 1]:
+            openings[codes[offsets[sequence]]] += 1
+            closings[codes[offsets[sequence + 1] - 1]] += 1
 
 
 @interpretable(steps=lambda codes, *_: 2 * len(codes))
@@ -145,32 +184,29 @@ def _window_keys(codes: Array, offsets: Ints, base: int, length: int, oldest_uni
             keys[np.uint64(t)] = key
 
 
-@interpretable(steps=lambda counts, *_: 3 * counts.size)
-@kernel
-def _shares_of_rows(counts: Ints, smoothing: float, logarithms: Floats, shares: Floats) -> float:
-    """`logarithms` is scratch space."""
-    logarithms[0] = 0.0  # It is multiplied by its count.
-    for count in range(1, len(logarithms)):
-        logarithms[count] = math.log(count + smoothing)
-    size = len(counts)
-    log_likelihood = 0.0
-    for i in range(size):
-        departures = 0
-        for j in range(size):
-            departures += counts[i, j]
-        total = departures + size * smoothing
-        for j in range(size):
-            shares[i, j] = (counts[i, j] + smoothing) / total
-        log_total = math.log(total)
-        of_row = 0.0
-        for j in range(size):
-            count = counts[i, j]
-            if count < len(logarithms):
-                of_row += count * (logarithms[np.uint64(count)] - log_total)
-            else:
-                of_row += count * math.log(shares[i, j])
-        log_likelihood += of_row
-    return log_likelihood
+@kernel_on_objects
+def _hash_all(steps: int, hashes: Ints) -> bool:
+    """Fill in the hash of each of a list's steps. False if one is not plain."""
+    if size_of(steps) != len(hashes):
+        return False
+    for t in range(len(hashes)):
+        step = list_item(steps, t)
+        if not is_plain(step):
+            return False
+        hashes[t] = hash_of(step)
+    return True
+
+
+@kernel_on_objects
+def _match_examples(steps: int, examples: int, kinds: Array) -> bool:
+    """Whether each step equals the example of its kind. Another thread may have changed the list meanwhile."""
+    if size_of(steps) != len(kinds):
+        return False
+    for t in range(len(kinds)):
+        step = list_item(steps, t)
+        if not is_plain(step) or not are_same(step, list_item(examples, kinds[t])):
+            return False
+    return True
 
 
 @kernel

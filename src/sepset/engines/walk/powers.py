@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sepset.core.arrays import Floats, offsets_of
+from sepset.core.arrays import Array, Floats, offsets_of
 from sepset.core.checks import MAX_MEMORY, check_memory
 from sepset.core.errors import TooLarge
+from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.walk.matrices import Matrix, as_dense
 from sepset.engines.walk.stepping import stepped
 
@@ -26,6 +28,10 @@ _SQUARINGS_PER_RESCALING = 4  # The rows' drift from a sum of 1 doubles with eac
 _MOST_UNSHARED_WORK = 2**18  # OpenBLAS keeps a product of up to so many multiply-adds on the calling thread.
 _MOST_UNSHARED_STATES = 160  # Past that, its threads are worth waking.
 _BYTES_PER_ENTRY = 24  # of a sparse product, while it is made
+_SAME_ROWS = 2e-14  # the relative difference between two rows of a power that is only rounding
+_LEAST_SETTLED_BIT = 3  # Few chains forget their start in under 2^3 steps.
+_MOST_CELLS_IN_TURN = 2000  # Past that, NumPy's sums on vectors make up for the cost of calling it.
+_MOST_COMPILED_STATES = 12  # Up to here, a product takes less time than a call of BLAS.
 _MOST_DOUBLINGS = 200  # 2^200 is about 1e60
 
 
@@ -33,6 +39,10 @@ def power(matrix: Matrix, steps: int) -> Matrix:
     """P^steps, dense or sparse as P is, by O(log steps) products."""
     size = matrix.shape[0]
     if isinstance(matrix, np.ndarray):
+        if size <= _MOST_COMPILED_STATES and steps < 2**63:
+            result = np.empty((size, size))
+            _small_power(matrix, steps, np.empty((2, size, size)), result)
+            return result
         return _times_power(None, matrix, steps) if steps else np.eye(size)
     from scipy import sparse
 
@@ -59,22 +69,28 @@ def advance(distribution: Floats, matrix: Matrix, steps: int) -> Floats:
 
 
 def _times_power(start: Floats | None, matrix: Matrix, steps: int) -> Matrix:
-    """start P^steps, with a factor P^(2^bit) for each bit that is set in `steps`. With no start, `steps` is not 0."""
+    """start P^steps, with a factor P^(2^bit) for each bit that is set in `steps`. `steps` is not 0.
+
+    The rows of a later power are mixtures of those of an earlier one. So once they are all the same, it stops.
+    """
     result = start
     square = matrix
     for bit in range(steps.bit_length()):
         if bit > 0:
             square = product(square, square)
             if bit % _SQUARINGS_PER_RESCALING == 0:
-                square = _rescaled(square)
+                _rescale(square)
+            if bit >= _LEAST_SETTLED_BIT and isinstance(square, np.ndarray) and _has_one_row(square):
+                result = square if start is None else square[0].copy()
+                break
         if steps >> bit & 1:
             result = square if result is None else product(result, square)
-    return _rescaled(result)
+    return _rescale(matrix.copy() if steps == 1 and start is None else result)
 
 
 def stochastic_product(first: Matrix, second: Matrix) -> Matrix:
     """The product, with its rows rescaled to sum to 1. Unchecked, their drift would double with each squaring."""
-    return _rescaled(product(first, second))
+    return _rescale(product(first, second))
 
 
 def product(first: Matrix, second: Matrix) -> Matrix:
@@ -104,13 +120,75 @@ def _sparse_product(first: "csr_array", second: "csr_array") -> "csr_array":
     return first @ second
 
 
-def _rescaled(matrix: Matrix) -> Matrix:
-    """A copy whose rows sum to 1."""
-    if isinstance(matrix, np.ndarray):
-        return matrix / np.add.reduce(matrix, axis=-1, keepdims=True)
-    totals = np.repeat(matrix @ np.ones(matrix.shape[1]), np.diff(matrix.indptr))
-    shares = np.divide(matrix.data, totals, out=totals)
-    return type(matrix)((shares, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+def _rescale(matrix: Matrix) -> Matrix:
+    """Make each row of a new matrix or vector sum to 1, in place, and return it."""
+    if not isinstance(matrix, np.ndarray):
+        _rescale_rows(matrix.indptr, matrix.data)
+    elif matrix.size <= _MOST_CELLS_IN_TURN:
+        _rescale_rows(np.arange(0, matrix.size + 1, matrix.shape[-1]), matrix.ravel())
+    else:
+        matrix /= matrix.sum(axis=-1, keepdims=True)
+    return matrix
+
+
+@interpretable(steps=lambda matrix, steps, *_: 2 * steps.bit_length() * len(matrix) ** 3)
+@kernel
+def _small_power(matrix: Floats, steps: int, scratch: Floats, result: Floats) -> None:
+    """Write P^steps into `result`, by the same squarings."""
+    square = scratch[0]
+    spare = scratch[1]
+    for i in range(len(matrix)):
+        for j in range(len(matrix)):
+            square[i, j] = matrix[i, j]
+            result[i, j] = 1.0 if i == j else 0.0
+    while steps:
+        if steps & 1:
+            _multiply_by(result, square, spare)
+        steps >>= 1
+        if steps:
+            _multiply_by(square, square, spare)
+
+
+@inline
+def _multiply_by(first: Floats, second: Floats, spare: Floats) -> None:
+    """Replace `first` by its `stochastic_product` with `second`."""
+    size = len(first)
+    for i in range(size):
+        for j in range(size):
+            entry = 0.0
+            for k in range(size):
+                entry += first[i, k] * second[k, j]
+            spare[i, j] = entry
+    for i in range(size):
+        total = 0.0
+        for j in range(size):
+            total += spare[i, j]
+        for j in range(size):
+            first[i, j] = spare[i, j] / total
+
+
+@interpretable(steps=lambda starts, weights: 2 * len(weights))
+@kernel
+def _rescale_rows(starts: Array, weights: Floats) -> None:
+    for row in range(len(starts) - 1):
+        total = 0.0
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            total += weights[entry]
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            weights[entry] /= total
+
+
+@interpretable(steps=lambda matrix: matrix.size)
+@kernel
+def _has_one_row(matrix: Floats) -> bool:
+    """Whether each row is the first again, in every entry however small."""
+    for i in range(1, len(matrix)):
+        differs = False
+        for j in range(matrix.shape[1]):
+            differs |= abs(matrix[i, j] - matrix[0, j]) > _SAME_ROWS * matrix[0, j]
+        if differs:
+            return False
+    return True
 
 
 def first_power_that(

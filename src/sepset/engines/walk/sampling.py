@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints, offsets_of
+from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.interpreting import interpretable
 from sepset.core.threads import parallel_map, thread_count
@@ -56,12 +56,9 @@ class PathSampler:
 
     def sample(self, initial: Floats, lengths: Ints, rng: np.random.Generator) -> Ints:
         """Paths of the given positive lengths, end to end, each of which starts from the distribution `initial`."""
-        cumulative_initial = initial.cumsum()
-        if cumulative_initial[-1] != 1:
-            cumulative_initial /= cumulative_initial[-1]
-        first_states = cumulative_initial.searchsorted(rng.random(len(lengths)), side="right")
-        offsets = offsets_of(lengths)
-        steps = int(offsets[-1])
+        first_states = np.empty(len(lengths), np.int64)
+        offsets = np.empty(len(lengths) + 1, np.int64)
+        steps = _open_paths(np.array(initial, np.float64), lengths, rng.random(len(lengths)), first_states, offsets)
 
         bits = self._guide_bits(steps)
         guide = np.empty((len(self._starts) - 1) << bits if bits else 0, np.int32)
@@ -126,6 +123,22 @@ def _draw_in_pieces(walk: _Walk, source: np.random.PCG64) -> None:
             has_met = paths[stop - 1] == guessed
             start = stop
     source.advance(len(paths))
+
+
+@interpretable(steps=lambda initial, lengths, *_: 2 * len(initial) + 10 * len(lengths))
+@kernel
+def _open_paths(initial: Floats, lengths: Ints, uniforms: Floats, first_states: Ints, offsets: Ints) -> int:
+    """Draw each path's first state and find where it starts, and return the steps in all. `initial` is overwritten."""
+    for state in range(1, len(initial)):
+        initial[state] += initial[state - 1]
+    total = initial[-1]
+    for state in range(len(initial)):
+        initial[state] /= total
+    offsets[0] = 0
+    for path in range(len(lengths)):
+        first_states[path] = _search(initial, 0, len(initial), uniforms[path], 0)
+        offsets[path + 1] = offsets[path] + lengths[path]
+    return int(offsets[-1])
 
 
 @interpretable(steps=lambda starts, weights: len(weights))

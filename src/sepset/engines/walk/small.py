@@ -22,14 +22,53 @@ def solve_block(matrix: Floats, states: Ints, leaks: Floats, b: Floats, *, left:
 
     W is the part of `matrix` among the `states`, which rise. Their transitions to the others add to their `leaks`.
     """
-    size = len(states)
-    width = (size // LANES + 1) * LANES
-    n_rows = size + _PANEL + 1
-    cells = aligned(n_rows * width) if size >= _LEAST_ALIGNED_STATES else np.empty(n_rows * width)
     x = np.array(b.T, np.float64, order="C", ndmin=2)
-    if not _solve(matrix, states, leaks, cells.reshape(n_rows, width), x, left):
+    if not _solve(matrix, states, leaks, _scratch_rows(len(states)), x, left):
         return None
     return x[0] if b.ndim == 1 else x.T
+
+
+def stationary_of_block(matrix: Floats, least: float) -> Floats | None:
+    """The stationary distribution of an irreducible matrix, from the visits between two visits to its last state.
+
+    None if the range of doubles does not suffice, or some entry is under `least`.
+    """
+    stationary = np.empty(len(matrix))
+    return stationary if _find_stationary(matrix, least, _scratch_rows(len(matrix) - 1), stationary) else None
+
+
+def _scratch_rows(size: int) -> Floats:
+    """Room for the factors of so many states, a panel, and a row to work in."""
+    shape = (size + _PANEL + 1, (size // LANES + 1) * LANES)
+    if size < _LEAST_ALIGNED_STATES:
+        return np.empty(shape)
+    return aligned(shape[0] * shape[1]).reshape(shape)
+
+
+@interpretable(steps=lambda matrix, least, rows, _: (48 + len(matrix)) * rows.size // 4)
+@kernel
+def _find_stationary(matrix: Floats, least: float, rows: Floats, stationary: Floats) -> bool:
+    """The last column holds the leaks of the other states, just where the elimination wants them."""
+    root = len(matrix) - 1
+    for i in range(len(rows)):
+        _clear(rows[i])
+    for i in range(root):
+        stationary[i] = matrix[root, i]
+        for j in range(len(matrix)):
+            rows[i, j] = matrix[i, j]
+    if not _factor(rows[:root], rows[root : root + _PANEL]):
+        return False
+    _substitute_transposed(rows[:root], rows[root + _PANEL], stationary)
+    stationary[root] = 1.0
+
+    total = 0.0
+    for i in range(len(stationary)):
+        total += stationary[i]
+    for i in range(len(stationary)):
+        stationary[i] /= total
+        if not stationary[i] >= least:
+            return False
+    return True
 
 
 @interpretable(steps=lambda matrix, states, leaks, rows, x, left: (40 + 8 * len(x) + len(states)) * rows.size // 4)

@@ -8,7 +8,8 @@ of 400 states, whose spectrum is real, gets a ring of complex values. So the wor
    eigenvalues rounding cannot hurt.
 3. Any other block is solved twice, the second time with a disturbance far larger than rounding. How far an eigenvalue
    shifts is its error. If that is too large, the block is simplified, scaled as near to normal as it can be
-   (`balancing.py`), and solved again.
+   (`balancing.py`), and solved again. A small block is spared the second solve if the first proves that its
+   eigenvalues are well conditioned (`conditioning.py`).
 
 A block that is too large to hold as a dense matrix goes to `krylov.py`.
 """
@@ -18,9 +19,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Array, Bools, Floats, offsets_of
-from sepset.core.checks import check_memory
+from sepset.core.checks import EXACT_SUM, check_memory
 from sepset.engines.graphs.classes import CommunicatingClasses
 from sepset.engines.walk.balancing import balanced, without_repeats
+from sepset.engines.walk.conditioning import condition_bound
 from sepset.engines.walk.matrices import Matrix, as_dense
 from sepset.engines.walk.powers import MOST_DENSE_STATES
 
@@ -33,7 +35,9 @@ _ROUNDING_ERROR = 1e-15
 _DISTURBANCE = 2e-14
 _KRYLOV_ERROR = 1e-12
 _NEGLIGIBLE_ERROR = 1e-10  # Under it, balancing is not worth its cost.
-_TIE_DECIMALS = 12  # Values that agree this far are sorted as equal.
+_TIES_PER_UNIT = 1e12  # Values that agree to twelve decimals are sorted as equal.
+_MOST_BOUNDED_STATES = 20  # With more, the bound on the condition numbers is too loose to be worth trying.
+_NEAR_CIRCLE = 1 - 1e-4  # A modulus from here up may give a gap whose digits need the error itself, and not a bound.
 _LEAST_STATES_PER_VALUE = 8  # With fewer states for each eigenvalue wanted, a Krylov method saves nothing.
 
 
@@ -45,13 +49,15 @@ class Spectrum(NamedTuple):
 
     def sorted(self) -> "Spectrum":
         """By falling modulus, then by falling real part, then by falling imaginary part."""
-        moduli = np.abs(self.values).round(_TIE_DECIMALS)
-        real_parts = self.values.real.round(_TIE_DECIMALS)
+        moduli = np.rint(np.abs(self.values) * _TIES_PER_UNIT)
+        real_parts = np.rint(self.values.real * _TIES_PER_UNIT)
         order = np.lexsort([-self.values.imag, -real_parts, -moduli])
         return Spectrum(self.values[order], self.errors[order])
 
     def trusted(self, most: int) -> int:
         """How many of the first `most` sorted values are accurate, and cannot be overtaken by a later one."""
+        if np.count_nonzero(self.errors <= ACCURACY) == len(self.errors):
+            return min(most, len(self.errors))
         moduli = np.abs(self.values)
         greatest_from_here = np.maximum.accumulate((moduli + self.errors)[::-1])[::-1]
         sure = (self.errors <= ACCURACY) & (greatest_from_here <= moduli + 2 * ACCURACY)
@@ -64,9 +70,9 @@ def leading_spectrum(matrix: Matrix, classes: CommunicatingClasses, in_balance: 
     `in_balance` says which classes have detailed balance among their own states. Cost: O(n^3) for a class of up to
     2,000 states, and some thousands of products with a larger one.
     """
-    closed_periods = classes.periods[classes.closed]
-    if closed_periods.sum() >= count:
-        return _roots_of_unity(closed_periods.tolist()).sorted()
+    closed_periods = classes.periods[classes.closed].tolist()
+    if sum(closed_periods) >= count:
+        return _roots_of_unity(closed_periods).sorted()
 
     if matrix.shape[0] <= MOST_DENSE_STATES:
         matrix = as_dense(matrix)
@@ -154,8 +160,14 @@ def _tridiagonal_extremes(block: "csr_array", count: int) -> Floats | None:
 
 def _general_spectrum(dense: Floats, count: int) -> Spectrum:
     """The spectrum of a block with no detailed balance."""
+    values = np.linalg.eigvals(dense)
+    if len(dense) <= _MOST_BOUNDED_STATES and not _has_small_gap(values):
+        error = _DISTURBANCE * condition_bound(dense, values)
+        if error < _NEGLIGIBLE_ERROR:
+            return Spectrum(values, np.zeros(len(values)) + error)
+
     wanted = min(count, len(dense))
-    plain = _spectrum_by_disturbance(dense).sorted()
+    plain = _by_disturbance(dense, values).sorted()
     if plain.errors[:wanted].max() < _NEGLIGIBLE_ERROR and plain.trusted(wanted) == wanted:
         return plain
     rescaled = _balanced_spectrum(dense)
@@ -164,18 +176,24 @@ def _general_spectrum(dense: Floats, count: int) -> Spectrum:
     return plain
 
 
+def _has_small_gap(values: Array) -> bool:
+    """Whether any value is near the unit circle, but for a closed class's own 1."""
+    return any(abs(value) > _NEAR_CIRCLE and abs(value - 1) > EXACT_SUM for value in values.tolist())
+
+
 def _balanced_spectrum(matrix: Floats) -> Spectrum:
     """The sorted spectrum, found after merging repeated states and balancing. Each merge leaves an exact 0."""
     merged = without_repeats(matrix)
-    spectrum = _spectrum_by_disturbance(balanced(merged))
+    rescaled = balanced(merged)
+    spectrum = _by_disturbance(rescaled, np.linalg.eigvals(rescaled))
     padding = (0, len(matrix) - len(merged))
     return Spectrum(np.pad(spectrum.values, padding), np.pad(spectrum.errors, padding)).sorted()
 
 
-def _spectrum_by_disturbance(matrix: Floats) -> Spectrum:
-    """All the eigenvalues. The error of each is how far a small random disturbance shifts it."""
+def _by_disturbance(matrix: Floats, values: Array) -> Spectrum:
+    """The matrix's eigenvalues with their errors. That of each is how far a small random disturbance shifts it."""
     noise = np.random.default_rng(0).standard_normal(matrix.shape)
-    values, disturbed = np.linalg.eigvals(np.array([matrix, matrix + _DISTURBANCE * noise]))
+    disturbed = np.linalg.eigvals(matrix + _DISTURBANCE * noise)
     return Spectrum(values, _distances(values, disturbed) + _ROUNDING_ERROR)
 
 

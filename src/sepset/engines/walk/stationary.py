@@ -3,7 +3,8 @@
 Fix any state as the root. Then pi(j) / pi(root) is the expected number of visits to j between two visits to the root,
 which is one solve on the other states (J. R. Norris, Markov Chains, Cambridge University Press, 1997, section 1.7).
 
-Those ratios overflow if the root is too rare, so the root is a state that seems likely.
+Those ratios overflow if the root is too rare, so the root is a state that seems likely. A small dense chain first
+tries its last state, as to choose takes longer than to solve.
 
 A large dense chain that forgets its start within a few steps is simply stepped. Let x be the distribution k steps after
 the root, and let |x P - x| <= e x in every entry. By the last visit to the root in those k steps, x is at most the sum
@@ -19,17 +20,19 @@ from sepset.core.arrays import UNIT_ROUNDOFF, Floats
 from sepset.core.checks import EXACT_SUM
 from sepset.core.errors import CannotSolve
 from sepset.engines.walk.matrices import Matrix, one_row
+from sepset.engines.walk.small import stationary_of_block
 from sepset.engines.walk.solve import ACCURACY, OUT_OF_RANGE, solve, solve_within
 from sepset.engines.walk.stepping import step_blocks
 
 _SPARSE_GUESS_STEPS = 15  # A dense matrix takes one, as each step costs n^2.
-_LEAST_STEPPED_STATES = 200
+_LEAST_STEPPED_STATES = 150
 _STATES_PER_STEP = 30  # Elimination costs about as much as a step for every so many states,
 _LEAST_STEPS = 15  # and as much as this at the least.
 _TRIAL_STEPS = 3  # before the rate at which the steps settle is judged
 _SETTLED = 1e-14  # the relative change in an entry that is only rounding
 _SHORT_HORIZON = 1e5  # steps
 _LONG_HORIZON = 1e100
+_SAFE_FROM_ANY_ROOT = 1e-100  # With no probability under it, the visits are far inside the range of doubles.
 _NEAR_UNDERFLOW = 1e-260
 _LONGEST_SAFE_RETURN = 1e200  # steps. Times `_NEAR_UNDERFLOW`, it is still negligible.
 
@@ -39,6 +42,10 @@ def stationary_distribution(matrix: Matrix) -> Floats:
 
     If a root fails, the next is the state most visited over a longer horizon.
     """
+    if isinstance(matrix, np.ndarray) and len(matrix) < _LEAST_STEPPED_STATES:
+        stationary = stationary_of_block(matrix, _SAFE_FROM_ANY_ROOT)
+        if stationary is not None:
+            return stationary
     root = _likeliest_after_a_few_steps(matrix)
     if isinstance(matrix, np.ndarray) and len(matrix) >= _LEAST_STEPPED_STATES:
         settled = _by_stepping(matrix, root)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core import names
+from sepset.core import allowance, names
 from sepset.core.arrays import Array, Bools, Ints, offsets_of
 from sepset.core.errors import BadValue, InputError
 from sepset.core.names import Name
@@ -20,6 +20,7 @@ MISSING = -1
 
 _LEAST_LOOKUP_SPAN = 1 << 12  # Integers within this range, or within one as long as the data, are coded by a table.
 _LEAST_HASHED_STEPS = 5000  # Fewer are not worth loading a kernel for.
+_LOOKUPS_PER_STEP = 25  # Python looks so many objects up in a dict in the time of one step of an interpreted kernel.
 
 
 class CodedSequences(NamedTuple):
@@ -34,12 +35,6 @@ class CodedSequences(NamedTuple):
     def lengths(self) -> Ints:
         """The steps in each sequence."""
         return self.offsets[1:] - self.offsets[:-1]
-
-    @property
-    def first_steps(self) -> Ints:
-        """Where each sequence that is not empty starts."""
-        starts = self.offsets[:-1]
-        return starts[starts < self.offsets[1:]]
 
     @property
     def last_steps(self) -> Ints:
@@ -90,17 +85,17 @@ def read(
     given: object, symbols: Sequence[Name] | None = None, source: Source | None = None, *, skip_unknown: bool = False
 ) -> tuple[CodedSequences, Source | None]:
     """`encode` for data in any form, and how that was taken from a table. A table is read as `source` says."""
-    coded = _encode_text(given, symbols)
+    coded = _encode_long(given, symbols)
     if coded is not None:
         return coded, None
     data = as_sequences(given, source)
     return encode(data, symbols, skip_unknown=skip_unknown), data.source
 
 
-def _encode_text(given: object, symbols: Sequence[Name] | None) -> CodedSequences | None:
-    """`encode` for a long string of one-byte characters or a long list of words, with no array of them between.
+def _encode_long(given: object, symbols: Sequence[Name] | None) -> CodedSequences | None:
+    """`encode` for a long string of one-byte characters or a long list of names, with no array of them between.
 
-    None for anything else, and for text that holds anything but the `symbols`.
+    None for anything else, and for data that holds anything but the `symbols`.
     """
     if not (type(given) is str or type(given) is list) or len(given) < _LEAST_HASHED_STEPS:
         return None
@@ -108,18 +103,18 @@ def _encode_text(given: object, symbols: Sequence[Name] | None) -> CodedSequence
         if not given.isascii():
             return None
         values = _DistinctValues.of(np.frombuffer(given.encode(), np.int8))
-        words = list(map(chr, values.distinct.tolist()))
-    elif type(given[0]) is str:
+        seen = list(map(chr, values.distinct.tolist()))
+    elif type(given[0]) in (str, int):
         try:
             values = _DistinctValues.of_objects(given)
         except TypeError:
             return None
-        words = values.distinct.tolist()
+        seen = values.distinct.tolist()
     else:
         return None
-    if set(map(type, words)) != {str}:
+    if set(map(type, seen)) != {type(given[0])}:
         return None
-    return _of_known_names(values, words, symbols, np.array([0, len(given)]))
+    return _of_known_names(values, seen, symbols, np.array([0, len(given)]))
 
 
 def _of_known_names(
@@ -128,6 +123,8 @@ def _of_known_names(
     """The sequences, where each distinct value is a plain name of one type. None unless all are among the symbols."""
     if symbols is None:
         symbols = sorted(set(seen))
+    if tuple(seen) == tuple(symbols):
+        return CodedSequences(tuple(symbols), values.ranks(), offsets, is_complete=True)
     code_of = dict(zip(symbols, range(len(symbols)), strict=True))
     try:
         recoding = np.array([code_of[name] for name in seen], np.int64)
@@ -146,7 +143,7 @@ def encode(data: Sequences, symbols: Sequence[Name] | None = None, *, skip_unkno
     if steps.ndim > 1 and steps.shape[1] != 1:
         contents = f"the columns {list(data.columns)}" if data.columns else f"shape {steps.shape}. {SEVERAL}"
         raise InputError(f"a chain takes one column of states, but the data has {contents}")
-    values = _DistinctValues.of(steps.reshape(-1))
+    values = _DistinctValues.of(steps.ravel())
     seen = values.distinct.tolist()
     types = set(map(type, seen))
     if types == {int} or (types == {str} and "nan" not in seen):  # NumPy writes a NaN among strings as "nan".
@@ -192,12 +189,13 @@ class _DistinctValues(NamedTuple):
             return cls(steps, None)
         steps = np.ascontiguousarray(steps)
         if steps.dtype.kind in "biu" or steps.dtype == "U1":
-            keys = steps.view(f"i{steps.itemsize}")
+            keys = steps if steps.dtype.kind == "i" else steps.view(f"i{steps.itemsize}")
             least, greatest = counting.extremes(keys)
             span = greatest - least + 1
             if span <= max(_LEAST_LOOKUP_SPAN, len(steps)):
                 present = counting.presence(keys, least, span)
-                distinct = (present.nonzero()[0] + least).astype(keys.dtype).view(steps.dtype)
+                (places,) = present.nonzero()
+                distinct = (places + least if least else places).astype(keys.dtype).view(steps.dtype)
                 return cls(distinct, keys, least, None if len(distinct) == span else present)
         if len(steps) < _LEAST_HASHED_STEPS:
             return cls(steps, None)
@@ -207,20 +205,25 @@ class _DistinctValues(NamedTuple):
 
     @classmethod
     def of_objects(cls, steps: list[object]) -> "_DistinctValues":
-        """One pass of a dict that numbers what it has not seen. Bytes are the quickest to collect, while they last."""
+        """In compiled code where that can be done and is worth loading; else by a dict that numbers what is new."""
+        groups = None if allowance.spend(len(steps) / _LOOKUPS_PER_STEP) else counting.group_objects(steps)
+        if groups is not None:
+            distinct, kinds = groups
+            return cls(np.fromiter(distinct, object, len(distinct)), kinds)
         key_of: dict[object, int] = defaultdict(count().__next__)
-        try:
-            keys = np.frombuffer(bytes(map(key_of.__getitem__, steps)), np.uint8).astype(np.int16)
-        except ValueError:
-            keys = np.fromiter(map(key_of.__getitem__, steps), np.int64, len(steps))
+        keys = np.fromiter(map(key_of.__getitem__, steps), np.int64, len(steps))
         return cls(np.fromiter(key_of, object, len(key_of)), keys)
 
+    def ranks(self) -> Array:
+        """The place of each step in `distinct`. Keys that are those already are not copied."""
+        if self.keys is not None and self.present is None and not self.least_key:
+            return self.keys
+        return self.recoded(np.arange(len(self.distinct)), len(self.distinct))
+
     def recoded(self, recoding: Ints, n_symbols: int) -> Array:
-        """The code of each step, given that of each distinct value. Keys that are codes already are not copied."""
+        """The code of each step, given that of each distinct value."""
         if self.keys is None:
             return recoding
-        if self.present is None and not self.least_key and recoding.tolist() == list(range(len(recoding))):
-            return self.keys
         codes = recoding.astype(_narrowest_type(n_symbols))
         if self.present is not None:
             codes = codes[self.present.cumsum() - 1]

@@ -40,13 +40,14 @@ class CountingRules(NamedTuple):
         cls, symbols: tuple[Name, ...], lengths: Ints, absorbing: Name | Iterable[Name] | None, end: Name | None
     ) -> "CountingRules":
         """The rules for sequences of these lengths, with the user's names checked."""
-        index = {} if absorbing is None else names.name_index(symbols)
-        return cls(
-            symbols=symbols,
-            absorbing=[names.position(state, index, symbols, "state") for state in names.one_or_many(absorbing)],
-            end=None if end is None else names.as_name(end, "state"),
-            are_cases=int(np.count_nonzero(lengths)) >= MANY_SEQUENCES,
-        )
+        codes = []
+        if absorbing is not None:
+            index = names.name_index(symbols)
+            codes = [names.position(state, index, symbols, "state") for state in names.one_or_many(absorbing)]
+        if end is not None:
+            end = names.as_name(end, "state")
+        are_cases = len(lengths) >= MANY_SEQUENCES and int(np.count_nonzero(lengths)) >= MANY_SEQUENCES
+        return cls(symbols, codes, end, are_cases)
 
 
 class _WeightedSteps(NamedTuple):
@@ -100,9 +101,7 @@ def tally(given: CodedSequences, rules: CountingRules, order: int, *, mark_start
     if rules.end is not None:
         sequences = followed.with_end(rules.end, rules.absorbing)
 
-    bins = len(sequences.symbols) + 1
-    openings = np.bincount(followed.codes[followed.first_steps].astype(np.int64) % bins, minlength=bins)[:-1]
-    closings = np.bincount(followed.codes[followed.last_steps].astype(np.int64) % bins, minlength=bins)
+    openings, closings = counting.count_ends(followed.codes, followed.offsets, len(sequences.symbols) + 1)
     missing_steps = 0 if sequences.is_complete else int(np.count_nonzero(sequences.codes == MISSING))
     steps = len(sequences.codes) - missing_steps
     steps_after_absorption = len(given.codes) - len(followed.codes)
@@ -110,7 +109,7 @@ def tally(given: CodedSequences, rules: CountingRules, order: int, *, mark_start
     if mark_starts:
         sequences = sequences.with_start_marks()
     parts = [_distinct_windows(sequences, order + 1)]
-    return ShardTally(parts, openings, closings, steps, missing_steps, steps_after_absorption)
+    return ShardTally(parts, openings[:-1], closings, steps, missing_steps, steps_after_absorption)
 
 
 def _distinct_windows(sequences: CodedSequences, length: int) -> _WeightedSteps:
@@ -131,42 +130,31 @@ def _distinct_windows(sequences: CodedSequences, length: int) -> _WeightedSteps:
     return _WeightedSteps(widened, np.ones(len(sequences.codes), np.int64))
 
 
-def _count_windows(sequences: CodedSequences, base: int, length: int) -> tuple[Ints, Ints]:
+def _count_windows(sequences: CodedSequences, base: int, length: int) -> tuple[Ints, Array]:
     """The windows that occur, as `counting.window_keys` numbers them, and how often each does."""
     codes = sequences.codes
     if length > 2 or not _fits_a_table(base**length, len(codes)):
         return _totals_by_key(counting.window_keys(codes, sequences.offsets, base, length), None, base**length)
-    table = _pair_table(sequences, base)
+    table = counting.count_pairs(codes, sequences.offsets, MISSING, base)
     (keys,) = (table > 0).nonzero()
     return keys, table[keys]
 
 
-def count_transitions(sequences: CodedSequences) -> Ints | None:
-    """(symbols, symbols): how often each follows each. None if that table is large beside the data."""
-    base = len(sequences.symbols) + 1
-    if not _fits_a_table(base**2, len(sequences.codes)):
-        return None
-    return _pair_table(sequences, base).reshape(base, base)[1:, 1:].astype(np.int64)
+def count_transitions(sequences: CodedSequences) -> Ints:
+    """(symbols, symbols): how often each follows each, in sequences with no step missing."""
+    size = len(sequences.symbols)
+    return counting.count_pairs(sequences.codes, sequences.offsets, 0, size).reshape(size, size)
 
 
 def list_transitions(sequences: CodedSequences) -> CompressedRows:
-    """The same counts, for any number of symbols."""
-    n_symbols = len(sequences.symbols)
-    base = n_symbols + 1
+    """The same counts, as integers in compressed rows, for any number of symbols."""
+    base = len(sequences.symbols) + 1
     keys, counts = _count_windows(sequences, base, 2)
-    sources, targets = np.divmod(keys, base)
-    seen = (sources > 0) & (targets > 0)
-    return CompressedRows.of_entries(sources[seen] - 1, targets[seen] - 1, counts[seen].astype(np.float64), n_symbols)
-
-
-def _pair_table(sequences: CodedSequences, base: int) -> Array:
-    """`counting.count_pairs`, less the last step of each sequence with the first of the next."""
-    codes = sequences.codes
-    table = counting.count_pairs(codes, base)
-    if len(sequences.offsets) > 2:
-        joints = sequences.first_steps[1:]
-        np.subtract.at(table, (codes[joints - 1].astype(np.int64) + 1) * base + codes[joints] + 1, 1)
-    return table
+    row_keys = np.arange(1, base + 1) * base + 1  # of each symbol followed by the first
+    starts = keys.searchsorted(row_keys)
+    first = starts[0]  # The keys before it are those of the sequences' first steps.
+    targets = keys[first:] - row_keys[:-1].repeat(np.diff(starts))
+    return CompressedRows(starts - first, targets, counts[first:])
 
 
 def _fits_a_table(cells: int, steps: int) -> bool:
@@ -180,7 +168,9 @@ def _totals_by_key(keys: Ints, weights: Ints | None, key_range: int) -> tuple[In
         (distinct,) = (table > 0).nonzero()
         return distinct, table[distinct]
     if weights is None:
-        return np.unique(keys, return_counts=True)
+        narrowed = keys.astype(np.int32) if key_range < 2**31 else keys  # They sort twice as fast.
+        distinct, counts = np.unique(narrowed, return_counts=True)
+        return distinct.astype(np.int64, copy=False), counts
     distinct, kinds = np.unique(keys, return_inverse=True)
     return distinct, np.bincount(kinds, weights)
 

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Array, Bools, Floats, Ints, offsets_of
+from sepset.core.arrays import Bools, Floats, Ints, offsets_of
 from sepset.core.checks import check_memory
 from sepset.core.errors import InputError
-from sepset.core.names import Name
+from sepset.core.names import Name, check_names
 from sepset.engines.graphs.rows import CompressedRows
-from sepset.engines.walk.counting import shares_of_rows
+from sepset.engines.walk.counting import count_ends
+from sepset.engines.walk.estimates import RowShares, initial_distribution, shares_of_rows
 from sepset.engines.walk.matrices import Matrix
 from sepset.models.chain.coded import CodedSequences
 from sepset.models.chain.counting import (
@@ -39,10 +40,10 @@ NOTHING_TO_LEARN = "no step is followed by another, so there is no transition to
 class ChainEstimate(NamedTuple):
     """The parameters of a fitted chain, and what its report says."""
 
-    states: list[Name]
+    states: tuple[Name, ...]
     histories: list[History] | None  # None at order 1
     transitions: Matrix
-    counts: Matrix
+    counts: Matrix  # of integers
     initial: Floats | None
     log_likelihood: float
     steps: int
@@ -64,19 +65,12 @@ def estimate_in_memory(data: CodedSequences, rules: CountingRules, order: int, s
         return estimate(tally(data, rules, order, mark_starts=order > 1), rules, order, smoothing)
 
     n_symbols = len(data.symbols)
-    openings = np.bincount(data.codes[data.first_steps], minlength=n_symbols)
-    visits = None if rules.are_cases else plain.counts.sum(axis=0) + openings
-    initial = _initial_distribution(openings, visits, smoothing, n_symbols)
-    return ChainEstimate(
-        states=list(data.symbols),
-        histories=None,
-        transitions=plain.transitions,
-        counts=plain.counts,
-        initial=initial,
-        log_likelihood=plain.log_likelihood + _log_likelihood(openings, initial),
-        steps=len(data.codes),
-        notes=[],
-    )
+    openings, closings = count_ends(data.codes, data.offsets, n_symbols)
+    visits = None if rules.are_cases else plain.rows.departures + closings
+    initial, of_openings = initial_distribution(openings, visits, smoothing, n_symbols)
+    log_likelihood = plain.rows.log_likelihood + of_openings
+    steps = len(data.codes)
+    return ChainEstimate(data.symbols, None, plain.transitions, plain.counts, initial, log_likelihood, steps, [])
 
 
 class _PlainEstimate(NamedTuple):
@@ -84,15 +78,16 @@ class _PlainEstimate(NamedTuple):
 
     transitions: Matrix
     counts: Matrix
-    log_likelihood: float  # of the transitions
+    rows: RowShares
 
 
 def _plain_dense(data: CodedSequences, smoothing: float) -> _PlainEstimate | None:
     counts = count_transitions(data)
-    if counts is None or np.count_nonzero(counts.sum(axis=1) == counts.diagonal()):
+    starts = np.arange(0, counts.size + 1, len(counts))
+    rows = shares_of_rows(starts, counts.ravel(), counts.diagonal().copy(), smoothing)
+    if rows is None:
         return None
-    transitions, log_likelihood = shares_of_rows(counts, smoothing)
-    return _PlainEstimate(transitions, counts, log_likelihood)
+    return _PlainEstimate(rows.shares.reshape(counts.shape), counts, rows)
 
 
 def _plain_sparse(data: CodedSequences, smoothing: float) -> _PlainEstimate | None:
@@ -100,12 +95,12 @@ def _plain_sparse(data: CodedSequences, smoothing: float) -> _PlainEstimate | No
         return None
     counts = list_transitions(data)
     table = counts.to_scipy()
-    departures = table.sum(axis=1)
-    if np.count_nonzero(departures == table.diagonal()):
+    rows = shares_of_rows(counts.starts, table.data, table.diagonal(), smoothing)
+    if rows is None:
         return None
-    shares = counts.weights / departures.repeat(counts.lengths)
-    log_likelihood = float((counts.weights * np.log(shares)).sum())
-    return _PlainEstimate(counts._replace(weights=shares).to_scipy(), table, log_likelihood)
+    return _PlainEstimate(
+        CompressedRows(counts.starts.copy(), counts.targets.copy(), rows.shares).to_scipy(), table, rows
+    )
 
 
 def estimate(total: ShardTally, rules: CountingRules, order: int, smoothing: float) -> ChainEstimate:
@@ -125,18 +120,21 @@ def estimate(total: ShardTally, rules: CountingRules, order: int, smoothing: flo
         states = HistoryStates(np.arange(len(symbols)), np.arange(len(symbols)), histories=None)
     else:
         states = as_states(runs, departures.astype(np.int64), symbols)
+    state_names = symbols
+    if states.histories is not None:
+        state_names = check_names(map(history_name, states.histories), len(states.histories), "state")
 
     visits = None if starts_are_special else departures[: len(symbols)] + total.closings[:-1]
-    initial = _initial_distribution(total.openings, visits, smoothing, len(states.run_of_state))
+    initial, of_openings = initial_distribution(total.openings, visits, smoothing, len(states.run_of_state))
     log_likelihood = _log_likelihood_of_runs(longest_run_counts, next_symbol, len(symbols))
 
     return ChainEstimate(
-        states=list(symbols if states.histories is None else map(history_name, states.histories)),
+        states=state_names,
         histories=states.histories,
         transitions=_between_states(next_symbol, runs, states),
-        counts=_between_states(counts, runs, states),
+        counts=_between_states(counts, runs, states).astype(np.int64),
         initial=initial,
-        log_likelihood=log_likelihood + _log_likelihood(total.openings, initial),
+        log_likelihood=log_likelihood + of_openings,
         steps=data.steps,
         notes=data.notes,
     )
@@ -240,31 +238,10 @@ def _longest_followed_suffixes(counts: CompressedRows, runs: SymbolRuns) -> Ints
     return suffixes
 
 
-def _initial_distribution(openings: Ints, visits: Array | None, smoothing: float, n_states: int) -> Floats | None:
-    """From how often each symbol opens a sequence; and from its `visits`, where starts are steps like any other."""
-    weights = openings + smoothing
-    if visits is not None:
-        # One imagined sequence starts where the chain spends its time, so that new data may open in any symbol.
-        weights = weights + visits / visits.sum()
-    if not np.count_nonzero(weights):
-        return None
-    initial = np.zeros(n_states)
-    initial[: len(weights)] = weights / weights.sum()
-    return initial
-
-
 def _log_likelihood_of_runs(counts: CompressedRows, next_symbol: CompressedRows, n_symbols: int) -> float:
     keys = next_symbol.sources * n_symbols + next_symbol.targets
     places = keys.searchsorted(counts.sources * n_symbols + counts.targets)
-    return _log_likelihood(counts.weights, next_symbol.weights[places])
-
-
-def _log_likelihood(counts: Array, probabilities: Floats | None) -> float:
-    """The sum of count x log probability, over what was seen."""
-    if probabilities is None:
-        return 0.0
-    seen = counts.nonzero()
-    return float((counts[seen] * np.log(probabilities[seen])).sum())
+    return float((counts.weights * np.log(next_symbol.weights[places])).sum())
 
 
 def _between_states(by_symbol: CompressedRows, runs: SymbolRuns, states: HistoryStates) -> Matrix:
@@ -275,4 +252,4 @@ def _between_states(by_symbol: CompressedRows, runs: SymbolRuns, states: History
         entries = by_symbol.take(states.run_of_state)
         next_runs = runs.successors(states.run_of_state[entries.sources], entries.targets)
         matrix = entries._replace(targets=states.state_of_run[next_runs])
-    return matrix.to_dense(size) if size <= DENSE_STATES else matrix.to_scipy()
+    return matrix.to_dense(size) if size <= DENSE_STATES else matrix.to_scipy().sorted_indices()

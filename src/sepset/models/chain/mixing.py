@@ -41,7 +41,7 @@ def _trusted_values(spectrum: Spectrum, least: int, most: int) -> Array:
             "decimals"
         )
     values = spectrum.values[:trusted]
-    if np.abs(values.imag).max() > _NEGLIGIBLE_IMAGINARY_PART:
+    if np.count_nonzero(np.abs(values.imag) > _NEGLIGIBLE_IMAGINARY_PART):
         return values
     return values.real
 

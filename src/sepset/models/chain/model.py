@@ -26,6 +26,7 @@ from sepset.models.chain.intervals import wilson_intervals
 from sepset.models.chain.process import SymbolProcess
 from sepset.models.chain.results import Absorption, ChainForecast, ChainIntervals, CommunicatingClass, Mixing, OrderTest
 from sepset.models.chain.structure import ChainStructure
+from sepset.models.chain.validation import CheckedTransitions
 from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
@@ -59,6 +60,18 @@ class MarkovChain(Immutable, Shown):
 
     kind = "chain"
 
+    transitions: Matrix
+    histories: tuple[History, ...] | None
+    order: int
+    initial: Floats | None
+    counts: "Matrix | None"
+    source: Source | None
+    report: FitReport | None
+    # The same chain in numbers, with what has been worked out about it so far. The views read these too.
+    structure: ChainStructure
+    process: SymbolProcess
+    _names: Sequence[Name]  # The `states`, as a range if they are 0, 1, ... A long tuple takes time to make.
+
     def __init__(
         self,
         transitions: "ArrayLike | sparray | FrameLike",
@@ -71,19 +84,52 @@ class MarkovChain(Immutable, Shown):
         source: Source | None = None,
         report: FitReport | None = None,
     ) -> None:
-        self.transitions, self.states = validation.check_transitions(transitions, states, orientation)
-        self.histories, self.symbols, symbol_of = validation.check_histories(histories, self.states)
-        self.order = 1 if self.histories is None else max(map(len, self.histories))
-        self.initial = None if initial is None else self._as_distribution(initial, "initial")
-        self.counts = None if counts is None else validation.check_counts(counts, self.transitions, self.states)
-        self.source = source
-        self.report = report
-        # The same chain in numbers, with what has been worked out about it so far. The views read these too.
-        self.structure = ChainStructure(self.transitions)
-        self.process = SymbolProcess(self.structure, symbol_of, len(self.symbols), self.order)
+        checked = validation.check_transitions(transitions, states, orientation)
+        self._hold_matrix(checked, histories)
+        self._hold_fit(
+            initial=None if initial is None else self._as_distribution(initial, "initial"),
+            counts=None if counts is None else validation.check_counts(counts, checked.matrix, checked.states),
+            source=source,
+            report=report,
+        )
+
+    def _hold_matrix(self, checked: CheckedTransitions, histories: Sequence[Sequence[Name]] | None) -> None:
+        structure = ChainStructure(_read_only(checked.matrix), checked.has_no_zero)
+        if histories is None:
+            process = SymbolProcess(structure, np.arange(structure.size), structure.size, 1)
+        else:
+            histories, n_symbols, symbol_of = validation.check_histories(histories, checked.states)
+            process = SymbolProcess(structure, symbol_of, n_symbols, max(map(len, histories)))
+        vars(self).update(
+            transitions=checked.matrix,
+            histories=histories,
+            order=process.order,
+            structure=structure,
+            process=process,
+            _names=checked.states,
+        )
+
+    def _hold_fit(
+        self, initial: Floats | None, counts: "Matrix | None", source: Source | None, report: FitReport | None
+    ) -> None:
+        if initial is not None:
+            frozen(initial)
+        if isinstance(counts, np.ndarray):
+            frozen(counts)
+        vars(self).update(initial=initial, counts=counts, source=source, report=report)
+
+    @property
+    def states(self) -> tuple[Name, ...]:
+        """The names of the states, in the order of the rows of `transitions`."""
+        return self._state_tuple
+
+    @property
+    def symbols(self) -> tuple[Name, ...]:
+        """What a path is made of. At order 1 they are the states."""
+        return self._state_tuple if self.histories is None else self._symbol_tuple
 
     def __repr__(self) -> str:
-        return f"<MarkovChain: {counted(len(self.states), 'state')}>"
+        return f"<MarkovChain: {counted(self.structure.size, 'state')}>"
 
     def as_first_order(self) -> "MarkovChain":
         """The same matrix as a chain of order 1, in which each history is a plain state."""
@@ -156,14 +202,14 @@ class MarkovChain(Immutable, Shown):
         matrix is irreducible, and otherwise uniformly.
         """
         if start is None and self.initial is None:
-            size = len(self.states)
+            size = self.structure.size
             first = self.structure.stationary if self.structure.is_irreducible else np.full(size, 1 / size)
         else:
             first = self._start(start)
         lengths = checks.sample_lengths(steps, cells=4)
         codes = paths.sample_symbols(self.process, first, lengths, checks.generator(seed))
         symbols = codes if self._symbol_array is None else self._symbol_array[codes]
-        if isinstance(plain_value(steps), Iterable):
+        if type(steps) is not int and isinstance(plain_value(steps), Iterable):
             return Sequences(symbols, lengths)
         return symbols
 
@@ -214,14 +260,14 @@ class MarkovChain(Immutable, Shown):
             return MarkovChain(self.transitions, self.states)
         backwards = long_run.time_reversed(self.structure)
         is_dense = isinstance(self.transitions, np.ndarray)
-        return MarkovChain(backwards.to_dense(len(self.states)) if is_dense else backwards.to_scipy(), self.states)
+        return MarkovChain(backwards.to_dense(self.structure.size) if is_dense else backwards.to_scipy(), self.states)
 
     # The long run. Each vector has an entry for each state; or with `by_symbol`, for each of `symbols`.
 
     def stationary(self, *, by_symbol: bool = False) -> Floats:
         """The one distribution with pi P = pi. Cost: 2 n^3 / 3 flops if dense."""
         long_run.require_one_end(
-            self.structure, self.states, "it has many stationary distributions; see stationary_distributions()"
+            self.structure, self._names, "it has many stationary distributions; see stationary_distributions()"
         )
         stationary = self.structure.stationary.copy()
         return self.process.by_symbol(stationary) if by_symbol else stationary
@@ -230,7 +276,7 @@ class MarkovChain(Immutable, Shown):
         """A row for each recurrent class. Every stationary distribution is a mixture of them."""
         ends = self.process.ends
         what = f"{len(ends):,} stationary distributions"
-        checks.check_memory(9 * len(ends) * len(self.states), what, checks.MAX_RESULT)
+        checks.check_memory(9 * len(ends) * self.structure.size, what, checks.MAX_RESULT)
         in_class = self.structure.classes.of == ends[:, None]
         distributions = np.where(in_class, self.structure.stationary, 0.0)
         return self.process.by_symbol(distributions) if by_symbol else distributions
@@ -241,9 +287,9 @@ class MarkovChain(Immutable, Shown):
         With `average`, it is the long-run share of time, which a periodic chain has too.
         """
         if start is None:
-            limit = long_run.common_limit(self.structure, self.states, average=average)
+            limit = long_run.common_limit(self.structure, self._names, average=average)
         else:
-            limit = long_run.limit_from(self.structure, self.states, self._start(start), average=average)
+            limit = long_run.limit_from(self.structure, self._names, self._start(start), average=average)
         return self.process.by_symbol(limit) if by_symbol else limit
 
     def return_times(self, *, by_symbol: bool = False) -> Floats:
@@ -266,7 +312,7 @@ class MarkovChain(Immutable, Shown):
 
     def mixing(self, distance: float = 0.25) -> Mixing:
         """The spectral gap, and the steps until every start is within `distance` of the limit, in total variation."""
-        return mixing.measure(self.process, long_run.common_limit(self.structure, self.states), distance)
+        return mixing.measure(self.process, long_run.common_limit(self.structure, self._names), distance)
 
     # Getting there. Each vector has an entry for each starting state.
 
@@ -300,8 +346,8 @@ class MarkovChain(Immutable, Shown):
     def expected_visits(self, start: Start | None = None, *, by_symbol: bool = False) -> Floats:
         """The mean visits to each state or symbol, the start included: from a start, or a row from each state."""
         if start is None:
-            checks.check_memory(40 * len(self.states) ** 2, "the visits from every state", advice="Give a start")
-            visits = passage.expected_visits(self.structure, np.eye(len(self.states)))
+            checks.check_memory(40 * self.structure.size**2, "the visits from every state", advice="Give a start")
+            visits = passage.expected_visits(self.structure, np.eye(self.structure.size))
         else:
             visits = passage.expected_visits(self.structure, self._start(start)[None])[0]
         return self.process.by_symbol(visits) if by_symbol else visits
@@ -353,7 +399,7 @@ class MarkovChain(Immutable, Shown):
                 several sequences.
         """
         order = validation.check_order(order)
-        smoothing = checks.non_negative(smoothing, "smoothing")
+        smoothing = validation.check_smoothing(smoothing)
         symbols = None
         if states is not None:
             given = list(states)
@@ -371,6 +417,7 @@ class MarkovChain(Immutable, Shown):
             estimate = learning.estimate_in_memory(coded, rules, order, smoothing)
         report = FitReport(
             log_likelihood=estimate.log_likelihood,
+            maximum_log_likelihood=estimate.log_likelihood,
             objective=estimate.log_likelihood,
             history=(estimate.log_likelihood,),
             iterations=0,
@@ -379,15 +426,10 @@ class MarkovChain(Immutable, Shown):
             steps=estimate.steps,
             notes=(*estimate.notes, *spacing_notes(source)),
         )
-        return cls(
-            estimate.transitions,
-            estimate.states,
-            estimate.initial,
-            histories=estimate.histories,
-            counts=estimate.counts,
-            source=source,
-            report=report,
-        )
+        self = cls.__new__(cls)  # What was counted needs no check, and no copy.
+        self._hold_matrix(CheckedTransitions(estimate.transitions, estimate.states, None), estimate.histories)
+        self._hold_fit(estimate.initial, estimate.counts, source, report)
+        return self
 
     @staticmethod
     def test_order(
@@ -428,6 +470,14 @@ class MarkovChain(Immutable, Shown):
     # Between the user's names and numbers.
 
     @cached_property
+    def _state_tuple(self) -> tuple[Name, ...]:
+        return tuple(self._names)
+
+    @cached_property
+    def _symbol_tuple(self) -> tuple[Name, ...]:
+        return tuple(self._names[: self.process.n_symbols])
+
+    @cached_property
     def _state_index(self) -> dict[Name, int]:
         return names.name_index(self.states)
 
@@ -448,18 +498,18 @@ class MarkovChain(Immutable, Shown):
 
     def _position(self, state: object) -> int:
         """Where a state is in `states`."""
-        if type(state) is int and self.states[0] == 0 and self.states[state : state + 1] == (state,):
+        if type(state) is int and 0 <= state < self.structure.size and self._names[state] == state:
             return state  # This spares a large chain with no names from building its index.
         return names.position(state, self._state_index, self.states, "state")
 
     def _named(self, positions: Ints) -> tuple[Name, ...]:
-        if len(positions) == len(self.states):  # They come in order.
+        if len(positions) == self.structure.size:  # They come in order.
             return self.states
         return tuple(map(self.states.__getitem__, positions.tolist()))
 
     def _as_distribution(self, given: Start, what: str) -> Floats:
         if type(given) is str or type(given) is int:
-            distribution = np.zeros(len(self.states))
+            distribution = np.zeros(self.structure.size)
             distribution[self._position(given)] = 1.0
             return frozen(distribution)
         return labels.as_distribution(given, self.states, what, find=self._position)
@@ -475,8 +525,8 @@ class MarkovChain(Immutable, Shown):
     def _state_mask(self, states: StateNames | None) -> Bools:
         """The states that are named or marked True, and every history that ends in such a symbol."""
         given = names.one_or_many(states)
-        named = np.zeros(len(self.states), bool)
-        if len(given) == len(self.states) and all(isinstance(item, bool | np.bool_) for item in given):
+        named = np.zeros(self.structure.size, bool)
+        if len(given) == self.structure.size and all(isinstance(item, bool | np.bool_) for item in given):
             marks = labels.labelled(states, "the mask")
             named[:] = given if marks is None else labels.in_order(marks, self.states, "the mask")
         else:
@@ -498,3 +548,8 @@ class MarkovChain(Immutable, Shown):
             run = tuple(self.symbols[code] for code in ending.known)
             state = state_after(run, self._history_index, any_past(self.symbols), opens_sequence=ending.is_whole_path)
         return paths.distribution_after(self.process, state, ending.rest)
+
+
+def _read_only(matrix: Matrix) -> Matrix:
+    frozen(matrix if isinstance(matrix, np.ndarray) else matrix.data)
+    return matrix

@@ -33,12 +33,11 @@ def log_likelihoods(process: SymbolProcess, log_initial: Floats | None, paths: C
 def _log_likelihoods_of_seen(chain: ChainStructure, log_initial: Floats, paths: CodedSequences) -> Floats:
     """Where every state is seen, each step is one entry of the matrix. Those of one long path are counted first."""
     is_long = len(paths.codes) > _LEAST_COUNTED_STEPS + _STEPS_PER_CELL * chain.size**2
-    counts = count_transitions(paths) if is_long and len(paths.offsets) == 2 else None
-    if counts is None:
+    if not is_long or len(paths.offsets) > 2:
         totals = np.empty(len(paths.offsets) - 1)
         score_seen_paths(chain.outward, log_initial, paths.codes, paths.offsets, totals)
         return totals
-    possible = counts[chain.outward.sources, chain.outward.targets]
+    possible = count_transitions(paths)[chain.outward.sources, chain.outward.targets]
     if possible.sum() < len(paths.codes) - 1:
         return np.array([-np.inf])
     return np.array([log_initial[paths.codes[0]] + (possible * chain.log_weights).sum()])

@@ -100,8 +100,7 @@ class SymbolProcess:
         structure = self.structure
         of_matrix = structure.classes
         if self.order == 1:
-            members = of_matrix.of.argsort(kind="stable")
-            offsets = offsets_of(np.bincount(of_matrix.of))
+            members, offsets = structure.by_class
             return SymbolClasses(members, offsets, of_matrix.closed, of_matrix.periods, of_matrix.of)
 
         members_by_class = [self.symbols_of_end(end) for end in structure.ends.tolist()]

@@ -21,12 +21,14 @@ if TYPE_CHECKING:
 class ChainStructure:
     """The facts about a stochastic matrix that many answers share. Each is worked out when first needed, and kept.
 
-    A recurrent class is called an end, since the chain ends up in one of them.
+    A recurrent class is called an end, since the chain ends up in one of them. Give `has_no_zero` if it is known.
     """
 
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, has_no_zero: bool | None = None) -> None:
         self.matrix = matrix
-        self.size = int(matrix.shape[0])
+        self.size: int = matrix.shape[0]
+        if has_no_zero is not None:
+            self._has_no_zero = has_no_zero
 
     @cached_property
     def outward(self) -> CompressedRows:
@@ -86,11 +88,17 @@ class ChainStructure:
         return self.classes.closed.nonzero()[0]
 
     @cached_property
+    def by_class(self) -> tuple[Ints, Ints]:
+        """The states, class by class; and where each class starts among them, and then their number."""
+        if self.is_irreducible:
+            return np.arange(self.size), np.array([0, self.size])
+        return self.classes.of.argsort(kind="stable"), offsets_of(np.bincount(self.classes.of))
+
+    @cached_property
     def members(self) -> list[Ints]:
         """The states of each class."""
-        by_class = self.classes.of.argsort(kind="stable")
-        offsets = offsets_of(np.bincount(self.classes.of))
-        return [by_class[start:stop] for start, stop in pairwise(offsets.tolist())]
+        states, offsets = self.by_class
+        return [states[start:stop] for start, stop in pairwise(offsets.tolist())]
 
     @cached_property
     def stationary(self) -> Floats:

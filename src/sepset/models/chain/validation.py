@@ -6,33 +6,56 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core import checks, names
-from sepset.core.arrays import Ints, frozen
+from sepset.core.arrays import Ints
 from sepset.core.errors import InputError
 from sepset.core.labels import labelled_matrix
 from sepset.core.names import Name
+from sepset.core.objects import as_doubles, is_sparse, sparse_doubles
 from sepset.engines.walk.matrices import Matrix
+from sepset.engines.walk.survey import least_entry
 from sepset.models.chain.histories import MAX_ORDER, History
 
 _LARGEST_COUNT = 2**53  # Counts pass through doubles, which hold whole numbers up to here.
+_LARGEST_SMOOTHING = 1e290  # so that a row's total cannot overflow
 
 
-def check_transitions(
-    transitions: object, states: Iterable[Name] | None, orientation: str
-) -> tuple[Matrix, tuple[Name, ...]]:
-    """A read-only stochastic matrix with a row for each "from" state, and the names of the states."""
+class CheckedTransitions(NamedTuple):
+    """A stochastic matrix with a row for each "from" state, which nothing else refers to."""
+
+    matrix: Matrix
+    states: Sequence[Name]  # a range if they have no names
+    has_no_zero: bool | None  # None if the checks did not find out
+
+
+def check_transitions(transitions: object, states: Iterable[Name] | None, orientation: str) -> CheckedTransitions:
+    """The matrix and the names of its states. One pass clears a matrix that has nothing to refuse or to rescale."""
     given_states = None if states is None else list(states)
     numbers, labels = labelled_matrix(transitions, given_states, "transitions")
-    matrix = _by_rows(checks.as_matrix(numbers, "transitions"), orientation)
-    state_names = names.check_names(labels if given_states is None else given_states, matrix.shape[0], "state")
+    if given_states is not None:
+        labels = given_states
+    is_dense = not is_sparse(numbers)
+    matrix = as_doubles(numbers, "transitions") if is_dense else sparse_doubles(numbers)
+    size = matrix.shape[0] if matrix.ndim else 0
+    if orientation == "rows" and size and matrix.shape == (size, size):
+        least = least_entry(matrix, checks.EXACT_SUM)
+        if least > 0 or (is_dense and least == 0):  # A sparse matrix must store no zero.
+            return CheckedTransitions(matrix, _state_names(labels, size), is_dense and least > 0)
+
+    matrix = _by_rows(checks.as_matrix(matrix, "transitions"), orientation)
+    state_names = _state_names(labels, size)
     checks.refuse_negative(matrix, "the probability", state_names)
-    return _with_rows_summing_to_one(matrix, state_names, orientation), state_names
+    return CheckedTransitions(_with_rows_summing_to_one(matrix, state_names, orientation), state_names, None)
+
+
+def _state_names(given: list[Name] | None, size: int) -> Sequence[Name]:
+    return range(size) if given is None else names.check_names(given, size, "state")
 
 
 def _by_rows(matrix: Matrix, orientation: str) -> Matrix:
     if names.choose(orientation, ("rows", "columns"), "orientation") == "rows":
         return matrix
     if isinstance(matrix, np.ndarray):
-        return frozen(matrix.T.copy())
+        return matrix.T.copy()
     return matrix.T.tocsr()
 
 
@@ -41,8 +64,6 @@ def _with_rows_summing_to_one(matrix: Matrix, states: Sequence[Name], orientatio
     sums = matrix.sum(axis=1) if isinstance(matrix, np.ndarray) else matrix @ np.ones(matrix.shape[1])
     worst_error = np.abs(sums - 1).max()
     if worst_error <= checks.EXACT_SUM:
-        if not isinstance(matrix, np.ndarray):
-            frozen(matrix.data)
         return matrix
     if worst_error > checks.ROUNDED_SUM and checks.columns_sum_to_one(matrix):
         other = "columns" if orientation == "rows" else "rows"
@@ -54,23 +75,21 @@ def _with_rows_summing_to_one(matrix: Matrix, states: Sequence[Name], orientatio
     scales = checks.row_scales(sums, f"the {line} of state ", lambda row: repr(states[row]), lambda: False)
 
     if not isinstance(matrix, np.ndarray):
-        matrix.data = frozen(matrix.data / np.repeat(scales, np.diff(matrix.indptr)))
+        matrix.data = matrix.data / np.repeat(scales, np.diff(matrix.indptr))
         return matrix
-    return frozen(matrix / scales[:, None])
+    return matrix / scales[:, None]
 
 
 class CheckedHistories(NamedTuple):
     """What a chain's states stand for."""
 
-    histories: tuple[History, ...] | None  # None at order 1
-    symbols: tuple[Name, ...]
+    histories: tuple[History, ...]
+    n_symbols: int
     symbol_of: Ints  # the symbol that each state shows
 
 
-def check_histories(given: Sequence[Sequence[Name]] | None, states: tuple[Name, ...]) -> CheckedHistories:
-    """A history for each state, of which the first are the single symbols. With None, each state is a symbol."""
-    if given is None:
-        return CheckedHistories(None, states, np.arange(len(states)))
+def check_histories(given: Sequence[Sequence[Name]], states: Sequence[Name]) -> CheckedHistories:
+    """A history for each state, of which the first are the single symbols."""
     histories = tuple(map(tuple, given))
     n_symbols = sum(len(history) == 1 for history in histories)
     symbols = states[:n_symbols]
@@ -80,7 +99,7 @@ def check_histories(given: Sequence[Sequence[Name]] | None, states: tuple[Name, 
     all_end_in_symbols = all(history and history[-1] in index for history in histories)
     if len(histories) != len(states) or not opens_with_symbols or not all_end_in_symbols:
         raise InputError("histories must hold a run of symbols for each state, and open with the single symbols")
-    return CheckedHistories(histories, symbols, np.array([index[history[-1]] for history in histories], np.int64))
+    return CheckedHistories(histories, n_symbols, np.array([index[history[-1]] for history in histories], np.int64))
 
 
 def check_counts(given: object, transitions: Matrix, states: Sequence[Name]) -> Matrix:
@@ -91,10 +110,7 @@ def check_counts(given: object, transitions: Matrix, states: Sequence[Name]) -> 
         matrix = checks.as_matrix(numbers, "counts")
     if matrix.shape != transitions.shape or matrix.min() < 0 or matrix.max() > _LARGEST_COUNT:
         raise InputError("counts must have the shape of the transitions, and be from 0 to 2^53")
-    counts = matrix.astype(np.int64)
-    if isinstance(counts, np.ndarray):
-        return frozen(counts)
-    return counts
+    return matrix.astype(np.int64)
 
 
 def check_order(order: int) -> int:
@@ -102,3 +118,11 @@ def check_order(order: int) -> int:
     if checks.whole_number(order, "order", 1) > MAX_ORDER:
         raise InputError(f"order is {order}; the limit is {MAX_ORDER}")
     return int(order)
+
+
+def check_smoothing(smoothing: float) -> float:
+    """The count that is added to every transition's, if it is a number within the limit."""
+    checked = checks.non_negative(smoothing, "smoothing")
+    if checked > _LARGEST_SMOOTHING:
+        raise InputError(f"smoothing is {smoothing!r}; the limit is {_LARGEST_SMOOTHING:g}")
+    return checked
