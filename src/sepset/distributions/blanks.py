@@ -19,7 +19,7 @@ from sepset.core.arrays import Floats, Ints, aligned
 from sepset.core.jit import inline, subroutine
 from sepset.core.jit.lane_math import log
 from sepset.core.jit.lanes import LANES, Lanes, any_lane, gather, lane_max, load, spread, store, where
-from sepset.core.jit.rows import gather_rows
+from sepset.core.jit.rows import TILE, gather_rows
 from sepset.distributions.covariance import diagonals, transposed
 
 # Rounding in P_mm costs the log density about 1e-16 of the largest entry of P. Past this, `covariance.py` is used.
@@ -30,9 +30,10 @@ _LARGEST_PRODUCT = 1e250  # of pivots, each of which is from 1 to `_MOST_PRECISI
 class Precisions(NamedTuple):
     """What depends only on the model."""
 
-    matrices: Floats  # (K, D + 1, D + 1): P, and then a row and a column of zeros
-    cells: Floats  # (K, (D + 1)^2): the same memory
+    matrices: Floats  # (K, D + 1, D or more): P, with a row of zeros, and with zeros up to whole tiles
+    cells: Floats  # (K, D^2 + LANES): P again, and then a zero for each lane
     spreads: Floats  # (K, D): the standard deviations
+    inverse_spreads: Floats
     log_widths: Floats  # (K, D): log (spread sqrt(2 pi))
 
 
@@ -41,11 +42,14 @@ def precisions_of(covariances: Floats, whiteners: Floats) -> Precisions | None:
     n_states, n_columns, _ = covariances.shape
     spreads = np.ascontiguousarray(np.sqrt(diagonals(covariances)))
     standardised = whiteners * spreads[:, None, :]
-    matrices = np.zeros((n_states, n_columns + 1, n_columns + 1))
-    matrices[:, :-1, :-1] = 2 * transposed(standardised) @ standardised
-    if matrices.max() > _MOST_PRECISION:
+    inverses = 2 * transposed(standardised) @ standardised
+    if inverses.max() > _MOST_PRECISION:
         return None
-    return Precisions(matrices, matrices.reshape(n_states, -1), spreads, np.log(spreads * math.sqrt(2 * math.pi)))
+    matrices = np.zeros((n_states, n_columns + 1, -(-n_columns // TILE) * TILE))
+    matrices[:, :n_columns, :n_columns] = inverses
+    cells = np.zeros((n_states, n_columns**2 + LANES))
+    cells[:, : n_columns**2] = inverses.reshape(n_states, -1)
+    return Precisions(matrices, cells, spreads, 1 / spreads, np.log(spreads * math.sqrt(2 * math.pi)))
 
 
 class Blanks(NamedTuple):
@@ -57,17 +61,19 @@ class Blanks(NamedTuple):
     factor: Floats  # (D, D, LANES): P_mm = L E L', with L below the diagonal, and 1 / E on it
     solution: Floats  # (D, LANES): z_m
     z: Floats  # (D, LANES)
-    scratch: Floats  # (D, LANES)
+    scratch: Floats  # (D or more, LANES): for a row of `Precisions.matrices`
     precisions: Precisions
 
 
 def blanks_for(precisions: Precisions) -> Blanks:
     """Fresh memory."""
     n_columns = precisions.spreads.shape[1]
-    vectors = aligned((n_columns + 4) * n_columns * LANES).reshape(-1, n_columns, LANES)
+    width = precisions.matrices.shape[2]
+    memory = aligned((width + (n_columns + 3) * n_columns) * LANES).reshape(-1, LANES)
+    vectors = memory[width:].reshape(-1, n_columns, LANES)
     columns = np.empty((n_columns, LANES), np.int64)
     places = np.empty((n_columns * (n_columns + 1) // 2, LANES), np.int64)
-    return Blanks(vectors[0], columns, places, vectors[4:], vectors[1], vectors[2], vectors[3], precisions)
+    return Blanks(vectors[0], columns, places, vectors[3:], vectors[1], vectors[2], memory[:width], precisions)
 
 
 @inline
@@ -101,7 +107,9 @@ def find_blanks(row: Floats, blanks: Blanks) -> int:
         for other in range(slot + 1):
             places = blanks.places[_entry(slot, other)]
             for lane in range(LANES):
-                places[lane] = blanks.columns[slot, lane] * (n_columns + 1) + blanks.columns[other, lane]
+                # Each lane has its own zero, so that `add_uncertainty` neither branches nor waits for another lane.
+                within_row = blanks.columns[other, lane] if blanks.columns[slot, lane] < n_columns else lane
+                places[lane] = blanks.columns[slot, lane] * n_columns + within_row
     return n_slots
 
 
@@ -122,7 +130,7 @@ def fill_blanks(row: Floats, n_slots: int, k: int, means: Floats, blanks: Blanks
         filled = value == value
         deviation = where(filled, value - means[k, d], 0.0)
         store(deviation, deviations, d)
-        store(deviation * (1 / precisions.spreads[k, d]), blanks.z, d)
+        store(deviation * precisions.inverse_spreads[k, d], blanks.z, d)
         log_width = where(filled, log_width, log_width + precisions.log_widths[k, d])
 
     for slot in range(n_slots):
@@ -196,5 +204,4 @@ def add_uncertainty(n_slots: int, weight: Lanes, blanks: Blanks, total: Floats) 
         for slot in range(other, n_slots):
             places = blanks.places[_entry(slot, other)]
             for lane in range(LANES):
-                if blanks.columns[slot, lane] < len(column):
-                    total[places[lane]] += column[slot, lane]
+                total[np.uint64(places[lane])] += column[slot, lane]

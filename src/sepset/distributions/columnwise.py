@@ -28,6 +28,7 @@ ColumnParameters: TypeAlias = Mapping[str, Floats]
 
 _LARGEST_PARAMETER = 1e300
 _EVERYTHING = slice(None)  # an index that copies nothing
+_TERM_COUNTS: dict[type, int] = {}  # of each kind. To count them in every iteration would cost more than its M-step.
 
 
 class _ColumnCells(NamedTuple):
@@ -57,7 +58,7 @@ class Columnwise(BuiltInEmission):
 
     @abstractmethod
     def _terms(self, x: Floats, parameters: ColumnParameters) -> Iterator[Floats]:
-        """The functions of `x` whose weighted means `_m_step` needs: each (K, n) or (n,)."""
+        """The functions of `x` whose weighted means `_m_step` needs: each (K, n) or (n,), and always as many."""
 
     @abstractmethod
     def _m_step(self, averages: Floats, parameters: ColumnParameters, settings: FitSettings) -> dict[str, Floats]:
@@ -191,6 +192,15 @@ class Columnwise(BuiltInEmission):
                 sums.append(np.einsum("kn,kn->k", value_weights, np.broadcast_to(term, value_weights.shape)))
             by_column.append(sums)
         return np.array(by_column)
+
+    def statistics_shape(self) -> tuple[int, ...]:
+        """The shape that `statistics` describes."""
+        kind = type(self)
+        if kind.statistics is not Columnwise.statistics:
+            return super().statistics_shape()
+        if kind not in _TERM_COUNTS:
+            _TERM_COUNTS[kind] = sum(1 for _ in self._terms(np.zeros(0), self._by_column[0]))
+        return self.n_columns, 1 + _TERM_COUNTS[kind], self.n_states
 
     def reestimate(self, statistics: Floats, settings: FitSettings) -> Self:
         """The M-step of each column. A frozen parameter stays, and so does a state that has no data."""

@@ -93,13 +93,16 @@ class Independent(CompiledEmission):
 
     def statistics_shape(self) -> tuple[int, ...]:
         """One axis, as long as all the parts' statistics."""
-        return (sum(math.prod(part.statistics_shape()) for part in self.parts),)
+        return (sum(map(math.prod, self._statistics_shapes)),)
+
+    @cached_property
+    def _statistics_shapes(self) -> list[tuple[int, ...]]:
+        return [part.statistics_shape() for part in self.parts]
 
     def _split(self, statistics: Floats) -> Iterator[tuple[_PlacedPart, Floats]]:
         """Each part, with a view of its statistics."""
         start = 0
-        for placed in self._placed_parts:
-            shape = placed.part.statistics_shape()
+        for placed, shape in zip(self._placed_parts, self._statistics_shapes, strict=True):
             stop = start + math.prod(shape)
             yield placed, statistics[start:stop].reshape(shape)
             start = stop

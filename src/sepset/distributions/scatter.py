@@ -8,21 +8,11 @@ import math
 import numpy as np
 
 from sepset.core.arrays import Floats
-from sepset.core.jit import allocating_kernel, inline, kernel
+from sepset.core.jit import allocating_kernel, inline
 from sepset.core.jit.lanes import LANES, Lanes, Mask, any_lane, lane_sum, load, spread, store, where
 from sepset.distributions.blanks import Blanks, add_uncertainty, count_blanks, fill_blanks, find_blanks
 
 SCATTER_ROWS = 16  # rows whose products are summed at a time
-
-
-@kernel
-def any_partly_blank(x: Floats) -> bool:
-    """Whether a block has a step with both a blank cell and a filled one."""
-    for t in range(len(x)):
-        count = count_blanks(x[t])
-        if any_lane((count > 0.0) & (count < x.shape[1])):
-            return True
-    return False
 
 
 @inline
@@ -54,6 +44,9 @@ def score_full(
         if blanks is not None:
             n_slots = find_blanks(row, blanks)
         for k in range(n_states):
+            if not any_lane(is_used):
+                store(0.0, scores, t, k)
+                continue
             score = spread(log_norms[k])
             if n_slots == 0:
                 _write_deviations(row, means[k], deviations)
@@ -82,24 +75,29 @@ def add_scatter(x: Floats, weights: Floats, means: Floats, scatter: Floats, blan
     n_states, n_columns = means.shape
     u = np.empty((n_states, SCATTER_ROWS, n_columns + 1, LANES))
     used_weights = np.empty((n_states, SCATTER_ROWS, LANES))
-    uncertainty = np.zeros((n_states, (n_columns + 1) ** 2))
+    uncertainty = np.zeros((n_states, n_columns**2 + LANES))
     n_slots = 0
     for start in range(0, len(x), SCATTER_ROWS):
-        n_rows = min(SCATTER_ROWS, len(x) - start)
-        for t in range(n_rows):
-            row = x[start + t]
+        n_rows = 0
+        for t in range(start, min(start + SCATTER_ROWS, len(x))):
+            row = x[t]
             is_used = _used_lanes(row, blanks is not None)
+            if not any_lane(is_used):
+                continue
             if blanks is not None:
                 n_slots = find_blanks(row, blanks)
             for k in range(n_states):
-                weight = where(is_used, load(weights, start + t, k), 0.0)
-                store(weight, used_weights, k, t)
-                store(1.0, u, k, t, 0)
+                weight = where(is_used, load(weights, t, k), 0.0)
+                store(weight, used_weights, k, n_rows)
+                store(1.0, u, k, n_rows, 0)
                 if n_slots == 0:
-                    _write_deviations(row, means[k], u[k, t, 1:])
+                    _write_deviations(row, means[k], u[k, n_rows, 1:])
                 elif blanks is not None:
-                    fill_blanks(row, n_slots, k, means, blanks, u[k, t, 1:])
+                    fill_blanks(row, n_slots, k, means, blanks, u[k, n_rows, 1:])
                     add_uncertainty(n_slots, weight, blanks, uncertainty[k])
+            n_rows += 1
+        if n_rows == 0:
+            continue
         for k in range(n_states):
             add_products(u[k, :n_rows], used_weights[k], scatter[k])
 
@@ -108,7 +106,7 @@ def add_scatter(x: Floats, weights: Floats, means: Floats, scatter: Floats, blan
         for k in range(n_states):
             for d in range(n_columns):
                 for e in range(d + 1):
-                    scatter[k, d + 1, e + 1] += uncertainty[k, d * (n_columns + 1) + e] * spreads[k, d] * spreads[k, e]
+                    scatter[k, d + 1, e + 1] += uncertainty[k, d * n_columns + e] * spreads[k, d] * spreads[k, e]
 
 
 @inline

@@ -18,7 +18,7 @@ from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.interpreting import interpretable
-from sepset.core.jit.lanes import lane_sum, load, spread, store, where
+from sepset.core.jit.lanes import LANES, lane_sum, load, spread, store, where
 from sepset.distributions import covariance
 from sepset.distributions.backends import GpuCalls, by_step
 from sepset.distributions.base import (
@@ -30,13 +30,14 @@ from sepset.distributions.base import (
     Moments,
     as_floats,
 )
-from sepset.distributions.blanks import Blanks, Precisions, blanks_for, precisions_of
+from sepset.distributions.blanks import Precisions, blanks_for, precisions_of
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
 from sepset.distributions.families import Normal
 from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
-from sepset.distributions.scatter import add_scatter, any_partly_blank, score_full
+from sepset.distributions.regrouping import partly_blank_places, put_steps, steps_at
+from sepset.distributions.scatter import add_scatter, score_full
 from sepset.distributions.spreads import NEAR_FLOOR, overall_moments
 
 _ASYMMETRY = 1e-8  # the most by which a correlation may differ from its mirror image
@@ -266,16 +267,12 @@ class Gaussian(BuiltInEmission):
         pooled = scatters[used].sum(axis=0, keepdims=True) / totals[used].sum()
         return np.asarray(covariance.floored(pooled, floors[:1], self._covariance_stack[:1])[0])
 
-    # Kernels. Under a covariance that is nearly singular they skip a row that is partly blank, for the plain methods.
+    # Kernels. Under a full covariance they take the partly blank steps apart; or, if it is nearly singular, the
+    # plain methods do.
 
     @cached_property
     def _precisions(self) -> Precisions | None:
         return precisions_of(self._covariance_stack, self._whitened[0])
-
-    def _blanks(self, has_blanks: bool) -> Blanks | None:
-        if not has_blanks or self._precisions is None:
-            return None
-        return blanks_for(self._precisions)
 
     def score_lanes(self, x: Floats, scores: Floats) -> None:
         """`log_density`, compiled."""
@@ -283,24 +280,33 @@ class Gaussian(BuiltInEmission):
         if self.covariance == "diagonal":
             _score_diagonal(x, self._means, whiteners, log_norms, scores)
             return
-        has_blanks = any_partly_blank(x)
-        blanks = self._blanks(has_blanks)
-        score_full(x, self._means, whiteners, log_norms, scores, blanks)
-        if has_blanks and blanks is None:
+        score_full(x, self._means, whiteners, log_norms, scores, None)
+        places = partly_blank_places(x)
+        if places is None:
+            return
+        if self._precisions is None:
             skipped = _partly_blank(x)
             by_step(scores)[skipped] = self.log_density(by_step(x)[skipped])
+            return
+        steps = steps_at(places, x)
+        their_scores = np.empty((len(steps), self.n_states, LANES))
+        score_full(steps, self._means, whiteners, log_norms, their_scores, blanks_for(self._precisions))
+        put_steps(places, their_scores, scores)
 
     def add_lane_statistics(self, x: Floats, weights: Floats, total: Floats) -> None:
         """`statistics`, compiled."""
         if self.covariance == "diagonal":
             add_moments(x, weights, self._means, total)
             return
-        has_blanks = any_partly_blank(x)
-        blanks = self._blanks(has_blanks)
-        add_scatter(x, weights, self._means, total, blanks)
-        if has_blanks and blanks is None:
+        add_scatter(x, weights, self._means, total, None)
+        places = partly_blank_places(x)
+        if places is None:
+            return
+        if self._precisions is None:
             skipped = _partly_blank(x)
             total += self.statistics(by_step(x)[skipped], by_step(weights)[skipped])
+            return
+        add_scatter(steps_at(places, x), steps_at(places, weights), self._means, total, blanks_for(self._precisions))
 
     def gpu_calls(self) -> GpuCalls:
         """The kernels for this form of covariance."""
