@@ -13,7 +13,7 @@ from sepset.engines.linear.table import WeightTable
 
 
 @pytest.mark.parametrize("valued", [False, True])
-@pytest.mark.parametrize("labels", [1, 5, 8, 9, 17, 24, 25, 33, 70])
+@pytest.mark.parametrize("labels", [1, 5, 8, 9, 17, 24, 25, 33, 49, 70])
 def test_products_match_dense_matrices(labels, valued):
     rng = np.random.default_rng(labels)
     steps, attributes = rng.integers(1, 200), 40

@@ -1,7 +1,7 @@
 """A table from integer keys to numbers, for kernels to search.
 
-Small keys index an array. The rest are hashed, with open addressing and linear probing, in slots that are under a
-quarter full, so that a search seldom needs a second look.
+Small keys index an array. The rest are hashed, with open addressing and linear probing, in slots that are under half
+full.
 """
 
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class KeyTable(NamedTuple):
         direct = np.full(direct_size, ABSENT, np.int32)
         direct[keys[is_direct]] = numbers[is_direct]
         hashed_keys = keys[~is_direct]
-        slots = np.full((4 << len(hashed_keys).bit_length(), 2), ABSENT, np.int64)
+        slots = np.full((2 << len(hashed_keys).bit_length(), 2), ABSENT, np.int64)
         _insert(slots, hashed_keys, numbers[~is_direct])
         return cls(direct, slots)
 

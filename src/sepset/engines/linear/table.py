@@ -15,6 +15,9 @@ from sepset.core.threads import parallel_map
 from sepset.engines.linear.layout import WeightLayout
 from sepset.engines.linear.rows import FeatureRows
 
+# A short row of zeros is added sooner than a branch on a list's length is settled, so memory is traded for time.
+_MOST_LINES = 6
+_MOST_DENSE_CELLS = 1 << 22  # 34 MB
 _STEPS_PER_TASK = 8192  # for one thread at a time
 
 # The columns of `WeightTable.places`.
@@ -27,6 +30,7 @@ class WeightTable(NamedTuple):
     """Every attribute has a dense row, which may be the row of zeros, and some listed weights, which may be none.
 
     So no branch has to tell the two sorts apart. One more attribute comes last and has no weight, for -1 to find.
+    Where every row is dense there are no `places`, and attribute a has the dense row a + 1.
     """
 
     places: Array  # (attributes + 1, 3), unsigned
@@ -35,9 +39,10 @@ class WeightTable(NamedTuple):
 
     @classmethod
     def of(cls, layout: WeightLayout, values: Floats) -> "WeightTable":
-        """The table of these values. Where a row is one cache line, all are dense."""
+        """The table of these values. All its rows are dense if each is one cache line, or if they are few."""
         sizes = np.diff(layout.starts)
-        is_dense = sizes > 0 if layout.width == LINE else layout.dense_rows >= 0
+        is_small = layout.width <= _MOST_LINES * LINE and len(sizes) * layout.width <= _MOST_DENSE_CELLS
+        is_dense = (layout.dense_rows >= 0) | is_small | (layout.width == LINE)
         places = np.zeros((len(sizes) + 1, 3), np.uint32)
         places[:-1, _DENSE_ROW] = np.cumsum(is_dense) * is_dense
         places[:-1, _STOP_LISTED] = np.cumsum(sizes * ~is_dense)
@@ -49,7 +54,7 @@ class WeightTable(NamedTuple):
         dense.fill(0)
         dense[rows[~is_listed], layout.labels[~is_listed]] = values[~is_listed]
         listed = np.column_stack([layout.labels[is_listed], values[is_listed]])
-        return cls(places, dense, listed)
+        return cls(places[:0].copy() if is_dense.all() else places, dense, listed)
 
     def empty_scores(self, step_count: int) -> Floats:
         """An array for the scores of so many steps: (steps, width)."""
@@ -73,11 +78,11 @@ def score_step(table: WeightTable, attributes: Array, values: Floats, scores: Fl
     places = table.places
     dense = table.dense
     last = dense.shape[1] - LINE
-    if last == 0:  # Then no weight is listed.
+    if last == 0:  # Then every row is dense.
         total = zero_line()
         for entry in range(len(attributes)):
             value = values[entry] if len(values) else 1.0
-            total = add_line(total, load_line(dense, places[attributes[entry], _DENSE_ROW], 0), value)
+            total = add_line(total, load_line(dense, attributes[entry] + 1, 0), value)
         store_line(total, scores, 0)
         return
 
@@ -87,8 +92,10 @@ def score_step(table: WeightTable, attributes: Array, values: Floats, scores: Fl
         third = min(second + LINE, last)
         first_sum = second_sum = third_sum = zero_line()
         for entry in range(len(attributes)):
-            row = places[attributes[entry], _DENSE_ROW]
-            prefetch_line(table.listed, places[attributes[entry], _FIRST_LISTED], 0)
+            row = attributes[entry] + 1
+            if len(places):
+                row = places[attributes[entry], _DENSE_ROW]
+                prefetch_line(table.listed, places[attributes[entry], _FIRST_LISTED], 0)
             value = values[entry] if len(values) else 1.0
             first_sum = add_line(first_sum, load_line(dense, row, first), value)
             second_sum = add_line(second_sum, load_line(dense, row, second), value)
@@ -96,6 +103,8 @@ def score_step(table: WeightTable, attributes: Array, values: Floats, scores: Fl
         store_line(first_sum, scores, first)
         store_line(second_sum, scores, second)
         store_line(third_sum, scores, third)
+    if len(places) == 0:
+        return
     for entry in range(len(attributes)):
         attribute = attributes[entry]
         value = values[entry] if len(values) else 1.0

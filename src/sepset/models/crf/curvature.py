@@ -103,10 +103,10 @@ class HessianSample(NamedTuple):
         row_in_block[places] = np.arange(len(places))
         diagonal = np.zeros(size)
         block = np.zeros((len(places), len(places)))
-        for detours in self.detours:
-            _add_squares(
-                detours, self.rows, layout.starts, layout.labels, layout.label_count, row_in_block, diagonal, block
-            )
+        if self.detours:
+            joined = Detours(*map(np.concatenate, zip(*self.detours, strict=True)))
+            label_count = layout.label_count
+            _add_squares(joined, self.rows, layout.starts, layout.labels, label_count, row_in_block, diagonal, block)
         return diagonal, block
 
 

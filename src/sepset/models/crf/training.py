@@ -12,6 +12,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -45,6 +46,7 @@ AttributeChoice: TypeAlias = Collection[Attribute] | Callable[[Attribute], bool]
 
 # With fewer features in all than this, neither merging twins nor estimating the Hessian would repay its cost.
 _FEWEST_ENTRIES = 20_000
+_ROUNDING = 1e-9  # of the diagonal, which keeps a block invertible however heavily its sequences are weighted
 _LARGEST_BLOCK = 800  # weights, for which the estimate of the Hessian is kept whole
 
 
@@ -145,9 +147,7 @@ def train_chain(
     weights, report = _learn_weights(training, is_edge_attribute, settings, followed)
 
     weights, is_used = weights.without_zeros()
-    attributes = list(index)
-    used_attributes = [attributes[number] for number in np.flatnonzero(is_used).tolist()]
-    return TrainedChain(labels, used_attributes, weights, report)
+    return TrainedChain(labels, list(compress(index, is_used.tolist())), weights, report)
 
 
 def _mark_attributes(choice: AttributeChoice, index: AttributeIndex) -> Bools:
@@ -249,5 +249,6 @@ def _estimate_curvature(
     places = free
     if len(free) > block_size:
         places = np.sort(free[np.argpartition(-steepness, block_size)[:block_size]])
-    block = samples.sum(HessianSample.block, places) + np.diag(least_curvatures[places])
+    block = samples.sum(HessianSample.block, places)
+    block += np.diag(least_curvatures[places] + _ROUNDING * diagonal[places])
     return Curvature(diagonal + least_curvatures, places, block)

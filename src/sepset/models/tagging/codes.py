@@ -16,6 +16,7 @@ from sepset.engines.trellis import SequenceBatch
 from sepset.models.tagging.text import as_type, view_of
 
 UNKNOWN = 0  # the code of any value that was not met in training
+_FEW_WORDS = 4
 
 ViewFunction: TypeAlias = Callable[[str], str]  # from a word to a value
 
@@ -30,31 +31,35 @@ class Coder(NamedTuple):
         """One word's codes."""
         return map(dict.get, self.codes, self.read(as_type(word)), repeat(UNKNOWN))
 
-    def rows(self, words: Iterable[str]) -> Array:
-        """The codes of some words: (words, views)."""
-        return np.fromiter(chain.from_iterable(map(self.row, words)), np.int32).reshape(-1, len(self.codes))
+
+def rows_of(row_of: Callable[[str], Iterable[int]], words: Collection[str]) -> Array:
+    """The rows of one word or more, as a matrix."""
+    return np.fromiter(chain.from_iterable(map(row_of, words)), np.int32).reshape(len(words), -1)
 
 
 class CodeBook:
-    """The rows that `rows_of` gives, kept for some words. `numbers` has the row of each of those in `rows`."""
+    """The rows that `row_of` gives, kept for some words. `numbers` has the row of each of those in `rows`."""
 
-    def __init__(self, rows_of: Callable[[Collection[str]], Array], words: Iterable[str]) -> None:
-        self._rows_of = rows_of
+    def __init__(self, row_of: Callable[[str], Iterable[int]], words: Iterable[str]) -> None:
+        self._row_of = row_of
         distinct = dict.fromkeys(chain(" ", words))  # With a space, it is never empty.
         self.numbers = dict(zip(distinct, range(len(distinct)), strict=True))
-        self.rows = rows_of(distinct)
+        self.rows = rows_of(row_of, distinct)
 
-    def look_up(self, words: list[str]) -> tuple[Array, Ints]:
-        """The rows of some words, and the places of those that are new, whose rows are left for `new_rows` to give."""
-        numbers = np.fromiter(map(self.numbers.get, words, repeat(-1)), np.int64, len(words))
-        return self.rows.take(numbers, axis=0), (numbers < 0).nonzero()[0]
+    def look_up(self, words: list[str]) -> tuple[Array, list[int]]:
+        """The rows of some words, and the places of those that are new, whose rows `fill_in` has yet to write."""
+        numbers = list(map(self.numbers.get, words, repeat(-1)))
+        new_places = [place for place, number in enumerate(numbers) if number < 0] if -1 in numbers else []
+        return self.rows.take(np.array(numbers, np.int64), 0), new_places
 
-    def new_rows(self, words: list[str]) -> Array:
-        """The rows of words that are not kept. Each distinct word's is worked out once."""
-        if len(set(words)) == len(words):
-            return self._rows_of(words)
+    def fill_in(self, codes: Array, places: list[int], words: list[str]) -> None:
+        """Write the rows of new words at their places. Of many, each distinct word's is worked out once."""
+        if len(words) <= _FEW_WORDS:
+            for place, word in zip(places, words, strict=True):
+                codes[place] = list(self._row_of(word))
+            return
         distinct, numbers = view_of(words)
-        return self._rows_of(distinct).take(numbers, axis=0)
+        codes[places] = rows_of(self._row_of, distinct).take(numbers, 0)
 
 
 class CodedText(NamedTuple):

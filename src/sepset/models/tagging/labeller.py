@@ -11,9 +11,11 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from sepset.core import names
-from sepset.core.arrays import Ints, offsets_of
+from sepset.core.arrays import Floats, Ints, offsets_of
 from sepset.core.errors import BadValue, ImpossibleEvidence, InputError
 from sepset.core.immutable import Immutable, KeepsCaches
+from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.names import Name
 from sepset.core.report import FitReport
 from sepset.core.spaces import split_words
@@ -136,14 +138,14 @@ class Labeller(Immutable, KeepsCaches, Shown, ABC):
         return self.scorer.step_features(self._prepare_sentence(_words_of(sentence)).text)
 
     @cached_property
-    def _barred_states(self) -> Ints:
+    def _bars(self) -> Floats:
+        """What is added to the scores of a barred step: -inf for each state with a barred label."""
         is_barred = np.array([label in self._barred_labels for label in self.labels])
-        return np.flatnonzero(is_barred[self.scorer.label_of_state])
+        return np.where(is_barred[self.scorer.label_of_state], -np.inf, 0.0)
 
     def _with_bars(self, trellis: Trellis, barred_steps: Ints | None) -> Trellis:
         if barred_steps is not None and len(barred_steps):
-            states = self._barred_states
-            trellis.scores.flat()[barred_steps[:, None], states[states < trellis.batch.states]] = -np.inf
+            _add_to_steps(self._bars, barred_steps, trellis.scores.flat())
         return trellis
 
     @cached_property
@@ -151,6 +153,10 @@ class Labeller(Immutable, KeepsCaches, Shown, ABC):
         if not self.scorer.reads_only_codes:
             return np.inf
         return max(_CELLS_PER_RUN // self.scorer.cells_per_step, _FEWEST_STEPS_PER_RUN)
+
+    @cached_property
+    def _states_are_labels(self) -> bool:
+        return len(self.scorer.label_of_state) == len(self.labels)
 
     def _best_labels(self, prepared: PreparedText) -> Ints:
         """The code of each step's label on the Viterbi path."""
@@ -162,12 +168,21 @@ class Labeller(Immutable, KeepsCaches, Shown, ABC):
             scores = [score for _, run_scores in by_run for score in run_scores]
         if -np.inf in scores:
             raise ImpossibleEvidence(f"no legal sequence of this model's labels fits sentence {scores.index(-np.inf)}")
-        return np.asarray(self.scorer.label_of_state[path])
+        return path if self._states_are_labels else self.scorer.label_of_state[path]
 
     def _viterbi(self, prepared: PreparedText) -> tuple[Ints, list[float]]:
         """The best path of the scorer's states, and its score in each sentence."""
         trellis = self._with_bars(self.scorer.decoding_trellis(prepared.text), prepared.barred_steps)
         return best_path(trellis)
+
+
+@interpretable(steps=lambda row, steps, scores: len(row) * len(steps))
+@kernel
+def _add_to_steps(row: Floats, steps: Ints, scores: Floats) -> None:
+    """Add a row to the scores of some steps, as far as both reach."""
+    for step in steps:
+        for state in range(min(len(row), scores.shape[1])):
+            scores[step, state] += row[state]
 
 
 def _runs(prepared: PreparedText, size: int) -> list[PreparedText]:

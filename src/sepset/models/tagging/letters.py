@@ -3,7 +3,6 @@
 A *piece* is a run of letters between white space. A segmenter labels each piece as a sentence of its own.
 """
 
-from collections.abc import Collection
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -72,24 +71,19 @@ class LetterBook:
 
     def __init__(self, coder: Coder) -> None:
         """It keeps the rows of the letters that `coder` has met and of those that are usual."""
-        self._coder = coder
         met = set("".join(chain.from_iterable(coder.codes)))
         # No view tells apart the ideographs and syllables that were never met, but for numerals. One stands for all.
         is_alike = ~np.char.isnumeric(_PLAIN_LETTERS.view("<U1")) & ~np.isin(_PLAIN_LETTERS, list(map(ord, met)))
         alike = _PLAIN_LETTERS[is_alike]
         stand_in = text_of(alike[:1])
-        self._book = CodeBook(self._rows_of, chain(_USUAL_LETTERS, met, stand_in))
+        self._book = CodeBook(
+            lambda letter: [*coder.row(letter), kind_of(letter)], chain(_USUAL_LETTERS, met, stand_in)
+        )
         points = code_points("".join(self._book.numbers))
         highest = max(int(points.max()), int(_PLAIN_LETTERS[-1]))
         self._numbers = np.full(highest + 2, -1, np.int32)  # The last stands for all higher code points.
         self._numbers[alike] = self._book.numbers.get(stand_in, -1)
         self._numbers[points] = np.arange(len(points))
-
-    def _rows_of(self, letters: Collection[str]) -> Array:
-        rows = np.empty((len(letters), len(self._coder.codes) + 1), np.int32)
-        rows[:, :_KIND] = self._coder.rows(letters)
-        rows[:, _KIND] = list(map(kind_of, letters))
-        return rows
 
     def pieces(self, joined: str, text_offsets: Ints) -> Pieces:
         """The pieces of texts that lie end to end in `joined`."""
@@ -98,8 +92,8 @@ class LetterBook:
         places = np.empty(len(points), np.int64)
         new_count = _look_up(points, self._numbers, self._book.rows, codes, places)
         if new_count:
-            new_places = places[:new_count]
-            codes[new_places] = self._book.new_rows([joined[place] for place in new_places.tolist()])
+            new_places = places[:new_count].tolist()
+            self._book.fill_in(codes, new_places, [joined[place] for place in new_places])
         return _pieces(points, codes, text_offsets)
 
 

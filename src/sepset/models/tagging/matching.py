@@ -19,7 +19,7 @@ from sepset.engines.linear.keys import KeyTable, find
 from sepset.engines.linear.rows import FeatureRows, rows_of_entries
 from sepset.engines.linear.table import WeightTable, score_step
 from sepset.models.crf.features import Attribute, look_up, look_up_or_add
-from sepset.models.tagging.codes import Coder, ViewFunction
+from sepset.models.tagging.codes import Coder, ViewFunction, rows_of
 from sepset.models.tagging.templates import EDGE, MOST_PARTS, VIEWS, ExtraViews, TemplatePart, parse, read_views
 from sepset.models.tagging.text import TokenisedText
 
@@ -98,7 +98,7 @@ class TemplateMatcher:
 
     def match(self, text: TokenisedText, extra_views: ExtraViews) -> FeatureRows:
         """The features of a text in training."""
-        codes = self.coder({}).rows(text.types)[text.tokens]
+        codes = rows_of(self.coder({}).row, [*text.types, EDGE])[text.tokens]  # The text may have no word.
         for column, (name, value_codes) in enumerate(self.value_codes.items()):
             if name in extra_views:
                 values, indices = extra_views[name]

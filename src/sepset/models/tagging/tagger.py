@@ -92,6 +92,8 @@ class Tagger(Labeller):
         """The likeliest tags of each sentence."""
         prepared = self._prepare(sentences)
         tags = self._best_tags(prepared).tolist()
+        if len(prepared.text.lengths) == 1:
+            return [tags]
         bounds = accumulate(prepared.text.lengths.tolist(), initial=0)
         return [tags[start:stop] for start, stop in pairwise(bounds)]
 
@@ -119,7 +121,7 @@ class Tagger(Labeller):
     def _code_book(self) -> CodeBook:
         coder = self.scorer.coder({dictionary.VIEW: dictionary.view(self.tag_dictionary)})
         words = chain(self.scorer.known_words(), self.tag_dictionary, map(str.capitalize, self.tag_dictionary))
-        return CodeBook(coder.rows, words)
+        return CodeBook(coder.row, words)
 
     def _prepare(self, sentences: Sentences) -> PreparedText:
         lists = as_lists(sentences, "sentences")
@@ -130,12 +132,12 @@ class Tagger(Labeller):
         except TypeError:  # A word cannot be hashed.
             check_words(words, lengths)
             raise
-        if len(new_places):
-            new_words = [words[place] for place in new_places.tolist()]
-            if set(map(type, new_words)) != {str}:
+        if new_places:
+            new_words = [words[place] for place in new_places]
+            if not all(type(word) is str and word.isascii() for word in new_words):
                 check_words(words, lengths)
-            self._refuse_unsegmented(words, new_words)
-            codes[new_places] = self._code_book.new_rows(new_words)
+                self._refuse_unsegmented(words, new_words)
+            self._code_book.fill_in(codes, new_places, new_words)
         return PreparedText(CodedText(codes, lengths, lambda: lists))
 
     @cached_property
