@@ -337,14 +337,14 @@ def commands(size: Size, rng: np.random.Generator, folder: Path) -> Iterator[str
     }
     for name, lines in files.items():
         (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
-    for kind, examples, new in (
-        ("tagger", "tagged.conll", "english.txt"),
-        ("segmenter", "words.txt", "chinese.txt"),
-        ("crf", "features.crfsuite", "features.crfsuite"),
+    for kind, examples, model, new in (
+        ("tagger", "tagged.conll", "tagger.json", "english.txt"),
+        ("segmenter", "words.txt", "segmenter.json", "chinese.txt"),
+        ("tagger", "features.crfsuite", "crf.json", "features.crfsuite"),
     ):
-        yield f"fit {kind} {examples} -o {kind}.json"
-        yield f"decode {kind}.json {new}"
-        yield f"evaluate {kind}.json {examples}"
+        yield f"fit {kind} {examples} -o {model}"
+        yield f"decode {model} {new}"
+        yield f"evaluate {model} {examples}"
 
 
 def sweeps(rng: np.random.Generator) -> Iterator[Sweep]:

@@ -30,6 +30,7 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.lanes import LANES, Lanes, lane_sum, load, maximum, minimum, spread, store, where
+from sepset.learning.cholesky import Cholesky
 
 # `loss(w, gradient)` writes the gradient of f, and returns f.
 LossFunction: TypeAlias = Callable[[Floats, Floats], float]
@@ -318,7 +319,7 @@ class _InverseHessian:
         self._slots: list[int] = []  # where the pairs are, newest first
         self._gamma = 1.0  # Before the pairs are applied, H is gamma times I, or times the block's inverse.
         self._block_places = np.zeros(0, np.int64)
-        self._block_change = np.zeros((0, 0))  # what that inverse adds to I
+        self._block: Cholesky | None = None
 
     def rescale(self, ratios: Floats) -> None:
         """Keep the pairs true when the scales are multiplied by `ratios`."""
@@ -329,7 +330,7 @@ class _InverseHessian:
     def set_block(self, places: Ints, block: Floats) -> None:
         """Start H from the inverse of a block of the Hessian, for the weights at `places`."""
         self._block_places = places
-        self._block_change = np.linalg.inv(block) - np.eye(len(places))
+        self._block = Cholesky(block) if len(places) else None
         if self.has_pairs:
             newest = self._slots[0]
             self._set_gamma(newest, float(np.square(self._changes[newest]).sum()))
@@ -347,8 +348,8 @@ class _InverseHessian:
         slots = np.array(self._slots, np.int64)
         q = self._direction
         _first_loop(slope, self._steps, self._changes, self._curvatures, slots, self._alphas, q)
-        if len(self._block_places):
-            q.reshape(-1)[self._block_places] += self._through_block(q)
+        if self._block is not None:
+            q.put(self._block_places, self._block.solve(q.take(self._block_places)))
         _second_loop(self._gamma, self._steps, self._changes, self._curvatures, slots, self._alphas, q)
         return q
 
@@ -367,14 +368,10 @@ class _InverseHessian:
 
     def _set_gamma(self, slot: int, squared_change: float) -> None:
         """Size the start of H to the curvature along one pair, whose y . y is given."""
-        if len(self._block_places):
-            change = self._changes[slot]
-            squared_change += float(change.reshape(-1)[self._block_places] @ self._through_block(change))
+        if self._block is not None:
+            in_block = self._changes[slot].take(self._block_places)
+            squared_change += self._block.inverse_form(in_block) - float(np.square(in_block).sum())
         self._gamma = self._curvatures[slot] / squared_change
-
-    def _through_block(self, vector: Floats) -> Floats:
-        """What the block's inverse adds to a vector's entries at its places."""
-        return np.asarray(np.einsum("ij,j", self._block_change, vector.reshape(-1)[self._block_places]))
 
     def _free_slot(self) -> int:
         if len(self._slots) == _MEMORY:
