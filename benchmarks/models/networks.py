@@ -114,14 +114,15 @@ def _circuit(net: ss.BayesNet, findings: Sequence[Findings]) -> dict[str, Callab
         return {}
     from ck.pgm import PGM
     from ck.pgm_circuit.marginals_program import MarginalsProgram
-    from ck.pgm_compiler import DEFAULT_PGM_COMPILER
+    from ck.pgm_compiler import NamedPGMCompiler
 
     model = PGM()
     variables = {name: model.new_rv(name, tuple(states)) for name, states in net.variables.items()}
     for name, cpt in net.cpts.items():
         factor = model.new_factor(*(variables[member] for member in (*cpt.parents, name)))
         factor.set_dense().set_flat(*cpt.table.reshape(-1).tolist())
-    program = MarginalsProgram(DEFAULT_PGM_COMPILER(model))
+    # Its default compiler makes a circuit for alarm that is always 0.
+    program = MarginalsProgram(NamedPGMCompiler.VE_MIN_FILL(model))
 
     def ask(evidence: Findings) -> list[Floats]:
         condition = [variables[name](state) for name, state in evidence.items()]
