@@ -44,14 +44,14 @@ def data_file(name: str) -> Path:
 def timed(call: Callable[[], object], budget: float = 1.5, least: int = 2) -> Timing:
     """Call at least `least` times, and until `budget` seconds have passed after the first.
 
-    If the first call alone takes ten times the budget, only the least number are made.
+    If every call takes ten times the budget, only the least number are made.
     """
     times: list[float] = []
     while True:
         start = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - start)
-        spent = sum(times[1:]) >= budget or times[0] >= 10 * budget
+        spent = sum(times[1:]) >= budget or min(times) >= 10 * budget
         if spent and len(times) >= least:
             return Timing(min(times), times[0], answer)
 

@@ -114,7 +114,7 @@ def as_deeptime(model: ss.HMM) -> Any:
     return hmm.HiddenMarkovModel(model.transitions.copy(), output, model.initial.copy())
 
 
-def fit_by_deeptime(start: Any, sequences: list[Any]) -> Any:
+def fit_by_deeptime(start: object, sequences: list[Any]) -> Any:
     """The log-likelihood before each of `ITERATIONS` plain iterations. Its fit always ends with a pass of Viterbi."""
     from deeptime.markov.hmm import MaximumLikelihoodHMM
 

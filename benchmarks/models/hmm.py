@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,13 @@ import pandas as pd
 import sepset as ss
 from benchmarks.hmm import as_deeptime, as_hmmlearn, fit_by_deeptime
 from benchmarks.models import Call, Size, Sweep
+from sepset.core.arrays import Array
+from sepset.models.hmm.results import Path as HMMPath
+from sepset.models.hmm.results import Sample
 
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
-Peers = dict[str, Callable[[], Any]]
+Peers: TypeAlias = dict[str, Callable[[], Any]]
 
 # The least and the most of each count.
 _STATES = {"tiny": (2, 4), "middling": (6, 20), "large": (24, 48)}
@@ -65,16 +68,16 @@ def _sample(model: ss.HMM, steps: int | list[int], rng: np.random.Generator) -> 
     return model.sample(steps, seed=int(rng.integers(1 << 30))).values
 
 
-def _as_columns(x: Any) -> Any:
+def _as_columns(x: Array) -> Any:
     return x.reshape(len(x), -1)
 
 
-def _same_path(ours: Any, theirs: Any) -> bool:
+def _same_path(ours: HMMPath, theirs: Array) -> bool:
     """Paths that tie may differ."""
     return bool((ours.indices == theirs).mean() > 0.9)
 
 
-def _same_length(ours: Any, theirs: Any) -> bool:
+def _same_length(ours: Sample, theirs: tuple[Array, Array]) -> bool:
     """For draws, which differ."""
     return len(ours.values) == len(theirs[0])
 
@@ -88,7 +91,7 @@ def _no_worse(ours: ss.HMM, theirs: float) -> bool:
 # Queries
 
 
-def _one_sequence(model: ss.HMM, x: Any, shape: str, *, with_deeptime: bool = False) -> Iterator[Call]:
+def _one_sequence(model: ss.HMM, x: Array, shape: str, *, with_deeptime: bool = False) -> Iterator[Call]:
     """The three everyday verbs."""
     peer = as_hmmlearn(model, "scaling")
     columns = _as_columns(x)
@@ -162,8 +165,11 @@ def _other_verbs(states: int, steps: int, rng: np.random.Generator) -> Iterator[
         yield Call(f"HMM.{verb.__name__}, {shape}", partial(verb, short))
     yield Call(f"HMM.best_paths, {shape}", partial(model.best_paths, short, 3))
     yield Call(f"Forecast.interval, {states} states", model.forecast(short).interval)
-    yield Call(f"Filter.update, {states} states", partial(model.stream().update, 0.5))
-    yield Call(f"Filter.update with a lag of 5, {states} states", partial(model.stream(5).update, 0.5))
+    for lag in (0, 5):
+        stream = model.stream(lag)
+        for value in x[:lag]:
+            stream.update(value)
+        yield Call(f"Filter.update with a lag of {lag}, {states} states", partial(stream.update, 0.5))
     yield Call(f"HMM.stream, {states} states", model.stream)
 
     gaussian = model.emissions
@@ -233,7 +239,7 @@ def _refit(kind: str, states: int, steps: int, rng: np.random.Generator) -> Call
     return Call(f"HMM.refit, {_ITERATIONS} iterations, {kind}, {states} states x {steps:,} steps", ours, peers)
 
 
-def _fit_by_hmmlearn(x: Any, states: int, restarts: int, lengths: list[int] | None = None) -> float:
+def _fit_by_hmmlearn(x: Array, states: int, restarts: int, lengths: list[int] | None = None) -> float:
     """The best log-likelihood from so many of its starts, each run to our default tolerance."""
     from hmmlearn.hmm import GaussianHMM
 

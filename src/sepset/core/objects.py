@@ -12,7 +12,6 @@ import sys
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, ValuesView
 from contextlib import suppress
 from itertools import chain
-from operator import countOf
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard, cast
 
 import numpy as np
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 Index: TypeAlias = "pd.Index"  # of a pandas series or frame. Where data may have come from elsewhere, it may be None.
 
 _LISTS = (list, tuple)
-_PACKED_AS: dict[type, tuple[str, type]] = {float: ("d", np.float64), int: ("q", np.int64)}
+_PACKED_AS: dict[object, tuple[str, type]] = {float: ("d", np.float64), int: ("q", np.int64)}
 _MOST_DENSE_CELLS = 500_000_000  # of a sparse matrix that is given where a dense one is needed: 4 GB
 
 
@@ -198,11 +197,9 @@ def _list_as_array(steps: Sequence[Any]) -> Array:
     if isinstance(first, np.ndarray) and not first.ndim:
         steps = [plain_value(step) for step in steps]
         first = steps[0]
-    if type(first) in _PACKED_AS and countOf(map(type, steps), type(first)) == len(steps):
-        with suppress(struct.error):  # An integer may be too large.
-            return packed(steps, *_PACKED_AS[type(first)])
-    if type(first) is str and countOf(map(type, steps), str) == len(steps):
-        return np.fromiter(steps, object, len(steps))
+    plain = _plain_vector(steps)
+    if plain is not None:
+        return plain
     if _holds_masks(steps):
         return _list_as_array(_with_masks_as_none(steps))
     if isinstance(first, str):
@@ -214,6 +211,21 @@ def _list_as_array(steps: Sequence[Any]) -> Array:
     if array.dtype.kind == "U":
         return np.array(steps, object)
     return _with_plain_text(array)
+
+
+def _plain_vector(steps: Sequence[Any]) -> Array | None:
+    """Python's own numbers, or its strings, as a vector; None if there is anything else.
+
+    Adding them up is the quickest way to tell: another type either fails, or shows in that of the result.
+    """
+    kind = type(steps[0]) if steps else None
+    with suppress(TypeError, ValueError, ArithmeticError, struct.error):
+        if kind is str:
+            "".join(steps)
+            return np.fromiter(steps, object, len(steps))
+        if kind in _PACKED_AS and type(steps[-1]) is kind and type(sum(steps)) is kind:
+            return packed(steps, *_PACKED_AS[kind])
+    return None
 
 
 def packed(numbers: Sequence[float], code: str, dtype: type) -> Array:

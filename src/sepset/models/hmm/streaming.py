@@ -71,6 +71,7 @@ class Filter:
         self._incoming = _links_into_each_state(model.parameters.chain)
         if self._incoming is None:
             self._shared_transitions = log_of(model.transitions)[None]
+            self._weights = np.zeros((0, 0)) if self._input_count else np.array(model.transitions)
 
         # A step is scored as the first lane of a block with one row.
         self._score = lane_kernels(model.emissions).score
@@ -78,7 +79,7 @@ class Filter:
         self._block = aligned(model.emissions.width * LANES).reshape(1, -1, LANES)
         self._block[:] = np.nan
         self._block_scores = aligned(states * LANES).reshape(1, -1, LANES)
-        self._scratch = np.empty((2, states))
+        self._scratch = np.empty((4, states))
 
     def __repr__(self) -> str:
         steps = sum(track.steps for track in self.tracks.values())
@@ -128,7 +129,7 @@ class Filter:
         filtered = np.empty(len(self._log_initial))
         arguments = self._block_scores, track.steps, track.log_filtered, self._scratch, filtered
         if self._incoming is None:
-            log_normaliser = online.advance(self._log_initial, self._transitions(track), *arguments)
+            log_normaliser = online.advance(self._log_initial, self._transitions(track), self._weights, *arguments)
         else:
             log_normaliser = online.advance_on_links(self._log_initial, self._incoming, *arguments)
         if not log_normaliser > -math.inf:
@@ -169,7 +170,7 @@ class Filter:
         smoothed = np.empty(len(self._log_initial))
         arguments = track.steps - 1, lag, track.log_filtered, self._scratch, smoothed
         if self._incoming is None:
-            online.look_back(self._transitions(track), *arguments)
+            online.look_back(self._transitions(track), self._weights, *arguments)
         else:
             online.look_back_on_links(self._incoming, *arguments)
         return smoothed
