@@ -77,7 +77,7 @@ def _link_probabilities(matrix: "csr_array", links: Links, states: Sequence[Name
     """The entries of a sparse matrix, checked to hold a distribution in each row."""
     checks.refuse_negative(matrix, "the probability", states)
     scales = checks.row_scales(
-        matrix.sum(axis=1),
+        np.asarray(np.bincount(links.sources, matrix.data, links.states), float),
         "transitions",
         lambda row: f", row {states[row]!r},",
         lambda: checks.columns_sum_to_one(matrix),

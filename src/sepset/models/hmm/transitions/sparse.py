@@ -50,8 +50,10 @@ class SparseTransitions(Transitions):
         from scipy.sparse import csr_array
 
         links = self.links
-        matrix = csr_array((table, links.targets, links.first_link), (links.states, links.states), copy=True)
-        matrix.eliminate_zeros()
+        parts = table.copy(), links.targets.copy(), links.first_link.copy()
+        matrix = csr_array(parts, (links.states, links.states))
+        if np.count_nonzero(table) < len(table):
+            matrix.eliminate_zeros()
         frozen(matrix.data)
         return matrix
 
