@@ -16,6 +16,8 @@ from scipy import sparse
 import sepset as ss
 from benchmarks.hmm import as_hmmlearn
 from benchmarks.models import Call, Size, Sweep
+from sepset.core.arrays import Ints
+from sepset.models.hmm.results import Path as Decoded
 
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
@@ -65,7 +67,7 @@ def _sample(model: ss.HMM, steps: int | list[int], rng: np.random.Generator) -> 
     return model.sample(steps, seed=int(rng.integers(1 << 30))).values
 
 
-def _same_path(ours: Any, theirs: Any) -> bool:
+def _same_path(ours: Decoded, theirs: Ints) -> bool:
     """Paths that tie may differ."""
     return bool((ours.indices == theirs).mean() > 0.9)
 

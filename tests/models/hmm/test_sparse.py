@@ -82,9 +82,11 @@ def test_every_query_matches_the_dense_model(back_end):
 
 def test_a_stream_matches_the_dense_model_and_is_saved(back_end, tmp_path):
     model, plain, data = twins()
-    live, wanted = model.stream(lag=3), plain.stream(lag=3)
+    live = model.stream(lag=3)
+    wanted = plain.stream(lag=3)
     for number, value in enumerate(data[2][:20]):
-        step, other = live.update(value), wanted.update(value)
+        step = live.update(value)
+        other = wanted.update(value)
         assert_allclose([step.surprise, *step.probabilities], [other.surprise, *other.probabilities])
         if number == 9:
             ss.save(live, tmp_path / "live.json")
