@@ -212,6 +212,10 @@ def _other_queries(net: ss.BayesNet, label: str, rng: np.random.Generator) -> It
         return all(best.items() <= other.items() for best, other in zip(ours, theirs, strict=True))
 
     best = _engines(peer, lambda engine: engine.mpe().todict(True), findings, kinds=["LazyPropagation"])
+    try:
+        best["pyAgrum Lazy"]()
+    except pyagrum.FatalError:  # It stops at an "empty tensor" on some networks.
+        best = {}
     explain = _each(lambda known: net.most_probable(evidence=known).assignment, findings)
     yield Call(f"most_probable {label}", explain, best, are_the_same_states)
     yield Call(f"most_probable of two {label}", _each(lambda known: net.most_probable([a, b], known), findings))
@@ -482,7 +486,7 @@ def commands(size: Size, rng: np.random.Generator, folder: Path) -> Iterator[str
     yield "query net.bif -e v4=s1 --best"
     yield "query net.bif v0 v1 --joint"
     yield "query net.bif --independent v0 v4"
-    yield "explain net.bif v0 -e v4=s1"
+    yield "explain net.bif --variable v0 -e v4=s1"
     yield f"sample net.bif -n {rows} --seed 0 -o cases.csv"
     yield "fit bayesnet cases.csv -o learned.json"
     yield "fit bayesnet blanks.csv --start net.bif"
