@@ -1,6 +1,7 @@
 """Every solver path, held to exact fractions or to closed forms in relative terms."""
 
 import math
+from itertools import permutations
 
 import exact
 import numpy as np
@@ -168,3 +169,13 @@ def test_blocks_and_bands_of_any_size_match_lapack(seed, left):
     for given in (matrix, sparse.csr_array(matrix)):
         x = solve.solve_within(given, inside, b, left=left)
         assert_allclose((system.T if left else system) @ x, b, atol=1e-13 * x.max(initial=0))
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(("entry", "stay"), [(1e-160, 1e-100), (1e-170, 1e-150), (1e-200, 1e-190)])
+def test_a_flow_that_underflows_still_fills_a_trap(form, entry, stay):
+    """State 2 is reached by two rare steps in a row, and is then seldom left."""
+    matrix = np.array([[1, entry, 0], [1, 0, entry], [stay, 0, 1]])
+    for order in permutations(range(3)):
+        found = ss.MarkovChain(form(matrix[np.ix_(order, order)])).stationary()
+        assert_allclose(found, np.array([1, entry, entry / stay * entry])[list(order)], rtol=1e-11)

@@ -28,13 +28,13 @@ def solve_block(matrix: Floats, states: Ints, leaks: Floats, b: Floats, *, left:
     return x[0] if b.ndim == 1 else x.T
 
 
-def stationary_of_block(matrix: Floats, least: float) -> Floats | None:
+def stationary_of_block(matrix: Floats, least_flow: float) -> Floats | None:
     """The stationary distribution of an irreducible matrix, from the visits between two visits to its last state.
 
-    None if the range of doubles does not suffice, or some entry is under `least`.
+    None if the range of doubles does not suffice, or some transition's pi(i) P(i, j) is under `least_flow`.
     """
     stationary = np.empty(len(matrix))
-    return stationary if _find_stationary(matrix, least, _scratch_rows(len(matrix) - 1), stationary) else None
+    return stationary if _find_stationary(matrix, least_flow, _scratch_rows(len(matrix) - 1), stationary) else None
 
 
 def _scratch_rows(size: int) -> Floats:
@@ -45,9 +45,9 @@ def _scratch_rows(size: int) -> Floats:
     return aligned(shape[0] * shape[1]).reshape(shape)
 
 
-@interpretable(steps=lambda matrix, least, rows, _: (48 + len(matrix)) * rows.size // 4)
+@interpretable(steps=lambda matrix, least_flow, rows, _: (48 + len(matrix)) * rows.size // 4)
 @kernel
-def _find_stationary(matrix: Floats, least: float, rows: Floats, stationary: Floats) -> bool:
+def _find_stationary(matrix: Floats, least_flow: float, rows: Floats, stationary: Floats) -> bool:
     """The last column holds the leaks of the other states, just where the elimination wants them."""
     root = len(matrix) - 1
     for i in range(len(rows)):
@@ -66,9 +66,11 @@ def _find_stationary(matrix: Floats, least: float, rows: Floats, stationary: Flo
         total += stationary[i]
     for i in range(len(stationary)):
         stationary[i] /= total
-        if not stationary[i] >= least:
-            return False
-    return True
+    is_safe = True
+    for i in range(len(matrix)):
+        for j in range(len(matrix)):
+            is_safe &= (stationary[i] * matrix[i, j] >= least_flow) | (matrix[i, j] == 0)
+    return is_safe
 
 
 @interpretable(steps=lambda matrix, states, leaks, rows, x, left: (40 + 8 * len(x) + len(states)) * rows.size // 4)

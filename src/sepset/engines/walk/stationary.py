@@ -16,9 +16,10 @@ import math
 
 import numpy as np
 
-from sepset.core.arrays import UNIT_ROUNDOFF, Floats
+from sepset.core.arrays import UNIT_ROUNDOFF, Bools, Floats, log_of
 from sepset.core.checks import EXACT_SUM
 from sepset.core.errors import CannotSolve
+from sepset.engines.walk.log_solve import log_solve_within
 from sepset.engines.walk.matrices import Matrix, one_row
 from sepset.engines.walk.small import stationary_of_block
 from sepset.engines.walk.solve import ACCURACY, OUT_OF_RANGE, solve, solve_within
@@ -32,7 +33,9 @@ _TRIAL_STEPS = 3  # before the rate at which the steps settle is judged
 _SETTLED = 1e-14  # the relative change in an entry that is only rounding
 _SHORT_HORIZON = 1e5  # steps
 _LONG_HORIZON = 1e100
-_SAFE_FROM_ANY_ROOT = 1e-100  # With no probability under it, the visits are far inside the range of doubles.
+_SAFE_FLOW = 1e-290  # If pi(i) P(i, j) is over this for every transition, what underflows in a solve cannot matter.
+_LOST_PER_STEP = 1e-300  # Otherwise a solve may lose about 1e-310 a step, and this leaves ten digits over that.
+_RARE = 1e-10  # With no state so rare, a flow is unsafe only if its transition is out of range.
 _NEAR_UNDERFLOW = 1e-260
 _LONGEST_SAFE_RETURN = 1e200  # steps. Times `_NEAR_UNDERFLOW`, it is still negligible.
 
@@ -43,7 +46,7 @@ def stationary_distribution(matrix: Matrix) -> Floats:
     If a root fails, the next is the state most visited over a longer horizon.
     """
     if isinstance(matrix, np.ndarray) and len(matrix) < _LEAST_STEPPED_STATES:
-        stationary = stationary_of_block(matrix, _SAFE_FROM_ANY_ROOT)
+        stationary = stationary_of_block(matrix, _SAFE_FLOW)
         if stationary is not None:
             return stationary
     root = _likeliest_after_a_few_steps(matrix)
@@ -109,13 +112,31 @@ def _from_root(matrix: Matrix, root: int) -> Floats:
     size = matrix.shape[0]
     others = np.arange(size) != root
     visits = np.ones(size)
-    visits[others] = solve_within(matrix, others, one_row(matrix, root)[others], left=True)
+    first_step = one_row(matrix, root)[others]
+    visits[others] = solve_within(matrix, others, first_step, left=True)
     weights = visits / visits.max()
 
     # Past a stretch that underflowed there could be a trap that holds real probability. There is none if the way back
     # to the root is short.
-    if weights.min() < _NEAR_UNDERFLOW:
-        steps_to_root = solve_within(matrix, others, np.ones(size - 1))
-        if steps_to_root.max() > _LONGEST_SAFE_RETURN:
+    least = weights.min()
+    if least < _RARE and least * _rarest_transition(matrix) < _SAFE_FLOW:
+        longest_return = solve_within(matrix, others, np.ones(size - 1)).max()
+        if least < _NEAR_UNDERFLOW and longest_return > _LONGEST_SAFE_RETURN:
             raise CannotSolve(OUT_OF_RANGE)
+        if max(least, _NEAR_UNDERFLOW) < _LOST_PER_STEP * longest_return:
+            weights = _weights_by_logs(matrix, others, first_step)
     return np.asarray(weights / weights.sum())
+
+
+def _rarest_transition(matrix: Matrix) -> float:
+    entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    return float(entries.min(initial=1.0, where=entries > 0))
+
+
+def _weights_by_logs(matrix: Matrix, others: Bools, first_step: Floats) -> Floats:
+    """The same visits, over the greatest of them, by a solve in which nothing underflows."""
+    from scipy import sparse
+
+    log_visits = np.zeros(len(others))
+    log_visits[others] = log_solve_within(sparse.csr_array(matrix), others, log_of(first_step), left=True)
+    return np.asarray(np.exp(log_visits - log_visits.max()))
