@@ -129,3 +129,9 @@ def test_ldbc_validation_cases(public, given, expected, iterations):
         links = graph(*((row[0], target) for row in rows for target in row[1:]), nodes=nodes)
     ranks = ss.pagerank(links, iterations=iterations)
     assert_allclose([ranks[node] for node in nodes], scores, rtol=2e-6)
+
+
+def test_a_self_loop_at_the_last_damping_under_one():
+    for weight in np.random.default_rng(0).random(30):
+        ranks = ss.pagerank(ss.LinkGraph([0, 1], [1, 1], [1, weight]), 1 - 2**-53)
+        assert ranks.scores.tolist() == pytest.approx([2**-54, 1], rel=1e-9, abs=0)

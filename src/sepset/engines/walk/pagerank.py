@@ -100,6 +100,7 @@ class Surfer:
         progress = _SweepProgress()
         while True:
             image = mixer.next_image()
+            jump = max(jump, 1 - self.damping)  # It is found by subtraction, which near damping 1 can leave nothing.
             image_sum = self._sweep(jump, shares, image)
             if single_precision and progress.sweeps and progress.change < _SINGLE_PRECISION_LIMIT:
                 single_precision = False
@@ -123,7 +124,8 @@ class Surfer:
     @cached_property
     def _loop_factors(self) -> Floats:
         """What a node's self-loops multiply its inflow by: 1 / (1 - the probability of staying)."""
-        return np.asarray(1 / (1 - self._share_rates * self.links.loop_weights))
+        stays = self._share_rates * self.links.loop_weights
+        return np.asarray(1 / np.maximum(1 - stays, 1 - self.damping))  # Rounding can take `stays` past the damping.
 
     def _sweep(self, jump: float, shares: Floats, scores: Floats) -> float:
         """One Gauss-Seidel sweep into `scores`, whose sum is returned."""

@@ -25,7 +25,7 @@ from sepset.models.pagerank.personalization import Personalization
 from sepset.models.shown import Shown
 
 # Up to this much work a sweep, one compiled call is quicker than the fewer sweeps that mixing takes.
-_MOST_SMALL_WORK = 40_000  # links
+_MOST_SMALL_WORK = 24_000  # links
 _WORK_PER_NODE = 6
 
 
@@ -127,7 +127,7 @@ def ranks_by_mixing(graph: LinkGraph, damping: float, jump_distribution: Floats,
         solution = surfer.certify(_undamped_scores(graph, jump_distribution)[graph.inlinks.nodes], sweeps=0)
     else:
         solution = surfer.converge(tol)
-        if solution.error_bound > tol:
+        if not solution.error_bound <= tol:
             solution = _by_elimination(graph, jump_distribution, surfer, solution, tol)
     return _as_ranks(graph, damping, solution)
 
