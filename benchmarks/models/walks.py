@@ -397,6 +397,13 @@ def sweeps(rng: np.random.Generator) -> Iterator[Sweep]:
     def power(states: int) -> Callable[[], Any]:
         return partial(ss.MarkovChain(_dense(rng, states)).power, 20)
 
+    def advance(steps: int) -> Callable[[], Any]:
+        return partial(ss.MarkovChain(_dense(rng, 140, 0.9)).distribution, steps, 0)
+
+    def settle(states: int) -> Callable[[], Any]:
+        matrix = _dense(rng, states)
+        return lambda: ss.MarkovChain(matrix).stationary()
+
     def step(states: int) -> Callable[[], Any]:
         return partial(ss.MarkovChain(_dense(rng, states)).first_passage, 0, 100)
 
@@ -415,9 +422,11 @@ def sweeps(rng: np.random.Generator) -> Iterator[Sweep]:
 
     yield Sweep("hitting times, by dense states", [31, 33, 100, 500, 751, 752], hit, lambda states: states**3)
     yield Sweep("expected visits, by dense states", [200, 229, 231, 300], visit, lambda states: states**3)
-    yield Sweep("power, by dense states", [64, 65, 160, 161], power, lambda states: states**3)
+    yield Sweep("power, by dense states", [12, 13, 64, 65, 160, 161], power, lambda states: states**3)
+    yield Sweep("distribution, by steps", [15, 30, 120, 250, 300, 500], advance, lambda steps: steps)
+    yield Sweep("stationary, by dense states", [32, 33, 149, 150, 300], settle, lambda states: states**3)
     yield Sweep("first passage, by dense states", [40, 80, 81, 160], step, lambda states: states**2)
     yield Sweep("hitting times, by the side of a grid", [50, 100, 128, 130], hit_on_grid, lambda side: side**4)
     yield Sweep("fit, by symbols", [30, 31, 360, 361, 890, 900, 1000, 1001], fit)
-    yield Sweep("pagerank, by nodes", [300, 3300, 3400, 10_000], rank)
+    yield Sweep("pagerank, by nodes", [300, 1950, 2100, 10_000], rank)
     yield Sweep("pageranks, by personalisations", [1, 2, 3, 4, 8, 9, 16, 17], rank_many)

@@ -23,7 +23,8 @@ _MOST_SQUARED_STATES = 3 * MOST_DENSE_STATES  # when squaring saves work
 _MOST_STEPPING_WORK = 1e11  # multiply-adds
 _WORK_OF_A_CALL = 10_000  # the multiply-adds that one call from Python is worth
 _LEAST_WORK_OF_A_STEP = 50
-_MATRIX_PRODUCT_SPEEDUP = 30  # of a multiply-add in a product of matrices, over one in a product with a vector
+_SPEEDUP_OVER_DENSE_STEP = 4  # of a multiply-add in a product of matrices, over one in a product with a vector
+_SPEEDUP_OVER_SPARSE_STEP = 30
 _SQUARINGS_PER_RESCALING = 4  # The rows' drift from a sum of 1 doubles with each.
 _MOST_UNSHARED_WORK = 2**18  # OpenBLAS keeps a product of up to so many multiply-adds on the calling thread.
 _MOST_UNSHARED_STATES = 160  # Past that, its threads are worth waking.
@@ -57,10 +58,15 @@ def power(matrix: Matrix, steps: int) -> Matrix:
 def advance(distribution: Floats, matrix: Matrix, steps: int) -> Floats:
     """The distribution times P^steps, step by step or by squaring, whichever is less work."""
     size = matrix.shape[0]
-    work_of_a_step = size**2 if isinstance(matrix, np.ndarray) else matrix.nnz + size
+    if isinstance(matrix, np.ndarray):
+        work_of_a_step = size**2
+        speedup = _SPEEDUP_OVER_DENSE_STEP
+    else:
+        work_of_a_step = matrix.nnz + size
+        speedup = _SPEEDUP_OVER_SPARSE_STEP
     stepping_work = steps * (_LEAST_WORK_OF_A_STEP + work_of_a_step)
-    squaring_work = steps.bit_length() * (_WORK_OF_A_CALL + size**3 / _MATRIX_PRODUCT_SPEEDUP)
-    if size <= _MOST_SQUARED_STATES and stepping_work > squaring_work:
+    squaring_work = steps.bit_length() * (_WORK_OF_A_CALL + size**3 / speedup)
+    if size <= _MOST_SQUARED_STATES and stepping_work > min(squaring_work, _MOST_STEPPING_WORK):
         return np.asarray(_times_power(distribution, as_dense(matrix), steps))
     if stepping_work > _MOST_STEPPING_WORK:
         raise TooLarge(f"{steps:,} steps of a chain this large would take too long; ask for its limit instead")
