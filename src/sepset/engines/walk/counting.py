@@ -80,6 +80,7 @@ def window_keys(codes: Array, offsets: Ints, base: int, length: int) -> Ints:
     return keys
 
 
+@np.errstate(over="ignore")  # The hash wraps round, of which NumPy warns under NUMBA_DISABLE_JIT=1.
 def group_rows(words: Array) -> tuple[Ints, Array]:
     """The first row of each kind in a matrix of integers, and the kind of each row, by a hash table."""
     kinds = np.empty(len(words), np.int32 if len(words) < 2**31 else np.int64)
