@@ -26,7 +26,7 @@ from sepset.models.crf.examples import Examples
 from sepset.models.crf.weights import MovingWeights, Weights
 
 # A group of sequences has about this many scores, which fit in cache; but with many labels, still this many steps.
-_SCORES_PER_GROUP = 1 << 17
+_SCORES_PER_GROUP = 1 << 18
 _FEWEST_STEPS_PER_GROUP = 1024
 _FEWEST_SCORES_PER_THREAD = 1 << 15  # which repay waking it
 
