@@ -61,3 +61,24 @@ def test_the_horse_comes_back(public):
     assert (grid.most_probable(method="graphcut").array == clean).mean() > 0.99
     with pytest.raises(ss.TooLarge, match="graphcut"):
         grid.most_probable()
+
+
+@pytest.mark.parametrize("query", ["marginals", "most_probable", "log_partition", "cost"])
+@pytest.mark.parametrize("evidence", [None, {(row, 45): 1 for row in range(90)}])
+def test_a_wide_grid_is_refused_before_anything_is_built(query, evidence):
+    grid = ss.MRF.potts(np.zeros((90, 100, 2)), 1.0)
+    with pytest.raises(ss.TooLarge, match=r"over 8,000 GB.*graphcut"):
+        getattr(grid, query)(evidence=evidence)
+    assert "factor_graph" not in vars(grid)
+
+
+def test_a_wide_grid_that_evidence_cuts_into_strips_is_solved_exactly():
+    grid = ss.MRF.potts(np.random.default_rng(0).normal(size=(45, 45, 2)), 0.7)
+    evidence = {(row, column): 1 for row in range(3, 45, 4) for column in range(45)}
+    by_a_cut = grid.most_probable(evidence=evidence, method="graphcut")
+    assert grid.most_probable(evidence=evidence).log_score == pytest.approx(by_a_cut.log_score)
+
+
+def test_a_finite_log_weight_that_is_too_large_is_refused_as_such():
+    with pytest.raises(ss.InputError, match=r"holds -1e\+300 at \[0, 0, 1\]; a log weight must be within 1e\+100"):
+        ss.MRF.potts([[[0, -1e300]]], 1.0)

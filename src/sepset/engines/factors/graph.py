@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Floats, Ints, offsets_of
+from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline
 
 
@@ -107,8 +107,11 @@ def factor_entry(scopes: Scopes, factor: int, assignment: Ints) -> int:
 def make_scopes(cardinalities: Ints, scopes: Sequence[Sequence[int]]) -> Scopes:
     """Lay out factors with these lists of variables, for tables that lie end to end."""
     state_counts = cardinalities.tolist()
+    variables: list[int] = []
     strides: list[int] = []
-    table_sizes = []
+    first = [0]
+    offsets = []
+    cell_count = 0
     for scope in scopes:
         strides_from_last = []
         size = 1
@@ -116,13 +119,16 @@ def make_scopes(cardinalities: Ints, scopes: Sequence[Sequence[int]]) -> Scopes:
             strides_from_last.append(size)
             size *= state_counts[variable]
         strides += reversed(strides_from_last)
-        table_sizes.append(size)
+        variables.extend(scope)
+        first.append(len(variables))
+        offsets.append(cell_count)
+        cell_count += size
     return Scopes(
         cardinalities=cardinalities,
-        first=offsets_of(np.array([len(scope) for scope in scopes], np.int64)),
-        variables=np.array([variable for scope in scopes for variable in scope], np.int64),
+        first=np.array(first, np.int64),
+        variables=np.array(variables, np.int64),
         strides=np.array(strides, np.int64),
-        offsets=offsets_of(np.array(table_sizes, np.int64))[:-1].copy(),
+        offsets=np.array(offsets, np.int64),
     )
 
 
@@ -150,14 +156,24 @@ def make_tables(scopes: Scopes, logs: Floats, values: Floats | None = None) -> F
     """
     if not len(logs):
         return FactorTables(*np.zeros((4, 0)))
-    starts, table_of_factor = np.unique(scopes.offsets, return_inverse=True)
+    starts, table_of_factor = _distinct_tables(scopes.offsets)
     shifts = np.zeros(len(starts))
     if values is None:
-        shifts = np.nan_to_num(np.maximum.reduceat(logs, starts), neginf=0.0)
-        logs = logs - np.repeat(shifts, np.diff(starts, append=len(logs)))
+        shifts = np.maximum.reduceat(logs, starts)
+        shifts[shifts == -np.inf] = 0.0
+        stops = np.concatenate([starts[1:], [len(logs)]])
+        logs = logs - shifts.repeat(stops - starts)
         values = np.exp(logs)
     depths = -np.minimum.reduceat(np.where(logs > -np.inf, logs, 0.0), starts)
     return FactorTables(values, logs, shifts[table_of_factor], depths[table_of_factor])
+
+
+def _distinct_tables(offsets: Ints) -> tuple[Ints, Ints | slice]:
+    """Return where each table starts, in order, and what picks each factor's from among them."""
+    if not np.count_nonzero(offsets[1:] <= offsets[:-1]):
+        return offsets, slice(None)
+    starts, table_of_factor = np.unique(offsets, return_inverse=True)
+    return starts, table_of_factor
 
 
 def make_graph(cardinalities: Ints, scopes: Sequence[Sequence[int]], log_tables: Sequence[Floats]) -> FactorGraph:

@@ -16,6 +16,7 @@ import re
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
+import msgspec
 import numpy as np
 
 from sepset.core.arrays import Floats
@@ -54,11 +55,12 @@ class _NumberStream:
         return self.size - self._taken
 
     def take(self, count: int, what: str) -> Floats:
-        if count > self.remaining:
-            raise InputError(f"the file ends within {what}; is it cut short?")
         start = self._taken
-        self._taken += count
-        return self._values[start : self._taken]
+        stop = start + count
+        if stop > self.size:
+            raise InputError(f"the file ends within {what}; is it cut short?")
+        self._taken = stop
+        return self._values[start:stop]
 
     def whole_numbers(self, count: int, what: str, least: int, most: float) -> list[int]:
         values = self.take(count, what).tolist()
@@ -103,7 +105,7 @@ def read(data: bytes, encoding: str | None) -> BayesNet | MRF:
 
 
 def _field(cardinalities: list[int], scopes: list[list[int]], tables: list[Floats]) -> MRF:
-    states: dict[Name, range] = {v: range(cardinality) for v, cardinality in enumerate(cardinalities)}
+    states: dict[Name, list[int]] = {v: list(range(cardinality)) for v, cardinality in enumerate(cardinalities)}
     return MRF(states, map(Factor, scopes, tables))
 
 
@@ -127,7 +129,7 @@ def _read_tables(numbers: _NumberStream, scopes: list[list[int]], cardinalities:
     tables = []
     for factor, scope in enumerate(scopes):
         what = f"table {factor}"
-        (declared,) = numbers.take(1, what)
+        declared = numbers.take(1, what).item()
         shape = [cardinalities[v] for v in scope]
         cells = check_size(factor, shape)
         if declared != cells:
@@ -158,11 +160,19 @@ def write(model: BayesNet | MRF) -> str:
     variables = list(map(str, scopes.variables.tolist()))
     for start, stop in pairwise(scopes.first.tolist()):
         lines.append(" ".join([str(stop - start), *variables[start:stop]]))
-    for table in tables:
-        rows = table.reshape(-1, table.shape[-1] if table.ndim else 1).tolist()
-        lines += ["", str(table.size)]
-        lines += [" ".join(map(repr, row)) for row in rows]
+    if tables:
+        lines += ["", _spell_tables(tables)]
     return "\n".join(lines) + "\n"
+
+
+def _spell_tables(tables: list[Floats]) -> str:
+    """Each table as a paragraph: its size, and then its rows. JSON's writer spells numbers far sooner than `repr`."""
+    paragraphs = []
+    for table in tables:
+        rows = table if table.ndim == 2 else table.reshape(-1, table.shape[-1] if table.ndim else 1)
+        paragraphs.append([[table.size], *rows.tolist()])
+    nested = msgspec.json.encode(paragraphs).decode().strip("[]")
+    return nested.replace("]],[[", "\n\n").replace("],[", "\n").replace(",", " ")
 
 
 def _field_values(field: MRF) -> list[Floats]:

@@ -23,7 +23,7 @@ from sepset.models.factored.evidence import Evidence
 Relevance: TypeAlias = Callable[[Bools, Sequence[int]], tuple[Bools, Bools]]
 
 _MAX_CACHED_PLANS = 64
-_ADVICE = (
+ADVICE_WHEN_TOO_LARGE = (
     "Raise max_memory, or choose an approximate method: bp, gibbs, meanfield or weighting for marginals; "
     "minibucket for a bound on log Z; search, mplp, graphcut or expansion for the best assignment"
 )
@@ -76,7 +76,7 @@ class JunctionTrees:
                 self._plans.clear()
             self._plans[key] = planned
         plan, active = planned
-        check_memory(plan.memory, "the exact answer", max_memory, _ADVICE)
+        check_memory(plan.memory, "the exact answer", max_memory, ADVICE_WHEN_TOO_LARGE)
         return plan, active
 
     def _new_plan(self, question: Question, evidence: Evidence, max_memory: float, uses: float) -> tuple[Plan, Bools]:
@@ -99,7 +99,7 @@ class JunctionTrees:
         try:
             plan = make_plan(scopes, active, roles, np.array(kept, np.int64), max_memory, uses)
         except TooLarge as error:
-            raise TooLarge(f"{error}. {_ADVICE}") from None
+            raise TooLarge(f"{error}. {ADVICE_WHEN_TOO_LARGE}") from None
         return plan, active
 
 

@@ -259,6 +259,7 @@ class FactorModel(Immutable, Shown, ABC):
     def cost(self, evidence: ByVariable | None = None) -> Cost:
         """Return what all the exact marginals would take, given this evidence. Nothing large is allocated."""
         known = self.resolve_evidence(evidence, None, None)
+        self._refuse_if_hopeless(known, math.inf)
         plan, _ = self.junction.plan(EVERY_MARGINAL, known, math.inf)
         cardinalities = self.variables.cardinalities
         cliques = sorted(maximal_cliques(plan.tree), key=lambda clique: -cardinalities[clique].prod(dtype=float))
@@ -283,6 +284,7 @@ class FactorModel(Immutable, Shown, ABC):
 
     def propagate(self, question: Question, evidence: Evidence, max_memory: float) -> Propagation:
         """Run the collect pass of the junction tree. Raises `ImpossibleEvidence` if nothing has any weight."""
+        self._refuse_if_hopeless(evidence, max_memory)
         propagation = self.junction.run(question, evidence, checks.positive(max_memory, "max_memory"))
         if propagation.log_z == -np.inf:
             raise self._impossible(evidence, max_memory)
@@ -306,6 +308,7 @@ class FactorModel(Immutable, Shown, ABC):
 
     def _posteriors(self, wanted: Sequence[int] | None, evidence: Evidence, max_memory: float) -> tuple[float, Floats]:
         """Return log Z given the evidence, and the exact marginals of the `wanted` variables, among all end to end."""
+        self._refuse_if_hopeless(evidence, max_memory)
         if allows_a_listing(max_memory):
             found = self.listings.posteriors(wanted, evidence)
             if found is not None and found[0] > -math.inf:
@@ -334,6 +337,7 @@ class FactorModel(Immutable, Shown, ABC):
         return propagation.log_z + math.log(total), table
 
     def _log_partition(self, evidence: Evidence, max_memory: float) -> float:
+        self._refuse_if_hopeless(evidence, max_memory)
         if allows_a_listing(max_memory):
             found = self.listings.posteriors((), evidence)
             if found is not None:
@@ -383,6 +387,10 @@ class FactorModel(Immutable, Shown, ABC):
     def sampling_order(self) -> list[int]:
         """Return the variables with parents before their children."""
         raise InputError("likelihood weighting draws parents first, so it is for Bayesian networks only")
+
+    def _refuse_if_hopeless(self, evidence: Evidence, max_memory: float) -> None:
+        """Raise `TooLarge` if the model's form alone shows that no junction tree can fit. By default it does not."""
+        return
 
     def _log_normaliser(self, max_memory: float) -> float:
         """Return log Z with no evidence."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core import names
-from sepset.core.arrays import Floats, frozen, log_of
+from sepset.core.arrays import Array, Floats, frozen, log_of
 from sepset.core.axes import Axis, Labelled
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
@@ -19,25 +19,42 @@ from sepset.core.objects import as_doubles
 from sepset.models.factored.model import FactorModel
 
 LARGEST_LOG = 1e100  # so that no sum of logs overflows
+_DOUBLE = np.dtype(np.float64)
 _SMALL_CELLS = 64  # Python's own arithmetic checks so few sooner than NumPy can start to.
+_FEW_CELLS = 2000  # among which finding where the extremes are takes less time than setting up a reduction
+
+
+def extremes(values: Array) -> tuple[float, float]:
+    """Return the least and the greatest of some numbers. Both are NaN if any is, and 0 if there are none."""
+    if values.size > _FEW_CELLS:
+        return float(values.min()), float(values.max())
+    if not values.size:
+        return 0.0, 0.0
+    return values.item(values.argmin()), values.item(values.argmax())
+
+
+def are_moderate(logs: Floats) -> bool:
+    """Return whether all are finite, and small enough to be summed."""
+    least, greatest = extremes(logs)
+    return -LARGEST_LOG <= least <= greatest <= LARGEST_LOG
 
 
 def check_logs(logs: Floats, given: Floats, what: str) -> Floats:
     """Return `logs`, read-only, if each is finite or -inf. A wrong one is quoted from the table as it was `given`."""
-    all_finite = -LARGEST_LOG <= logs.min(initial=0) <= logs.max(initial=0) <= LARGEST_LOG
-    if not all_finite:
+    if not are_moderate(logs):
         wrong = ~((np.abs(logs) <= LARGEST_LOG) | (logs == -np.inf))
         if wrong.any():
             place = np.argwhere(wrong)[0].tolist()
-            raise InputError(
-                f"{what} holds {given[tuple(place)]:g} at {place}; a weight must be finite and not negative"
-            )
+            rule = "a weight must be finite and not negative"
+            if np.isfinite(logs[tuple(place)]):
+                rule = f"a log weight must be within {LARGEST_LOG:g} of 0, or -inf to rule something out"
+            raise InputError(f"{what} holds {given[tuple(place)]:g} at {place}; {rule}")
     return frozen(logs)
 
 
 def _is_small_and_positive(values: object, axis_count: int) -> TypeGuard[Floats]:
     """Return whether values are a small array of doubles that are all finite and above 0, and need no other check."""
-    if type(values) is not np.ndarray or values.dtype != np.float64 or values.ndim != axis_count:
+    if type(values) is not np.ndarray or values.dtype != _DOUBLE or values.ndim != axis_count:
         return False
     if not 0 < values.size <= _SMALL_CELLS:
         return False
@@ -49,8 +66,11 @@ def joined_logs(factors: Sequence["Factor"]) -> Floats:
     """Return the logs of all the factors' entries, end to end."""
     tables = [factor.given_table for factor in factors]
     logs = np.concatenate([np.zeros(0), *tables], axis=None)  # The empty array is for a field with no factors.
-    is_value = np.repeat(np.array([not factor.in_logs for factor in factors], bool), [table.size for table in tables])
-    logs[is_value] = log_of(logs[is_value])
+    is_value = [not factor.in_logs for factor in factors]
+    if all(is_value):
+        return log_of(logs)
+    value_cells = np.repeat(is_value, [table.size for table in tables])
+    logs[value_cells] = log_of(logs[value_cells])
     return logs
 
 
@@ -64,7 +84,9 @@ class Factor(Immutable):
     kept in `axes`, and an `MRF` puts them in the order of its states.
     """
 
+    variables: tuple[Name, ...]
     axes: tuple[Axis, ...] | None = None
+    in_logs = False
 
     def __init__(
         self,
@@ -74,16 +96,17 @@ class Factor(Immutable):
         log_values: ArrayLike | None = None,
         energies: ArrayLike | None = None,
     ) -> None:
-        scope = names.one_or_many(variables)
-        self.variables = names.check_names(scope, len(scope), "variable")
+        scope = variables if type(variables) is list else names.one_or_many(variables)
+        fields = vars(self)  # The guard against changes would cost a small factor a third of its time.
+        fields["variables"] = names.check_names(scope, len(scope), "variable")
+        if log_values is energies is None and _is_small_and_positive(values, len(scope)):
+            fields["values"] = frozen(values.copy())
+            return
         forms = [form for form in (values, log_values, energies) if form is not None]
         if len(forms) != 1:
             raise InputError(f"{self} takes one of values, log_values and energies")
         self.in_logs = values is None
-        if values is not None and _is_small_and_positive(values, len(scope)):
-            self.values = frozen(values.copy())
-        else:
-            self._read_table(forms[0], is_energies=energies is not None)
+        self._read_table(forms[0], is_energies=energies is not None)
 
     def _read_table(self, given: ArrayLike, *, is_energies: bool) -> None:
         """Check a table in any form, and keep its logs."""
@@ -105,7 +128,7 @@ class Factor(Immutable):
         self.log_values = check_logs(np.asarray(logs), table, what)
         if table.ndim != len(self.variables):
             raise InputError(f"{what} has shape {table.shape}; it needs an axis for each variable")
-        if self.log_values.max(initial=-np.inf) == -np.inf:
+        if not table.size or extremes(self.log_values)[1] == -np.inf:
             raise InputError(f"{what} is all zeros, so no assignment has any weight")
 
     def __str__(self) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core import checks
-from sepset.core.arrays import Array, Floats, frozen
+from sepset.core.arrays import Array, Floats, are_finite, frozen
 from sepset.core.errors import InputError
 from sepset.core.labels import without_labels
 from sepset.core.names import Name
@@ -23,6 +23,8 @@ ByEdge: TypeAlias = ArrayLike | tuple[ArrayLike, ArrayLike]
 
 SPINS = (-1, 1)
 
+_DIRECTIONS = ("down", "right")
+
 
 class Lattice(NamedTuple):
     """The shape of an image, which settles its edges."""
@@ -30,10 +32,9 @@ class Lattice(NamedTuple):
     height: int
     width: int
 
-    @property
-    def edge_shapes(self) -> dict[str, tuple[int, int]]:
-        """The shape of an array with an entry for each edge down, and that for each edge to the right."""
-        return {"down": (self.height - 1, self.width), "right": (self.height, self.width - 1)}
+    def edge_shape(self, direction: str) -> tuple[int, int]:
+        """Return the shape of an array with an entry for each edge in one of the two directions."""
+        return (self.height - 1, self.width) if direction == "down" else (self.height, self.width - 1)
 
     def edges(self) -> tuple[Array, Array]:
         """Return the two ends of each edge, as uint32."""
@@ -42,14 +43,17 @@ class Lattice(NamedTuple):
         heads = np.concatenate([pixels[:, 1:], pixels[1:]], axis=None)
         return frozen(tails), frozen(heads)
 
+    def has_a_clear_square(self, side: int, pixels: Iterable[int]) -> bool:
+        """Return whether, with the image tiled by whole squares of this side, some square has none of `pixels`."""
+        rows = self.height // side
+        columns = self.width // side
+        squares = {(pixel // self.width // side, pixel % self.width // side) for pixel in pixels}
+        return sum(row < rows and column < columns for row, column in squares) < rows * columns
+
     def joined(self, down: Array, right: Array) -> Array:
         """Return the entries for the two directions in one read-only array, whose first axis is the edge."""
-        edge_count = 2 * self.height * self.width - self.height - self.width
-        by_edge = np.empty((edge_count, *down.shape[2:]), down.dtype)
-        down_part, right_part = self.split(by_edge)
-        down_part[...] = down
-        right_part[...] = right
-        return frozen(by_edge)
+        by_edge = np.concatenate([right, down], axis=None)
+        return frozen(by_edge.reshape(-1, *down.shape[2:]))
 
     def split(self, by_edge: Array) -> tuple[Array, Array]:
         """Undo `joined`, with no copy."""
@@ -61,7 +65,7 @@ class Lattice(NamedTuple):
 
     def fitted(self, part: Floats, direction: str, entry_shape: tuple[int, ...], what: str) -> Floats:
         """Return one of a user's (down, right) with an entry for each of its edges. It may be one entry for all."""
-        shape = (*self.edge_shapes[direction], *entry_shape)
+        shape = self.edge_shape(direction) + entry_shape
         if part.shape == shape:
             return part
         if part.shape == entry_shape:
@@ -72,7 +76,7 @@ class Lattice(NamedTuple):
 
     def expected(self, what: str, entry_shape: tuple[int, ...]) -> str:
         """Say what shapes an argument may have."""
-        down, right = ((*shape, *entry_shape) for shape in self.edge_shapes.values())
+        down, right = (self.edge_shape(direction) + entry_shape for direction in _DIRECTIONS)
         single = "one table" if entry_shape else "one number"
         return (
             f"for {self.height} x {self.width} pixels, {what} must be {single}, "
@@ -121,7 +125,7 @@ def check_grid_weights(
 
 
 def _is_two(given: object) -> TypeGuard[Sequence[object]]:
-    return isinstance(given, tuple | list) and len(given) == 2
+    return isinstance(given, (tuple, list)) and len(given) == 2
 
 
 def _is_two_arrays_of_tables(given: object) -> TypeGuard[Sequence[object]]:
@@ -130,8 +134,8 @@ def _is_two_arrays_of_tables(given: object) -> TypeGuard[Sequence[object]]:
 
 
 def _is_more_than_a_row(part: object) -> bool:
-    if isinstance(part, tuple | list):
-        return not part or isinstance(part[0], tuple | list) or np.ndim(part[0]) > 0
+    if isinstance(part, (tuple, list)):
+        return not part or isinstance(part[0], (tuple, list)) or np.ndim(part[0]) > 0
     shape = getattr(part, "shape", ())
     return len(shape) > 1 or 0 in shape
 
@@ -141,7 +145,7 @@ def _tables_by_edge(
 ) -> tuple[Floats, Sequence[Name] | None]:
     """Return a table for each edge from a user's (down, right), and the states if anything names them."""
     fitted = []
-    for direction, part in zip(lattice.edge_shapes, parts, strict=True):
+    for direction, part in zip(_DIRECTIONS, parts, strict=True):
         what = f"log_pairwise ({direction})"
         tables, states = read_tables(part, states, what)
         fitted.append(lattice.fitted(tables, direction, (label_count, label_count), "log_pairwise"))
@@ -161,15 +165,14 @@ def _strengths(strength: ByEdge, lattice: Lattice, what: str) -> Floats:
         if numbers.ndim:
             raise InputError(f"{lattice.expected(what, ())}, but its shape is {numbers.shape}")
         return numbers
-    fitted = []
-    for direction, part in zip(lattice.edge_shapes, strength, strict=True):
-        fitted.append(lattice.fitted(_finite_doubles(part, f"{what} ({direction})"), direction, (), what))
-    return lattice.joined(*fitted)
+    down = lattice.fitted(_finite_doubles(strength[0], f"{what} (down)"), "down", (), what)
+    right = lattice.fitted(_finite_doubles(strength[1], f"{what} (right)"), "right", (), what)
+    return lattice.joined(down, right)
 
 
 def _finite_doubles(given: object, what: str) -> Floats:
     """Check some numbers that are about to be copied, and so need no copy here."""
-    if type(given) is np.ndarray and given.dtype == np.float64 and np.isfinite(given).all():
+    if type(given) is np.ndarray and given.dtype == np.float64 and are_finite(given):
         return given
     return checks.as_numbers(without_labels(given, what), what)
 

@@ -12,22 +12,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sepset.core import names
+from sepset.core import checks, names
 from sepset.core.arrays import Array, Bools, Floats
-from sepset.core.checks import MAX_MEMORY
-from sepset.core.errors import ImpossibleEvidence, InputError
+from sepset.core.checks import MAX_MEMORY, in_bytes
+from sepset.core.errors import ImpossibleEvidence, InputError, TooLarge
 from sepset.core.frames import TableLike
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.engines.approximate.pairwise import PairwiseField
 from sepset.engines.factors.graph import FactorGraph, make_scopes, make_tables
+from sepset.engines.factors.plan import CELL_BYTES
 from sepset.models.factored.cases import CaseQueries
 from sepset.models.factored.conflicts import first_contradicting_factor
-from sepset.models.factored.evidence import ByVariable, Evidence
-from sepset.models.factored.junction import JunctionTrees
+from sepset.models.factored.evidence import NO_EVIDENCE, ByVariable, Evidence
+from sepset.models.factored.junction import ADVICE_WHEN_TOO_LARGE, JunctionTrees
 from sepset.models.factored.options import DEFAULT_SEED, given_options
 from sepset.models.factored.results import Estimate
-from sepset.models.factored.variables import VariableNames, Variables, as_variables, check_states
+from sepset.models.factored.variables import MAX_STATES, VariableNames, Variables, as_variables
 from sepset.models.mrf.alike import AlikeVariables
 from sepset.models.mrf.factor import Factor, LazyFactors, joined_logs
 from sepset.models.mrf.grid import SPINS, ByEdge, Lattice, check_grid_weights, ising_tables
@@ -306,7 +307,9 @@ class Pairwise(ArrayField):
 
     def __init__(self, weights: PairWeights, shape: tuple[int, ...], states: Iterable[Name] | None) -> None:
         self.weights = weights
-        labels = check_states("the field", names.check_names(states, weights.log_unary.shape[1], "state"))
+        labels = names.check_names(states, weights.log_unary.shape[1], "state")
+        if len(labels) > MAX_STATES:
+            raise InputError(f"the field has {len(labels):,} states; it needs from 1 to {MAX_STATES:,}")
         super().__init__(AlikeVariables(shape, labels), None)
 
     def __repr__(self) -> str:
@@ -365,8 +368,25 @@ class Grid(Pairwise):
 
     @property
     def is_far_too_wide(self) -> bool:
-        """Whether no computer could hold a junction tree. The treewidth of a grid is at least its shorter side."""
-        return min(self._lattice) * math.log(self.log_unary.shape[2]) > math.log(_HOPELESS_CELLS)
+        """Whether no computer could hold a junction tree, with nothing observed."""
+        return self._is_hopeless(NO_EVIDENCE)
+
+    def _is_hopeless(self, evidence: Evidence) -> bool:
+        """Look for a wide square with no observed pixel. Some message has as many variables as its side has pixels."""
+        label_count = self.weights.log_unary.shape[1]
+        if label_count == 1:
+            return False
+        side = int(math.log(_HOPELESS_CELLS, label_count)) + 1
+        return self._lattice.has_a_clear_square(side, evidence.observed)
+
+    def _refuse_if_hopeless(self, evidence: Evidence, max_memory: float) -> None:
+        least = CELL_BYTES * _HOPELESS_CELLS
+        if self._is_hopeless(evidence):
+            limit = checks.positive(max_memory, "max_memory")
+            over_the_limit = f", and the limit is {in_bytes(limit)}" if limit < least else ""
+            raise TooLarge(
+                f"the exact answer would take over {in_bytes(least)}{over_the_limit}. {ADVICE_WHEN_TOO_LARGE}"
+            )
 
     def _as_given(self, by_edge: Floats) -> tuple[Floats, Floats]:
         return self._lattice.split(by_edge)

@@ -20,9 +20,10 @@ from sepset.core.labels import labelled, labelled_matrix
 from sepset.core.names import Name
 from sepset.engines.approximate.pairwise import STATE, PairwiseField
 from sepset.engines.factors.graph import FactorGraph, make_tables, pairwise_scopes
-from sepset.models.mrf.factor import LARGEST_LOG, check_logs
+from sepset.models.mrf.factor import LARGEST_LOG, are_moderate, check_logs, extremes
 
 _BYTES_PER_FACTOR_CELL = 32  # its log and its value, and two temporaries
+_UNIT_STRENGTH = frozen(np.ones(1))
 
 
 class PairWeights(NamedTuple):
@@ -37,16 +38,18 @@ class PairWeights(NamedTuple):
     def pairwise_field(self) -> PairwiseField:
         """Return the field as the engines for pairs take it. No table is copied."""
         variable_count, state_count = self.log_unary.shape
+        cardinalities = np.empty(variable_count, STATE)
+        cardinalities.fill(state_count)
         return PairwiseField(
-            cardinalities=np.full(variable_count, state_count, STATE),
-            unary=self.log_unary,
-            tails=self.tails,
-            heads=self.heads,
-            strengths=np.ones(1) if self.strengths is None else self.strengths,
-            offsets=np.arange(0, self.log_pairwise.size, state_count**2),
-            strides=np.array([[state_count, 1]]),
-            logs=self.log_pairwise.reshape(-1),
-        ).read_only()
+            cardinalities=frozen(cardinalities),
+            unary=frozen(self.log_unary),
+            tails=frozen(self.tails),
+            heads=frozen(self.heads),
+            strengths=_UNIT_STRENGTH if self.strengths is None else frozen(self.strengths),
+            offsets=frozen(np.arange(0, self.log_pairwise.size, state_count**2)),
+            strides=_shared_strides(state_count),
+            logs=frozen(self.log_pairwise.ravel()),
+        )
 
     def edge_tables(self, edges: slice | Ints) -> Floats:
         """Return the table of each of some edges, times its strength: (edges, K, K)."""
@@ -69,7 +72,7 @@ class PairWeights(NamedTuple):
     def without_self_loops(self) -> "PairWeights":
         """Move each edge from a variable to itself into that variable's table. It scores as its diagonal does."""
         is_loop = self.tails == self.heads
-        if not is_loop.any():
+        if not np.count_nonzero(is_loop):
             return self
         log_unary = self.log_unary.copy()
         diagonals = self.edge_tables(np.flatnonzero(is_loop)).diagonal(axis1=1, axis2=2)
@@ -82,6 +85,11 @@ class PairWeights(NamedTuple):
             log_pairwise=self.log_pairwise if self.log_pairwise.ndim == 2 else frozen(self.log_pairwise[~is_loop]),
             strengths=None if self.strengths is None else frozen(self.strengths[~is_loop]),
         )
+
+
+@lru_cache(maxsize=8)
+def _shared_strides(state_count: int) -> Ints:
+    return frozen(np.array([[state_count, 1]]))
 
 
 @lru_cache(maxsize=8)
@@ -119,9 +127,10 @@ def read_tables(given: object, states: Sequence[Name] | None, what: str) -> tupl
 
 def check_weights(logs: Floats, table_axes: int, what: str, owner: str) -> Floats:
     """Return `logs`, read-only, if all can be weights and no table is all zeros. Each table is an `owner`'s."""
-    check_logs(logs, logs, what)
-    _refuse_all_zeros(logs, table_axes, what, owner)
-    return logs
+    if not are_moderate(logs):
+        check_logs(logs, logs, what)
+        _refuse_all_zeros(logs, table_axes, what, owner)
+    return frozen(logs)
 
 
 def _refuse_all_zeros(logs: Floats, table_axes: int, what: str, owner: str) -> None:
@@ -137,14 +146,13 @@ def _refuse_all_zeros(logs: Floats, table_axes: int, what: str, owner: str) -> N
 
 def with_strengths(tables: Floats, strengths: Floats, what: str) -> tuple[Floats, Floats | None]:
     """Return the last two fields of `PairWeights`, from finite strengths. A single one goes into the tables."""
-    least = float(strengths.min(initial=1))
-    largest = max(float(strengths.max(initial=0)), -least)
-    deepest = float(tables.min(initial=0))
+    least, greatest = extremes(strengths)
+    deepest, highest = extremes(tables)
     if deepest == -np.inf:
-        if least <= 0:
+        if least <= 0 and strengths.size:
             raise InputError(f"{what} holds {least:g}, and must be above 0 where log_pairwise holds -inf")
         deepest = float(tables[tables > -np.inf].min(initial=0))
-    if largest * max(float(tables.max(initial=0)), -deepest) > LARGEST_LOG:
+    if max(greatest, -least) * max(highest, -deepest) > LARGEST_LOG:
         raise InputError(f"{what} is too large: it makes a log weight of over {LARGEST_LOG:g}")
     if strengths.ndim:
         return tables, frozen(strengths)
@@ -168,17 +176,11 @@ def check_pair_weights(
 
     if log_pairwise is None and strength is None:
         raise InputError("give log_pairwise, or a strength for the Potts model, or both")
-    given = potts_table(state_count) if log_pairwise is None else log_pairwise
-    tables, order = read_tables(given, order, "log_pairwise")
-    square = (state_count, state_count)
-    if not tables.size and not len(tails):
-        tables = np.zeros(square)
-    if tables.shape not in (square, (len(tails), *square)):
-        raise InputError(
-            f"log_pairwise must be one table of shape {square}, or one for each edge, {(len(tails), *square)}, "
-            f"but its shape is {tables.shape}"
-        )
-    check_weights(tables, 2, "log_pairwise", "edge")
+    if log_pairwise is None:
+        tables = potts_table(state_count)
+    else:
+        tables, order = read_tables(log_pairwise, order, "log_pairwise")
+        tables = _check_tables(tables, len(tails), state_count)
 
     strengths = None
     if strength is not None:
@@ -189,6 +191,19 @@ def check_pair_weights(
             )
         tables, strengths = with_strengths(tables, numbers, "strength")
     return PairWeights(unary, tails, heads, tables, strengths).without_self_loops(), order
+
+
+def _check_tables(tables: Floats, edge_count: int, state_count: int) -> Floats:
+    """Return a user's one table, or that of each edge."""
+    square = (state_count, state_count)
+    if not tables.size and not edge_count:
+        tables = np.zeros(square)
+    if tables.shape not in (square, (edge_count, *square)):
+        raise InputError(
+            f"log_pairwise must be one table of shape {square}, or one for each edge, {(edge_count, *square)}, "
+            f"but its shape is {tables.shape}"
+        )
+    return check_weights(tables, 2, "log_pairwise", "edge")
 
 
 def _check_edges(edges: object, variable_count: int) -> tuple[Array, Array]:
@@ -210,7 +225,8 @@ def _check_edges(edges: object, variable_count: int) -> tuple[Array, Array]:
     if ends.dtype.kind not in "iuf":
         raise InputError(f"edges must hold the numbers of variables, not {ends.dtype}")
 
-    is_in_range = 0 <= ends.min(initial=0) <= ends.max(initial=0) < variable_count
+    least, greatest = extremes(ends)
+    is_in_range = 0 <= least <= greatest < variable_count
     if not is_in_range or ends.dtype.kind == "f":
         is_wrong = ~((ends >= 0) & (ends < variable_count) & (ends == np.floor(ends)))
         if is_wrong.any():

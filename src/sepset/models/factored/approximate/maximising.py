@@ -39,7 +39,7 @@ def graph_cut(problem: Problem) -> Approximation:
     variable_names = problem.model.variables.names
     if field.unary.shape[1] > 2 and problem.cardinalities.max() > 2:
         name = variable_names[int(problem.cardinalities.argmax())]
-        raise InputError(f"a graph cut takes two states a variable, and {name!r} has more; try 'expansion'")
+        raise InputError(f"a graph cut takes two states a variable, and variable {name!r} has more; try 'expansion'")
     try:
         states = graph_cuts.binary_cut(field)
     except graph_cuts.NotSubmodular as error:
