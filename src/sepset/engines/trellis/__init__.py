@@ -5,7 +5,8 @@ A model describes its problem as a `Trellis`, and `infer` hands that to the back
     infer(trellis).smooth()
 
 - `trellis.py` defines the problem, and `scores.py` where its per-step scores come from.
-- `links.py` lists the transitions that exist, where those are few. `logit.py` makes them follow some inputs.
+- `links.py` lists the transitions that exist, where those are few, and `slots.py` lays them across the lanes.
+- `logit.py` makes the transitions follow some inputs.
 - `batch.py` says where each sequence lies in the arrays, and `layout.py` where it lies in the vector lanes.
 - `protocol.py` lists the questions, and the result of each.
 - `reference/` answers them by the textbook's recursions, one algorithm a file. Read it first.

@@ -7,7 +7,7 @@ import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints, offsets_of
 from sepset.core.errors import TooLarge
-from sepset.engines.trellis.sparse.slots import Slots, slots_of
+from sepset.engines.trellis.slots import Slots, slots_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -13,7 +13,7 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints
 from sepset.core.checks import MAX_RESULT, check_memory
 from sepset.core.jit import allocating_kernel, inline, kernel
-from sepset.engines.trellis.reference.steps import normalise
+from sepset.engines.trellis.log_steps import normalise
 
 # The products of two targets cost K^3 a step, and all else K^2. So they are summed only up to so many states.
 MOST_STATES_WITH_PRODUCTS = 5

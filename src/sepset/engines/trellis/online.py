@@ -11,8 +11,8 @@ import math
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, kernel
 from sepset.engines.trellis.lanes.forward import NEAR_UNDERFLOW
+from sepset.engines.trellis.log_steps import normalise
 from sepset.engines.trellis.reference.forward import first_step
-from sepset.engines.trellis.reference.steps import normalise
 from sepset.engines.trellis.sparse.in_logs import LinkLists, log_product
 
 

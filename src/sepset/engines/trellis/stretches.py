@@ -56,5 +56,6 @@ def unpack_in_tiles(stretch: Floats, out: Floats) -> None:
         scatter_rows(stretch[row, :tiled], out[row * LANES :], 0)
     for t in range(len(out)):
         row, lane = divmod(t, LANES)
-        for column in range(tiled if row < whole_rows else 0, stretch.shape[1]):
+        first_column = tiled if row < whole_rows else 0
+        for column in range(first_column, stretch.shape[1]):
             out[t, column] = stretch[row, column, lane]

@@ -169,7 +169,8 @@ def _spell_tables(tables: list[Floats]) -> str:
     """Each table as a paragraph: its size, and then its rows. JSON's writer spells numbers far sooner than `repr`."""
     paragraphs = []
     for table in tables:
-        rows = table if table.ndim == 2 else table.reshape(-1, table.shape[-1] if table.ndim else 1)
+        row_length = table.shape[-1] if table.ndim else 1
+        rows = table.reshape(-1, row_length)
         paragraphs.append([[table.size], *rows.tolist()])
     nested = msgspec.json.encode(paragraphs).decode().strip("[]")
     return nested.replace("]],[[", "\n\n").replace("],[", "\n").replace(",", " ")

@@ -10,12 +10,12 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import allocating_kernel
+from sepset.engines.trellis.log_steps import subtract_largest
 from sepset.engines.trellis.reference.backward import backward
 from sepset.engines.trellis.reference.forward import forward
 from sepset.engines.trellis.reference.n_best import n_best
 from sepset.engines.trellis.reference.posterior import add_pair_posteriors, state_posteriors
 from sepset.engines.trellis.reference.sampling import sample_backward
-from sepset.engines.trellis.reference.steps import subtract_largest
 from sepset.engines.trellis.reference.viterbi import viterbi
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import allocating_kernel, subroutine
-from sepset.engines.trellis.reference.steps import normalise, transition_into
+from sepset.engines.trellis.log_steps import normalise, transition_into
 from sepset.engines.weights import log_sum
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import allocating_kernel, subroutine
-from sepset.engines.trellis.reference.steps import transition_into
+from sepset.engines.trellis.log_steps import transition_into
 
 
 @allocating_kernel

@@ -12,7 +12,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import allocating_kernel, subroutine
-from sepset.engines.trellis.reference.steps import subtract_largest, transition_into
+from sepset.engines.trellis.log_steps import subtract_largest, transition_into
 
 
 @allocating_kernel

@@ -21,11 +21,11 @@ from sepset.engines.trellis.protocol import (
     SmoothedPairs,
     checked_weights,
 )
+from sepset.engines.trellis.slots import padded_width
 from sepset.engines.trellis.sparse import n_best, paths, sums
 from sepset.engines.trellis.sparse.checkpoints import Run, Segment, last_to_first, plan_tasks, segment_rows
 from sepset.engines.trellis.sparse.in_logs import log_beta_back
 from sepset.engines.trellis.sparse.scratch import Scratch
-from sepset.engines.trellis.sparse.slots import padded_width
 from sepset.engines.trellis.sparse.transitions import OnLinks
 from sepset.engines.trellis.sparse.wide import exponentiate
 from sepset.engines.trellis.trellis import Trellis

@@ -11,9 +11,9 @@ import math
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.lanes import LANES, lane_max, load_run, maximum, spread, store_run
+from sepset.engines.trellis.slots import Slots, other_ends
 from sepset.engines.trellis.sparse.in_logs import LinkLists
 from sepset.engines.trellis.sparse.rows import finite_peak
-from sepset.engines.trellis.sparse.slots import Slots, other_ends
 from sepset.engines.weights import pick
 
 TAKE_THE_BEST = -1.0  # in place of a uniform number

@@ -18,8 +18,8 @@ from typing import NamedTuple
 from sepset.core.arrays import Bools, Floats
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.lanes import LANES, Lanes, lane_max, lane_sum, load_run, maximum, spread, store_run
+from sepset.engines.trellis.slots import Slots, other_ends
 from sepset.engines.trellis.sparse.rows import finite_peak
-from sepset.engines.trellis.sparse.slots import Slots, other_ends
 from sepset.engines.trellis.sparse.wide import EXPONENTS, LN_2, MANTISSAS, add, scale, times_exp, wide_log
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from sepset.core.arrays import Floats, aligned
 from sepset.engines.trellis.links import Links
+from sepset.engines.trellis.slots import Slots
 from sepset.engines.trellis.sparse.in_logs import LinkLists
-from sepset.engines.trellis.sparse.slots import Slots
 from sepset.engines.trellis.sparse.sums import WideLinks
 from sepset.engines.trellis.sparse.wide import EXPONENTS, MANTISSAS, exponentiate
 

@@ -1,4 +1,4 @@
-"""What the recursions share."""
+"""What the recursions in logs share."""
 
 import math
 
