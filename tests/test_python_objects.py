@@ -181,7 +181,7 @@ def test_rows_of_numbers(form, rows):
 
 ON_TABLES = {
     "chain": lambda table: ss.MarkovChain(table).stationary(),
-    "transitions": lambda table: ss.HMM([1, 0], table, GAUSSIAN.emissions).transitions,
+    "transitions": lambda table: ss.HMM([1, 0], table, GAUSSIAN.emissions).transitions @ np.eye(2),
     "categorical": lambda table: ss.Categorical(table).table,
     "gaussian": lambda table: ss.Gaussian(table, 1).means,
     "poisson": lambda table: ss.Poisson(table).rates,
