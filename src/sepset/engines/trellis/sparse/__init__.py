@@ -2,8 +2,8 @@
 
 It computes what `reference/` does, so read that first. With L links, a step costs O(K + L). Three ideas make it fast.
 
-**Slots** (`../slots.py`). `LANES` successive states make a *group*, and a *slot* holds one link of each. Along a diagonal
-of the matrix, the other ends of a slot's links are successive states too, and take one vector load.
+**Slots** (`../slots.py`). `LANES` successive states make a *group*, and a *slot* holds one link of each. Along a
+diagonal of the matrix, the other ends of a slot's links are successive states too, and take one vector load.
 
 **Wide numbers** (`wide.py`). In a banded or left-to-right model, most states underflow at every step. So each weight
 carries its own power of two. That cannot underflow, and needs neither a guard nor an exponential for each link.
