@@ -60,6 +60,13 @@ def test_a_damaged_file_is_read_as_the_full_reader_reads_it_or_not_at_all():
     assert 100 < read < 2000
 
 
+def test_brackets_that_face_the_wrong_way_are_left_to_the_full_reader():
+    net = ss.BayesNet([ss.CPT("a", ["x", "y"], [0.5, 0.5]), ss.CPT("b", ["u", "v"], np.eye(2), parents=["a"])])
+    text = bif.write(net)
+    assert read_regular(text) is not None
+    assert read_regular(text.replace("(x)", "(x(").replace("(y)", ")y)")) is None
+
+
 def test_numbers_are_parsed_to_the_bits_that_python_gives():
     rng = np.random.default_rng(0)
     words = [f"{value:.{rng.integers(1, 25)}e}" for value in rng.random(3000) * 10.0 ** rng.integers(-320, 5, 3000)]

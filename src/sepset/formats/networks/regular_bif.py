@@ -30,6 +30,7 @@ _TABLE = re.compile(
          (?: \) \s*+ \{{ \s*+ table \s ([^;]*+;) \s*+ | \| ([^)]*+) \) \s*+ \{{ ([^}}]*+) ) \}}""",
     re.VERBOSE,
 )
+_ALL_BUT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"()")
 _END_OF_ROW = -1  # No probability is this, so it shows where each row ends when all are parsed as one list.
 
 
@@ -101,7 +102,8 @@ def _rows_in_order(body: str, parent_states: list[tuple[str, ...]]) -> list[str]
     labels = pieces[1::2]
     if pieces[0].strip() or len(pieces) != 2 * math.prod(map(len, parent_states)) + 1:
         raise _Irregular
-    if body.count(")") != len(labels):
+    brackets = body.encode(errors="replace").translate(None, _ALL_BUT_BRACKETS)
+    if brackets != b"()" * len(labels):
         raise _Irregular
     if labels[0].startswith(" "):  # as pgmpy writes them
         labels = list(map(str.strip, labels))
