@@ -48,3 +48,12 @@ def test_decomposed_text_is_cut_as_composed_text_is(model):
     segmenter = ss.Segmenter.fit([["한국", "사람", "은"], ["나", "는", "학생"]] * 5, model)
     typed = unicodedata.normalize("NFD", "나는한국사람")
     assert segmenter.segment(typed) == [unicodedata.normalize("NFD", word) for word in ("나", "는", "한국", "사람")]
+
+
+@pytest.mark.parametrize("blank", [None, float("nan"), 25])
+def test_a_cell_that_is_no_text_is_refused(blank):
+    segmenter = ss.Segmenter.fit([["ab", "c"], ["c", "ab"]], "hmm")
+    with pytest.raises(ss.InputError, match="segment takes a string"):
+        segmenter.segment(blank)
+    with pytest.raises(ss.InputError, match="segment_all takes a list of strings"):
+        segmenter.segment_all(blank)

@@ -202,6 +202,8 @@ _is_composed = partial(unicodedata.is_normalized, "NFC")
 
 
 def _as_texts(given: Iterable[str], refusal: str) -> list[str]:
+    if not isinstance(given, Iterable):
+        raise InputError(refusal)
     texts = list(given)
     if not all(issubclass(kind, str) for kind in set(map(type, texts))):
         raise InputError(refusal)
