@@ -2,10 +2,16 @@
 
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
 from functools import cached_property
-from typing import TypeVar
+from typing import SupportsIndex, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from sepset.core.arrays import Array, frozen
+from sepset.core.objects import is_sparse
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
+_State: TypeAlias = tuple[dict[str, object], list[Array]]  # the attributes, and the read-only arrays among them
 
 
 class Immutable:
@@ -15,6 +21,31 @@ class Immutable:
         if name in self.__dict__:
             raise AttributeError(f"a {type(self).__name__} cannot be changed; build a new one")
         super().__setattr__(name, value)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, tuple[type], _State]:
+        """NumPy's copies and pickles can be written to, so the state lists the arrays that must be frozen again."""
+        attributes = cast("dict[str, object] | None", self.__getstate__()) or {}
+        return _blank, (type(self),), (attributes, _read_only_arrays(attributes.values()))
+
+    def __setstate__(self, state: _State) -> None:
+        attributes, read_only = state
+        vars(self).update(attributes)
+        for array in read_only:
+            frozen(array)
+
+
+def _blank(kind: type) -> object:
+    return object.__new__(kind)
+
+
+def _read_only_arrays(values: Iterable[object]) -> list[Array]:
+    """Those that are among the values, or that hold the entries of a sparse matrix there."""
+    arrays = []
+    for value in values:
+        entries = getattr(value, "data", None) if is_sparse(value) else value
+        if isinstance(entries, np.ndarray) and not entries.flags.writeable:
+            arrays.append(entries)
+    return arrays
 
 
 class KeepsCaches:
