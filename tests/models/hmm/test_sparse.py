@@ -322,3 +322,10 @@ def test_every_kind_of_emission_can_be_narrowed(kind):
 def test_a_small_model_is_explained_as_its_dense_twin_is():
     model, plain, _ = twins(emissions=ss.Categorical([[0.5, 0.5], [0.1, 0.9], [0.8, 0.2]]), states=3)
     assert str(ss.explain(model, [0, 1, 1])) == str(ss.explain(plain, [0, 1, 1]))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_stay_too_long_for_a_double_prints_in_silence(form):
+    model = ss.HMM([1, 0], form([[1, 1e-310], [0.5, 0.5]]), ss.Gaussian([0, 1], 1.0))
+    assert "never left" in str(model)

@@ -110,7 +110,7 @@ def mean_stays(model: HMM) -> Floats:
     chain = model.parameters.chain
     sources, targets = chain.ends()
     exits = chain.as_matrix(np.where(sources == targets, 0, _shown_transitions(model)))
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", over="ignore"):
         return np.asarray(1 / exits.sum(axis=1))
 
 
