@@ -60,3 +60,32 @@ def test_a_strength_for_each_edge_gives_pymaxflows_labels(strength):
     graph.add_grid_tedges(nodes, costs[:, :, 1], costs[:, :, 0])
     assert best.log_score == approx(-graph.maxflow(), rel=1e-11)
     assert_array_equal(best.array, graph.get_grid_segments(nodes))
+
+
+@pytest.mark.parametrize("most", [2, 8, 200])
+def test_of_cuts_that_tie_the_one_with_fewest_nodes_is_given(most):
+    rng = np.random.default_rng(most)
+    sides = (np.arange(2**10)[:, None] >> np.arange(10) & 1).astype(bool)
+    for _ in range(60):
+        tails = rng.integers(10, size=20).astype(np.uint32)
+        heads = ((tails + rng.integers(1, 10, 20)) % 10).astype(np.uint32)
+        excess = rng.integers(-3, 4, 10).astype(float)
+        capacities = rng.integers(most, size=20).astype(float)
+        costs = sides @ excess + (sides[:, tails] != sides[:, heads]) @ capacities
+        fewest = sides[costs == costs.min()].all(axis=0)
+        assert_array_equal(maxflow.FlowNetwork(10, tails, heads).minimum_cut(excess, capacities), fewest)
+
+
+@pytest.mark.parametrize("penalty", [1e6, 1e12, np.inf])
+def test_a_huge_penalty_on_some_pairs_drowns_no_small_score(penalty):
+    rng = np.random.default_rng(0)
+    labels = np.arange(2**8)[:, None] >> np.arange(8) & 1
+    edges = np.column_stack([np.arange(8), (np.arange(8) + 3) % 8])
+    for _ in range(30):
+        log_unary = rng.normal(size=(8, 2))
+        tables = np.tile([[0, -0.4], [-0.4, 0]], (8, 1, 1))
+        tables[rng.random(8) < 0.5, 0, 1] = -penalty
+        scores = log_unary[np.arange(8), labels].sum(axis=1)
+        scores += tables[np.arange(8), labels[:, edges[:, 0]], labels[:, edges[:, 1]]].sum(axis=1)
+        best = ss.MRF.pairwise(log_unary, edges, tables).most_probable(method="graphcut")
+        assert best.log_score == approx(scores.max(), abs=1e-3)

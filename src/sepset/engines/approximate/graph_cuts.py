@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sepset.core.arrays import Array, Bools, Floats, Ints
+from sepset.core.arrays import Array, Bools, Floats, Ints, are_finite
 from sepset.core.jit import kernel
 from sepset.core.jit.interpreting import interpretable
 from sepset.core.threads import parallel_map
@@ -56,7 +56,8 @@ class ExpansionResult(NamedTuple):
 
 def binary_cut(field: PairwiseField) -> Ints:
     """Return the best assignment of variables that have at most two possible states each. Raises `NotSubmodular`."""
-    off, on = np.empty((2, len(field.unary)), STATE)
+    off = np.empty(len(field.unary), STATE)
+    on = np.empty(len(field.unary), STATE)
     _find_possible_states(field, off, on)
     is_on = _choose_by_cut(field, off, on)
     return (off + is_on * (on - off)).astype(np.int64)
@@ -91,15 +92,17 @@ def alpha_expansion(field: PairwiseField, max_iter: int) -> ExpansionResult:
     score = log_score(field, states, floor)
     off = states.astype(STATE)
     on = np.empty_like(off)
+    has_ruled_out_states = not are_finite(field.unary)
     idle_moves = 0
     for move in range(max_iter * state_count):
         alpha = move % state_count
-        on[:] = alpha
-        np.copyto(on, off, where=field.unary[:, alpha] == -np.inf)
+        on.fill(alpha)
+        if has_ruled_out_states:
+            np.copyto(on, off, where=field.unary[:, alpha] == -np.inf)
         _fill_costs(field, off, on, floor, excess, capacities)
         is_on = network.minimum_cut(excess, capacities, flows[alpha] if alpha < len(flows) else None)
         idle_moves += 1
-        if is_on.any():
+        if np.count_nonzero(is_on):
             expanded = np.where(is_on, on, states)
             expanded_score = log_score(field, expanded, floor)
             if expanded_score > score + _ROUNDING * abs(score):
@@ -114,7 +117,7 @@ def alpha_expansion(field: PairwiseField, max_iter: int) -> ExpansionResult:
 
 def _floor_for_zeros(field: PairwiseField) -> float:
     """Return what stands for log 0 on an edge: a score lower than all the finite ones together can make up for."""
-    if field.logs.min(initial=0) > -np.inf:
+    if are_finite(field.logs):
         return -np.inf
     unary_total = np.abs(field.unary[field.unary > -np.inf]).sum()
     largest_on_an_edge = np.abs(field.logs[field.logs > -np.inf]).max(initial=0) * field.strengths.max(initial=0)

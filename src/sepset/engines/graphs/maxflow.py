@@ -10,6 +10,8 @@ repeat until the trees cannot grow, and then the sink's tree is one side of a mi
 Each edge is two arcs, one each way, which are each other's *reverse*. The source and the sink are not nodes: a node's
 arcs from the one and to the other are a single signed number, its *excess*.
 
+The search starts from a flow that has already cancelled most of the excess; see `levelling.py`.
+
 Where most edges join nodes with near numbers, as in an image, the nodes are cut into *blocks* that fit a cache, and the
 edges between blocks are held back. The blocks are solved side by side, and then merged into ever larger ones, which
 keep the flow and the trees. The blocks depend only on the graph, so the cut does not depend on the number of threads.
@@ -29,6 +31,7 @@ from sepset.core.arrays import Array, Bools, Floats
 from sepset.core.jit import inline, kernel
 from sepset.core.jit.interpreting import interpretable
 from sepset.core.threads import parallel_map
+from sepset.engines.graphs.levelling import level
 
 # The tree that a node is in.
 _FREE, _SOURCE, _SINK = range(3)
@@ -48,9 +51,9 @@ _MERGE_BITS = 2  # 2 ** 2 blocks are merged into one.
 _MOST_HELD_BACK = 0.15  # the share of the edges. With more between them, the blocks' flows are of little use.
 _ROUNDING = 1e-12  # as a share of an excess
 _STEPS_PER_VISIT = 30
-_EDGES_PER_RUN = 256  # whose nodes and arcs stay in the nearest cache
-
-_BYTES = {np.float64: 8, np.uint32: 4, np.int32: 4, np.uint8: 1, np.bool_: 1}
+_NODE_BYTES = 30  # in the arrays of a `FlowNetwork`
+_EDGE_BYTES = 44
+_LARGE_BYTES = 1 << 16
 
 
 class _Residual(NamedTuple):
@@ -84,21 +87,23 @@ class FlowNetwork:
     def __init__(self, node_count: int, tails: Array, heads: Array) -> None:
         self._block_size, self._merges = _plan_blocks(node_count, tails, heads)
         arc_count = 2 * len(tails)
-        arrays = _in_one_allocation(
-            residuals=(arc_count, np.float64),
-            excess=(node_count, np.float64),
-            first_arc=(node_count + 2, np.uint32),
-            heads=(arc_count, np.uint32),
-            reverses=(arc_count, np.uint32),
-            edge_arcs=(len(tails), np.uint32),
-            parent_arcs=(node_count, np.uint32),
-            parents=(node_count, np.uint32),
-            depths=(node_count, np.int32),
-            stamps=(node_count, np.int32),
-            trees=(node_count, np.uint8),
-            is_active=(node_count, np.bool_),
+        size = _NODE_BYTES * (node_count + 2) + _EDGE_BYTES * len(tails)
+        empty = np.empty if size < _LARGE_BYTES else _OneAllocation(size).empty
+        self._own_flows = empty(len(tails), np.float64)
+        self._network = _Residual(
+            residuals=empty(arc_count, np.float64),
+            excess=empty(node_count, np.float64),
+            first_arc=empty(node_count + 2, np.uint32),
+            heads=empty(arc_count, np.uint32),
+            reverses=empty(arc_count, np.uint32),
+            edge_arcs=empty(len(tails), np.uint32),
+            parent_arcs=empty(node_count, np.uint32),
+            parents=empty(node_count, np.uint32),
+            depths=empty(node_count, np.int32),
+            stamps=empty(node_count, np.int32),
+            trees=empty(node_count, np.uint8),
+            is_active=empty(node_count, np.bool_),
         )
-        self._network = _Residual(**arrays)
         self._tails = tails
         self._heads = heads
         _lay_out_arcs(self._network, tails, heads)
@@ -111,17 +116,25 @@ class FlowNetwork:
         Those of a like problem leave little to do.
         """
         network = self._network
-        guesses = np.zeros(0) if flows is None else flows
-        _start_flow(network, self._tails, self._heads, excess, capacities, guesses)
+        is_guessed = flows is not None
+        first_flows = self._own_flows if flows is None else flows
+        _start_flow(network, self._tails, self._heads, excess, capacities, first_flows, is_guessed)
+        if self._merges:
+            self._solve_and_merge_blocks()
+        else:
+            self._solve_block(0, len(excess), time=0)
+        if flows is not None:
+            _read_flows(network, capacities, flows)
+        return np.asarray(network.trees == _SINK)
+
+    def _solve_and_merge_blocks(self) -> None:
+        network = self._network
         held_back = [self._hold_back(edges) for _, edges in self._merges]
         time = self._solve_blocks(self._block_size, time=0)
         for (block_size, _), (arcs, residuals) in zip(self._merges, held_back, strict=True):
             network.residuals[arcs] = residuals
             network.is_active[network.heads[arcs]] = True
             time = self._solve_blocks(block_size, time)
-        if flows is not None:
-            _read_flows(network, capacities, flows)
-        return np.asarray(network.trees == _SINK)
 
     def _hold_back(self, edges: Array) -> tuple[Array, Floats]:
         """Close both arcs of some edges. Return those arcs, and what they could carry."""
@@ -135,27 +148,29 @@ class FlowNetwork:
     def _solve_blocks(self, size: int, time: int) -> int:
         """Maximise the flow within each block of `size` nodes. Return the latest time at which one ended."""
         node_count = len(self._network.excess)
+        starts = range(0, node_count, size)
+        return max(parallel_map(lambda start: self._solve_block(start, min(start + size, node_count), time), starts))
 
-        def solve(start: int) -> int:
-            stop = min(start + size, node_count)
-            active, orphans = np.empty((2, stop - start + 1), np.uint32)
-            return _maximise_flow(self._network, _Queues(active, orphans, np.zeros(4, np.int64)), start, stop, time)
-
-        return max(parallel_map(solve, range(0, node_count, size)))
+    def _solve_block(self, start: int, stop: int, time: int) -> int:
+        ring_size = stop - start + 1
+        queues = _Queues(np.empty(ring_size, np.uint32), np.empty(ring_size, np.uint32), np.zeros(4, np.int64))
+        return _maximise_flow(self._network, queues, start, stop, time)
 
 
-def _in_one_allocation(**sizes: tuple[int, type[np.generic]]) -> dict[str, Array]:
-    """Return an empty array of each length and type. Wider types must come first, so that all are aligned.
+class _OneAllocation:
+    """Memory from which arrays are taken in turn. Wider types must come first, so that all are aligned.
 
     One large allocation gets huge pages. The page faults of several small ones cost more than an easy cut does.
     """
-    memory = np.empty(sum(length * _BYTES[dtype] for length, dtype in sizes.values()), np.uint8)
-    arrays: dict[str, Array] = {}
-    start = 0
-    for name, (length, dtype) in sizes.items():
-        arrays[name] = np.ndarray(length, dtype, memory, start)
-        start += length * _BYTES[dtype]
-    return arrays
+
+    def __init__(self, size: int) -> None:
+        self._memory = np.empty(size, np.uint8)
+        self._taken = 0
+
+    def empty(self, length: int, dtype: type[np.generic]) -> Array:
+        array: Array = np.ndarray(length, dtype, self._memory, self._taken)
+        self._taken += array.nbytes
+        return array
 
 
 def _plan_blocks(node_count: int, tails: Array, heads: Array) -> tuple[int, list[tuple[int, Array]]]:
@@ -217,49 +232,36 @@ def _lay_out_arcs(network: _Residual, tails: Array, heads: Array) -> None:
 @interpretable(steps=_steps_of_a_pass)
 @kernel
 def _start_flow(
-    network: _Residual, tails: Array, heads: Array, given: Floats, capacities: Floats, guesses: Floats
+    network: _Residual, tails: Array, heads: Array, given: Floats, capacities: Floats, flows: Floats, is_guessed: bool
 ) -> None:
-    """Send as much of the `guesses` as fits, if there are any. Then make each node with an excess a root."""
+    """Send a first flow, which starts from `flows` if `is_guessed`. Then make each node with an excess a root."""
     excess = network.excess
     for node in range(len(excess)):
         excess[node] = given[node]
-    if len(guesses):
-        for edge in range(len(tails)):
-            flow = max(min(guesses[edge], capacities[edge]), -capacities[edge])
-            _send(network, edge, tails[edge], heads[edge], capacities[edge], flow)
-        # Guesses that use up an excess do so only to within rounding, and each crumb would take a path of its own.
-        for node in range(len(excess)):
-            excess[node] = 0.0 if abs(excess[node]) < _ROUNDING * abs(given[node]) else excess[node]
+    if is_guessed:
+        _send_guesses(tails, heads, given, capacities, flows, excess)
     else:
-        _push_short_paths(network, tails, heads, capacities)
+        for edge in range(len(flows)):
+            flows[edge] = 0.0
+    level(tails, heads, capacities, flows, excess)
+    for edge in range(len(flows)):
+        arc = network.edge_arcs[edge]
+        network.residuals[arc] = capacities[edge] - flows[edge]
+        network.residuals[network.reverses[arc]] = capacities[edge] + flows[edge]
     _plant_trees(network, tails, heads)
 
 
 @inline
-def _push_short_paths(network: _Residual, tails: Array, heads: Array, capacities: Floats) -> None:
-    """Push each path of one edge. In a noisy image those carry most of the flow.
-
-    An edge often shares a node with the next, which would wait for its result. So a run's even edges go before its odd.
-    """
-    excess = network.excess
-    for start in range(0, len(tails), _EDGES_PER_RUN):
-        for parity in range(2):
-            for edge in range(start + parity, min(start + _EDGES_PER_RUN, len(tails)), 2):
-                tail = tails[edge]
-                head = heads[edge]
-                forward_flow = max(min(excess[tail], -excess[head], capacities[edge]), 0.0)
-                backward_flow = max(min(excess[head], -excess[tail], capacities[edge]), 0.0)
-                _send(network, edge, tail, head, capacities[edge], forward_flow - backward_flow)
-
-
-@inline
-def _send(network: _Residual, edge: int, tail: int, head: int, capacity: float, flow: float) -> None:
-    """Give an edge its first flow, from its tail to its head."""
-    network.excess[tail] -= flow
-    network.excess[head] += flow
-    arc = network.edge_arcs[edge]
-    network.residuals[arc] = capacity - flow
-    network.residuals[network.reverses[arc]] = capacity + flow
+def _send_guesses(tails: Array, heads: Array, given: Floats, capacities: Floats, flows: Floats, excess: Floats) -> None:
+    """Cut `flows` down to what fits, and take them from the `excess`, which starts as it was `given`."""
+    for edge in range(len(flows)):
+        flow = max(min(flows[edge], capacities[edge]), -capacities[edge])
+        flows[edge] = flow
+        excess[tails[edge]] -= flow
+        excess[heads[edge]] += flow
+    # Guesses that use up an excess do so only to within rounding, and each crumb would take a path of its own.
+    for node in range(len(excess)):
+        excess[node] = 0.0 if abs(excess[node]) < _ROUNDING * abs(given[node]) else excess[node]
 
 
 @inline

@@ -54,23 +54,32 @@ class _NumberStream:
     def remaining(self) -> int:
         return self.size - self._taken
 
-    def take(self, count: int, what: str) -> Floats:
+    def _advance(self, count: int, what: str) -> int:
+        """Pass over some numbers, and return the place of the first."""
         start = self._taken
-        stop = start + count
-        if stop > self.size:
+        self._taken = start + count
+        if self._taken > self.size:
             raise InputError(f"the file ends within {what}; is it cut short?")
-        self._taken = stop
-        return self._values[start:stop]
+        return start
+
+    def take(self, count: int, what: str) -> Floats:
+        start = self._advance(count, what)
+        return self._values[start : self._taken]
+
+    def number(self, what: str) -> float:
+        return self._values.item(self._advance(1, what))
 
     def whole_numbers(self, count: int, what: str, least: int, most: float) -> list[int]:
-        values = self.take(count, what).tolist()
-        for value in values:
-            if not (least <= value <= most and value.is_integer()):
-                raise InputError(f"{what} holds {value:g}; it must be a whole number from {least} to {most:,.0f}")
-        return list(map(int, values))
+        return [_whole(value, what, least, most) for value in self.take(count, what).tolist()]
 
     def whole_number(self, what: str, least: int, most: float) -> int:
-        return self.whole_numbers(1, what, least, most)[0]
+        return _whole(self.number(what), what, least, most)
+
+
+def _whole(value: float, what: str, least: int, most: float) -> int:
+    if not (least <= value <= most and value.is_integer()):
+        raise InputError(f"{what} holds {value:g}; it must be a whole number from {least} to {most:,.0f}")
+    return int(value)
 
 
 def read(data: bytes, encoding: str | None) -> BayesNet | MRF:
@@ -129,7 +138,7 @@ def _read_tables(numbers: _NumberStream, scopes: list[list[int]], cardinalities:
     tables = []
     for factor, scope in enumerate(scopes):
         what = f"table {factor}"
-        declared = numbers.take(1, what).item()
+        declared = numbers.number(what)
         shape = [cardinalities[v] for v in scope]
         cells = check_size(factor, shape)
         if declared != cells:

@@ -165,7 +165,7 @@ class FactorModel(Immutable, Shown, ABC):
         if variables is not None and not set(unknown) <= set(asked):
             raise InputError("only the exact method can sum some variables out; ask about all of them")
         result = methods.solve(Problem(self, known, None, max_memory), methods.FOR_BEST_STATES, method, options)
-        states = np.where(fixed < 0, result.states, fixed)
+        states = np.where(fixed < 0, result.states, fixed) if known.known else result.states
         return Assignment(self, known, asked, states, result.log_value or 0.0, log_partition, **result.quality(method))
 
     def log_evidence(
