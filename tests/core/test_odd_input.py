@@ -84,6 +84,7 @@ def test_edges_may_be_series():
         (lambda: Sequences([1, 2], [3, -1]), "a length is -1"),
         (lambda: Sequences([np.zeros((2, 2)), np.zeros((2, 3))]), "sequence 1 has columns"),
         (lambda: ss.MarkovChain.fit({"a", "b"}), "not a set"),
+        (lambda: ss.HMM([1], sparse.csr_array([[1 + 1j]]), ss.Poisson([1])), "real numbers"),
         (lambda: ss.MarkovChain.fit("weather.csv"), "is a file's name"),
         (lambda: ss.MarkovChain.fit([1.0, 2.5, 1.0]), "2.5 cannot be a"),
         (lambda: ss.MarkovChain.fit(["a", "b"], smoothing=-1), "smoothing is -1"),

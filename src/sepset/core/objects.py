@@ -104,6 +104,8 @@ def sparse_doubles(matrix: "sparray") -> "csr_array":
     """
     from scipy import sparse
 
+    if matrix.dtype.kind == "c":
+        raise InputError(f"a sparse matrix must hold real numbers, not {matrix.dtype}")
     if matrix.format == "csr":
         parts = (matrix.data.astype(np.float64), matrix.indices.copy(), matrix.indptr.copy())
         widened = sparse.csr_array(parts, shape=matrix.shape)
