@@ -103,13 +103,13 @@ def test_output_that_goes_nowhere_prints_no_traceback(line):
 def test_no_folder_for_compiled_code(sepset):
     """Permissions do not bind root, so Numba is held to the user's cache folder, and that is put out of reach."""
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserWideCacheLocator", "XDG_CACHE_HOME": os.devnull, "HOME": os.devnull}
-    out, err = start("rank examples/four-pages.txt", settings=nowhere).communicate()
-    assert out == sepset("rank examples/four-pages.txt").out
+    out, err = start("fit hmm examples/nile.csv -k 2", settings=nowhere).communicate()
+    assert out == sepset("fit hmm examples/nile.csv -k 2").out
     assert err.startswith("Compiling")
 
 
 def test_first_runs_at_once_leave_code_that_later_runs_use(sepset, tmp_path):
-    line = "rank examples/four-pages.txt"
+    line = "fit hmm examples/nile.csv -k 2"
     cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     wanted = sepset(line).out
     processes = [start(line, settings=cache) for _ in range(3)]
