@@ -244,3 +244,9 @@ def test_a_graph_is_shown_as_its_links(read, sepset):
     Path("t.txt").write_text("9 9 9\na:b\nb:c\nc:a\n")
     assert len(sepset("rank t.txt --skip-rows 1 --separator : --json").json["rows"]) == 3
     assert list(ss.read_edges("t.txt", separator=":", skip_rows=1).nodes) == ["a", "b", "c"]
+
+
+def test_a_duration_stays_as_typed(read):
+    table = read("x,sleep\n1.5,30:00:00\n0.5,07:15:00\n2.5,09:00:30\n")
+    assert table.columns[1].type == "durations"
+    assert table.to_frame()["sleep"].to_list() == ["30:00:00", "07:15:00", "09:00:30"]

@@ -46,7 +46,7 @@ class ColumnAccount(NamedTuple):
     """What was made of a column."""
 
     name: str
-    type: str  # "integers", "numbers", "times" or "names"
+    type: str  # "integers", "numbers", "durations", "times" or "names"
     role: str  # in a model of sequences
     blanks: int
     unit: str  # that every cell had, and that was dropped
@@ -80,7 +80,7 @@ class DataTable(Shown):
         return f"<DataTable: {counted(len(self), 'row')}, {counted(len(self.columns), 'column')}>"
 
     def to_frame(self, kind: str = "polars") -> Any:
-        """The clean table, as a "polars", "pandas" or "pyarrow" frame. A column that is in doubt stays as typed."""
+        """The clean table, as a "polars", "pandas" or "pyarrow" frame. What is in doubt stays as typed."""
         if kind == "polars":
             return self._frame.clone()
         return make_frame({column.name: column.to_numpy() for column in self._frame}, kind)
@@ -223,6 +223,8 @@ def _cleaned(table: FileTable, column: Column, questions: list[str]) -> pl.Serie
         return text
     if text.str.contains(r"^0\d+$").all() or text.str.contains(r"^0\d\d+$").any():  # 007 is a code.
         return text
+    if text.str.contains(":", literal=True).any():  # A duration would lose its unit.
+        return text
     numbers = pl.Series(name, column.cells, nan_to_null=True)
     integers = text.cast(pl.Int64, strict=False)
     if integers.null_count() == numbers.null_count() and (integers.cast(pl.Float64) == numbers).all():
@@ -259,6 +261,8 @@ def _account(table: FileTable, survey: Survey, clean: pl.Series) -> ColumnAccoun
         kind = "integers" if column.is_discrete else kind
         if not table.frame[name].dtype.is_numeric():
             unit = table.amounts(name).unit
+        if ":" in unit:
+            kind = "durations"
     role = survey.roles[name].value
     return ColumnAccount(name, kind, role, clean.null_count(), _UNITS_IN_WORDS.get(unit, unit), _values(column, clean))
 
