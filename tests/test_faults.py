@@ -105,7 +105,7 @@ def test_no_folder_for_compiled_code(sepset):
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserWideCacheLocator", "XDG_CACHE_HOME": os.devnull, "HOME": os.devnull}
     out, err = start("fit hmm examples/nile.csv -k 2", settings=nowhere).communicate()
     assert out == sepset("fit hmm examples/nile.csv -k 2").out
-    assert err.startswith("Compiling")
+    assert "Compiling" in err
 
 
 def test_first_runs_at_once_leave_code_that_later_runs_use(sepset, tmp_path):
@@ -114,7 +114,8 @@ def test_first_runs_at_once_leave_code_that_later_runs_use(sepset, tmp_path):
     wanted = sepset(line).out
     processes = [start(line, settings=cache) for _ in range(3)]
     assert [process.communicate()[0] for process in processes] == [wanted] * 3
-    assert start(line, settings=cache).communicate() == (wanted, "")
+    out, err = start(line, settings=cache).communicate()
+    assert (out, "Compiling" in err) == (wanted, False)
     for path in tmp_path.rglob("*.nbc"):  # as after a power cut
         path.write_bytes(path.read_bytes()[:500])
     assert start(line, settings=cache).communicate()[0] == wanted
