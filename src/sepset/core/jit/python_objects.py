@@ -170,14 +170,20 @@ def is_instance(value: int, of_type: int) -> bool:
 def utf8_of(string: int, size_address: int) -> int:
     """The address of a string's UTF-8, whose size is written to a word; 0 if it has a lone surrogate, and so none.
 
-    The text starts on a word and ends with a zero byte, so `word_at` may read every word up to the one with that byte.
+    The text ends with a zero byte. If it starts on a word, `word_at` may read every word up to the one with that byte.
+    From Python 3.12 on, a single Latin letter with an accent may not, and is read by `byte_at`.
     """
     address = _utf8(string, size_address)
     if address == 0:
         _clear_error()
-    if address % WORD_BYTES != 0:
-        return 0
     return int(address)
+
+
+@inline
+def byte_at(address: int) -> int:
+    """The byte at any address, from the word that holds it."""
+    place = address % WORD_BYTES
+    return int(word_at(address - place) >> 8 * place) & 0xFF
 
 
 @inline

@@ -13,6 +13,7 @@ from sepset.core.jit import allocating_kernel, inline, kernel_on_objects, subrou
 from sepset.core.jit.lines import prefetch_line
 from sepset.core.jit.python_objects import (
     WORD_BYTES,
+    byte_at,
     is_instance,
     size_of,
     str_type,
@@ -74,8 +75,15 @@ def _spell_string(string: int, words: Ints, start: int) -> tuple[int, int]:
     whole_words = size >> 3
     if text == 0 or size > _LONGEST_STRING or start + whole_words >= len(words):
         return 0, 0
-    for word in range(whole_words + 1):
-        words[start + word] = word_at(text + WORD_BYTES * word)
+    if text % WORD_BYTES == 0:
+        for word in range(whole_words + 1):
+            words[start + word] = word_at(text + WORD_BYTES * word)
+    elif size < WORD_BYTES:
+        words[start] = 0
+        for place in range(size):
+            words[start] |= byte_at(text + place) << 8 * place
+    else:
+        return 0, 0
     words[start + whole_words] &= (1 << 8 * (size & 7)) - 1  # What follows the text in its last word is not its own.
     return start + whole_words + 1, size
 
