@@ -100,6 +100,8 @@ class Trellis:
             by_step = np.append(self.transitions, -np.inf)[self.links.find(previous, paths)]
         elif self.has_shared_transitions:
             by_step = self.transitions[previous, paths]
+        elif self.index is not None:
+            by_step = self.transitions[self.index, previous, paths]
         else:
             by_step = self.dense().transitions[steps, previous, paths]
         by_step[:, first_steps] = self.start[paths[:, first_steps]]

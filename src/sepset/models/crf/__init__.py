@@ -10,6 +10,7 @@
 - `sepset.models.labelling` says which sequences of labels are allowed.
 - `training.py` fits a CRF: `examples.py` prepares the data, `initial.py` chooses the weights, `gradient.py` computes
   the loss and its gradient, `curvature.py` estimates its Hessian, and `sepset.learning.optimiser` minimises it.
+  `edge_features.py` makes the matrices of transitions that hang on the input.
 - `refitting.py` goes on training from a model. `experience.py` is what that remembers of its data, and `firmness.py`
   says from there how far each weight may move.
 

@@ -23,6 +23,7 @@ from sepset.engines.linear.design import DesignMatrix
 from sepset.engines.trellis import ArrayScores, SequenceBatch, Trellis, infer
 from sepset.engines.trellis.forms import TransitionForms
 from sepset.models.crf.curvature import Detours, HessianSample, draw_detours
+from sepset.models.crf.edge_features import STEPS_PER_KIND, EdgeFeatures, kinds_of_steps
 from sepset.models.crf.examples import Examples
 from sepset.models.crf.weights import MovingWeights, Weights
 
@@ -34,13 +35,14 @@ _FEWEST_SCORES_PER_THREAD = 1 << 15  # which repay waking it
 # Each thread sums a gradient of its own, unless those would take more than this. Then a few threads do all the summing.
 _MOST_BYTES_OF_SUMS = 1 << 26
 _FEWEST_SUMS = 2
+_MOST_LABELS_TO_INDEX = 128  # With more, a trellis would make a matrix for each step in any case. So would a GPU.
 
 
 class _Marginals(NamedTuple):
     """A distribution over the labellings of a group, or the difference of two."""
 
     gamma: Floats  # (steps, width)
-    xi: Floats  # (steps, K, K) if there are edge weights, and else its sum over the steps
+    xi: Floats  # summed over the steps that share a matrix: (matrices, K, K) if there are edge weights, else (K, K)
     log_partition: float
 
 
@@ -56,9 +58,13 @@ class ChainLoss:
     def __init__(self, examples: Examples, initial: Weights, device: str = "cpu") -> None:
         self._initial = initial
         offsets = offsets_of(examples.lengths)
+        kinds = _few_kinds(examples, initial, device)
+        scores_per_step = initial.label_count
+        if initial.has_edge_weights and kinds is None:
+            scores_per_step += initial.label_count**2
         self._groups = parallel_map(
-            lambda sequences: _ExampleGroup(examples, offsets, sequences, initial, device),
-            _group_sequences(examples, offsets, initial, device),
+            lambda sequences: _ExampleGroup(examples, offsets, sequences, initial, kinds, device),
+            _group_sequences(examples, offsets, scores_per_step, _group_size(initial, device)),
         )
         self._threads = min(thread_count(), len(self._groups))
         self._weights = MovingWeights(initial)
@@ -157,7 +163,22 @@ class ChainLoss:
         return log_partition
 
 
-def _group_sequences(examples: Examples, offsets: Ints, weights: Weights, device: str) -> list[Ints]:
+def _group_size(weights: Weights, device: str) -> int:
+    """About how many scores a group has."""
+    if device != "cpu":
+        return _SCORES_PER_GPU_GROUP
+    return max(_SCORES_PER_GROUP, _FEWEST_STEPS_PER_GROUP * weights.label_count)
+
+
+def _few_kinds(examples: Examples, weights: Weights, device: str) -> Ints | None:
+    """The kind of each step's edge features, if those are so few that a group's steps can share their matrices."""
+    if not weights.has_edge_weights or device != "cpu" or weights.label_count > _MOST_LABELS_TO_INDEX:
+        return None
+    steps_per_group = min(_group_size(weights, device) // weights.label_count, len(examples.path) // thread_count())
+    return kinds_of_steps(examples.rows, weights.edge_layout, steps_per_group // STEPS_PER_KIND)
+
+
+def _group_sequences(examples: Examples, offsets: Ints, scores_per_step: int, group_size: int) -> list[Ints]:
     """The numbers of the sequences in each group. No group mixes wholly and partly labelled ones."""
     unknown_counts = np.diff(offsets_of(examples.path < 0)[offsets])
     is_partial = unknown_counts > 0
@@ -169,12 +190,6 @@ def _group_sequences(examples: Examples, offsets: Ints, weights: Weights, device
     if not len(order):
         return []
 
-    scores_per_step = weights.label_count
-    if weights.has_edge_weights:
-        scores_per_step += weights.label_count**2
-    group_size = max(_SCORES_PER_GROUP, _FEWEST_STEPS_PER_GROUP * weights.label_count)
-    if device != "cpu":
-        group_size = _SCORES_PER_GPU_GROUP
     scores_so_far = np.cumsum(examples.lengths[order]) * scores_per_step
     group_count = math.ceil(scores_so_far[-1] / group_size)
     if scores_so_far[-1] >= _FEWEST_SCORES_PER_THREAD * thread_count():
@@ -187,7 +202,9 @@ def _group_sequences(examples: Examples, offsets: Ints, weights: Weights, device
 class _ExampleGroup:
     """Some of the examples' sequences, whose scores fit in cache together."""
 
-    def __init__(self, examples: Examples, offsets: Ints, sequences: Ints, weights: Weights, device: str) -> None:
+    def __init__(
+        self, examples: Examples, offsets: Ints, sequences: Ints, weights: Weights, kinds: Ints | None, device: str
+    ) -> None:
         self._device = device
         lengths = examples.lengths[sequences]
         first_steps = offsets_of(lengths)[:-1]
@@ -195,7 +212,9 @@ class _ExampleGroup:
         weights.check_size(len(steps))
         self._batch = SequenceBatch(lengths, weights.label_count)
         self._states = DesignMatrix(examples.rows, weights.state_layout, steps)
-        self._edges = DesignMatrix(examples.rows, weights.edge_layout, steps) if weights.has_edge_weights else None
+        self._edges = None
+        if weights.has_edge_weights:
+            self._edges = EdgeFeatures(examples.rows, weights.edge_layout, steps, kinds)
         self._rules = weights.rules
         self._limits_ends = weights.rules.limits_ends
         self._path = examples.path[steps]
@@ -220,12 +239,11 @@ class _ExampleGroup:
         scores = self._states.scores(weights.dense_states, weights.states, room)
         if self._limits_ends:
             self._rules.forbid_ends(scores, self._batch.offsets)
-        transitions = shared.scores
-        if self._edges is not None:
-            edge_scores = self._edges.scores(weights.dense_edges, weights.edges)
-            transitions = weights.layout.edge_matrices(edge_scores) + transitions
+        start = np.zeros(self._batch.states)
         step_scores = ArrayScores(self._batch, scores, overwrite=True)
-        return Trellis(np.zeros(self._batch.states), transitions, step_scores, forms=shared)
+        if self._edges is None:
+            return Trellis(start, shared.scores, step_scores, forms=shared)
+        return Trellis(start, self._edges.matrices(weights, shared.scores), step_scores, index=self._edges.index)
 
     def add_counts(self, marginals: _Marginals | None, sums: MovingWeights) -> float:
         """Add the counts that these marginals give, if there are any, and return their log Z."""
@@ -235,19 +253,15 @@ class _ExampleGroup:
         self._states.add_gradient(gamma, sums.dense_states, sums.states)
         if self._edges is None:
             sums.transitions += xi
-            return log_partition
-        sums.transitions += xi.sum(axis=0)
-        self._edges.add_gradient(sums.layout.edge_layout.pad(xi.reshape(len(xi), -1)), sums.dense_edges, sums.edges)
+        else:
+            self._edges.add_counts(xi, sums)
         return log_partition
 
     def detours(self, weights: MovingWeights, transitions: TransitionForms, room: Floats) -> Detours:
         """A sample of the labellings that lie near the likeliest."""
-        gamma = (
-            infer(self._trellis(weights, transitions, room), self._device)
-            .expectations()
-            .statistics[:, : self._batch.states]
-        )
-        return draw_detours(gamma, self._states, self._lengths, self._step_weights(), self._rules)
+        expected = infer(self._trellis(weights, transitions, room), self._device).expectations()
+        gamma = expected.statistics[:, : self._batch.states]
+        return draw_detours(gamma, self._states, self._edges, self._lengths, self._step_weights(), self._rules)
 
     def loss(self, weights: MovingWeights, transitions: TransitionForms) -> float:
         """-log P(y | x)."""
@@ -287,10 +301,11 @@ class _ExampleGroup:
         gamma.fill(0)
         gamma[np.arange(len(path)), path] = step_weights
         later_steps = np.delete(np.arange(len(path)), self._batch.first_steps)
+        pairs = (path[later_steps - 1], path[later_steps])
         if self._edges is None:
             xi = np.zeros((count, count))
-            np.add.at(xi, (path[later_steps - 1], path[later_steps]), step_weights[later_steps])
+            np.add.at(xi, pairs, step_weights[later_steps])
         else:
-            xi = np.zeros((len(path), count, count))
-            xi[later_steps, path[later_steps - 1], path[later_steps]] = step_weights[later_steps]
+            xi = np.zeros((self._edges.matrix_count, count, count))
+            np.add.at(xi, (self._edges.matrices_of(later_steps), *pairs), step_weights[later_steps])
         return _Marginals(gamma, xi, log_partition=0.0)

@@ -174,7 +174,7 @@ class GraphCRF(Immutable, Shown):
         encoded = _encode([graph], self._index, grow=False)
         weights = self.weights
         node_scores = weights.state_table.scores(encoded.nodes)
-        edge_scores = weights.edge_matrices(weights.edge_table.scores(encoded.edge_rows)) + weights.parts.transitions
+        edge_scores = weights.edge_matrices(weights.edge_table.scores(encoded.edge_rows), weights.parts.transitions)
         scopes = pairwise_scopes(encoded.nodes.step_count, len(self.labels), encoded.edges, shared=False)
         tables = make_tables(scopes, _log_tables(node_scores, edge_scores, directed=self.directed))
         variables = AlikeVariables((encoded.nodes.step_count,), self.labels)
@@ -328,8 +328,9 @@ class _GraphPotentials:
         weights = self._weights
         weights.assign(values)
         node_scores = self._nodes.scores(weights.dense_states, weights.states)
-        edge_scores = weights.layout.edge_matrices(self._edges.scores(weights.dense_edges, weights.edges))
-        return _log_tables(node_scores, edge_scores + weights.transitions, directed=self._directed)
+        padded_scores = self._edges.scores(weights.dense_edges, weights.edges)
+        edge_scores = weights.layout.edge_matrices(padded_scores, weights.transitions)
+        return _log_tables(node_scores, edge_scores, directed=self._directed)
 
     def write_gradient(self, slopes: Floats, gradient: Floats) -> None:
         """Fill `gradient` with a loss's slope in each weight, given its `slopes` in each cell of the tables."""

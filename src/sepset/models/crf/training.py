@@ -241,7 +241,7 @@ def _learn_weights(
 
     loss = partial(summed_loss, shard_losses, settings.support, start.weights)
     curvature = None
-    if is_large and not start.weights.has_edge_weights:
+    if is_large:
         # A product with the block then costs a small part of a pass over the features.
         block_size = min(math.isqrt(entries // 2), _LARGEST_BLOCK)
         curvature = partial(_estimate_curvature, shard_losses, start.least_curvatures, block_size)

@@ -105,7 +105,7 @@ class Weights(KeepsCaches):
         trellis = self.trellis_of_scores(sequences, self.state_table.scores(rows))
         if not self.has_edge_weights:
             return trellis
-        transitions = self.edge_matrices(self.edge_table.scores(rows)) + trellis.transitions
+        transitions = self.edge_matrices(self.edge_table.scores(rows), trellis.transitions)
         return Trellis(trellis.start, transitions, trellis.scores)
 
     def trellis_of_scores(self, sequences: SequenceBatch, scores: Floats) -> Trellis:
@@ -115,10 +115,10 @@ class Weights(KeepsCaches):
         forms = self.transition_forms
         return Trellis.of_arrays(sequences, scores, forms.scores, forms)
 
-    def edge_matrices(self, edge_scores: Floats) -> Floats:
-        """The padded scores of the edge weights as what they add to the transitions: (edges, K, K)."""
+    def edge_matrices(self, edge_scores: Floats, transitions: Floats) -> Floats:
+        """The matrix of each edge, (edges, K, K): the padded scores of its weights, added to the `transitions`."""
         count = self.label_count
-        return edge_scores[:, : count**2].reshape(-1, count, count)
+        return np.add(edge_scores[:, : count**2], transitions.reshape(-1)).reshape(-1, count, count)
 
     def without_zeros(self) -> tuple["Weights", Bools]:
         """The same model with no state or edge weight of 0, and which attributes it still has.
