@@ -61,7 +61,8 @@ _TO_LATEX_TEXT = str.maketrans(
         ">": r"\textgreater{}",
         "`": r"\textasciigrave{}",
         **{mark: "\\" + mark for mark in "&%$#_{}"},
-        **{mark: mark + "{}" for mark in "-'"},  # Two in a row would be set as a dash, or a double quote.
+        "'": r"\textquotesingle{}",
+        **{mark: mark + "{}" for mark in "-,"},  # Two in a row would be set as a dash, or a low quote.
         **{mark: "{" + mark + "}" for mark in "[]*"},  # After a row's \\, these would be read as its arguments.
         **{mark: rf"\ensuremath{{{command}}}" for mark, command in _LATEX_SYMBOLS.items()},
     }
@@ -88,6 +89,13 @@ _EXPONENT = re.compile(r"e\+?(-?)0*(\d+)$")
 def latex_text(text: str) -> str:
     """Text as LaTeX that prints just that text."""
     return text.translate(_TO_LATEX_TEXT)
+
+
+def latex_number(text: str) -> str:
+    """A printed number as LaTeX, for maths mode."""
+    if "/" in text:
+        return _FRACTION.sub(r"\\frac{\1}{\2}", text)
+    return _EXPONENT.sub(r"\\cdot 10^{\1\2}", text).replace("inf", r"\infty")
 
 
 class FormulaValue(NamedTuple):
@@ -119,17 +127,19 @@ class Formula:
         notation = _FUNCTION_NAME.sub(r"\\operatorname{\g<0>}", self.notation)
         notation = notation.replace(",  ", r",\quad ").translate(_TO_LATEX_MATHS)
         values = map(_latex_value, self.values)
-        return _filled(notation, map(_in_brackets, values, self._need_brackets()))
+        # A power of ten is set as a product, of which only the first factor would seem to divide.
+        return _filled(notation, map(_in_brackets, values, self._need_brackets("/e")))
 
     def _texts(self) -> Iterable[str]:
-        return map(_in_brackets, (value.text for value in self.values), self._need_brackets())
+        return map(_in_brackets, (value.text for value in self.values), self._need_brackets("/"))
 
-    def _need_brackets(self) -> Iterator[bool]:
-        """For each value, whether it is a fraction in a division, or a negative number after an operator."""
+    def _need_brackets(self, compound_marks: str) -> Iterator[bool]:
+        """For each value, whether it is a number of two parts in a division, or a negative one after an operator."""
         for value, (before, after) in zip(self.values, pairwise(self.notation.split("#")), strict=True):
             is_divided = before.endswith("/ ") or after.startswith(" /")
             follows_an_operator = before.endswith(("+ ", "- ", "× ", "/ "))
-            is_unclear = ("/" in value.text and is_divided) or (value.text.startswith("-") and follows_an_operator)
+            is_compound = any(mark in value.text for mark in compound_marks)
+            is_unclear = (is_compound and is_divided) or (value.text.startswith("-") and follows_an_operator)
             yield value.is_number and is_unclear
 
 
@@ -161,10 +171,8 @@ def _html_script(match: re.Match[str]) -> str:
 
 
 def _latex_value(value: FormulaValue) -> str:
-    if value.is_number and "/" in value.text:
-        return _FRACTION.sub(r"\\frac{\1}{\2}", value.text)
     if value.is_number:
-        return _EXPONENT.sub(r"\\cdot 10^{\1\2}", value.text).replace("inf", r"\infty")
+        return latex_number(value.text)
     return "".join(map(_latex_piece, _PIECE_OF_A_NAME.findall(value.text))) or r"\text{}"
 
 

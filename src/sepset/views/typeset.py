@@ -2,12 +2,14 @@
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+
+from rich.cells import cell_len
 
 from sepset.core.names import printable
 from sepset.views.document import Block, Document, Heading, Table, html_block
-from sepset.views.formula import Formula, latex_text
+from sepset.views.formula import Formula, latex_number, latex_text
 
 _PAGE_STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em; color: #1c2430 }
@@ -38,8 +40,11 @@ _MARKDOWN_SYNTAX = re.compile(
 )
 _NUMBERED_ITEM = re.compile(r"^(\d+)([.)] )")
 
-_CJK = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff]")
-_MOST_COLUMNS_IN_SMALL_TYPE = 8  # A wider LaTeX table is set smaller still, to fit the page.
+_CJK = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]")
+_BEYOND_LATIN = re.compile("[^\x00-\xff\u2013\u2014\u2018\u2019\u201c\u201d\u20ac]")  # Dashes, quotes and € are not.
+_MOST_LATEX_ROWS = 40  # in one piece of a table, which no page break falls in
+_MOST_LATEX_WIDTH = 150  # characters in one piece, which is shrunk to the page's width of about 110
+_COLUMN_GAP = 3  # characters
 
 
 def plain_text(document: Document) -> str:
@@ -125,13 +130,26 @@ def latex(document: Document) -> str:
     body = "\n\n".join(map(_latex_block, document.blocks))
     preamble = [
         r"\documentclass{article}",
-        r"\usepackage{amsmath,longtable}",
+        r"\usepackage{amsmath,graphicx}",
         r"\usepackage[margin=2cm]{geometry}",
-        r"\parindent=0pt \parskip=6pt",
+        *_latex_fonts(body),
+        r"\tracinglostchars=3  % A letter that the font lacks is an error, and not a gap in a name.",
+        r"\parindent=0pt \parskip=6pt \raggedright",
+        r"\newcommand{\fitted}[1]{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}",
     ]
-    if _CJK.search(body):
-        preamble.append(r"\usepackage[scheme=plain]{ctex}  % Compile with xelatex.")
     return "\n".join([*preamble, r"\begin{document}", body, r"\end{document}", ""])
+
+
+def _latex_fonts(body: str) -> list[str]:
+    """The preamble's lines for fonts that have the letters of the user's names."""
+    if not _BEYOND_LATIN.search(body):
+        return [r"\ifdefined\pdftexversion \usepackage[T1]{fontenc}\usepackage{lmodern} \fi"]
+    lines = [r"\usepackage{fontspec}  % Compile with xelatex."]
+    if _CJK.search(body):
+        lines.append(r"\usepackage[scheme=plain]{ctex}")
+    if _BEYOND_LATIN.search(_CJK.sub("", body)):
+        lines.append(r"\IfFontExistsTF{DejaVu Serif}{\setmainfont{DejaVu Serif}[Scale=0.85]}{}")
+    return lines
 
 
 def _latex_block(block: Block) -> str:
@@ -146,19 +164,43 @@ def _latex_block(block: Block) -> str:
     return latex_text(printable(block.text))
 
 
-def _latex_row(cells: Iterable[str]) -> str:
-    return " & ".join(map(latex_text, cells)) + r" \\"
-
-
 def _latex_table(table: Table) -> str:
-    header, *body = table.cells()
-    alignments = "".join("r" if numeric else "l" for numeric in table.numeric())
-    size = r"\scriptsize" if len(header) > _MOST_COLUMNS_IN_SMALL_TYPE else r"\small"
-    lines = []
+    """A table under its title. One that a page cannot hold is set in pieces, each with the header and first column."""
+    texts = table.cells()
+    header, *body = (
+        list(map(_latex_cell, values, cells)) for values, cells in zip([table.header, *table.rows], texts, strict=True)
+    )
+    numeric = table.numeric()
+    pieces = []
+    for columns in _column_groups(texts):
+        alignments = "".join("r" if numeric[column] else "l" for column in columns)
+        for first in range(0, max(len(body), 1), _MOST_LATEX_ROWS):
+            lines = [rf"\fitted{{\small\begin{{tabular}}{{{alignments}}}", _latex_row(header, columns) + r" \hline"]
+            lines += [_latex_row(row, columns) for row in body[first : first + _MOST_LATEX_ROWS]]
+            pieces.append("\n".join([*lines, r"\end{tabular}}\par\medskip"]))
     if table.title:
-        lines.append(rf"\textbf{{{latex_text(printable(table.title))}}}\nopagebreak")
-    lines.append(rf"{{{size}\begin{{longtable}}[l]{{{alignments}}}")
-    lines.append(_latex_row(header) + r" \hline")
-    lines += map(_latex_row, body)
-    lines.append(r"\end{longtable}}")
-    return "\n".join(lines)
+        pieces.insert(0, rf"\textbf{{{latex_text(printable(table.title))}}}\par\nopagebreak")
+    return "\n".join(pieces)
+
+
+def _latex_cell(value: object, text: str) -> str:
+    if text and isinstance(value, float):
+        return f"${latex_number(text)}$"
+    return latex_text(text)
+
+
+def _latex_row(cells: list[str], columns: list[int]) -> str:
+    return " & ".join(cells[column] for column in columns) + r" \\"
+
+
+def _column_groups(cells: list[list[str]]) -> Iterator[list[int]]:
+    """The columns of each piece of a table: the first, which has the rows' names, and as many more as fit."""
+    widths = [max(map(cell_len, column)) + _COLUMN_GAP for column in zip(*cells, strict=True)]
+    group = [0]
+    for column in range(1, len(widths)):
+        width = sum(widths[member] for member in group) + widths[column]
+        if len(group) > 1 and width > _MOST_LATEX_WIDTH:
+            yield group
+            group = [0]
+        group.append(column)
+    yield group

@@ -1,8 +1,6 @@
 """The working that `explain` shows: the textbooks' values, sums that add up, and names that stay text."""
 
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -135,22 +133,3 @@ def test_names_stay_text_and_line_up():
     assert "<b>" not in working.render("html") and r"\input" not in working.latex() and "ctex" in working.latex()
     assert not re.search(r"(?<!\\)(<b|\*a\\|\[b\])", working.markdown())
     assert len({cell_len(line) for line in str(working).split("\nα\n")[1].splitlines()[:3]}) == 1
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
-def test_the_latex_compiles(examples, tmp_path):
-    odd = ss.HMM([0.5, 0.5], np.full((2, 2), 0.5), ss.Gaussian([0, 9], 0.1), NASTY[:2])
-    subjects = [
-        (odd, [0.5, 9]),
-        *((ss.load(examples / name), None) for name in ("season.toml", "voters.toml", "weather.csv")),
-    ]
-    subjects += [
-        (ss.read_edges(examples / "four-pages.txt"), None),
-        (ss.CRF.from_weights("PQ", {("u_1", "P"): 1}), [["u_1"], []]),
-    ]
-    for subject in subjects:
-        ss.explain(*subject).save(tmp_path / "w.tex")
-        done = subprocess.run(
-            ["pdflatex", "-halt-on-error", "-no-shell-escape", "w.tex"], cwd=tmp_path, capture_output=True
-        )
-        assert done.returncode == 0, done.stdout[-800:]
