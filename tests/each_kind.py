@@ -1,5 +1,6 @@
 """A small model of each kind and form that can be saved, and some answers that use all its parameters."""
 
+import json
 from functools import cache
 from pathlib import Path
 
@@ -80,6 +81,43 @@ def _filter_of_numbers():
     return live
 
 
+def _filter_of_changes():
+    live = made("hmm-shared-changes").stream(lag=1)
+    for x in (0.5, 2.0, 1.0):
+        live.update([x, "sun"])
+    return live
+
+
+def _with_tied_times():
+    rows = table().with_columns(t=pl.col("t") ** 2 // 7)
+    steps = ss.Sequences.from_table(rows, "n", by="who", order="t", ties="keep")
+    return ss.HMM.fit(steps, 2, emissions="binomial", **BRIEF)
+
+
+def _with_experiments():
+    rows = table().select("sky", "n", "who", set=pl.when(pl.col("t") < 9).then(pl.lit("sky")))
+    net = ss.BayesNet.fit(
+        rows, max_parents=1, prior_size=2, experiments="set", bootstrap=3, average=True, threshold=0.4, missing="?"
+    )
+    return net.refit(rows, prior_size=3, experiments="set")
+
+
+def _with_masks():
+    rows = table()["sky", "n"]
+    masks = {"sky": table()["t"] < 9}
+    return ss.BayesNet.fit(rows, [("sky", "n")], experiments=masks).update(rows, experiments=masks)
+
+
+def lengths(words, position):
+    """A user's own features."""
+    return [f"length={len(words[position])}"]
+
+
+def _edited(name, **keys):
+    """A model whose file has had some keys set by hand."""
+    return document.parse(json.dumps(document.fields_of(made(name)) | keys), toml=False)
+
+
 def _hmm(kind):
     return lambda: random_hmm(kind, 2, np.random.default_rng(0))
 
@@ -131,7 +169,12 @@ MAKERS = FITS | {
     "hmm-longest-stay": lambda: ss.HMM(
         [1, 0], [[0, 1], [1, 0]], ss.Poisson([1, 5]), durations=ss.Durations.poisson([2, 3], max_duration=6)
     ),
+    "hmm-tied-times": _with_tied_times,
+    "hmm-acting-on-one-rate": lambda: ss.HMM.fit(
+        series("x", "z"), 2, time="continuous", transition_covariates={"z": "0>1"}, **BRIEF
+    ),
     "filter": _filter,
+    "changes-filter": _filter_of_changes,
     "dynamic-numbers-filter": _filter_of_numbers,
     "dynamic-filter": _dynamic_filter,
     "chain-fitted": lambda: ss.MarkovChain.fit(series("sky"), order=2, smoothing=0.5),
@@ -142,6 +185,10 @@ MAKERS = FITS | {
         ss.Sequences.from_table({"id": [1, 1, 2, 2], "sky": list("abba"), "n": [0.3, 0.3, 2, 2]}, by="id", weights="n")
     ),
     "chain-metropolis": lambda: ss.MarkovChain.metropolis({"a": 1, "b": 3}, [[0.5, 0.5], [1, 0]]),
+    "chain-by-columns": lambda: ss.MarkovChain([[0.9, 0.3], [0.1, 0.7]], "ab", orientation="columns"),
+    "dynamic-annotated": lambda: _edited(
+        "dynamic-fitted", missing=["?"], notes=["a note"], annotations={"nodes": {"x": {"position": [9, 9]}}}
+    ),
     "dynamic-typed": lambda: random_net(np.random.default_rng(5), order=2, shared=1, last=1, width=2),
     "dynamic-numbers": lambda: ss.DynamicNet.fit(series("x", "z"), [("x[t-1]", "x"), ("x", "z")], numeric="gaussian"),
     "birth-death": lambda: ss.BirthDeath([0.5, 0.3], [0, 0.2, 0.4]),
@@ -151,9 +198,13 @@ MAKERS = FITS | {
     ),
     "bayesnet-searched": lambda: ss.BayesNet.fit(table()["x", "n", "sky"], bootstrap=3),
     "bayesnet-refitted": lambda: made("bayesnet-searched").refit(table()["x", "n", "sky"], smoothing=2),
+    "bayesnet-experiments": _with_experiments,
+    "bayesnet-masks": _with_masks,
+    "bayesnet-edited": lambda: made("bayesnet-searched").with_edge("n", "sky"),
     "bayesnet-noisy": lambda: document.parse(STORED_NOISY, toml=False),
     "influence-typed": lambda: document.parse(drawn_cases.TOML, toml=True),
     "influence-drawn": lambda: xdsl.read(drawn_cases.XDSL.encode(), None),
+    "influence-switched-off": lambda: xdsl.read(drawn_cases.XDSL.replace(">0.3<", ">0<").encode(), None),
     "mrf-zeros": lambda: ss.MRF({0: ["a", "b"], "y": [0, 1]}, [ss.Factor([0, "y"], log_values=[[0, -np.inf], [1, 2]])]),
     "mrf-grid": lambda: ss.MRF.ising([[0.1, -0.4], [0.3, 0.2]], 0.5),
     "mrf-pairwise": lambda: ss.MRF.pairwise([[0, 1], [0.5, 0], [0, 0]], [(0, 1), (1, 2), (0, 2)], [[1, 0], [0, 2]]),
@@ -163,9 +214,13 @@ MAKERS = FITS | {
     "tagger-hmm": lambda: ss.Tagger.fit(SENTENCES, TAGS, model="hmm"),
     "tagger-segmenting": lambda: ss.Tagger.fit(SENTENCES, TAGS, segmenter=ss.Segmenter.fit(WORDS)),
     "tagger-characters": lambda: ss.Tagger.fit(WORDS, [["B-DAY", "O"], ["O", "O", "O"]], characters=True),
+    "tagger-calibrated": lambda: _edited("tagger", temperature=1.5, outside_bonus=0.5, span_bonus=0.25),
+    "tagger-own-features": lambda: ss.Tagger.fit(SENTENCES, TAGS, features=lengths),
+    "crf-held-out": lambda: ss.CRF.fit(FEATURES, TAGS, held_out=(FEATURES, TAGS), max_iter=3),
     "crf-values": lambda: ss.CRF.fit([[{"a": 0.5}, {"dog": 2.0}]], [["D", "N"]], c1=0),
     "tagger-names": lambda: ss.Tagger.fit(SENTENCES, TAGS, names={"pet": ["dog", "a cat"]}, c1=0),
     "segmenter-words": lambda: made("segmenter").with_words({"好今": 2, "天": None}, split=["今天", "o k"]),
+    "segmenter-advised": lambda: made("segmenter").with_words(["好今"], insist=False),
     "segmenter-hmm": lambda: ss.Segmenter.fit(WORDS, model="hmm"),
 }
 
@@ -238,5 +293,7 @@ def answers(model):
         case "tagger" if model.characters:
             return [], model.tag([["今", "天", "好"]])
         case "tagger":
+            if getattr(model.scorer, "needs_features", False):
+                model = model.with_features(lengths)
             return [], model.tag([["a", "cat", "runs"], ["run", "dogs"]])
     return [], model.segment("好今天ok天")

@@ -65,6 +65,59 @@ def test_a_fit_is_seeded_reports_progress_and_owns_up_to_its_cap(name):
         FITS[name](max_iter=-1)
 
 
+def _switching(**more):
+    return ss.HMM.fit(series("x"), 2, restarts=1, **more)
+
+
+# Each count is by hand. The column "sky" has 2 states, "n" has 3, and "who" has 2.
+COUNTED = {
+    "hmm": (_switching, 1 + 2 + 4),
+    "hmm-refitted": (lambda: _switching().refit(series("x"), freeze="emissions"), 1 + 2),
+    "chain": (lambda: ss.MarkovChain.fit(series("n")), 2 + 3 * 2),
+    "chain-of-order-2": (lambda: ss.MarkovChain.fit(list("aabbaabbab"), order=2), 1 + 1 + 4),
+    "chain-that-absorbs": (lambda: ss.MarkovChain.fit(ss.Sequences(["abc", "bac"]), absorbing="c"), 2 + 2 * 2),
+    "continuous": (lambda: ss.ContinuousChain.fit(series("sky")), 2),
+    "bayesnet": (lambda: ss.BayesNet.fit(table()["sky", "n"], [("sky", "n")]), 1 + 2 * 2),
+    "bayesnet-refitted": (lambda: COUNTED["bayesnet"][0]().refit(table(), freeze="sky"), 2 * 2),
+    "bayesnet-of-numbers": (lambda: ss.BayesNet.fit(table()["x", "z"], [("x", "z")], numeric="gaussian"), 2 + 3),
+    "mrf": (lambda: made("mrf-fitted"), 1 + 2 + 1 + 2 + 2),
+}
+
+
+@pytest.mark.parametrize("name", COUNTED)
+def test_a_report_has_aic_and_bic(name, sepset):
+    fit, parameters = COUNTED[name]
+    model = fit()
+    report = model.report
+    assert report.parameters == parameters
+    assert report.aic == approx(2 * parameters - 2 * report.maximum_log_likelihood)
+    assert report.bic - report.aic == approx(parameters * (np.log(report.steps) - 2))
+    assert f"BIC {report.bic:.2f}" in str(report)
+    ss.save(model, "m.json")
+    shown = sepset("show m.json --json").json
+    assert (shown["aic"], shown["bic"]) == approx((report.aic, report.bic))
+
+
+def test_a_report_has_no_bic_where_that_would_mean_nothing():
+    updated = made("bayesnet-searched").update(table())
+    pseudo = ss.MRF.fit(table()["sky", "n"], [("sky", "n")], method="pseudo")
+    for model in (made("crf"), made("tagger"), updated, pseudo):
+        assert model.report.parameters is None
+        assert "BIC" not in str(model.report)
+        with pytest.raises(ss.InputError, match="held-out"):
+            _ = model.report.bic
+
+
+def test_a_table_of_counts_has_the_report_of_its_rows():
+    rows = table()["sky", "n"]
+    counts = rows.group_by("sky", "n").len("cases")
+    whole = ss.BayesNet.fit(rows, [("sky", "n")], smoothing=0).report
+    weighted = ss.BayesNet.fit(counts, [("sky", "n")], weights="cases", smoothing=0).report
+    assert (weighted.steps, weighted.bic) == (120, approx(whole.bic))
+    saturated = ss.MRF.fit(rows, [("sky", "n")], c2=1e-9).report
+    assert saturated.bic == approx(whole.bic, abs=0.01)
+
+
 @pytest.mark.parametrize("name", SCORED)
 def test_a_log_likelihood_is_the_sum_of_its_parts(name):
     data = SCORED[name]()

@@ -1,10 +1,17 @@
-"""Random numbers for a user who gives no seed."""
+"""Sizes in messages, and random numbers for a user who gives no seed."""
 
 import os
 import subprocess
 import sys
 
 import pytest
+
+from sepset.core.checks import in_bytes
+
+
+def test_a_size_has_the_unit_that_suits_it():
+    sizes = [1, 208, 2080, 2.5e6, 4e12]
+    assert list(map(in_bytes, sizes)) == ["1 byte", "208 bytes", "2.08 kB", "2.5 MB", "4,000 GB"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")

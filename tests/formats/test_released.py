@@ -2,6 +2,7 @@
 format, or a release that adds keys, gets a new folder."""
 
 import json
+import tomllib
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from pytest import approx
 
 import sepset as ss
 from sepset import kinds
-from sepset.formats.stored.common import FORMAT
+from sepset.formats.stored.common import FORMAT, Record
 
 RELEASED = Path(__file__).with_name("released")
 FILES = sorted(path for path in RELEASED.glob("*/*") if path.name != "answers.json")
@@ -64,3 +65,16 @@ def test_every_key_that_is_saved_is_in_some_file(name, tmp_path):
     ss.save(made(name), tmp_path / "m.json")
     fields = json.loads((tmp_path / "m.json").read_bytes())
     assert not keys_in(fields, (fields["kind"],)) - released_keys()
+
+
+def records_under(base):
+    return [record for child in base.__subclasses__() for record in (child, *records_under(child))]
+
+
+def test_every_key_of_every_schema_is_in_some_file():
+    for kind in kinds.stored():
+        kinds.resolve(kind.schema)
+    typed = [tomllib.loads(path.read_text("utf-8")) for path in FILES if path.suffix == ".toml"]
+    used = {key[-1] for key in released_keys() | keys_in(typed, ())}
+    records = [record for record in records_under(Record) if record.__module__.startswith("sepset.")]
+    assert not {(record, key) for record in records for key in record.__struct_encode_fields__ if key not in used}

@@ -187,13 +187,14 @@ def print_model(model: object, as_json: bool, extra: Extra | None = None) -> Non
     """Print a model's summary; or as JSON, what its file holds and what follows from that."""
     from sepset.cli import console
     from sepset.formats.stored.document import fields_of
-    from sepset.views import dispatch
+    from sepset.views import dispatch, report
 
     extra = extra or Extra({}, [])
     if as_json:
         kind = kinds.of(model)
         fields = fields_of(model) if kind.prints_parameters else {"kind": kind.name}
-        console.print_json({**fields, **dispatch.facts(model), **extra.facts})
+        criteria = report.criteria_facts(getattr(model, "report", None))
+        console.print_json({**fields, **dispatch.facts(model), **criteria, **extra.facts})
     else:
         console.print_document(dispatch.summary(model).extend(extra.blocks))
 

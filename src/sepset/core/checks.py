@@ -211,7 +211,9 @@ def in_bytes(size: float) -> str:
         return f"{_rounded(size / 1e9)} GB"
     if size >= 1e6:
         return f"{_rounded(size / 1e6)} MB"
-    return f"{_rounded(size / 1e3)} kB"
+    if size >= 1e3:
+        return f"{_rounded(size / 1e3)} kB"
+    return "1 byte" if size == 1 else f"{_rounded(size)} bytes"
 
 
 def _rounded(amount: float) -> str:

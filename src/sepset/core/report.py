@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 
 
@@ -36,15 +37,36 @@ class FitReport:
     held_out: tuple[float, ...] = field(default=(), repr=False)  # a held-out set's log-likelihood, beside `history`
     # The peak that the fit reached, which AIC, BIC and published figures use. By default, `log_likelihood`.
     maximum_log_likelihood: float = math.nan
+    parameters: int | None = None  # how many the fit left free; None where AIC and BIC do not apply
 
     def __post_init__(self) -> None:
         if math.isnan(self.maximum_log_likelihood):
             object.__setattr__(self, "maximum_log_likelihood", self.log_likelihood)
 
+    @property
+    def aic(self) -> float:
+        """2 x the parameters - 2 x the log-likelihood. Of two models of the same data, the lower wins."""
+        return self._criterion(2)
+
+    @property
+    def bic(self) -> float:
+        """log(steps) x the parameters - 2 x the log-likelihood. Of two models of the same data, the lower wins."""
+        return self._criterion(math.log(max(self.steps, 1)))
+
+    def _criterion(self, cost_of_a_parameter: float) -> float:
+        if self.parameters is None:
+            raise InputError(
+                "this report has no count of free parameters, and so no AIC or BIC; "
+                "compare the models by their log-likelihood on held-out data"
+            )
+        return cost_of_a_parameter * self.parameters - 2 * self.maximum_log_likelihood
+
     def __str__(self) -> str:
         verdict = "converged" if self.converged else "NOT converged"
-        headline = f"log-likelihood {self.log_likelihood:.4f}; {verdict}: {self.reason}"
-        return "\n".join([headline, *self.notes])
+        lines = [f"log-likelihood {self.log_likelihood:.4f}; {verdict}: {self.reason}", *self.notes]
+        if self.parameters is not None:
+            lines.append(f"AIC {self.aic:.2f} and BIC {self.bic:.2f}; free parameters: {self.parameters:,}")
+        return "\n".join(lines)
 
     def to_frame(self, kind: str = "polars") -> Any:
         """The history, as a "polars", "pandas" or "pyarrow" frame."""

@@ -24,6 +24,20 @@ def describe(report: FitReport | None, unit: str = "step") -> list[str]:
     return [f"{score}. {verdict}: {report.reason}.", *notes(report.notes)]
 
 
+def criteria(report: FitReport | None) -> list[str]:
+    """A sentence with a fit's AIC and BIC; nothing if it has none."""
+    if report is None or report.parameters is None:
+        return []
+    return [f"AIC {report.aic:.2f} and BIC {report.bic:.2f}, with {counted(report.parameters, 'free parameter')}."]
+
+
+def criteria_facts(report: FitReport | None) -> dict[str, float]:
+    """The same for JSON."""
+    if report is None or report.parameters is None:
+        return {}
+    return {"aic": report.aic, "bic": report.bic}
+
+
 def notes(given: Iterable[str]) -> list[str]:
     """Each note as a paragraph."""
     return [f"Note: {note}." for note in given]

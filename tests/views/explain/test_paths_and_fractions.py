@@ -1,6 +1,7 @@
 """A given path, a CRF's added scores and its matrices, exact fractions, and matrices that are given by columns."""
 
 from fractions import Fraction
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -230,3 +231,13 @@ def test_ranks_keep_the_orientation_of_their_matrix():
 def test_a_high_power_is_refused_in_fractions():
     with pytest.raises(ss.InputError, match="up to 50 steps"):
         ss.explain(ss.MarkovChain([[0.8, 0.2], [0.4, 0.6]]), steps=51, fractions=True)
+
+
+@pytest.mark.parametrize("build", [ss.MarkovChain, partial(ss.MarkovChain.metropolis, [1, 3])])
+def test_a_saved_chain_is_still_shown_by_columns(build, tmp_path):
+    chain = build([[0.9, 0.3], [0.1, 0.7]], "ab", orientation="columns")
+    ss.save(chain, tmp_path / "m.toml")
+    loaded = ss.load(tmp_path / "m.toml")
+    assert (loaded.transitions == chain.transitions).all()
+    assert "from column to row" in str(ss.explain(loaded))
+    assert str(ss.explain(loaded)) == str(ss.explain(chain))

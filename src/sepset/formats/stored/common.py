@@ -1,8 +1,9 @@
 """The parts of the schema that all kinds of model share: numbers, the source of the data, and the fit's report."""
 
+import sys
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -138,6 +139,7 @@ class ReportRecord(Record, kw_only=True):
     history: Vector
     held_out: Vector = []
     maximum_log_likelihood: Number | None = None  # if it is not `log_likelihood`
+    parameters: Annotated[int, msgspec.Meta(ge=0, le=sys.maxsize)] | None = None
 
 
 def write_report(report: FitReport | None) -> ReportRecord | None:
@@ -175,4 +177,5 @@ def read_report(record: ReportRecord | None) -> FitReport | None:
         notes=tuple(record.notes),
         held_out=tuple(read_numbers(record.held_out, "the report's held_out").tolist()),
         maximum_log_likelihood=float(read_numbers(maximum, "the report's maximum_log_likelihood")),
+        parameters=record.parameters,
     )

@@ -1,16 +1,13 @@
 """The stored form of a dynamic network. docs/model-files.md describes its keys."""
 
-from dataclasses import fields
 from typing import Any
 
 from sepset.core.names import Name
-from sepset.core.report import FitReport
 from sepset.formats.stored import common
 from sepset.formats.stored.annotations import read_annotations, write_annotations
 from sepset.formats.stored.bayesnet import read_learned, write_learned
 from sepset.formats.stored.common import Record
 from sepset.formats.stored.nodes import NodeRecord, read_node, states_of, write_node
-from sepset.models.dynamic.learning.report import DynamicReport
 from sepset.models.dynamic.model import DynamicNet
 from sepset.models.dynamic.slices import split_lag
 
@@ -28,7 +25,6 @@ class DynamicRecord(Record, kw_only=True):
     source: common.SourceRecord | None = None
     learned: dict[str, Any] | None = None  # the fields of a `Learned`
     report: common.ReportRecord | None = None
-    fitted_parameters: int | None = None  # that the report's fit left free
     annotations: dict[str, Any] = {}
 
 
@@ -38,11 +34,6 @@ RECORD = DynamicRecord
 def write(model: DynamicNet) -> DynamicRecord:
     """The record of a network."""
     slices = model.slices
-    report = model.report
-    parameters = None
-    if isinstance(report, DynamicReport):
-        parameters = report.parameters
-        report = FitReport(**{field.name: getattr(report, field.name) for field in fields(FitReport)})
     return DynamicRecord(
         name=model.name,
         shared=list(map(write_node, slices.shared)),
@@ -53,8 +44,7 @@ def write(model: DynamicNet) -> DynamicRecord:
         notes=list(model.notes),
         source=common.write_source(model.source),
         learned=None if model.learned is None else write_learned(model.learned),
-        report=common.write_report(report),
-        fitted_parameters=parameters,
+        report=common.write_report(model.report),
         annotations=write_annotations(model.annotations, {**model.shared, **model.nodes, **model.last}),
     )
 
@@ -74,9 +64,6 @@ def read(record: DynamicRecord) -> DynamicNet:
             node.states = list(states[node.name])
 
     repeating, first, shared, last = ([read_node(node, states) for node in group] for group in groups)
-    report = common.read_report(record.report)
-    if report is not None and record.fitted_parameters is not None:
-        report = DynamicReport(**vars(report), parameters=record.fitted_parameters)
     return DynamicNet(
         repeating,
         first,
@@ -87,6 +74,6 @@ def read(record: DynamicRecord) -> DynamicNet:
         notes=record.notes,
         source=common.read_source(record.source),
         learned=None if record.learned is None else read_learned(record.learned),
-        report=report,
+        report=common.read_report(record.report),
         annotations=read_annotations(record.annotations, {node.name: node for node in (*shared, *repeating, *last)}),
     )

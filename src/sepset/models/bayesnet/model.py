@@ -447,7 +447,7 @@ class BayesNet(Editable, CausalQueries, SensitivityQueries, LoweredQueries):
         )
         options.refuse_conflicts(recipe)
         fit = fitting.fit(table, recipe, weights, callback, checkpoint, experiments)
-        return cls(fit.cpts, missing=recipe.missing, learned=fit.learned, report=fit.report)
+        return cls(fit.cpts, missing=recipe.missing, learned=fit.learned, report=fit.counted_report())
 
     def refit(
         self,
@@ -540,12 +540,15 @@ class BayesNet(Editable, CausalQueries, SensitivityQueries, LoweredQueries):
 
     def _with_tables(self, fit: NetworkFit, refitted: Refitted | None = None) -> Self:
         """A network of these learned tables, with this one's name, annotations and marks for a blank."""
+        report = fit.report
+        if refitted is not None and not refitted.is_update:  # An update's likelihood is of its new rows alone.
+            report = fit.counted_report(refitted.frozen)
         return type(self)(
             fit.cpts,
             name=self.name,
             missing=self.variables.missing,
             learned=fit.learned,
-            report=fit.report,
+            report=report,
             refitted=refitted,
             annotations=self.annotations,
         )

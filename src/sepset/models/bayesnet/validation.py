@@ -171,9 +171,12 @@ class Validation:
         return self._net.refitted is not None and self._net.refitted.is_update
 
     def _is_last_training_table(self) -> bool:
-        """Whether this table has the height and the log-likelihood that the network's last fit reported."""
+        """Whether this table has the size and the log-likelihood that the network's last fit reported."""
         report = self._net.report
-        if report is None or report.steps != len(self._weights):
+        if report is None:
+            return False
+        sizes = [self._weights.sum(), len(self._weights)]  # Some stored reports count each row once.
+        if not np.isclose(report.steps, sizes, rtol=_SAME_OF_TABLES).any():
             return False
         if self._is_experiment.any():  # The fit's log-likelihood left out what was set, and so cannot be compared.
             return True

@@ -60,6 +60,7 @@ def report_on(estimate: learning.ChainEstimate, source: Source | None) -> FitRep
         reason="counting is exact",
         steps=estimate.steps,
         notes=(*estimate.notes, *spacing_notes(source)),
+        parameters=estimate.parameters,
     )
 
 

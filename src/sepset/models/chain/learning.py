@@ -49,6 +49,7 @@ class ChainEstimate(NamedTuple):
     log_likelihood: float
     steps: float
     notes: list[str]
+    parameters: int
 
 
 def require_steps(lengths: Ints) -> None:
@@ -71,7 +72,13 @@ def estimate_in_memory(data: CodedSequences, rules: CountingRules, order: int, s
     initial, of_openings = initial_distribution(openings, visits, smoothing, n_symbols)
     log_likelihood = plain.rows.log_likelihood + of_openings
     steps = len(data.codes)
-    return ChainEstimate(data.symbols, None, plain.transitions, plain.counts, initial, log_likelihood, steps, [])
+    free = _free_parameters(n_symbols, n_symbols, initial)
+    return ChainEstimate(data.symbols, None, plain.transitions, plain.counts, initial, log_likelihood, steps, [], free)
+
+
+def _free_parameters(runs_followed: int, n_symbols: int, initial: Floats | None) -> int:
+    """A distribution of the next symbol for each run that was seen to be followed, and one of the first symbol."""
+    return (runs_followed + (initial is not None)) * (n_symbols - 1)
 
 
 class _PlainEstimate(NamedTuple):
@@ -138,6 +145,7 @@ def estimate(total: ShardTally, rules: CountingRules, order: int, smoothing: flo
         log_likelihood=log_likelihood + of_openings,
         steps=data.steps,
         notes=data.notes,
+        parameters=_free_parameters(int(np.count_nonzero(longest_run_counts.lengths)), len(symbols), initial),
     )
 
 

@@ -165,7 +165,7 @@ class MarkovChain(Immutable, Shown):
             proposal = proposal.transitions
         rule, state_names = MetropolisRule.checked(target, proposal, states, orientation)
         self = cls(rule.transitions(state_names), state_names, initial)
-        vars(self)["metropolis_rule"] = rule
+        vars(self).update(metropolis_rule=rule, orientation=orientation)
         return self
 
     @property

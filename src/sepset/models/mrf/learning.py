@@ -6,6 +6,7 @@ of their squares.
 
 import math
 from collections.abc import Iterable
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +86,7 @@ def fit_factors(
         reason=minimum.reason,
         steps=frame.height,
         notes=_notes(loss, rows.size),
+        parameters=None if loss.method == "pseudo" else _free_parameters(variables, numbered_scopes),
     )
     return FittedField(variables, factors, report)
 
@@ -114,6 +116,20 @@ def _checked_table_size(variables: Variables, scope: list[int]) -> int:
             f"the limits are {_MAX_FACTOR_CELLS:,} cells and {_MAX_FACTOR_VARIABLES} variables"
         )
     return cells
+
+
+def _free_parameters(variables: Variables, scopes: list[list[int]]) -> int:
+    """Tables that overlap repeat each other, so each set of variables within any scope is counted once.
+
+    A set has the product of its variables' numbers of states less one.
+    """
+    choices = (variables.cardinalities - 1).tolist()
+    interactions: set[tuple[int, ...]] = set()
+    for scope in scopes:
+        varying = sorted(variable for variable in scope if choices[variable])
+        for size in range(1, len(varying) + 1):
+            interactions.update(combinations(varying, size))
+    return sum(math.prod(choices[variable] for variable in interaction) for interaction in interactions)
 
 
 def _notes(loss: Likelihood, possible_terms: int) -> tuple[str, ...]:

@@ -64,7 +64,7 @@ def _chain_summary(chain: MarkovChain) -> Document:
     if chain.order > 1:
         title += f" of order {chain.order} over {counted(len(chain.symbols), 'symbol')},"
     document = Document().add(Heading(f"{title} with {counted(len(chain.states), 'state')}"))
-    document.extend(report.describe(chain.report))
+    document.add(*report.describe(chain.report), *report.criteria(chain.report))
     if chain.metropolis_rule is not None:
         document.add(metropolis_verdict(chain))
     document.add(classification(chain))

@@ -13,6 +13,7 @@ from sepset.models.continuous.fitting.intervals import RateInterval, RateInterva
 from sepset.models.continuous.fitting.prevalence import Prevalence
 from sepset.models.continuous.model import ContinuousChain
 from sepset.models.continuous.results import ContinuousForecast
+from sepset.views import report
 from sepset.views.colours import colours
 from sepset.views.document import Block, Table, number, probabilities, rows_table
 
@@ -38,8 +39,7 @@ def description(chain: ContinuousChain) -> Iterator[Block | str]:
         sentences.append(f"Entry into {' or '.join(exact)} is exactly timed.")
     if chain.unit is not None:
         sentences.append(f"Time is in {chain.unit}.")
-    if chain.report is not None:
-        sentences.append(f"With {counted(chain.n_parameters, 'parameter')}, AIC is {_aic(chain):.4f}.")
+    sentences += report.criteria(chain.report) or [f"It has {counted(chain.n_parameters, 'free parameter')}."]
     yield " ".join(sentences)
     yield from interval_tables(chain.intervals())
     if chain.baseline:
@@ -50,11 +50,7 @@ def chain_facts(chain: ContinuousChain) -> dict[str, Any]:
     """The intervals of a fitted chain, and its count of parameters, for JSON."""
     if chain.estimate is None:
         return {}
-    return {"n_parameters": chain.n_parameters, "aic": _aic(chain), **_interval_facts(chain.intervals())}
-
-
-def _aic(chain: ContinuousChain) -> float:
-    return math.nan if chain.report is None else 2 * (chain.n_parameters - chain.report.log_likelihood)
+    return {"n_parameters": chain.n_parameters, **_interval_facts(chain.intervals())}
 
 
 def _interval_facts(intervals: RateIntervals) -> dict[str, Any]:

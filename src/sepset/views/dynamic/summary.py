@@ -6,7 +6,6 @@ from sepset.core.names import Name, counted, listed
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.regressions import Node
 from sepset.models.dynamic.checking import NumberScore, OneStepAhead, StateScore
-from sepset.models.dynamic.learning.report import DynamicReport
 from sepset.models.dynamic.model import DynamicNet
 from sepset.models.dynamic.results import Forecast, Path, Posteriors
 from sepset.models.dynamic.slices import Role, split_lag
@@ -33,10 +32,7 @@ Subject = DynamicNet | Posteriors | Forecast | Path | OneStepAhead
 def facts(subject: Subject) -> dict[str, object]:
     """What the JSON output has besides the network itself; or an answer's figures."""
     if isinstance(subject, DynamicNet):
-        known: dict[str, object] = {"edges": subject.edges, "free_parameters": _free_parameters(subject)}
-        if isinstance(subject.report, DynamicReport):
-            known |= {"aic": subject.report.aic, "bic": subject.report.bic}
-        return known
+        return {"edges": subject.edges, "free_parameters": _free_parameters(subject)}
     if isinstance(subject, OneStepAhead):
         scores = {str(name): score._asdict() for name, score in subject.scores.items()}
         return {"log_likelihood": subject.log_likelihood, "steps": subject.steps, "variables": scores}
@@ -78,11 +74,7 @@ def _network(net: DynamicNet) -> Document:
     document = Document().add(Heading(f"Dynamic Bayesian network{name} with {size}"))
     document.add(_variables_table(net))
     document.extend(report.describe(net.report))
-    if isinstance(net.report, DynamicReport):
-        parameters = counted(net.report.parameters, "free parameter")
-        document.add(f"AIC {net.report.aic:.2f} and BIC {net.report.bic:.2f}, with {parameters}.")
-    else:
-        document.add(f"It has {counted(_free_parameters(net), 'free parameter')}.")
+    document.extend(report.criteria(net.report) or [f"It has {counted(_free_parameters(net), 'free parameter')}."])
     document.extend(report.notes(net.notes))
     document.extend(_learned_structure(net))
 

@@ -28,7 +28,7 @@ def summary(field: MRF) -> Document:
     size = f"{counted(len(field.variables), 'variable')} and {counted(len(field.factors), 'factor')}"
     cost_lines, _ = cost(field)
     document = Document().add(Heading(f"Markov random field with {size}"))
-    document.add(*report.describe(field.report, "row"), *cost_lines)
+    document.add(*report.describe(field.report, "row"), *report.criteria(field.report), *cost_lines)
     if isinstance(field, Grid):
         height, width = field.variables.shape
         document.add(f"It is a grid of {height} x {width} pixels.", *_edge_weights(field))

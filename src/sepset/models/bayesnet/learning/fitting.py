@@ -154,5 +154,5 @@ def _learn_tables(
     return NetworkFit(
         cpts=[cpts[name] for name in columns.variables.names],
         learned=replace(graph.found.learned, score=score),
-        report=results.fit_report(tables, data.height, notes),
+        report=results.fit_report(tables, data.total_weight, notes),
     )

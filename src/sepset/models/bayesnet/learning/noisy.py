@@ -73,7 +73,7 @@ def refit(net: "BayesNet", data: TrainingTable, options: Refitted, em: EM, *, sk
         for v, parts in form.parts.items():
             if not is_frozen[v]:
                 notes += effects.notes_on_unseen_causes(cpts[v], [tables[part] for part in parts], variables)
-    return NetworkFit(cpts, net.learned, results.fit_report(learned, data.height, notes))
+    return NetworkFit(cpts, net.learned, results.fit_report(learned, data.total_weight, notes))
 
 
 def refit_with_regressions(

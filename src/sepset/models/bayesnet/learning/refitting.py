@@ -100,7 +100,7 @@ def _refit(net: "BayesNet", data: TrainingTable, options: Refitted, em: EM, *, s
         *cases.notes_on_blanks(),
         *results.notes_on_unseen_rows(layout, seen, tables.counts),
     ]
-    return NetworkFit(cpts, net.learned, results.fit_report(tables, data.height, notes))
+    return NetworkFit(cpts, net.learned, results.fit_report(tables, data.total_weight, notes))
 
 
 def _prior(net: "BayesNet", layout: TableLayout, options: Refitted) -> TablePrior:

@@ -1,14 +1,16 @@
 """What learning hands back to `BayesNet`: the CPTs, and a report that says what the data did not show."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Floats, frozen
-from sepset.core.names import counted, listed
+from sepset.core.names import Name, counted, listed
 from sepset.core.report import FitReport
+from sepset.core.sequences.weights import whole_if_possible
 from sepset.models.bayesnet.cpt import CPT, LEAST_EXPECTED_CASES
 from sepset.models.bayesnet.learning.layout import TableLayout
 from sepset.models.bayesnet.learning.priors import TablePrior
@@ -29,6 +31,11 @@ class NetworkFit(NamedTuple):
     cpts: Sequence[Node]
     learned: Learned | None
     report: FitReport
+
+    def counted_report(self, frozen_names: Container[Name] = ()) -> FitReport:
+        """The report, with the number of parameters in the nodes that were learned."""
+        free = sum(node.free_parameters for node in self.cpts if node.name not in frozen_names)
+        return replace(self.report, parameters=free)
 
 
 def learned_cpts(
@@ -64,8 +71,8 @@ def learned_cpts(
     return cpts
 
 
-def fit_report(tables: LearnedTables, rows: int, notes: Sequence[str]) -> FitReport:
-    """The report of a fit to a table with so many rows."""
+def fit_report(tables: LearnedTables, rows: float, notes: Sequence[str]) -> FitReport:
+    """The report of a fit to so many rows, each counted as often as its weight."""
     return FitReport(
         log_likelihood=tables.log_likelihood,
         objective=tables.history[-1],
@@ -73,7 +80,7 @@ def fit_report(tables: LearnedTables, rows: int, notes: Sequence[str]) -> FitRep
         iterations=len(tables.history) - 1,
         converged=tables.converged,
         reason=tables.reason,
-        steps=rows,
+        steps=whole_if_possible(rows),
         notes=tuple(notes),
     )
 

@@ -170,6 +170,7 @@ def _learn(
         reason=reason,
         steps=total.rows,
         notes=(*remarks, *notes.on_data(total), *notes.on_parameters(estimate, rates, layout.states)),
+        parameters=estimate.n_parameters,
     )
     source = None if data.source is None or not data.source.names_columns else replace(data.source, uneven_times=None)
     initial = total.openings / total.openings.sum()

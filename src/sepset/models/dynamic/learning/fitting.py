@@ -13,7 +13,7 @@ from sepset.core.arrays import Array
 from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, find_column, is_table
 from sepset.core.names import Name, counted, listed
-from sepset.core.report import Callback
+from sepset.core.report import Callback, FitReport
 from sepset.core.roles.arrangement import refuse_other_arrangements
 from sepset.core.roles.columns import Column
 from sepset.core.roles.survey import Survey
@@ -36,7 +36,6 @@ from sepset.models.dynamic.learning.nodes import starting_slices
 from sepset.models.dynamic.learning.noisy import learn_noisy
 from sepset.models.dynamic.learning.openings import opening_apart
 from sepset.models.dynamic.learning.parameters import SliceFit, counted_once, learn_parameters
-from sepset.models.dynamic.learning.report import DynamicReport
 from sepset.models.dynamic.learning.skips import Skips, find_skips
 from sepset.models.dynamic.learning.steps import Steps
 from sepset.models.dynamic.numeric.freezing import Freeze
@@ -53,7 +52,7 @@ class DynamicFit(NamedTuple):
     """All that a learned dynamic network is built from."""
 
     slices: Slices
-    report: DynamicReport
+    report: FitReport
     source: Source | None
     learned: Learned | None = None
 

@@ -44,7 +44,7 @@ def learn_noisy(slices: Slices, data: Observations, options: Refitted, em: EM, f
     learned = learn_parameters([unfolded.slices], unfolded.observations(data), options, em, _freezing(freeze, held))
 
     nodes: dict[int, Node] = {}
-    parameters = learned.report.parameters
+    parameters = learned.report.parameters or 0
     for place, family in enumerate(slices.families):
         own = _node_at(learned.slices, family.node.name, family)
         if family in unfolded.helpers and isinstance(family.node, CPT):

@@ -13,6 +13,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.names import counted, listed
+from sepset.core.report import FitReport
 from sepset.core.sequences.weights import total_steps, weighted_sum
 from sepset.core.shards import InMemory
 from sepset.engines.mixed.network import LinearNode
@@ -27,7 +28,6 @@ from sepset.models.dynamic.choosing import engine_for
 from sepset.models.dynamic.engine import Engine, Observations
 from sepset.models.dynamic.learning import anchors
 from sepset.models.dynamic.learning.numbers import NumbersProblem
-from sepset.models.dynamic.learning.report import DynamicReport
 from sepset.models.dynamic.learning.tables import SliceTables, column_of, step_weights, steps_of
 from sepset.models.dynamic.numeric.freezing import Freeze, frozen_parts
 from sepset.models.dynamic.numeric.scoring import NoClosedForm
@@ -45,7 +45,7 @@ class SliceFit(NamedTuple):
     """Learned nodes, and how the learning went."""
 
     slices: Slices
-    report: DynamicReport
+    report: FitReport
     is_exact: bool = True  # whether the network can sum over the blanks that its data had
 
 
@@ -137,7 +137,7 @@ def learn_parameters(
         *problem.tables.notes_on_unseen_rows(learned.counts, problem.is_frozen),
     ]
     slices = problem.slices_of(learned)
-    report = DynamicReport(
+    report = FitReport(
         log_likelihood=learned.log_likelihood,
         objective=learned.history[-1],
         history=learned.history,
@@ -170,7 +170,7 @@ def _with_fitted_regressions(slices: Slices, data: Observations, options: Refitt
     for family in slices.families:
         if not isinstance(family.node, CPT):
             log_likelihood += _log_likelihood_where_seen(slices, family, by_columns)
-    report = DynamicReport(
+    report = FitReport(
         log_likelihood=log_likelihood,
         objective=log_likelihood,
         history=(log_likelihood,),
@@ -253,7 +253,7 @@ def _learn_with_numbers(
         *anchors.notes_on(slices, anchored),
         *problem.notes(slices, expectations, is_refit=freeze is not None),
     ]
-    report = DynamicReport(
+    report = FitReport(
         log_likelihood=run.log_likelihood,
         objective=run.objective,
         history=run.history,

@@ -1,6 +1,5 @@
 """A fit from scratch: for each number of states, find the best peak; then keep the best of those by BIC."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias, cast
@@ -24,7 +23,6 @@ from sepset.learning.journal import Journal
 from sepset.learning.stopping import Stopping
 from sepset.models.hmm import naming
 from sepset.models.hmm.baum_welch import BaumWelch, HMMRun
-from sepset.models.hmm.coordinates import WorkingCoordinates
 from sepset.models.hmm.dataset import DataSet
 from sepset.models.hmm.fitting import finishing, ordering
 from sepset.models.hmm.fitting.collapse import starved_states
@@ -238,7 +236,7 @@ class Fitter:
             other = survey.as_modelled(ShardedSequences.of(held_out, None, data.source))
             other_encoded = DataSet.encode(other, template, states, self.device, skip_unknown=True)
             held_out_score = other_encoded.log_likelihood(parameters)
-        candidate = self._candidate(peak, problem, full_template, held_out_score)
+        candidate = self._candidate(peak, problem, report, held_out_score)
         return FittedHMM(parameters, states, report, candidate, sharing)
 
     def _find_peak(self, problem: BaumWelch, template: Parameters, stage: str) -> Peak:
@@ -318,15 +316,15 @@ class Fitter:
         parameters = self._for_new_data(peak.run, self._full_template(template, peak), kept)
         return problem.log_likelihood(parameters) - kept.log_likelihood(parameters)
 
-    def _candidate(self, peak: Peak, problem: BaumWelch, template: Parameters, held_out: float | None) -> Candidate:
+    def _candidate(self, peak: Peak, problem: BaumWelch, report: FitReport, held_out: float | None) -> Candidate:
         run = peak.run
-        size = WorkingCoordinates(template, problem.settings.frozen, problem.settings.shared).size
+        assert report.parameters is not None
         return Candidate(
-            states=template.n_states,
+            states=run.parameters.n_states,
             log_likelihood=run.log_likelihood,
-            parameters=size,
-            aic=2 * size - 2 * run.log_likelihood,
-            bic=math.log(max(problem.size, 1)) * size - 2 * run.log_likelihood,
+            parameters=report.parameters,
+            aic=report.aic,
+            bic=report.bic,
             reached=peak.reached,
             restarts=0 if _is_fully_labelled(problem.data) else self.restarts,
             converged=run.converged,

@@ -10,6 +10,7 @@ from sepset.core.report import FitReport
 from sepset.core.sequences import Source, spacing_notes
 from sepset.distributions.base import FitSettings
 from sepset.models.hmm.baum_welch import BaumWelch, HMMRun
+from sepset.models.hmm.coordinates import WorkingCoordinates
 from sepset.models.hmm.dataset import StepCounts
 from sepset.models.hmm.fitting.collapse import starved_states
 from sepset.models.hmm.fitting.finishing import counts_as_seen
@@ -53,6 +54,7 @@ def report_on(
         reason=run.reason,
         steps=problem.data.step_counts.filled,
         notes=notes,
+        parameters=WorkingCoordinates(start, problem.settings.frozen, problem.settings.shared).size,
     )
 
 

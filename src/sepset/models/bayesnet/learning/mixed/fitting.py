@@ -80,7 +80,7 @@ def fit(data: TrainingTable, columns: TableVariables, recipe: Recipe, rng: np.ra
     return NetworkFit(
         cpts=[nodes[name] for name in columns.variables.names],
         learned=about,
-        report=results.fit_report(learned, data.height, [*notes, *notes_on_nodes]),
+        report=results.fit_report(learned, data.total_weight, [*notes, *notes_on_nodes]),
     )
 
 

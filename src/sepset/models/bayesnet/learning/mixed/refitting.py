@@ -59,7 +59,7 @@ def refit(net: "BayesNet", data: TrainingTable, options: Refitted, em: EM, *, sk
     nodes.update({name: net.nodes[name] for name in options.frozen})
     if relearner.is_hidden.any():
         notes.insert(0, f"with no values, and so hidden: {listed(net.names_at(np.flatnonzero(relearner.is_hidden)))}")
-    report = results.fit_report(learned, data.height, [*notes, *relearner.notes])
+    report = results.fit_report(learned, data.total_weight, [*notes, *relearner.notes])
     return NetworkFit([nodes[name] for name in variables.names], net.learned, report)
 
 

@@ -44,7 +44,7 @@ def named_nodes(table: MixedTable, learned: LearnedNodes) -> tuple[dict[Name, No
     return nodes, notes
 
 
-def fit_report(learned: LearnedNodes, rows: int, notes: Sequence[str]) -> FitReport:
+def fit_report(learned: LearnedNodes, rows: float, notes: Sequence[str]) -> FitReport:
     """The report of a fit to a table with so many rows."""
     return results.fit_report(_as_tables(learned), rows, notes)
 
