@@ -11,12 +11,13 @@ from scipy import optimize, special, stats
 from sepset.core.jit.interpreting import interpreted
 from sepset.engines.structure import climbing, families
 from sepset.engines.structure.climbing import climb
-from sepset.engines.structure.numeric.gram import find_gaussian_gains
+from sepset.engines.structure.numeric import moments
+from sepset.engines.structure.numeric.gram import Gram, find_gaussian_gains
 from sepset.engines.structure.numeric.independence import MixedTest
 from sepset.engines.structure.numeric.linear import fit_linear
 from sepset.engines.structure.numeric.rows import MixedRows
 from sepset.engines.structure.numeric.scores import MixedScorer
-from sepset.engines.structure.numeric.softmax import fit_softmax
+from sepset.engines.structure.numeric.softmax import LogitCases, fit_softmax, information
 from sepset.engines.structure.rules import GraphRules, parents_of
 
 CARDINALITIES = np.array([2, 0, 3, 0, 0, 2, 0])
@@ -110,14 +111,72 @@ def test_a_softmax_is_the_likeliest():
     assert found[:, 1:] == approx(best.x.reshape(3, 2), abs=1e-3)
 
 
-@pytest.mark.parametrize("parents", [(), (1,), (0,), (0, 1), (0, 2, 4), (1, 2, 4, 6)])
-def test_every_gain_of_a_numeric_child_is_exact(parents):
-    columns, weights = mixed()
+@pytest.mark.parametrize("parents", [(), (1,), (0,), (0, 1), (0, 2, 4), (1, 2, 4, 6), (0, 1, 2, 4, 6)])
+@pytest.mark.parametrize("is_pooled", [True, False])
+def test_every_gain_of_a_numeric_child_is_exact(parents, is_pooled, monkeypatch):
+    if not is_pooled:
+        monkeypatch.setattr(moments, "_ROWS_PER_PATTERN", 10**6)
+    columns, weights = mixed(count=3000 if len(parents) > 4 else 600)
     rows = MixedRows(columns, CARDINALITIES, weights)
     score, gains = MixedScorer(rows, rows.penalty)(3, parents)
     assert score == approx(plain_score(rows, 3, parents))
     for v in 0, 1, 2, 4, 5, 6:
         assert score + gains[v] == approx(plain_score(rows, 3, toggled(parents, v)))
+
+
+@pytest.mark.parametrize("rows_per_pattern", [1, 10**6])
+def test_the_moments_of_more_numbers_than_lanes_are_the_sums_of_their_products(rows_per_pattern, monkeypatch):
+    monkeypatch.setattr(moments, "_ROWS_PER_PATTERN", rows_per_pattern)
+    rng = np.random.default_rng(0)
+    group, other = rng.integers(3, size=(2, 200))
+    rows = MixedRows([*rng.normal(size=(20, 200)), group, other], np.array([0] * 20 + [3, 3]), rng.random(200))
+    members = [19, 2, 7, 16, 0, 11]
+    by_state, with_numbers = moments.MomentSummer(rows)(members, [0], 3)
+
+    numbers = np.vstack([np.ones(200), rows.numbers])
+    terms = np.vstack([np.ones(200), rows.numbers[members]])
+    for j in range(3):
+        weights = rows.weights * (group == j)
+        assert with_numbers[j, :-1, :21] == approx(terms * weights @ numbers.T)
+        assert with_numbers[j, -1, :21] == approx(numbers**2 @ weights)
+        assert by_state[j, 3 + 1, :28] == approx((terms * weights * (other == 1) @ terms.T)[np.tril_indices(7)])
+
+
+def test_the_changes_of_a_category_follow_the_determinants_of_its_indicators():
+    rng = np.random.default_rng(0)
+    a, b, c = rng.integers([[4], [3], [5]], size=(3, 300))
+    gram = Gram(MixedRows([a, b, np.maximum(a, c), b + rng.normal(size=300)], np.array([4, 3, 5, 0]), np.ones(300)))
+
+    def log_determinant(variables):
+        terms = gram.terms(variables)
+        return np.linalg.slogdet(gram.covariance[np.ix_(terms, terms)])[1]
+
+    def log_spread(parents):
+        return log_determinant([*parents, 2]) - log_determinant(parents)
+
+    log_spreads, gains = gram.changes(2, (0, 3))
+    assert log_spreads[2] == approx(log_spread((0, 3)))
+    for v in 0, 1, 3:
+        assert gains[v] == approx(150 * (log_spreads[2] - log_spread(toggled((0, 3), v))))
+
+
+@pytest.mark.parametrize(("states", "count", "size"), [(2, 3, 1), (2, 37, 1), (5, 64, 1), (3, 50, 1000)])
+def test_a_logit_has_scipys_probabilities_and_the_curvature_of_its_formula(states, count, size):
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(3, count))
+    codes = rng.integers(states, size=count)
+    weights = rng.random(count)
+    coefficients = size * rng.normal(size=(states - 1, 3))
+    logit = LogitCases.of(design, codes, weights).at(coefficients)
+
+    logs = special.log_softmax(np.vstack([np.zeros(count), coefficients @ design]), axis=0)
+    later = np.exp(logs[1:])
+    assert logit.log_likelihood == approx(weights @ logs[codes, np.arange(count)], rel=1e-12)
+    assert logit.probabilities == approx(later, rel=1e-10)
+    assert logit.residuals == approx((np.eye(states)[1:, codes] - later) * weights)
+    cases = zip(weights, later.T, design.T, strict=True)
+    curvature = sum(w * np.kron(np.diag(p) - np.outer(p, p), np.outer(x, x)) for w, p, x in cases)
+    assert information(design, logit.probabilities, weights) == approx(curvature + 1e-3 * np.eye(len(curvature)))
 
 
 @pytest.mark.parametrize("parents", [(), (2,), (0, 1, 5, 8)])

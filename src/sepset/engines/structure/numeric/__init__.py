@@ -5,7 +5,8 @@ linear.py        the fit of a numeric child: a regression for each combination o
 softmax.py       the fit of a discrete child that has numeric parents
 
 gram.py          the covariance of all the columns, and what one factorisation of it says of every change of a parent
-separate.py      the same changes, for a regression in each combination of the discrete parents
+moments.py       the sums of products in each combination of the discrete parents
+separate.py      the same changes, for a regression in each of those combinations
 scores.py        the BIC of any family, and of those around it
 families.py      the families that a climb has scored
 independence.py  the tests of PC

@@ -11,11 +11,12 @@ positive definite whatever the data, so an exact relation has a finite score, an
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
-from sepset.core.jit import inline, kernel
+from sepset.core.jit import inline, kernel, subroutine
 from sepset.core.jit.interpreting import interpretable
 from sepset.engines.structure.numeric.linear import LEAST_VARIANCE, ROWS_PER_TERM, SPARE_ROWS
 from sepset.engines.structure.numeric.rows import MixedRows
@@ -25,7 +26,18 @@ DETERMINED = 100 * LEAST_VARIANCE  # A variable that varies less, given some par
 _LOG_2_PI_E = math.log(2 * math.pi) + 1
 _CELLS_AT_ONCE = 1 << 18  # of the design
 _FEWEST_ROWS_AT_ONCE = 1024
+_NO_VARIABLE = -1
 _ROUNDING = 4e-15  # in a residual variance
+
+
+class LinearChanges(NamedTuple):
+    """What a linear regression of a child's terms says of its family.
+
+    The *log spread* of a variable is the log determinant of the covariance of its terms, given those of the parents.
+    """
+
+    log_spreads: Floats  # (V,)
+    gains: Floats  # (V,): in the log-likelihood, as each variable comes or goes
 
 
 class Gram:
@@ -38,31 +50,23 @@ class Gram:
         self._firsts[order] = self.widths[order].cumsum() - self.widths[order]
         self.means, self.covariance = _moments(rows)
         self._total = rows.total
-
-        self._blocks = []  # the variables of each width, and their (variables, width) terms
-        for width in np.unique(self.widths[self.widths > 0]).tolist():
-            variables = np.flatnonzero(self.widths == width)
-            self._blocks.append((variables, self._firsts[variables, None] + np.arange(width)))
+        self.widest = int(self.widths.max(initial=0))
+        self._block = np.empty((self.widest, self.widest))
+        self._terms = [range(first, first + width) for first, width in zip(self._firsts, self.widths, strict=True)]
 
     def terms(self, variables: Sequence[int]) -> Ints:
         """The rows of the covariance that belong to these variables."""
-        return np.array([self._firsts[v] + i for v in variables for i in range(self.widths[v])], np.int64)
+        return np.array([term for v in variables for term in self._terms[v]], np.int64)
 
-    def log_spreads(self, given: Sequence[int]) -> Floats:
-        """(V,): the log determinant of the covariance of each variable's terms, given those of some others."""
-        explained, variances = self.explained(self.terms(given))
-        spreads = np.zeros(len(self.widths))
-        is_given = np.zeros(len(self.widths), bool)
-        is_given[list(given)] = True
-        for variables, terms in self._blocks:
-            if terms.shape[1] == 1:
-                spreads[variables] = np.log(variances[terms[:, 0]])
-            else:
-                parts = explained.T[terms]
-                residual = self.covariance[terms[:, :, None], terms[:, None, :]] - parts @ parts.transpose(0, 2, 1)
-                residual[is_given[variables]] = LEAST_VARIANCE * np.eye(terms.shape[1])
-                spreads[variables] = np.linalg.slogdet(residual)[1]
-        return spreads
+    def changes(self, child: int, parents: Sequence[int]) -> LinearChanges:
+        """For a child of either kind. Cost: O(terms x parents x the family's terms^2)."""
+        family = [*parents, child]
+        terms = sum(len(self._terms[v]) for v in family)
+        work = np.empty((terms + 1, len(self.covariance)))
+        scratch = (np.empty(terms, np.int64), work, self._block)
+        found = LinearChanges(np.empty(len(self.widths)), np.empty(len(self.widths)))
+        _find_changes(self.covariance, self._firsts, self.widths, np.array(family), self._total, *scratch, *found)
+        return found
 
     def explained(self, terms: Ints) -> tuple[Floats, Floats]:
         """W for these terms, and the variance of every term given them."""
@@ -128,6 +132,78 @@ def _partial_covariances(covariance: Floats, work: Floats, given: int, term: int
         loading = work[j, term]
         for z in range(len(covariance)):
             result[z] -= loading * work[j, z]
+
+
+@interpretable(lambda covariance, firsts, widths, family, total, terms, work, *_: len(family) * len(work) * work.size)
+@kernel
+def _find_changes(
+    covariance: Floats,
+    firsts: Ints,
+    widths: Ints,
+    family: Ints,
+    total: float,
+    terms: Ints,
+    work: Floats,
+    block: Floats,
+    log_spreads: Floats,
+    gains: Floats,
+) -> None:
+    """Write the fields of `LinearChanges`. A variable tells as much of the child as the child does of it."""
+    child = family[-1]
+    given = _factorise_without(covariance, firsts, widths, family, child, terms, work)
+    for v in range(len(widths)):
+        log_spreads[v] = _log_spread(covariance, work, given, firsts[v], widths[v], block)
+    given = _factorise_without(covariance, firsts, widths, family, _NO_VARIABLE, terms, work)
+    for v in range(len(widths)):
+        gains[v] = (log_spreads[v] - _log_spread(covariance, work, given, firsts[v], widths[v], block)) * total / 2
+    for parent in family[:-1]:
+        given = _factorise_without(covariance, firsts, widths, family[:-1], parent, terms, work)
+        wider = _log_spread(covariance, work, given, firsts[child], widths[child], block)
+        gains[parent] = (log_spreads[child] - wider) * total / 2
+
+
+@subroutine
+def _factorise_without(
+    covariance: Floats, firsts: Ints, widths: Ints, variables: Ints, left_out: int, terms: Ints, work: Floats
+) -> int:
+    """`_factorise` for the terms of all but one of some variables. Return how many they are."""
+    count = 0
+    for v in variables:
+        if v != left_out:
+            for term in range(firsts[v], firsts[v] + widths[v]):
+                terms[count] = term
+                count += 1
+    _factorise(covariance, terms[:count], work)
+    return count
+
+
+@subroutine
+def _log_spread(covariance: Floats, work: Floats, given: int, first: int, width: int, block: Floats) -> float:
+    """That of so many terms from `first` on, given those of the first rows of W. It goes on with their elimination."""
+    log_spread = 0.0
+    for i in range(width):
+        row = block[i, i:width]
+        start = first + i
+        for z in range(len(row)):
+            row[z] = covariance[start, start + z]
+        for j in range(given):
+            _take_out(work[j, start : first + width], row)
+        for j in range(i):
+            _take_out(block[j, i:width], row)
+        variance = max(row[0], LEAST_VARIANCE)
+        log_spread += math.log(variance)
+        scale = 1 / math.sqrt(variance)
+        for z in range(len(row)):
+            row[z] *= scale
+    return log_spread
+
+
+@inline
+def _take_out(loadings: Floats, covariances: Floats) -> None:
+    """From the covariances of one term with itself and some later ones, take what a row of W explains."""
+    own = loadings[0]
+    for z in range(len(covariances)):
+        covariances[z] -= own * loadings[z]
 
 
 @interpretable(lambda covariance, family, *_: len(covariance) * (len(family) + 2) ** 2)

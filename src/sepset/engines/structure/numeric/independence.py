@@ -23,7 +23,7 @@ from sepset.engines.structure.numeric.gram import DETERMINED
 from sepset.engines.structure.numeric.linear import ROWS_PER_TERM, SPARE_ROWS
 from sepset.engines.structure.numeric.rows import MixedRows
 from sepset.engines.structure.numeric.scores import MOST_COEFFICIENTS, MixedScorer
-from sepset.engines.structure.numeric.softmax import fit_logit, information, residuals
+from sepset.engines.structure.numeric.softmax import fit_logit, information
 from sepset.engines.structure.pc import GTest
 
 _CLOSE_ENOUGH = 1e-4  # to the greatest log-likelihood of a softmax
@@ -151,7 +151,7 @@ class _Stratum:
         if not later_states or later_states * len(given) > MOST_COEFFICIENTS:
             return statistics, freedom
         logit = fit_logit(given, codes, self._weights, np.zeros((later_states, len(given))), _CLOSE_ENOUGH)
-        errors = residuals(logit, codes, self._weights)
+        errors = logit.residuals
         if len(given) > 1 and np.abs(errors).sum() < _FEWEST_ERRORS:
             return statistics, freedom
         for i, basis in enumerate(bases):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Floats
-from sepset.engines.structure.numeric.rows import MixedRows
+from sepset.engines.structure.numeric.rows import MixedRows, summed_shifts
 
 # In standard units. A score takes no variance to be less, so that an exact relation gains much, but not without bound.
 LEAST_VARIANCE = 1e-10
@@ -69,9 +69,9 @@ def fit_linear(rows: MixedRows, child: int, parents: Sequence[int], is_shifted: 
     return max(shifted, separate, key=lambda fit: fit.log_likelihood - rows.penalty * fit.parameters)
 
 
-def _log_likelihood(counts: Floats | float, residual_sums: Floats | float, variances: Floats | float) -> float:
-    variances = np.maximum(variances, LEAST_VARIANCE)
-    return float(-np.sum(counts * np.log(2 * math.pi * variances) + residual_sums / variances) / 2)
+def _log_likelihood(count: float, residual_sum: float, variance: float) -> float:
+    variance = max(variance, LEAST_VARIANCE)
+    return -(count * math.log(2 * math.pi * variance) + residual_sum / variance) / 2
 
 
 def _shifted_fit(
@@ -96,15 +96,15 @@ def _separate_fit(
 ) -> LinearFit:
     terms = 1 + len(numeric)
     groups = rows.groups(discrete)
-    coefficients = np.tile(pooled.coefficients[:terms], (len(groups), 1))
+    coefficients = pooled.coefficients[None, :terms].repeat(len(groups), axis=0)
     shifts = rows.shifts(pooled.coefficients[terms:], discrete)
-    coefficients[:, 0] += np.ravel(sum(np.ix_(*shifts)))
+    coefficients[:, 0] += summed_shifts(shifts)
 
     counts = np.array([rows.weights[group].sum() for group in groups])
     is_fed = counts >= ROWS_PER_TERM * terms + SPARE_ROWS
     residual_sums = np.zeros(len(groups))
     for j in np.flatnonzero(counts):
-        own_design = design[:terms, groups[j]]
+        own_design = design[:terms].take(groups[j], axis=1)
         weights = rows.weights[groups[j]]
         # What its own rows cannot tell, such as the slope of a parent that is constant there, stays pooled.
         residuals = rows.column(child)[groups[j]] - coefficients[j] @ own_design
@@ -119,13 +119,14 @@ def _separate_fit(
     variances[is_fed] = np.maximum(residual_sums[is_fed] / counts[is_fed], floors)
     scale = rows.scales[child]
     intercepts, slopes = _in_own_units(rows, child, numeric, coefficients)
+    log_likelihood = sum(map(_log_likelihood, counts.tolist(), residual_sums.tolist(), variances.tolist()))
     return LinearFit(
         is_shifted=False,
         intercepts=intercepts,
         slopes=slopes,
         variances=variances * scale**2,
         shifts=(),
-        log_likelihood=_log_likelihood(counts, residual_sums, variances) - rows.total * math.log(scale),
+        log_likelihood=log_likelihood - rows.total * math.log(scale),
         parameters=len(groups) * (terms + 1),
         starved=int((~is_fed).sum()),
     )
@@ -133,13 +134,16 @@ def _separate_fit(
 
 def _in_own_units(rows: MixedRows, child: int, numeric: list[int], coefficients: Floats) -> tuple[Floats, Floats]:
     """The intercepts and slopes of (J, 1 + numeric parents) coefficients in standard units."""
-    slopes = coefficients[:, 1:] * (rows.scales[child] / rows.scales[numeric])
-    intercepts = rows.centres[child] + rows.scales[child] * coefficients[:, 0] - slopes @ rows.centres[numeric]
+    slopes = coefficients[:, 1:] * (rows.scales[child] / rows.scales.take(numeric))
+    intercepts = rows.centres[child] + rows.scales[child] * coefficients[:, 0] - slopes @ rows.centres.take(numeric)
     return intercepts, slopes
 
 
 def _regress(design: Floats, response: Floats, weights: Floats) -> _Regression:
     """By the normal equations; or where those would lose digits, by a singular value decomposition of the rows."""
+    if len(design) == 1:  # It is only the 1 of the intercept.
+        mean = weights @ response / weights.sum()
+        return _Regression(np.array([mean]), float(weights @ (response - mean) ** 2))
     weighted = design * weights
     eigenvalues, vectors = np.linalg.eigh(weighted @ design.T)
     if eigenvalues[0] > _WELL_CONDITIONED * eigenvalues[-1]:

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints
+from sepset.core.arrays import Array, Floats, Ints, distinct_rows
+from sepset.core.jit.lanes import LANES
 
 NUMERIC = 0  # in place of a cardinality
 
@@ -23,6 +26,7 @@ class MixedRows:
         self.weights = np.ascontiguousarray(weights, float)
         self.total = float(self.weights.sum())
         self.is_numeric = self.cardinalities == NUMERIC
+        self._is_numeric: list[bool] = self.is_numeric.tolist()  # A list is quicker to index.
         self.numeric = np.flatnonzero(self.is_numeric)
         self.discrete = np.flatnonzero(~self.is_numeric)
         self.places = np.where(self.is_numeric, self.is_numeric.cumsum(), (~self.is_numeric).cumsum()) - 1
@@ -32,8 +36,9 @@ class MixedRows:
         self.numbers = np.empty((len(self.numeric), len(weights)))  # by place
         self.codes = np.empty((len(self.discrete), len(weights)), np.int16)  # by place
         shares = self.weights / self.total
+        heaviest = int(shares.argmax()) if len(self.numeric) else 0
         for v in self.numeric.tolist():
-            self.centres[v], self.scales[v] = _standardise(columns[v], shares, self.column(v))
+            self.centres[v], self.scales[v] = _standardise(columns[v], shares, heaviest, self.column(v))
         for v in self.discrete.tolist():
             self.codes[self.places[v]] = columns[v]
 
@@ -42,9 +47,16 @@ class MixedRows:
         """What BIC charges for a free parameter."""
         return max(math.log(self.total), 0.0) / 2
 
+    @cached_property
+    def patterns(self) -> tuple["MixedRows", Ints]:
+        """The distinct rows of the discrete variables, which these know by their places; and which each row is."""
+        examples, pattern_of_row = distinct_rows(self.codes.T)
+        weights = np.bincount(pattern_of_row, self.weights).astype(float)
+        return MixedRows(list(self.codes[:, examples]), self.cardinalities[self.discrete], weights), pattern_of_row
+
     def column(self, variable: int) -> Array:
         """A variable's codes, or its numbers in standard units."""
-        columns = self.numbers if self.is_numeric[variable] else self.codes
+        columns = self.numbers if self._is_numeric[variable] else self.codes
         return np.asarray(columns[self.places[variable]])
 
     def release_numbers(self) -> None:
@@ -53,8 +65,8 @@ class MixedRows:
 
     def split(self, variables: Sequence[int]) -> tuple[list[int], list[int]]:
         """Those that are numeric and those that are discrete, each in the order given."""
-        numeric = [v for v in variables if self.is_numeric[v]]
-        discrete = [v for v in variables if not self.is_numeric[v]]
+        numeric = [v for v in variables if self._is_numeric[v]]
+        discrete = [v for v in variables if not self._is_numeric[v]]
         return numeric, discrete
 
     def combination_count(self, discrete: Sequence[int]) -> int:
@@ -74,7 +86,8 @@ class MixedRows:
         combinations = self.combinations(discrete)
         count = self.combination_count(discrete)
         order = np.argsort(combinations.astype(np.min_scalar_type(count)), kind="stable")
-        return np.split(order, np.bincount(combinations, minlength=count).cumsum()[:-1])
+        ends = np.bincount(combinations, minlength=count).cumsum().tolist()
+        return [order[start:stop] for start, stop in pairwise([0, *ends])]
 
     def design(self, numeric: Sequence[int], discrete: Sequence[int] = (), part: Ints | slice = _ALL) -> Floats:
         """(terms, rows): ones, then the numbers, then an indicator of each discrete variable's states but its first."""
@@ -102,9 +115,19 @@ class MixedRows:
         return tuple(shifts)
 
 
-def _standardise(column: Array, shares: Floats, standard: Floats) -> tuple[float, float]:
+def summed_shifts(shifts: Sequence[Floats]) -> Floats:
+    """For each combination of some variables' states, the sum of their (states,) terms."""
+    return np.asarray(reduce(np.add.outer, shifts)).ravel()
+
+
+def padded(count: int) -> int:
+    """The least multiple of `LANES` that holds so many cells."""
+    return -(-count // LANES) * LANES
+
+
+def _standardise(column: Array, shares: Floats, heaviest: int, standard: Floats) -> tuple[float, float]:
     """Write a column with a mean of 0 and a variance of 1, and return the mean and standard deviation that it had."""
-    origin = float(column[shares.argmax()])  # Taking a value away first is exact, so a constant leaves exactly 0.
+    origin = float(column[heaviest])  # Taking a value away first is exact, so a constant leaves exactly 0.
     np.subtract(column, origin, out=standard)
     mean = float(shares @ standard)
     standard -= mean

@@ -9,13 +9,13 @@ A softmax pays for one parameter more than it has. The edge turned round often f
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Floats
-from sepset.engines.structure.numeric.gram import DETERMINED, Gram, gaussian_log_likelihood
+from sepset.engines.structure.numeric.gram import DETERMINED, Gram, LinearChanges, gaussian_log_likelihood
 from sepset.engines.structure.numeric.linear import ROWS_PER_TERM, SPARE_ROWS
 from sepset.engines.structure.numeric.rows import MixedRows
 from sepset.engines.structure.numeric.separate import SeparateScorer
@@ -29,7 +29,6 @@ _BETWEEN = 0.9  # the share of the covariance between states that a discriminant
 _FARTHEST_START = 10.0  # from 0, of a coefficient
 _DECIMALS = 4  # of a gain that a tree is chosen by
 _STEPS_OF_A_CELL = 16
-_KEPT_SPREADS = 1024
 
 _Family = tuple[int, tuple[int, ...]]  # a child, and its parents in rising order
 
@@ -48,7 +47,9 @@ class MixedScorer:
         self.rows = rows
         self.penalty = float(penalty)
         self.gram = Gram(rows)
-        self._log_spreads = lru_cache(_KEPT_SPREADS)(self.gram.log_spreads)
+        self._widths = self.gram.widths.astype(float)
+        # A number whose log spread is less is no use as a further parent.
+        self._least_spreads = np.where(rows.is_numeric, math.log(DETERMINED), -math.inf)
         self._softmax_scores: dict[_Family, float] = {}
         self._additive_scores: dict[_Family, float] = {}
         self._fitted_around: dict[_Family, dict[int, float]] = {}  # the scores of softmaxes one parent away
@@ -56,9 +57,9 @@ class MixedScorer:
     @cached_property
     def counter(self) -> FamilyScorer:
         """The scorer of the discrete variables alone, which it knows by their places."""
-        rows = self.rows
-        codes = np.ascontiguousarray(rows.codes.T)
-        return FamilyScorer(codes, rows.weights, rows.cardinalities[rows.discrete], Criterion(self.penalty))
+        patterns, _ = self.rows.patterns
+        codes = np.ascontiguousarray(patterns.codes.T)
+        return FamilyScorer(codes, patterns.weights, patterns.cardinalities, Criterion(self.penalty))
 
     @cached_property
     def _separate(self) -> SeparateScorer:
@@ -66,12 +67,14 @@ class MixedScorer:
 
     def __call__(self, child: int, parents: tuple[int, ...]) -> MixedScores:
         """For `parents` in rising order."""
+        changes = self.gram.changes(child, parents)
         if self.rows.is_numeric[child]:
-            score, around = self._linear(child, parents)
+            score, around = self._linear(child, parents, changes)
         else:
-            score, around = self._discrete(child, parents)
-        is_useless = self.rows.is_numeric & (self._log_spreads(parents) < math.log(DETERMINED))
-        is_useless[list(parents)] = False
+            score, around = self._discrete(child, parents, changes)
+        is_useless = changes.log_spreads < self._least_spreads
+        for parent in parents:
+            is_useless[parent] = False
         around[is_useless] = -math.inf
         around[child] = -math.inf
         return MixedScores(score, around - score)
@@ -99,40 +102,36 @@ class MixedScorer:
         numeric, discrete = self.rows.split([parent for parent in parents if parent not in kept])
         useful = [*kept, *discrete]
         for parent in numeric:
-            if self._log_spreads(tuple(sorted(useful)))[parent] >= math.log(DETERMINED):
+            if self.gram.changes(parent, sorted(useful)).log_spreads[parent] >= math.log(DETERMINED):
                 useful.append(parent)
         return [parent for parent in numeric if parent not in useful]
 
-    def _linear_gains(self, child: int, parents: tuple[int, ...]) -> Floats:
-        """(V,): what a regression of the child's terms gains in log-likelihood, as each variable comes or goes."""
-        spreads = self._log_spreads(parents)
-        changes = spreads - self._log_spreads(tuple(sorted((*parents, child))))
-        for parent in parents:
-            changes[parent] = self._log_spreads(parents)[child] - self._log_spreads(without(parents, parent))[child]
-        return changes * (self.rows.total / 2)
-
-    def _terms_around(self, parents: tuple[int, ...]) -> tuple[int, Floats]:
+    def _terms_around(self, parents: tuple[int, ...]) -> tuple[float, Floats]:
         """The terms of a family's shifted form, with its intercept, and (V,) those as each variable comes or goes."""
-        changes = self.gram.widths.astype(float)
-        terms = 1 + int(changes[list(parents)].sum())
-        changes[list(parents)] *= -1
+        changes = self._widths.copy()
+        terms = 1.0
+        for parent in parents:
+            width = changes.item(parent)
+            terms += width
+            changes[parent] = -width
         return terms, terms + changes
 
-    def _linear(self, child: int, parents: tuple[int, ...]) -> tuple[float, Floats]:
+    def _linear(self, child: int, parents: tuple[int, ...], changes: LinearChanges) -> tuple[float, Floats]:
         """The score of a numeric child, and the scores around it."""
         total = self.rows.total
-        log_likelihood = gaussian_log_likelihood(total, self._log_spreads(parents)[child])
+        log_likelihood = gaussian_log_likelihood(total, changes.log_spreads.item(child))
         terms, terms_around = self._terms_around(parents)
         score = log_likelihood - self.penalty * (terms + 1)
-        around = log_likelihood + self._linear_gains(child, parents) - self.penalty * (terms_around + 1)
+        around = changes.gains - self.penalty * terms_around + (log_likelihood - self.penalty)
         if len(self.rows.discrete):
             separate_score, separate_around = self._separate(child, parents)
             score = max(score, separate_score)
             around = np.maximum(around, separate_around)
-        around[(terms_around > terms) & (total < ROWS_PER_TERM * terms_around + SPARE_ROWS)] = -math.inf
+        if total < ROWS_PER_TERM * (terms + self.gram.widest) + SPARE_ROWS:
+            around[(terms_around > terms) & (total < ROWS_PER_TERM * terms_around + SPARE_ROWS)] = -math.inf
         return score, around
 
-    def _discrete(self, child: int, parents: tuple[int, ...]) -> tuple[float, Floats]:
+    def _discrete(self, child: int, parents: tuple[int, ...], changes: LinearChanges) -> tuple[float, Floats]:
         """The score of a discrete child, and the scores around it, some of them estimated."""
         rows = self.rows
         numeric, discrete = rows.split(parents)
@@ -141,7 +140,7 @@ class MixedScorer:
 
         later_states = self.gram.widths[child]
         terms, terms_around = self._terms_around(parents)
-        linear_gains = np.minimum(self._linear_gains(child, parents), -score)  # No likelihood is over 1.
+        linear_gains = np.minimum(changes.gains, -score)  # No likelihood is over 1.
         around = score + linear_gains - self.penalty * later_states * (terms_around - terms)
         if numeric:
             # Discrete parents are priced as in a table; see `_softmax`.
@@ -212,14 +211,20 @@ class MixedScorer:
         gram = self.gram
         terms = gram.terms(parents)
         states = gram.terms([child])
-        later_shares = gram.means[states]
-        shares = np.append(1 - later_shares.sum(), later_shares).clip(1 / (self.rows.total + 1))
-        with_states = gram.covariance[states[:, None], terms]
-        offsets = np.vstack([-with_states.sum(axis=0), with_states]) / shares[:, None]  # of each state's mean
-        within = gram.covariance[terms[:, None], terms] - _BETWEEN * (offsets.T * shares) @ offsets
+        shares = np.empty(len(states) + 1)
+        shares[1:] = gram.means[states]
+        shares[0] = 1 - shares[1:].sum()
+        shares = np.maximum(shares, 1 / (self.rows.total + 1))
+        of_terms = gram.covariance.take(terms, axis=1)
+        offsets = np.empty((len(shares), len(terms)))  # of each state's mean
+        offsets[1:] = of_terms[states]
+        offsets[0] = -offsets[1:].sum(axis=0)
+        offsets /= shares[:, None]
+        within = of_terms[terms] - _BETWEEN * (offsets.T * shares) @ offsets
         slopes = np.linalg.solve(within, offsets.T).T
-        intercepts = np.log(shares) - (slopes * (offsets / 2 + gram.means[terms])).sum(axis=1)
-        coefficients = np.column_stack([intercepts, slopes])
+        coefficients = np.empty((len(shares), 1 + len(terms)))
+        coefficients[:, 0] = np.log(shares) - np.vecdot(slopes, offsets / 2 + gram.means[terms])
+        coefficients[:, 1:] = slopes
         return np.asarray(coefficients[1:] - coefficients[0]).clip(-_FARTHEST_START, _FARTHEST_START)
 
     def _advantage_of_shifts(self, child: int, discrete: list[int]) -> float:
@@ -229,14 +234,15 @@ class MixedScorer:
             return 0.0
         family = (child, tuple(discrete))
         if family not in self._additive_scores:
-            rows = self.rows
-            cells = rows.combinations([*discrete, child])
-            counts = np.bincount(cells, rows.weights).astype(float)
-            examples = np.zeros(len(counts), np.int64)  # a row of each cell
+            patterns, _ = self.rows.patterns
+            *places, own_place = self.rows.places[[*discrete, child]].tolist()
+            cells = patterns.combinations([*places, own_place])
+            counts = np.bincount(cells, patterns.weights).astype(float)
+            examples = np.zeros(len(counts), np.int64)  # a pattern of each cell
             examples[cells] = np.arange(len(cells))
             examples = examples[counts > 0]
-            design = rows.design([], discrete, examples)
-            codes = rows.column(child)[examples]
+            design = patterns.design([], places, examples)
+            codes = patterns.column(own_place)[examples]
             logit = fit_logit(design, codes, counts[counts > 0], self._discriminant(child, discrete), _CLOSE_ENOUGH)
             self._additive_scores[family] = logit.log_likelihood - self.penalty * logit.coefficients.size
         return self._additive_scores[family] - table_score

@@ -1,8 +1,7 @@
 """The score of a numeric child that has a regression for each combination of its discrete parents.
 
-A regression needs only the *moments* of its rows: the weighted sums of products of 1, the numeric parents and the
-child, in that order. One pass sums them for each combination, split by the state of every discrete variable, and sums
-their products with every other number. That is enough to score each change of one parent.
+A regression needs only the moments of its rows, and the sums of `moments.py` are enough to score each change of one
+parent.
 """
 
 import math
@@ -10,171 +9,196 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sepset.core.arrays import Array, Floats, Ints
-from sepset.core.jit import inline, kernel
+from sepset.core.arrays import Floats, Ints
+from sepset.core.jit import inline, kernel, subroutine
 from sepset.core.jit.interpreting import interpretable
 from sepset.engines.structure.numeric.linear import LEAST_VARIANCE, MOST_REGRESSIONS, ROWS_PER_TERM, SPARE_ROWS
+from sepset.engines.structure.numeric.moments import MOST_MOMENTS, MomentSummer
 from sepset.engines.structure.numeric.rows import MixedRows
 
-_MOST_MOMENTS = 1 << 22  # in one pass. A family whose pass would need more is scored in the shifted form alone.
 _LOG_2_PI = math.log(2 * math.pi)
+_NO_TERM = -1
 
 
 class SeparateScorer:
-    """Scores families in the separate form. A family costs O(rows x V x numeric parents^2)."""
+    """Scores families in the separate form. One whose moments would be too many has no such form."""
 
     def __init__(self, rows: MixedRows, penalty: float) -> None:
         self._rows = rows
         self._penalty = penalty
-        self._cardinalities = rows.cardinalities[rows.discrete]
-        self._first_state = np.append(0, self._cardinalities.cumsum())
-        self._numbers = np.ascontiguousarray(rows.numbers.T)
-        self._states = np.ascontiguousarray(rows.codes.T + self._first_state[:-1].astype(np.uint32), np.uint32)
+        self._summer = MomentSummer(rows)
+        self._places: list[int] = rows.places.tolist()
+        self._most_states = int(rows.cardinalities.max())
+        self._most_regressions = int(min(MOST_REGRESSIONS, rows.total))
 
     def __call__(self, child: int, parents: Sequence[int]) -> tuple[float, Floats]:
         """A family's score, and (V,) its score with each variable added or dropped; -inf where it has no such form."""
         rows = self._rows
+        first_state = self._summer.first_state
         numeric, discrete = rows.split(parents)
         around = np.full(len(rows.cardinalities), -math.inf)
         count = rows.combination_count(discrete)
         size = len(numeric) + 2
-        most_regressions = min(MOST_REGRESSIONS, rows.total)
-        if count > most_regressions or count * (self._first_state[-1] + len(around)) * size**2 > _MOST_MOMENTS:
+        if count > self._most_regressions or count * (int(first_state[-1]) + len(around)) * size**2 > MOST_MOMENTS:
             return -math.inf, around
 
-        by_state, with_numbers = self._sum_moments([*numeric, child], discrete, count)
-        is_possible = self._cardinalities * count <= most_regressions
-        added = self._scores(by_state.reshape(-1, size, size).copy(), self._first_state * count)
-        around[rows.discrete[is_possible]] = added[is_possible]
+        numbers = [self._places[v] for v in (*numeric, child)]
+        by_state, with_numbers = self._summer(numbers, [self._places[v] for v in discrete], count)
+        work = np.empty((size + 1, size + 1))
+        fits = np.empty((min(count * self._most_states, self._most_regressions), 2))
+        _score_with_each_category(by_state, first_state, rows.discrete, self._penalty, work, fits, around)
         if not discrete:
             return -math.inf, around
 
-        moments = by_state[: self._cardinalities[0]].sum(axis=0)
-        enlarged = _with_each_number(moments, with_numbers)
-        around[rows.numeric] = self._scores(enlarged, np.arange(0, len(enlarged) + 1, count))
-        for term, parent in enumerate(numeric, 1):
-            kept = np.delete(np.arange(size), term)
-            around[parent] = self._score(moments[:, kept[:, None], kept])
-        by_axis = moments.reshape(*rows.cardinalities[discrete], size, size)
-        for axis, parent in enumerate(discrete):
-            around[parent] = self._score(by_axis.sum(axis=axis).reshape(-1, size, size))
-        return self._score(moments), around
-
-    def _sum_moments(self, members: list[int], discrete: list[int], count: int) -> tuple[Floats, Floats]:
-        """The (states, J, size, size) moments, and each number's (J, size + 1, numbers) products: last, with itself."""
-        rows = self._rows
-        size = len(members) + 1
-        packed = np.zeros((count, self._first_state[-1], size * (size + 1) // 2))
-        # With no discrete parent, a number's products are in the Gram matrix.
-        with_numbers = np.zeros((count, size + 1, len(rows.numeric) if discrete else 0))
-        scratch = np.empty((2, max(packed.shape[2], size)))
-        places = rows.places[members]
-        combinations = rows.combinations(discrete)
-        _sum_rows(self._numbers, self._states, rows.weights, places, combinations, scratch, packed, with_numbers)
-
-        terms = np.arange(size)
-        later = np.maximum(terms[:, None], terms)
-        place_of_pair = later * (later + 1) // 2 + np.minimum(terms[:, None], terms)
-        return packed.transpose(1, 0, 2)[:, :, place_of_pair], with_numbers
-
-    def _scores(self, moments: Floats, firsts: Ints) -> Floats:
-        """The score of each run of regressions that `firsts` marks out. The moments are overwritten."""
-        log_likelihoods = np.empty(len(firsts) - 1)
-        _find_log_likelihoods(np.ascontiguousarray(moments), firsts, log_likelihoods)
-        parameters = (firsts[1:] - firsts[:-1]) * moments.shape[1]
-        return np.asarray(log_likelihoods - self._penalty * parameters)
-
-    def _score(self, moments: Floats) -> float:
-        return float(self._scores(moments, np.array([0, len(moments)]))[0])
+        moments = np.add.reduce(by_state[:, : first_state[1]], axis=1)
+        _score_with_each_number(moments, with_numbers, rows.numeric, self._penalty, work, fits, around)
+        in_order = np.array(numeric + discrete)
+        score = _score_with_each_dropped(moments, in_order, rows.cardinalities, self._penalty, work, fits, around)
+        return score, around
 
 
-def _with_each_number(moments: Floats, with_numbers: Floats) -> Floats:
-    """The (numbers x J, size + 1, size + 1) moments of a family with each number as a further parent, put second."""
-    count, size, _ = moments.shape
-    products = with_numbers.transpose(2, 0, 1)
-    others = np.delete(np.arange(size + 1), 1)
-    enlarged = np.empty((len(products), count, size + 1, size + 1))
-    enlarged[:, :, others[:, None], others] = moments
-    enlarged[:, :, 1, others] = products[:, :, :-1]
-    enlarged[:, :, others, 1] = products[:, :, :-1]
-    enlarged[:, :, 1, 1] = products[:, :, -1]
-    return enlarged.reshape(-1, size + 1, size + 1)
+# In these kernels, `work` is a square with a row more than the family has terms. `fits` has a row for each of as many
+# regressions as a family may have.
 
 
-@interpretable(lambda numbers, states, weights, places, *_: (numbers.size + states.size) * (len(places) + 1) ** 2)
+@interpretable(lambda by_state, first_state, variables, penalty, work, *_: by_state[..., 0].size * len(work) ** 3)
 @kernel
-def _sum_rows(
-    numbers: Floats,
-    states: Array,
-    weights: Floats,
-    places: Ints,
-    combinations: Ints,
-    scratch: Floats,
-    packed: Floats,
-    with_numbers: Floats,
+def _score_with_each_category(
+    by_state: Floats, first_state: Ints, variables: Ints, penalty: float, work: Floats, fits: Floats, around: Floats
 ) -> None:
-    """Add each row's moments, as a lower triangle, to `packed` at each of its states; and its products with numbers."""
-    size = len(places) + 1
-    terms = scratch[0]
-    products = scratch[1]
-    terms[0] = 1.0
-    for row in range(len(weights)):
-        values = numbers[row]
-        for i in range(1, size):
-            terms[i] = values[places[i - 1]]
-        pair = 0
-        for i in range(size):
-            for j in range(i + 1):
-                products[pair] = weights[row] * terms[i] * terms[j]
-                pair += 1
-
-        by_state = packed[combinations[row]]
-        for state in states[row]:
-            for pair in range(packed.shape[2]):
-                by_state[state, pair] += products[pair]
-
-        sums = with_numbers[combinations[row]]
-        for i in range(size):
-            weighted = weights[row] * terms[i]
-            for z in range(sums.shape[1]):
-                sums[i, z] += weighted * values[z]
-        for z in range(sums.shape[1]):
-            sums[size, z] += weights[row] * values[z] * values[z]
+    """Write the family's score with each discrete variable as a further parent."""
+    size = len(work) - 1
+    for place in range(len(variables)):
+        if len(by_state) * (first_state[place + 1] - first_state[place]) > len(fits):
+            continue
+        count = 0
+        for state in range(first_state[place], first_state[place + 1]):
+            for j in range(len(by_state)):
+                _clear(work)
+                _add_unpacked(by_state[j, state], _NO_TERM, work)
+                _regress(work, size, fits[count])
+                count += 1
+        around[variables[place]] = _score(fits, count, size, penalty)
 
 
-@interpretable(lambda moments, *_: moments.size * moments.shape[1])
+@interpretable(lambda moments, with_numbers, variables, penalty, work, *_: len(moments) * len(variables) * work.size)
 @kernel
-def _find_log_likelihoods(moments: Floats, firsts: Ints, log_likelihoods: Floats) -> None:
-    """Sum the log-likelihood of each run of regressions, with the floor that `linear.py` puts under a variance.
+def _score_with_each_number(
+    moments: Floats, with_numbers: Floats, variables: Ints, penalty: float, work: Floats, fits: Floats, around: Floats
+) -> None:
+    """Write the family's score with each number as a further parent, which is put just before the child."""
+    added = len(work) - 2
+    child = added + 1
+    for place in range(len(variables)):
+        for j in range(len(moments)):
+            _clear(work)
+            _add_unpacked(moments[j], _NO_TERM, work)
+            work[child, child] = work[added, added]
+            for i in range(added):
+                work[child, i] = work[added, i]
+                work[added, i] = with_numbers[j, i, place + 1]
+            work[child, added] = with_numbers[j, added, place + 1]
+            work[added, added] = with_numbers[j, added + 1, place + 1]
+            _regress(work, len(work), fits[j])
+        around[variables[place]] = _score(fits, len(moments), len(work), penalty)
 
-    The rows of a starved one are scored as if they had no parents, which a fit can only better.
-    """
-    last = moments.shape[1] - 1
-    fewest_rows = ROWS_PER_TERM * last + SPARE_ROWS
-    for run in range(len(log_likelihoods)):
-        total = 0.0
-        pooled_sum = 0.0
-        for j in range(firsts[run], firsts[run + 1]):
-            total += moments[j, 0, 0]
-            if moments[j, 0, 0] >= fewest_rows:
-                _eliminate(moments[j])
-                pooled_sum += moments[j, last, last]
 
-        deviance = total * _LOG_2_PI
-        for j in range(firsts[run], firsts[run + 1]):
-            count = moments[j, 0, 0]
-            residual_sum = moments[j, last, last]
-            variance = 1.0
-            if count >= fewest_rows:
-                variance = max(residual_sum / count, pooled_sum / total / (count * count))
-            deviance += count * math.log(variance) + residual_sum / variance
-        log_likelihoods[run] = -deviance / 2
+@interpretable(lambda moments, parents, *_: moments.size * len(parents) ** 2)
+@kernel
+def _score_with_each_dropped(
+    moments: Floats, parents: Ints, cardinalities: Ints, penalty: float, work: Floats, fits: Floats, around: Floats
+) -> float:
+    """Write the family's score without each of its parents, of which the numbers come first. Return its own."""
+    size = len(work) - 1
+    count = len(moments)
+    for term in range(1, size - 1):
+        around[parents[term - 1]] = _score_merged(moments, term, 1, 1, penalty, work, fits)
+    stride = count
+    for parent in parents[size - 2 :]:
+        stride //= cardinalities[parent]
+        around[parent] = _score_merged(moments, _NO_TERM, cardinalities[parent], stride, penalty, work, fits)
+    return _score_merged(moments, _NO_TERM, 1, 1, penalty, work, fits)
+
+
+@subroutine
+def _score_merged(
+    moments: Floats, dropped: int, states: int, stride: int, penalty: float, work: Floats, fits: Floats
+) -> float:
+    """The score without the term `dropped`, and with so many `states`, which lie `stride` apart, taken together."""
+    size = len(work) - 1 if dropped == _NO_TERM else len(work) - 2
+    count = len(moments) // states
+    for merged in range(count):
+        slower, faster = divmod(merged, stride)
+        _clear(work)
+        for state in range(states):
+            _add_unpacked(moments[(slower * states + state) * stride + faster], dropped, work)
+        _regress(work, size, fits[merged])
+    return _score(fits, count, size, penalty)
 
 
 @inline
-def _eliminate(moments: Floats) -> None:
+def _clear(work: Floats) -> None:
+    for i in range(len(work)):
+        for k in range(len(work)):
+            work[i, k] = 0.0
+
+
+@inline
+def _add_unpacked(packed: Floats, dropped: int, work: Floats) -> None:
+    """Add a family's packed moments to the lower triangle of `work`, less those of one term."""
+    pair = 0
+    for i in range(len(work) - 1):
+        row = i - 1 if 0 <= dropped < i else i
+        for k in range(i + 1):
+            if i != dropped and k != dropped:
+                column = k - 1 if 0 <= dropped < k else k
+                work[row, column] += packed[pair]
+            pair += 1
+
+
+@inline
+def _is_fed(count: float, size: int) -> bool:
+    return count >= ROWS_PER_TERM * (size - 1) + SPARE_ROWS
+
+
+@subroutine
+def _regress(moments: Floats, size: int, fit: Floats) -> None:
+    """Write the weight of a regression's rows, and its residual sum of squares. A starved one explains nothing."""
+    if _is_fed(moments[0, 0], size):
+        _eliminate(moments, size)
+    fit[0] = moments[0, 0]
+    fit[1] = moments[size - 1, size - 1]
+
+
+@subroutine
+def _score(fits: Floats, regressions: int, size: int, penalty: float) -> float:
+    """The BIC of so many regressions, with the floor that `linear.py` puts under a variance.
+
+    The rows of a starved one are scored as if they had no parents, which a fit can only better.
+    """
+    total = 0.0
+    pooled_sum = 0.0
+    for j in range(regressions):
+        total += fits[j, 0]
+        if _is_fed(fits[j, 0], size):
+            pooled_sum += fits[j, 1]
+
+    deviance = total * _LOG_2_PI
+    for j in range(regressions):
+        count = fits[j, 0]
+        residual_sum = fits[j, 1]
+        if _is_fed(count, size):
+            variance = max(residual_sum / count, pooled_sum / total / (count * count))
+            deviance += count * math.log(variance) + residual_sum / variance
+        else:
+            deviance += residual_sum
+    return -deviance / 2 - penalty * regressions * size
+
+
+@inline
+def _eliminate(moments: Floats, size: int) -> None:
     """Gaussian elimination, with the ridge of `gram.py`. It leaves the residual sum of squares in the last corner."""
-    last = len(moments) - 1
+    last = size - 1
     ridge = moments[0, 0] * LEAST_VARIANCE
     for i in range(1, last + 1):
         moments[i, i] += ridge

@@ -5,12 +5,16 @@ where a parent separates the states, or a state is never seen.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from sepset.core.arrays import Array, Floats
-from sepset.engines.structure.numeric.rows import MixedRows
+from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
+from sepset.core.jit.lane_math import exp, log
+from sepset.core.jit.lanes import LANES, lane_sum, load_run, maximum, spread, store_run, where
+from sepset.engines.structure.numeric.rows import MixedRows, padded, summed_shifts
 
 _PRIOR_PRECISION = 1e-3  # of each coefficient: a standard deviation of about 30, in log odds for a standard unit
 MOST_SOFTMAXES = 64  # of one family in the separate form
@@ -38,7 +42,36 @@ class Logit(NamedTuple):
 
     coefficients: Floats  # (states - 1, terms): the log odds of each later state against the first
     probabilities: Floats  # (states - 1, rows): of the later states
+    residuals: Floats  # (states - 1, rows): the weight that each row gives each of them, less what is expected
     log_likelihood: float
+
+
+class LogitCases(NamedTuple):
+    """The rows of a regression, and after them some of no weight, which make up a multiple of `LANES`."""
+
+    design: Floats  # (terms, rows)
+    states: Floats
+    weights: Floats
+    height: int  # the real rows
+
+    @classmethod
+    def of(cls, design: Floats, codes: Array, weights: Floats) -> Self:
+        """From a (terms, rows) design, and the state and the weight of each row."""
+        height = len(weights)
+        cells = np.empty((len(design) + 2, padded(height)))
+        cells[:-2, :height] = design
+        cells[-2, :height] = codes
+        cells[-1, :height] = weights
+        cells[:, height:] = 0.0
+        return cls(cells[:-2], cells[-2], cells[-1], height)
+
+    def at(self, coefficients: Floats) -> Logit:
+        """The regression with these coefficients."""
+        probabilities = np.empty((len(coefficients), len(self.weights)))
+        residuals = np.empty_like(probabilities)
+        arrays = (self.design, self.states, self.weights, np.ascontiguousarray(coefficients))
+        log_likelihood = _evaluate(*arrays, probabilities, residuals)
+        return Logit(coefficients, probabilities[:, : self.height], residuals[:, : self.height], log_likelihood)
 
 
 def fit_softmax(rows: MixedRows, child: int, parents: Sequence[int], is_shifted: bool | None = None) -> SoftmaxFit:
@@ -68,17 +101,18 @@ def separate_logits(
 ) -> tuple[Floats, float]:
     """The (J, states - 1, terms) coefficients and their log-likelihood. A starved combination keeps the pooled ones."""
     groups = rows.groups(discrete)
-    coefficients = np.tile(pooled.coefficients[:, : len(design)], (len(groups), 1, 1))
+    coefficients = pooled.coefficients[None, :, : len(design)].repeat(len(groups), axis=0)
     for state, of_indicators in enumerate(pooled.coefficients[:, len(design) :]):
-        coefficients[:, state, 0] += np.ravel(sum(np.ix_(*rows.shifts(of_indicators, discrete))))
+        coefficients[:, state, 0] += summed_shifts(rows.shifts(of_indicators, discrete))
 
     log_likelihood = 0.0
     for j, group in enumerate(groups):
-        cases = (design[:, group], rows.column(child)[group], rows.weights[group])
-        if rows.weights[group].sum() >= _ROWS_PER_COEFFICIENT * coefficients[j].size:
+        weights = rows.weights[group]
+        cases = (design.take(group, axis=1), rows.column(child)[group], weights)
+        if weights.sum() >= _ROWS_PER_COEFFICIENT * coefficients[j].size:
             logit = fit_logit(*cases, coefficients[j], tolerance)
         else:
-            logit = _evaluate(*cases, coefficients[j])
+            logit = LogitCases.of(*cases).at(coefficients[j])
         coefficients[j] = logit.coefficients
         log_likelihood += logit.log_likelihood
     return coefficients, log_likelihood
@@ -86,10 +120,11 @@ def separate_logits(
 
 def fit_logit(design: Floats, codes: Array, weights: Floats, start: Floats, tolerance: float = _EXACT) -> Logit:
     """Regress codes on a (terms, rows) design, from the coefficients `start`. A step that does not gain is halved."""
-    current = _evaluate(design, codes, weights, start)
+    cases = LogitCases.of(design, codes, weights)
+    current = cases.at(start)
     curvature = None
     for _ in range(_MOST_STEPS):
-        gradient = (residuals(current, codes, weights) @ design.T - _PRIOR_PRECISION * current.coefficients).ravel()
+        gradient = (current.residuals @ design.T - _PRIOR_PRECISION * current.coefficients).ravel()
         # The information costs most, and the last step's can tell that there is nothing left to gain.
         if curvature is not None and np.linalg.solve(curvature, gradient) @ gradient / 2 < tolerance:
             break
@@ -97,7 +132,7 @@ def fit_logit(design: Floats, codes: Array, weights: Floats, start: Floats, tole
         step = np.linalg.solve(curvature, gradient)
         to_beat = _log_posterior(current) * (1 + _ROUNDING)
         for _ in range(_MOST_HALVINGS):
-            trial = _evaluate(design, codes, weights, current.coefficients + step.reshape(start.shape))
+            trial = cases.at(current.coefficients + step.reshape(start.shape))
             if _log_posterior(trial) >= to_beat:
                 break
             step /= 2
@@ -107,17 +142,13 @@ def fit_logit(design: Floats, codes: Array, weights: Floats, start: Floats, tole
     return current
 
 
-def residuals(logit: Logit, codes: Array, weights: Floats) -> Floats:
-    """(states - 1, rows): the weight that each row gives each later state, less what the regression expects."""
-    later_states = np.arange(1, len(logit.coefficients) + 1, dtype=codes.dtype)
-    return np.asarray(((later_states[:, None] == codes) - logit.probabilities) * weights)
-
-
 def information(design: Floats, probabilities: Floats, weights: Floats) -> Floats:
     """Minus the Hessian of the log posterior, in the flattened coefficients: sum of w (diag p - p p') (x) x x'."""
     terms = len(design)
     size = len(probabilities) * terms
     matrix = _PRIOR_PRECISION * np.eye(size)
+    if len(probabilities) == 1:  # With two states, diag p - p p' is one number for each row.
+        return np.asarray(matrix + (design * (weights * probabilities[0] * (1 - probabilities[0]))) @ design.T)
     blocks = np.zeros((size, terms))
     rows_at_once = max(_CELLS_AT_ONCE // max(size, 1), size)
     for first in range(0, len(weights), rows_at_once):
@@ -131,22 +162,48 @@ def information(design: Floats, probabilities: Floats, weights: Floats) -> Float
     return np.asarray(matrix)
 
 
-def _evaluate(design: Floats, codes: Array, weights: Floats, coefficients: Floats) -> Logit:
-    log_odds = np.zeros((len(coefficients) + 1, len(codes)))
-    np.matmul(coefficients, design, out=log_odds[1:])
-    log_odds -= log_odds.max(axis=0)
-    of_seen = log_odds[codes, np.arange(len(codes))]
-    odds = np.exp(log_odds, out=log_odds)
-    totals = odds.sum(axis=0)
-    return Logit(coefficients, odds[1:] / totals, float(weights @ (of_seen - np.log(totals))))
+@interpretable(lambda design, states, weights, coefficients, odds, residuals: odds.size * (len(design) + 10))
+@kernel
+def _evaluate(
+    design: Floats, states: Floats, weights: Floats, coefficients: Floats, odds: Floats, residuals: Floats
+) -> float:
+    """Write the probabilities in `odds`, and the residuals. Return the log-likelihood."""
+    log_likelihood = spread(0.0)
+    for first in range(0, len(weights), LANES):
+        seen = load_run(states, first)
+        weight = load_run(weights, first)
+        largest = spread(0.0)
+        of_seen = spread(0.0)
+        for k in range(len(coefficients)):
+            log_odds = spread(0.0)
+            for term in range(len(design)):
+                log_odds += load_run(design, term, first) * coefficients[k, term]
+            store_run(log_odds, odds, k, first)
+            largest = maximum(log_odds, largest)
+            of_seen = where(seen == k + 1.0, log_odds, of_seen)
+
+        total = exp(0.0 - largest)
+        for k in range(len(coefficients)):
+            scaled = exp(load_run(odds, k, first) - largest)
+            store_run(scaled, odds, k, first)
+            total += scaled
+        log_likelihood += weight * (of_seen - largest - log(total))
+
+        for k in range(len(coefficients)):
+            probability = load_run(odds, k, first) / total
+            store_run(probability, odds, k, first)
+            store_run((where(seen == k + 1.0, 1.0, 0.0) - probability) * weight, residuals, k, first)
+    return lane_sum(log_likelihood)
 
 
 def _log_posterior(logit: Logit) -> float:
-    return logit.log_likelihood - _PRIOR_PRECISION * float((logit.coefficients**2).sum()) / 2
+    return logit.log_likelihood - _PRIOR_PRECISION * float(np.vdot(logit.coefficients, logit.coefficients)) / 2
 
 
 def _with_first_state(of_later_states: Floats) -> Floats:
-    return np.insert(of_later_states, 0, 0.0, axis=-1)
+    of_all_states = np.zeros((*of_later_states.shape[:-1], of_later_states.shape[-1] + 1))
+    of_all_states[..., 1:] = of_later_states
+    return of_all_states
 
 
 def _in_own_units(rows: MixedRows, numeric: list[int], coefficients: Floats) -> tuple[Floats, Floats]:
