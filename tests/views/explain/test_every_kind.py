@@ -23,7 +23,7 @@ def test_the_umbrella_world_is_filtered_as_in_the_book(examples):
     working = ss.explain(model, {"Umbrella": ["yes", "yes"]})
     assert "0.7 × 0.818182 + 0.3 × 0.181818 = 0.627273" in said(working)
     assert "yes 0.627273 0.9 0.564545 0.883357" in said(working)
-    assert sums_hold(working) == 5
+    assert sums_hold(working) == 8
     assert "0 filtered 9/11 2/11 0 smoothed 621/703" in said(
         ss.explain(model, {"Umbrella": ["yes"] * 2}, fractions=True)
     )

@@ -44,6 +44,7 @@ def _chain_terms(new: HMM, expected: Expectations) -> Blocks:
     if new.rates is not None:
         yield "The transition term has no closed form, so the log rates take one step of Newton's method."
         yield matrix_table("New rates", states, states, new.rates)
+        yield matrix_table("New π", [""], states, new.initial[None])
         return
     if not new.parameters.chain.counting_is_exact:
         yield (

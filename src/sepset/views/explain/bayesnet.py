@@ -3,22 +3,24 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
+from sepset.core.arrays import log_of
 from sepset.core.names import Name, counted
 from sepset.models.bayesnet.model import BayesNet
 from sepset.models.factored.evidence import ByVariable, Evidence
 from sepset.views.bayesnet.noisy import short_term
 from sepset.views.document import Heading, Log, cell_text, matrix_table, rows_table
-from sepset.views.explain import exact, mixed, noisy
+from sepset.views.explain import arithmetic, exact, mixed, noisy
 from sepset.views.explain.bayes_rule import bayes_rule
 from sepset.views.explain.elimination import eliminate
 from sepset.views.explain.influence import findings_by_name, influence_of_findings
 from sepset.views.explain.messages import joint_with_evidence
-from sepset.views.explain.parts import Blocks, formula, terms
+from sepset.views.explain.nodes import given_tables
+from sepset.views.explain.parts import Blocks, formula, logs, terms
 from sepset.views.explain.paths import separation
 
 _MOST_TERMS_IN_FULL = 40  # of the factorisation
 _TERMS_OF_A_LONGER_ONE = 20
-_LARGEST_IN_DIGITS = 1e9  # A larger number is printed from its logarithm, as it may be past the range of a double.
+_LARGEST_IN_DIGITS = 1e15  # A larger number is printed from its logarithm, as it may be past the range of a double.
 
 
 def explain(
@@ -109,22 +111,28 @@ def _query(net: BayesNet, asked: int, evidence: Mapping[Name, object], known: Ev
         wanted = f"P({name})"
         eliminated_to = wanted
 
-    yield Heading(f"{wanted}, by elimination")
+    bearing = net.dag.ancestors([asked, *known.informed])
+    cpts = [net.cpts[other] for other in net.names_at([v for v in net.dag.order if v in bearing])]
     if noisy.is_wide(net):
+        yield Heading(f"{wanted}, by Bayes' rule")
+        yield from given_tables(net.variables, [cpt for cpt in cpts if cpt.noisy is None])
         yield from noisy.working(net, asked, known)
         yield from bayes_rule(net, name, evidence)
-        total = "All states together have"
     else:
+        tabulated = _as_tables(net)
         factors = [cpt.term for cpt in net.cpts.values()]
-        yield from noisy.rules(net)
-        yield from eliminate(_as_tables(net), known, [asked], factors.__getitem__, eliminated_to, fractions)
-        total = "Its sum is"
-    normaliser: object = Log(answer.log_evidence or 0)
-    if fractions:
-        joint = joint_with_evidence(_as_tables(net), known, [asked], fractions)
-        normaliser = joint.sum()
-        posterior = joint / normaliser
-    if known:
-        yield f"{total} P(evidence) = {cell_text(normaliser)}. Dividing by that gives the posterior."
+        yield Heading(f"{wanted}, by elimination")
+        yield from noisy.rules(net, cpts, fractions)
+        yield from given_tables(net.variables, [tabulated.cpts[cpt.name] for cpt in cpts], fractions)
+        yield from eliminate(tabulated, known, [asked], factors.__getitem__, eliminated_to, fractions)
+        joint = log_of(posterior) + (answer.log_evidence or 0)
+        if fractions:
+            joint = joint_with_evidence(tabulated, known, [asked], fractions)
+            posterior = joint / joint.sum()
+        if known:
+            total = arithmetic.total(joint)
+            yield f"Its sum is P(evidence) = {cell_text(*logs(total))}. Dividing by that gives the posterior."
+            first = f"{name}={net.variables[name][0]} | evidence"
+            yield formula("P(#) = # / # = #", first, *logs(joint[0], total), posterior[0])
     yield matrix_table("", [name], net.variables[name], posterior[None])
     yield from influence_of_findings(net, evidence, name)

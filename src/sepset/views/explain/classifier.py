@@ -10,6 +10,7 @@ from sepset.models.hmm.classifier import HMMClassifier
 from sepset.models.named_trellis import first_sequence
 from sepset.views.document import Heading, rows_table
 from sepset.views.explain import arithmetic, exact, recursions
+from sepset.views.explain.hmm import parameters
 from sepset.views.explain.parts import TERMS, Blocks, formula, logs, terms
 from sepset.views.explain.working import TrellisWorking
 
@@ -34,6 +35,9 @@ def explain(model: HMMClassifier, data: SequenceData | None, unknown: str = "err
             continue
         likelihoods.append(work.shown.total)
         if place < TERMS:
+            if hmm.durations is None:
+                yield Heading(f"The HMM for c = {name}")
+                yield from parameters(hmm, work)
             yield from recursions.forward_section(work, "P(O | c)", f"Forward, for c = {name}")
     if len(classes) > TERMS:
         yield f"The forward tables of the other {counted(len(classes) - TERMS, 'class')} are left out."

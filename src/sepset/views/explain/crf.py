@@ -106,17 +106,20 @@ def _features_section(work: TrellisWorking, features: StepFeatures) -> Blocks:
 
     best_label = int(work.scores[0].argmax())
     products = []
-    for feature in features(0):
-        if feature.previous_label is None and feature.label == best_label and feature.value:
+    for feature in _strongest_first(features, 0):
+        if feature.previous_label is None and feature.label == best_label:
             products.append((feature.weight, feature.value))
     notation, factors = terms(products)
     yield formula(f"s_1(#) = {notation or '0'} = #", work.states[best_label], *factors, work.scores[0, best_label])
 
 
-def _fired_at(work: TrellisWorking, features: StepFeatures, step: int) -> Block | str:
+def _strongest_first(features: StepFeatures, step: int) -> list[StepFeature]:
     fired = [feature for feature in features(step) if feature.value and feature.weight]
-    fired.sort(key=lambda feature: -abs(feature.value * feature.weight))
+    return sorted(fired, key=lambda feature: -abs(feature.value * feature.weight))
 
+
+def _fired_at(work: TrellisWorking, features: StepFeatures, step: int) -> Block | str:
+    fired = _strongest_first(features, step)
     title = f"Step {step + 1}"
     if work.label(step):
         title += f", {work.label(step)}"

@@ -28,6 +28,7 @@ class Level:
     variable: int
     is_decision: bool
     is_possible: Bools  # whether each node can be reached
+    log_joints: Floats  # of each branch: the product of the tables, summed over the chance variables below it
     branch_values: Floats  # the expected total utility along each branch
     branch_weights: Floats  # its probability; or at a decision, 1 if it is a best option and 0 if not
     values: Floats  # of the nodes
@@ -63,10 +64,14 @@ def is_small(diagram: InfluenceDiagram, order: Sequence[int]) -> bool:
 
 def roll_back(diagram: InfluenceDiagram, evidence: Evidence, order: Sequence[int]) -> list[Level]:
     """The levels of the tree, from its root down."""
-    log_weights, values = _leaves(diagram, evidence, order)
+    chances, utilities = leaf_terms(diagram, evidence, order)
+    nothing = np.zeros([len(diagram.variables.states[variable]) for variable in order])
+    log_weights = sum(map(log_of, chances), start=nothing)
+    values = sum(utilities, start=nothing)
     levels = []
     for variable in reversed(order):
         branch_values = values
+        log_joints = log_weights
         is_decision = variable in diagram.decision_positions
         if is_decision:
             log_weights = log_weights[..., 0]  # What is known before a decision does not depend on it.
@@ -74,12 +79,12 @@ def roll_back(diagram: InfluenceDiagram, evidence: Evidence, order: Sequence[int
             shortfalls = values[..., None] - branch_values
             branch_weights = (shortfalls <= _TIE * np.abs(values)[..., None]).astype(float)
         else:
-            log_branches = log_weights
-            log_weights = np.logaddexp.reduce(log_branches, axis=-1)
-            branch_weights = np.exp(log_branches - np.where(log_weights > -np.inf, log_weights, 0.0)[..., None])
+            log_weights = np.logaddexp.reduce(log_joints, axis=-1)
+            branch_weights = np.exp(log_joints - np.where(log_weights > -np.inf, log_weights, 0.0)[..., None])
             values = _mean(branch_weights, branch_values)
         is_possible = np.asarray(log_weights > -np.inf)
-        levels.append(Level(variable, is_decision, is_possible, branch_values, branch_weights, np.asarray(values)))
+        values = np.asarray(values)
+        levels.append(Level(variable, is_decision, is_possible, log_joints, branch_values, branch_weights, values))
     return levels[::-1]
 
 
@@ -90,8 +95,10 @@ def _mean(weights: Floats, values: Floats) -> Floats:
     return np.where(np.abs(means) > _TIE * np.abs(products).sum(axis=-1), means, 0.0)
 
 
-def _leaves(diagram: InfluenceDiagram, evidence: Evidence, order: Sequence[int]) -> tuple[Floats, Floats]:
-    """For each leaf, the log of the product of the probability tables, and the sum of the utilities."""
+def leaf_terms(
+    diagram: InfluenceDiagram, evidence: Evidence, order: Sequence[int]
+) -> tuple[list[Floats], list[Floats]]:
+    """Each probability table's entry at every leaf, and each utility's, in arrays that broadcast to the leaves."""
     variables = diagram.variables
     shape = [len(variables.states[variable]) for variable in order]
     single = {variable: 0 for variable, of_variable in enumerate(variables.states) if len(of_variable) == 1}
@@ -99,14 +106,14 @@ def _leaves(diagram: InfluenceDiagram, evidence: Evidence, order: Sequence[int])
     states: dict[int, Ints] = {variable: np.array(state) for variable, state in settled.items()}
     states.update(zip(order, np.indices(shape, sparse=True), strict=True))
 
-    log_weights = np.zeros(shape)
+    chances = []
     for name, cpt in diagram.cpts.items():
         family = [*diagram.dag.parents[variables.position(name)], variables.position(name)]
         if family[-1] not in evidence.forced and all(variable in states for variable in family):
-            log_weights += log_of(np.asarray(cpt.table[tuple(states[variable] for variable in family)]))
+            chances.append(np.asarray(cpt.table[tuple(states[variable] for variable in family)]))
     for variable, weights in evidence.likelihoods.items():
-        log_weights += log_of(np.asarray(weights[states[variable]]))
-    totals = np.zeros(shape)
+        chances.append(np.asarray(weights[states[variable]]))
+    utilities = []
     for utility, parents in zip(diagram.utilities.values(), diagram.utility_parents, strict=True):
-        totals += utility.table[tuple(states[parent] for parent in parents)]
-    return log_weights, totals
+        utilities.append(np.asarray(utility.table[tuple(states[parent] for parent in parents)]))
+    return chances, utilities

@@ -11,11 +11,14 @@ from sepset.models.factored.evidence import ByVariable
 from sepset.models.influence.model import InfluenceDiagram
 from sepset.models.influence.solution import Solution
 from sepset.views.bayesnet.summary import first_few
-from sepset.views.document import GAP, Heading, Probability, Table, ends, number
+from sepset.views.document import GAP, Heading, Log, Table, ends, number, rows_table
 from sepset.views.explain import decision_tree
 from sepset.views.explain.decision_tree import Level
-from sepset.views.explain.parts import TERMS, Blocks, formula, terms
+from sepset.views.explain.nodes import MOST_NODES, MOST_TABLE_ROWS, given_tables
+from sepset.views.explain.parts import TERMS, Blocks, formula, logs, terms
+from sepset.views.formula import Formula
 from sepset.views.influence.solutions import given_clause, policy_blocks
+from sepset.views.influence.summary import utility_table
 
 _MOST_STEPS = 12
 _MOST_ROWS = 16  # of one step
@@ -33,6 +36,7 @@ def explain(diagram: InfluenceDiagram, evidence: ByVariable | None, order: Seque
     yield from _order(solution, groups)
     if decision_tree.is_small(diagram, variables):
         levels = decision_tree.roll_back(diagram, solution.evidence, variables)
+        yield from _leaves(solution, levels)
         yield from _steps(diagram, levels)
         yield from _tree(diagram, levels)
     else:
@@ -60,18 +64,49 @@ def _order(solution: Solution, groups: Sequence[Sequence[int]]) -> Blocks:
             rows.append(["decide" if is_decision else verb, members])
             operators.append("max_{#}" if is_decision else "Σ_{#}")
     if rows:
-        yield Table("", ["in turn", ""], rows)
+        yield Table("", ["in turn", "variables"], rows)
     yield "The expected utility takes a sum over what chance settles and a max over what is decided, in that order."
     bearing = {*solution.evidence.informed, *(variable for group in groups for variable in group)}
     bearing.difference_update(solution.evidence.forced)
-    tables = [[cpt.term] for name, cpt in diagram.cpts.items() if diagram.position(name) in bearing]
-    product, factors = terms(tables or [[1]], " × ")
+    tables = [cpt for name, cpt in diagram.cpts.items() if diagram.position(name) in bearing]
+    product, factors = terms([[cpt.term] for cpt in tables] or [[1]], " × ")
     total, utilities = terms([[utility.term] for utility in diagram.utilities.values()])
     yield formula(f"MEU = {' '.join(operators)} {product} × ({total})", *names, *factors, *utilities)
     if len(tables) < len(diagram.cpts):
         yield "A table that sums to 1 whatever else holds, and bears on no utility, is left out."
     if solution.evidence.known or solution.evidence.likelihoods:
         yield "The findings stay at their values, and the whole is divided by their probability."
+    yield from given_tables(diagram.variables, tables)
+    if len(diagram.utilities) <= MOST_NODES:
+        yield from (utility_table(utility, MOST_TABLE_ROWS) for utility in diagram.utilities.values())
+
+
+def _leaves(solution: Solution, levels: Sequence[Level]) -> Blocks:
+    """The weight and the utility of each leaf that can happen, and those of the first in full."""
+    if not levels:
+        return
+    diagram = solution.diagram
+    order = [level.variable for level in levels]
+    log_joints = levels[-1].log_joints
+    utilities = levels[-1].branch_values
+    leaves = np.nonzero(log_joints > -np.inf)
+    first = tuple(states[0] for states in leaves)
+    states = [
+        np.array(diagram.variables.states[variable], object)[at] for variable, at in zip(order, leaves, strict=True)
+    ]
+    spelt = ", ".join(str(column[0]) for column in states)
+
+    yield Heading("The leaves of the decision tree")
+    yield "A leaf has a state of each variable. Its weight w is the product of the tables; U is the sum of utilities."
+    chances, parts = decision_tree.leaf_terms(diagram, solution.evidence, order)
+    if chances:
+        notation, values = terms([[np.broadcast_to(entry, utilities.shape)[first]] for entry in chances], " × ")
+        yield formula(f"w(#) = {notation} = #", spelt, *values, Log(log_joints[first]))
+    if len(parts) > 1:
+        notation, values = terms([[np.broadcast_to(entry, utilities.shape)[first]] for entry in parts])
+        yield formula(f"U(#) = {notation} = #", spelt, *values, utilities[first])
+    columns = [*(column.astype(str) for column in states), logs(*log_joints[leaves]), utilities[leaves]]
+    yield rows_table("Those that can happen", [*diagram.names_at(order), "w", "U"], columns)
 
 
 def _steps(diagram: InfluenceDiagram, levels: Sequence[Level]) -> Blocks:
@@ -79,15 +114,33 @@ def _steps(diagram: InfluenceDiagram, levels: Sequence[Level]) -> Blocks:
         return
     yield Heading("Rolling back, from the last variable to the first")
     yield (
-        "A leaf is worth the sum of the utilities. A chance variable is averaged out, by its probability given all "
-        "that comes before it, which Bayes' rule gives. A decision takes its best option. Each table leaves out what "
-        "makes no difference to it, and what cannot happen."
+        "A chance variable is averaged out, by its probability given all that comes before it. By Bayes' rule, that is "
+        "its branch's share of the weight of the leaves below, where a later decision counts just one option. A "
+        "decision takes its best option. Each table leaves out what makes no difference to it, and what cannot happen."
     )
     for step in ends(len(levels), _MOST_STEPS):
         if step is None:
             yield f"{counted(len(levels) - _MOST_STEPS, 'step')} left out."
         else:
-            yield _step_table(diagram, levels, len(levels) - 1 - step, step + 1)
+            depth = len(levels) - 1 - step
+            yield _step_table(diagram, levels, depth, step + 1)
+            if not levels[depth].is_decision:
+                yield _branch_probability(diagram, levels[: depth + 1])
+
+
+def _branch_probability(diagram: InfluenceDiagram, levels: Sequence[Level]) -> Formula:
+    """Bayes' rule for the first branch that can happen at the last of these levels."""
+    level = levels[-1]
+    branch = tuple(np.argwhere(level.log_joints > -np.inf)[0])
+    variables = diagram.variables
+    *before, own = (
+        f"{variables.names[each.variable]}={variables.states[each.variable][state]}"
+        for each, state in zip(levels, branch, strict=True)
+    )
+    event = f"{own} | {first_few(before)}" if before else own
+    notation, values = terms([logs(joint) for joint in level.log_joints[branch[:-1]]])
+    weight = Log(level.log_joints[branch])
+    return formula(f"P(#) = # / ({notation}) = #", event, weight, *values, level.branch_weights[branch])
 
 
 def _step_table(diagram: InfluenceDiagram, levels: Sequence[Level], depth: int, step: int) -> Table:
@@ -193,7 +246,7 @@ def _branches(
             mark = "best" if is_taken else "best, if it comes to this"
             yield [words, None, value, mark if weights[branch] else ""]
         else:
-            yield [words, Probability(weights[branch]), value, ""]
+            yield [words, float(weights[branch]), value, ""]
         leads_on = is_taken and bool(weights[branch])
         yield from _branches(diagram, levels, (*node, branch), is_taken=leads_on, indent=indent + 1)
 

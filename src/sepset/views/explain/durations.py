@@ -14,6 +14,7 @@ from sepset.views.explain import arithmetic, exact, given_path, recursions
 from sepset.views.explain.given_path import GivenPath
 from sepset.views.explain.parts import Blocks, by_step, formula, log_matrix, logs
 from sepset.views.explain.working import TrellisWorking
+from sepset.views.hmm.summary import emission_tables
 
 
 def explain_durations(
@@ -43,11 +44,14 @@ def explain_durations(
         "Write i@u for step u of a stay in state i, and S(i, u) for the probability that such a stay lasts u steps or "
         "more. A sequence starts at some i@1, and may end anywhere, so its last stay counts as S and not as d."
     )
+    yield formula("S(i, u) = 1 - d(i, 1) - … - d(i, u - 1)")
     yield formula("a(i@u, i@(u + 1)) = S(i, u + 1) / S(i, u)")
     yield formula("a(i@u, j@1) = A(i, j) d(i, u) / S(i, u)")
     if durations.max_duration is None and durations.parameters.width <= work.steps:
         yield f"Here i@{durations.parameters.width} stands for any later step too, so it may follow itself."
     yield log_matrix("a, the transitions from row to column", work.states, work.states, work.shown.transitions[0])
+    if model.emissions.symbol_table() is None:
+        yield from emission_tables(model)
     title = "b, the probability of what was seen in each state"
     state_of_phase = np.array([states.index(phase.rpartition("@")[0]) for phase in work.states])
     first_phases = [int(np.argmax(state_of_phase == state)) for state in range(len(states))]

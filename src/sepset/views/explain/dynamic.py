@@ -1,22 +1,20 @@
 """The working of a dynamic network: its factorisation, and filtering step by step."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from sepset.core.errors import InputError, TooLarge
 from sepset.core.names import counted
 from sepset.core.sequences import SequenceData
-from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.regressions import Linear
 from sepset.models.dynamic.engine import Distribution, Moments, Observations
 from sepset.models.dynamic.model import DynamicNet
 from sepset.models.dynamic.predicting import predictions
-from sepset.models.dynamic.slices import Role
-from sepset.views.bayesnet.equations import equation
-from sepset.views.document import Block, Heading, Table
+from sepset.models.dynamic.slices import Role, split_lag
+from sepset.views.document import Heading, Table
 from sepset.views.explain import exact
 from sepset.views.explain.filtering import UnrolledSteps
+from sepset.views.explain.nodes import given_tables
+from sepset.views.explain.parts import Blocks, formula
 
 _MOST_STEPS = 20
 _WORKED_STEPS = 2
@@ -31,9 +29,7 @@ _TERMS = {
 }
 
 
-def explain(
-    model: DynamicNet, data: SequenceData | None, unknown: str = "error", fractions: bool = False
-) -> Iterator[Block | str]:
+def explain(model: DynamicNet, data: SequenceData | None, unknown: str = "error", fractions: bool = False) -> Blocks:
     """The terms of the joint distribution; and with data, each open variable before and after each step is seen."""
     if isinstance(data, str):
         raise InputError("a dynamic network is explained on a table with a row for each step, and not on typed text")
@@ -41,13 +37,7 @@ def explain(
         exact.refuse("the network has numeric variables")
     yield Heading(f"A dynamic network with {counted(len(model.variables), 'variable')}")
     yield "Its joint distribution is a product of these terms."
-    for role, when in _TERMS.items():
-        terms = [family.node.term for family in model.slices.families if family.role is role]
-        if terms:
-            yield f"{when}: {' '.join(terms)}."
-    for family in model.slices.families[: 2 * _MOST_VARIABLES]:
-        if not isinstance(family.node, CPT):
-            yield f"{'At the start, ' if family.role is Role.FIRST else ''}{equation(family.node)}."
+    yield from _factorisation(model, fractions)
     if data is None:
         return
 
@@ -82,10 +72,21 @@ def explain(
         yield _stages_table(
             model, variable, {stage: distributions[variable] for stage, distributions in stages.items()}, steps
         )
-    yield f"The logs of the divisors add up to the log-likelihood, {filtered.log_likelihoods[0]:.6g}."
+    yield "The log-likelihood adds up, over the steps, the log of the probability or density of what was seen."
+    yield formula("Σ_t log P(e_t | past) = #", filtered.log_likelihoods[0])
 
 
-def _worked_steps(model: DynamicNet, seen: Observations, wanted: list[int], fractions: bool) -> Iterator[Block | str]:
+def _factorisation(model: DynamicNet, fractions: bool) -> Blocks:
+    for role, when in _TERMS.items():
+        nodes = [family.node for family in model.slices.families if family.role is role]
+        if nodes:
+            members = [member for node in nodes for member in (*node.parents, node.name)]
+            states = {member: model.variables[split_lag(member)[0]] for member in members}
+            yield f"{when}: {' '.join(node.term for node in nodes)}."
+            yield from given_tables(states, nodes, fractions)
+
+
+def _worked_steps(model: DynamicNet, seen: Observations, wanted: list[int], fractions: bool) -> Blocks:
     nodes = [family.node for family in model.slices.families]
     is_gaussian = all(isinstance(node, Linear) for node in nodes)
     if model.slices.numeric and not is_gaussian:
@@ -96,6 +97,8 @@ def _worked_steps(model: DynamicNet, seen: Observations, wanted: list[int], frac
     try:
         unrolled = UnrolledSteps(model, first, fractions)
         worked = [block for step in range(steps) for block in unrolled.worked_step(step, wanted)]
+        if steps > 1:
+            worked += unrolled.smoothed_start(wanted)
     except TooLarge:
         worked = ["The tables are too large to work through."]
     yield from worked

@@ -4,23 +4,23 @@ Each clique is one step. Its message is written τ1, τ2, ..., as in Koller and 
 """
 
 from collections.abc import Callable
+from fractions import Fraction
 
 import numpy as np
 
-from sepset.core.arrays import Array
+from sepset.core.arrays import Array, Ints
 from sepset.core.errors import TooLarge
 from sepset.core.names import counted
 from sepset.engines.factors.junction_tree import JunctionTree, operand_lists, separator_lists
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.model import FactorModel
-from sepset.views.document import ends
+from sepset.views.document import Log, ends
 from sepset.views.explain import exact
 from sepset.views.explain.messages import collect
 from sepset.views.explain.parts import Blocks, factor_table, formula, logs, terms
-from sepset.views.formula import Formula
 
 _MAX_STEPS = 9
-_MAX_WORKED_OPERANDS = 4  # in a step whose first number is worked out in full
+_MAX_WORKED_OPERANDS = 6  # in a step that has one of its numbers worked out in full
 
 
 def eliminate(
@@ -69,6 +69,7 @@ class _EliminationWorking:
     ) -> None:
         self._model = model
         self._messages = messages
+        self._is_exact = messages[-1].dtype == object
         self._factor_name = factor_name
         self._graph = evidence.added_to(model.factor_graph)
         self._factor_count = len(self._graph.scopes.offsets)
@@ -80,12 +81,11 @@ class _EliminationWorking:
         self._first_states = np.maximum(evidence.fixed(len(model.variables)), 0)
 
     def step(self, clique: int) -> Blocks:
-        """Show a clique's message as a formula and as a table. The first also has one of its numbers worked out."""
+        """Show a clique's message as a formula and as a table. One of its numbers is worked out."""
         variable_name = str(self._model.variables.names[self._eliminated[clique]])
         notation, values = self._product(clique)
         yield formula(f"# = Σ_{{#}} {notation}", self._message_name(clique), variable_name, *values)
-        if clique == 0 and 0 < len(self._operands[clique]) <= _MAX_WORKED_OPERANDS:
-            yield self._first_number()
+        yield from self._worked_number(clique, f"τ{clique + 1}")
         yield factor_table("", self._model, self._separators[clique], self._messages[clique])
 
     def result(self, name: str) -> Blocks:
@@ -93,6 +93,11 @@ class _EliminationWorking:
         root = len(self._messages) - 1
         notation, values = self._product(root)
         yield formula(f"# = {notation}", name, *values)
+        operands = self._operands[root]
+        if len(operands) == 1 and operands[0] >= self._factor_count:  # That message has just been shown.
+            return
+        if len(operands) > 1:
+            yield from self._worked_number(root, "value" if self._separators[root] else name)
         yield factor_table("", self._model, self._separators[root], self._messages[root])
 
     def _message_name(self, clique: int) -> str:
@@ -112,19 +117,37 @@ class _EliminationWorking:
         operands: list[list[object]] = [[self._operand_name(operand)] for operand in self._operands[clique]]
         return terms(operands or [[1]], " × ")
 
-    def _first_number(self) -> Formula:
-        """Work out the first entry of the first message. That clique has no child, so its operands are all factors."""
-        graph = self._graph
-        columns = []
-        for factor in self._operands[0]:
-            along_eliminated = tuple(
-                slice(None) if variable == self._eliminated[0] else self._first_states[variable]
-                for variable in graph.scopes.of(factor).tolist()
-            )
-            columns.append(graph.log_table(factor)[along_eliminated])
-        factors = np.column_stack(columns)
-        if self._messages[0].dtype == object:
-            factors = exact.from_logs(factors, "the tables")
-        notation, values = terms([logs(*row) for row in factors])
-        states = ", ".join(str(self._model.variables.states[variable][0]) for variable in self._separators[0])
-        return formula(f"τ1(#) = {notation} = #", states, *values, *logs(self._messages[0][0]))
+    def _worked_number(self, clique: int, name: str) -> Blocks:
+        """Work out the first entry of a clique's message that is not 0."""
+        operands = self._operands[clique]
+        if not 0 < len(operands) <= _MAX_WORKED_OPERANDS:
+            return
+        variables = self._model.variables
+        separator = self._separators[clique]
+        message = self._messages[clique]
+        cell = int(np.argmax(message != (0 if self._is_exact else -np.inf)))
+        states = self._first_states.copy()
+        states[separator] = np.unravel_index(cell, variables.cardinalities[separator])
+
+        products = []
+        if clique == len(self._messages) - 1:
+            products.append([self._entry(operand, states) for operand in operands])
+        else:
+            summed = self._eliminated[clique]
+            for state in range(variables.cardinalities[summed]):
+                states[summed] = state
+                products.append([self._entry(operand, states) for operand in operands])
+        if separator:
+            name += f"({', '.join(str(variables.states[variable][states[variable]]) for variable in separator)})"
+        notation, values = terms(products)
+        yield formula(f"# = {notation} = #", name, *values, *logs(message[cell]))
+
+    def _entry(self, operand: int, states: Ints) -> Log | Fraction:
+        """A factor or a message, at some states of all the variables."""
+        if operand >= self._factor_count:
+            sender = operand - self._factor_count
+            separator = self._separators[sender]
+            table = self._messages[sender].reshape(self._model.variables.cardinalities[separator])
+            return logs(table[tuple(states[separator])])[0]
+        log_entry = self._graph.log_table(operand)[tuple(states[self._graph.scopes.of(operand)])]
+        return exact.rational(np.exp(log_entry), "the tables") if self._is_exact else Log(log_entry)

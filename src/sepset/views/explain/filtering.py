@@ -7,11 +7,10 @@ Kalman filter. See Russell, S. and Norvig, P. (2020). Artificial Intelligence: A
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
 
 import numpy as np
 
-from sepset.core.arrays import Array, log_of
+from sepset.core.arrays import Array, Bools, log_of
 from sepset.core.names import Name
 from sepset.models.bayesnet.model import BayesNet
 from sepset.models.bayesnet.regressions import Linear
@@ -20,12 +19,12 @@ from sepset.models.dynamic.model import DynamicNet
 from sepset.models.dynamic.unrolling import name_at
 from sepset.models.factored.mixed_results import MixedJoint
 from sepset.views.document import Heading, matrix_table, rows_table
-from sepset.views.explain import arithmetic, exact
+from sepset.views.explain import arithmetic, exact, gaussian
+from sepset.views.explain.gaussian import Gaussian
 from sepset.views.explain.messages import joint_with_evidence
 from sepset.views.explain.parts import CELLS, Blocks, formula, logs, terms
 
 _MOST_WORKED_VARIABLES = 3  # at each step
-_ROUNDING = 1e-12  # A mean or a covariance this small, beside the standard deviations, is printed as 0.
 
 
 class UnrolledSteps:
@@ -63,6 +62,10 @@ class UnrolledSteps:
             findings |= earlier
         return findings
 
+    def _new_at(self, step: int) -> dict[Name, object]:
+        past = self.before(step)
+        return {name: value for name, value in self._findings[step].items() if name not in past}
+
     def joint(self, names: Sequence[Name], step: int) -> Array:
         """P(these discrete variables, what was seen before a step), as logarithms or fractions."""
         evidence = self.net.resolve_evidence(self.before(step), None, None)
@@ -76,19 +79,61 @@ class UnrolledSteps:
     def worked_step(self, step: int, variables: Sequence[int]) -> Blocks:
         """One step's prediction and update, for those of some variables that were not seen at it."""
         past = self.before(step)
-        new = {name: value for name, value in self._findings[step].items() if name not in past}
+        new = self._new_at(step)
         hidden = [self.name(variable, step) for variable in variables if self.name(variable, step) not in new]
         if not hidden:
             return
         described = self.net.resolve_evidence(new, None, None).describe(self.net.variables)
         yield Heading(f"Step {step}, with e: {described}" if new else f"Step {step}, at which nothing is seen")
         if self.net.is_mixed:
+            if not step:
+                yield from (*gaussian.MOMENT_RULES, gaussian.NORMAL_DENSITY)
             yield from _kalman_step(self.net, hidden, past, new)
             return
         for name in hidden[:_MOST_WORKED_VARIABLES]:
             yield from self._predict(name, step)
             if new:
-                yield from self._update(name, step)
+                yield from self._update(name, step, "predicted", "filtered")
+
+    def smoothed_start(self, variables: Sequence[int]) -> Blocks:
+        """How what is seen at step 1 revises the first of some variables that was not seen at step 0."""
+        past = self.before(1)
+        new = self._new_at(1)
+        hidden = [variable for variable in variables if self.name(variable, 0) not in past]
+        if not hidden or not new:
+            return
+        name = self.name(hidden[0], 0)
+        yield Heading("Smoothing step 0, with the e of step 1")
+        yield "The filtered belief about step 0 is updated in the same way. Each later step revises it again."
+        if self.net.is_mixed:
+            before = _moments(self.net, [name, *new], past)
+            yield before.table("Means m, and covariances C, before e is seen")
+            yield from _kalman_update(before, new, _moments(self.net, [name], past | new))
+            return
+        following = self.name(hidden[0], 1)
+        if following != name and following not in new:
+            yield from self._backward_message(name, following)
+        yield from self._update(name, 1, "filtered", "smoothed")
+
+    def _backward_message(self, name: Name, following: Name) -> Blocks:
+        """The chance of what step 1 saw, given a state at step 0, as a sum over the same variable's next state."""
+        before = self.joint([name, following], 1)
+        after = self.joint([name, following], 2)
+        state = int(np.argmax(self._is_possible(arithmetic.total(before, axis=1))))
+        total = arithmetic.total(before[state])
+        products = [
+            logs(arithmetic.over(both, total), arithmetic.over(with_e, both))
+            for both, with_e in zip(before[state], after[state], strict=True)
+            if self._is_possible(both)
+        ]
+        notation, values = terms(products)
+        given = f"{name}={self.net.variables[name][state]}"
+        result = logs(arithmetic.over(arithmetic.total(after[state]), total))
+        yield formula("P(e | state, past) = Σ_{#} P(# | state, past) P(e | #, state, past)", *[str(following)] * 3)
+        yield formula(f"P(e | #, past) = {notation} = #", given, *values, *result)
+
+    def _is_possible(self, probabilities: Array) -> Bools:
+        return np.asarray(probabilities != (0 if self._fractions else -np.inf))
 
     def _predict(self, name: Name, step: int) -> Blocks:
         cpt = self.net.cpts[name]
@@ -112,79 +157,66 @@ class UnrolledSteps:
             *predicted,
         )
 
-    def _update(self, name: Name, step: int) -> Blocks:
+    def _update(self, name: Name, step: int, stage: str, next_stage: str) -> Blocks:
+        """Bayes' rule, from one stage of the belief about a variable to the next, with what a step saw."""
         states = list(map(str, self.net.variables[name]))
         before = self.joint([name], step)
         after = self.joint([name], step + 1)
         predicted = arithmetic.over(before, arithmetic.total(before))
         products = arithmetic.over(after, arithmetic.total(before))
         divisor = arithmetic.total(products)
-        impossible = Fraction(0) if self._fractions else -np.inf
         likelihoods = [
-            None if prior == impossible else logs(arithmetic.over(product, prior))[0]
+            logs(arithmetic.over(product, prior))[0] if self._is_possible(prior) else None
             for product, prior in zip(products, predicted, strict=True)
         ]
         filtered = arithmetic.over(products, divisor)
-        header = [name, "predicted", "P(e | state, past)", "product", "filtered"]
+        header = [name, stage, "P(e | state, past)", "product", next_stage]
         yield rows_table("", header, [states, logs(*predicted), likelihoods, logs(*products), logs(*filtered)])
         notation, values = terms([logs(product) for product in products])
         yield formula(f"P(e | past) = {notation} = #", *values, *logs(divisor))
         yield formula("P(# | e, past) = # / # = #", f"{name}={states[0]}", *logs(products[0], divisor, filtered[0]))
 
 
-def _moments(net: BayesNet, names: Sequence[Name], findings: dict[Name, object]) -> tuple[Array, Array]:
+def _moments(net: BayesNet, names: Sequence[Name], findings: dict[Name, object]) -> Gaussian:
     joint = net.joint(names, findings)
     assert isinstance(joint, MixedJoint)
-    sds = np.sqrt(joint.covariance.diagonal())
-    means = np.where(np.abs(joint.mean) < _ROUNDING * sds, 0.0, joint.mean)
-    return means, np.where(np.abs(joint.covariance) < _ROUNDING * np.outer(sds, sds), 0.0, joint.covariance)
+    return Gaussian.rounded(names, joint.mean, joint.covariance)
 
 
 def _kalman_step(net: BayesNet, hidden: list[Name], past: dict[Name, object], new: dict[Name, object]) -> Blocks:
     """The predicted moments of the hidden numbers x and the readings e, the gain, and the filtered moments."""
     for name in [*hidden, *new][:_MOST_WORKED_VARIABLES]:
-        yield from _predicted_moments(net, name, past)
-    everyone = [*hidden, *new]
-    means, covariance = _moments(net, everyone, past)
-    yield matrix_table("Predicted means m, and covariances C", everyone, ["mean", *everyone], np.c_[means, covariance])
+        node = net.nodes[name]
+        assert isinstance(node, Linear)
+        yield from gaussian.node_moments(node, {}, _moments(net, [*node.slopes, name], past))
+    predicted = _moments(net, [*hidden, *new], past)
+    yield predicted.table("Predicted means m, and covariances C")
     if not new:
         return
-    count = len(hidden)
-    shared = covariance[:count, count:]
-    sds = np.sqrt(covariance.diagonal()[count:])
-    scales = np.where(sds > 0, sds, 1.0)  # On correlations, the solution does not depend on the units.
-    gain = (shared / scales) @ np.linalg.pinv(covariance[count:, count:] / scales / scales[:, None]) / scales
-    readings = np.array(list(new.values()), float)
-    filtered_means, filtered_covariance = _moments(net, hidden, past | new)
+    filtered = _moments(net, hidden, past | new)
+    yield from _kalman_update(predicted, new, filtered)
+    if len(hidden) > 1:
+        yield filtered.table("Filtered means, and covariances")
+    if len(new) == 1 and predicted.covariance[-1, -1]:
+        (reading,) = np.array(list(new.values()), float)
+        yield gaussian.density("e | past", reading, predicted.means[-1], predicted.covariance[-1, -1])
 
-    first = str(hidden[0])
+
+def _kalman_update(before: Gaussian, new: dict[Name, object], after: Gaussian) -> Blocks:
+    """From the hidden numbers and the `new` readings together, to the hidden ones given the readings."""
+    count = len(after.names)
+    _, means, covariance = before
+    gain = before.gain(count)
+    readings = np.array(list(new.values()), float)
+    first = str(after.names[0])
+
     yield formula("K = C_{xe} C_{ee}^{-1},  mean = m_x + K (e - m_e),  covariance = C_{xx} - K C_{ex}")
-    if len(new) == 1 and sds[0]:
-        yield formula("K(#) = # / # = #", first, shared[0, 0], covariance[count, count], gain[0, 0])
+    if len(new) == 1 and covariance[count, count]:
+        yield formula("K(#) = # / # = #", first, covariance[0, count], covariance[count, count], gain[0, 0])
     if gain.size > 1:
-        yield matrix_table("K, the Kalman gain", hidden, list(new), gain)
+        yield matrix_table("K, the Kalman gain", after.names, list(new), gain)
     notation, values = terms(list(zip(gain[0], readings, means[count:], strict=True)))
     notation = notation.replace("# × # × #", "# × (# - #)")
-    yield formula(f"mean(#) = # + {notation} = #", first, means[0], *values, filtered_means[0])
-    notation, values = terms(list(zip(gain[0], shared[0], strict=True)))
-    yield formula(f"variance(#) = # - ({notation}) = #", first, covariance[0, 0], *values, filtered_covariance[0, 0])
-    if count > 1:
-        cells = np.c_[filtered_means, filtered_covariance]
-        yield matrix_table("Filtered means, and covariances", hidden, ["mean", *hidden], cells)
-
-
-def _predicted_moments(net: BayesNet, name: Name, past: dict[Name, object]) -> Blocks:
-    """A node's equation at its parents' means; and their covariances through its slopes, with its own noise."""
-    node = net.nodes[name]
-    assert isinstance(node, Linear)
-    if not node.slopes:
-        return
-    slopes = np.array([float(slope) for slope in node.slopes.values()])
-    means, covariance = _moments(net, [*node.slopes, name], past)
-    notation, values = terms(list(zip(slopes, means[:-1], strict=True)))
-    yield formula(f"m(#) = # + {notation} = #", str(name), float(node.intercept), *values, means[-1])
-    products = [(slopes[i], covariance[i, j], slopes[j]) for i, j in np.ndindex(len(slopes), len(slopes))]
-    notation, values = terms(products)
-    yield formula(
-        f"C(#, #) = {notation} + # = #", str(name), str(name), *values, float(node.variance), covariance[-1, -1]
-    )
+    yield formula(f"mean(#) = # + {notation} = #", first, means[0], *values, after.means[0])
+    notation, values = terms(list(zip(gain[0], covariance[0, count:], strict=True)))
+    yield formula(f"variance(#) = # - ({notation}) = #", first, covariance[0, 0], *values, after.covariance[0, 0])

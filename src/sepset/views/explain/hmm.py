@@ -6,15 +6,16 @@ import numpy as np
 
 from sepset.core.errors import InputError
 from sepset.core.names import counted
-from sepset.core.sequences import SequenceData, as_sequences
+from sepset.core.sequences import SequenceData, Sequences, as_sequences
 from sepset.models.hmm.model import HMM
-from sepset.views.document import Heading, Table, matrix_table
+from sepset.views.document import Heading, MatrixEntries, Table, matrix_table
 from sepset.views.explain import arithmetic, given_path, recursions
 from sepset.views.explain.baum_welch import one_step
 from sepset.views.explain.durations import explain_durations
 from sepset.views.explain.given_path import GivenPath
 from sepset.views.explain.parts import Blocks, by_step, formula, log_matrix, logs, terms
 from sepset.views.explain.working import TrellisWorking
+from sepset.views.hmm.summary import emission_tables
 
 _LISTED_PATHS = 32
 _LISTED_STEPS = 6
@@ -42,16 +43,8 @@ def explain(
     if len(sequences) > 1:
         yield f"This is the first of {len(sequences):,} sequences. The others count only in Baum-Welch."
     if model.rates is not None:
-        yield matrix_table("Q, the rates from row to column", work.states, work.states, model.rates)
-        yield formula("a_t = exp(Q Δ_t)")
-        if sequences.times is not None and work.steps > 1:
-            gaps = np.diff(sequences.times[: work.steps])
-            yield by_step("", work.label, ["Δ"], lambda t: [gaps[t - 1]], work.steps, first=1)
-        yield (
-            "Here Δ is the time since the row before. A row with a value is in no exact state, so their columns are 0; "
-            "a row that enters the exact state d has only the column Σ_k a(i, k) Q(k, d), which is a density."
-        )
-    yield from _parameters(work)
+        yield from _rates(model, model.rates, sequences, work)
+    yield from parameters(model, work)
     yield from _direct_sum(work)
     yield from recursions.forward_section(work, "P(O)")
     yield from recursions.backward_section(work, "P(O)")
@@ -65,7 +58,23 @@ def explain(
     yield from one_step(model, sequences, unknown)
 
 
-def _parameters(work: TrellisWorking) -> Blocks:
+def _rates(model: HMM, rates: MatrixEntries, sequences: Sequences, work: TrellisWorking) -> Blocks:
+    yield matrix_table("Q, the rates from row to column", work.states, work.states, rates)
+    yield "The transitions into a row follow from Δ, the time since the row before."
+    yield formula("a_t = exp(Q Δ_t)")
+    if sequences.times is not None and work.steps > 1:
+        gaps = np.diff(sequences.times[: work.steps])
+        yield by_step("", work.label, ["Δ"], lambda t: [gaps[t - 1]], work.steps, first=1)
+    if model.exact:
+        yield (
+            "A row with a value is in no exact state, so their columns are 0. A row that enters the exact state d has "
+            "only that column, which is a density:"
+        )
+        yield formula("a_t(i, d) = Σ_{k≠d} exp(Q Δ_t)(i, k) Q(k, d)")
+
+
+def parameters(model: HMM, work: TrellisWorking) -> Blocks:
+    """The numbers that the recursions start from."""
     shown = work.shown
     chosen = work.chosen_states
     if len(chosen) < len(work.states):
@@ -81,6 +90,8 @@ def _parameters(work: TrellisWorking) -> Blocks:
             yield f"Those into the other {counted(work.steps - _LISTED_STEPS, 'step')} are left out."
     else:
         yield recursions.pair_table(work, title, shown.transitions[0])
+    if model.emissions.symbol_table() is None:
+        yield from emission_tables(model)
     title = "b, the probability of what was seen in each state"
     yield recursions.state_table(work, title, lambda t: logs(*shown.scores[t]))
 
@@ -91,7 +102,8 @@ def _direct_sum(work: TrellisWorking) -> Blocks:
     yield Heading("The direct sum over paths")
     yield formula("P(O) = Σ_q π(q_1) b(q_1, o_1) a(q_1, q_2) b(q_2, o_2) …")
     if work.steps > _LISTED_STEPS or count**work.steps > _LISTED_PATHS:
-        yield f"There are {count}^{work.steps:,} paths, too many to list. The forward recursion gives the same sum."
+        yield formula(f"paths = {count}^{{{work.steps}}}")
+        yield "They are too many to list. The forward recursion gives the same sum."
         return
 
     rows: list[list[object]] = []

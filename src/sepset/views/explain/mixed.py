@@ -4,7 +4,8 @@ Koller, D. and Friedman, N. (2009). Probabilistic Graphical Models: Principles a
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -13,20 +14,22 @@ from sepset.core.errors import InputError, TooLarge
 from sepset.core.names import Name, counted, listed
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.model import BayesNet
+from sepset.models.bayesnet.regressions import Linear, Softmax
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.mixed_results import MixedJoint
-from sepset.models.factored.numeric import NumericPosterior
-from sepset.views.bayesnet.equations import blocks, equation
+from sepset.views.bayesnet.equations import equation
 from sepset.views.bayesnet.noisy import short_term
-from sepset.views.document import MOST_ROWS, Heading, Table, matrix_table, rows_table
-from sepset.views.explain.bayes_rule import bayes_rule
+from sepset.views.document import Heading, matrix_table, number, rows_table
+from sepset.views.explain import gaussian
+from sepset.views.explain.bayes_rule import bayes_rule, weighed
+from sepset.views.explain.gaussian import Gaussian
 from sepset.views.explain.influence import influence_of_findings
+from sepset.views.explain.nodes import given_tables
 from sepset.views.explain.parts import CELLS, Blocks, formula, terms
 from sepset.views.factored import numbers
 from sepset.views.factored.summary import given_clause, trust
 
-_MOST_NODES = 6  # whose tables of terms are shown
-_MOST_TERM_ROWS = 8
+_MOST_WORKED_NUMBERS = 6  # whose moments are each worked out
 _MOST_FINDINGS = 200  # whose covariance matrix is worked with
 
 
@@ -38,9 +41,10 @@ def factorisation(net: BayesNet) -> Blocks:
     forms = [_table_in_words(node) if isinstance(node, CPT) else equation(node) for node in nodes]
     yield rows_table("", ["node", "free parameters"], [forms, [node.free_parameters for node in nodes]])
     yield f"In all there are {counted(net.free_parameters, 'free parameter')}."
-    regressions = [node for node in nodes if not isinstance(node, CPT)]
-    for node in regressions[:_MOST_NODES]:
-        yield from (block for block in blocks(net.variables, node, _MOST_TERM_ROWS) if isinstance(block, Table))
+    is_given_above = [isinstance(node, Linear) and not node.given and not node.shifts for node in nodes]
+    yield from given_tables(
+        net.variables, [node for node, above in zip(nodes, is_given_above, strict=True) if not above]
+    )
 
 
 def query(net: BayesNet, asked: int, findings: Mapping[Name, object], known: Evidence) -> Blocks:
@@ -49,18 +53,14 @@ def query(net: BayesNet, asked: int, findings: Mapping[Name, object], known: Evi
     answer = net.marginals([name], findings)
     yield Heading(f"The posterior of {name}{given_clause(answer)}")
     yield from trust(answer)
-    unknown_states = [
-        variable
-        for variable in sorted(net.dag.ancestors([asked, *known.informed]) - known.known)
-        if net.variables.states[variable]
-    ]
     if answer.exact and asked not in known.known:
+        unknown_states = _unknown_states(net, asked, known)
         if net.variables.states[asked]:
-            yield from bayes_rule(net, name, findings)
-        elif not unknown_states and _is_gaussian(net, known):
-            yield from _conditioning(net, answer[name], known)
+            yield from _discrete_posterior(net, name, findings, known)
         elif unknown_states:
-            yield from _mixture(net, name, net.names_at(unknown_states), findings)
+            yield from _mixture(net, name, unknown_states, findings)
+        elif _is_gaussian(net, known):
+            yield from _conditioning(net, name, findings, known)
 
     if net.variables.states[asked]:
         yield matrix_table("", [name], net.variables[name], answer.vector(name)[None])
@@ -76,39 +76,117 @@ def _is_gaussian(net: BayesNet, known: Evidence) -> bool:
     return all(known.known.issuperset(net.dag.parents[variable]) for variable in known.observed)
 
 
-def _conditioning(net: BayesNet, posterior: NumericPosterior, known: Evidence) -> Blocks:
-    """The regression of the asked number on the observed ones, from the covariances before they are seen."""
-    if not known.numbers:
-        yield "A node's mean is its equation at its parents' means. Their covariances and its noise make its variance."
+def _unknown_states(net: BayesNet, asked: int, known: Evidence) -> tuple[Name, ...]:
+    """The discrete variables that bear on a question, and are not observed."""
+    bearing = net.dag.ancestors([asked, *known.informed]) - known.known
+    return net.names_at([variable for variable in sorted(bearing) if net.variables.states[variable]])
+
+
+def _states_by_name(net: BayesNet, known: Evidence) -> dict[Name, int]:
+    return {net.variables.names[variable]: state for variable, state in known.observed.items()}
+
+
+def _discrete_posterior(net: BayesNet, name: Name, findings: Mapping[Name, object], known: Evidence) -> Blocks:
+    """By its own softmax, if that is all that bears on it; or else by Bayes' rule."""
+    asked = net.variables.position(name)
+    node = net.nodes[name]
+    has_known_parents = known.known.issuperset(net.dag.parents[asked])
+    if isinstance(node, Softmax) and has_known_parents and asked not in net.dag.ancestors(list(known.informed)):
+        yield from _softmax(net, node, known)
         return
-    variables = net.variables
-    name = posterior.name
-    observed = net.names_at(known.numbers)
-    # With all its parents known, a state that is observed has the effect of one that is set.
+    if _unknown_states(net, asked, known) == (name,) and known.numbers:
+        first = int(np.argmax(net.marginals([name], findings).vector(name) > 0))
+        yield from _given_states(net, {name: net.variables[name][first]}, findings)
+    yield from bayes_rule(net, name, findings)
+
+
+def _softmax(net: BayesNet, node: Softmax, known: Evidence) -> Blocks:
+    intercepts, slopes = gaussian.linear_terms(node, _states_by_name(net, known))
+    parents = [known.numbers[net.variables.position(parent)] for parent in node.slopes]
+    scores = sum((slope * value for slope, value in zip(slopes, parents, strict=True)), start=intercepts)
+    yield "All its parents are known. Each state has a score, and its probability is its share of the exponentials."
+    if slopes:
+        notation, values = terms([(slope[-1], value) for slope, value in zip(slopes, parents, strict=True)])
+        yield formula(f"score(#) = # + {notation} = #", str(node.states[-1]), intercepts[-1], *values, scores[-1])
+    yield matrix_table("", ["score"], node.states, scores[None])
+    notation, values = terms([[score] for score in scores])
+    share = math.exp(scores[-1] - np.logaddexp.reduce(scores))
+    exponentials = notation.replace("#", "exp(#)")
+    yield formula(f"P(#) = exp(#) / ({exponentials}) = #", str(node.states[-1]), scores[-1], *values, share)
+
+
+def _given_states(
+    net: BayesNet, states: Mapping[Name, Name], findings: Mapping[Name, object], name: Name | None = None
+) -> Blocks:
+    """With some states supposed: the density of the finding on a number, and the posterior of the number `name`."""
+    supposed = {**findings, **states}
+    known = net.resolve_evidence(supposed, None, None)
+    if not _is_gaussian(net, known):
+        return
+    described = net.resolve_evidence(states, None, None).describe(net.variables)
+    yield f"Suppose first that {described}."
+    if name is not None:
+        yield from _conditioning(net, name, supposed, known)
+    else:
+        yield from _prior_moments(net, list(known.numbers), known)
+
+    # A state that follows from a number would change the density of that number.
+    states_come_first = all(net.variables.states[variable] for variable in net.dag.ancestors(list(known.observed)))
+    if len(known.numbers) == 1 and states_come_first:
+        ((variable, value),) = known.numbers.items()
+        (observed,), (mean,), ((variance,),) = _prior(net, [variable], known)
+        if variance:
+            given = Evidence(known.observed, {}, {}).describe(net.variables)
+            yield gaussian.NORMAL_DENSITY
+            yield gaussian.density(f"{observed}={number(value)} | {given}", value, mean, variance)
+
+
+def _prior(net: BayesNet, wanted: Sequence[int], known: Evidence) -> Gaussian:
+    """Some numbers before any is seen. With all its parents known, a state that is observed acts as one that is set."""
     states = Evidence({}, {}, known.observed)
-    prior = net.queries.joint([variables.position(name), *known.numbers], states.arrays(len(variables)), MAX_MEMORY)
-    means = prior.means
-    covariance = prior.covariances
+    joint = net.queries.joint(list(wanted), states.arrays(len(net.variables)), MAX_MEMORY)
+    return Gaussian.rounded(net.names_at(wanted), joint.means, joint.covariances)
 
-    sds = np.sqrt(np.diag(covariance))[1:]
-    scales = np.where(sds > 0, sds, 1.0)  # On correlations, the solution does not depend on the units.
-    correlation = covariance[1:, 1:] / scales / scales[:, None]
-    weights = np.linalg.lstsq(correlation, covariance[1:, 0] / scales, rcond=None)[0] / scales
+
+def _prior_moments(net: BayesNet, wanted: Sequence[int], known: Evidence) -> Blocks:
+    """The moments of some numbers; and of the numbers above them too, each from its equation, if they are few."""
+    ancestors = net.dag.ancestors(list(wanted))
+    bearing = [variable for variable in net.dag.order if variable in ancestors and not net.variables.states[variable]]
+    are_few = len(bearing) <= _MOST_WORKED_NUMBERS
+    prior = _prior(net, bearing if are_few else wanted, known)
+    yield "Before any number is seen, they are jointly Gaussian. A node's moments follow from those of its parents."
+    yield from gaussian.MOMENT_RULES
+    if are_few:
+        for name in prior.names:
+            node = net.nodes[name]
+            assert isinstance(node, Linear)
+            yield from gaussian.node_moments(node, _states_by_name(net, known), prior)
+    yield prior.table("Means m, and covariances C")
+
+
+def _conditioning(net: BayesNet, name: Name, findings: Mapping[Name, object], known: Evidence) -> Blocks:
+    """The regression of the asked number on the observed ones, from the covariances before they are seen."""
+    everyone = [net.variables.position(name), *known.numbers]
+    yield from _prior_moments(net, everyone, known)
+    if not known.numbers:
+        return
+    prior = _prior(net, everyone, known)
+    posterior = net.marginals([name], findings)[name]
+    (weights,) = prior.gain(1)
     values = np.array(list(known.numbers.values()))
-    surprises = values - means[1:]
+    surprises = values - prior.means[1:]
 
-    yield "Before the numbers e are seen, they and the asked one, y, are jointly Gaussian, with these moments."
-    everyone = [name, *observed]
-    yield matrix_table("Means m, and covariances C", everyone, ["mean", *everyone], np.c_[means, covariance])
-    yield "Conditioning regresses y on e. Each finding moves the mean by its weight times its surprise."
+    yield f"Here y is {name}. Each of the findings e moves its mean by a weight w times the surprise, e - m."
     yield formula("w = C_{ee}^{-1} C_{ey},  mean = m_y + w · (e - m_e),  variance = C_{yy} - w · C_{ey}")
-    columns = [observed, values, surprises, weights, weights * surprises]
+    if len(weights) == 1 and prior.covariance[1, 1]:
+        yield formula("w = # / # = #", prior.covariance[1, 0], prior.covariance[1, 1], weights[0])
+    columns = [prior.names[1:], values, surprises, weights, weights * surprises]
     yield rows_table("", ["finding", "value", "surprise", "weight", "move"], columns)
 
-    notation, factors = terms(list(zip(weights.tolist(), surprises.tolist(), strict=True)))
-    yield formula(f"mean = # + {notation} = #", float(means[0]), *factors, posterior.mean)
-    notation, factors = terms(list(zip(weights.tolist(), covariance[1:, 0].tolist(), strict=True)))
-    yield formula(f"variance = # - ({notation}) = #", float(covariance[0, 0]), *factors, posterior.variance)
+    notation, factors = terms(list(zip(weights, surprises, strict=True)))
+    yield formula(f"mean = # + {notation} = #", prior.means[0], *factors, posterior.mean)
+    notation, factors = terms(list(zip(weights, prior.covariance[1:, 0], strict=True)))
+    yield formula(f"variance = # - ({notation}) = #", prior.covariance[0, 0], *factors, posterior.variance)
 
 
 def _mixture(net: BayesNet, name: Name, discrete: tuple[Name, ...], findings: Mapping[Name, object]) -> Blocks:
@@ -117,15 +195,34 @@ def _mixture(net: BayesNet, name: Name, discrete: tuple[Name, ...], findings: Ma
     if math.prod(len(net.variables[variable]) for variable in discrete) > CELLS:
         return
     try:
+        prior = net.joint([*discrete, name])
         joint = net.joint([*discrete, name], findings)
     except (InputError, TooLarge):  # The marginal may be within reach where the joint is not.
         return
+    assert isinstance(prior, MixedJoint)
     assert isinstance(joint, MixedJoint)
-    yield numbers.states_table(joint, MOST_ROWS)
-    yield formula("mean = Σ_s P(s) mean_{s},  variance = Σ_s P(s) (sd_{s}^2 + (mean_{s} - mean)^2)")
-    parts = zip(joint.probabilities.reshape(-1).tolist(), joint.means.reshape(-1).tolist(), strict=True)
-    notation, factors = terms([part for part in parts if part[0]])
-    yield formula(f"mean = {notation} = #", *factors, float(joint.mean[0]))
+    combinations = list(product(*(net.variables[variable] for variable in discrete)))
+    labels = [", ".join(map(str, combination)) for combination in combinations]
+    heading = ", ".join(map(str, discrete))
+    weights = joint.probabilities.reshape(-1)
+    means = joint.means.reshape(-1)
+    variances = joint.covariances.reshape(-1)
+
+    first = combinations[int(np.argmax(weights > 0))]
+    yield from _given_states(net, dict(zip(discrete, first, strict=True)), findings, name)
+    if findings and prior.exact and joint.log_evidence is not None:
+        yield "Every part is found in the same way, and Bayes' rule gives their weights."
+        yield from weighed(heading, labels, prior.probabilities.reshape(-1), weights, joint.log_evidence)
+    yield rows_table("The parts", [heading, "weight, P", "mean, m", "variance, C"], [labels, weights, means, variances])
+
+    mean = float(joint.mean[0])
+    parts = np.flatnonzero(weights)
+    yield formula("mean = Σ_s P_s m_s,  variance = Σ_s P_s (C_s + (m_s - mean)^2)")
+    notation, factors = terms([(weights[part], means[part]) for part in parts])
+    yield formula(f"mean = {notation} = #", *factors, mean)
+    notation, factors = terms([(weights[part], variances[part], (means[part] - mean) ** 2) for part in parts])
+    notation = notation.replace("# × # × #", "# × (# + #)")
+    yield formula(f"variance = {notation} = #", *factors, float(joint.covariance[0, 0]))
 
 
 def _table_in_words(cpt: CPT) -> str:

@@ -109,8 +109,9 @@ def _potentials(log_values: Floats, fractions: bool) -> Array:
 def _marginal(field: MRF, variable: int, evidence: ByVariable | None, fractions: bool) -> Blocks:
     name = field.variables.names[variable]
     field.marginals([name], evidence)  # It names the findings that conflict.
+    known = field.resolve_evidence(evidence, None, None)
     try:
-        shares = joint_with_evidence(field, field.resolve_evidence(evidence, None, None), [variable], fractions)
+        shares = joint_with_evidence(field, known, [variable], fractions)
     except TooLarge:
         yield "The marginal is too large to work through; `sepset query` gives it."
         return
@@ -119,5 +120,6 @@ def _marginal(field: MRF, variable: int, evidence: ByVariable | None, fractions:
     states = list(map(str, field.variables[name]))
     yield Heading(f"The marginal of variable {name}")
     yield "A state's share of Z is the sum of the products that agree with it."
-    yield formula("P(#) = # / # = #", f"{name}={states[0]}", *logs(shares[0], total, marginal[0]))
+    event = f"{name}={states[0]} | evidence" if known else f"{name}={states[0]}"
+    yield formula("P(#) = # / # = #", event, *logs(shares[0], total, marginal[0]))
     yield rows_table("", [name, "share of Z", "probability"], [states, logs(*shares), logs(*marginal)])

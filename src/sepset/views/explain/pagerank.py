@@ -187,5 +187,6 @@ def _iterations(matrices: _SurferMatrices) -> Blocks:
         title += f" (for {len(shown)} of {len(nodes):,} nodes)"
     header = [nodes[position] for position in shown]
     yield matrix_table(title, range(len(rows)), [*header, "change"], np.array(rows))
+    yield "The change is the sum, over all the nodes, of how far each score moved."
     if change >= _SETTLED:
         yield f"They have not settled after {most_iterations} iterations. The ranks below are solved for in full."

@@ -79,7 +79,7 @@ def _paths_table(
             title += f" ({_MAX_PATHS} of the paths)"
 
     rows = [[path_text(model, model.names_at(path)), _verdict(model, path, known, narrowed)] for path in paths]
-    return Table(title, ["path", ""], rows)
+    return Table(title, ["path", "verdict"], rows)
 
 
 def _open_path(

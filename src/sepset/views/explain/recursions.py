@@ -191,9 +191,13 @@ def pair_posterior_section(work: TrellisWorking) -> Blocks:
     states = work.states
     yield formula("ξ_t(i, j) = α_t(i) a_{ij} b_j(o_{t+1}) β_{t+1}(j) / P(O)")
     numbers = work.shown
-    factors = logs(numbers.alpha[0, 0], numbers.transitions[1, 0, 0], numbers.scores[1, 0], numbers.beta[1, 0])
-    result = logs(numbers.total, numbers.xi(0)[0, 0])
-    yield formula("ξ_1(#, #) = # × # × # × # / # = #", states[0], states[0], *factors, *result)
+    i = work.example_state(0)
+    j = work.example_state(1)
+    if work.xi(0)[i, j] == -np.inf:
+        i, j = work.viterbi.path[:2]
+    factors = logs(numbers.alpha[0, i], numbers.transitions[1, i, j], numbers.scores[1, j], numbers.beta[1, j])
+    result = logs(numbers.total, numbers.xi(0)[i, j])
+    yield formula("ξ_1(#, #) = # × # × # × # / # = #", states[i], states[j], *factors, *result)
     last = work.steps - 2
     shown = sorted({0, min(1, last), last})
     for t in shown:
