@@ -96,3 +96,20 @@ def test_refusals(sepset, tagger, examples):
     sepset("decode", examples / "boxes.toml", "- --spans", stdin="red").refused("--spans")
     sepset("fit tagger", examples / "tagged.txt", "--segmenter t.json").refused("--segmenter")
     sepset("fit tagger", examples / "tagged.txt", "--start t.json --characters").refused("--characters")
+
+
+def test_a_tagger_of_characters_is_evaluated_on_the_words_that_it_learned_from(sepset):
+    Path("words.txt").write_text("我/PRON 喜欢/VERB 北京/PROPN\n他们/PRON 喜欢/VERB 上海/PROPN\n" * 3, "utf-8")
+    sepset("fit tagger words.txt --characters -o t.json")
+    assert sepset("evaluate t.json words.txt --json").json["accuracy"] == 1
+
+
+def test_labels_that_are_numbers_are_found_in_a_file(sepset):
+    ss.save(ss.Tagger.fit([["a", "b"]] * 5, [[1, 2]] * 5), "t.json")
+    ss.save(ss.CRF.fit([[["a"], ["b"]]] * 5, [[1, 2]] * 5), "crf.json")
+    Path("words.conll").write_text("a\t1\nb\t2\n\na\t1\nb\t1\n")
+    Path("features.txt").write_text("1\ta\n2\tb\n\n1\ta\n1\tb\n")
+    assert sepset("evaluate t.json words.conll --json").json["accuracy"] == 0.75
+    assert sepset("evaluate crf.json features.txt --json").json["accuracy"] == 0.75
+    sepset("fit tagger words.conll --start t.json -o more.json")
+    assert ss.load("more.json").labels == (1, 2)

@@ -12,6 +12,7 @@ import pytest
 from pytest import approx
 
 import sepset as ss
+from sepset.cli.options import split
 
 FILES = {
     "balls.csv": "ball\nred\nwhite\nred\n",
@@ -225,3 +226,14 @@ def test_a_tagger_whose_templates_were_edited(sepset, template, words):
         Path("t.json").read_text().replace('"word"', f'"{template}"').replace('"word=', f'"{template}=')
     )
     sepset("decode t.json plain.txt").refused(words)
+
+
+def test_a_list_may_have_a_name_on_each_line():
+    assert split(["a\nb, c\r\n", '"d,e"']) == ["a", "b", "c", "d,e"]
+
+
+@pytest.mark.parametrize("verb", ["forecast", "sample"])
+def test_a_file_of_covariates_is_not_overwritten(sepset, verb):
+    ss.save(ss.HMM([1], [[1]], ss.Gaussian([0], 1)), "hmm.json")
+    Path("ahead.csv").write_text("z\n1\n")
+    sepset(verb, "hmm.json --covariates ahead.csv -o ahead.csv").refused("is an input")

@@ -39,7 +39,7 @@ def command(
     from sepset.tasks.reading import read_covariates
     from sepset.views import dispatch
 
-    console.check_table_outputs([model_path, data_path], output, plot)
+    console.check_table_outputs([model_path, data_path, covariates], output, plot)
     loaded = ModelFile.load(model_path)
     loaded.require(
         "forecast", Ability.HIDDEN_STATES, Ability.OBSERVED_STATES, Ability.OBSERVED_IN_TIME, Ability.REPEATS_A_SLICE

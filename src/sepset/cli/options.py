@@ -226,6 +226,7 @@ class Text:
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _STEP_SIZE = re.compile(r"(?P<number>\d{1,6}(?:\.\d+)?) ?(?P<unit>ms|s|min|h|d|w)?")
+_LINE_BREAK = re.compile(r"[\r\n]")
 _LINE_SPAN = re.compile(r"(?P<first>[1-9]\d{0,11})(-(?P<last>\d{1,12}))?")
 _MOST_DROPPED_LINES = 1_000_000
 _MOST_TIMES_IN_A_RUN = 1_000_000
@@ -258,8 +259,12 @@ def _line_numbers(items: list[str]) -> frozenset[int]:
 
 
 def split(values: list[str] | None) -> list[str]:
-    """The names in an option that may be repeated, and may list several with commas. Quotes keep a comma."""
-    rows = csv.reader(values or [], skipinitialspace=True)
+    """The names in an option that may be repeated, and may list several with commas or on lines.
+
+    Quotes keep a comma.
+    """
+    lines = [line for value in values or [] for line in _LINE_BREAK.split(value)]
+    rows = csv.reader(lines, skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
 
 

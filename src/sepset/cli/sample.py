@@ -84,7 +84,7 @@ def command(
     """Simulate data from a model."""
     from sepset.cli import console
 
-    console.check_table_outputs([model_path], output, plot)
+    console.check_table_outputs([model_path, covariates, known.evidence_file], output, plot)
     loaded = ModelFile.load(model_path).in_order(options.split(order))
     draw = loaded.choose("sample", _SAMPLERS)
     if start is not None:

@@ -91,7 +91,7 @@ def evaluate(model: "TextModel", path: str, layout: options.Text, encoding: str 
             examples = task.examples(batch)
             if examples.tags and all(tag is None for tags in examples.tags for tag in tags):
                 continue
-            check_tag_set(examples.tags, model.labels)
+            check_tag_set(examples.tags, task.expected_tags(model))
             evaluation = task.evaluate(model, examples)
             total = evaluation if total is None else combined(total, evaluation)
         if total is None:
