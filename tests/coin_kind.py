@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sepset.cli import options, show
+from sepset.cli import finishing, options
 from sepset.core.names import encode, skips_unknown
 from sepset.formats.series.reader import read_series
 from sepset.formats.series.selection import NAMES
@@ -73,4 +73,4 @@ def fit(
 ):
     """A coin, from its tosses."""
     tosses = read_tosses(None, data, columns.selection(), file.reading()).data.steps
-    show.finish_fit(Coin(float(np.mean(tosses == "H"))), output, as_json, plot=None)
+    finishing.finish_fit(Coin(float(np.mean(tosses == "H"))), output, as_json, plot=None)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from sepset.cli import console, show
+from sepset.cli import console, finishing
 from sepset.formats import models
 from sepset.formats.tables.writer import write_table
 from sepset.views import dispatch
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def finish(
     attribution: "Attribution",
-    extra: show.Extra,
+    extra: finishing.Extra,
     output: str | None,
     credit: str | None,
     as_json: bool,
@@ -28,6 +28,8 @@ def finish(
     if "-" in (output, credit):
         return
     if as_json:
-        show.print_model(attribution.chain, as_json, extra.joined(show.Extra(dispatch.facts(attribution), [])))
+        finishing.print_model(
+            attribution.chain, as_json, extra.joined(finishing.Extra(dispatch.facts(attribution), []))
+        )
     else:
         console.print_document(dispatch.summary(attribution).extend(extra.blocks))

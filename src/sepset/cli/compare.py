@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from sepset.cli import options
+from sepset.cli.loading import model_of_kind
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,22 +32,22 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """The edges added, lost and turned from one network to another, and the distance between their classes."""
-    from sepset.cli import console, show
-    from sepset.cli.fit_network import parse_edges
+    from sepset.cli import console, finishing
+    from sepset.cli.network_options import parse_graph
 
     if (second_path is None) == (not edges):
         raise InputError("give the second graph once: as a file, or with --edges")
     console.check_table_outputs([first_path, second_path], output, plot)
     if second_path is None:
-        first = show.load(first_path, "compare", *_KINDS)
-        comparison = first.compare([] if edges == ["none"] else parse_edges(edges))
+        first = model_of_kind(first_path, "compare", *_KINDS)
+        comparison = first.compare(parse_graph(edges))
     elif not _is_table(first_path):
         comparison = _compared(first_path, second_path)
     elif not _is_table(second_path):
         comparison = _compared(second_path, first_path).reversed()
     else:
         raise InputError("one of the two graphs must be a model file; both of these are tables")
-    show.finish_answer(comparison, output, as_json, plot)
+    finishing.finish_answer(comparison, output, as_json, plot)
 
 
 def _is_table(path: str) -> bool:
@@ -56,12 +57,11 @@ def _is_table(path: str) -> bool:
 
 
 def _compared(network_path: str, other_path: str) -> "Comparison":
-    from sepset.cli import show
     from sepset.formats import files
 
-    net: BayesNet | InfluenceDiagram = show.load(network_path, "compare", *_KINDS)
+    net: BayesNet | InfluenceDiagram = model_of_kind(network_path, "compare", *_KINDS)
     if not _is_table(other_path):
-        return net.compare(show.load(other_path, "compare", *_KINDS))
+        return net.compare(model_of_kind(other_path, "compare", *_KINDS))
     with files.about(other_path):
         return net.compare(_edges_in(other_path, net.changes().variables))
 

@@ -66,7 +66,7 @@ def command(
     The changes are made in the order of this list. With neither -o nor --in-place, they are only shown.
     """
     import sepset as ss
-    from sepset.cli import console, show
+    from sepset.cli import console, finishing
     from sepset.cli import edits as apply
     from sepset.formats import models
     from sepset.formats.tables import writer
@@ -107,7 +107,7 @@ def command(
     if edits == Edits() or "-" in (target, *frames):
         return
     if as_json:
-        show.print_model(edited, as_json=True)
+        finishing.print_model(edited, as_json=True)
     else:
         _print_changes(loaded.model, edited, apply.new_names(with_old_names, edits))
     if target is None:
@@ -117,11 +117,11 @@ def command(
 def _finish_text(model: object, target: str | None, as_json: bool) -> None:
     """Save and print a tagger or a segmenter."""
     import sepset as ss
-    from sepset.cli import console, show
+    from sepset.cli import console, finishing
 
     console.remark([_NOT_SAVED] if target is None else ss.save(model, target))
     if target != "-":
-        show.print_model(model, as_json=as_json)
+        finishing.print_model(model, as_json=as_json)
 
 
 def _print_changes(before: "Model", after: "Model", new_names: "dict[Name, str]") -> None:

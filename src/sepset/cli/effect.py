@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from sepset.cli import options
+from sepset.cli.loading import model_of_kind
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Graph:
 
     def edge_list(self, treatment: str, outcome: str) -> "Sequence[tuple[Name, Name]] | None":
         """The user's own graph, if there is one."""
-        from sepset.cli.fit_network import parse_edges
+        from sepset.cli.network_options import parse_edges
         from sepset.models.bayesnet.causal.question import confounded_edges
 
         if self.edges and self.confounders:
@@ -113,7 +114,7 @@ def command(
     file: options.File,
 ) -> None:
     """The average effect of setting one variable on another, with a bootstrap interval; or what to adjust for."""
-    from sepset.cli import console, findings, show
+    from sepset.cli import console, findings, finishing
 
     console.check_table_outputs([source, data], output, plot)
     if sets and (how != Estimation() or plot):
@@ -122,13 +123,13 @@ def command(
         if not sets or data is not None or _holds_a_model(source):
             raise InputError(_THREE_NAMES)
         # With no file, the two words are the treatment and the outcome.
-        show.finish_answer(_sets_of_bare_graph(graph, source, treatment, limit), output, as_json, plot)
+        finishing.finish_answer(_sets_of_bare_graph(graph, source, treatment, limit), output, as_json, plot)
         return
     edges = graph.edge_list(treatment, outcome)
     hidden = options.split(graph.hidden)
     named = [treatment, outcome, *(str(name) for edge in edges or () for name in edge if name not in hidden)]
     if _holds_a_model(source):
-        net = show.load(source, "effect", "bayesnet")
+        net = model_of_kind(source, "effect", "bayesnet")
         if edges is None or data is None or all(name in net.variables for name in named):
             opened = _network_and_table(net, data, how, file)
         else:
@@ -164,7 +165,7 @@ def command(
                 resamples=how.resamples,
                 seed=how.seed,
             )
-    show.finish_answer(found if sets else effect, output, as_json, plot)
+    finishing.finish_answer(found if sets else effect, output, as_json, plot)
 
 
 def _sets_of_bare_graph(graph: Graph, treatment: str, outcome: str, limit: int) -> "AdjustmentSets":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from typer import Argument, Option
 
 from sepset import kinds
-from sepset.cli import options, show
+from sepset.cli import finishing, options
 from sepset.cli.loading import ModelFile
 from sepset.cli.word_options import NameOptions, WordOptions, with_lists
 from sepset.core.errors import InputError
@@ -41,7 +41,7 @@ class _EvaluateRequest:
 class _Evaluated(NamedTuple):
     """A result to print, and the rows that -o writes if they are not the result's own."""
 
-    result: show.TabularResult
+    result: finishing.TabularResult
     rows: "pl.DataFrame | None" = None
 
 
@@ -86,7 +86,7 @@ def command(
         loaded.require("evaluating with --words or --split", Ability.SEGMENTS_TEXT)
     request = _EvaluateRequest(data_path, target, folds, columns, unknown, seed, text, file)
     evaluated = evaluate(with_lists(loaded, words, names), request)
-    show.finish_answer(evaluated.result, output, as_json, plot, evaluated.rows)
+    finishing.finish_answer(evaluated.result, output, as_json, plot, evaluated.rows)
 
 
 def _read_labelled(model: object, request: _EvaluateRequest) -> "Series":

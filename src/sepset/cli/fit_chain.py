@@ -32,7 +32,7 @@ def command(
 ) -> None:
     """A Markov chain, from sequences of states or a table of events. From paths and their conversions, attribution."""
     import sepset as ss
-    from sepset.cli import attribution, console, folders, show
+    from sepset.cli import attribution, console, finishing, folders
     from sepset.formats import files, models
     from sepset.formats.series.reader import read_series
     from sepset.formats.series.selection import NAMES
@@ -75,11 +75,11 @@ def command(
             credited = ss.Attribution.of_table(series.paths, memory, smoothing)
             absorbing_states = series.paths.outcomes
 
-    extra = show.Extra({}, [])
+    extra = finishing.Extra({}, [])
     if isinstance(series.data, ss.Sequences):  # The test needs the data in memory, so a table in parts goes without.
         test = ss.MarkovChain.test_order(series.data, memory, absorbing=absorbing_states, end=end)
-        extra = show.Extra({"order_test": vars(test)}, [Paragraph(f"Test of order: {test}.")])
+        extra = finishing.Extra({"order_test": vars(test)}, [Paragraph(f"Test of order: {test}.")])
     if series.paths is None:
-        show.finish_fit(model, output, json, plot, extra=extra)
+        finishing.finish_fit(model, output, json, plot, extra=extra)
     else:
         attribution.finish(credited, extra, output, credit, json, plot)

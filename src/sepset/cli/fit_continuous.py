@@ -96,7 +96,7 @@ def run(
     as_json: bool,
 ) -> None:
     """Fit, save and print the chain. Its plot is of fitted against observed prevalence."""
-    from sepset.cli import console, folders, show
+    from sepset.cli import console, finishing, folders
     from sepset.formats import files, models
     from sepset.formats.series import visits
     from sepset.formats.series.reader import read_series
@@ -119,11 +119,11 @@ def run(
 
     if folders.wanted(data, scheduler):
         with folders.series(data, scheduler, file, selection) as partitioned:
-            show.finish_fit(fit(partitioned.data), output, as_json, plot, partitioned.data)
+            finishing.finish_fit(fit(partitioned.data), output, as_json, plot, partitioned.data)
         return
 
     with files.about(data):
         series = read_series(data, selection, file.reading())
         console.remark(series.notes)
         model = fit(series.data)
-    show.finish_fit(model, output, as_json, plot, series.data)
+    finishing.finish_fit(model, output, as_json, plot, series.data)

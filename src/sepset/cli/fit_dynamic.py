@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from sepset.cli import options
-from sepset.cli.fit_network import given_keywords, parse_bins, parse_edges
+from sepset.cli import network_options, options
+from sepset.cli.loading import model_of_kind
+from sepset.cli.network_options import given_keywords, parse_bins, parse_edges, parse_graph
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,10 +21,7 @@ class SliceOptions:
     numeric: Annotated[
         str | None, Option(metavar="bins|gaussian", help="What becomes of a column of numbers. Default: bins.")
     ] = None
-    continuous: Annotated[
-        list[str] | None,
-        Option(metavar="A,B", help="With gaussian, columns that are numbers however few their values."),
-    ] = None
+    continuous: network_options.Continuous = None
     bins: Annotated[
         list[str] | None,
         Option(metavar="N|COLUMN=N|COLUMN=X,Y", help="Equal bins, 0 for none; or one column's cuts. Default: chosen."),
@@ -39,17 +37,14 @@ class SliceOptions:
         list[str] | None, Option(metavar="A[t-1]:A,A:B", help="The whole graph, as parent:child; 'none' for no edges.")
     ] = None
     require: Annotated[list[str] | None, Option(metavar="A[t-1]:B", help="Edges that must be there.")] = None
-    forbid: Annotated[list[str] | None, Option(metavar="A:B", help="Edges that must not.")] = None
-    score: Annotated[str | None, Option(metavar="bic|bdeu", help="What hill climbing raises. Default: bic.")] = None
-    max_parents: Annotated[int | None, Option(metavar="N", help="The most parents of a variable.")] = None
-    restarts: Annotated[int | None, Option(metavar="N", help="For hill climbing. Default: 40.")] = None
-    bootstrap: Annotated[int | None, Option(metavar="N", help="Give each edge a strength, from N resamples.")] = None
+    forbid: network_options.Forbid = None
+    score: network_options.Score = None
+    max_parents: network_options.MaxParents = None
+    restarts: network_options.Restarts = None
+    bootstrap: network_options.Bootstrap = None
 
     def keywords(self) -> dict[str, Any]:
         """The options that were given, as keywords of `DynamicNet.fit`."""
-        edges = None
-        if self.edges:
-            edges = [] if self.edges == ["none"] else parse_edges(self.edges)
         shared = None
         if self.shared:
             shared = [] if self.shared == ["none"] else options.split(self.shared)
@@ -59,7 +54,7 @@ class SliceOptions:
             bins=parse_bins(self.bins) if self.bins else None,
             shared=shared,
             hidden=dict(map(_parse_hidden, options.split(self.hidden))),
-            edges=edges,
+            edges=parse_graph(self.edges),
             required=parse_edges(self.require),
             forbidden=parse_edges(self.forbid),
             score=self.score,
@@ -73,14 +68,10 @@ class SliceOptions:
 class ParameterOptions:
     """How the parameters are learned."""
 
-    smoothing: Annotated[
-        float | None, Option(metavar="COUNT", help="Add this to every count. Default: rows lean on fewer parents.")
-    ] = None
+    smoothing: network_options.Smoothing = None
     prior_size: Annotated[float | None, Option(metavar="STEPS", help="A BDeu prior, worth this many steps.")] = None
-    max_iter: Annotated[int | None, Option(metavar="N", help="The most iterations of EM. Default: 500.")] = None
-    checkpoint: Annotated[str | None, Option(metavar="FILE", help="Keep progress here; the same command resumes.")] = (
-        None
-    )
+    max_iter: network_options.MaxIter = None
+    checkpoint: options.Checkpoint = None
 
     def keywords(self) -> dict[str, Any]:
         """The options that were given, as keywords of `DynamicNet.fit` and `refit`."""
@@ -110,7 +101,7 @@ def command(
     file: options.File,
 ) -> None:
     """A dynamic Bayesian network, from a table with a row for each step. A parent in the step before is NAME[t-1]."""
-    from sepset.cli import console, folders, series, show
+    from sepset.cli import console, finishing, folders, series
     from sepset.formats import files, models
     from sepset.models.dynamic.model import DynamicNet
 
@@ -121,7 +112,7 @@ def command(
         raise InputError("--freeze and --unknown are for a network given with --start")
     if start is not None and slices != SliceOptions():
         raise InputError("--start keeps a network's variables and graph, and takes no options for those")
-    earlier = None if start is None else show.load(start, "--start", "dynamic")
+    earlier = None if start is None else model_of_kind(start, "--start", "dynamic")
 
     with files.about(data):
         if earlier is None:
@@ -135,7 +126,7 @@ def command(
             keywords = parameters.keywords() | {"freeze": options.split(freeze), "unknown": unknown}
             with console.progress() as callback:
                 model = earlier.refit(observed.data, callback=callback, **keywords)
-    show.finish_fit(model, output, json, plot)
+    finishing.finish_fit(model, output, json, plot)
 
 
 def _read(path: str, columns: options.Columns, file: options.File) -> "Series":

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from sepset.cli import options, rate_options
+from sepset.cli.loading import model_of_kind
 from sepset.core.errors import InputError
 from sepset.distributions.kinds import kind_modules
 
 if TYPE_CHECKING:
-    from sepset.cli.show import Extra
+    from sepset.cli.finishing import Extra
     from sepset.core.sequences import Sequences
     from sepset.formats.series.selection import ColumnSelection, Series
     from sepset.models.hmm.classifier import HMMClassifier
@@ -153,9 +154,7 @@ class HmmSearch:
     tol: Annotated[float, Option(metavar="GAIN", help="Stop at this gain in log-likelihood a step.")] = 1e-8
     start: Annotated[str | None, Option(metavar="MODEL", help="Start from this model; its zeros stay.")] = None
     freeze: Annotated[list[str] | None, Option(metavar="NAME", help="With --start, parameters to hold.")] = None
-    checkpoint: Annotated[str | None, Option(metavar="FILE", help="Keep progress here; the same command resumes.")] = (
-        None
-    )
+    checkpoint: options.Checkpoint = None
     seed: options.Seed = 0
     device: options.Device = "cpu"
 
@@ -204,7 +203,7 @@ def command(
     file: options.File,
 ) -> None:
     """A hidden Markov model. Numbers are Gaussian and text is categorical, unless --emissions says otherwise."""
-    from sepset.cli import console, folders, show
+    from sepset.cli import console, finishing, folders
     from sepset.formats import models
 
     console.check_outputs([data], (output, partial(models.check_extension, kind="hmm")), (plot, console.check_picture))
@@ -221,7 +220,7 @@ def command(
         raise InputError("--true-readings needs --continuous, and stands in place of --labels")
 
     selection = replace(columns.selection(), labels=labels or classes or true_readings)
-    start = None if search.start is None else show.load(search.start, "--start", "hmm")
+    start = None if search.start is None else model_of_kind(search.start, "--start", "hmm")
     keywords = search.keywords()
     source = _TrainingInput(data, scheduler, file)
     if source.partitioned:
@@ -245,7 +244,7 @@ def command(
                 model = _fit_hmm(series, states, source.read_held_out(held_out, selection, series), keywords)
 
     extra = _intervals(model, series, options.split(search.freeze) + form.held) if intervals else None
-    show.finish_fit(model, output, json, plot, series.data, extra)
+    finishing.finish_fit(model, output, json, plot, series.data, extra)
 
 
 class _TrainingInput:
@@ -341,7 +340,7 @@ def _fit_classifier(series: "Series", states: str | None, keywords: dict[str, An
 
 def _intervals(model: "HMM", series: "Series", frozen: list[str]) -> "Extra":
     """The standard errors and intervals, to be printed after the model."""
-    from sepset.cli.show import Extra
+    from sepset.cli.finishing import Extra
     from sepset.views import dispatch
 
     intervals = model.intervals(series.data, labels=series.labels, freeze=frozen)

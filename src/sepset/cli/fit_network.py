@@ -1,15 +1,15 @@
 """`sepset fit bayesnet` and `sepset fit naive-bayes`."""
 
-import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from sepset.cli import options
+from sepset.cli import network_options, options
+from sepset.cli.loading import model_of_kind
+from sepset.cli.network_options import given_keywords, parse_bins, parse_edges, parse_graph
 from sepset.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,10 +30,7 @@ class TableOptions:
         str | None,
         Option(metavar="bins|gaussian", help="Cut numbers into bins (the default), or keep them as linear Gaussians."),
     ] = None
-    continuous: Annotated[
-        list[str] | None,
-        Option(metavar="A,B", help="With gaussian, columns that are numbers however few their values."),
-    ] = None
+    continuous: network_options.Continuous = None
     bins: Annotated[
         list[str] | None,
         Option(
@@ -47,14 +44,10 @@ class TableOptions:
     experiments: Annotated[
         str | None, Option(metavar="COLUMN", help="It names the variables that were set in each row; blank for none.")
     ] = None
-    smoothing: Annotated[
-        float | None, Option(metavar="COUNT", help="Add this to every count. Default: rows lean on fewer parents.")
-    ] = None
+    smoothing: network_options.Smoothing = None
     prior_size: Annotated[float | None, Option(metavar="ROWS", help="A BDeu prior, worth this many rows.")] = None
-    max_iter: Annotated[int | None, Option(metavar="N", help="The most iterations of EM. Default: 500.")] = None
-    checkpoint: Annotated[str | None, Option(metavar="FILE", help="Keep progress here; the same command resumes.")] = (
-        None
-    )
+    max_iter: network_options.MaxIter = None
+    checkpoint: options.Checkpoint = None
 
     def keywords(self) -> dict[str, Any]:
         """The options that were given, as keywords of `BayesNet.fit`."""
@@ -92,16 +85,16 @@ class GraphOptions:
         list[str] | None, Option(metavar="A:B,C:D", help="The whole graph, as parent:child; 'none' for no edges.")
     ] = None
     method: Annotated[str | None, Option(metavar="NAME", help="hill-climbing (the default), pc or chow-liu.")] = None
-    score: Annotated[str | None, Option(metavar="bic|bdeu", help="What hill climbing raises. Default: bic.")] = None
+    score: network_options.Score = None
     require: Annotated[list[str] | None, Option(metavar="A:B", help="Edges that must be there.")] = None
-    forbid: Annotated[list[str] | None, Option(metavar="A:B", help="Edges that must not.")] = None
+    forbid: network_options.Forbid = None
     tier: Annotated[
         list[str] | None, Option(metavar="A,B", help="Repeat it, earliest first: no edge goes back to an earlier tier.")
     ] = None
-    max_parents: Annotated[int | None, Option(metavar="N", help="The most parents of a variable.")] = None
-    restarts: Annotated[int | None, Option(metavar="N", help="For hill climbing. Default: 40.")] = None
+    max_parents: network_options.MaxParents = None
+    restarts: network_options.Restarts = None
     alpha: Annotated[float | None, Option(metavar="LEVEL", help="For the tests of pc. Default: 0.01.")] = None
-    bootstrap: Annotated[int | None, Option(metavar="N", help="Give each edge a strength, from N resamples.")] = None
+    bootstrap: network_options.Bootstrap = None
     average: Annotated[
         bool, Option("--average", help="Keep the average of the resamples' graphs. Default: 200 resamples.")
     ] = False
@@ -113,11 +106,8 @@ class GraphOptions:
 
     def keywords(self) -> dict[str, Any]:
         """The options that were given, as keywords of `BayesNet.fit`."""
-        edges = None
-        if self.edges:
-            edges = [] if self.edges == ["none"] else parse_edges(self.edges)
         return given_keywords(
-            edges=edges,
+            edges=parse_graph(self.edges),
             method=self.method,
             score=self.score,
             required=parse_edges(self.require),
@@ -171,7 +161,7 @@ def bayesnet(
     file: options.File,
 ) -> None:
     """A Bayesian network, from a table of cases. Blanks are summed over, and numbers are binned or kept."""
-    from sepset.cli import console, show
+    from sepset.cli import console, finishing
     from sepset.formats import models
     from sepset.views.bayesnet.brief import after_fit
 
@@ -184,8 +174,8 @@ def bayesnet(
         model = _fit(source, tables, target, graph.keywords() | {"seed": seed})
     else:
         _refuse_idle_options(earlier, graph, tables, target)
-        model = _refit(show.load(model_path, "--start or --update", "bayesnet"), source, earlier, tables)
-    show.finish_fit(model, output, json, plot, summary=after_fit)
+        model = _refit(model_of_kind(model_path, "--start or --update", "bayesnet"), source, earlier, tables)
+    finishing.finish_fit(model, output, json, plot, summary=after_fit)
 
 
 def naive_bayes(
@@ -201,13 +191,13 @@ def naive_bayes(
     file: options.File,
 ) -> None:
     """A classifier: a network in which one column is the parent of all the others."""
-    from sepset.cli import console, show
+    from sepset.cli import console, finishing
     from sepset.formats import models
 
     console.check_outputs([data], (output, models.check_extension), (plot, console.check_picture))
     method = "tan" if tree else "naive-bayes"
     model = _fit(_TableSource(data, scheduler, file), tables, target, {"method": method})
-    show.finish_fit(model, output, json, plot)
+    finishing.finish_fit(model, output, json, plot)
 
 
 def _fit(source: _TableSource, tables: TableOptions, target: str | None, graph: Mapping[str, Any]) -> "BayesNet":
@@ -293,41 +283,3 @@ def _refuse_idle_options(
         )
     if earlier.update and tables.checkpoint is not None:
         raise InputError("--checkpoint is for a new network or for --start, and does not go with --update")
-
-
-def given_keywords(**keywords: object) -> dict[str, Any]:
-    """Those that are not None, so that the others keep their defaults."""
-    return {name: value for name, value in keywords.items() if value is not None}
-
-
-def parse_edges(given: list[str] | None) -> list[tuple[str, str]]:
-    """From items such as "a:b" or "a -> b -> c". Where there is an arrow, a name may hold a colon."""
-    edges: list[tuple[str, str]] = []
-    for item in options.split(given):
-        path = re.split(r"\s*->\s*" if "->" in item else r"\s*:\s*", item)
-        if len(path) < 2:
-            raise InputError(f"{item!r} is no edge; write PARENT:CHILD")
-        edges += pairwise(path)
-    return edges
-
-
-def parse_bins(given: list[str]) -> int | dict[str, int | list[float]]:
-    """One count for all columns; or by column, a count or the cuts."""
-    for_all = None
-    by_column: dict[str, int | list[float]] = {}
-    for item in given:
-        column, _, text = item.rpartition("=")
-        try:
-            if not column:
-                for_all = int(text)
-            elif "," in text:
-                by_column[column] = [float(cut) for cut in options.split([text])]
-            else:
-                by_column[column] = int(text)
-        except ValueError:
-            raise InputError(f"--bins takes a count, COLUMN=COUNT or COLUMN=CUT,CUT, and not {text!r}") from None
-    if for_all is None:
-        return by_column
-    if by_column:
-        raise InputError("give --bins one count for all columns, or else name each column")
-    return for_all

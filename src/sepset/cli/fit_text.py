@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 from typer import Argument, Option
 
 from sepset.cli import options
+from sepset.cli.loading import model_of_kind
 from sepset.cli.template_options import TemplateOptions
 from sepset.cli.word_options import NameOptions, WordOptions
 from sepset.core.errors import InputError
@@ -68,13 +69,12 @@ class TaggerServing:
 
     def settings(self) -> dict[str, object]:
         """The options of `Tagger.fit` that were given."""
-        from sepset.cli import show
 
         settings: dict[str, object] = {}
         if self.segmenter is not None:
             if self.characters:
                 raise InputError("a tagger of --characters takes no --segmenter; choose one of the two")
-            settings["segmenter"] = show.load(self.segmenter, "--segmenter", "segmenter")
+            settings["segmenter"] = model_of_kind(self.segmenter, "--segmenter", "segmenter")
         if self.characters:
             settings["characters"] = True
         if self.no_calibration:
@@ -183,12 +183,11 @@ def _read(path: str, request: _TextFitRequest, weights: str | None = None, usual
 
 def _refit(path: str, request: _TextFitRequest, *kind_names: str) -> None:
     """Go on training from the model in a file, which must be of one of these kinds."""
-    from sepset.cli import show
     from sepset.formats import files
     from sepset.tasks.text import task_for
 
     training = request.training
-    start = show.load(path, "--start", *kind_names)
+    start = model_of_kind(path, "--start", *kind_names)
     task = task_for(start)
     method = task.method_of(start)
     if training.model not in (None, method):
@@ -218,7 +217,7 @@ def _refuse_other_tag_set(corpus: "Corpus", known: Collection[str]) -> None:
 
 def _fit(task: "TextTask[_Model]", corpus: "Corpus", request: _TextFitRequest, start: _Model | None = None) -> None:
     """Learn a model, afresh or from another, and save, draw and print it."""
-    from sepset.cli import console, show
+    from sepset.cli import console, finishing
     from sepset.formats import files
     from sepset.models.devices import check_device
     from sepset.tasks.text import TextLearning
@@ -252,4 +251,4 @@ def _fit(task: "TextTask[_Model]", corpus: "Corpus", request: _TextFitRequest, s
                 model = task.fit(examples, learning)
             else:
                 model = task.refit(start, examples, learning, forget=training.forget)
-    show.finish_fit(model, request.output, request.as_json, request.plot)
+    finishing.finish_fit(model, request.output, request.as_json, request.plot)

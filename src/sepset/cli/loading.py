@@ -71,3 +71,10 @@ class ModelFile:
         """The first of `choices` whose ability the model has. A model with none of them is refused."""
         self.require(purpose, *choices)
         return next(choice for ability, choice in choices.items() if self.kind.can(ability))
+
+
+def model_of_kind(path: str, purpose: str, *kind_names: str) -> Any:
+    """The model in a file, for a command that belongs to certain kinds, as `fit hmm --start` does."""
+    loaded = ModelFile.load(path)
+    loaded.require_kind(purpose, map(kinds.named, kind_names))
+    return loaded.model

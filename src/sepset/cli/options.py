@@ -57,6 +57,7 @@ Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, to work on a folder of Parquet files.")
 ]
 Device = Annotated[str, Option(metavar="cpu|cuda", help="Where an HMM, or a CRF on given features, runs.")]
+Checkpoint = Annotated[str | None, Option(metavar="FILE", help="Keep progress here; the same command resumes.")]
 Seed = Annotated[int, Option(metavar="N", help="The seed of the random numbers.")]
 
 # What is written.
@@ -209,7 +210,7 @@ class Method:
     def keywords(self) -> dict[str, Any]:
         """The options that were given, as the keywords of a query. Those count memory in bytes."""
         given = {name: value for name, value in vars(self).items() if value is not None}
-        given["max_memory"] = self.max_memory * 1e9
+        given["max_memory"] = self.max_memory * BYTES_IN_A_GB
         return given
 
 
@@ -272,24 +273,18 @@ def times(values: list[str] | None) -> list[float] | None:
     """The value of --at: numbers, fractions, and runs as FIRST:LAST or FIRST:LAST:STEP, which include their ends."""
     if values is None:
         return None
+    from sepset.cli.numbers import exact_number
+
     found: list[float] = []
     for item in split(values) or [""]:
         try:
-            found += _run_of_times(*map(_time, item.split(":")))
+            found += _run_of_times(*map(exact_number, item.split(":")))
         except (ValueError, TypeError, ArithmeticError):
             raise InputError(
                 f"--at has {item!r}; give times from 0 up, as in 1,5,10, or a rising run of at most "
                 f"{_MOST_TIMES_IN_A_RUN:,}, as in 0:10:0.5"
             ) from None
     return found
-
-
-def _time(text: str) -> "Fraction":
-    from fractions import Fraction
-
-    numerator, slash, denominator = text.partition("/")
-    # Through a double, so that an exponent of any length is quick to read.
-    return Fraction(repr(float(numerator))) / Fraction(repr(float(denominator)) if slash else 1)
 
 
 def _run_of_times(first: "Fraction", last: "Fraction | None" = None, step: "Fraction | int" = 1) -> list[float]:

@@ -153,7 +153,7 @@ def asked_variables(model: "TableModel", arguments: list[str]) -> list[str]:
 
 
 def _marginals_or_best(request: _QueryRequest, *, best: bool) -> None:
-    from sepset.cli import show
+    from sepset.cli import finishing
     from sepset.formats.networks.uai import save_result
     from sepset.models.factored.options import is_exact
 
@@ -170,14 +170,14 @@ def _marginals_or_best(request: _QueryRequest, *, best: bool) -> None:
     if request.output is not None and request.output_is_uai:
         save_result(answer, request.output)
         table_path = None
-    show.finish_answer(answer, table_path, request.as_json, request.plot)
+    finishing.finish_answer(answer, table_path, request.as_json, request.plot)
 
 
 def _joint(request: _QueryRequest) -> None:
-    from sepset.cli import show
+    from sepset.cli import finishing
 
     answer = request.model.joint(request.variables, **request.known, max_memory=request.max_memory)
-    show.finish_answer(answer, request.output, request.as_json, request.plot)
+    finishing.finish_answer(answer, request.output, request.as_json, request.plot)
 
 
 def _log_z(request: _QueryRequest) -> None:

@@ -32,7 +32,7 @@ def command(
 
     A decision that is already taken is given as evidence, as in -e Test=yes.
     """
-    from sepset.cli import console, findings, show
+    from sepset.cli import console, findings, finishing
 
     console.check_table_outputs([model_path, known.evidence_file], output, plot)
     if decision is not None and outcomes:
@@ -46,11 +46,11 @@ def command(
     if outcomes:
         _print_outcomes(solution, output, as_json, plot)
     elif decision is None:
-        show.finish_answer(solution, output, as_json, plot)
+        finishing.finish_answer(solution, output, as_json, plot)
     elif output is None and not as_json:
         _print_in_full(solution.policy[decision], plot)
     else:
-        show.finish_answer(solution.policy[decision], output, as_json, plot)
+        finishing.finish_answer(solution.policy[decision], output, as_json, plot)
 
 
 def _print_outcomes(solution: "Solution", output: str | None, as_json: bool, plot: str | None) -> None:

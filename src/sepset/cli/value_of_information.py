@@ -34,7 +34,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Rank what to observe next: by what it would tell about a target, or what it is worth to a decision."""
-    from sepset.cli import console, findings, show
+    from sepset.cli import console, findings, finishing
     from sepset.cli.query import asked_variables
 
     console.check_table_outputs([model_path, known.evidence_file], output, plot)
@@ -56,7 +56,7 @@ def command(
         max_memory=max_memory * options.BYTES_IN_A_GB,
         **settings,
     )
-    show.finish_answer(values, output, as_json, plot)
+    finishing.finish_answer(values, output, as_json, plot)
 
 
 def _costs(items: list[str] | None) -> dict[str, float] | None:
