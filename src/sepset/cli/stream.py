@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option
 
@@ -19,10 +19,10 @@ from sepset.kinds import Ability
 if TYPE_CHECKING:
     from sepset.core.names import Name
     from sepset.core.sequences import Source
-    from sepset.models.dynamic.model import DynamicNet
     from sepset.models.dynamic.streaming import DynamicFilter
     from sepset.models.hmm.model import HMM
     from sepset.models.hmm.streaming import Filter
+    from sepset.tasks.streaming import RowDecoder
 
 _Tracker = TypeVar("_Tracker", "Filter", "DynamicFilter")
 
@@ -57,63 +57,35 @@ def run(
     from sepset.cli import console
     from sepset.formats import files, models
     from sepset.formats.series.arriving import arriving_rows
-    from sepset.tasks.streaming import RowDecoder
 
     loaded.require("--stream", Ability.HIDDEN_STATES, Ability.REPEATS_A_SLICE)
-    if loaded.kind.can(Ability.REPEATS_A_SLICE):
-        _run_slices(loaded, data_path, live, columns, file, unknown=unknown, as_json=as_json)
-        return
-
-    model: HMM = loaded.model
-    tracker = _new_or_resumed_filter(loaded, live, model.stream(live.lag, unknown=unknown))
-    decoder = RowDecoder(tracker, _column_of_times(tracker.model, columns))
+    decoder = _decoder(loaded, live, columns, unknown)
     printer = console.RowPrinter(as_json=as_json)
     try:
         with sigterm_as_interrupt(), interrupts.raised(), files.about(data_path):
-            arriving = arriving_rows(data_path, tracker.model, columns.selection(), file.reading(), console.remark)
-            for line, cells, key, values, _ in arriving:
-                answered = decoder.update(line, cells, key, values)
-                if answered is not None:
-                    printer.print(answered)
-    finally:
-        if live.resume is not None:
-            models.save(tracker, live.resume)
-        for row in decoder.remaining():
-            printer.print(row)
-
-
-def _run_slices(
-    loaded: ModelFile,
-    data_path: str,
-    live: StreamOptions,
-    columns: options.Columns,
-    file: options.File,
-    *,
-    unknown: str,
-    as_json: bool,
-) -> None:
-    """`run`, for a dynamic network."""
-    from sepset.cli import console
-    from sepset.formats import files, models
-    from sepset.formats.series.arriving import arriving_rows
-    from sepset.tasks.slices import SliceDecoder
-
-    model: DynamicNet = loaded.model
-    _check_lines_are_steps(columns, model.source)
-    tracker = _new_or_resumed_filter(loaded, live, model.stream(live.lag, unknown=unknown))
-    decoder = SliceDecoder(tracker)
-    printer = console.RowPrinter(as_json=as_json)
-    try:
-        with sigterm_as_interrupt(), interrupts.raised(), files.about(data_path):
-            for row in arriving_rows(data_path, model, columns.selection(), file.reading(), console.remark):
+            for row in arriving_rows(data_path, loaded.model, columns.selection(), file.reading(), console.remark):
                 answered = decoder.update(row)
                 if answered is not None:
                     printer.print(answered)
     finally:
         if live.resume is not None:
-            models.save(tracker, live.resume)
+            models.save(decoder.tracker, live.resume)
         for held in decoder.remaining():
             printer.print(held)
+
+
+def _decoder(loaded: ModelFile, live: StreamOptions, columns: options.Columns, unknown: str) -> "RowDecoder[Any]":
+    """What answers the lines, for an HMM or for a dynamic network."""
+    tracker = _new_or_resumed_filter(loaded, live, loaded.model.stream(live.lag, unknown=unknown))
+    if loaded.kind.can(Ability.HIDDEN_STATES):
+        from sepset.tasks.streaming import StateDecoder
+
+        return StateDecoder(tracker, _column_of_times(loaded.model, columns))
+
+    from sepset.tasks.slices import SliceDecoder
+
+    _check_lines_are_steps(columns, loaded.model.source)
+    return SliceDecoder(tracker)
 
 
 def _new_or_resumed_filter(loaded: ModelFile, live: StreamOptions, new: _Tracker) -> _Tracker:

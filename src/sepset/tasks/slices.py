@@ -1,7 +1,6 @@
 """The tables that the verbs of the command give for a dynamic network."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,8 @@ import polars as pl
 
 from sepset.core.arrays import Array
 from sepset.core.coded import Coded
-from sepset.core.errors import SepsetError
 from sepset.core.frames import make_frame
-from sepset.core.names import Name, unused
+from sepset.core.names import Name
 from sepset.core.sequences import Sequences
 from sepset.formats.series.arriving import Row
 from sepset.formats.series.selection import Series
@@ -21,6 +19,7 @@ from sepset.models.dynamic.forecasts import Forecasts
 from sepset.models.dynamic.model import DynamicNet
 from sepset.models.dynamic.results import Distributions, Forecast
 from sepset.models.dynamic.streaming import DynamicFilter, Number
+from sepset.tasks.streaming import RowDecoder
 
 
 def unsettled_variables(model: DynamicNet, data: Sequences, unknown: str) -> list[str]:
@@ -80,47 +79,24 @@ def forecast_each(
     return list(forecast.by_sequence) if isinstance(forecast, Forecasts) else [forecast]
 
 
-class SliceDecoder:
-    """Feeds rows to a filter, and holds each back until the filter's lag has passed.
+class SliceDecoder(RowDecoder[DynamicFilter]):
+    """For a stream: each variable's likeliest state and probabilities, or its mean and standard deviation."""
 
-    A row is answered with its own cells, its surprise, and each variable's likeliest state and probabilities, or its
-    mean and standard deviation. Rows of several sequences may come mixed.
-    """
+    def _step(self, row: Row) -> tuple[float, Mapping[Name, Any] | None]:
+        step = self.tracker.update(dict(zip(row.columns, row.values, strict=True)), row.key)
+        return step.surprise, step.lagged
 
-    def __init__(self, tracker: DynamicFilter) -> None:
-        self._tracker = tracker
-        self._waiting: defaultdict[Name | None, deque[dict[str, object]]] = defaultdict(deque)
-
-    def update(self, row: Row) -> dict[str, object] | None:
-        """Take the next row, and return the one that can then be answered, if there is one."""
-        try:
-            step = self._tracker.update(dict(zip(row.columns, row.values, strict=True)), row.key)
-        except SepsetError as error:
-            raise type(error)(f"line {row.line}: {error}") from None
-        waiting = self._waiting[row.key]
-        waiting.append({**row.cells, unused("surprise", row.cells): step.surprise})
-        if step.lagged is None or len(waiting) <= self._tracker.lag:
-            return None  # A resumed filter first answers for rows that an earlier run printed.
-        return self._answered(waiting.popleft(), step.lagged)
-
-    def remaining(self) -> Iterator[dict[str, object]]:
-        """The rows still held back, answered from the steps that have come."""
-        for key, waiting in self._waiting.items():
-            pending = self._tracker.pending(key)
-            for row, distributions in zip(waiting, pending[len(pending) - len(waiting) :], strict=False):
-                yield self._answered(row, distributions)
-
-    def _answered(self, row: dict[str, object], distributions: Mapping[Name, Any]) -> dict[str, object]:
-        taken = set(map(str.casefold, row))
-        added: dict[str, object] = {}
-        for name, distribution in distributions.items():
+    def _answers(self, cells: Mapping[str, object], posterior: Mapping[Name, Any]) -> dict[str, object]:
+        taken = set(map(str.casefold, cells))
+        answers: dict[str, object] = {}
+        for name, distribution in posterior.items():
             if isinstance(distribution, Number):
-                added |= {f"{name}_mean": distribution.mean, f"{name}_sd": distribution.variance**0.5}
+                answers |= {f"{name}_mean": distribution.mean, f"{name}_sd": distribution.variance**0.5}
                 continue
-            states = self._tracker.model.variables[name]
-            added[_title_of_value(name, taken)] = states[distribution.argmax()]
-            added |= {f"p_{name}_{state}": share for state, share in zip(states, distribution.tolist(), strict=True)}
-        return row | {unused(title, row): value for title, value in added.items()}
+            states = self.tracker.model.variables[name]
+            answers[_title_of_value(name, taken)] = states[distribution.argmax()]
+            answers |= {f"p_{name}_{state}": share for state, share in zip(states, distribution.tolist(), strict=True)}
+        return answers
 
 
 def _title_of_value(name: Name, taken: set[str]) -> str:

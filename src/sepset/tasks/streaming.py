@@ -1,59 +1,80 @@
 """Decoding rows one at a time, each answered a fixed number of rows after it arrives."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from sepset.core.arrays import Floats
 from sepset.core.errors import SepsetError
 from sepset.core.frames import find_column
 from sepset.core.names import Name, unused
-from sepset.models.hmm.streaming import Filter
+from sepset.formats.series.arriving import Row
+
+if TYPE_CHECKING:
+    from sepset.models.dynamic.streaming import DynamicFilter
+    from sepset.models.hmm.streaming import Filter
+
+Tracker = TypeVar("Tracker", "Filter", "DynamicFilter")
 
 
-class RowDecoder:
+class RowDecoder(ABC, Generic[Tracker]):
     """Feeds rows to a filter, and holds each back until the filter's lag has passed.
 
-    A row is answered with its own cells, its surprise, its likeliest state and the probability of every state. Rows of
-    several sequences may come mixed, and each sequence has a queue of its own.
+    A row is answered with its own cells, its surprise, and what a subclass makes of its posterior. Rows of several
+    sequences may come mixed, and each sequence has a queue of its own.
     """
 
-    def __init__(self, tracker: Filter, order: Name | None = None) -> None:
-        """`order` is the column of times, for a model that reads them."""
-        self._order = order
-        self._tracker = tracker
+    def __init__(self, tracker: Tracker) -> None:
+        self.tracker: Tracker = tracker
         self._waiting: defaultdict[Name | None, deque[dict[str, object]]] = defaultdict(deque)
 
-    def update(
-        self, line: int, cells: Mapping[str, object], key: Name | None, values: Sequence[object]
-    ) -> dict[str, object] | None:
-        """Take the next row of the sequence `key`, and return the row that can then be answered, if there is one.
+    @abstractmethod
+    def _step(self, row: Row) -> tuple[float, Any]:
+        """Give a row to the filter. Returns its surprise, and the posterior of the step that is `lag` before it."""
 
-        `cells` are the row as it was typed on that `line`, and `values` are the step as the model takes it.
-        """
+    @abstractmethod
+    def _answers(self, cells: Mapping[str, object], posterior: Any) -> dict[str, object]:
+        """What is put beside a row's cells."""
+
+    def update(self, row: Row) -> dict[str, object] | None:
+        """Take the next row, and return the one that can then be answered, if there is one."""
         try:
-            time = None if self._order is None else cells[str(find_column(self._order, list(cells)))]
-            step = self._tracker.update(values, key, time=time)
+            surprise, lagged = self._step(row)
         except SepsetError as error:
-            raise type(error)(f"line {line}: {error}") from None
-        waiting = self._waiting[key]
-        waiting.append({**cells, unused("surprise", cells): step.surprise})
-        if len(waiting) <= self._tracker.lag:
-            return None
-        assert step.lagged is not None
-        return self._answered(waiting.popleft(), step.lagged)
+            raise type(error)(f"line {row.line}: {error}") from None
+        waiting = self._waiting[row.key]
+        waiting.append({**row.cells, unused("surprise", row.cells): surprise})
+        if len(waiting) <= self.tracker.lag:
+            return None  # A resumed filter first answers for rows that an earlier run printed.
+        return self._answered(waiting.popleft(), lagged)
 
     def remaining(self) -> Iterator[dict[str, object]]:
         """The rows still held back, answered from the steps that have come."""
         for key, waiting in self._waiting.items():
-            if not waiting:
-                continue
-            # A resumed filter may also have steps pending whose rows an earlier run has printed.
-            for distribution in self._tracker.pending(key)[-len(waiting) :]:
-                yield self._answered(waiting.popleft(), distribution)
+            if waiting:
+                yield from map(self._answered, waiting, self.tracker.pending(key)[-len(waiting) :])
 
-    def _answered(self, row: dict[str, object], distribution: Floats) -> dict[str, object]:
-        states = self._tracker.model.states
-        added: dict[str, object] = {"state": states[distribution.argmax()]}
-        for state, probability in zip(states, distribution.tolist(), strict=True):
-            added[f"p_{state}"] = probability
-        return row | {unused(name, row): value for name, value in added.items()}
+    def _answered(self, cells: dict[str, object], posterior: object) -> dict[str, object]:
+        return cells | {unused(title, cells): value for title, value in self._answers(cells, posterior).items()}
+
+
+class StateDecoder(RowDecoder["Filter"]):
+    """For an HMM: a row's likeliest state, and the probability of every state."""
+
+    def __init__(self, tracker: "Filter", order: Name | None = None) -> None:
+        """`order` is the column of times, for a model that reads them."""
+        super().__init__(tracker)
+        self._order = order
+
+    def _step(self, row: Row) -> tuple[float, Floats | None]:
+        time = None if self._order is None else row.cells[str(find_column(self._order, list(row.cells)))]
+        step = self.tracker.update(row.values, row.key, time=time)
+        return step.surprise, step.lagged
+
+    def _answers(self, cells: Mapping[str, object], posterior: Floats) -> dict[str, object]:
+        states = self.tracker.model.states
+        answers: dict[str, object] = {"state": states[posterior.argmax()]}
+        for state, probability in zip(states, posterior.tolist(), strict=True):
+            answers[f"p_{state}"] = probability
+        return answers
