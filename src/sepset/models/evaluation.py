@@ -266,10 +266,11 @@ def evaluate(
     return Evaluation(tuple(labels), confusion, tallies, spans=True)
 
 
-def _spellings(labels: Sequence[Name], known: Sequence[Name]) -> dict[Name, str]:
-    """The labels that a model has only as text, as CRFsuite's has "1" for 1, each with that text."""
+def _spellings(labels: Sequence[Name], known: Sequence[Name]) -> dict[Name, Name]:
+    """The labels that a model spells otherwise, as "1" for 1 or 1 for "1", each with the model's own."""
     own = set(known)
-    return {label: str(label) for label in labels if label not in own and str(label) in own}
+    by_text = {str(label): label for label in known}
+    return {label: by_text[str(label)] for label in labels if label not in own and str(label) in by_text}
 
 
 def combined(first: Evaluation, second: Evaluation) -> Evaluation:
