@@ -54,25 +54,25 @@ def random_case(seed, lengths=(4, 1, 3), variables=4, deviations=(0.5, 1.0, 2.0)
     return system, steps
 
 
-def exact(system, steps):
+def exact(system, steps, number=Fraction):
     """The filtered and the smoothed means and covariances of all cells, and the log-likelihood."""
     length, variables = steps.values.shape
     size = length * variables
-    mean = np.full(size, Fraction(0))
-    loadings = np.full((size, size), Fraction(0))
+    mean = np.full(size, number(0))
+    loadings = np.full((size, size), number(0))
     cells = []
     for t, regime in enumerate(steps.regimes):
         for place, variable in enumerate(system.orders[regime]):
             cell = t * variables + variable
             cells.append(cell)
-            mean[cell] = Fraction(steps.intercepts[regime, variable])
-            loadings[cell, cell] = Fraction(system.deviations[regime, variable])
+            mean[cell] = number(steps.intercepts[regime, variable])
+            loadings[cell, cell] = number(system.deviations[regime, variable])
             for edge in range(*system.starts[regime, place : place + 2]):
                 parent = system.parents[edge]
                 if parent >= variables:
                     parent = system.carried[parent - variables] - variables
-                mean[cell] += Fraction(system.slopes[edge]) * mean[t * variables + parent]
-                loadings[cell] += Fraction(system.slopes[edge]) * loadings[t * variables + parent]
+                mean[cell] += number(system.slopes[edge]) * mean[t * variables + parent]
+                loadings[cell] += number(system.slopes[edge]) * loadings[t * variables + parent]
     covariance = loadings @ loadings.T
     log_likelihood = 0.0
     filtered = np.empty((2, length, variables))
@@ -80,8 +80,8 @@ def exact(system, steps):
         reading = steps.values.flat[cell]
         variance = covariance[cell, cell]
         if not math.isnan(reading) and variance:
-            surprise = Fraction(reading) - mean[cell]
-            log_likelihood -= (math.log(2 * math.pi * variance) + surprise**2 / variance) / 2
+            surprise = number(reading) - mean[cell]
+            log_likelihood -= (math.log(2 * math.pi * float(variance)) + float(surprise**2 / variance)) / 2
             gain = covariance[cell] / variance
             mean = mean + gain * surprise
             covariance = covariance - np.outer(gain, covariance[cell])

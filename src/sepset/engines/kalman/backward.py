@@ -1,14 +1,27 @@
 """The smoother. It carries back the distribution of z given all readings, where the filter had a standard normal."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel, subroutine
 from sepset.core.jit.lanes import LANES, load_run, store_run
-from sepset.engines.kalman.reflections import combine, keep_column, matrix_pair, multiply, reflect, sum_squares
-from sepset.engines.kalman.system import FIRST_CELL, INNOVATIONS, OLD_RANK, RANK, SOURCES, Belief, Stages, Steps, Track
+from sepset.engines.kalman.panels import gains_by_panels, reflect_columns
+from sepset.engines.kalman.reflections import combine, keep_column, multiply, reflect, sum_squares
+from sepset.engines.kalman.scratch import cut_up
+from sepset.engines.kalman.system import (
+    FIRST_CELL,
+    FIRST_LANE,
+    INNOVATIONS,
+    OLD_RANK,
+    RANK,
+    SOURCES,
+    Belief,
+    Stages,
+    Steps,
+    Track,
+)
 
 
 class Scatter(NamedTuple):
@@ -18,17 +31,24 @@ class Scatter(NamedTuple):
     sums: Floats  # (R, columns, width)
 
 
-class BackwardWorkspace(NamedTuple):
+class _Workspace(NamedTuple):
     matrix: Floats  # (K + N, width): the rows of the stage that are the new z
     joint: Floats  # (K + N, width): a factor of the smoothed covariance of a stage's columns
     variances: Floats  # (width,)
     shift: Floats  # (width,)
     saved: Floats  # (K + N,)
+    panel: Floats  # for `reflect_columns`
+    old_columns: Ints  # (K,): those of the old z
+    lengths: Floats  # (width,): of the columns that were reflected by panels
 
-    @classmethod
-    def of(cls, sources: int, width: int) -> Self:
-        matrix, joint = matrix_pair(sources, width)
-        return cls(matrix, joint, np.empty(width), np.empty(width), np.empty(sources))
+
+@inline
+def _workspace_in(scratch: Floats, variables: int, carried: int, columns: int) -> _Workspace:
+    matrices, panel, vectors = cut_up(scratch, variables + carried, columns)
+    old_columns = vectors[0].view(np.int64)
+    for i in range(carried):
+        old_columns[i] = variables + i
+    return _Workspace(matrices[0], matrices[1], vectors[1], vectors[2], vectors[3], panel, old_columns, vectors[4])
 
 
 @kernel
@@ -40,11 +60,12 @@ def backward(
     stages: Stages,
     track: Track,
     scatter: Scatter,
-    work: BackwardWorkspace,
+    scratch: Floats,
 ) -> None:
     """Smooth the steps from `stop` back to `start`. `later` is the smoothed z that the last of them hands on."""
     variables = track.means.shape[1]
     carried = len(later.mean)
+    work = _workspace_in(scratch, variables, carried, stages.columns)
     stage = -1
     has_settled = False
     weight = 0.0  # of the steps that share `work.joint`, and are not yet in the scatter
@@ -87,24 +108,36 @@ def _make_standard(later: Belief) -> None:
 
 @inline
 def _step_back(
-    stages: Stages, counts: Ints, variables: int, later: Belief, keeps_joint: bool, work: BackwardWorkspace
+    stages: Stages, counts: Ints, variables: int, later: Belief, keeps_joint: bool, work: _Workspace
 ) -> bool:
     """Find the step's variances, move the factor of `later` to the old z, and say whether it has settled."""
     rank = counts[RANK]
     rows = counts[SOURCES] - counts[INNOVATIONS]
+    cell = counts[FIRST_CELL]
     for row in range(rows):
         target = work.matrix if row < rank else work.joint
-        for lane in range(0, stages.columns, LANES):
-            store_run(load_run(stages.cells, counts[FIRST_CELL] + row * stages.columns + lane), target, row, lane)
+        first_lane = 0 if row < rank else counts[FIRST_LANE]
+        for lane in range(0, first_lane, LANES):
+            store_run(0.0, target, row, lane)
+        for lane in range(first_lane, stages.columns, LANES):
+            store_run(load_run(stages.cells, cell + lane - first_lane), target, row, lane)
+        cell += stages.columns - first_lane
     multiply(later.factor, rank, rank, work.matrix, stages.columns, work.joint)
     sum_squares(work.joint, 0, rows, variables, work.variances)
 
+    by_panels = gains_by_panels(work.joint)
+    if by_panels:
+        old = work.old_columns[: counts[OLD_RANK]]
+        reflect_columns(work.joint, 0, rows, old, keeps_joint, work.panel, work.lengths)
     found = 0
     has_settled = True
     for i in range(counts[OLD_RANK]):
         column = variables + i
         first_lane = 0 if keeps_joint else column - column % LANES
-        deviation = reflect(work.joint, found, rows, column, first_lane, 0.0, work.saved)
+        if by_panels:
+            deviation = work.lengths[column]
+        else:
+            deviation = reflect(work.joint, found, rows, column, first_lane, 0.0, work.saved)
         if deviation != 0.0:
             found += 1
         has_settled &= keep_column(work.joint, 0, found, column, deviation, later.factor, i)

@@ -17,7 +17,7 @@ from sepset.engines.kalman.rounding import (
     condition_errors,
     lay_out_errors,
 )
-from sepset.engines.kalman.stages import Workspace, find_effects, keep_stage, make_stage
+from sepset.engines.kalman.stages import Workspace, find_effects, keep_stage, make_stage, workspace_in
 from sepset.engines.kalman.system import OF_MEAN, Belief, Stages, Steps, System, Track
 
 _AGREEMENT = 1e-9  # Beyond rounding, a fixed reading may be off by this share of the terms of its equation.
@@ -26,14 +26,23 @@ _MOST_GROWTH = 1 / ROUNDING  # An error past this is as large as the mean itself
 
 @kernel
 def forward(
-    system: System, steps: Steps, start: int, belief: Belief, stages: Stages, track: Track, work: Workspace
+    system: System,
+    steps: Steps,
+    start: int,
+    belief: Belief,
+    stages: Stages,
+    track: Track,
+    follows: int,
+    scratch: Floats,
 ) -> int:
     """Filter from step `start`, and return the step before which it stopped.
 
-    That is the end, unless the stages are kept for the smoother and there is no room for another.
+    That is the end, unless the stages are kept for the smoother and there is no room for another. `follows` says whose
+    rounding is followed.
     """
-    variables = len(work.is_seen)
+    variables = steps.values.shape[1]
     carried = len(system.carried)
+    work = workspace_in(scratch, variables, carried, stages.columns, follows)
     keeps_stages = len(track.stages) > 0
     stage = -1 if keeps_stages else 0
     free_cell = 0

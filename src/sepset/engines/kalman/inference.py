@@ -8,10 +8,10 @@ import numpy as np
 from sepset.core.arrays import Floats, are_finite
 from sepset.core.errors import CannotSolve
 from sepset.core.jit.lanes import LANES
-from sepset.engines.kalman.backward import BackwardWorkspace, Scatter, backward
+from sepset.engines.kalman.backward import Scatter, backward
 from sepset.engines.kalman.forward import forward
 from sepset.engines.kalman.rounding import FACTOR, FACTOR_AND_MEAN, NOTHING
-from sepset.engines.kalman.stages import Workspace
+from sepset.engines.kalman.scratch import scratch_for
 from sepset.engines.kalman.system import FIRST_CELL, Belief, Stages, Steps, System, Track
 
 STAGE_BYTES = 2**28  # The smoother keeps stages up to this size. Past it, it keeps checkpoints and filters twice.
@@ -68,19 +68,17 @@ def _stages(capacity: int, sources: int, columns: int) -> Stages:
 
 def _track(system: System, steps: Steps, kept_steps: int, smoothed_steps: int) -> Track:
     length, variables = steps.values.shape
-    return Track(
-        means=np.empty((kept_steps, variables)),
-        variances=np.empty((kept_steps, variables)),
-        log_densities=np.empty(length),
-        pulls=np.empty((smoothed_steps, len(system.carried))),
-        stages=np.empty(smoothed_steps, np.int64),
-    )
+    means = np.empty((kept_steps, variables))
+    variances = np.empty((kept_steps, variables))
+    pulls = np.empty((smoothed_steps, len(system.carried)))
+    return Track(means, variances, np.empty(length), pulls, np.empty(smoothed_steps, np.int64))
 
 
 def _filter(system: System, steps: Steps, belief: Belief | None, kept_steps: int) -> Marginals:
     variables = steps.values.shape[1]
     track = _track(system, steps, kept_steps, smoothed_steps=0)
-    _forward(system, steps, belief, _stages(1, variables + len(system.carried), variables), track)
+    sources = variables + len(system.carried)
+    _forward(system, steps, belief, _stages(1, sources, variables), track, scratch_for(sources, variables))
     return _checked(track)
 
 
@@ -91,35 +89,37 @@ def _smooth(system: System, steps: Steps, belief: Belief | None, columns: int, s
     capacity = max(STAGE_BYTES // (8 * sources * columns), math.isqrt(length))
     stages = _stages(min(capacity, length), sources, columns)
     track = _track(system, steps, length, length)
-    checkpoints, work = _forward(system, steps, belief, stages, track)
+    scratch = scratch_for(sources, columns)
+    checkpoints, follows = _forward(system, steps, belief, stages, track, scratch)
 
     later = Belief.empty(carried)
-    backward_work = BackwardWorkspace.of(sources, _padded(columns))
     stop = length
     for start, checkpoint in reversed(checkpoints):
         if stop < length:
-            forward(system, steps, start, checkpoint, stages, track, work)
-        backward(steps, start, stop, later, stages, track, scatter, backward_work)
+            forward(system, steps, start, checkpoint, stages, track, follows, scratch)
+        backward(steps, start, stop, later, stages, track, scatter, scratch)
         stop = start
     return _checked(track)
 
 
 def _forward(
-    system: System, steps: Steps, belief: Belief | None, stages: Stages, track: Track
-) -> tuple[_Checkpoints, Workspace]:
-    """Filter all steps. If an exact reading turns out to be a fixed one, do so again with the means' rounding."""
-    carried = len(system.carried)
-    belief = belief or Belief.empty(carried)
-    work = Workspace.of(steps.values.shape[1], carried, _padded(stages.columns), _whose_rounding(system, steps))
-    if work.follows == FACTOR:
+    system: System, steps: Steps, belief: Belief | None, stages: Stages, track: Track, scratch: Floats
+) -> tuple[_Checkpoints, int]:
+    """Filter all steps, and say whose rounding was followed.
+
+    If an exact reading turns out to be a fixed one, they are filtered again with the means' rounding.
+    """
+    belief = belief or Belief.empty(len(system.carried))
+    follows = _whose_rounding(system, steps)
+    if follows == FACTOR:
         trial = belief.copy()
-        checkpoints = _pass_forward(system, steps, trial, stages, track, work)
+        checkpoints = _pass_forward(system, steps, trial, stages, track, follows, scratch)
         if -np.inf not in track.log_densities:
             for part, moved in zip(belief, trial, strict=True):
                 part[:] = moved
-            return checkpoints, work
-        work = work._replace(follows=FACTOR_AND_MEAN)
-    return _pass_forward(system, steps, belief, stages, track, work), work
+            return checkpoints, follows
+        follows = FACTOR_AND_MEAN
+    return _pass_forward(system, steps, belief, stages, track, follows, scratch), follows
 
 
 def _whose_rounding(system: System, steps: Steps) -> int:
@@ -137,18 +137,19 @@ def _whose_rounding(system: System, steps: Steps) -> int:
 
 
 def _pass_forward(
-    system: System, steps: Steps, belief: Belief, stages: Stages, track: Track, work: Workspace
+    system: System, steps: Steps, belief: Belief, stages: Stages, track: Track, follows: int, scratch: Floats
 ) -> _Checkpoints:
     may_filter_twice = len(stages.counts) < len(track.stages)
     checkpoints = []
     start = 0
     while start < len(steps.values):
         checkpoints.append((start, belief.copy() if may_filter_twice else belief))
-        start = forward(system, steps, start, belief, stages, track, work)
+        start = forward(system, steps, start, belief, stages, track, follows, scratch)
     return checkpoints
 
 
 def _checked(track: Track) -> Marginals:
-    if np.isnan(track.log_densities).any() or not (are_finite(track.variances) and are_finite(track.means)):
+    has_overflowed = len(track.means) and not (are_finite(track.variances) and are_finite(track.means))
+    if has_overflowed or np.count_nonzero(np.isnan(track.log_densities)):
         raise CannotSolve("a mean or a variance grows past 1e308: the network is explosive over so many unseen steps")
     return Marginals(track.means, track.variances, track.log_densities)

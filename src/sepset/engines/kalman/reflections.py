@@ -5,21 +5,18 @@ import math
 import numpy as np
 from numpy import uint64 as unsigned  # An index of this type needs no test for a negative value.
 
-from sepset.core.arrays import Floats, aligned
+from sepset.core.arrays import Floats
 from sepset.core.jit import inline
 from sepset.core.jit.lanes import LANES, Lanes, load_run, spread, store_run, where
 
+TILE_ROWS = 8  # runs of lanes that the registers hold at once
+
 _PLACES = np.arange(float(LANES))
-_LEAST_SQUARE = 1e-290  # Below this a sum of squares has lost digits to underflow, and counts as 0.
+LEAST_SQUARE = 1e-290  # Below this a sum of squares has lost digits to underflow, and counts as 0.
 
 # A factor has settled when a step moves it by no more than a step's own rounding may. The recursion never widens a
 # relative difference between two covariances, so to stop there errs by no more than the bound for going on.
 _SETTLED = 2.0**-47
-
-
-def matrix_pair(rows: int, width: int) -> Floats:
-    """Two uninitialised matrices, whose rows start on cache lines."""
-    return aligned(2 * rows * width).reshape(2, rows, width)
 
 
 @inline
@@ -39,7 +36,7 @@ def reflect(matrix: Floats, top: int, stop: int, column: int, first_lane: int, f
         square += entry * entry
         pivot = row if abs(entry) > largest else pivot
         largest = max(largest, abs(entry))
-    if square <= max(floor * floor, _LEAST_SQUARE):
+    if square <= max(floor * floor, LEAST_SQUARE):
         clear(matrix, top, stop, column)
         return 0.0
 
@@ -50,9 +47,7 @@ def reflect(matrix: Floats, top: int, stop: int, column: int, first_lane: int, f
     products = _weighted_sum(saved, top, stop, matrix, first_lane)
     for lane in range(first_lane, matrix.shape[1], LANES):
         gathered = products * inverse
-        mirror = (gathered + load_run(matrix, pivot, lane) * sign) * damping
-        # A 1 in the column's own lane leaves exact zeros below the pivot.
-        mirror = where(load_run(_PLACES, 0) == float(column - lane), 1.0, mirror)
+        mirror = mirror_of(gathered, load_run(matrix, pivot, lane) * sign, damping, column - lane)
         if lane + LANES < matrix.shape[1]:
             products = _subtract_and_sum_next(mirror, saved, top, stop, matrix, lane)
         else:
@@ -61,6 +56,12 @@ def reflect(matrix: Floats, top: int, stop: int, column: int, first_lane: int, f
         store_run(load_run(matrix, top, lane), matrix, pivot, lane)
         store_run(gathered, matrix, top, lane)
     return length
+
+
+@inline
+def mirror_of(gathered: Lanes, signed_pivot_row: Lanes, damping: float, own_place: int) -> Lanes:
+    """What a reflection takes from a row, for a unit of its column. A 1 in the column's lane leaves exact zeros."""
+    return where(load_run(_PLACES, 0) == float(own_place), 1.0, (gathered + signed_pivot_row) * damping)
 
 
 @inline
@@ -101,6 +102,40 @@ def _weighted_sum(weights: Floats, first: int, stop: int, matrix: Floats, lane: 
 
 
 @inline
+def weighted_sums(
+    weights: Floats, column: int, first: int, stop: int, matrix: Floats, lane: int, out: Floats, row: int, out_lane: int
+) -> None:
+    """The `_weighted_sum` for each of eight columns of `weights` from `column` on, into rows of `out` from `row` on."""
+    s0 = spread(0.0)
+    s1 = spread(0.0)
+    s2 = spread(0.0)
+    s3 = spread(0.0)
+    s4 = spread(0.0)
+    s5 = spread(0.0)
+    s6 = spread(0.0)
+    s7 = spread(0.0)
+    eight = weights[:, column:]
+    for i in range(unsigned(first), unsigned(stop)):
+        entries = load_run(matrix, i, lane)
+        s0 += entries * eight[i, 0]
+        s1 += entries * eight[i, 1]
+        s2 += entries * eight[i, 2]
+        s3 += entries * eight[i, 3]
+        s4 += entries * eight[i, 4]
+        s5 += entries * eight[i, 5]
+        s6 += entries * eight[i, 6]
+        s7 += entries * eight[i, 7]
+    store_run(s0, out, row, out_lane)
+    store_run(s1, out, row + 1, out_lane)
+    store_run(s2, out, row + 2, out_lane)
+    store_run(s3, out, row + 3, out_lane)
+    store_run(s4, out, row + 4, out_lane)
+    store_run(s5, out, row + 5, out_lane)
+    store_run(s6, out, row + 6, out_lane)
+    store_run(s7, out, row + 7, out_lane)
+
+
+@inline
 def clear(matrix: Floats, top: int, stop: int, column: int) -> None:
     for row in range(top, stop):
         matrix[row, column] = 0.0
@@ -130,8 +165,11 @@ def multiply(factor: Floats, rank: int, count: int, matrix: Floats, columns: int
 
     One run of lanes is finished before the next, so that it stays in the nearest cache.
     """
+    in_eights = rank - rank % TILE_ROWS
     for lane in range(0, columns, LANES):
-        for row in range(rank):
+        for row in range(0, in_eights, TILE_ROWS):
+            weighted_sums(factor.T, row, row, count, matrix, lane, out, row, lane)
+        for row in range(in_eights, rank):
             store_run(_weighted_sum(factor[row], row, count, matrix, lane), out, row, lane)
 
 

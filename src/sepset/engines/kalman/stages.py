@@ -1,14 +1,15 @@
 """The covariance's part of one step of the filter. It depends on which cells are blank, and not on the readings."""
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import inline, subroutine
 from sepset.core.jit.lanes import LANES, load_run, store_run
-from sepset.engines.kalman.reflections import clear, keep_column, matrix_pair, multiply, reflect, sum_squares
+from sepset.engines.kalman.panels import gains_by_panels, reflect_columns
+from sepset.engines.kalman.reflections import clear, keep_column, multiply, reflect, sum_squares
 from sepset.engines.kalman.rounding import (
     NOTHING,
     ROUNDING,
@@ -18,8 +19,10 @@ from sepset.engines.kalman.rounding import (
     condition_errors,
     lay_out_errors,
 )
+from sepset.engines.kalman.scratch import cut_up
 from sepset.engines.kalman.system import (
     FIRST_CELL,
+    FIRST_LANE,
     INNOVATIONS,
     OF_FACTOR,
     OLD_RANK,
@@ -54,28 +57,36 @@ class Workspace(NamedTuple):
     errors: Floats  # (K + N, width): an error matrix
     gains: Floats  # (width,): of a reading that the earlier ones fix
     slips: Floats  # (N,): the rounding that this step may add to each mean
+    panel: Floats  # for `reflect_columns`
+    readings: Ints  # (N,): the variables that are seen, in the order of the equations
+    lengths: Floats  # (N,): of the columns that were reflected by panels
 
-    @classmethod
-    def of(cls, variables: int, carried: int, width: int, follows: int) -> Self:
-        sources = carried + variables
-        matrix, effects = matrix_pair(sources, width)
-        return cls(
-            is_seen=np.zeros(variables, np.bool_),
-            is_parent=np.zeros(variables, np.bool_),
-            matrix=matrix,
-            effects=effects,
-            precisions=np.empty(variables),
-            floors=np.empty(variables),
-            variances=np.empty(width),
-            shift=np.empty(width),
-            point=np.zeros(sources),
-            residuals=np.empty(variables),
-            saved=np.empty(sources),
-            follows=follows,
-            errors=np.empty((sources, width)),
-            gains=np.empty(width),
-            slips=np.empty(variables),
-        )
+
+@inline
+def workspace_in(scratch: Floats, variables: int, carried: int, columns: int, follows: int) -> Workspace:
+    sources = carried + variables
+    matrices, panel, vectors = cut_up(scratch, sources, columns)
+    width = matrices.shape[2]
+    return Workspace(
+        is_seen=vectors[0].view(np.bool_)[:variables],
+        is_parent=vectors[1].view(np.bool_)[:variables],
+        matrix=matrices[0],
+        effects=matrices[1],
+        precisions=vectors[2][:variables],
+        floors=vectors[3][:variables],
+        variances=vectors[4][:width],
+        shift=vectors[5][:width],
+        point=vectors[6][:sources],
+        residuals=vectors[7][:variables],
+        saved=vectors[8][:sources],
+        follows=follows,
+        errors=matrices[2],
+        gains=vectors[9][:width],
+        slips=vectors[10][:variables],
+        panel=panel,
+        readings=vectors[11].view(np.int64)[:variables],
+        lengths=vectors[12][:variables],
+    )
 
 
 @subroutine
@@ -128,6 +139,10 @@ def make_stage(
         _find_floors(system, regime, belief, work)
         lay_out_errors(belief.errors[OF_FACTOR], work.effects, work.floors, work.errors)
 
+    by_panels = gains_by_panels(matrix) and not follows_rounding
+    if by_panels:
+        _reflect_readings(system, regime, sources, work)
+
     is_exact = False
     innovations = 0
     log_normaliser = 0.0
@@ -138,7 +153,10 @@ def make_stage(
         if system.deviations[regime, variable] == 0.0:  # Any noise of its own is in no earlier reading.
             is_exact = True
             _clear_if_fixed(matrix, innovations, sources, variable, work.errors, work.gains, work.saved)
-        deviation = reflect(matrix, innovations, sources, variable, 0, 0.0, work.saved)
+        if by_panels:
+            deviation = work.lengths[variable]
+        else:
+            deviation = reflect(matrix, innovations, sources, variable, 0, 0.0, work.saved)
         work.precisions[variable] = 0.0
         if deviation != 0.0:
             work.precisions[variable] = 1.0 / deviation
@@ -157,6 +175,8 @@ def make_stage(
     if follows_rounding:
         carry_errors(work.errors, system.carried, work.floors, _MOST_GROWTH, belief.errors[OF_FACTOR], work.saved)
 
+    if by_panels:
+        reflect_columns(matrix, innovations, sources, system.carried, True, work.panel, work.lengths)
     rank = 0
     first_open = 0  # The columns before this one have only zeros left.
     has_settled = True
@@ -166,7 +186,10 @@ def make_stage(
             first_open += 1
         first_lane = first_open - first_open % LANES
         floor = work.floors[variable] if is_exact else 0.0
-        deviation = reflect(matrix, innovations + rank, sources, variable, first_lane, floor, work.saved)
+        if by_panels:
+            deviation = work.lengths[variable]
+        else:
+            deviation = reflect(matrix, innovations + rank, sources, variable, first_lane, floor, work.saved)
         if variable == first_open and variable + 1 < variables:
             first_open += 1
         if deviation != 0.0:
@@ -177,18 +200,33 @@ def make_stage(
     counts[RANK] = rank
     counts[SOURCES] = sources
     counts[OLD_RANK] = old_rank
+    counts[FIRST_LANE] = first_open - first_open % LANES
     return log_normaliser, has_settled and rank == old_rank
+
+
+@inline
+def _reflect_readings(system: System, regime: int, sources: int, work: Workspace) -> None:
+    """Reflect the column of each reading, by panels."""
+    count = 0
+    for variable in system.orders[regime]:
+        if work.is_seen[variable]:
+            work.readings[count] = variable
+            count += 1
+    reflect_columns(work.matrix, 0, sources, work.readings[:count], True, work.panel, work.lengths)
 
 
 @inline
 def keep_stage(matrix: Floats, stages: Stages, stage: int, first_cell: int) -> int:
     """Store what the smoother needs, and return the next free cell. A row's padding is overwritten by the next row."""
-    stages.counts[stage, FIRST_CELL] = first_cell
+    counts = stages.counts[stage]
+    counts[FIRST_CELL] = first_cell
     cell = first_cell
-    for row in range(stages.counts[stage, INNOVATIONS], stages.counts[stage, SOURCES]):
-        for lane in range(0, stages.columns, LANES):
-            store_run(load_run(matrix, row, lane), stages.cells, cell + lane)
-        cell += stages.columns
+    remainder = counts[INNOVATIONS] + counts[RANK]
+    for row in range(counts[INNOVATIONS], counts[SOURCES]):
+        first_lane = 0 if row < remainder else counts[FIRST_LANE]
+        for lane in range(first_lane, stages.columns, LANES):
+            store_run(load_run(matrix, row, lane), stages.cells, cell + lane - first_lane)
+        cell += stages.columns - first_lane
     return cell
 
 
@@ -198,9 +236,12 @@ def _lay_out(system: System, regime: int, belief: Belief, matrix: Floats, column
     variables = len(work.is_seen)
     carried = len(system.carried)
     sources = belief.rank[0]
-    multiply(belief.factor, sources, carried, work.effects, columns, matrix)
+    affected = columns if columns > variables + carried else variables  # The old z's own columns have no effects.
+    multiply(belief.factor, sources, carried, work.effects, affected, matrix)
     if columns > variables:
         for row in range(sources):
+            for lane in range(affected + -affected % LANES, columns, LANES):
+                store_run(0.0, matrix, row, lane)
             matrix[row, variables + row] = 1.0
     for variable in range(variables):
         if system.deviations[regime, variable] > 0.0:

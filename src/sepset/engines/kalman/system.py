@@ -60,7 +60,7 @@ class Stages(NamedTuple):
     """
 
     cells: Floats  # each stage's rows but for the innovations, end to end and with no padding
-    counts: Ints  # (capacity, 5), by the indices below
+    counts: Ints  # (capacity, 6), by the indices below
     columns: int
 
 
@@ -68,7 +68,8 @@ INNOVATIONS = 0  # how many rows are innovations
 RANK = 1  # how many of the rows after those are the new z
 SOURCES = 2  # how many rows there are
 OLD_RANK = 3  # how many of the old z there are
-FIRST_CELL = 4  # where the rows start in `cells`
+FIRST_LANE = 4  # The rows after the new z have only zeros before this column, and those are not kept.
+FIRST_CELL = 5  # where the rows start in `cells`
 
 
 class Track(NamedTuple):
