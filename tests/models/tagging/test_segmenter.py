@@ -57,3 +57,10 @@ def test_a_cell_that_is_no_text_is_refused(blank):
         segmenter.segment(blank)
     with pytest.raises(ss.InputError, match="segment_all takes a list of strings"):
         segmenter.segment_all(blank)
+
+
+@pytest.mark.parametrize("accent", ["\xb4", "\xa8", "\uffe3", "\u309b"])
+def test_a_corpus_may_have_a_lone_accent(accent):
+    """The compatibility form of each has a space in it."""
+    words = ["我们", accent, "很", "高兴"]
+    assert ss.Segmenter.fit([words] * 5, c1=0).segment("".join(words)) == words

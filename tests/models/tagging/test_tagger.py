@@ -88,3 +88,32 @@ def test_accuracy_on_public_corpora(public):
     assert ss.Tagger.fit(*english[0]).evaluate(*english[1]).accuracy > 0.951
     assert ss.Segmenter.fit(chinese[0][0]).evaluate(chinese[1][0]).f1 > 0.927
     assert ss.Tagger.fit(*chinese[0]).evaluate(*chinese[1]).f1 > 0.655
+
+
+def test_a_tag_may_hold_a_space(tmp_path):
+    sentences = [["Ada", "sings"], ["the", "bird", "sings"]] * 10
+    tags = [["proper noun", "verb"], ["definite article", "noun", "verb"]] * 10
+    tagger = ss.Tagger.fit(sentences, tags, c1=0)
+    assert "known=proper\xa0noun" in tagger.crf.attributes
+    ss.save(tagger.refit(sentences, tags), tmp_path / "t.json")
+    assert ss.load(tmp_path / "t.json").tag(sentences) == tagger.tag(sentences) == tags
+
+
+def test_a_tag_of_nan_is_unknown_to_the_dictionary_too():
+    sentences = [["the", "dog"], ["a", "cat"]] * 3
+    with_nan, with_none = (ss.Tagger.fit(sentences, [["D", blank], ["D", "N"]] * 3) for blank in (np.nan, None))
+    assert with_nan.tag_dictionary == with_none.tag_dictionary == {"the": "D", "a": "D", "cat": "N"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"held_out": [["a"], ["b"], ["c"]]}, r"held_out is a pair \(sentences, tags\)"),
+        ({"held_out": 0.2}, "held_out is a pair"),
+        ({"features": ["suffix"]}, "features must be a function"),
+        ({"tags": [[["D"]]]}, "holds a list where one value should be"),
+    ],
+)
+def test_options_of_the_wrong_form(options, message):
+    with pytest.raises(ss.InputError, match=message):
+        ss.Tagger.fit(**{"sentences": [["a"]], "tags": [["D"]], **options})

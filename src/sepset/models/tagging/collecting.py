@@ -15,7 +15,7 @@ from sepset.core.arrays import Array, Ints, offsets_of
 from sepset.engines.linear.rows import FeatureRows
 from sepset.models.crf.features import Attribute, AttributeIndex, look_up_or_add
 from sepset.models.tagging.templates import EDGE, VIEWS, ExtraViews, TemplatePart, parse, read_views
-from sepset.models.tagging.text import TokenisedText, WordView, view_of
+from sepset.models.tagging.text import TokenisedText, WordView
 
 _AT_ONCE = 1 << 13  # words or names, which bounds what is held only for a moment
 _NO_ATTRIBUTE = np.iinfo(np.uint32).max
@@ -62,12 +62,11 @@ class _View(NamedTuple):
     codes: Ints  # for each word; or if `is_by_type`, for each distinct word
     is_by_type: bool
     edge_code: int
-    has_spaces: bool
 
     @classmethod
     def of(cls, view: WordView, *, is_by_type: bool) -> "_View":
         values = view.values if EDGE in view.values else [*view.values, EDGE]
-        return cls(np.array(values, object), view.codes, is_by_type, values.index(EDGE), " " in "".join(values))
+        return cls(np.array(values, object), view.codes, is_by_type, values.index(EDGE))
 
     def seen_from(self, text: TokenisedText, offset: int) -> Ints:
         """For each word, the code of the one `offset` further on."""
@@ -121,11 +120,6 @@ def _combinations(
         has_value = found.values[0][keys] != ""
         places = np.where(has_value, np.cumsum(has_value) - 1, -1)
         return found._replace(keys=keys[has_value]), places[place_of_word]
-    if any(view.has_spaces for view in part_views):
-        # A space parts the values in a name, so two combinations may have one name. They are then one attribute.
-        _, places = view_of(list(found.names()))
-        _, firsts = np.unique(places, return_index=True)
-        return found._replace(keys=keys[firsts]), places[place_of_word]
     return found, place_of_word
 
 

@@ -66,6 +66,8 @@ class TextCRF(KeepsCaches):
         earlier: EarlierChain | None = None,
     ) -> Self:
         """Train, afresh or from an `earlier` CRF, on what the templates and the user's function find in `data`."""
+        if features is not None and not callable(features):
+            raise InputError(f"features must be a function of a sentence and a position in it, not {features!r}")
         extra_names = tuple(data.views)
         rows, found = _found_in(data, templates, features)
         shards = HandedOver(LabelledRows(rows, data.text.sequences, data.tags))

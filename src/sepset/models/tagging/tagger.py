@@ -45,7 +45,7 @@ from sepset.models.tagging.reading import TextReader, check_cutting
 from sepset.models.tagging.results import FoundSpans, Span, Tagging, spans_of
 from sepset.models.tagging.segmenter import Segmenter
 from sepset.models.tagging.text import Sentences, SentenceTags, TokenisedText, as_lists, check_words, flat_tags
-from sepset.models.tagging.training import Recipe, counted_text, learn_tagger
+from sepset.models.tagging.training import Recipe, counted_text, held_out_text, learn_tagger
 
 _C1 = 0.1  # the usual penalties
 _C2 = 0.1
@@ -129,7 +129,7 @@ class Tagger(Labeller):
         settings = CRFSettings(c1, c2, max_iter, tol, callback)
         check_cutting(segmenter, characters)
         text, all_tags = counted_text(sentences, tags, weights, in_folds=True, characters=characters)
-        followed = None if held_out is None else counted_text(*held_out, None, in_folds=False, characters=characters)
+        followed = held_out_text(held_out, characters=characters)
         recipe = Recipe(model, features, Gazetteers().extended(names), settings)
         scorer, entries = learn_tagger(text, all_tags, recipe, followed)
         make = partial(cls, scorer, entries, segmenter=segmenter, characters=characters, gazetteers=recipe.gazetteers)
@@ -171,9 +171,10 @@ class Tagger(Labeller):
         settings = CRFSettings(*earlier.penalties(c1, c2, (_C1, _C2)), max_iter, tol, callback)
         features = earlier.features(features)
         old_entries = {} if forget else self.tag_dictionary
-        count = partial(counted_text, characters=self.characters, labels=self.labels)
-        text, all_tags = count(sentences, tags, weights, in_folds=True)
-        followed = None if held_out is None else count(*held_out, None, in_folds=False)
+        text, all_tags = counted_text(
+            sentences, tags, weights, in_folds=True, characters=self.characters, labels=self.labels
+        )
+        followed = held_out_text(held_out, characters=self.characters, labels=self.labels)
         recipe = Recipe(self.model, features, self.gazetteers.extended(names), settings)
         learned = learn_tagger(text, all_tags, recipe, followed, earlier, old_entries)
         make = partial(

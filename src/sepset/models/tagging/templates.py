@@ -15,7 +15,7 @@ from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 from sepset.core.errors import InputError
-from sepset.models.tagging.text import CHARACTER_CLASSES, WordView, shape
+from sepset.models.tagging.text import CHARACTER_CLASSES, WordView, as_value, shape
 
 ExtraViews: TypeAlias = Mapping[str, WordView]  # those that a tagger or a segmenter supplies, by name
 
@@ -76,7 +76,7 @@ _AFFIX_CUTTERS = [_affix_cutter(length) for length in range(_LONGEST_AFFIX + 1)]
 def read_views(word: str) -> tuple[str, ...]:
     """A word's value in each of `VIEWS`."""
     lower = word.lower()
-    letter = unicodedata.normalize("NFKC", word)
+    letter = as_value(unicodedata.normalize("NFKC", word))  # That form of a lone accent opens with a space.
     pattern = word[:_LONGEST_PATTERN].translate(CHARACTER_CLASSES)
     length = str(len(word) if len(word) < _LONGEST_LENGTH else _LONGEST_LENGTH)
     affixes = _AFFIX_CUTTERS[len(lower) if len(lower) < _LONGEST_AFFIX else _LONGEST_AFFIX](lower)

@@ -84,9 +84,13 @@ def _capped(counts: Ints) -> Array:
 
 
 def as_type(word: str) -> str:
-    """A word in Unicode's composed form. A space parts the values in a feature's name, so it becomes a no-break one."""
-    composed = word if word.isascii() else unicodedata.normalize("NFC", word)
-    return composed.replace(" ", "\xa0")
+    """A word in Unicode's composed form, and `as_value`."""
+    return as_value(word if word.isascii() else unicodedata.normalize("NFC", word))
+
+
+def as_value(text: str) -> str:
+    """Text as a view may give it. A space parts the values in an attribute's name, so it becomes a no-break one."""
+    return text.replace(" ", "\xa0")
 
 
 def _numbered(lengths: Ints) -> Sequences:

@@ -68,6 +68,17 @@ def learn_tagger(
     return scorer, entries
 
 
+def held_out_text(
+    held_out: tuple[Sentences, SentenceTags] | None, *, characters: bool, labels: Collection[Name] = ()
+) -> tuple[TokenisedText, Array] | None:
+    """The `counted_text` of any held-out sentences and tags."""
+    if held_out is None:
+        return None
+    if not isinstance(held_out, tuple | list) or len(held_out) != 2:
+        raise InputError("held_out is a pair (sentences, tags)")
+    return counted_text(*held_out, None, in_folds=False, characters=characters, labels=labels)
+
+
 def counted_text(
     sentences: Sentences,
     tags: SentenceTags,
