@@ -9,10 +9,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import sepset as ss
+from sepset.engines.linear.rows import rows_of_entries
 from sepset.engines.trellis import infer
+from sepset.models.crf.features import look_up
 from sepset.models.tagging import dictionary, labeller, lexicon
+from sepset.models.tagging.collecting import collect
 from sepset.models.tagging.letters import LetterBook, kind_of
-from sepset.models.tagging.matching import TemplateMatcher
 from sepset.models.tagging.text import CHARACTER_CLASSES, TokenisedText
 
 both = pytest.mark.parametrize("model", ["crf", "hmm"])
@@ -76,8 +78,9 @@ def test_a_tagger_scores_new_text_as_training_would():
     tagger = ss.Tagger.fit(*random_corpus(rng, 60), max_iter=5)
     sentence = [word for words in random_corpus(rng, 50)[0] for word in words] + ["", "a b", "B1", "e\u0301"]
     text = TokenisedText([sentence])
-    matcher = TemplateMatcher(tagger.scorer.templates, tagger.crf.attributes, [dictionary.VIEW])
-    rows = matcher.match(text, dictionary.views(text, tagger.tag_dictionary))
+    rows, attributes = collect(text, tagger.scorer.templates, dictionary.views(text, tagger.tag_dictionary))
+    numbers = look_up(list(attributes), tagger.crf.attribute_index)
+    rows = rows_of_entries(np.diff(rows.starts), numbers[rows.columns], rows.values)
     assert_allclose(tagger.named_trellis(sentence).trellis.scores.flat(), tagger.crf.weights.state_table.scores(rows))
 
 

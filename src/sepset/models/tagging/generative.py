@@ -20,7 +20,7 @@ adaptive text compression", IEEE Transactions on Information Theory 37(4), 1991.
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -28,16 +28,14 @@ from sepset.core.arrays import Floats, Ints, log_of
 from sepset.core.checks import check_memory
 from sepset.core.errors import InputError
 from sepset.core.immutable import KeepsCaches
-from sepset.core.names import Name, in_figures
+from sepset.core.names import Name
 from sepset.core.report import FitReport
-from sepset.core.sequences.weights import total_steps, weighted_count
 from sepset.engines.trellis import Trellis
 from sepset.engines.trellis.forms import TransitionForms
-from sepset.models.labelling import schemes
 from sepset.models.labelling.labels import LabelRules
 from sepset.models.tagging.codes import CodedText, Coder, ViewFunction
 from sepset.models.tagging.emissions import HiddenStates, TagEvidence, score_states, score_tags
-from sepset.models.tagging.text import TokenisedText, shape, view_of
+from sepset.models.tagging.text import shape, view_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -51,8 +49,6 @@ _LOWER_CASE_STRENGTH = 1.0
 _WORD_STRENGTH = 0.4
 _MOST_LOWER_CASE_COUNT = 1.5  # Another spelling of a word counts for only this much, however common it is.
 
-_MOST_LEXICALISED = 60
-_LEAST_LEXICALISED_COUNT = 200
 # With this many times as many states as tags, a small matrix for each step is quicker than the whole one.
 _MOST_STATES_PER_TAG = 4
 _BYTES_PER_TRANSITION = 32  # its score, and the forms of it that give probabilities
@@ -99,46 +95,6 @@ class TextHMM(KeepsCaches):
             raise InputError(f"the counts of transitions must be {size} x {size}, and no count negative")
         if max(transition_counts.max(), tag_counts.data.max(initial=0)) > _LARGEST_COUNT:
             raise InputError("a count is larger than any corpus could give")
-
-    @classmethod
-    def fit(cls, text: TokenisedText, path: Ints, labels: tuple[Name, ...]) -> Self:
-        """Count, in a text for which `path` has the code of each word's tag, or -1."""
-        from scipy import sparse
-
-        weights = text.sequences.step_weights
-        scheme, notes = schemes.followed_scheme(labels, schemes.count_violations(labels, path, text.offsets, weights))
-        rules = LabelRules.allowing_all(len(labels))
-        if scheme is not None:
-            rules = scheme.rules
-            path = scheme.repair(path, text.offsets)
-        is_tagged = path >= 0
-        if not is_tagged.all():
-            notes.append(f"{in_figures(weighted_count(~is_tagged, weights))} words have no tag, and were not counted")
-
-        words, word_of_type = view_of(text.types)
-        tokens = word_of_type[text.tokens]
-        cells = (tokens[is_tagged], path[is_tagged])
-        weights = np.ones(len(path)) if weights is None else weights
-        tag_counts = sparse.csr_array((weights[is_tagged], cells), (len(words), len(labels)))
-
-        order, lexicalised_count = choose_lexicalised(tag_counts)
-        words = [words[word] for word in order.tolist()]
-        tag_counts = tag_counts[order]
-        tokens = np.argsort(order)[tokens]
-
-        transition_counts = count_transitions(tokens, path, text.offsets, weights, tag_counts[:lexicalised_count])
-        log_likelihood = counts_log_likelihood(transition_counts, tag_counts[lexicalised_count:])
-        report = FitReport(
-            log_likelihood=log_likelihood,
-            objective=log_likelihood,
-            history=(log_likelihood,),
-            iterations=0,
-            converged=True,
-            reason="counting is exact",
-            steps=total_steps(text.lengths, text.weights),
-            notes=tuple(notes),
-        )
-        return cls(labels, words, lexicalised_count, tag_counts, transition_counts, rules, report)
 
     @property
     def states(self) -> tuple[Name, ...]:
@@ -297,48 +253,3 @@ def _read_views(word: str) -> list[str]:
     lower = word.lower()
     endings = [opening + lower[-size:] if len(lower) >= size else "" for size in range(1, _LONGEST_SUFFIX + 1)]
     return [opening, *endings, lower, word]
-
-
-def choose_lexicalised(tag_counts: "csr_array") -> tuple[Ints, int]:
-    """An order of the words that puts first those to be lexicalised, and their number.
-
-    They are the common words that most often take another tag than their usual one.
-    """
-    totals = tag_counts.sum(axis=1)
-    usual_counts = tag_counts.max(axis=1).toarray().reshape(-1)
-    unusual_counts = np.where(totals >= _LEAST_LEXICALISED_COUNT, totals - usual_counts, 0.0)
-    order = np.argsort(-unusual_counts, kind="stable")
-    return order, min(_MOST_LEXICALISED, int((unusual_counts > 0).sum()))
-
-
-def count_transitions(
-    tokens: Ints, path: Ints, offsets: Ints, weights: Floats, lexicalised_counts: "csr_array"
-) -> Floats:
-    """The counts of transitions among the states and the edge, given the tag counts of the lexicalised words."""
-    word_count, tag_count = lexicalised_counts.shape
-    # The state for each lexicalised word and tag. The last row serves all other words.
-    state_table = np.tile(np.arange(tag_count), (word_count + 1, 1))
-    state_table[lexicalised_counts.nonzero()] = tag_count + np.arange(lexicalised_counts.nnz)
-    edge = tag_count + lexicalised_counts.nnz
-
-    states = np.where(path >= 0, state_table[np.minimum(tokens, word_count), path], -1)
-    states = np.insert(states, offsets, edge)
-    before = states[:-1]
-    after = states[1:]
-    is_empty_sentence = (before == edge) & (after == edge)
-    is_counted = (before >= 0) & (after >= 0) & ~is_empty_sentence
-    size = edge + 1
-    cells = (before * size + after)[is_counted]
-    by_state = np.insert(weights, offsets, 0.0)
-    by_transition = np.maximum(by_state[:-1], by_state[1:])  # The edge has no weight of its own.
-    return np.bincount(cells, by_transition[is_counted], size**2).astype(float).reshape(size, size)
-
-
-def counts_log_likelihood(transition_counts: Floats, plain_counts: "csr_array") -> float:
-    """Of the training text, under its unsmoothed frequencies. A lexicalised state emits its word for certain."""
-    sources, targets = transition_counts.nonzero()
-    made = transition_counts[sources, targets]
-    of_transitions = made @ np.log(made / transition_counts.sum(axis=1)[sources])
-    cells = plain_counts.tocoo()
-    of_emissions = cells.data @ np.log(cells.data / cells.sum(axis=0)[cells.col])
-    return float(of_transitions) + float(of_emissions)

@@ -30,10 +30,10 @@ from sepset.models.labelling.labels import check_labels
 from sepset.models.named_trellis import NamedTrellis
 from sepset.models.shown import Shown
 from sepset.models.tagging.codes import CodedText
+from sepset.models.tagging.counting import add_counts, count_tags
 from sepset.models.tagging.discriminative import FeatureFunction, TaggedText, TextCRF
 from sepset.models.tagging.generative import TextHMM
 from sepset.models.tagging.inputs import one_sentence
-from sepset.models.tagging.recounting import add_counts
 
 TextScorer: TypeAlias = TextCRF | TextHMM
 _Answer = TypeVar("_Answer")
@@ -102,7 +102,7 @@ def learn_scorer(
     if earlier is not None and isinstance(earlier.scorer, TextHMM) and not earlier.forget:
         labels = extended_labels(earlier.scorer.labels, tags_seen)
         return add_counts(earlier.scorer, data.text, names.encode(data.tags, labels, "tag"), labels)
-    return TextHMM.fit(data.text, names.encode(data.tags, labels, "tag"), labels)
+    return count_tags(data.text, names.encode(data.tags, labels, "tag"), labels)
 
 
 class Labeller(Immutable, KeepsCaches, Shown, ABC):

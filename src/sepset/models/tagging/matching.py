@@ -18,10 +18,9 @@ from sepset.core.jit.interpreting import interpretable
 from sepset.engines.linear.keys import KeyTable, find
 from sepset.engines.linear.rows import FeatureRows, rows_of_entries
 from sepset.engines.linear.table import WeightTable, score_step
-from sepset.models.crf.features import Attribute, look_up, look_up_or_add
-from sepset.models.tagging.codes import Coder, ViewFunction, rows_of
-from sepset.models.tagging.templates import EDGE, MOST_PARTS, VIEWS, ExtraViews, TemplatePart, parse, read_views
-from sepset.models.tagging.text import TokenisedText
+from sepset.models.crf.features import Attribute, look_up_or_add
+from sepset.models.tagging.codes import Coder, ViewFunction
+from sepset.models.tagging.templates import EDGE, MOST_PARTS, VIEWS, TemplatePart, parse, read_views
 
 _NEVER_A_VALUE = " "  # It holds the code `UNKNOWN`, as a space parts the values in a name.
 _EDGE_CODE = 1
@@ -95,15 +94,6 @@ class TemplateMatcher:
             return values
 
         return Coder(read, list(self.value_codes.values()))
-
-    def match(self, text: TokenisedText, extra_views: ExtraViews) -> FeatureRows:
-        """The features of a text in training."""
-        codes = rows_of(self.coder({}).row, [*text.types, EDGE])[text.tokens]  # The text may have no word.
-        for column, (name, value_codes) in enumerate(self.value_codes.items()):
-            if name in extra_views:
-                values, indices = extra_views[name]
-                codes[:, column] = look_up(values, value_codes).clip(0)[indices]
-        return self.rows(codes, text.offsets)
 
     def rows(self, codes: Array, offsets: Ints) -> FeatureRows:
         """The features of some sentences. A combination that has no attribute is left out."""

@@ -2,8 +2,7 @@
 
 import copy
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, chain, pairwise
 from typing import Any, Self, overload
@@ -26,7 +25,7 @@ from sepset.models.labelling.marks import SpanMarks
 from sepset.models.labelling.posterior import ChainPosterior
 from sepset.models.named_trellis import NamedTrellis
 from sepset.models.tagging import dictionary
-from sepset.models.tagging.calibration import Calibration, Sample, Trial, calibrated, fold_count, folds
+from sepset.models.tagging.calibration import Calibration
 from sepset.models.tagging.characters import labels_inside_words, steps_after_spaces
 from sepset.models.tagging.codes import CodeBook, CodedText
 from sepset.models.tagging.discriminative import FeatureFunction
@@ -44,12 +43,12 @@ from sepset.models.tagging.misses import noting_misses
 from sepset.models.tagging.reading import TextReader, check_cutting
 from sepset.models.tagging.results import FoundSpans, Span, Tagging, spans_of
 from sepset.models.tagging.segmenter import Segmenter
-from sepset.models.tagging.text import Sentences, SentenceTags, TokenisedText, as_lists, check_words, flat_tags
+from sepset.models.tagging.text import Sentences, SentenceTags, as_lists, check_words, flat_tags
 from sepset.models.tagging.training import Recipe, counted_text, held_out_text, learn_tagger
+from sepset.models.tagging.trials import calibration_of
 
 _C1 = 0.1  # the usual penalties
 _C2 = 0.1
-_FOLD_TOLERANCE = 0.03  # Training any further changes no temperature.
 _FIRST_LIST_COLUMN = 1  # of a text's codes. The tag dictionary's view comes before those of the lists of names.
 
 
@@ -131,11 +130,11 @@ class Tagger(Labeller):
         text, all_tags = counted_text(sentences, tags, weights, in_folds=True, characters=characters)
         followed = held_out_text(held_out, characters=characters)
         recipe = Recipe(model, features, Gazetteers().extended(names), settings)
-        scorer, entries = learn_tagger(text, all_tags, recipe, followed)
-        make = partial(cls, scorer, entries, segmenter=segmenter, characters=characters, gazetteers=recipe.gazetteers)
+        learned = learn_tagger(text, all_tags, recipe, followed)
+        make = partial(cls, segmenter=segmenter, characters=characters, gazetteers=recipe.gazetteers)
         if not calibrate:
-            return make()
-        return make(calibration=_calibration(make(), recipe, (text, all_tags), followed))
+            return make(*learned)
+        return make(*learned, calibration=calibration_of(make(*learned), make, recipe, (text, all_tags), followed))
 
     def refit(
         self,
@@ -177,14 +176,13 @@ class Tagger(Labeller):
         followed = held_out_text(held_out, characters=self.characters, labels=self.labels)
         recipe = Recipe(self.model, features, self.gazetteers.extended(names), settings)
         learned = learn_tagger(text, all_tags, recipe, followed, earlier, old_entries)
-        make = partial(
-            type(self), *learned, segmenter=self.segmenter, characters=self.characters, gazetteers=recipe.gazetteers
-        )
+        make = partial(type(self), segmenter=self.segmenter, characters=self.characters, gazetteers=recipe.gazetteers)
 
         calibration = Calibration() if forget else self.calibration
         if calibrate and (calibration == Calibration() or followed is not None):
-            calibration = _calibration(make(calibration=calibration), recipe, (text, all_tags), followed)
-        tagger = make(calibration=calibration)
+            tried = make(*learned, calibration=calibration)
+            calibration = calibration_of(tried, make, recipe, (text, all_tags), followed)
+        tagger = make(*learned, calibration=calibration)
         if forget:
             return tagger
         return noting_misses(tagger, text.sentences, all_tags, flat_tags(text.sentences, tagger.tag(text.sentences)))
@@ -443,42 +441,3 @@ class Tagger(Labeller):
 
     def _best_tags(self, prepared: PreparedText) -> Array:
         return self._label_array[self._best_labels(prepared)]
-
-
-def _calibration(
-    tagger: Tagger, recipe: Recipe, corpus: tuple[TokenisedText, Array], held_out: tuple[TokenisedText, Array] | None
-) -> Calibration:
-    """By the user's held-out text, if that tells enough; or else the one that it has; or else by folds."""
-    text, tags = corpus
-    scores_per_word = tagger.scorer.label_cells_per_step
-    if held_out is not None:
-        other_text, other_tags = held_out
-        unseen = Sample.distinct(other_text.sentences, other_tags, other_text.weights).without(text.sentences)
-        unseen = unseen.thinned(scores_per_word)
-        if unseen.lengths.any():
-            trial = Trial(tagger.label_trellis(unseen.sentences), tagger.labels, unseen)
-            if trial.is_telling:
-                return calibrated([trial])
-    if tagger.calibration != Calibration():
-        return tagger.calibration
-    sample = Sample.distinct(text.sentences, tags, text.weights)
-    is_counted = recipe.model == TextHMM.method
-    count = fold_count(int(sample.lengths.sum()), SpanMarks.of(tagger.labels), is_counted=is_counted)
-    return calibrated(_trials(recipe, folds(sample, count, scores_per_word)))
-
-
-def _trials(recipe: Recipe, splits: Iterable[tuple[Sample, Sample]]) -> Iterator[Trial]:
-    """For each fold in turn, how a tagger of this recipe does on sentences that it has not seen.
-
-    Each has a tag dictionary of its own, since the whole corpus's would give away the tags that are held out.
-    """
-    settings = replace(recipe.settings, tol=max(recipe.settings.tol, _FOLD_TOLERANCE), callback=None)
-    for training, held_out in splits:
-        weights = None if (training.weights == 1).all() else training.weights
-        try:
-            text, tags = counted_text(training.sentences, training.tags, weights, in_folds=True)
-            tagger = Tagger(*learn_tagger(text, tags, recipe._replace(settings=settings)), gazetteers=recipe.gazetteers)
-            trellis = tagger.label_trellis(held_out.sentences)
-        except InputError:  # The whole corpus was sound, but a part of it may have no tag to learn from.
-            continue
-        yield Trial(trellis, tagger.labels, held_out)
