@@ -21,13 +21,14 @@ Galen Andrew and Jianfeng Gao, "Scalable training of L1-regularized log-linear m
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
+from sepset.core.report import FitReport
 from sepset.learning.inverse_hessian import InverseHessian
 from sepset.learning.search_points import Height, LossFunction, SearchPoints
 
@@ -56,6 +57,20 @@ class Minimum:
     history: tuple[float, ...]  # the objective at the start and after each iteration
     converged: bool
     reason: str
+
+    def report(self, steps: float, notes: Sequence[str], held_out: tuple[float, ...] = ()) -> FitReport:
+        """The report of a fit whose loss is minus the log-likelihood of so many steps."""
+        return FitReport(
+            log_likelihood=-self.loss,
+            objective=self.history[-1],
+            history=self.history,
+            iterations=len(self.history) - 1,
+            converged=self.converged,
+            reason=self.reason,
+            steps=steps,
+            notes=tuple(notes),
+            held_out=held_out,
+        )
 
 
 class Curvature(NamedTuple):

@@ -4,7 +4,8 @@
   `functions.py` the textbook's, given by feature functions, `matrices.py` the one given by its matrices on one
   input, and `graph.py` the one over any graph.
 - `features.py` encodes a user's features, and `weights.py` turns those into a trellis. `plain_features.py` does
-  both at once for the usual forms. `sentences.py` tells a list of sentences from one.
+  both at once for the usual forms. `sentences.py` tells a list of sentences from one, and `labelled.py` joins
+  them to their labels. `listing.py` lists the weights by name.
 - `forms.py` has CRFsuite's way of naming attributes, and `ties.py` its way of settling ties. `template.py` makes
   features by a CRF++ template, which `plain_rows.py` does for queries and `template_training.py` prepares to train on.
 - `sepset.models.labelling` says which sequences of labels are allowed.

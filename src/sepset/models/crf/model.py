@@ -1,39 +1,38 @@
 """The linear-chain CRF with a weight for each attribute and label."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sepset.core import checks, names
+from sepset.core import checks
 from sepset.core.arrays import Floats, Ints, frozen, offsets_of
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.names import Name, counted
 from sepset.core.report import Callback, FitReport
 from sepset.core.sequences import SequenceData, Sequences, as_sequences, without_weightless
-from sepset.core.shards import PartitionedTable, ShardedSequences
-from sepset.engines.linear.layout import WeightLayout
+from sepset.core.shards import PartitionedTable
 from sepset.engines.linear.names import NameTable
 from sepset.engines.linear.rows import FeatureRows
 from sepset.engines.linear.table import WeightTable
 from sepset.engines.trellis import SequenceBatch, Trellis
-from sepset.models.crf import features, template_training, ties
-from sepset.models.crf.chain import Labelling, LinearChain, StepFeature, StepFeatures, first_input
-from sepset.models.crf.examples import HeldOutRows, encode_shards
+from sepset.models.crf import listing, template_training, ties
+from sepset.models.crf.chain import Labelling, LinearChain, StepFeatures, first_input
+from sepset.models.crf.examples import encode_shards
 from sepset.models.crf.experience import Experience, check_forget, chosen_penalties
 from sepset.models.crf.features import Attribute, AttributeChoice, AttributeIndex
 from sepset.models.crf.forms import OWN_FORM, FeatureForm
 from sepset.models.crf.functions import FunctionCRF, WeightedFunctions
 from sepset.models.crf.given_weights import NamedWeights, arrange_weights
+from sepset.models.crf.labelled import held_out_rows, training_data, with_labels
 from sepset.models.crf.matrices import MatrixCRF
 from sepset.models.crf.misreading import AttributeParts, refuse_misread
 from sepset.models.crf.plain_features import plain_scores
 from sepset.models.crf.refitting import EarlierChain, refit_chain
-from sepset.models.crf.sentences import gather_labels
 from sepset.models.crf.template import Template
 from sepset.models.crf.training import CRFSettings, train_chain
 from sepset.models.crf.weights import Weights
@@ -153,18 +152,15 @@ class CRF(LinearChain):
         - `callback`: called with a `Progress` after each iteration.
         - `device`: "cuda" runs forward-backward on a GPU. The features and the optimiser stay on the processor.
         """
-        data = _labelled(x, y, OWN_FORM)
+        data = training_data(x, y, OWN_FORM)
         index: AttributeIndex = {}
         shards = encode_shards(data.shards, index, OWN_FORM)
         settings = CRFSettings(c1, c2, max_iter, tol, callback, device=device)
-        held_out_rows = None
-        if held_out is not None:
-            held_out_rows = _held_out_rows(held_out, OWN_FORM, index)
         trained = train_chain(
             shards,
             index,
             settings,
-            held_out=held_out_rows,
+            held_out=held_out_rows(held_out, OWN_FORM, index),
             transition_attributes=transition_attributes,
             forbidden=forbidden,
             recognise_scheme=scheme,
@@ -213,14 +209,14 @@ class CRF(LinearChain):
         index: AttributeIndex = {}
         if isinstance(x, PartitionedTable) and min_count > 1:
             raise InputError("min_count takes data in memory, and not a Partitioned table")
-        shards = encode_shards(_labelled(x, y, template).shards, index, template)
+        shards = encode_shards(training_data(x, y, template).shards, index, template)
         if min_count > 1:
             shards = shards.map(template_training.without_rare, index, min_count)
         trained = train_chain(
             shards,
             index,
             settings,
-            held_out=None if held_out is None else _held_out_rows(held_out, template, index),
+            held_out=held_out_rows(held_out, template, index),
             transition_attributes=template.transition_attributes(()),
             forbidden=forbidden,
             recognise_scheme=scheme,
@@ -252,22 +248,20 @@ class CRF(LinearChain):
         - `c1`, `c2`: by default, those that this CRF was trained with, or else those of `fit`.
         - `transition_attributes`, `forbidden`: these are added to the model's own.
         """
-        data = _labelled(x, y, self.form)
+        data = training_data(x, y, self.form)
         earlier = self.as_earlier(forget=check_forget(forget))
         c1, c2 = chosen_penalties(c1, c2, self.experience, (_C1, _C2))
         settings = CRFSettings(c1, c2, max_iter, tol, callback, self.form.support, device=device)
         index: AttributeIndex = {}
         shards = encode_shards(data.shards, index, self.form)
-        held_out_rows = None
         if held_out is not None:
             earlier.add_attributes(index)
-            held_out_rows = _held_out_rows(held_out, self.form, index)
         trained = refit_chain(
             earlier,
             shards,
             index,
             settings,
-            held_out=held_out_rows,
+            held_out=held_out_rows(held_out, self.form, index),
             transition_attributes=self.form.transition_attributes(transition_attributes),
             forbidden=forbidden,
         )
@@ -376,7 +370,7 @@ class CRF(LinearChain):
 
         With a template, the labels are by default the last column of `x`.
         """
-        x, y = _with_labels(x, y, self.form)
+        x, y = with_labels(x, y, self.form)
         if y is None:
             raise InputError("evaluate needs the true labels; give them as `y`")
         data, y = without_weightless(as_sequences(x), y)
@@ -400,100 +394,23 @@ class CRF(LinearChain):
     def step_features(self, x: SequenceData) -> StepFeatures:
         """The terms of each step's score in the first sequence, as `explain` shows them."""
         rows = self.form.encode(as_sequences(first_input(self._gather(x))), self.attribute_index, grow=False)
-        return partial(self.features_in_row, rows)
-
-    def features_in_row(self, rows: FeatureRows, step: int) -> Iterator[StepFeature]:
-        """The terms of one step's score, for a sequence whose features are already numbered."""
-        state_layout = self.weights.state_layout
-        edge_layout = self.weights.edge_layout
-        parts = self.weights.parts
-        for entry in range(rows.starts[step], rows.starts[step + 1]):
-            attribute = int(rows.columns[entry])
-            name = features.spell(self.attributes[attribute])
-            value = float(rows.values[entry]) if len(rows.values) else 1.0
-            for place in range(state_layout.starts[attribute], state_layout.starts[attribute + 1]):
-                yield StepFeature(name, None, int(state_layout.labels[place]), value, float(parts.states[place]))
-            if step == 0:
-                continue
-            for place in range(edge_layout.starts[attribute], edge_layout.starts[attribute + 1]):
-                previous, label = divmod(int(edge_layout.labels[place]), len(self.labels))
-                yield StepFeature(name, previous, label, value, float(parts.edges[place]))
+        return partial(listing.features_in_row, self.weights, self.attributes, rows)
 
     def state_weights(self, kind: str = "polars") -> Any:
         """Each attribute, label and weight, as a "polars", "pandas" or "pyarrow" frame."""
-        layout = self.weights.state_layout
-        spelled = np.fromiter(map(features.spell, self.attributes), object, len(self.attributes))
-        columns = {
-            "attribute": spelled[layout.attributes].tolist(),
-            "label": names.decode(layout.labels.astype(np.int64), self.labels),
-            "weight": self.weights.parts.states,
-        }
-        return make_frame(columns, kind)
+        return make_frame(listing.state_columns(self.weights, self.attributes, self.labels), kind)
 
     def strongest(self, count: int = 10) -> dict[Name, list[tuple[Attribute, float]]]:
         """For each label, the `count` attributes with the largest weights, of either sign, and those weights."""
-        layout = self.weights.state_layout
-        values = self.weights.parts.states
-        return {label: self._strongest_of(layout, values, code, count) for code, label in enumerate(self.labels)}
+        of_label = partial(listing.strongest, self.weights.state_layout, self.weights.parts.states, self.attributes)
+        return {label: of_label(code, count) for code, label in enumerate(self.labels)}
 
     def strongest_transitions(self, count: int = 10) -> dict[tuple[Name, Name], list[tuple[Attribute | None, float]]]:
         """For each pair of labels that is allowed, its own weight, under None, and its `count` strongest attributes."""
-        layout = self.weights.edge_layout
-        values = self.weights.parts.edges
+        of_pair = partial(listing.strongest, self.weights.edge_layout, self.weights.parts.edges, self.attributes)
         strongest: dict[tuple[Name, Name], list[tuple[Attribute | None, float]]] = {}
         for previous, label in np.argwhere(self.weights.rules.transitions).tolist():
             constant = (None, float(self.transitions[previous, label]))
-            by_attribute = self._strongest_of(layout, values, previous * len(self.labels) + label, count)
+            by_attribute = of_pair(previous * len(self.labels) + label, count)
             strongest[self.labels[previous], self.labels[label]] = [constant, *by_attribute]
         return strongest
-
-    def _strongest_of(
-        self, layout: WeightLayout, values: Floats, label: int, count: int
-    ) -> list[tuple[Attribute, float]]:
-        """The `count` largest of the weights that `layout` gives to one label, each with its attribute."""
-        count = checks.whole_number(count, "count")
-        if not len(layout):
-            return []
-        (places,) = np.nonzero(layout.labels == label)
-        by_size = np.argsort(-np.abs(values[places]), kind="stable")
-        largest = places[by_size[:count]]
-        numbers = np.searchsorted(layout.starts, largest, "right") - 1
-        attributes = [self.attributes[number] for number in numbers.tolist()]
-        return list(zip(attributes, values[largest].tolist(), strict=True))
-
-
-def _with_labels(
-    x: SequenceData, y: SequenceData | None, form: FeatureForm
-) -> tuple[SequenceData, SequenceData | None]:
-    """`x` and `y`, gathered if they are lists of sentences. A template's rows may hold their own labels."""
-    x = form.gather(x)
-    if y is not None:
-        return x, gather_labels(x, y)
-    if not isinstance(form, Template):
-        return x, None
-    data = as_sequences(x)
-    return data, template_training.last_column(form, data)
-
-
-def _labelled(x: SequenceData | PartitionedTable, y: SequenceData | None, form: FeatureForm) -> ShardedSequences:
-    if not isinstance(x, PartitionedTable):
-        x, y = _with_labels(x, y, form)
-    data = ShardedSequences.of(x, y)
-    if not data.labelled:
-        raise InputError("a CRF is trained on labels; give `y`, or name their column in a Partitioned table")
-    return data
-
-
-def _held_out_rows(
-    held_out: tuple[SequenceData, SequenceData | None], form: FeatureForm, index: AttributeIndex
-) -> HeldOutRows:
-    advice = "held_out is a pair (x, y) of features and labels"
-    if isinstance(form, Template):
-        advice += ", or (x, None) if the labels are the last column of x"
-    if not isinstance(held_out, tuple | list) or len(held_out) != 2:
-        raise InputError(advice)
-    x, y = _with_labels(*held_out, form)
-    if y is None:
-        raise InputError(advice)
-    sequences = as_sequences(x)
-    return HeldOutRows(form.encode(sequences, index, grow=False), sequences, y)

@@ -98,18 +98,7 @@ class Optimised(NamedTuple):
 
     def report(self, steps: float, notes: Sequence[str]) -> FitReport:
         """The report of a fit on so many steps."""
-        minimum = self.minimum
-        return FitReport(
-            log_likelihood=-minimum.loss,
-            objective=minimum.history[-1],
-            history=minimum.history,
-            iterations=len(minimum.history) - 1,
-            converged=minimum.converged,
-            reason=minimum.reason,
-            steps=whole_if_possible(steps),
-            notes=tuple(notes),
-            held_out=self.held_out,
-        )
+        return self.minimum.report(whole_if_possible(steps), notes, self.held_out)
 
 
 def optimise(

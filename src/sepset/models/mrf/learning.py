@@ -77,17 +77,7 @@ def fit_factors(
     for scope, logs in zip(numbered_scopes, log_tables, strict=True):
         scope_names = [variables.names[variable] for variable in scope]
         factors.append(Factor(scope_names, log_values=logs.reshape(variables.cardinalities[scope])))
-    report = FitReport(
-        log_likelihood=-minimum.loss,
-        objective=minimum.history[-1],
-        history=minimum.history,
-        iterations=len(minimum.history) - 1,
-        converged=minimum.converged,
-        reason=minimum.reason,
-        steps=frame.height,
-        notes=_notes(loss, rows.size),
-        parameters=None if loss.method == "pseudo" else _free_parameters(variables, numbered_scopes),
-    )
+    report = minimum.report(frame.height, _notes(loss, rows.size))
     return FittedField(variables, factors, report)
 
 

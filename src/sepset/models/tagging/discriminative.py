@@ -19,6 +19,7 @@ from sepset.engines.trellis import Trellis
 from sepset.models.crf.chain import StepFeatures
 from sepset.models.crf.examples import HandedOver, HeldOutRows, LabelledRows
 from sepset.models.crf.features import Attribute, AttributeIndex, encode
+from sepset.models.crf.listing import features_in_row
 from sepset.models.crf.model import CRF
 from sepset.models.crf.refitting import EarlierChain, refit_chain
 from sepset.models.crf.training import CRFSettings, train_chain
@@ -140,7 +141,7 @@ class TextCRF(KeepsCaches):
 
     def step_features(self, text: CodedText) -> StepFeatures:
         """The terms of each step's score in a text of one sentence."""
-        return partial(self.crf.features_in_row, self._rows(text))
+        return partial(features_in_row, self.crf.weights, self.crf.attributes, self._rows(text))
 
     @cached_property
     def _matcher(self) -> TemplateMatcher:
