@@ -1,6 +1,9 @@
 """Asking for a GPU that cannot be used gives one clear message, in Python, from the command and through Dask."""
 
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -38,6 +41,7 @@ def toolchain(monkeypatch):
     monkeypatch.setattr(triton.runtime, "driver", SimpleNamespace(active=SimpleNamespace(get_current_target=dict)))
     answers = {
         "is_available": True,
+        "current_device": 0,
         "get_device_capability": (9, 0),
         "get_device_name": "Example 100",
         "mem_get_info": (80 * GIGABYTE, 80 * GIGABYTE),
@@ -171,6 +175,7 @@ def test_a_gpu_too_full_to_start_on(toolchain, refused_everywhere, monkeypatch):
     [
         ("torch.version.cuda", None, "built without CUDA"),
         ("torch.cuda.get_device_capability", lambda device: (7, 5), "Example 100 has compute capability 7.5"),
+        ("torch.cuda.current_device", raising(RuntimeError("in forked subprocess")), "cannot use.*forked"),
         ("torch.cuda.get_device_capability", raising(RuntimeError("in forked subprocess")), "cannot use.*forked"),
         ("sepset.engines.trellis.gpu.toolchain._run_a_kernel", raising(RuntimeError("no kernel image")), "no kernel"),
         ("triton.runtime.driver.active.get_current_target", raising(RuntimeError("no gcc")), "no gcc.*C compiler"),
@@ -181,3 +186,25 @@ def test_other_causes(toolchain, name, value, words, monkeypatch):
     monkeypatch.setattr(name, value)
     with pytest.raises(ss.SepsetError, match=words):
         HMM.smooth(X, device="cuda")
+
+
+def test_the_gpu_is_pytorchs_current_one_on_every_thread(toolchain, monkeypatch):
+    """As in PyTorch, a thread that has not chosen has the first."""
+
+    def free_memory(device):
+        asked.append(device.index)
+        return 100, 80 * GIGABYTE
+
+    def on_another_thread(function, items):
+        with ThreadPoolExecutor(1) as pool:
+            return list(pool.map(function, items))
+
+    asked = []
+    caller = threading.current_thread()
+    monkeypatch.setattr("torch.cuda.current_device", lambda: 2 if threading.current_thread() is caller else 0)
+    monkeypatch.setattr("torch.cuda.mem_get_info", free_memory)
+    monkeypatch.setattr("sepset.models.crf.gradient.parallel_map", on_another_thread)
+    for call in (partial(HMM.smooth, X), partial(ss.HMM.fit, X, 2), partial(ss.CRF.fit, WORDS, TAGS)):
+        with pytest.raises(ss.TooLarge):
+            call(device="cuda")
+    assert asked == [2, 2, 2]

@@ -28,5 +28,8 @@ def _check_name(device: object) -> None:
     if device.lower() == "gpu":  # The nearest name is the wrong one.
         raise InputError(f"unknown device {device!r}; a GPU is 'cuda'")
     if numbered := re.fullmatch(r"cuda:(\d+)", device):
-        raise InputError(f"the device takes no number; use 'cuda', and start with CUDA_VISIBLE_DEVICES={numbered[1]}")
+        raise InputError(
+            f"the device takes no number; use 'cuda', and start with CUDA_VISIBLE_DEVICES={numbered[1]}, or in Python "
+            f"call torch.cuda.set_device({numbered[1]})"
+        )
     names.choose(device, ("cpu", "cuda"), "device")

@@ -187,7 +187,8 @@ class CRF(nn.Module):
 
 
 def _without(scores: Tensor, is_forbidden: Tensor) -> Tensor:
-    return scores.masked_fill(is_forbidden.to(scores.device), -torch.inf)
+    # A plain copy to a GPU would wait for all that is queued there.
+    return scores.masked_fill(is_forbidden.to(scores.device, non_blocking=True), -torch.inf)
 
 
 def _levelled(chains: Chains) -> Chains:

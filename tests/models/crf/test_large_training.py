@@ -62,7 +62,7 @@ def test_steps_that_share_their_matrices_take_the_same_path(data, monkeypatch, v
     x, y = edge_data(data, value)
     fit = partial(ss.CRF.fit, x, y, transition_attributes=is_edge, held_out=(x, y), max_iter=4)
     indexes = []
-    monkeypatch.setattr(gradient, "infer", lambda trellis, device: indexes.append(trellis.index) or infer(trellis))
+    monkeypatch.setattr(gradient, "infer", lambda trellis: indexes.append(trellis.index) or infer(trellis))
     shared = fit()
     assert all(index is not None for index in indexes)
     monkeypatch.setattr(gradient, "_MOST_LABELS_TO_INDEX", 0)

@@ -22,6 +22,7 @@ from sepset.core.threads import parallel_map, thread_count
 from sepset.engines.linear.design import DesignMatrix
 from sepset.engines.trellis import ArrayScores, SequenceBatch, Trellis, infer
 from sepset.engines.trellis.forms import TransitionForms
+from sepset.engines.trellis.protocol import Inference
 from sepset.models.crf.curvature import Detours, HessianSample, draw_detours
 from sepset.models.crf.edge_features import STEPS_PER_KIND, EdgeFeatures, kinds_of_steps
 from sepset.models.crf.examples import Examples
@@ -46,6 +47,7 @@ class _Marginals(NamedTuple):
     log_partition: float
 
 
+_BackEnd: TypeAlias = Callable[[Trellis], Inference]
 _MarginalsOf: TypeAlias = Callable[["_ExampleGroup", Floats], _Marginals | None]  # which may be written to that room
 
 
@@ -62,8 +64,9 @@ class ChainLoss:
         scores_per_step = initial.label_count
         if initial.has_edge_weights and kinds is None:
             scores_per_step += initial.label_count**2
+        back_end = _back_end(device)
         self._groups = parallel_map(
-            lambda sequences: _ExampleGroup(examples, offsets, sequences, initial, kinds, device),
+            lambda sequences: _ExampleGroup(examples, offsets, sequences, initial, kinds, back_end),
             _group_sequences(examples, offsets, scores_per_step, _group_size(initial, device)),
         )
         self._threads = min(thread_count(), len(self._groups))
@@ -163,6 +166,16 @@ class ChainLoss:
         return log_partition
 
 
+def _back_end(device: str) -> _BackEnd:
+    """`infer` on a device. The GPU is the calling thread's current one, whichever thread then asks."""
+    if device == "cpu":
+        return infer
+    from sepset.engines.trellis.gpu.inference import GpuInference  # Its toolchain is an optional extra.
+    from sepset.engines.trellis.gpu.toolchain import current_gpu
+
+    return partial(GpuInference, device=current_gpu())
+
+
 def _group_size(weights: Weights, device: str) -> int:
     """About how many scores a group has."""
     if device != "cpu":
@@ -203,9 +216,15 @@ class _ExampleGroup:
     """Some of the examples' sequences, whose scores fit in cache together."""
 
     def __init__(
-        self, examples: Examples, offsets: Ints, sequences: Ints, weights: Weights, kinds: Ints | None, device: str
+        self,
+        examples: Examples,
+        offsets: Ints,
+        sequences: Ints,
+        weights: Weights,
+        kinds: Ints | None,
+        back_end: _BackEnd,
     ) -> None:
-        self._device = device
+        self._infer = back_end
         lengths = examples.lengths[sequences]
         first_steps = offsets_of(lengths)[:-1]
         steps = np.arange(lengths.sum()) + np.repeat(offsets[sequences] - first_steps, lengths)
@@ -259,7 +278,7 @@ class _ExampleGroup:
 
     def detours(self, weights: MovingWeights, transitions: TransitionForms, room: Floats) -> Detours:
         """A sample of the labellings that lie near the likeliest."""
-        expected = infer(self._trellis(weights, transitions, room), self._device).expectations()
+        expected = self._infer(self._trellis(weights, transitions, room)).expectations()
         gamma = expected.statistics[:, : self._batch.states]
         return draw_detours(gamma, self._states, self._edges, self._lengths, self._step_weights(), self._rules)
 
@@ -269,8 +288,8 @@ class _ExampleGroup:
         if self._is_wholly_labelled:
             label_scores = trellis.path_scores(self._path[None])[0]
         else:
-            label_scores = infer(trellis.pinned(self._path), self._device).log_partition()
-        return self._total(infer(trellis, self._device).log_partition() - label_scores)
+            label_scores = self._infer(trellis.pinned(self._path)).log_partition()
+        return self._total(self._infer(trellis).log_partition() - label_scores)
 
     def expected(self, weights: MovingWeights, transitions: TransitionForms, room: Floats) -> _Marginals:
         """What gives E[F(x, Y)], and log Z(x). If labels are unknown, each is less its value given the known ones."""
@@ -278,8 +297,8 @@ class _ExampleGroup:
         # This comes first, as the pass below writes gamma over the scores.
         given_labels = None
         if not self._is_wholly_labelled:
-            given_labels = infer(trellis.pinned(self._path), self._device).expectations(self._sequence_weights)
-        expected = infer(trellis, self._device).expectations(self._sequence_weights)
+            given_labels = self._infer(trellis.pinned(self._path)).expectations(self._sequence_weights)
+        expected = self._infer(trellis).expectations(self._sequence_weights)
 
         log_partitions = expected.log_partition
         gamma = expected.statistics

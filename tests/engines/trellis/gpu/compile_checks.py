@@ -128,6 +128,7 @@ def test_a_device_that_cannot_be_used_is_refused(monkeypatch):
         padded.log_partition(*padded_batch(3))
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "Tesla T4")
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 5))
     with pytest.raises(ss.SepsetError, match=r"Tesla T4 has compute capability 7\.5"):

@@ -30,9 +30,10 @@ class GpuInference(ReferenceInference):
     It inherits `n_best`, `log_beta` and the backward half of `sample`, which no model asks of a GPU.
     """
 
-    def __init__(self, trellis: Trellis) -> None:
+    def __init__(self, trellis: Trellis, device: torch.device | None = None) -> None:
+        """The `device` is by default the calling thread's current one."""
         super().__init__(trellis)
-        self._device = current_gpu()
+        self._device = current_gpu() if device is None else device
         self._is_per_step = not trellis.has_shared_transitions
         self._tile = tile_for(self.batch.states, in_logs=self._is_per_step)
         self._transitions = trellis.dense().transitions

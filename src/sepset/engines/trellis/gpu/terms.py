@@ -29,9 +29,8 @@ class Term(NamedTuple):
     summands: Kernel = None  # summands(term, row, group, gamma, tile) gives a tile for each sum of the group
     groups: tl.constexpr = tl.constexpr(0)
     group_size: tl.constexpr = tl.constexpr(0)
-    is_one_hot: tl.constexpr = tl.constexpr(
-        False
-    )  # whether each step adds just gamma, to the group that its data names
+    # Whether each step adds just gamma, to the group that its data names.
+    is_one_hot: tl.constexpr = tl.constexpr(False)
 
 
 Terms: TypeAlias = tl.tuple  # of `Term`

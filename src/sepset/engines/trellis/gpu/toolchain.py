@@ -72,9 +72,9 @@ def _as_constants(tile: Tile) -> Tile:
 
 
 def current_gpu() -> torch.device:
-    """The first visible CUDA device. Raises `SepsetError`, with the cause, if it cannot be used.
+    """PyTorch's current CUDA device. Raises `SepsetError`, with the cause, if it cannot be used.
 
-    It is not the one that `torch.cuda.set_device` names, as that holds for one thread only and a fit has several.
+    Each thread has its own. So a caller that shares its work among threads asks once, and hands the answer on.
     """
     if IS_INTERPRETED:
         return torch.device("cpu")
@@ -85,7 +85,8 @@ def current_gpu() -> torch.device:
         )
     if not torch.cuda.is_available():
         raise SepsetError("no CUDA device can be used here; check the driver with nvidia-smi, or use the cpu")
-    device = torch.device("cuda", 0)
+    with _explaining_failure():
+        device = torch.device("cuda", torch.cuda.current_device())
     require_usable(device)
     return device
 
@@ -97,19 +98,26 @@ def require_usable(device: torch.device) -> None:
         return
     if device.type != "cuda" or torch.version.cuda is None:
         raise SepsetError(f"the GPU's kernels need one of NVIDIA's CUDA devices, and not {device}; use the cpu")
-    try:
-        with _explaining_memory():
-            _require_capability(device)
-            _run_a_kernel(device)
-    except RuntimeError as error:
-        cause, _, _ = str(error).partition("\n")
-        raise SepsetError(f"PyTorch cannot use the GPU ({cause}); settle that, or use the cpu") from error
+    with _explaining_failure():
+        _require_capability(device)
+        _run_a_kernel(device)
     try:
         triton.runtime.driver.active.get_current_target()
     except (RuntimeError, AssertionError, OSError, subprocess.CalledProcessError) as error:
         raise SepsetError(
             f"Triton could not start ({error}); it needs NVIDIA's driver, a C compiler and Python's headers"
         ) from error
+
+
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
+    """For the calls that may start CUDA."""
+    try:
+        with _explaining_memory():
+            yield
+    except RuntimeError as error:
+        cause, _, _ = str(error).partition("\n")
+        raise SepsetError(f"PyTorch cannot use the GPU ({cause}); settle that, or use the cpu") from error
 
 
 def _require_capability(device: torch.device) -> None:
