@@ -18,9 +18,7 @@ from numpy.typing import ArrayLike
 from sepset.core.arrays import Bools, Floats, Ints, are_finite, frozen
 from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
-from sepset.core.jit import inline, kernel
-from sepset.core.jit.interpreting import interpretable
-from sepset.core.jit.lanes import LANES, lane_sum, load, spread, store, where
+from sepset.core.jit.lanes import LANES
 from sepset.distributions import covariance
 from sepset.distributions.backends import by_step
 from sepset.distributions.base import (
@@ -35,6 +33,7 @@ from sepset.distributions.base import (
 from sepset.distributions.blanks import Precisions, blanks_for, precisions_of
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.diagonal import ROUNDING, add_moments, fit_columns, score_diagonal
 from sepset.distributions.families import Normal
 from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
@@ -46,10 +45,8 @@ if TYPE_CHECKING:
     from sepset.engines.trellis.gpu.densities import GpuDensity
 
 _ASYMMETRY = 1e-8  # the most by which a correlation may differ from its mirror image
-_ROUNDING = 1e-14  # relative to a sum of squares, or to a correlation matrix
 _FLAT = 2  # A covariance has collapsed if its least eigenvalue is within this factor of its floor.
 _CORRELATIONS_SHOWN = 6  # the most states whose correlations a summary prints
-_ROWS_IN_CACHE = 48
 
 
 class Gaussian(BuiltInEmission):
@@ -127,7 +124,7 @@ class Gaussian(BuiltInEmission):
         matches_mirror = np.abs(stack - covariance.transposed(stack)) <= tolerances
         require("symmetric", np.asarray(matches_mirror.all(axis=(1, 2))))
         require("positive definite", variances.min(axis=1) > 0)
-        require("positive definite", covariance.least_eigenvalues(stack, variances) > _ROUNDING)
+        require("positive definite", covariance.least_eigenvalues(stack, variances) > ROUNDING)
         return covariances
 
     @classmethod
@@ -235,7 +232,7 @@ class Gaussian(BuiltInEmission):
         if self.covariance == "diagonal":
             means: Floats = self._means.copy()
             variances = self._variances.copy()
-            _fit_columns(statistics, settings.variance_floors, fits_means, fits_spreads, means, variances)
+            fit_columns(statistics, settings.variance_floors, fits_means, fits_spreads, means, variances)
             return self._rebuilt(means.reshape(self.means.shape), variances)
 
         totals = statistics[:, 0, 0]
@@ -289,7 +286,7 @@ class Gaussian(BuiltInEmission):
     def _with_shared_columns(
         self, moments: Floats, settings: FitSettings, fits_means: bool, fits_variances: bool
     ) -> Self:
-        """`_fit_columns`, where states share parameters: the means at the old variances, and then the variances."""
+        """`fit_columns`, where states share parameters: the means at the old variances, and then the variances."""
         totals = np.where(moments[0] > NO_WEIGHT, moments[0], 0.0)
         mean_deviations, mean_squares = moments[1:] / np.where(totals > 0, totals, np.inf)
         shifts = np.zeros_like(totals)
@@ -298,7 +295,7 @@ class Gaussian(BuiltInEmission):
             shifts = settings.pooled("means", mean_deviations, totals * precisions)
         variances = self._variances
         if fits_variances:
-            squares = np.maximum(mean_squares - shifts * (2 * mean_deviations - shifts), _ROUNDING * shifts**2)
+            squares = np.maximum(mean_squares - shifts * (2 * mean_deviations - shifts), ROUNDING * shifts**2)
             floors = np.minimum(settings.variance_floors[: self.n_columns], variances)
             fitted = np.maximum(settings.pooled("variances", squares, totals), floors)
             variances = np.where(settings.pooled("variances", totals) > 0, fitted, variances)
@@ -315,7 +312,7 @@ class Gaussian(BuiltInEmission):
         """`log_density`, compiled."""
         whiteners, log_norms = self._whitened
         if self.covariance == "diagonal":
-            _score_diagonal(x, self._means, whiteners, log_norms, scores)
+            score_diagonal(x, self._means, whiteners, log_norms, scores)
             return
         score_full(x, self._means, whiteners, log_norms, scores, None)
         places = partly_blank_places(x)
@@ -432,115 +429,3 @@ def _partly_blank(x: Floats) -> Bools:
     """The steps, of flat data or of a block, that have both a blank cell and a filled one."""
     blank = np.isnan(x)
     return np.asarray(blank.any(axis=1) & ~blank.all(axis=1))
-
-
-@inline
-def _no_blanks(x: Floats, start: int, stop: int) -> bool:
-    """Whether these rows have no blank. Any number times 0 is 0, and NaN stays NaN."""
-    probe = spread(0.0)
-    for t in range(start, stop):
-        for d in range(x.shape[1]):
-            probe += load(x, t, d) * 0.0
-    return lane_sum(probe) == 0.0
-
-
-@interpretable(steps=lambda x, means, *_: 30 * len(x) * means.size)
-@kernel
-def _score_diagonal(x: Floats, means: Floats, scales: Floats, log_norms: Floats, scores: Floats) -> None:
-    """scores[t, k] = sum_d log_norms[k, d] - ((x[t, d] - means[k, d]) scales[k, d])^2, over filled cells."""
-    for start in range(0, len(x), _ROWS_IN_CACHE):
-        stop = min(start + _ROWS_IN_CACHE, len(x))
-        if _no_blanks(x, start, stop):
-            _score_complete_rows(x, start, stop, means, scales, log_norms, scores)
-        else:
-            _score_rows_with_blanks(x, start, stop, means, scales, log_norms, scores)
-
-
-@inline
-def _score_complete_rows(
-    x: Floats, start: int, stop: int, means: Floats, scales: Floats, log_norms: Floats, scores: Floats
-) -> None:
-    n_states, n_columns = means.shape
-    for k in range(n_states):
-        log_norm = 0.0
-        for d in range(n_columns):
-            log_norm += log_norms[k, d]
-        # Two rows at a time share the loads of the parameters.
-        for t in range(start, stop, 2):
-            next_t = min(t + 1, stop - 1)
-            score = spread(log_norm)
-            next_score = score
-            for d in range(n_columns):
-                whitened = (load(x, t, d) - means[k, d]) * scales[k, d]
-                next_whitened = (load(x, next_t, d) - means[k, d]) * scales[k, d]
-                score = score - whitened * whitened
-                next_score = next_score - next_whitened * next_whitened
-            store(score, scores, t, k)
-            store(next_score, scores, next_t, k)
-
-
-@inline
-def _score_rows_with_blanks(
-    x: Floats, start: int, stop: int, means: Floats, scales: Floats, log_norms: Floats, scores: Floats
-) -> None:
-    n_states, n_columns = means.shape
-    for t in range(start, stop):
-        for k in range(n_states):
-            score = spread(0.0)
-            for d in range(n_columns):
-                value = load(x, t, d)
-                whitened = (value - means[k, d]) * scales[k, d]
-                filled = value == value
-                score = where(filled, score + (log_norms[k, d] - whitened * whitened), score)
-            store(score, scores, t, k)
-
-
-@kernel
-def add_moments(x: Floats, weights: Floats, means: Floats, moments: Floats) -> None:
-    """moments[n, k, d] += sum_t weights[t, k] (x[t, d] - means[k, d])^n, for n = 0, 1, 2, over filled cells."""
-    n_states, n_columns = means.shape
-    for start in range(0, len(x), _ROWS_IN_CACHE):
-        stop = min(start + _ROWS_IN_CACHE, len(x))
-        has_blanks = not _no_blanks(x, start, stop)
-        for k in range(n_states):
-            for d in range(n_columns):
-                total_weight = spread(0.0)
-                first = spread(0.0)
-                second = spread(0.0)
-                for t in range(start, stop):
-                    deviation = load(x, t, d) - means[k, d]
-                    weight = load(weights, t, k)
-                    if has_blanks:
-                        filled = deviation == deviation
-                        deviation = where(filled, deviation, 0.0)
-                        weight = where(filled, weight, 0.0)
-                    weighted = weight * deviation
-                    total_weight = total_weight + weight
-                    first = first + weighted
-                    second = second + weighted * deviation
-                moments[0, k, d] += lane_sum(total_weight)
-                moments[1, k, d] += lane_sum(first)
-                moments[2, k, d] += lane_sum(second)
-
-
-@kernel
-def _fit_columns(
-    moments: Floats, floors: Floats, fits_means: bool, fits_variances: bool, means: Floats, variances: Floats
-) -> None:
-    """The M-step for independent columns, in place, from the sums of `add_moments`."""
-    n_states, n_columns = means.shape
-    for k in range(n_states):
-        for d in range(n_columns):
-            total = moments[0, k, d]
-            if not total > NO_WEIGHT:
-                continue
-            shift = moments[1, k, d] / total if fits_means else 0.0
-            means[k, d] += shift
-            if fits_variances:
-                variance = moments[2, k, d] / total - shift * shift
-                # After a move of many standard deviations the difference is rounding; the next iteration mends it.
-                if variance < _ROUNDING * shift * shift:
-                    variance = _ROUNDING * shift * shift
-                # A start that is already under the floor may stay there, or the objective could fall.
-                floor = floors[d] if floors[d] < variances[k, d] else variances[k, d]
-                variances[k, d] = floor if variance < floor else variance

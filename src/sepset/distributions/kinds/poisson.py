@@ -22,8 +22,8 @@ from sepset.distributions.base import NO_WEIGHT, FitSettings, Link, Moments, as_
 from sepset.distributions.built_in import BuiltInEmission, StartRequest, StoredNumbers
 from sepset.distributions.counts import LARGEST_COUNT, LEAST_STARTING_MEAN, refuse_non_counts
 from sepset.distributions.description import ParameterTable, SummaryContext
+from sepset.distributions.diagonal import add_moments
 from sepset.distributions.families import Frozen
-from sepset.distributions.kinds.gaussian import add_moments
 from sepset.distributions.labelling import ParameterLabels
 from sepset.distributions.marginal import Marginal
 from sepset.distributions.plain import ValueRange
