@@ -86,3 +86,14 @@ def sepset(capsys, monkeypatch, tmp_path):
         return Outcome(end.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """A function that writes some text to a file, byte for byte, and returns its path."""
+
+    def save(text, name="file.csv"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return save

@@ -6,15 +6,6 @@ from numpy.testing import assert_allclose
 import sepset as ss
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text, name="file.csv"):
-        (tmp_path / name).write_bytes(text.encode())
-        return tmp_path / name
-
-    return save
-
-
 @pytest.mark.parametrize(
     ("text", "states"),
     [

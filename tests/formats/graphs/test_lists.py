@@ -8,15 +8,6 @@ from graph_cases import both_ways, links
 import sepset as ss
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text, name="file.csv"):
-        (tmp_path / name).write_bytes(text.encode())
-        return tmp_path / name
-
-    return save
-
-
 @pytest.mark.parametrize(
     ("text", "expected"),
     [

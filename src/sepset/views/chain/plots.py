@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import InputError
 from sepset.models.chain.attribution import Attribution
 from sepset.models.chain.model import MarkovChain
@@ -51,16 +52,23 @@ def _probability_label(probability: float) -> str:
     return f"{probability:.2g}"
 
 
+def likeliest_lines(distributions: Floats) -> tuple[Ints, str]:
+    """The states that a forecast's plot has lines for, which are those that get likeliest; and its title."""
+    count = distributions.shape[1]
+    states = np.sort(np.argsort(-distributions.max(axis=0), kind="stable")[:_MOST_LINES])
+    title = "Where the chain will be"
+    if len(states) < count:
+        title += f", for {_MOST_LINES} of {count:,} states"
+    return states, title
+
+
 def _forecast_plot(forecast: ChainForecast) -> "Plot":
     """A line for each of the states that get likeliest."""
     from sepset.views.figures import Plot, label, mark_steps_ahead, style
 
     distributions = np.vstack([forecast.now, forecast.probabilities])
-    states = np.sort(np.argsort(-distributions.max(axis=0), kind="stable")[:_MOST_LINES])
+    states, title = likeliest_lines(distributions)
     marker = "o" if len(distributions) <= _MOST_MARKERS else None
-    title = "Where the chain will be"
-    if len(states) < len(forecast.states):
-        title += f", for {_MOST_LINES} of {len(forecast.states):,} states"
 
     with style():
         figure = Plot(8, 4.2)

@@ -12,6 +12,7 @@ from sepset.models.continuous.fitting.prevalence import Prevalence
 from sepset.models.continuous.model import ContinuousChain
 from sepset.models.continuous.results import ContinuousForecast, Histories
 from sepset.views.chain.diagram import Weighting, state_diagram
+from sepset.views.chain.plots import likeliest_lines
 from sepset.views.colours import colours
 from sepset.views.continuous.fitted import prevalence_plot
 from sepset.views.drawing import Drawing
@@ -53,10 +54,7 @@ def _forecast_plot(forecast: ContinuousForecast) -> "Plot":
 
     times = np.linspace(0, forecast.times.max(initial=0.0), _POINTS_ON_A_CURVE)
     curves = evolution.distributions(forecast.generator, forecast.now, times)
-    states = np.sort(np.argsort(-curves.max(axis=0), kind="stable")[:_MOST_LINES])
-    title = "Where the chain will be"
-    if len(states) < len(forecast.states):
-        title += f", for {_MOST_LINES} of {len(forecast.states):,} states"
+    states, title = likeliest_lines(curves)
 
     with style():
         figure = Plot(8, 4.2)
