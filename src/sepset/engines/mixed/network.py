@@ -75,7 +75,8 @@ class LinearNode(_Regression):
 
     def log_densities(self, values: Floats, cases: Floats) -> Floats:
         """log p(value | parents) for (rows,) values, in cases with known parents."""
-        return log_normal_density(values, self.predictors(cases), self.variances[self.configurations(cases)])
+        variances = self.variances[self.configurations(cases)] if self.given else self.variances
+        return log_normal_density(values, self.predictors(cases), variances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +85,9 @@ class SoftmaxNode(_Regression):
 
     def log_probabilities(self, cases: Floats) -> Floats:
         """log P(state | parents) for cases in which the parents are known: (rows, K)."""
-        logits = self.predictors(cases)
-        logits -= logits.max(axis=1, keepdims=True)
-        return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
+        logits = np.ascontiguousarray(self.predictors(cases).T)  # NumPy is slow to reduce along a short last axis.
+        logits -= logits.max(axis=0)
+        return np.ascontiguousarray((logits - np.log(np.exp(logits).sum(axis=0))).T)
 
 
 NodeArrays: TypeAlias = TableNode | LinearNode | SoftmaxNode

@@ -350,6 +350,47 @@ class Linear(_Regression):
             raise InputError(f"the variance of {self.name!r} must be 0 or more, not {self.variance.min():g}")
         self.seen_range = checked_range(seen_range, f"the seen range of {self.name!r}")
 
+    @classmethod
+    def of_learned(
+        cls,
+        name: Name,
+        arrays: LinearNode,
+        parents: Sequence[Name],
+        label: str | None,
+        seen_range: tuple[float, float] | None,
+        experience: Floats,
+        information: Information,
+    ) -> Self:
+        """The inverse of `arrays`, for a learner, whose names and shapes are sound. Its numbers must be finite."""
+        shape = arrays.sizes
+        first_shift = len(arrays.given)
+        first_slope = first_shift + len(arrays.shifts)
+        terms = np.concatenate([[experience, arrays.intercepts, arrays.variances], arrays.slopes.T])
+        terms = checks.as_numbers(terms.reshape(-1, *shape), f"the terms of {name!r}")
+        shifts = [checks.as_numbers(shift, f"a shift of {name!r}") for shift in arrays.shifts]
+        centres, scales, matrices = information
+        matrices = checks.as_numbers(matrices, f"the information of {name!r}")
+        experience, intercept, variance, *slopes = (terms[term, ...] for term in range(len(terms)))
+
+        node = cls.__new__(cls)
+        vars(node).update(
+            name=name,
+            states=(),
+            label=label or None,
+            parents=tuple(parents),
+            given=tuple(parents[:first_shift]),
+            _axes={},
+            given_shape=shape,
+            slopes=FrozenDict(zip(parents[first_slope:], slopes, strict=True)),
+            shifts=FrozenDict(zip(parents[first_shift:first_slope], shifts, strict=True)),
+            experience=experience,
+            intercept=intercept,
+            variance=variance,
+            information=Information(frozen(centres), frozen(scales), matrices),
+            seen_range=seen_range,
+        )
+        return node
+
     def __repr__(self) -> str:
         return f"<Linear: {self.term}>"
 

@@ -83,11 +83,7 @@ class MixedRows:
 
     def groups(self, discrete: Sequence[int]) -> list[Ints]:
         """The rows in each of those combinations."""
-        combinations = self.combinations(discrete)
-        count = self.combination_count(discrete)
-        order = np.argsort(combinations.astype(np.min_scalar_type(count)), kind="stable")
-        ends = np.bincount(combinations, minlength=count).cumsum().tolist()
-        return [order[start:stop] for start, stop in pairwise([0, *ends])]
+        return groups_of(self.combinations(discrete), self.combination_count(discrete))
 
     def design(self, numeric: Sequence[int], discrete: Sequence[int] = (), part: Ints | slice = _ALL) -> Floats:
         """(terms, rows): ones, then the numbers, then an indicator of each discrete variable's states but its first."""
@@ -113,6 +109,13 @@ class MixedRows:
             first += len(shift) - 1
             shifts.append(shift)
         return tuple(shifts)
+
+
+def groups_of(combinations: Ints, count: int) -> list[Ints]:
+    """The rows that have each of so many combinations."""
+    order = np.argsort(combinations.astype(np.min_scalar_type(count)), kind="stable")
+    ends = np.bincount(combinations, minlength=count).cumsum().tolist()
+    return [order[start:stop] for start, stop in pairwise([0, *ends])]
 
 
 def summed_shifts(shifts: Sequence[Floats]) -> Floats:

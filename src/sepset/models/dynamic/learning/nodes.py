@@ -14,6 +14,7 @@ import numpy as np
 from sepset.core.names import Name
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.learning.recipe import Recipe
+from sepset.models.bayesnet.learning.shards import TrainingTable
 from sepset.models.bayesnet.regressions import Node
 from sepset.models.bayesnet.sizes import check_size
 from sepset.models.dynamic.learning.graph import SliceGraph, learn_network
@@ -75,6 +76,13 @@ def _fitted(table: WeightedTable, graph: SliceGraph, children: Collection[Name])
     edges = tuple(edge for edge in graph.edges if edge[1] in children and edge[0] in table.columns)
     members = {*children, *(parent for parent, _ in edges)}
     used = table._replace(columns={name: column for name, column in table.columns.items() if name in members})
+    recipe = graph.columns.recipe_for(used, Recipe(edges=edges))
+    if recipe.continuous:
+        from sepset.models.bayesnet.learning.mixed.fitting import regressions_alone
+
+        regressions = regressions_alone(TrainingTable(used.columns, used.weights), recipe, children)
+        if regressions is not None:
+            return regressions
     fit = learn_network(used, graph.columns, Recipe(edges=edges), None)
     nodes: dict[Name, Node] = {}
     for node in fit.cpts:

@@ -16,6 +16,7 @@ from sepset.models.bayesnet.sizes import check_size
 
 MAX_COEFFICIENTS = 2000  # of one regression, whose fit costs their cube
 
+_ALL = slice(None)
 _DEPENDENT = 1e-12  # an eigenvalue of a correlation matrix that is only rounding
 _INVOLVED = 1e-6  # the least share of a term in the relations
 _WIDEST_SCALE = 1e150  # and 1 over it the narrowest, so that a variance is a double
@@ -94,27 +95,32 @@ def check_families(table: MixedTable, parents: Sequence[Sequence[int]], children
     if not children:
         return []
     cases = table.sample().in_memory()
-    is_blank = cases.blanks()
+    is_blank = cases.blanks() if cases.has_blanks() else np.zeros((0, len(parents)), bool)
     has_blanks = np.asarray(is_blank.any(axis=0))
+    is_number = table.is_number.tolist()
 
     @cache
     def collinear(family: tuple[int, ...], set_child: int | None) -> list[int]:
         """Children often have the same parents, as in an autoregression. One that was set has rows of its own."""
         with_blanks = [parent for parent in family if has_blanks[parent]]
+        own = cases if set_child is None else cases.for_node(set_child)
+        if not with_blanks:
+            return _collinear(is_number, family, own, _ALL)
         is_known = np.asarray(~is_blank[:, with_blanks].any(axis=1))
-        if set_child is None or cases.is_set is None:
-            return _collinear(table, family, cases, is_known)
-        return _collinear(table, family, cases.for_node(set_child), is_known[~cases.is_set[:, set_child]])
+        if set_child is not None and cases.is_set is not None:
+            is_known = is_known[~cases.is_set[:, set_child]]
+        return _collinear(is_number, family, own, _ALL if is_known.all() else is_known)
 
     notes = []
     for child in children:
         family = list(parents[child])
-        is_regression = table.is_number[[*family, child]].any()
+        is_regression = any(is_number[v] for v in (*family, child))
         if is_regression and family:
             if has_blanks[child]:
                 notes += _check_overlap(table, parents, child, is_blank)
             own = cases.for_node(child)
-            _refuse_few_rows(table, child, family, own)
+            if is_number[child]:
+                _refuse_few_rows(table, child, sum(is_number[parent] for parent in family), own)
             if len(family) > 1:
                 notes += _check_collinear(table, child, collinear(tuple(family), None if own is cases else child))
     return notes
@@ -139,34 +145,42 @@ def _check_overlap(table: MixedTable, parents: Sequence[Sequence[int]], child: i
     return notes
 
 
-def _refuse_few_rows(table: MixedTable, child: int, parents: list[int], cases: MixedCases) -> None:
+def _refuse_few_rows(table: MixedTable, child: int, slopes: int, cases: MixedCases) -> None:
     names = table.variables.names
-    slopes = int(table.is_number[parents].sum())
     weight = table.weight if cases.is_set is None or table.sample().is_sample else cases.weights.sum()
-    if table.is_number[child] and max(len(cases.weights), weight) <= slopes + 1 and slopes:
+    if max(len(cases.weights), weight) <= slopes + 1 and slopes:
         rows = counted(len(cases.weights), "row")
         raise InputError(f"{names[child]!r} has {counted(slopes, 'numeric parent')} and only {rows}; give it fewer")
 
 
-def _collinear(table: MixedTable, parents: Sequence[int], cases: MixedCases, is_known: Bools) -> list[int]:
-    """The parents that are in some exact linear relation, in the rows that `is_known` marks."""
-    terms = []
+def _collinear(is_number: Sequence[bool], parents: Sequence[int], cases: MixedCases, known: Bools | slice) -> list[int]:
+    """The parents that are in some exact linear relation, in the `known` rows."""
+    columns = []
     owners = []
     for parent in parents:
-        if table.is_number[parent]:
-            columns = [cases.numbers[is_known, parent]]
+        if is_number[parent]:
+            own = [cases.numbers[known, parent]]
         else:
-            codes = cases.codes[is_known, parent]
-            columns = [(codes == state).astype(float) for state in np.unique(codes)[1:]]
-        varying = [column for column in columns if len(column) and np.ptp(column)]
-        terms += varying
-        owners += [parent] * len(varying)
-    if len(terms) < 2 or (not is_known.all() and is_known.sum() <= 2 * len(terms)):
+            codes = cases.codes[known, parent]
+            own = [codes == state for state in np.flatnonzero(np.bincount(codes))[1:].tolist()]
+        columns += own
+        owners += [parent] * len(own)
+    if len(columns) < 2 or not len(columns[0]):
+        return []
+    terms = np.array(columns, float)
+    terms -= terms[:, :1].copy()  # This is exact, so a constant leaves exactly 0.
+    terms -= terms.sum(axis=1, keepdims=True) / terms.shape[1]
+    products = terms @ terms.T
+    (varying,) = products.diagonal().nonzero()
+    if len(varying) < 2 or (not isinstance(known, slice) and terms.shape[1] <= 2 * len(varying)):
         return []  # So few rows could agree by chance, and those with blanks may tell the parents apart.
 
-    eigenvalues, vectors = np.linalg.eigh(np.corrcoef(terms))
+    norms = np.sqrt(products.diagonal()[varying])
+    eigenvalues, vectors = np.linalg.eigh(products[varying[:, None], varying] / norms / norms[:, None])
+    if eigenvalues[0] >= _DEPENDENT:
+        return []
     shares = (vectors[:, eigenvalues < _DEPENDENT] ** 2).sum(axis=1)
-    return sorted(set(np.array(owners)[shares > _INVOLVED].tolist()))
+    return sorted({owners[term] for term in varying[shares > _INVOLVED].tolist()})
 
 
 def _check_collinear(table: MixedTable, child: int, involved: list[int]) -> list[str]:

@@ -97,6 +97,9 @@ def fit_regression(rows: MixedRows, child: int, parents: Sequence[int], is_shift
 def _with_unseen_states_averaged(node: LinearNode | SoftmaxNode, rows: MixedRows) -> LinearNode | SoftmaxNode:
     """A parent's state that no row shows gets the mean of the others' terms, whichever of them comes first."""
 
+    if not node.given and not node.shifted_by:
+        return node
+
     def averaged(terms: Floats, parent: int, axis: int) -> Floats:
         cases = np.bincount(rows.column(parent), rows.weights, terms.shape[axis])
         if cases.all():
@@ -126,7 +129,10 @@ def _score_table(rows: MixedRows, child: int, parents: Sequence[int]) -> tuple[f
 def _sum_of_n_log_n(rows: MixedRows, discrete: Sequence[int]) -> float:
     counts = np.array([rows.total])
     if discrete:
-        _, cells = distinct_rows(rows.codes[rows.places[list(discrete)]].T)
+        if rows.combination_count(discrete) <= len(rows.weights):
+            cells = rows.combinations(discrete)
+        else:
+            _, cells = distinct_rows(rows.codes[rows.places[list(discrete)]].T)
         counts = np.bincount(cells, rows.weights).astype(float)
     counts = counts[counts > 0]
     return float(counts @ np.log(counts))

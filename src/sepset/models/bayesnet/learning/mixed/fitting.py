@@ -1,6 +1,6 @@
 """What `BayesNet.fit` does with numeric="gaussian", once the columns have become variables."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,20 +8,24 @@ import numpy as np
 
 from sepset.core.errors import InputError
 from sepset.core.names import Name
+from sepset.engines.mixed.network import TableNode
 from sepset.engines.structure.rules import all_parents, edges_of
 from sepset.learning.em import EM
 from sepset.models.bayesnet.learning.cases import by_name
 from sepset.models.bayesnet.learning.columns import TableVariables
 from sepset.models.bayesnet.learning.constraints import fixed_arcs, refuse_childless_hidden
 from sepset.models.bayesnet.learning.mixed import doubts, results, targeting
-from sepset.models.bayesnet.learning.mixed.families import has_sparse_table
-from sepset.models.bayesnet.learning.mixed.parameters import NodeLearner
+from sepset.models.bayesnet.learning.mixed.families import as_rows, fit_regression, has_sparse_table
+from sepset.models.bayesnet.learning.mixed.naming import named_node
+from sepset.models.bayesnet.learning.mixed.newton import Prior, Rows, all_statistics
+from sepset.models.bayesnet.learning.mixed.parameters import NodeLearner, with_some_variance
 from sepset.models.bayesnet.learning.mixed.structure import MixedSearch
 from sepset.models.bayesnet.learning.mixed.table import MixedTable
 from sepset.models.bayesnet.learning.recipe import Learned, Recipe
 from sepset.models.bayesnet.learning.results import NetworkFit
 from sepset.models.bayesnet.learning.searching import FoundGraph
 from sepset.models.bayesnet.learning.shards import TrainingTable
+from sepset.models.bayesnet.regressions import Node
 from sepset.models.factored.variables import Variables
 
 
@@ -82,6 +86,37 @@ def fit(data: TrainingTable, columns: TableVariables, recipe: Recipe, rng: np.ra
         learned=about,
         report=results.fit_report(learned, data.total_weight, [*notes, *notes_on_nodes]),
     )
+
+
+def regressions_alone(data: TrainingTable, recipe: Recipe, children: Collection[Name]) -> dict[Name, Node] | None:
+    """The nodes that `fit` would give some `children` of the recipe's edges, with no work on the others.
+
+    That is possible if no cell is blank and each of them is a regression; else the result is None.
+    """
+    variables = data.variables(recipe).variables
+    variables = variables.reordered(by_name(variables.names))
+    table = MixedTable.read(data, variables)
+    cases = table.in_memory()
+    parents = all_parents(fixed_arcs(variables, recipe))
+    wanted = sorted(variables.positions(list(children)))
+    if cases.has_blanks() or any(variables.cardinalities[[*parents[child], child]].all() for child in wanted):
+        return None
+    doubts.refuse_extreme_scales(table)
+    doubts.refuse_large_families(table, parents)
+    doubts.check_families(table, parents, wanted)
+
+    rows = as_rows(cases, variables.cardinalities)
+    regressions = {}
+    for child in wanted:
+        node = fit_regression(rows, child, parents[child], is_shifted=None).node
+        assert not isinstance(node, TableNode)
+        regressions[child] = with_some_variance(node, is_for_em=False)
+    statistics = all_statistics(Rows(cases.values(), cases.weights), regressions)
+    nodes: dict[Name, Node] = {}
+    for (child, node), of_rows in zip(regressions.items(), statistics, strict=True):
+        information = of_rows.information + Prior.vague(node).information
+        nodes[variables.names[child]] = named_node(node, child, variables, table.scales, of_rows.counts, information)
+    return nodes
 
 
 def _with_always_set_as_roots(table: MixedTable, recipe: Recipe, always_set: Sequence[Name]) -> MixedTable:

@@ -1,11 +1,9 @@
 """Between the regressions that are learned, in standard units, and the named nodes of a network, in the table's."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from sepset.core.arrays import Floats
-from sepset.engines.mixed.network import LinearNode
+from sepset.engines.mixed.network import LinearNode, SoftmaxNode
 from sepset.models.bayesnet.learning.mixed.newton import Regression, term_count
 from sepset.models.bayesnet.learning.mixed.table import Scales
 from sepset.models.bayesnet.regressions import Information, Linear, Softmax
@@ -14,33 +12,35 @@ from sepset.models.factored.variables import Variables
 
 def in_standard_units(node: Regression, child: int, scales: Scales) -> Regression:
     """A regression on numbers in their own units, as one on the standardised numbers."""
-    parents = list(node.numeric_parents)
-    intercepts = node.intercepts + np.einsum("p,jp...->j...", scales.centres[parents], node.slopes)
-    slopes = np.einsum("p,jp...->jp...", scales.scales[parents], node.slopes)
-    moved = replace(node, intercepts=intercepts - scales.centres[child], slopes=slopes)
-    return _times(moved, 1 / scales.scales[child])
+    centres, of_parents = _of_parents(node, scales)
+    intercepts = node.intercepts + (node.slopes * centres).sum(axis=1) - scales.centres[child]
+    factor = 1 / scales.scales[child]
+    return _with_terms(node, intercepts * factor, node.slopes * of_parents * factor, factor)
 
 
 def in_own_units(node: Regression, child: int, scales: Scales) -> Regression:
     """The inverse of `in_standard_units`."""
-    node = _times(node, scales.scales[child])
-    parents = list(node.numeric_parents)
-    slopes = np.einsum("p,jp...->jp...", 1 / scales.scales[parents], node.slopes)
-    intercepts = node.intercepts - np.einsum("p,jp...->j...", scales.centres[parents], slopes)
-    return replace(node, intercepts=intercepts + scales.centres[child], slopes=slopes)
+    centres, of_parents = _of_parents(node, scales)
+    factor = scales.scales[child]
+    slopes = node.slopes * factor / of_parents
+    intercepts = node.intercepts * factor - (slopes * centres).sum(axis=1) + scales.centres[child]
+    return _with_terms(node, intercepts, slopes, factor)
 
 
-def _times(node: Regression, factor: float) -> Regression:
-    """The node of a multiple of its child."""
+def _of_parents(node: Regression, scales: Scales) -> tuple[Floats, Floats]:
+    """The centres and the scales of the numeric parents, shaped to broadcast with the slopes."""
+    parents = np.array(node.numeric_parents, np.int64, ndmin=2)
     if not isinstance(node, LinearNode):
-        return node
-    return replace(
-        node,
-        intercepts=node.intercepts * factor,
-        slopes=node.slopes * factor,
-        shifts=tuple(shift * factor for shift in node.shifts),
-        variances=node.variances * factor**2,
-    )
+        parents = parents[..., None]
+    return scales.centres[parents], scales.scales[parents]
+
+
+def _with_terms(node: Regression, intercepts: Floats, slopes: Floats, factor: float) -> Regression:
+    """The node with these terms, and its others as for a multiple of its child. A category's factor is 1."""
+    predictor = (node.given, node.sizes, node.numeric_parents, node.shifted_by, intercepts, slopes)
+    if isinstance(node, LinearNode):
+        return LinearNode(*predictor, tuple(shift * factor for shift in node.shifts), node.variances * factor**2)
+    return SoftmaxNode(*predictor, node.shifts)
 
 
 def standard_information(node: Regression, kept: Information, scales: Scales) -> Floats:
@@ -67,28 +67,21 @@ def named_node(
     node = in_own_units(standard, child, scales)
     names = variables.names
     name = names[child]
+    parents = [names[parent] for parent in (*node.given, *node.shifted_by, *node.numeric_parents)]
+    centres = scales.centres.take(node.numeric_parents)
+    matrices = information.reshape(node.sizes + information.shape[1:])
+    kept = Information(centres, scales.scales.take(node.numeric_parents), matrices)
+    if isinstance(node, LinearNode):
+        low = scales.lows.item(child)
+        high = scales.highs.item(child)
+        seen_range = (low, high) if low <= high else None
+        return Linear.of_learned(name, node, parents, variables.labels.get(name), seen_range, counts, kept)
+
     shape = node.sizes + node.intercepts.shape[1:]
     intercepts = node.intercepts.reshape(shape)
     slopes = {names[parent]: node.slopes[:, place].reshape(shape) for place, parent in enumerate(node.numeric_parents)}
     shifts = {names[parent]: shift for parent, shift in zip(node.shifted_by, node.shifts, strict=True)}
-    given = [names[parent] for parent in node.given]
-    parents = list(node.numeric_parents)
-    matrices = information.reshape(node.sizes + information.shape[1:])
-    kept = Information(scales.centres[parents], scales.scales[parents], matrices)
-    if isinstance(node, LinearNode):
-        was_seen = scales.lows[child] <= scales.highs[child]
-        return Linear(
-            name,
-            intercepts,
-            slopes,
-            node.variances.reshape(shape),
-            given,
-            shifts=shifts,
-            label=variables.labels.get(name),
-            seen_range=(scales.lows[child], scales.highs[child]) if was_seen else None,
-            experience=counts.reshape(node.sizes),
-            information=kept,
-        )
+    given = parents[: len(node.given)]
     return Softmax(
         name,
         variables.states[child],

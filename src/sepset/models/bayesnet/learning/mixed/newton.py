@@ -11,7 +11,7 @@ method, and is halved until it gains. What is known beforehand is a quadratic in
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self, TypeAlias
 
@@ -21,7 +21,8 @@ from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.shards import Shards, add
 from sepset.engines.mixed.network import LinearNode, NodeArrays, SoftmaxNode
 from sepset.engines.structure.numeric.linear import LEAST_VARIANCE, ROWS_PER_TERM, SPARE_ROWS
-from sepset.engines.structure.numeric.softmax import information
+from sepset.engines.structure.numeric.rows import groups_of
+from sepset.engines.structure.numeric.softmax import LogitCases, information
 
 Regression: TypeAlias = LinearNode | SoftmaxNode
 
@@ -62,9 +63,12 @@ class Prior(NamedTuple):
     @classmethod
     def vague(cls, node: Regression) -> Self:
         """That of a fresh fit: none for a linear Gaussian, and for a softmax what keeps its coefficients finite."""
-        count, size = coefficients(node).shape
-        matrix = _softmax_prior(node) if isinstance(node, SoftmaxNode) else np.zeros((size, size))
-        return cls(np.zeros(count), np.zeros(count), np.zeros((count, size)), np.tile(matrix, (count, 1, 1)))
+        count = len(node.intercepts)
+        size = coefficient_count(node)
+        matrices = np.zeros((count, size, size))
+        if isinstance(node, SoftmaxNode):
+            matrices += _softmax_prior(node)
+        return cls(np.zeros(count), np.zeros(count), np.zeros((count, size)), matrices)
 
     @classmethod
     def around(cls, node: Regression, counts: Floats, matrices: Floats) -> Self:
@@ -72,8 +76,14 @@ class Prior(NamedTuple):
         losses = counts * node.variances / 2 if isinstance(node, LinearNode) else np.zeros(len(counts))
         return cls(counts, losses, coefficients(node), matrices)
 
+    @property
+    def _is_empty(self) -> bool:
+        return not np.count_nonzero(self.counts) and not np.count_nonzero(self.information)
+
     def at(self, node: Regression) -> Statistics:
         """The statistics of those cases, at the node's coefficients."""
+        if self._is_empty:
+            return Statistics(self.counts, self.losses, np.zeros(self.means.shape), self.information)
         offsets = coefficients(node) - self.means
         gradients = -np.einsum("jab,jb->ja", self.information, offsets)
         losses = self.losses - np.einsum("ja,ja->j", gradients, offsets) / 2
@@ -81,6 +91,8 @@ class Prior(NamedTuple):
 
     def log_density(self, node: Regression) -> float:
         """What it adds to the objective of EM."""
+        if self._is_empty:
+            return 0.0
         return log_likelihood(node, self.counts, self.at(node).losses)
 
 
@@ -89,15 +101,26 @@ def term_count(node: Regression) -> int:
     return 1 + len(node.numeric_parents) + sum(len(shift) - 1 for shift in node.shifts)
 
 
+def coefficient_count(node: Regression) -> int:
+    """n: those of each of its regressions."""
+    later_states = node.intercepts.shape[1] - 1 if isinstance(node, SoftmaxNode) else 1
+    return term_count(node) * later_states
+
+
 def coefficients(node: Regression) -> Floats:
     """(J, n). A softmax has a design's worth for each state but the first, against which they are log odds."""
-    intercepts = node.intercepts + sum(shift[0] for shift in node.shifts)
-    shifts = [np.broadcast_to(shift[1:] - shift[0], (len(intercepts), *shift[1:].shape)) for shift in node.shifts]
-    by_term = np.concatenate([intercepts[:, None], node.slopes, *shifts], axis=1)
+    by_term = np.empty((len(node.intercepts), term_count(node), *node.intercepts.shape[1:]))
+    first = 1 + len(node.numeric_parents)
+    by_term[:, 0] = node.intercepts
+    by_term[:, 1:first] = node.slopes
+    for shift in node.shifts:
+        by_term[:, 0] += shift[0]
+        by_term[:, first : first + len(shift) - 1] = shift[1:] - shift[0]
+        first += len(shift) - 1
     if isinstance(node, LinearNode):
-        return np.asarray(by_term)
+        return by_term
     log_odds = by_term[..., 1:] - by_term[..., :1]
-    return np.asarray(log_odds.transpose(0, 2, 1).reshape(len(intercepts), -1))
+    return np.asarray(log_odds.transpose(0, 2, 1).reshape(len(by_term), -1))
 
 
 def with_coefficients(node: Regression, flat: Floats) -> Regression:
@@ -119,7 +142,7 @@ def log_likelihood(node: Regression, counts: Floats, losses: Floats) -> float:
     """That of so many cases, with these losses, in each regression."""
     if isinstance(node, SoftmaxNode):
         return -float(losses.sum())
-    return -float(np.sum(counts * np.log(2 * math.pi * node.variances) / 2 + losses / node.variances))
+    return -float(counts @ np.log(2 * math.pi * node.variances) / 2 + losses @ (1 / node.variances))
 
 
 def design(node: Regression, values: Floats) -> Floats:
@@ -127,7 +150,8 @@ def design(node: Regression, values: Floats) -> Floats:
     terms = np.empty((term_count(node), len(values)))
     terms[0] = 1.0
     first = 1 + len(node.numeric_parents)
-    terms[1:first] = values.T[list(node.numeric_parents)]
+    for term, parent in enumerate(node.numeric_parents, 1):
+        terms[term] = values[:, parent]
     for parent, shift in zip(node.shifted_by, node.shifts, strict=True):
         terms[first : first + len(shift) - 1] = np.arange(1, len(shift))[:, None] == values[:, parent]
         first += len(shift) - 1
@@ -162,38 +186,36 @@ def _softmax_prior(node: SoftmaxNode) -> Floats:
     return information(np.empty((term_count(node), 0)), np.empty((later_states, 0)), np.empty(0))
 
 
-def _groups(node: Regression, values: Floats) -> list[Ints] | list[slice]:
+def _groups(node: Regression, values: Floats) -> Sequence[Ints | slice]:
     """The rows of each regression."""
     if not node.given:
         return [slice(None)]
-    configurations = node.configurations(values)
-    ends = np.bincount(configurations, minlength=len(node.intercepts)).cumsum()
-    return np.split(np.argsort(configurations, kind="stable"), ends[:-1])
+    return groups_of(node.configurations(values), len(node.intercepts))
 
 
 def _statistics(rows: Rows, child: int, node: Regression) -> Statistics:
-    values = rows.values
-    weights = rows.weights_for(child)
-    terms = design(node, values)
-    groups = _groups(node, values)
-    if isinstance(node, LinearNode):
-        errors = (values[:, child] - node.predictors(values))[None]
-        losses = errors[0] ** 2 / 2
-        matrices = [(terms[:, group] * weights[group]) @ terms[:, group].T for group in groups]
-    else:
-        logs = node.log_probabilities(values)
-        probabilities = np.exp(logs.T[1:])
-        errors = (np.arange(1, logs.shape[1])[:, None] == values[:, child]) - probabilities
-        losses = -_of_own_states(logs, values[:, child])
-        prior = _softmax_prior(node)
-        matrices = [information(terms[:, group], probabilities[:, group], weights[group]) - prior for group in groups]
-    errors *= weights
-    return Statistics(
-        counts=np.array([weights[group].sum() for group in groups]),
-        losses=np.array([weights[group] @ losses[group] for group in groups]),
-        gradients=np.array([(errors[:, group] @ terms[:, group].T).ravel() for group in groups]),
-        information=np.array(matrices),
-    )
+    all_terms = design(node, rows.values)
+    all_weights = rows.weights_for(child)
+    present = coefficients(node)
+    count, size = present.shape
+    sums = Statistics(np.empty(count), np.empty(count), np.empty((count, size)), np.empty((count, size, size)))
+    for j, group in enumerate(_groups(node, rows.values)):
+        terms = all_terms if isinstance(group, slice) else all_terms.take(group, axis=1)
+        weights = all_weights[group]
+        outcomes = rows.values[:, child][group]
+        if isinstance(node, LinearNode):
+            errors = outcomes - present[j].dot(terms)
+            residuals = errors * weights
+            sums.losses[j] = residuals @ errors / 2
+            sums.information[j] = (terms * weights) @ terms.T
+        else:
+            logit = LogitCases.of(terms, outcomes, weights).at(present[j].reshape(-1, len(terms)))
+            residuals = logit.residuals
+            sums.losses[j] = -logit.log_likelihood
+            sums.information[j] = information(terms, logit.probabilities, weights) - _softmax_prior(node)
+        sums.counts[j] = weights.sum()
+        sums.gradients[j] = (residuals @ terms.T).ravel()
+    return sums
 
 
 def _of_own_states(logs: Floats, states: Floats) -> Floats:

@@ -19,9 +19,9 @@ from sepset.learning.em import EM
 from sepset.learning.stopping import Stopping
 from sepset.models.bayesnet.learning.cases import Cases, observed_counts
 from sepset.models.bayesnet.learning.layout import TableLayout
-from sepset.models.bayesnet.learning.mixed import families, starts
+from sepset.models.bayesnet.learning.mixed import families, newton, starts
 from sepset.models.bayesnet.learning.mixed.completing import Approximations
-from sepset.models.bayesnet.learning.mixed.newton import Prior, Regression
+from sepset.models.bayesnet.learning.mixed.newton import Prior, Regression, Statistics
 from sepset.models.bayesnet.learning.mixed.problem import (
     Completions,
     MixedProblem,
@@ -57,6 +57,7 @@ class LearnedNodes(NamedTuple):
     history: tuple[float, ...]
     converged: bool
     reason: str
+    statistics: tuple[Statistics, ...] = ()  # of the free regressions on those completions, if they are at hand
 
     @property
     def score(self) -> float:
@@ -64,7 +65,7 @@ class LearnedNodes(NamedTuple):
         layout = self.problem.tables.layout
         free = layout.sizes - np.diff(layout.first_row)
         for child, node in self.parameters.regressions.items():
-            free[child] = Prior.vague(node).means.size + (len(node.variances) if isinstance(node, LinearNode) else 0)
+            free[child] = len(node.intercepts) * (newton.coefficient_count(node) + isinstance(node, LinearNode))
         return self.log_likelihood - max(float(np.log(self.problem.size)), 0.0) / 2 * int(free.sum())
 
     def draws(self, count: int, rng: np.random.Generator) -> tuple[MixedCases, Ints]:
@@ -137,7 +138,7 @@ class NodeLearner:
             if not isinstance(node, TableNode):
                 regressions[child] = with_some_variance(node, filled is not self._sample.in_memory())
         layout = table_layout(table.variables, self._parents, regressions)
-        is_regressed = np.isin(np.arange(len(self._parents)), list(regressions))
+        is_regressed = np.array([child in regressions for child in range(len(self._parents))])
         tables = TablePart(table, layout, TablePrior.chosen(layout, self._smoothing, self._prior_size), is_regressed)
         start = NodeParameters(regressions, counted_tables(layout, filled))
         priors = {child: Prior.vague(node) for child, node in regressions.items()}
@@ -148,7 +149,10 @@ def with_some_variance(node: Regression, is_for_em: bool) -> Regression:
     """The node with no variance of 0. EM needs more, as it can hardly move what a variance near 0 ties together."""
     if not isinstance(node, LinearNode):
         return node
-    return replace(node, variances=np.maximum(node.variances, LEAST_VARIANCE if is_for_em else _EXACT_VARIANCE))
+    least = LEAST_VARIANCE if is_for_em else _EXACT_VARIANCE
+    if min(node.variances.tolist()) >= least:
+        return node
+    return replace(node, variances=np.maximum(node.variances, least))
 
 
 def counted_tables(layout: TableLayout, filled: MixedCases, is_possible: Bools | bool = True) -> TableParameters:
@@ -165,12 +169,19 @@ def fitted_at_once(em: EM, problem: MixedProblem, start: NodeParameters) -> Lear
     parameters = start
     if not tables.observed_counts[start.tables.probabilities == 0].any():  # Else the rows are impossible, and stay so.
         parameters = start._replace(tables=tables.problem.m_step(start.tables, tables.observed_counts))
-    log_likelihood, completions = problem.e_step(parameters)
+
+    # The losses of the free regressions come with their other statistics, so the E-step is spared them.
+    frozen = {child: node for child, node in start.regressions.items() if child not in problem.priors}
+    log_likelihood, completions = problem.e_step(parameters._replace(regressions=frozen))
+    free = problem.free(parameters)
+    statistics = completions.rows.sum(newton.all_statistics, free)
+    for node, of_rows in zip(free.values(), statistics, strict=True):
+        log_likelihood += newton.log_likelihood(node, of_rows.counts, of_rows.losses)
     objective = log_likelihood + problem.log_prior(parameters)
     if em.callback is not None:
         em.callback(Progress(_STAGE, 0, objective))
     reason = "no cell is blank, so each node is fitted directly"
-    return LearnedNodes(problem, parameters, completions, log_likelihood, (objective,), True, reason)
+    return LearnedNodes(problem, parameters, completions, log_likelihood, (objective,), True, reason, statistics)
 
 
 def run_em(em: EM, problem: MixedProblem, start: NodeParameters, stage: str = _STAGE) -> LearnedNodes:

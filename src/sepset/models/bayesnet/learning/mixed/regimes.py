@@ -92,10 +92,8 @@ class ShardCompleter:
     def _cut(self, network: Network, is_set: Bools) -> Network:
         if not is_set.any():
             return network
-        regressions = {}
-        for child, node in network.regressions.items():
-            if not is_set[child]:
-                regressions[child] = node
-            elif isinstance(node, LinearNode):
-                regressions[child] = _STANDARD_NORMAL
+        regressions = {
+            child: node for child, node in network.regressions.items() if self._is_number[child] or not is_set[child]
+        }
+        regressions.update(dict.fromkeys(np.flatnonzero(is_set & self._is_number).tolist(), _STANDARD_NORMAL))
         return Network(regressions, without_tables(self._scopes, network.tables, is_set))

@@ -35,7 +35,7 @@ def named_nodes(table: MixedTable, learned: LearnedNodes) -> tuple[dict[Name, No
     notes += _notes_on_unseen_states(table, learned, seen + tables.counts)
 
     free = problem.free(learned.parameters)
-    all_statistics = learned.completions.rows.sum(newton.all_statistics, free)
+    all_statistics = learned.statistics or learned.completions.rows.sum(newton.all_statistics, free)
     for (child, node), of_rows in zip(free.items(), all_statistics, strict=True):
         totals = add(of_rows, problem.priors[child].at(node))
         named = naming.named_node(node, child, table.variables, table.scales, totals.counts, totals.information)
