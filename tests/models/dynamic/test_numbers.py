@@ -332,3 +332,53 @@ def test_a_simulated_forecast_stays_certain_of_a_known_state():
     ahead = net.forecast({"switch": [0], "x": [0.3], "town": ["b"]}, 3, given={"x": [None, None, 1.0]})
     assert not ahead.exact
     assert ahead["town"].tolist() == [[0.0, 1.0]] * 3
+
+
+@pytest.mark.parametrize("parent", ["x", "x[t-1]"])
+def test_a_given_reading_of_a_switched_number_tells_of_the_switch(parent):
+    nodes = [*SWITCH, ss.Linear("x", [0.0, 3.0], given="s"), ss.Linear("y", 0.0, {parent: 1.0})]
+    model = ss.DynamicNet(nodes, [*FIRST_SWITCH, ss.Linear("y")])
+    past = {"s": ["a"], "x": [0.0], "y": [0.0]}
+    forecast = model.forecast(past, 2, given={"y": [NAN, 3.0]})
+    whole = {"s": ["a", None, None], "x": [0.0, NAN, NAN], "y": [0.0, NAN, 3.0]}
+    np.testing.assert_allclose(forecast["s"][1], enumerated(model, whole, "s", 2)[1], atol=4 * forecast.error)
+
+
+@pytest.mark.parametrize("latest", [2.0, NAN])
+def test_a_softmax_of_a_number_that_nothing_else_remembers_is_forecast(latest):
+    alarm = ss.Softmax("alarm", ["off", "on"], [0, -1], {"x[t-1]": [0, 1.5]})
+    nodes = [ss.Linear("x"), ss.Linear("y", 0.0, {"x": 1.0}), alarm]
+    model = ss.DynamicNet(nodes, [ss.CPT("alarm", ["off", "on"], [0.9, 0.1])])
+    forecast = model.forecast({"x": [0.5, latest], "y": [0.0, 3.0]}, 2)
+
+    def chance(mean, variance):
+        scores, weights = np.polynomial.hermite_e.hermegauss(40)
+        return np.average(1 / (1 + np.exp(1 - 1.5 * (mean + math.sqrt(variance) * scores))), weights=weights)
+
+    expected = [chance(1.5, 0.5) if math.isnan(latest) else chance(latest, 0), chance(0, 1)]
+    np.testing.assert_allclose(forecast["alarm"][:, 1], expected, atol=2 * forecast.error)
+
+
+def ending_model():
+    return ss.DynamicNet(
+        [*SWITCH, ss.Linear("x", [0.0, 1.0], {"x[t-1]": 0.5}, given="s"), ss.Linear("y", 0.0, {"x": 1.0})],
+        [*FIRST_SWITCH, ss.Linear("x")],
+        last=[ss.CPT("won", ["no", "yes"], [[0.99, 0.01], [0.01, 0.99]], ["s"]), ss.Linear("end", [0, 9], given="s")],
+    )
+
+
+@pytest.mark.parametrize("ending", [{"won": ["yes"] * 3}, {"end": [9.0] * 3}])
+def test_a_simulated_prediction_does_not_know_how_the_sequence_ends(ending):
+    model = ending_model()
+    table = {"x": [0.0, 0.5, 1.0], "y": [0.0, 0.4, 1.0]}
+    predicted = model.evaluate(table | ending)
+    assert "draws" in predicted.notes[0]
+    for t in (1, 2):
+        so_far = {name: [*column[:t], NAN] for name, column in table.items()}
+        assert predicted["x"].mean[t] == pytest.approx(enumerated(model, so_far, "x", t)[1][0], abs=0.02)
+
+
+def test_no_sequence_that_has_ended_is_forecast():
+    going_on, ended = ({"x": [0.0], "won": [won]} for won in (None, "yes"))
+    with pytest.raises(ss.InputError, match="'won' follows a sequence's last step"):
+        ending_model().forecast(ss.Sequences([going_on, ended]), 1)

@@ -14,7 +14,7 @@ from sepset.core.names import Name
 from sepset.core.sequences import Sequences
 from sepset.core.sequences.weights import weighted_sum
 from sepset.models.dynamic.engine import Distribution, Moments, Observations
-from sepset.models.dynamic.learning.tables import column_of, step_weights
+from sepset.models.dynamic.learning.tables import step_weights
 from sepset.models.dynamic.predicting import predictions
 from sepset.models.dynamic.results import Distributions, interval_of
 from sepset.models.dynamic.slices import Slices
@@ -98,24 +98,27 @@ def one_step_ahead(
     }
     log_likelihood = weighted_sum(model.engine.log_likelihoods(seen), seen.weights)
     steps = seen.filled_steps(slices)
-    notes = (
-        [] if is_exact else ["the predictions have no closed form, and each is the mean over a thousand draws or more"]
-    )
+    notes = []
+    if not is_exact:
+        notes.append("exact predictions are out of reach, so each is the mean over a thousand draws or more")
     if model.report is not None and math.isclose(model.report.log_likelihood, log_likelihood, rel_tol=1e-7):
         notes.append("the network learned from these very steps, so it will do somewhat worse on new ones")
     return OneStepAhead(model, distributions, scores, log_likelihood, steps, level, data, seen, tuple(notes))
 
 
 class _Column(NamedTuple):
-    """One variable's value at each step, and the last that was seen before it. A state is its number."""
+    """One variable's value at each step, and the last that was seen before it. A state is its number.
+
+    A sequence that has no weight is not scored, so nothing comes before any of its steps.
+    """
 
     values: Floats
     before: Floats
 
     @classmethod
     def of(cls, slices: Slices, seen: Observations, variable: int) -> "_Column":
-        values = column_of(slices, seen, variable)
-        known = np.flatnonzero(~np.isnan(values))
+        values = seen.column(slices, variable)
+        known = np.flatnonzero(~np.isnan(values) & (step_weights(seen) > 0))
         within = np.diff(seen.offsets.searchsorted(known, "right")) == 0
         before = np.full(len(values), np.nan)
         before[known[1:][within]] = values[known[:-1][within]]
@@ -127,7 +130,7 @@ class _Column(NamedTuple):
 
 
 def _score(distribution: Distribution, column: _Column, all_weights: Floats, level: float) -> StateScore | NumberScore:
-    rows = np.flatnonzero(column.is_scored & (all_weights > 0))
+    rows = np.flatnonzero(column.is_scored)
     values = column.values[rows]
     weights = all_weights[rows]
     total = float(weights.sum())

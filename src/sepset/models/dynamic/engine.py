@@ -30,6 +30,13 @@ class Observations(NamedTuple):
         """Where each sequence starts, and then the number of steps."""
         return offsets_of(self.lengths)
 
+    def column(self, slices: "Slices", variable: int) -> Floats:
+        """(steps,): a variable's number, or the number of its state; NaN for a blank."""
+        if not slices.variables.states[variable]:
+            return self.numbers[:, slices.numeric.index(variable)]
+        codes = self.codes[:, variable]
+        return np.where(codes < 0, np.nan, codes)
+
     def has_value(self, slices: "Slices") -> Bools:
         """(steps,): whether any variable of the repeating slice is observed."""
         numeric = [column for column, variable in enumerate(slices.numeric) if variable in slices.in_slice]
@@ -72,6 +79,12 @@ class Moments(NamedTuple):
     means: Floats  # (steps,)
     variances: Floats  # (steps,); 0 where it was observed
     mixture: Mixture | None = None
+
+    def as_mixture(self) -> Mixture:
+        """Its mixture, or else its one Gaussian as a mixture."""
+        if self.mixture is not None:
+            return self.mixture
+        return Mixture(np.ones((len(self.means), 1)), self.means[:, None], self.variances[:, None])
 
 
 Distribution: TypeAlias = Floats | Moments  # A discrete variable's is (steps, states).

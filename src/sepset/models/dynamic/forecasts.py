@@ -87,7 +87,7 @@ def _joined(parts: Sequence[Distribution]) -> Distribution:
     variances = np.concatenate([part.variances for part in numbers])
     if all(part.mixture is None for part in numbers):
         return Moments(means, variances)
-    mixtures = [_as_mixture(part) for part in numbers]
+    mixtures = [part.as_mixture() for part in numbers]
     width = max(mixture.weights.shape[1] for mixture in mixtures)
 
     def widened(array: Floats) -> Floats:
@@ -95,9 +95,3 @@ def _joined(parts: Sequence[Distribution]) -> Distribution:
 
     arrays = (np.concatenate([widened(array) for array in each]) for each in zip(*mixtures, strict=True))
     return Moments(means, variances, Mixture(*arrays))
-
-
-def _as_mixture(moments: Moments) -> Mixture:
-    if moments.mixture is not None:
-        return moments.mixture
-    return Mixture(np.ones((len(moments.means), 1)), moments.means[:, None], moments.variances[:, None])

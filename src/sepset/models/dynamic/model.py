@@ -7,7 +7,7 @@ Each of those terms is a product of nodes, as in a Bayesian network.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -17,12 +17,11 @@ from sepset.core import checks, names
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.core.frames import side_by_side
-from sepset.core.future import Future, future_of, futures_of
 from sepset.core.immutable import FrozenDict, Immutable, KeepsCaches
 from sepset.core.names import Name, counted
 from sepset.core.objects import plain_value
 from sepset.core.report import Callback, FitReport
-from sepset.core.sequences import SequenceData, Sequences, Source, spacing_notes
+from sepset.core.sequences import SequenceData, Sequences, Source
 from sepset.core.sequences.weights import weighted_sum
 from sepset.learning.journal import Journal
 from sepset.models.bayesnet.annotations import NO_ANNOTATIONS, Annotations
@@ -33,12 +32,12 @@ from sepset.models.bayesnet.model import BayesNet
 from sepset.models.dynamic.checking import OneStepAhead, one_step_ahead
 from sepset.models.dynamic.choosing import engine_for
 from sepset.models.dynamic.engine import Engine, Observations
-from sepset.models.dynamic.forecasts import Forecasts, one_by_one
-from sepset.models.dynamic.information import at_latest_step
+from sepset.models.dynamic.forecasting import Forecaster
+from sepset.models.dynamic.information import at_latest_step, blanks_besides
 from sepset.models.dynamic.learning import fitting
 from sepset.models.dynamic.learning.hidden import as_hidden_size
 from sepset.models.dynamic.numeric.matrices import Block, state_space_nodes
-from sepset.models.dynamic.observations import always_observed, carry_shared, encode, naming_steps, refuse_known_end
+from sepset.models.dynamic.observations import always_observed, encode, naming_steps
 from sepset.models.dynamic.results import DistributionsOnDemand, Forecast, Path, Posteriors, Sample, Values, check_level
 from sepset.models.dynamic.slices import Node, Slices
 from sepset.models.dynamic.streaming import DynamicFilter
@@ -231,52 +230,8 @@ class DynamicNet(KeepsCaches, Immutable, Shown):
         data, past = self.encode(table, unknown)
         if not len(data):
             raise InputError("there is no sequence to forecast; pass None to forecast from the start")
-        refuse_known_end(self.slices, past)
-        forecast = partial(self._forecast, steps=steps, wanted=wanted, given=given, level=level, unknown=unknown)
-        if len(data) == 1:
-            return forecast(data, past, future_of(data, steps))
         self._require_memory(wanted, steps * len(data))
-        each = zip(one_by_one(data, past), futures_of(data, steps), strict=True)
-        return Forecasts.of([forecast(one, seen, future) for (one, seen), future in each], data)
-
-    def _forecast(
-        self,
-        data: Sequences,
-        past: Observations,
-        future: Future | None,
-        *,
-        steps: int,
-        wanted: Sequence[int],
-        given: SequenceData | None,
-        level: float,
-        unknown: str,
-    ) -> Forecast:
-        """That of one sequence."""
-        with naming_steps(data):
-            belief = self.engine.filter(past, []).belief if len(past.codes) else None
-
-        plan, ahead = self._steps_ahead(past, steps, given, unknown)
-        with naming_steps(plan):
-            found = self.engine.forecast(ahead, wanted, belief)
-        notes = spacing_notes(self.source, data.source)
-        if found.error:
-            notes += (f"paths were simulated: a mean's standard error is {found.error:.1g} of a standard deviation",)
-        return Forecast(self, found.distributions, steps, level, data, past, future, notes, found.error)
-
-    def _steps_ahead(
-        self, past: Observations, steps: int, given: SequenceData | None, unknown: str
-    ) -> tuple[Sequences, Observations]:
-        """What is known of the steps to forecast: the rows that are `given`, and the shared values."""
-        plan = Sequences(np.arange(steps), [steps], names=["ahead"])
-        ahead = past.blank(steps)
-        if given is not None:
-            plan, ahead = self.encode(given, unknown)
-            if ahead.lengths.tolist() != [steps]:
-                raise InputError(f"`given` must be one table with a row for each of the {steps:,} steps ahead")
-        if len(past.codes):
-            with naming_steps(plan):
-                carry_shared(self.slices, past, ahead)
-        return plan, ahead
+        return Forecaster(self, steps, wanted, given, level, unknown).of_each(data, past)
 
     def decode(self, table: SequenceData, *, unknown: str = "error") -> Path:
         """The likeliest values of all the hidden variables and blanks together."""
@@ -325,7 +280,7 @@ class DynamicNet(KeepsCaches, Immutable, Shown):
         """Rank what is blank in the last row of one sequence by what it would tell about `target` at that step.
 
         With no table, that is the first step. The other options are as for `BayesNet.value_of_information`, which
-        answers on the network unrolled over the sequence.
+        answers on the network unrolled over the sequence. A candidate at an earlier step is named like "Rain[t-1]".
         """
         data, observations = self.encode(table, unknown)
         if len(data) != 1:
@@ -333,7 +288,7 @@ class DynamicNet(KeepsCaches, Immutable, Shown):
         targets = [self.variables.names[variable] for variable in self.variables.positions(target)]
         net, evidence = at_latest_step(self.slices, observations)
         if candidates is None and costs is None:
-            candidates = [name for name in self.variables if name not in evidence and name not in targets]
+            candidates = blanks_besides(self.slices, targets, evidence)
         return net.value_of_information(
             targets, evidence, candidates=candidates, costs=costs, unit=unit, max_memory=max_memory
         )

@@ -230,12 +230,16 @@ def _changes(slices: Slices, variable: int, step: int) -> BadValue:
 
 
 def refuse_known_end(slices: Slices, data: Observations) -> None:
-    """Refuse a sequence that is to go on, if a variable that follows its last step is observed."""
+    """Refuse sequences that are to go on, if a variable that follows the last step is observed in any of them."""
     for variable in range(slices.in_slice.stop, len(slices.variables)):
-        if variable in slices.numeric:
-            is_known = ~np.isnan(data.numbers[:1, slices.numeric.index(variable)])
-        else:
-            is_known = data.codes[:1, variable] >= 0
-        if is_known.any():
+        if not np.isnan(data.column(slices, variable)).all():
             name = slices.variables.names[variable]
             raise InputError(f"{name!r} follows a sequence's last step, and this sequence goes on; leave it blank")
+
+
+def without_end(slices: Slices, data: Observations) -> Observations:
+    """The same sequences as they were before they ended, with each variable that follows the last step blank."""
+    blanked = data.copied()
+    blanked.codes[:, slices.in_slice.stop :] = -1
+    blanked.numbers[:, [variable >= slices.in_slice.stop for variable in slices.numeric]] = np.nan
+    return blanked

@@ -3,7 +3,7 @@
 That takes one pass. The network is given a copy of its slice that is never observed, and whose earlier parents are each
 one step later. Filtered at step t, that copy has the distribution P(x_{t+1} | the steps up to t).
 
-Where that has no closed form, it is the mean of each node's distribution over draws of its parents.
+Where that has no closed form or is too large, it is the mean of each node's distribution over draws of its parents.
 """
 
 import math
@@ -13,15 +13,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Floats, Ints
-from sepset.core.errors import InputError
-from sepset.core.names import Name
+from sepset.core.errors import InputError, TooLarge
 from sepset.engines.mixed.network import LinearNode
-from sepset.models.bayesnet.cpt import CPT
-from sepset.models.bayesnet.regressions import Linear, Node, Softmax
+from sepset.models.bayesnet.regressions import Node
 from sepset.models.dynamic.choosing import engine_for
 from sepset.models.dynamic.engine import Distribution, Mixture, Moments, Observations
-from sepset.models.dynamic.observations import carry_shared
+from sepset.models.dynamic.observations import carry_shared, without_end
 from sepset.models.dynamic.slices import Family, Parent, Slices, earlier
+from sepset.models.dynamic.unrolling import renamed
 
 if TYPE_CHECKING:
     from sepset.models.dynamic.model import DynamicNet
@@ -45,8 +44,10 @@ def predictions(model: "DynamicNet", seen: Observations, wanted: Sequence[int]) 
     slices = model.slices
     try:
         ahead = _filter_with_copy(slices, seen, wanted)
-    except InputError:  # With the copy hidden, states and numbers that depend on each other have no closed form.
-        return Predictions(_simulated(model, seen, wanted), is_exact=False)
+    except (InputError, TooLarge):
+        # With the copy hidden, states and numbers that depend on each other have no closed form, and a slice with many
+        # arcs has too large a tree.
+        return Predictions(_simulated(model, without_end(slices, seen), wanted), is_exact=False)
     starts = seen.offsets[:-1][seen.lengths > 0]
 
     def one_later(by_step: Floats) -> Floats:
@@ -85,24 +86,14 @@ def _filter_with_copy(slices: Slices, seen: Observations, wanted: Sequence[int])
 
 def _one_step_later(slices: Slices, family: Family) -> Node:
     """A family's node for the copy of the slice."""
-    renamed: dict[Name, Name] = {}
-    for title, (variable, lag) in zip(family.node.parents, family.parents, strict=True):
+    parents = []
+    for variable, lag in family.parents:
         name = slices.variables.names[variable]
         if lag:
-            renamed[title] = earlier(name, lag - 1)
+            parents.append(earlier(name, lag - 1))
         else:
-            renamed[title] = _AHEAD.format(name) if variable in slices.in_slice else name
-
-    node = family.node
-    name = _AHEAD.format(node.name)
-    if isinstance(node, CPT):
-        return node.renamed(name, tuple(renamed.values()))
-    slopes = {renamed[parent]: slope for parent, slope in node.slopes.items()}
-    shifts = {renamed[parent]: shift for parent, shift in node.shifts.items()}
-    given = [renamed[parent] for parent in node.given]
-    if isinstance(node, Linear):
-        return Linear(name, node.intercept, slopes, node.variance, given, shifts=shifts)
-    return Softmax(name, node.states, node.intercepts, slopes, given, shifts=shifts)
+            parents.append(_AHEAD.format(name) if variable in slices.in_slice else name)
+    return renamed(family.node, _AHEAD.format(family.node.name), parents, None)
 
 
 def _simulated(model: "DynamicNet", seen: Observations, wanted: Sequence[int]) -> dict[int, Distribution]:
@@ -189,9 +180,7 @@ class _Collected:
             self._rows[steps] = distribution
             return
         self._rows[steps] = np.column_stack([distribution.means, distribution.variances])
-        mixture = distribution.mixture or Mixture(
-            np.ones((len(steps), 1)), distribution.means[:, None], distribution.variances[:, None]
-        )
+        mixture = distribution.as_mixture()
         marks = (np.arange(_COMPONENTS) + rng.random()) / _COMPONENTS
         for step, weights, means, variances in zip(steps.tolist(), *mixture, strict=True):
             by_mean = means.argsort()  # Evenly spaced picks among these keep the mixture's shape.

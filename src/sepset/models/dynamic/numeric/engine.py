@@ -201,9 +201,7 @@ def _with_mixtures(
             means[:, cell] = score.node.predictors(cases)
             variances[:, cell] = score.node.variances[score.node.configurations(cases)]
 
-    before = distribution.mixture or Mixture(
-        np.ones((len(distribution.means), 1)), distribution.means[:, None], distribution.variances[:, None]
-    )
+    before = distribution.as_mixture()
     width = max(before.weights.shape[1], weights.shape[1])
     mixture = Mixture(*(np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in before))
     for whole, part in zip(mixture, (weights, means, variances), strict=True):

@@ -42,14 +42,21 @@ class Paths:
 
     @property
     def informs_tables(self) -> bool:
-        """Whether any number can bear on the discrete variables."""
-        for family in self._slices.families:
-            if isinstance(family.node, Softmax):
-                return True
-            is_switched = family in self._space.parameters and self._space.discrete_parents(family)
-            if is_switched and not np.isnan(self._given[:, family.variable]).all():
-                return True
-        return False
+        """Whether any number can bear on the discrete variables: by a softmax, or by being given below one."""
+        families = self._slices.families
+        if any(isinstance(family.node, Softmax) for family in families):
+            return True
+        children: list[list[int]] = [[] for _ in self._slices.variables]
+        for family in families:
+            for parent in family.parents:
+                children[parent.variable].append(family.variable)
+        reached = [variable for variable, states in enumerate(self._slices.variables.states) if states]
+        numbers: set[int] = set()
+        for variable in reached:  # The list grows as it is read.
+            new = set(children[variable]).intersection(self._slices.numeric) - numbers
+            numbers |= new
+            reached += new
+        return not np.isnan(self._given[:, sorted(numbers)]).all()
 
     def start_from(self, belief: Belief, states: Mapping[Parent, Ints]) -> None:
         """Draw the past from the two independent parts of what is known of it."""

@@ -66,9 +66,10 @@ class StateSpace:
         self._switched = [family for family, node in self.parameters.items() if node.given or node.shifted_by]
 
         read_later = {Parent(family.variable, 0) for family in self.parameters if family.role is Role.SHARED}
-        for family in self.parameters:
-            for variable, lag in self.numeric_parents(family):
-                read_later.update(Parent(variable, nearer) for nearer in range(lag))
+        for family in slices.families:  # What only a softmax reads is carried too, for a forecast to draw from.
+            for variable, lag in family.parents:
+                if not slices.variables.states[variable]:
+                    read_later.update(Parent(variable, nearer) for nearer in range(lag))
         self.carried = sorted(read_later)
         for parent in self.carried:
             self.columns.setdefault(parent, len(self.columns))
