@@ -83,6 +83,7 @@ _MARKS_IN_MATHS = {
 _PIECE_OF_A_NAME = re.compile(f"[^{re.escape(''.join(_MARKS_IN_MATHS))}]+|.")
 _FUNCTION_NAME = re.compile(r"[A-Za-z]{3,}")
 _FRACTION = re.compile(r"(\d+)/(\d+)")
+_SMALL_NUMBER = re.compile(r"\d[\d.]*e-\d+")
 _EXPONENT = re.compile(r"e\+?(-?)0*(\d+)$")
 
 
@@ -120,7 +121,7 @@ class Formula:
     def html(self) -> str:
         """The formula as HTML, with no script or style needed."""
         notation = _SCRIPT.sub(_html_script, html.escape(self.notation, quote=False))
-        return _filled(notation, (html.escape(printable(text)) for text in self._texts()))
+        return _filled(notation, map(_html_value, self._texts()))
 
     def latex(self) -> str:
         """The formula as LaTeX, for maths mode. A comma and two spaces part one equation from the next."""
@@ -168,6 +169,11 @@ def _html_script(match: re.Match[str]) -> str:
     tag = _HTML_SCRIPTS[match["sign"]]
     script = match["several"] or match["one"]
     return f"<{tag}>{script}</{tag}>"
+
+
+def _html_value(text: str) -> str:
+    """A browser would break a line after the minus of an exponent, and leave 1.2e- to be read as 1.2."""
+    return _SMALL_NUMBER.sub(r'<span style="white-space:nowrap">\g<0></span>', html.escape(printable(text)))
 
 
 def _latex_value(value: FormulaValue) -> str:

@@ -225,3 +225,11 @@ def test_a_decision_is_taken_before_what_follows_from_it_is_seen(umbrella):
     taken = shown(umbrella, {"is.Umbrella": "leave", "toggle.Wet": "yes", "before": "Umbrella"})
     assert (taken["expected_utility"], taken["choices"], taken["ranking"], taken["error"]) == ("0", [], None, "")
     assert "'Rain'" in shown(umbrella, {"before": "Rain"})["error"]
+
+
+def test_the_findings_of_another_model_are_left_out_in_one_sentence():
+    context = shown(star(2), {"is.CVP": "HIGH", "is.BP": "LOW", "is.hub": "1", "target": "HR"})
+    assert context["error"] == (
+        "The findings CVP=HIGH, BP=LOW were left out, as the model has no such variables. "
+        "The target 'HR' was left out, as the model has no such variable."
+    )

@@ -143,3 +143,41 @@ def test_a_dynamic_network_on_a_phone(browser, examples):
         shows(page, '[aria-label="Rain"] td.filtered >> nth=0', "88.3%")
         assert page.evaluate(ILLEGIBLE, "#variables") == []
         assert fits_the_window(page)
+
+
+# The matches of a pattern, in the text under some elements, that a line breaks in.
+BROKEN = """([selector, pattern]) => {
+    const broken = [];
+    let count = 0;
+    for (const root of document.querySelectorAll(selector)) {
+        const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+        while (texts.nextNode()) {
+            for (const match of texts.currentNode.data.matchAll(new RegExp(pattern, "g"))) {
+                const range = document.createRange();
+                range.setStart(texts.currentNode, match.index);
+                range.setEnd(texts.currentNode, match.index + match[0].length);
+                if (new Set(Array.from(range.getClientRects(), box => box.top)).size > 1) broken.push(match[0]);
+                count += 1;
+            }
+        }
+    }
+    return count ? broken : ["nothing was found"];
+}"""
+
+
+@pytest.mark.parametrize("states", [["box one", "box two"], ["B-ORG", "I-ORG"]])
+def test_no_line_breaks_in_a_states_name_or_in_an_exponent(browser, states):
+    model = ss.HMM([0.5, 0.5], np.full((2, 2), 0.5), ss.Categorical([[0.9, 0.1], [0.1, 0.9]]), states)
+    with opened(browser, model, [0, 1] * 20, query="?mode=forward&step=40") as page:
+        for width in range(300, 420, 12):
+            page.set_viewport_size({"width": width, "height": 667})
+            assert page.evaluate(BROKEN, ["#answer", "|".join(states)]) == []
+            assert page.evaluate(BROKEN, [".formula", r"[\d.]+e-\d+"]) == []
+
+
+@pytest.mark.parametrize("name", ["shop.toml", "illness.toml"])
+def test_a_small_chains_diagram_fits_a_phone(browser, examples, name):
+    with opened(browser, ss.load(examples / name), viewport=PHONE) as page:
+        assert page.locator("#diagram").evaluate("diagram => diagram.scrollWidth <= diagram.clientWidth")
+        assert page.locator("#diagram svg:visible").count() == 1
+        assert page.evaluate(ILLEGIBLE, ".state-box") == []

@@ -1,5 +1,6 @@
 """What a model makes of one sequence, in the form that its page shows."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,8 @@ from sepset.views.explain.working import TrellisWorking
 
 MOST_CHARACTERS = 200_000  # of an answer's text
 _STEPS_SPELT_OUT = 60  # A longer path is written by its stays.
+_MOST_KEPT_WHOLE = 20_000  # characters of an answer; a longer one would take too many elements
+_ARROW = " → "
 
 
 class Piece(NamedTuple):
@@ -88,7 +91,7 @@ def stay_starts(path: Ints) -> Ints:
 
 def path_text(path: Ints, states: Sequence[str]) -> str:
     """A path's states, step by step; or if it is long, each stay with its length."""
-    separator = " → " if any(" " in state or "," in state for state in states) else ", "
+    separator = _ARROW if any(" " in state or "," in state for state in states) else ", "
     if len(path) <= _STEPS_SPELT_OUT:
         return separator.join(states[state] for state in path.tolist())
     starts = stay_starts(path)
@@ -97,8 +100,17 @@ def path_text(path: Ints, states: Sequence[str]) -> str:
     return separator.join(f"{states[state]} for {counted(length, 'step')}" for state, length in stays)
 
 
-def within_limit(text: str) -> str:
-    """An answer's text, or as much as a page holds."""
+def answer_context(text: str) -> dict[str, object]:
+    """An answer's text for the template, and the same in parts that no line should break in, each with its spacing."""
+    text = _within_limit(text)
+    if len(text) > _MOST_KEPT_WHOLE:
+        return {"answer_text": text}
+    # Where arrows part the states, their names may have spaces.
+    part = r"(\S.*?(?: →|$))(\s*)" if _ARROW in text else r"(\S+)(\s*)"
+    return {"answer_text": text, "answer_parts": re.findall(part, text, re.MULTILINE)}
+
+
+def _within_limit(text: str) -> str:
     if len(text) <= MOST_CHARACTERS:
         return text
     whole_words, _, _ = text[:MOST_CHARACTERS].rpartition(" ")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sepset.views.explorer.layout import GraphLayout, lay_out
+from sepset.views.explorer.layout import GraphLayout, lay_out, lay_out_downwards
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -42,6 +42,8 @@ class Place(NamedTuple):
 
     left: int
     top: int
+    narrow_left: int
+    narrow_top: int
     width: int
     height: int
 
@@ -50,6 +52,7 @@ class Diagram(NamedTuple):
     """The boxes, and the arrows between them."""
 
     layout: GraphLayout
+    narrow_layout: GraphLayout  # for a phone
     places: list[Place]
     comes_first: bool
 
@@ -84,8 +87,10 @@ def diagram_of(names: Sequence[str], weights: "csr_array", heaviest: float) -> D
             edges.append((source, target, settings))
     sizes = list(map(_box_size, names))
     layout = lay_out(sizes, edges, directed=True)
-    places = [Place(*corner, *size) for corner, size in zip(layout.corners, sizes, strict=True)]
-    return Diagram(layout, places, layout.width <= _WIDEST_FIRST)
+    narrow = lay_out_downwards(sizes, edges)
+    boxes = zip(layout.corners, narrow.corners, sizes, strict=True)
+    places = [Place(*corner, *narrow_corner, *size) for corner, narrow_corner, size in boxes]
+    return Diagram(layout, narrow, places, layout.width <= _WIDEST_FIRST)
 
 
 def _text(weight: float) -> str:

@@ -10,7 +10,7 @@ from sepset.core.errors import SepsetError
 from sepset.core.names import printable
 from sepset.core.sequences import Sequences
 from sepset.views.document import Log, number
-from sepset.views.explorer.answers import MOST_CHARACTERS, Fact, path_text, within_limit
+from sepset.views.explorer.answers import MOST_CHARACTERS, Fact, answer_context, path_text
 from sepset.views.explorer.dynamic_charts import VariableThroughTime
 from sepset.views.explorer.dynamic_inputs import DynamicReader
 from sepset.views.explorer.sequence_page import SequencePage
@@ -50,7 +50,7 @@ class DynamicPage(SequencePage[Sequences, _Answer]):
         steps = window(step, count, _STRIDE)
         return stepper(step, count, _STRIDE) | {
             "answer": {"title": "The likeliest values, together", "facts": answer.facts},
-            "answer_text": within_limit(answer.text),
+            **answer_context(answer.text),
             "variables": [variable.chart(steps, step) for variable in answer.variables],
             "width": len(steps),
             "cursor": step - steps.start,

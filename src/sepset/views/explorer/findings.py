@@ -16,6 +16,7 @@ from sepset.formats.typed_findings import Finding
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.ranges import Between
 from sepset.models.factored.variables import Variables
+from sepset.views.bayesnet.summary import first_few
 
 if TYPE_CHECKING:
     from sepset.models.factored.evidence import ByVariable
@@ -66,12 +67,20 @@ class Findings:
 
     def _in_state(self, form: Mapping[str, str], messages: list[str]) -> Typed:
         typed = {}
+        strangers = []
         for given_name, given_text in _fields(form, "is."):
+            if own_name(self._variables, given_name) is None:
+                strangers.append(printable(f"{given_name}={given_text}"))
+                continue
             try:
                 name, text = self._checked(given_name, given_text)
                 typed[name] = text
             except SepsetError as error:
                 messages.append(_left_out(given_name, given_text, error))
+        if len(strangers) == 1:
+            messages.append(f"The finding {strangers[0]} was left out, as the model has no such variable.")
+        elif strangers:
+            messages.append(f"The findings {first_few(strangers)} were left out, as the model has no such variables.")
         return tuple(typed.items())
 
     def _after_action(self, before: Typed, form: Mapping[str, str]) -> Typed:
@@ -113,6 +122,14 @@ class Findings:
             except SepsetError as error:
                 messages.append(_left_out(*finding, error))
         return kept
+
+
+def own_name(variables: Variables, given: str) -> Name | None:
+    """The name of the variable that an address means; None if the model has no such variable."""
+    try:
+        return variables.names[variables.position(given)]
+    except SepsetError:
+        return None
 
 
 def state_fields(typed: Typed) -> list[tuple[str, str]]:

@@ -115,6 +115,8 @@ def _answer(model: "HMM", data: Sequences) -> Answer:
     notes = []
     if len(input_of(model).symbols) < len(model.columns):
         notes.append("Where O has real numbers, P(path, O) and P(O) are densities, and may be over 1.")
+    elif model.exact:
+        notes.append("Where O has the time of entering an exact state, P(path, O) and P(O) are densities.")
     if model.rates is not None:
         notes.append("The path has the state at each visit. Between two visits, it may have been in others.")
     pieces = []

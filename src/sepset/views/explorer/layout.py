@@ -14,6 +14,7 @@ _PIXELS_PER_INCH = 72  # Graphviz takes sizes in inches and gives places in poin
 _IN_LAYERS = {"rankdir": "LR", "ranksep": "0.5", "nodesep": "0.16"}  # for dot, which lays out directed graphs
 _BY_SPRINGS = {"overlap": "false", "sep": "+22", "splines": "true"}  # for neato, which lays out the others
 _IN_ROWS = {"ranksep": "0.3", "nodesep": "0.1"}  # for dot
+_DOWNWARDS = {"ranksep": "0.3", "nodesep": "0.3"}  # for dot, which makes a loop as wide as the gap between nodes
 _MAX_CURVED_EDGES = 150  # Finding ways round the boxes for more would take seconds.
 # A picture's width and height, and where in it the graph's origin lies.
 _FRAME = re.compile(r'width="(\S+)" height="(\S+)".*?translate\((\S+) (\S+)\)', re.DOTALL)
@@ -34,6 +35,11 @@ def lay_out(sizes: Sequence[tuple[int, int]], edges: Iterable[Edge], directed: b
     """Place nodes of these widths and heights: from left to right if the graph is directed."""
     drawing = _drawing(sizes, edges, directed, _IN_LAYERS if directed else _BY_SPRINGS)
     return _laid_out(drawing, sizes, "dot" if directed else "neato")
+
+
+def lay_out_downwards(sizes: Sequence[tuple[int, int]], edges: Iterable[Edge]) -> GraphLayout:
+    """Place the nodes of a directed graph from the top down, for a narrow screen."""
+    return _laid_out(_drawing(sizes, edges, True, _DOWNWARDS), sizes, "dot")
 
 
 def lay_out_in_rows(sizes: Sequence[tuple[int, int]], edges: Sequence[Edge], rows: Sequence[list[int]]) -> GraphLayout:

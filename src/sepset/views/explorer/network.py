@@ -15,7 +15,7 @@ from sepset.models.factored.information.results import InformationValues
 from sepset.models.factored.model import FactorModel
 from sepset.models.factored.results import Assignment, Marginals
 from sepset.views.document import Log
-from sepset.views.explorer.findings import Typed
+from sepset.views.explorer.findings import Typed, own_name
 from sepset.views.explorer.graph_page import REMEMBERED, GraphPage, Particulars
 from sepset.views.explorer.ranking import Ranking, ranking_of
 
@@ -85,12 +85,10 @@ class NetworkPage(GraphPage[Marginals]):
     def _target(self, form: Mapping[str, str], messages: list[str]) -> Name | None:
         if not form.get("target"):
             return None
-        variables = self._model.variables
-        try:
-            return variables.names[variables.position(form["target"])]
-        except SepsetError as error:
-            messages.append(f"The target was left out: {printable(error)}.")
-            return None
+        target = own_name(self._model.variables, form["target"])
+        if target is None:
+            messages.append(f"The target {form['target']!r} was left out, as the model has no such variable.")
+        return target
 
     def _rank(self, typed: Typed, target: Name) -> Ranking:
         evidence = self._findings.evidence(typed)

@@ -10,7 +10,7 @@ import numpy as np
 
 from sepset.core.errors import TooLarge
 from sepset.core.names import choose, printable
-from sepset.views.explorer.answers import Answer, Pieces, within_limit
+from sepset.views.explorer.answers import Answer, Pieces, answer_context
 from sepset.views.explorer.sequence_page import SequencePage
 from sepset.views.explorer.stepping import step_after, stepper
 from sepset.views.explorer.trellis_grid import STRIDE, TrellisGrid
@@ -53,7 +53,7 @@ def trellis_view(answer: Answer, form: Mapping[str, str], is_new: bool) -> dict[
     step = step_after(form, count, first=count - 1 if runs_backward else 0, restarts=restarts)
     view = stepper(step, count, STRIDE, runs_backward=runs_backward) | {
         "answer": answer,
-        "answer_text": within_limit(answer.text),
+        **answer_context(answer.text),
         "pieces": [_around(pieces, step) for pieces in answer.pieces],
         "modes": _MODES.items(),
         "mode": mode,
