@@ -200,7 +200,7 @@ def test_padded_tensors_with_weights_of_both_signs(states, kind, per_step, steps
     assert not gamma[~exists].any()
 
     assert_array_equal(toolchain.download(padded.log_partition(*arguments)), log_z)
-    gamma = toolchain.download(padded.marginals(*arguments).gamma)
+    gamma = toolchain.download(padded.expectations(*arguments).scores)
     assert_allclose(gamma[exists], reference.smooth().probabilities, **close)
     path, scores = map(toolchain.download, padded.viterbi(*arguments))
     assert_array_equal(path[exists], reference.viterbi().states[0])

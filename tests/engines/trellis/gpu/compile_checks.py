@@ -22,7 +22,7 @@ from sepset.engines.trellis.gpu import padded, passes, pieces, toolchain
 EVERY_KERNEL = os.environ.get("SEPSET_EVERY_KERNEL") == "1"
 SHARED_BYTES = 99 * 1024  # the least that a block may have on any device from compute capability 8.0
 REGISTERS_IN_A_BLOCK = 65536
-PADDED_QUERIES = [padded.log_partition, padded.filtered, padded.marginals, padded.expectations, padded.viterbi]
+PADDED_QUERIES = [padded.log_partition, padded.filtered, padded.expectations, padded.viterbi]
 FUSED_KINDS = ["few symbols", "many symbols", "poisson", "gaussian", "full", "mixed"]
 
 

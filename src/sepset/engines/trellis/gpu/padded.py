@@ -26,13 +26,6 @@ from sepset.engines.trellis.gpu.tiles import tile_for
 from sepset.engines.trellis.gpu.toolchain import require_usable
 
 
-class Marginals(NamedTuple):
-    """The posterior at each step."""
-
-    log_partition: Tensor  # (sequences,), float64
-    gamma: Tensor  # with the shape and type of the scores, and 0 past each length
-
-
 class Gradients(NamedTuple):
     """The gradient of sum_n weight_n log Z_n, which is the weighted expected count of whatever has a score."""
 
@@ -57,14 +50,6 @@ def log_partition(scores: Tensor, transitions: Tensor, lengths: Tensor, start: T
 def filtered(scores: Tensor, transitions: Tensor, lengths: Tensor, start: Tensor | None = None) -> Tensor:
     """log P(y_t = k | the steps up to t), in float64 and the shape of the scores. Past a length it may be anything."""
     return passes.filtered(_trellis(scores, transitions, lengths, start)).log_probabilities.view(scores.shape)
-
-
-def marginals(scores: Tensor, transitions: Tensor, lengths: Tensor, start: Tensor | None = None) -> Marginals:
-    """gamma_t(k) = P(y_t = k) at each step."""
-    trellis = _trellis(scores, transitions, lengths, start)
-    gamma = scores.new_zeros(scores.shape)
-    sums = passes.forward_backward(trellis, gamma=gamma)
-    return Marginals(sums.log_partition, gamma.clamp_(max=1))  # Rounding could pass 1.
 
 
 def expectations(
