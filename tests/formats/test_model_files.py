@@ -78,3 +78,10 @@ def test_a_name_that_is_too_long_is_refused_in_words(tmp_path):
         ss.load(path)
     with pytest.raises(ss.InputError, match="cannot be written"):
         ss.save(ss.BayesNet([ss.CPT("a", ["x", "y"], [0.5, 0.5])]), path)
+
+
+@pytest.mark.parametrize("name", ["m.json", "m.toml"])
+def test_half_of_a_character_is_refused(name, tmp_path):
+    with pytest.raises(ss.InputError, match=r"'.ud83d' in a name"):
+        ss.save(ss.MarkovChain([[1.0]], ["cut \ud83d"]), tmp_path / name)
+    assert not any(tmp_path.iterdir())

@@ -114,6 +114,20 @@ def save(model: object, path: FilePath, *, rename: bool = False) -> list[str]:
         raise InputError(f"save takes a model and then a path, and a {type(model).__name__} is not a model")
 
     extension = check_extension(path, kind.name)
+    try:
+        content, changes = _rendered(model, kind, extension, rename=rename)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"the model has {error.object[error.start]!r} in a name or a word. That is half of a character, as text "
+            "that was cut or decoded wrongly has, and no file can hold it; mend the data"
+        ) from None
+    with files.writing(path) as stream:
+        stream.write(content)
+    return changes
+
+
+def _rendered(model: object, kind: kinds.Kind, extension: str, *, rename: bool) -> tuple[bytes, list[str]]:
+    """A model's file, and in words what had to be changed or left out."""
     changes: list[str] = []
     file_format = _foreign_format(extension)
     if extension in DRAWINGS:
@@ -130,9 +144,7 @@ def save(model: object, path: FilePath, *, rename: bool = False) -> list[str]:
         content, changes = kinds.resolve(_DIAGRAM_EXPORTER)(model, _module_named(file_format.module), rename=rename)
     else:
         content, changes = _export(cast("BayesNet | MRF", model), file_format, rename=rename)
-    with files.writing(path) as stream:
-        stream.write(content)
-    return changes
+    return content, changes
 
 
 def _export(model: "BayesNet | MRF", file_format: FileFormat, *, rename: bool) -> tuple[bytes, list[str]]:
