@@ -16,16 +16,6 @@ RESIDUE = "potential (a) { data = (0.75 0.25); }\npotential (b | a) { data = ((0
 TWO_PARENTS = "BAYES\n3\n2 2 2\n3\n1 0{}\n1 1{}\n3 0 1 2{}\n2 .5 .5\n2 .5 .5\n8 .1 .9 .2 .8 .3 .7 .4 .6\n"
 
 
-@pytest.fixture
-def load(tmp_path):
-    def from_text(extension, text):
-        path = tmp_path / f"model.{extension}"
-        path.write_text(text)
-        return ss.load(path)
-
-    return from_text
-
-
 @pytest.mark.parametrize(
     "text",
     ["net {}\n" + NODES + WEIGHTS, f"class c {{\ninputs = ();\nnode_size = (80 40);\n{NODES}{WEIGHTS}\n}} % class c"],

@@ -33,16 +33,6 @@ def child(name, parents):
 AGRUM = '<extensions><genie app="aGrUM 1.9.0"/></extensions>'
 
 
-@pytest.fixture
-def load(tmp_path):
-    def from_text(extension, text):
-        path = tmp_path / f"model.{extension}"
-        path.write_text(text)
-        return ss.load(path)
-
-    return from_text
-
-
 @pytest.mark.parametrize(
     ("extension", "text", "message"),
     [

@@ -121,3 +121,8 @@ def test_a_policy_keeps_the_findings_that_it_was_solved_for():
 def test_a_bad_policy_is_refused(policy, message):
     with pytest.raises(ss.InputError, match=message):
         wildcatter().follow(policy)
+
+
+def test_an_option_may_be_a_numpy_scalar():
+    diagram = ss.InfluenceDiagram([ss.Decision("order", [10, 20]), ss.Utility("profit", [3, 4], ["order"])])
+    assert [diagram.expected_utility({"order": option}) for option in np.array([10, 20])] == [3, 4]

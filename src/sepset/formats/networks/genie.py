@@ -32,8 +32,9 @@ from sepset.formats.networks.markup import attribute, prose
 from sepset.formats.networks.text import whole_numbers
 from sepset.models.bayesnet.annotations import BLANK, COLOUR, Annotation, Annotations, Font, Submodel, Total
 
-# GeNIe's own defaults. They are read as no choice, and written for none.
 TURNED = "sepset_states_reversed"  # a property of a noisy node, which is no annotation. See `xdsl_noisy`.
+
+# GeNIe's own defaults. They are read as no choice, and written for none.
 
 _FILL = "e5f6f7"
 _OUTLINE = "000080"

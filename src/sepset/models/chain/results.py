@@ -8,11 +8,11 @@ import numpy as np
 
 from sepset.core import names
 from sepset.core.arrays import Array, Floats, log_of
-from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
 from sepset.core.future import Future, dated_frame
 from sepset.core.names import Name
 from sepset.models.shown import Shown
+from sepset.models.unknown_key import UnknownKey
 
 _SIGNIFICANCE = 0.05
 
@@ -94,7 +94,7 @@ class RemovalEffects(Shown, Mapping[Name, float]):
 
     def __getitem__(self, state: Name) -> float:
         if state not in self.states:
-            raise _UnknownState(names.unknown(state, self.states, "state"))
+            raise UnknownKey(names.unknown(state, self.states, "state"))
         return float(self.effects[self.states.index(state)])
 
     def __iter__(self) -> Iterator[Name]:
@@ -120,12 +120,6 @@ class RemovalEffects(Shown, Mapping[Name, float]):
     def to_frame(self, kind: str = "polars") -> Any:
         """A row for each state, as a "polars", "pandas" or "pyarrow" frame."""
         return make_frame(self.columns(), kind)
-
-
-class _UnknownState(InputError, KeyError):
-    """A user's mistake, in the form by which a mapping says that it lacks a key."""
-
-    __str__ = InputError.__str__
 
 
 def as_shares(amounts: Floats) -> Floats:

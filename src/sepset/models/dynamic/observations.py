@@ -16,7 +16,7 @@ from sepset.core.sequences import Sequences, Source, as_sequences
 from sepset.engines.dynamic.problem import reduce_columns
 from sepset.models.dynamic.engine import Observations
 from sepset.models.dynamic.slices import Slices
-from sepset.models.factored.variables import as_numbers, is_marked
+from sepset.models.factored.number_columns import read_numbers
 
 _MANY_ROWS = 1000  # from which it pays to see whether a column needs no encoding
 
@@ -74,7 +74,7 @@ def encode_rows(slices: Slices, frame: Frame, skip_unknown: bool) -> tuple[Array
     numbers = np.full((frame.height, len(slices.numeric)), np.nan)
     for position, variable in enumerate(slices.numeric):
         if variable in columns:
-            numbers[:, position] = _numbers_in(slices, frame, columns[variable], skip_unknown)
+            numbers[:, position] = read_numbers(frame, columns[variable], variables.missing, skip_unknown)
     return codes, numbers
 
 
@@ -100,31 +100,6 @@ def _encode_table(slices: Slices, frame: Frame, skip_unknown: bool) -> tuple[Arr
         return encode_rows(slices, frame, skip_unknown)
     except BadValue as error:
         raise InputError(f"row {error.step}: {error.cause}") from None
-
-
-def _numbers_in(slices: Slices, frame: Frame, column: Name, skip_unknown: bool) -> Floats:
-    """A numeric variable's column, with NaN for a blank."""
-    marks = slices.variables.missing
-    cells = frame[column]
-    if cells.dtype.kind in "iuf":
-        numbers = cells.astype(float, copy=False)
-        if marks:
-            numbers = np.where(np.isin(numbers, as_numbers(marks)), np.nan, numbers)
-        is_bad = np.isinf(numbers)
-    else:
-        values, value_of_row = frame.factorized(column)
-        is_blank = np.append(is_marked(values, marks), True)  # A row with no value has the index -1.
-        by_value = np.where(is_blank, np.nan, np.append(as_numbers(values), np.nan))
-        numbers = by_value[value_of_row]
-        is_bad = (~is_blank & ~np.isfinite(by_value))[value_of_row]
-    if not is_bad.any():
-        return numbers
-    if skip_unknown:
-        return np.where(is_bad, np.nan, numbers)
-    row = int(is_bad.argmax())
-    cell = cells[row : row + 1].tolist()[0]
-    advice = "To take such values as blanks, set `unknown` to missing"
-    raise BadValue(row, f"in column {column!r}, {cell!r} is not a finite number. {advice}")
 
 
 def _frame_of(slices: Slices, given: object) -> Frame:

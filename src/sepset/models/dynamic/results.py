@@ -21,6 +21,7 @@ from sepset.core.sequences.weights import weighted_sum
 from sepset.engines.dynamic.problem import certain
 from sepset.models.dynamic.engine import Distribution, Mixture, Moments, Observations
 from sepset.models.shown import Shown
+from sepset.models.unknown_key import UnknownKey
 
 if TYPE_CHECKING:
     from sepset.models.dynamic.model import DynamicNet
@@ -115,12 +116,6 @@ class DistributionsOnDemand(Mapping[int, Distribution]):
         return len(self._distributions)
 
 
-class UnknownVariable(InputError, KeyError):
-    """A name that a result does not have. It is a `KeyError` too, so that `in` and `get` work."""
-
-    __str__ = InputError.__str__
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Distributions(Shown, Mapping[Name, Any]):
     """Each variable's distribution at some steps: an array of steps x states, or `Numbers` for a numeric one."""
@@ -135,7 +130,7 @@ class Distributions(Shown, Mapping[Name, Any]):
     def __getitem__(self, name: Name) -> Any:
         variable = self.model.variables.find(name)
         if variable is None or variable not in self.distributions:
-            raise UnknownVariable(names.unknown(name, list(self), "variable"))
+            raise UnknownKey(names.unknown(name, list(self), "variable"))
         distribution = self.distributions[variable]
         return (
             Numbers(distribution, self._arrange) if isinstance(distribution, Moments) else self._arrange(distribution)
@@ -243,7 +238,7 @@ class Values(Mapping[Name, Any]):
     def __getitem__(self, name: Name) -> Any:
         variable = self.model.variables.find(name)
         if variable is None:
-            raise UnknownVariable(names.unknown(name, list(self), "variable"))
+            raise UnknownKey(names.unknown(name, list(self), "variable"))
         column = self._column(variable, self.filled.codes, self.filled.numbers)
         values = column.decoded() if isinstance(column, Coded) else column
         return self.data.like(values) if self.as_sequences else self.data.in_row_order(values)

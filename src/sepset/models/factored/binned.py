@@ -42,21 +42,11 @@ class BinnedPosterior(dict[Name, float], NumberSummaries):
         slabs = self._bins.slabs(self._within)
         return slabs._replace(weights=slabs.weights * self._weights[:, None])
 
-    @cached_property
-    def _moments(self) -> tuple[float, float]:
+    def _find_moments(self) -> tuple[float, float]:
+        """The variance is that between the bins, and within them."""
         with np.errstate(over="ignore", invalid="ignore"):  # Past 1e154, a variance is too large for a double.
             means, variances = self._bins.moments(self._within)
             return mixtures.moments(Mixture(self._weights, means, variances))
-
-    @property
-    def mean(self) -> float:
-        """The expected value."""
-        return self._moments[0]
-
-    @property
-    def variance(self) -> float:
-        """The variance between the bins, and within them."""
-        return self._moments[1]
 
     def _quantile(self, level: float) -> float:
         return self._slabs.quantile(level)

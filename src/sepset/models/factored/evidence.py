@@ -64,8 +64,8 @@ class Evidence(NamedTuple):
 
         seen = _Sorted.of(variables, observed, states)
         done = _Sorted.of(variables, forced, forced_states)
-        for variable in (*done.ranges, *done.events):
-            raise InputError(f"`do` sets {variables.names[variable]!r} to one value, not to a range or a set")
+        if vague := [*done.ranges, *done.events]:
+            raise InputError(f"`do` sets {variables.names[vague[0]]!r} to one value, not to a range or a set")
         both = {*done.states, *done.numbers} & {*seen.states, *seen.numbers, *seen.ranges, *seen.events}
         if both:
             raise InputError(f"{variables.names[min(both)]!r} is both observed and set by `do`; choose one")
@@ -110,8 +110,8 @@ class Evidence(NamedTuple):
 
     def require_values(self, variables: Variables, what: str) -> None:
         """Refuse a range or a set of states. `what` is the thing that cannot take one."""
-        for variable in (*self.ranges, *self.likelihoods):
-            raise InputError(f"{what} takes one value for {variables.names[variable]!r}, not a range or a set")
+        if vague := [*self.ranges, *self.likelihoods]:
+            raise InputError(f"{what} takes one value for {variables.names[vague[0]]!r}, not a range or a set")
 
     def at_most_certain(self, log_evidence: float) -> float:
         """Cap log P(evidence) at 0. A ratio of two estimates may pass 1, which only a likelihood or a density can."""

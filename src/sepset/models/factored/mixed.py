@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,19 +14,14 @@ from sepset.engines.mixed.answers import Found
 from sepset.models.factored.evidence import Evidence
 from sepset.models.factored.mixed_results import MixedAssignment, MixedJoint, MixedMarginals
 from sepset.models.factored.options import AUTO
-from sepset.models.factored.results import Estimate
+from sepset.models.factored.results import AnswerQuality, Estimate
 
 if TYPE_CHECKING:
     from sepset.models.factored.model import FactorModel
+    from sepset.models.factored.product import ProductOfTables
 
 _MAX_TRIED = 50  # findings, in the search for those that conflict
 _FEW_SAMPLES = 100  # Evidence is found impossible before any draw, so that search has no use for many.
-
-
-class _Quality(TypedDict):
-    exact: bool
-    converged: bool
-    diagnostics: Mapping[str, object]
 
 
 def marginals(
@@ -69,7 +64,7 @@ def most_probable(
 
 
 def log_evidence(
-    model: "FactorModel", known: Evidence, method: str, options: Mapping[str, object], max_memory: float
+    model: "ProductOfTables", known: Evidence, method: str, options: Mapping[str, object], max_memory: float
 ) -> Estimate:
     """Return log p(evidence)."""
     found = model.queries.log_evidence(known.arrays(len(model.variables)), method, options, max_memory)
@@ -99,7 +94,7 @@ def _zero() -> float:
     return 0.0
 
 
-def _quality_if_possible(model: "FactorModel", known: Evidence, found: Found) -> _Quality:
+def _quality_if_possible(model: "FactorModel", known: Evidence, found: Found) -> AnswerQuality:
     if found.log_evidence == -math.inf:
         raise _impossible(model, known)
     return {"exact": found.exact, "converged": found.converged, "diagnostics": found.diagnostics}

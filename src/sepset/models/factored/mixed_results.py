@@ -100,7 +100,7 @@ class MixedJoint(Joint):
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
-        """By the distribution of total covariance, over the combinations of states that are possible."""
+        """By the law of total covariance, over the combinations of states that are possible."""
         count = len(self.numeric)
         weights = self.probabilities.reshape(-1)
         is_possible = weights > 0

@@ -33,8 +33,8 @@ def read_numbers(
     refused = is_wrong & ~np.asarray(may_be_unknown)
     if refused.any():
         row = int(refused.argmax())
-        cause = f"{str(cells[row])!r} is not a finite number; mend it, or name it as a mark for a blank"
-        raise BadValue(row, f"in column {column!r}, {cause}")
+        advice = "To take it as a blank, name it in `missing` in a fit, or elsewhere set `unknown` to missing"
+        raise BadValue(row, f"in column {column!r}, {str(cells[row])!r} is not a finite number. {advice}")
     return np.where(is_wrong, np.nan, numbers)
 
 

@@ -25,15 +25,9 @@ class NumberSummaries(Shown, ABC):
 
     name: Name
 
-    @property
     @abstractmethod
-    def mean(self) -> float:
-        """The expected value."""
-
-    @property
-    @abstractmethod
-    def variance(self) -> float:
-        """The expected square of the distance from the mean."""
+    def _find_moments(self) -> tuple[float, float]:
+        """Return the mean and the variance."""
 
     @abstractmethod
     def _quantile(self, level: float) -> float:
@@ -42,6 +36,20 @@ class NumberSummaries(Shown, ABC):
     @abstractmethod
     def _mass(self, between: Between) -> float:
         """Return the probability of a range."""
+
+    @cached_property
+    def _moments(self) -> tuple[float, float]:
+        return self._find_moments()
+
+    @property
+    def mean(self) -> float:
+        """The expected value."""
+        return self._moments[0]
+
+    @property
+    def variance(self) -> float:
+        """The expected square of the distance from the mean."""
+        return self._moments[1]
 
     @property
     def sd(self) -> float:
@@ -94,19 +102,8 @@ class NumericPosterior(NumberSummaries):
     def __repr__(self) -> str:
         return f"<{self.name}: mean {self.mean:.6g}, sd {self.sd:.6g}>"
 
-    @cached_property
-    def _moments(self) -> tuple[float, float]:
+    def _find_moments(self) -> tuple[float, float]:
         return mixtures.moments(self.mixture)
-
-    @property
-    def mean(self) -> float:
-        """The expected value."""
-        return self._moments[0]
-
-    @property
-    def variance(self) -> float:
-        """The expected square of the distance from the mean."""
-        return self._moments[1]
 
     @property
     def standard_error(self) -> float:

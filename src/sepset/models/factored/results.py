@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 import numpy as np
 
@@ -20,6 +20,14 @@ if TYPE_CHECKING:
     from sepset.models.factored.model import FactorModel
 
 _MANY_ASKED = 100  # variables, among which one is found by a set
+
+
+class AnswerQuality(TypedDict):
+    """The keywords by which an answer says how far to trust it."""
+
+    exact: bool
+    converged: bool
+    diagnostics: Mapping[str, Any]
 
 
 class Estimate(float):

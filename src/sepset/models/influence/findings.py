@@ -27,7 +27,8 @@ def parse(
                     diagram.position(name)  # It has the better message for a utility.
         raise
     decisions = set(diagram.decision_positions)
-    for name in diagram.names_at(sorted(decisions & parsed.likelihoods.keys())):
+    if weighed := decisions.intersection(parsed.likelihoods):
+        name = diagram.variables.names[min(weighed)]
         raise InputError(f"{name!r} is a decision, so it takes one option, and no set or likelihood")
     observed = {variable: state for variable, state in parsed.observed.items() if variable not in decisions}
     fixed = {variable: state for variable, state in parsed.observed.items() if variable in decisions}

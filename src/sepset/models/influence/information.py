@@ -22,13 +22,12 @@ from sepset.core.errors import InputError, TooLarge
 from sepset.core.frames import make_frame
 from sepset.core.immutable import FrozenDict
 from sepset.core.names import Name
-from sepset.models.factored.information.candidates import checked_candidates
+from sepset.models.factored.information.candidates import checked_candidates, for_ranking
 from sepset.models.influence.nodes import Decision
 from sepset.models.influence.solution import Solution
 from sepset.models.shown import Plotted
 
 _ROUNDING = 2.0**-46  # of a difference of two expected utilities, as a share of the total utility's usual size
-_TIED_DIGITS = 12  # Values that agree to so many are tied, and keep the diagram's order.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,7 +127,7 @@ def rank(baseline: Solution, decision: Name | None, candidates: object, costs: o
 
     def net_loss(variable: int) -> float:
         cost = 0.0 if prices is None else prices[variable]
-        return cost - float(f"{worth[variable]:.{_TIED_DIGITS}g}")
+        return cost - for_ranking(worth[variable])
 
     ranked = sorted(worth, key=net_loss)
     return ObservationValues(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from sepset.core import names
 from sepset.core.errors import InputError
 from sepset.core.names import Name
+from sepset.core.objects import plain_value
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.factored.evidence import Evidence
 from sepset.models.influence.nodes import Decision
@@ -40,7 +41,7 @@ def _as_rule(diagram: Structure, decision: Decision, given: object) -> CPT:
         return given.to_cpt()
     if isinstance(given, CPT):
         return given
-    if isinstance(given, str | int):
+    if isinstance(plain_value(given), str | int):
         option = diagram.variables.state(diagram.position(decision.name), given)
         return certain_rule(decision.name, decision.options, option)
     parent_states = [diagram.variables[parent] for parent in decision.parents]

@@ -19,6 +19,7 @@ from sepset.models.bayesnet.cpt import CPT
 from sepset.models.factored.evidence import Evidence
 from sepset.models.influence.outcomes import Outcomes
 from sepset.models.influence.policy import Policy
+from sepset.models.unknown_key import UnknownKey
 
 if TYPE_CHECKING:
     from sepset.models.bayesnet.model import BayesNet
@@ -117,13 +118,6 @@ def _conflict(diagram: "InfluenceDiagram", evidence: Evidence, max_memory: float
     return evidence
 
 
-class UnknownDecision(InputError, KeyError):
-    """A name that is no decision's. As a `KeyError`, it lets `in` and `get` work."""
-
-    def __str__(self) -> str:
-        return str(self.args[0])
-
-
 class Policies(Mapping[Name, Policy]):
     """Each decision's `Policy`, which is arranged when it is first asked for."""
 
@@ -139,7 +133,7 @@ class Policies(Mapping[Name, Policy]):
             try:
                 name = diagram.variables.names[diagram.decision_position(name)]
             except InputError as error:
-                raise UnknownDecision(str(error)) from None
+                raise UnknownKey(str(error)) from None
         if name not in self._made:
             self._made[name] = Policy(self._solution, self._results, self._ranks[name])
         return self._made[name]

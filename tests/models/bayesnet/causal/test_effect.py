@@ -420,3 +420,10 @@ def test_a_column_that_is_no_variable_may_hold_anything():
     frame = pl.DataFrame(rows).with_columns(visits=pl.Series([[1, 2]] * 200))
     net = variables_of(rows)
     assert net.effect("t", "y", frame, confounders="z").interval == estimate(rows, net).interval
+
+
+@pytest.mark.parametrize("seed", [1, None])
+def test_a_seed_changes_nothing_in_the_effect_of_tables(seed):
+    cause = ss.CPT("drug", ["no", "yes"], [0.5, 0.5])
+    net = ss.BayesNet([cause, ss.CPT("cured", ["no", "yes"], [[0.9, 0.1], [0.6, 0.4]], ["drug"])])
+    assert net.effect("drug", "cured", seed=seed).estimate == pytest.approx(0.3)

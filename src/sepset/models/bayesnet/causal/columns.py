@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats
-from sepset.core.errors import BadValue, InputError
+from sepset.core.errors import InputError
 from sepset.core.frames import Frame
 from sepset.core.names import Name
 from sepset.core.roles.doubts import FEW_NUMBERS
 from sepset.engines.effects.cases import Column
 from sepset.models.bayesnet.learning.recipe import Recipe
+from sepset.models.factored.number_columns import read_numbers
 from sepset.models.factored.ranges import Between
 from sepset.models.factored.variables import Variables, as_numbers, is_marked
 
@@ -72,30 +73,9 @@ class RawColumns:
     def _numbers(self, variable: int) -> Floats | None:
         """A column as numbers; None if it holds the names of bins."""
         heading = self._headings[variable]
-        cells = self.frame[heading]
-        marks = self._variables.missing
-        if cells.dtype.kind in "iuf":
-            numbers = cells.astype(float)
-            if marks:
-                numbers[np.isin(numbers, as_numbers(marks))] = np.nan
-            is_wrong = np.isinf(numbers)
-        else:
-            values, codes = self.frame.factorized(heading)
-            by_value = as_numbers(values)
-            is_blank = is_marked(values, marks)
-            is_no_number = ~np.isfinite(by_value) & ~is_blank
-            if any(values[place] in self._variables.states[variable] for place in np.flatnonzero(is_no_number)):
-                return None
-            numbers = np.append(np.where(is_blank, np.nan, by_value), np.nan)[codes]  # A blank's -1 reads the last.
-            is_wrong = np.append(is_no_number, False)[codes]
-        if is_wrong.any() and not self._skip_unknown:
-            row = int(is_wrong.argmax())
-            raise BadValue(
-                row,
-                f"in column {heading!r}, {str(cells[row])!r} is not a finite number. To take such values as blanks, "
-                "set `unknown` to missing",
-            )
-        numbers[is_wrong] = np.nan
+        if self._holds_bin_names(variable):
+            return None
+        numbers = read_numbers(self.frame, heading, self._variables.missing, self._skip_unknown)
         largest = np.fmax.reduce(np.abs(numbers), initial=0.0)
         if largest and not 1 / _LARGEST <= largest <= _LARGEST:
             raise InputError(
@@ -103,6 +83,14 @@ class RawColumns:
                 f"{_LARGEST:g}; change its units"
             )
         return numbers
+
+    def _holds_bin_names(self, variable: int) -> bool:
+        heading = self._headings[variable]
+        if self.frame[heading].dtype.kind in "biuf":
+            return False
+        values, _ = self.frame.factorized(heading)
+        is_no_number = ~np.isfinite(as_numbers(values)) & ~is_marked(values, self._variables.missing)
+        return any(values[place] in self._variables.states[variable] for place in np.flatnonzero(is_no_number))
 
     def rows_with(self, variable: int, finding: object) -> Bools:
         """Return which rows agree with a finding: a state, a set of states, a bin or a range."""

@@ -13,6 +13,7 @@ from sepset.models.bayesnet.causal.contrasts import Measures, Values
 from sepset.models.bayesnet.causal.question import Question
 from sepset.models.bayesnet.causal.results import Contrast, Effect
 from sepset.models.bayesnet.regressions import Linear
+from sepset.models.factored.options import DEFAULT_SEED
 from sepset.models.factored.results import Marginals
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ def effect(
     if question.learned is not None:
         # `do` refuses any unsettled arrow at the treatment, and the question has found that none bears on this outcome.
         net = type(net)(net.nodes.values(), missing=variables.missing)
+    if not net.is_mixed:
+        seed = DEFAULT_SEED  # Tables are answered exactly, and that method takes no other.
     evidence = {question.name(variable): value for variable, value in question.evidence.items()}
     settings = values.labels or _ends_of_a_slope(net, question, seed)
     answers = [net.marginals([outcome], evidence, do={treatment: value}, seed=seed) for value in settings]

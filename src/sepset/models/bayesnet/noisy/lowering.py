@@ -160,12 +160,6 @@ class Lowering:
         values = np.concatenate(tables, axis=None)
         return FactorGraph(self.scopes, make_tables(self.scopes, log_of(values), values))
 
-    def to_parameters(self, variable: int, by_cell: Floats) -> Floats:
-        """From derivatives that are laid out as the graph's tables are, those in one node's `noisy.rows`."""
-        chain = self.chains[variable]
-        bounds = np.append(self.scopes.offsets, len(by_cell))
-        return chain.to_parameters([by_cell[bounds[link] : bounds[link + 1]] for link in chain.links])
-
     def sweep(self) -> Ints:
         """All the variables in an order of elimination that crosses each chain once."""
         keys = [(self._ranks[node.name], 1) for node in self.nodes[: self.own_count]]

@@ -31,6 +31,10 @@ class Sensitivity(Tornado):
 
     posterior: float
     evidence: Evidence
+    _analyser: "Analyser"
+    _target: "Target"
+    _curves: Array
+    _max_memory: float
 
     def __init__(
         self,
@@ -48,11 +52,6 @@ class Sensitivity(Tornado):
         fields["_analyser"] = analyser
         fields["_target"] = target
         fields["_max_memory"] = max_memory
-
-    _analyser: "Analyser"
-    _target: "Target"
-    _curves: Array
-    _max_memory: float
 
     @property
     def parameters(self) -> Parameters:

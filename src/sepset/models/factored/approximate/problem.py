@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,17 +16,10 @@ from sepset.engines.approximate.pairwise import PairwiseField, as_pairwise, with
 from sepset.engines.factors import ancestral
 from sepset.engines.factors.graph import FactorGraph
 from sepset.models.factored.evidence import Evidence
+from sepset.models.factored.results import AnswerQuality
 
 if TYPE_CHECKING:
-    from sepset.models.factored.model import FactorModel
-
-
-class AnswerQuality(TypedDict):
-    """The keywords by which an answer says how far to trust it."""
-
-    exact: bool
-    converged: bool
-    diagnostics: dict[str, Any]
+    from sepset.models.factored.product import ProductOfTables
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +47,7 @@ class Problem:
     """
 
     def __init__(
-        self, model: "FactorModel", evidence: Evidence, asked: Sequence[int] | None, max_memory: float
+        self, model: "ProductOfTables", evidence: Evidence, asked: Sequence[int] | None, max_memory: float
     ) -> None:
         self.model = model
         self.evidence = evidence

@@ -1,8 +1,15 @@
-"""Which variables might be observed, and at what cost."""
+"""Which variables might be observed, at what cost, and when two of them tie."""
 
 from sepset.core import checks, names
 from sepset.core.errors import InputError
 from sepset.models.factored.variables import Variables
+
+_TIED_DIGITS = 12
+
+
+def for_ranking(figure: float) -> float:
+    """A figure without the digits that rounding may have changed, so that candidates which tie keep their order."""
+    return float(f"{figure:.{_TIED_DIGITS}g}")
 
 
 def checked_candidates(

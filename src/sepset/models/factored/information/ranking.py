@@ -7,13 +7,12 @@ from sepset.core.errors import InputError, TooLarge
 from sepset.core.immutable import FrozenDict
 from sepset.engines.information import tables
 from sepset.models.factored.information.asking import Asker
-from sepset.models.factored.information.candidates import checked_candidates
+from sepset.models.factored.information.candidates import checked_candidates, for_ranking
 from sepset.models.factored.information.measuring import measure
 from sepset.models.factored.information.results import InformationValues, per_cost
 from sepset.models.factored.junction import ADVICE_WHEN_TOO_LARGE
 
 _NATS_IN = {"bits": math.log(2), "nats": 1.0}
-_TIED_DIGITS = 12  # Figures that agree to so many are tied, and keep the model's order.
 
 
 def rank(asker: Asker, target: object, candidates: object, costs: object, unit: str) -> InformationValues:
@@ -48,7 +47,7 @@ def rank(asker: Asker, target: object, candidates: object, costs: object, unit: 
     def merit(variable: int) -> tuple[float, ...]:
         amount = information[variable]
         figures = [amount] if prices is None else [per_cost(amount, prices[variable]), amount]
-        return tuple(-float(f"{figure:.{_TIED_DIGITS}g}") for figure in figures)
+        return tuple(-for_ranking(figure) for figure in figures)
 
     ranked.sort(key=merit)
     return InformationValues(
