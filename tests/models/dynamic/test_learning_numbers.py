@@ -248,3 +248,11 @@ def test_wrong_matrices_are_refused(changes, message):
     arguments = {"transition": np.eye(2), "observation": [1, 0], "state_noise": 1, "observation_noise": 1}
     with pytest.raises(ss.InputError, match=message):
         ss.DynamicNet.state_space(**arguments | {"initial_mean": 0, "initial_covariance": 1} | changes)
+
+
+@pytest.mark.parametrize("stray", [np.inf, "oops"])
+def test_a_fit_names_the_row_of_a_cell_that_is_no_number(stray):
+    readings = np.random.default_rng(0).normal(size=50).tolist()
+    readings[3] = stray
+    with pytest.raises(ss.InputError, match=f"row 3: in column 'x', '{stray}' is not a finite number"):
+        ss.DynamicNet.fit({"x": readings}, numeric="gaussian")

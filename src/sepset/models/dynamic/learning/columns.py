@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sepset.core.errors import InputError
-from sepset.core.frames import find_column
+from sepset.core.frames import Frame, find_column
 from sepset.core.names import Name, listed
 from sepset.models.bayesnet.learning.columns import TableVariables
 from sepset.models.bayesnet.learning.recipe import Edge, Recipe
 from sepset.models.bayesnet.learning.shards import TrainingTable
 from sepset.models.dynamic.learning.steps import Steps, WeightedTable
 from sepset.models.dynamic.slices import earlier, split_lag
+from sepset.models.factored.number_columns import read_numbers
 from sepset.models.factored.variables import Variables
 
 
@@ -89,6 +90,7 @@ def make_variables(steps: Steps, recipe: Recipe, shared: Sequence[Name] | None) 
     if amended != recipe:
         made = _of_table(steps.every_step(steps.columns), amended)
     variables = made.variables
+    _refuse_stray_cells(steps, variables)
     notes = list(made.notes)
     if is_found and shared:
         notes.append(f"constant within each sequence, and so shared by its steps: {listed(shared)}")
@@ -99,6 +101,15 @@ def make_variables(steps: Steps, recipe: Recipe, shared: Sequence[Name] | None) 
         raise InputError("no column changes within a sequence, so there is nothing dynamic to learn; fit a BayesNet")
     _refuse_edges_against_time(recipe, shared)
     return SliceVariables(variables, tuple(shared), tuple(varying), frozenset(made.to_cut)), notes
+
+
+def _refuse_stray_cells(steps: Steps, variables: Variables) -> None:
+    """Refuse what is no number in a column of numbers, while its place is still that of a step."""
+    numeric = {name: steps.columns[name] for name in variables.numeric if name in steps.columns}
+    if numeric:
+        frame = Frame(numeric)
+        for name in numeric:
+            read_numbers(frame, name, (), may_be_unknown=False)
 
 
 def _of_table(table: WeightedTable, recipe: Recipe) -> TableVariables:
