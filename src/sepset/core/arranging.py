@@ -145,7 +145,7 @@ def _first_tie(gaps: Array, within: Bools) -> int | None:
 
 def _advice_on_a_tie(sequence: Name | None) -> str:
     if sequence is not None:
-        return f", in one sequence ({sequence!r})"
+        return f", in one sequence ({sequence!r}); in Python, ties='keep' leaves such rows in the table's order"
     return "; if there are several sequences, name the column that tells them apart (--by)"
 
 

@@ -14,6 +14,7 @@ from sepset.core.roles.columns import Column, Content, Role, role_by_values
 from sepset.core.roles.subjects import joint_codes
 
 NO_WEIGHTS = "none"  # as the weights, says that no column holds any, so that none is sought
+ALL_MEASURED = ""  # among the marks for a blank, says that no other number is one, so that none is sought
 FEW_NUMBERS = 12  # No more whole numbers than this may be states, and not amounts.
 
 # All nines or eights, the null of well logs, and the ends of the integer types.
@@ -21,6 +22,7 @@ _USUAL_SENTINEL = re.compile(r"-?99+(\.9+)?|-9(\.9+)?|-88+|-999\.25|-3276[78]|32
 _PLAIN_SENTINEL = -999  # One nearer to 0 is too likely to be measured.
 _SHORTEST_MARK = 99  # in size, that stops a fit to numbers
 _HUGE = 1e19  # as the fill values of NetCDF and GIS files are
+_GREATEST_FILL = 1e39  # in single precision
 _HUGE_RATIO = 1e6  # of a fill value to the nearest measurement
 # A file may have a second mark, for another kind of blank.
 _FURTHER_SENTINELS = (777, 888, 997, 998, 999, 7777, 8888, 9997, 9998, 9999, 77777, 88888, 99998, 99999)
@@ -41,6 +43,32 @@ def likely_sentinel(numbers: Floats) -> float | None:
         if _stands_apart(extreme, numbers):
             return extreme
     return None
+
+
+def usual_sentinel(numbers: Floats) -> float | None:
+    """`likely_sentinel`, for only the usual marks. Where neither end of the numbers is one, it costs two passes."""
+    if not len(numbers):
+        return None
+    for extreme in (float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))):
+        is_usual = _SHORTEST_MARK <= abs(extreme) < _GREATEST_FILL and looks_like_sentinel(extreme)
+        if is_usual and _stands_apart(extreme, numbers[np.isfinite(numbers)]):
+            return extreme
+    return None
+
+
+def refuse_unnamed_sentinel(name: Name, numbers: Floats, missing: Collection[Name | float]) -> None:
+    """Refuse a network's column that has a usual mark for a blank, unless `missing` says that all else is measured."""
+    sentinel = None if ALL_MEASURED in missing else usual_sentinel(numbers)
+    if sentinel is not None:
+        raise InputError(
+            f"in column {name!r}, {stands_far(sentinel)}. If it is one, name it as `missing`; if it was measured, "
+            f"add {ALL_MEASURED!r} to `missing`"
+        )
+
+
+def stands_far(sentinel: float) -> str:
+    """Why a number is doubted, in a message."""
+    return f"{sentinel:.12g} stands far from the other values, as a mark for a blank would"
 
 
 def is_plain_sentinel(number: float) -> bool:

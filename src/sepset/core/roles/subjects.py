@@ -7,7 +7,8 @@ import numpy as np
 
 from sepset.core.arrays import Array, Ints
 from sepset.core.names import Name
-from sepset.core.roles.columns import Column, Content, is_named_as_identifier
+from sepset.core.roles.columns import FEWEST_TELLING_ROWS, MOSTLY, Column, Content, is_named_as_identifier
+from sepset.core.roles.cycles import counts_and_starts_again
 from sepset.core.spacing import are_years, spacing
 
 _SUBJECT_NAME = re.compile(
@@ -19,6 +20,7 @@ _SUBJECTS_PER_TIME = 3  # A key has no more values than this many for each row o
 _FEWEST_ARRIVALS = 6  # Among this many values, it is no chance that each first appears after the one below it.
 _LEAST_SERIAL = 1000  # Shorter numbers are as likely to be amounts.
 _RANDOM_STRIDE = 0.25  # as a share of the values. Even draws move by a third, and measurements by far less.
+_LEAST_WITH_MORE_ROWS = 0.3  # of subjects, though in a log of clicks most may have only one
 _MOST_UNEVEN = 0.1  # of the gaps, in the times of one series
 
 
@@ -47,7 +49,24 @@ def labels_subjects(column: Column, times: Array | None) -> bool:
         return False
     if times is not None and _are_serial_numbers(column):
         return True
+    if times is None and counts_and_starts_again(column):
+        return False  # It counts hours, or each subject's visits.
     return _stands_in_blocks(column) or _is_numbered_by_arrival(column)
+
+
+def labels_first_rows(column: Column) -> bool:
+    """Whether a column names each subject in its first row only, as merged cells and pivot tables leave it."""
+    is_filled = np.isfinite(column.cells)
+    is_sparse = 1 < len(column.filled) < MOSTLY * len(column.cells) and is_filled[0]
+    if not is_sparse or not column.is_discrete or len(column.distinct) < len(column.filled):
+        return False
+    if np.count_nonzero(is_filled[:-1] & ~is_filled[1:]) < _LEAST_WITH_MORE_ROWS * len(column.filled):
+        return False
+    if is_named_as_subject(column.name) or _SUBJECT_NAME.search(str(column.name)):
+        return True
+    if len(column.distinct) < FEWEST_TELLING_ROWS:
+        return False
+    return column.content is Content.NAMES or bool((np.diff(column.filled) == 1).all())
 
 
 def likely_keys(candidates: Sequence[Column], times: Array | None) -> list[Column]:

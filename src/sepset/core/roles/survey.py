@@ -8,7 +8,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Bools
 from sepset.core.names import Name
-from sepset.core.roles import subjects
+from sepset.core.roles import cycles, subjects
 from sepset.core.roles.columns import MOSTLY, Column, Content, Role, could_be_shuffled_steps, role_in_rows, steadiness
 from sepset.core.roles.timeline import Timeline, is_month, is_year, joined_timeline
 from sepset.core.times import numbers_as_dates
@@ -16,9 +16,6 @@ from sepset.core.times import numbers_as_dates
 _FEWEST_RISING = 20  # rows, over which a measurement would not rise at every one
 _NEARLY_ALWAYS = 0.95
 _MOST_TIES = 0.5  # as a share of the rows, in times that could sort a sequence of events
-_LONGEST_MONTH = 31  # Hours, weekdays and months are fewer.
-# Half hours, weeks, minutes, quarter hours and days of the year, each counted from 0 or from 1.
-_ENDS_OF_LONG_CYCLES = (47, 48, 51, 52, 53, 59, 60, 95, 96, 364, 365, 366)
 
 
 class Disorder(NamedTuple):
@@ -108,6 +105,10 @@ class Survey:
         for timeline in self.timelines:
             roles |= dict.fromkeys(timeline.names, Role.TIME)
         data = [name for name, role in roles.items() if role is Role.DATA]
+        if not self.timelines and len(data) > 1:
+            counters = [name for name in data if cycles.counts_for_each_subject(self.columns[name])][:1]
+            roles |= dict.fromkeys(counters, Role.COUNTER)
+            data = [name for name in data if name not in counters]
         keys = [column.name for column in self._key_candidates(data) if subjects.labels_subjects(column, self._times)]
         if len(keys) < len(data):
             roles |= dict.fromkeys(keys, Role.KEY)
@@ -128,6 +129,10 @@ class Survey:
                 return [column.name for column in joint]
         return [column.name for column in likely[:1]]
 
+    def label_of_first_rows(self, among: Collection[Name]) -> Name | None:
+        """A column `among` these that would tell sequences apart, if its values were filled down."""
+        return next((name for name in among if subjects.labels_first_rows(self.columns[name])), None)
+
     @staticmethod
     def _is_a_label(column: Column, likely: Sequence[Column]) -> bool:
         is_likely = any(column is other for other in likely)
@@ -135,29 +140,32 @@ class Survey:
 
     def _keys_by_counters(self, candidates: Sequence[Column]) -> list[Column]:
         """Those within whose values a counter never repeats, though it does in the table."""
-        for name, role in self._own_roles.items():
+        for name, role in self.roles.items():
             if role is Role.COUNTER:
                 others = [column for column in candidates if column.name != name]
                 return subjects.likely_keys(others, self.columns[name].cells)
         return []
 
     def orderings(self, among: Collection[Name], *, with_counters: bool) -> list[Timeline]:
-        """The timelines `among` these columns. Without any, the counters that fall; or all of them, if asked for."""
+        """The timelines `among` these columns. Without any, the counters that go back, or if asked for, all."""
         timelines = [timeline for timeline in self.timelines if timeline.names[0] in among]
         if timelines:
             return timelines
         for name in among:
-            cells = self.columns[name].cells
-            if self.roles[name] is Role.COUNTER and (with_counters or (cells[1:] < cells[:-1]).all()):
-                timelines.append(Timeline([name], cells))
+            if self.roles[name] is not Role.COUNTER:
+                continue
+            column = self.columns[name]
+            falls = (column.cells[1:] < column.cells[:-1]).all()
+            if with_counters or falls or cycles.counts_for_each_subject(column):
+                timelines.append(Timeline([name], column.cells))
         return timelines
 
 
-def disorder(times: Array, sequence_of_step: Array, *, ties_are_kept: bool) -> Disorder | None:
+def disorder(timeline: Timeline, sequence_of_step: Array, *, ties_are_kept: bool) -> Disorder | None:
     """Where steps go back in time within a sequence, if they do. Times that only go round, as hours do, never do."""
-    is_known = np.isfinite(times)
+    is_known = np.isfinite(timeline.times)
     steps = np.flatnonzero(is_known)
-    times = times[is_known]
+    times = timeline.times[is_known]
     sequences = sequence_of_step[is_known]
     within: Bools = sequences[1:] == sequences[:-1]
     goes_back = within & (times[1:] < times[:-1])
@@ -167,14 +175,7 @@ def disorder(times: Array, sequence_of_step: Array, *, ties_are_kept: bool) -> D
     ties = np.mean(within & (in_order[1:] == in_order[:-1]))
     rises = np.count_nonzero(within & (times[1:] > times[:-1]))
     mostly_rise = rises > MOSTLY * (rises + goes_back.sum())
-    if _go_round(times, has_ties=ties > 0) and mostly_rise:
+    if mostly_rise and cycles.go_round(timeline.names[0], times):
         return None
     repeats = ties > (_MOST_TIES if ties_are_kept else 0) and rises > 0
     return Disorder(int(steps[np.argmax(goes_back) + 1]), bool(repeats))
-
-
-def _go_round(times: Array, *, has_ties: bool) -> bool:
-    """Whether times are of a kind that starts again by itself: times of day, or the numbers of days or months."""
-    if times.dtype.kind == "M":
-        return bool(np.ptp(times.astype("datetime64[s]")) < np.timedelta64(1, "D"))
-    return has_ties and bool(times.max() <= _LONGEST_MONTH or times.max() in _ENDS_OF_LONG_CYCLES)

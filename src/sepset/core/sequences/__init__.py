@@ -15,6 +15,7 @@ from sepset.core.sequences.conversion import (
     refuse_nested,
     without_weightless,
 )
+from sepset.core.sequences.sentinels import refuse_sentinels
 from sepset.core.sequences.source import Source, spacing_notes
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "has_nested_steps",
     "on_those_that_count",
     "refuse_nested",
+    "refuse_sentinels",
     "spacing_notes",
     "without_weightless",
 ]

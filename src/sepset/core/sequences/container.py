@@ -53,6 +53,7 @@ class Sequences:
     stamps: Stamps | None = None  # that column as it was given
     unsorted_table: Frame | None = None  # the source, if it was not sorted and its other columns may date the rows
     spacing = Spacing(0, 0, 0)  # of `times`
+    is_measured = False  # whether it is known that no number stands for a blank
     _objects: list[object] | None = None  # the steps, if they are yet to be made into an array
     _arrangement = Source(())  # how the rows were grouped and sorted
     _names: tuple[Name, ...] | None = None
@@ -302,6 +303,12 @@ class Sequences:
         result: Self = copy.copy(self)
         result._arrangement = replace(self._arrangement, weights=None)
         result.weights = None if weights is None else given_weights(weights, len(self), self._names)
+        return result
+
+    def as_measured(self) -> Self:
+        """The same sequences, in which a model is to take even a number such as -999 as a measurement."""
+        result = self.like(self.steps, self.columns)
+        result.is_measured = True
         return result
 
     def selected(self, is_kept: Bools) -> Self:

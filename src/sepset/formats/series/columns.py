@@ -14,7 +14,7 @@ from sepset.core.roles.survey import Survey
 from sepset.core.sequences import Sequences
 from sepset.formats.series import data_columns, markers, ordering
 from sepset.formats.series.path_tables import read_paths
-from sepset.formats.series.selection import NAMES, ColumnSelection, Series
+from sepset.formats.series.selection import NAMES, NO_COLUMN, ColumnSelection, Series
 from sepset.formats.series.weights import refuse_counted_rows, refuse_likely_weights, weights_column
 from sepset.formats.tables.table import FileTable
 
@@ -47,12 +47,22 @@ def from_table(table: FileTable, selection: ColumnSelection) -> Series:
     timeline = uses.order
     if timeline is None and selection.order is None and uses.spare:
         timeline = ordering.find_timeline(table, survey, data, uses.spare, selection)
+    if uses.order is not None and NO_COLUMN not in selection.by:
+        ordering.refuse_interleaving(data)
+    if timeline is None and selection.order is None and _may_be_stacked(uses.by, selection):
+        ordering.refuse_blocks(table)
     if timeline is not None:
         data.stamps = ordering.stamps_of(table, timeline, data)
     if not selection.any_gaps:
         table.notes += ordering.gap_notes(data)
     labels = None if uses.labels is None else table.names(uses.labels)
     return Series(data, lambda: rows, uses.kinds, labels, table.notes, timeline)
+
+
+def _may_be_stacked(by: list[str], selection: ColumnSelection) -> bool:
+    """Whether the rows are to be one sequence, though neither the user nor the model has said so."""
+    fitted_on_one_sequence = selection.source is not None and not selection.source.by
+    return not by and not selection.by and not fitted_on_one_sequence
 
 
 def _choose_uses(table: FileTable, survey: Survey, selection: ColumnSelection) -> _ColumnUses:
@@ -77,8 +87,7 @@ def _choose_uses(table: FileTable, survey: Survey, selection: ColumnSelection) -
             )
     else:
         columns = data_columns.default_columns(table, survey, available, selection)
-    fitted_on_one_sequence = selection.source is not None and not selection.source.by
-    if not by and not selection.by and not fitted_on_one_sequence:
+    if _may_be_stacked(by, selection):
         # A column of data can be the key, unless it was chosen or is the only one.
         is_settled = selection.columns or selection.source or len(columns) == 1
         candidates = [name for name in available if not is_settled or name not in columns]
@@ -126,7 +135,7 @@ def _parse_sequences(
         for name in named:
             if name in uses.data:
                 data_columns.refuse_null_endings(table, name, data)
-    return data
+    return data.as_measured()  # The table has been searched for marks, by the options of the command.
 
 
 def _categories(table: FileTable, covariates: list[str], selection: ColumnSelection) -> list[str]:

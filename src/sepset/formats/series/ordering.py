@@ -17,7 +17,11 @@ from sepset.core.roles.timeline import Timeline, joined_timeline
 from sepset.core.sequences import Sequences
 from sepset.core.stamps import Stamps
 from sepset.formats.series.selection import NO_COLUMN, ColumnSelection
+from sepset.formats.tables.stray_rows import EMPTY_ROW
 from sepset.formats.tables.table import FileTable
+
+_FEWEST_PARTINGS = 2  # One empty line is as likely to be a slip.
+_MOST_NEW_TIES = 0.25  # as a share of the rows. Two subjects with the same times give a half.
 
 
 def by_columns(table: FileTable, selection: ColumnSelection) -> list[str]:
@@ -88,6 +92,45 @@ def refuse_stacked(survey: Survey, candidates: Sequence[str], order: str | None)
             f"or --by {NO_COLUMN} to take all rows as one sequence",
             key,
         )
+    label = survey.label_of_first_rows(candidates)
+    if label is not None:
+        raise InputError(
+            f"column {label!r} seems to name each sequence in its first row only. Fill it down, and pass --by "
+            f"{shlex.quote(str(label))}; or pass --by {NO_COLUMN} to take all rows as one sequence"
+        )
+
+
+def refuse_blocks(table: FileTable) -> None:
+    """Refuse to join rows that empty lines part into blocks, where nothing else says how the rows follow each other."""
+    if table.lines is None:
+        return
+    lines = table.lines
+    others = [line.line for line in table.left_out if line.reason != EMPTY_ROW]
+    is_parted = np.diff(lines) - np.diff(np.searchsorted(sorted(others), lines)) > 1
+    if is_parted.sum() < _FEWEST_PARTINGS or is_parted.all():  # Double spacing parts nothing.
+        return
+    raise InputError(
+        f"empty lines part the rows into {is_parted.sum() + 1:,} blocks, the first after line "
+        f"{lines[is_parted.argmax()]}. If each block is a sequence, number them in a column and pass --by; if the "
+        f"lines are missing steps, pass --keep-rows; to ignore them, pass --by {NO_COLUMN}"
+    )
+
+
+def refuse_interleaving(data: Sequences) -> None:
+    """Refuse sequences in which sorting brought together many rows of one time that the file had apart."""
+    most_ties = _MOST_NEW_TIES * len(data.steps)
+    if data.times is None or data.spacing.ties <= most_ties:
+        return
+    sequence_of_row = data.in_row_order(data.sequence_of_step)
+    rows = np.argsort(sequence_of_row, kind="stable")
+    times = data.in_row_order(data.times)[rows]
+    ties_in_file = np.count_nonzero((times[1:] == times[:-1]) & (np.diff(sequence_of_row[rows]) == 0))
+    if data.spacing.ties - ties_in_file > most_ties:
+        raise InputError(
+            f"{data.time_name!r} goes through the same times again and again, so sorting by it would shuffle the rows "
+            f"together. If there are several sequences, give --by every column that tells them apart; otherwise pass "
+            f"--order {NO_COLUMN} to take the rows as they stand"
+        )
 
 
 def find_timeline(
@@ -104,7 +147,7 @@ def find_timeline(
     for timeline in survey.orderings(spare, with_counters=order_is_lost):
         name = str(timeline.names[0])
         times = data.align(timeline.times, "times")
-        found = disorder(times, sequence_of_step, ties_are_kept=selection.ties == "keep")
+        found = disorder(timeline._replace(times=times), sequence_of_step, ties_are_kept=selection.ties == "keep")
         if found is not None:
             refusals.append(_out_of_order(data.place(found.step), name, repeats=found.repeats))
             continue
@@ -125,7 +168,10 @@ def _out_of_order(place: str, name: str, *, repeats: bool) -> str:
             f"at {place}, {name!r} repeats and goes back in time. If there are several sequences, name the column that "
             f"tells them apart with --by; otherwise pass {as_they_stand}"
         )
-    return f"at {place}, {name!r} goes back in time. Pass --order {shlex.quote(name)} to sort, or {as_they_stand}"
+    return (
+        f"at {place}, {name!r} goes back in time. Pass --order {shlex.quote(name)} to sort, or {as_they_stand}. If "
+        "another subject's rows start there, add a column that tells the subjects apart, and pass --by"
+    )
 
 
 def _refuse_words_among_times(table: FileTable, timeline: Timeline) -> None:

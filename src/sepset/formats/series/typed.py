@@ -51,7 +51,7 @@ def one_sequence(steps: Array, columns: tuple[Name, ...] | None = None) -> Seque
     by_column = dict(enumerate(steps.reshape(len(steps), -1).T))
     sequence = Sequences.from_table(by_column, lines=lambda step: f"step {step + 1}")
     sequence.columns = columns
-    return sequence
+    return sequence.as_measured()
 
 
 def as_typed(steps: Array) -> str:

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 from sepset.core import names
 from sepset.core.names import Name
+from sepset.core.objects import pandas_index
 from sepset.core.report import FitReport
+from sepset.core.roles.arrangement import refuse_other_index
 from sepset.core.sequences import SequenceData, Source, spacing_notes
 from sepset.core.shards import PartitionedTable, ShardedSequences, refuse_weightless
 from sepset.models.chain import counting, learning, order_test, validation
@@ -43,6 +45,7 @@ def estimate_chain(
 def _read_counted(
     sequences: SequenceData, symbols: tuple[Name, ...] | None = None
 ) -> tuple[CodedSequences, Source | None]:
+    refuse_other_index(pandas_index(sequences))
     coded, source = read(counted_part(sequences), symbols)
     refuse_weightless(coded.weights)
     return coded, source

@@ -26,6 +26,7 @@ from sepset.learning.journal import Journal, journalled
 from sepset.models.evaluation import Predictions
 from sepset.models.hmm.construction import matched_to_states
 from sepset.models.hmm.fitting.fitter import Fitter, StatesWanted
+from sepset.models.hmm.fitting.screening import refuse_marks_for_blanks
 from sepset.models.hmm.fitting.survey import Survey, digest
 from sepset.models.hmm.model import HMM
 from sepset.models.hmm.transform import TransformChoice
@@ -137,6 +138,7 @@ class HMMClassifier(Immutable, Shown):
         if not isinstance(x, Sequences) and len(data) == 1 and data.columns is None and data.steps.ndim == 2:
             raise InputError(f"the data has shape {data.steps.shape}, and is read as one sequence. {SEVERAL}")
         data, given_classes = _counted_sequences(data, classes)
+        refuse_marks_for_blanks(data, fitter.form, time)
         whole = fitter.arrange(ShardedSequences.of(data))
         class_names, class_of_sequence = names.factorize(given_classes, "class")
         if class_of_sequence.min() < 0:

@@ -17,7 +17,15 @@ from sepset.core.labels import in_order
 from sepset.core.names import Name, counted
 from sepset.core.objects import as_array, plain_value
 from sepset.core.report import Callback, FitReport
-from sepset.core.sequences import SequenceData, Sequences, Source, as_given, as_sequences, without_weightless
+from sepset.core.sequences import (
+    SequenceData,
+    Sequences,
+    Source,
+    as_given,
+    as_sequences,
+    refuse_sentinels,
+    without_weightless,
+)
 from sepset.core.sequences.weights import total_steps, weighted_count
 from sepset.core.shards import PartitionedTable, ShardedSequences
 from sepset.distributions.base import Emission, Sharing
@@ -501,7 +509,9 @@ class HMM(StateQueries):
         notes: list[str] = []
         is_arranged = isinstance(x, PartitionedTable | Sequences)  # The user has said what the sequences are.
         if not is_arranged:
-            x, notes = screening.screened(as_sequences(x), fitter.form)
+            x, notes = screening.screened(as_sequences(x), fitter.form, states)
+        if isinstance(x, Sequences):
+            screening.refuse_marks_for_blanks(x, fitter.form, time)
         data = fitter.arrange(ShardedSequences.of(x, labels))
 
         held_out_share = held_out if isinstance(held_out, float) else None
@@ -536,6 +546,9 @@ class HMM(StateQueries):
         """
         em = EM(Stopping.checked(max_iter, tol), callback, checkpoint)
         frozen = naming.frozen_names(freeze, self.parameters.freezable)
+        if not isinstance(x, PartitionedTable):
+            x = as_sequences(x, self.source)
+            refuse_sentinels(x, self._measured_places, codes_deaths=self.parameters.chain.is_timed)
         data = ShardedSequences.of(x, labels, self.source)
         if self.transformer is not None:
             data = self.transformer.of_shards(data)

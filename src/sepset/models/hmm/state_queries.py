@@ -12,7 +12,15 @@ from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import InputError
 from sepset.core.immutable import Immutable
 from sepset.core.names import Name
-from sepset.core.sequences import SequenceData, Sequences, Source, as_given, as_sequences, without_weightless
+from sepset.core.sequences import (
+    SequenceData,
+    Sequences,
+    Source,
+    as_given,
+    as_sequences,
+    refuse_sentinels,
+    without_weightless,
+)
 from sepset.core.sequences.weights import weighted_sum
 from sepset.models.hmm.inference import infer_states
 from sepset.models.hmm.observations import encode, encode_labels
@@ -43,11 +51,28 @@ class StateQueries(Immutable, Shown):
         """The data as the emissions see it: with changes in place of levels, if the model has a transform."""
         return data if self.transformer is None else self.transformer.changes(data)
 
+    @cached_property
+    def _measured_places(self) -> list[int]:
+        """The places of the columns that hold numbers and not symbols, the covariates among them."""
+        emissions = self.parameters.emissions
+        parts = emissions.leaves(range(emissions.n_columns))
+        symbolic = {places[0] for part, places in parts if part.symbol_table() is not None}
+        width = max(emissions.n_columns, len(self.source.columns) if self.source else 0)
+        return [place for place in range(width) if place not in symbolic]
+
+    def _read(self, x: SequenceData) -> Sequences:
+        """The data as sequences. A table or a labelled series is searched for marks for a blank, as a file is."""
+        data = as_sequences(x, self.source)
+        if data.is_measured or (data.columns is None and not data.has_row_labels):
+            return data
+        refuse_sentinels(data, self._measured_places, is_query=True, codes_deaths=self.parameters.chain.is_timed)
+        return data.as_measured()
+
     def prepare(
         self, x: SequenceData, unknown: str = "error", labels: SequenceData | None = None, device: str = "cpu"
     ) -> Query:
         """The data, checked and encoded for this model. Each method below starts here."""
-        data = as_sequences(x, self.source)
+        data = self._read(x)
         pinned = None
         if labels is not None:
             pinned = encode_labels(data, data.align(labels, "labels"), self.states)
@@ -60,7 +85,7 @@ class StateQueries(Immutable, Shown):
 
     def log_likelihoods(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> Floats:
         """log P(x) of each sequence; -inf where it is impossible."""
-        data = as_sequences(x, self.source)
+        data = self._read(x)
         values = self._shortcut.encoded(data, unknown, device)
         if values is not None:
             return np.array([self._shortcut.engine.log_partition(values)])
@@ -68,7 +93,7 @@ class StateQueries(Immutable, Shown):
 
     def log_likelihood(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> float:
         """log P(x), summed over sequences by their weights."""
-        data = as_sequences(x, self.source).without_weightless()
+        data = self._read(x).without_weightless()
         values = self._shortcut.encoded(data, unknown, device)
         if values is not None:
             return self._shortcut.engine.log_partition(values)
@@ -76,7 +101,7 @@ class StateQueries(Immutable, Shown):
 
     def log_joint(self, x: SequenceData, states: SequenceData, *, unknown: str = "error") -> float:
         """log P(x, the given path). A step whose state is None is summed over."""
-        data, states = without_weightless(as_sequences(x, self.source), states)
+        data, states = without_weightless(self._read(x), states)
         return weighted_sum(self.prepare(data, unknown, labels=states).infer().log_partition(), data.weights)
 
     # Step by step: each result is steps x states.
@@ -98,7 +123,7 @@ class StateQueries(Immutable, Shown):
 
     def filter(self, x: SequenceData, *, unknown: str = "error") -> Any:
         """P(z_t = k | x_0..x_t)."""
-        data = as_sequences(x, self.source)
+        data = self._read(x)
         values = self._shortcut.encoded(data, unknown)
         if values is not None:
             filtered, log_likelihood = self._shortcut.engine.filter(values)
@@ -113,7 +138,7 @@ class StateQueries(Immutable, Shown):
 
     def smooth(self, x: SequenceData, *, unknown: str = "error", device: str = "cpu") -> Any:
         """gamma_t(k) = P(z_t = k | all of x)."""
-        data = as_sequences(x, self.source)
+        data = self._read(x)
         values = self._shortcut.encoded(data, unknown, device)
         if values is not None:
             gamma, log_likelihood = self._shortcut.engine.smooth(values)
@@ -145,7 +170,7 @@ class StateQueries(Immutable, Shown):
         The last two may join states that the model never joins; `path.possible` then is False.
         """
         names.choose(method, METHODS, "method")
-        data = as_sequences(x, self.source)
+        data = self._read(x)
         values = self._shortcut.encoded(data, unknown, device) if method == "viterbi" else None
         if values is not None:
             states, log_score = self._shortcut.engine.viterbi(values)

@@ -9,8 +9,9 @@ import numpy as np
 from sepset.core import checks
 from sepset.core.arrays import Bools
 from sepset.core.errors import InputError
-from sepset.core.frames import TableLike
+from sepset.core.frames import TableLike, find_column
 from sepset.core.report import Callback
+from sepset.core.roles.doubts import refuse_unnamed_sentinel
 from sepset.core.shards import PartitionedTable
 from sepset.engines.structure.rules import all_parents
 from sepset.learning.em import EM
@@ -31,7 +32,7 @@ from sepset.models.bayesnet.learning.shards import ShardedCases, TrainingTable
 from sepset.models.bayesnet.learning.structure import StructureSearch
 from sepset.models.bayesnet.learning.tables import TableParameters, TablesProblem, count_once, initial_tables, run_em
 from sepset.models.bayesnet.learning.tallies import Weights
-from sepset.models.factored.variables import Variables
+from sepset.models.factored.variables import Variables, as_numbers
 
 _HIDDEN_STARTS = 8  # With a hidden variable the likelihood has several peaks, so EM is tried from this many starts,
 _TRIAL = Stopping(40, 1e-5)  # each for this long.
@@ -59,6 +60,7 @@ def fit(
         raise InputError("a fit can go on from a checkpoint only if it makes the same draws again; give it a seed")
     data = TrainingTable(table, weights, experiments=experiments)
     columns = data.variables(recipe)
+    _refuse_marks_for_blanks(columns, recipe)
     if recipe.searches and data.is_in_parts:
         raise InputError("a structure is searched for in memory. Give the edges; a sample of the rows can find them")
 
@@ -72,6 +74,16 @@ def fit(
                 return mixed.fit(data, columns, recipe, rng, em)
         graph = _choose_graph(data, columns, recipe, rng, em)
         return _learn_tables(graph, columns, recipe, data, rng, em)
+
+
+def _refuse_marks_for_blanks(columns: TableVariables, recipe: Recipe) -> None:
+    """A number such as -999 would join the lowest bin. A column whose bins were asked for by name is trusted."""
+    trusted = {find_column(name, columns.variables.names) for name, _ in recipe.column_bins}
+    for name in columns.variables.bins:
+        if name not in trusted:
+            to_cut = columns.to_cut.get(name)
+            numbers = as_numbers(columns.tallies[name].values) if to_cut is None else to_cut.values
+            refuse_unnamed_sentinel(name, numbers, recipe.missing)
 
 
 def _choose_graph(

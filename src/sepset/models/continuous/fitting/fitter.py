@@ -14,7 +14,7 @@ from sepset.core.frames import find_column
 from sepset.core.gaps import unit_of
 from sepset.core.names import Name, counted, listed
 from sepset.core.report import FitReport
-from sepset.core.sequences import Source
+from sepset.core.sequences import Sequences, Source, refuse_sentinels
 from sepset.core.shards import SequenceShard, ShardedSequences, Shards
 from sepset.engines.rates.pattern import RatePattern
 from sepset.models.allowed import Exact, Pattern, allowed_transitions, among_rates, exact_states, rates_moved_by
@@ -59,6 +59,7 @@ def fit(
     unit = data.shards.gather(_unit_of, unit)[0]
     chosen = _chosen_rates(covariates, data.source)
     category_names = [find_column(name, list(chosen)) for name in names.one_or_many(categories)]
+    _refuse_marks_for_blanks(given, [name for name in chosen if name not in category_names])
     surveyed = tuple(survey(data.shards, name, category_names) for name in chosen)
     layout = Layout(_states(data, states, list(chosen)), surveyed, unit)
 
@@ -97,6 +98,12 @@ def fit(
     )
 
 
+def _refuse_marks_for_blanks(given: object, numeric_covariates: Sequence[Name]) -> None:
+    """An age of 999 would pull its hazard ratio to 1."""
+    if isinstance(given, Sequences) and given.columns is not None:
+        refuse_sentinels(given, [place for place, name in enumerate(given.columns) if name in numeric_covariates])
+
+
 def refit(
     given: object,
     model: Regression,
@@ -108,6 +115,7 @@ def refit(
     """What `ContinuousChain.refit` describes."""
     data = ShardedSequences.of(given, source=source)
     layout = model.layout
+    _refuse_marks_for_blanks(given, [covariate.name for covariate in layout.covariates if not covariate.levels])
     visits, total = _read(data, layout)
     pattern = model.pattern
     acts = np.zeros((0, pattern.size), bool) if estimate is None else estimate.acts

@@ -14,8 +14,9 @@ from sepset.core.errors import BadValue, InputError
 from sepset.core.frames import Frame, find_column, is_table
 from sepset.core.names import Name, counted, listed
 from sepset.core.report import Callback, FitReport
-from sepset.core.roles.arrangement import refuse_other_arrangements
+from sepset.core.roles.arrangement import refuse_other_arrangements, refuse_other_index
 from sepset.core.roles.columns import Column
+from sepset.core.roles.doubts import refuse_unnamed_sentinel
 from sepset.core.roles.survey import Survey
 from sepset.core.roles.timeline import is_year
 from sepset.core.sequences import SequenceData, Sequences, Source, as_sequences, spacing_notes
@@ -42,6 +43,7 @@ from sepset.models.dynamic.numeric.freezing import Freeze
 from sepset.models.dynamic.numeric.scoring import NoClosedForm
 from sepset.models.dynamic.observations import encode_rows, naming_steps, spread_constants
 from sepset.models.dynamic.slices import Slices, split_lag
+from sepset.models.factored.variables import as_numbers
 
 _HIDDEN_STARTS = 6  # With a hidden variable the likelihood has several peaks.
 _EXACT_SHARE = 1e-6  # of a number's range, under which its noise is taken for rounding
@@ -91,6 +93,7 @@ def as_one_sequence(table: Sequences, recipe: Recipe) -> tuple[Sequences, list[N
     One whose rows seem to be of several subjects, or out of order, is refused. A column that the recipe names is a
     variable, and is suspected of none of this.
     """
+    refuse_other_index(table.row_index)
     if table.columns is None or len(table.columns) < 2 or not len(table.steps):
         return table, []
     edges = (*(recipe.edges or ()), *recipe.required)
@@ -136,6 +139,8 @@ def fit(
     try:
         columns, notes = make_variables(steps, recipe, shared)
         _refuse_changes(steps, columns)
+        if not data.is_measured:
+            _refuse_marks_for_blanks(steps, columns, recipe)
     except BadValue as error:
         raise data.explain(error) from None
     recipe = hidden.with_hidden_edges(recipe, columns)
@@ -160,6 +165,16 @@ def fit(
     report = replace(learned.report, notes=(*notes, *learned.report.notes))
     score = None if recipe.edges is not None else -report.bic / 2
     return DynamicFit(learned.slices, report, source, Learned(given_recipe, score, graph.undirected, graph.strengths))
+
+
+def _refuse_marks_for_blanks(steps: Steps, columns: SliceVariables, recipe: Recipe) -> None:
+    """Refuse a number such as -999 in a column that is Gaussian, or is cut into bins."""
+    variables = columns.variables
+    for name, cells in steps.columns.items():
+        is_amount = name in variables and (name in variables.bins or not variables[name])
+        if is_amount:
+            numbers = cells.astype(float, copy=False) if cells.dtype.kind in "iuf" else as_numbers(cells.tolist())
+            refuse_unnamed_sentinel(name, numbers, recipe.missing)
 
 
 def refit(

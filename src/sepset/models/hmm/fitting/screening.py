@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from numbers import Integral
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from sepset.core.cells import as_number
 from sepset.core.errors import InputError
 from sepset.core.frames import find_column
 from sepset.core.names import Name
-from sepset.core.roles.arrangement import refuse_other_arrangements
+from sepset.core.roles.arrangement import refuse_other_arrangements, refuse_other_index
 from sepset.core.roles.columns import ROW_LABELS, Column, Content, Role, role_by_values
 from sepset.core.roles.doubts import FEW_NUMBERS
 from sepset.core.roles.survey import Survey
-from sepset.core.sequences import SEVERAL, Sequences, Source, as_sequences
+from sepset.core.sequences import SEVERAL, Sequences, Source, as_sequences, refuse_sentinels
+from sepset.distributions.base import Emission
 from sepset.distributions.choice import EmissionChoice, default_kind
 from sepset.models.hmm.dataset import DataSet
 from sepset.models.hmm.fitting.form import ModelForm
@@ -24,12 +26,41 @@ from sepset.models.hmm.observations import as_columns
 _CHECKED_ROWS = 1000  # of data that may be on a cluster
 
 
-def screened(data: Sequences, form: ModelForm) -> tuple[Sequences, list[str]]:
+def screened(data: Sequences, form: ModelForm, states: object) -> tuple[Sequences, list[str]]:
     """A bare array or table as a fit should read it, and notes on what was left out."""
     if not as_columns(data).size:
         raise InputError("there is no data to learn from")
     _refuse_sequences_as_rows(data, form.emissions.kinds)
+    _refuse_lengths_as_states(data, states)
+    refuse_other_index(data.row_index)
     return _without_row_labels(data, form)
+
+
+def refuse_marks_for_blanks(data: Sequences, form: ModelForm, time: str) -> None:
+    """Refuse a number such as -999 in any column, the covariates included, that is not to be taken as symbols."""
+    if data.is_measured or data.steps.ndim > 2:
+        return
+    kinds = form.emissions.kinds
+    columns = data.columns or range(math.prod(data.steps.shape[1:]))
+    if isinstance(kinds, Emission):
+        parts = kinds.leaves(range(kinds.n_columns))
+        is_symbolic = {place: part.symbol_table() is not None for part, places in parts for place in places}
+    else:
+        given = form.emissions.given_kinds(columns)
+        is_symbolic = {place: kind == "categorical" for place, kind in enumerate(given)}
+    measured = [place for place in range(len(columns)) if not is_symbolic.get(place)]
+    refuse_sentinels(data, measured, codes_deaths=time == "continuous")
+
+
+def _refuse_lengths_as_states(data: Sequences, states: object) -> None:
+    """In hmmlearn, the argument after the data is the lengths of its sequences. Here they would name the states."""
+    if not isinstance(states, list | tuple) or not all(isinstance(state, Integral) for state in states):
+        return
+    if len(states) > 1 and sum(states) == len(data.steps) and max(states) > len(states):
+        raise InputError(
+            f"the states {names.listed(states)} sum to the number of steps. If they are the lengths of sequences, "
+            "pass Sequences(x, lengths) as the data; if they are names, give them as text"
+        )
 
 
 def _refuse_sequences_as_rows(data: Sequences, kinds: EmissionChoice) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from sepset.core.arrays import Bools
 from sepset.core.errors import InputError, TooLarge
 from sepset.core.names import counted, listed
-from sepset.core.roles.doubts import likely_sentinel, looks_like_sentinel
+from sepset.core.roles.doubts import likely_sentinel, looks_like_sentinel, stands_far
 from sepset.models.bayesnet.learning.mixed import families
 from sepset.models.bayesnet.learning.mixed.parameters import LearnedNodes, approximations
 from sepset.models.bayesnet.learning.mixed.table import MixedCases, MixedTable
@@ -41,10 +41,7 @@ def refuse_sentinels(table: MixedTable, trusted: Collection[int], advice: str) -
             numbers = scales.centres[v] + scales.scales[v] * table.sample().in_memory().numbers[:, v]
             numbers[np.isclose(numbers, end)] = end
             if likely_sentinel(numbers) == end:
-                raise InputError(
-                    f"in column {table.variables.names[v]!r}, {end:.12g} stands far from the other values, as a mark "
-                    f"for a blank would. {advice}"
-                )
+                raise InputError(f"in column {table.variables.names[v]!r}, {stands_far(end)}. {advice}")
 
 
 def refuse_poor_sample(table: MixedTable, learned: LearnedNodes) -> None:

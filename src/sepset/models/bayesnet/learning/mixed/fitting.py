@@ -8,6 +8,7 @@ import numpy as np
 
 from sepset.core.errors import InputError
 from sepset.core.names import Name
+from sepset.core.roles.doubts import ALL_MEASURED
 from sepset.engines.mixed.network import TableNode
 from sepset.engines.structure.rules import all_parents, edges_of
 from sepset.learning.em import EM
@@ -52,7 +53,8 @@ def fit(data: TrainingTable, columns: TableVariables, recipe: Recipe, rng: np.ra
     table = MixedTable.read(data, variables)
     doubts.refuse_extreme_scales(table)
     advice = "If it is one, name it as `missing`; if it was measured, name the column as `continuous`"
-    doubts.refuse_sentinels(table, variables.positions(recipe.continuous), advice)
+    if ALL_MEASURED not in recipe.missing:
+        doubts.refuse_sentinels(table, variables.positions(recipe.continuous), advice)
     notes = [*columns.notes, *doubts.notes_on_idle_columns(table)]
     set_counts = data.set_counts(variables)
     always_set = () if set_counts is None else set_counts.always_set(variables)
