@@ -17,12 +17,12 @@ h1, h2, p { overflow-wrap: anywhere } h1 { font-size: 1.5em; line-height: 1.25 }
 h2 { font-size: 1.25em; margin: 1.8em 0 .4em; border-bottom: 1px solid #ccd3dc }
 .formula { font: 1.1em/1.6 Cambria, Georgia, serif; padding-left: 3em; text-indent: -1em }
 figure { margin: .8em 0 1.2em } figcaption { font-weight: 600; overflow-wrap: anywhere }
-.table { overflow-x: auto; background: linear-gradient(to left, #fff, #fff) right / .8em 100% no-repeat local,
-  linear-gradient(to left, #1c243055, #fff0) right / .8em 100% no-repeat scroll }
+.table { overflow-x: auto; background: linear-gradient(to left, #fff, #fff) right / 1em 100% no-repeat local,
+  linear-gradient(to left, #1c243055, #fff0) right 1px top / .7em 100% no-repeat scroll }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th { border-bottom: 1px solid #1c2430; vertical-align: bottom } td, th { padding: .15em .7em }
 td[style*=right], .table:not(.wraps) td { white-space: nowrap }
- tbody tr:nth-child(even) { background: #1c24300d }
+tbody tr:nth-child(even) { background: #1c24300d }
 @media (max-width: 30em) {
   body { margin: 1em auto; padding: 0 .75em } .formula { font-size: 1em; padding-left: 1.5em }
   table { font-size: .875em } td, th { padding: .15em .4em }
@@ -146,7 +146,7 @@ def _latex_fonts(body: str) -> list[str]:
         return [r"\ifdefined\pdftexversion \usepackage[T1]{fontenc}\usepackage{lmodern} \fi"]
     lines = [r"\usepackage{fontspec}  % Compile with xelatex."]
     if _CJK.search(body):
-        lines.append(r"\usepackage[scheme=plain]{ctex}")
+        lines.append(r"\usepackage[scheme=plain,space=true]{ctex}")
     if _BEYOND_LATIN.search(_CJK.sub("", body)):
         lines.append(r"\IfFontExistsTF{DejaVu Serif}{\setmainfont{DejaVu Serif}[Scale=0.85]}{}")
     return lines

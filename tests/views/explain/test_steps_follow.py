@@ -10,7 +10,7 @@ import influence_cases
 import noisy_cases
 import numpy as np
 import pytest
-from each_kind import MAKERS, made, steps_for
+from each_kind import MAKERS, TRIANGLE, made, steps_for
 from working_cases import said, sums_hold
 
 import sepset as ss
@@ -126,3 +126,13 @@ def test_the_arithmetic_of_random_networks(seed):
     dynamic = dynamic_cases.random_net(rng, order=1 + seed % 2, shared=seed % 2, last=seed % 3 == 0, zeros=seed > 5)
     sums_hold(ss.explain(dynamic, dynamic_cases.with_blanks(dynamic, [3], rng)[0]))
     assert sums_hold(ss.explain(influence_cases.random_diagram(seed)))
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_a_graph_crfs_potentials_come_from_its_weights(directed):
+    model = ss.GraphCRF.fit([TRIANGLE], [["big", "big", "small"]], directed=directed)
+    working = ss.explain(model, TRIANGLE)
+    assert "twin big → big 1" in said(working)
+    assert sums_hold(working) == 4
+    bare = ss.FeatureGraph([["unseen"], []], [(1, 0)])
+    assert sums_hold(ss.explain(model, bare)) == 4

@@ -7,6 +7,7 @@ random field, so that model does its inference and computes its likelihood.
 """
 
 from collections.abc import Iterable, Sequence, Set
+from functools import partial
 from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -24,8 +25,10 @@ from sepset.engines.factors.graph import FactorGraph, make_tables, pairwise_scop
 from sepset.engines.linear.design import DesignMatrix
 from sepset.engines.linear.rows import FeatureRows, stack_rows
 from sepset.models.crf import features
+from sepset.models.crf.chain import StepFeatures
 from sepset.models.crf.features import Attribute, AttributeIndex
 from sepset.models.crf.initial import count_features, initial_weights, label_pairs
+from sepset.models.crf.listing import features_in_row
 from sepset.models.crf.model import CRF
 from sepset.models.crf.training import CRFSettings, optimise
 from sepset.models.crf.weights import MovingWeights, Weights
@@ -179,6 +182,12 @@ class GraphCRF(Immutable, Shown):
         tables = make_tables(scopes, _log_tables(node_scores, edge_scores, directed=self.directed))
         variables = AlikeVariables((encoded.nodes.step_count,), self.labels)
         return ArrayField(variables, FactorGraph(scopes, tables))
+
+    def features(self, graph: FeatureGraph) -> tuple[StepFeatures, StepFeatures]:
+        """The terms of each node's score and of each edge's, by its number, as `explain` shows them."""
+        encoded = _encode([graph], self._index, grow=False)
+        in_row = partial(features_in_row, self.weights, self.attributes, is_chain=False)
+        return partial(in_row, encoded.nodes), partial(in_row, encoded.edge_rows)
 
     def marginals(
         self,

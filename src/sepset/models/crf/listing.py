@@ -15,7 +15,7 @@ from sepset.models.crf.weights import Weights
 
 
 def features_in_row(
-    weights: Weights, attributes: Sequence[Attribute], rows: FeatureRows, step: int
+    weights: Weights, attributes: Sequence[Attribute], rows: FeatureRows, step: int, *, is_chain: bool = True
 ) -> Iterator[StepFeature]:
     """The terms of one step's score, for a sequence whose features are already numbered."""
     state_layout = weights.state_layout
@@ -26,7 +26,7 @@ def features_in_row(
         value = float(rows.values[entry]) if len(rows.values) else 1.0
         for place in range(state_layout.starts[attribute], state_layout.starts[attribute + 1]):
             yield StepFeature(name, None, int(state_layout.labels[place]), value, float(weights.parts.states[place]))
-        if step == 0:
+        if is_chain and step == 0:  # No transition enters it.
             continue
         for place in range(edge_layout.starts[attribute], edge_layout.starts[attribute + 1]):
             previous, label = divmod(int(edge_layout.labels[place]), weights.label_count)

@@ -85,7 +85,7 @@ def classification(chain: MarkovChain) -> str:
     if chain.is_ergodic:
         sentence = "It is ergodic: irreducible and aperiodic."
         if chain.order == 1 and len(chain.states) <= MOST_ANALYSED_STATES:
-            sentence += f" P^{chain.first_positive_power()} is the first power with no zero."
+            sentence += f" The first power of P with no zero has the exponent {chain.first_positive_power()}."
         return sentence
     if chain.is_irreducible:
         return f"It is irreducible with period {classes.periods[0]}, so it cycles and is not ergodic."

@@ -1,6 +1,6 @@
 """A CRF, a tagger or a segmenter on one input: the features that fired, the score matrices, and Z(x)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -50,7 +50,8 @@ def explain(model: _ScoredByFeatures[_Input], data: _Input | None, path: GivenPa
     if features is None:
         yield (
             "Here s is log P(word | tag), but for a term that no tag changes, and m is the log of a transition's "
-            "probability. At the first step, s also has the log of the chance of starting in each tag."
+            "probability. At the first step, s also has the log of the chance of starting in each tag, and at the last "
+            "that of ending after it."
         )
         if len(work.states) > len(model.labels):
             yield "A frequent word has states of its own, written word/tag, so that what follows it can depend on it."
@@ -102,34 +103,33 @@ def _features_section(work: TrellisWorking, features: StepFeatures) -> Blocks:
         if step is None:
             yield f"{work.steps - _STEPS_WITH_FEATURES:,} steps are left out."
         else:
-            yield _fired_at(work, features, step)
+            title = f"Step {step + 1}, {work.label(step)}" if work.label(step) else f"Step {step + 1}"
+            yield features_table(title, strongest_first(features(step)), work.states)
 
     best_label = int(work.scores[0].argmax())
     products = []
-    for feature in _strongest_first(features, 0):
+    for feature in strongest_first(features(0)):
         if feature.previous_label is None and feature.label == best_label:
             products.append((feature.weight, feature.value))
     notation, factors = terms(products)
     yield formula(f"s_1(#) = {notation or '0'} = #", work.states[best_label], *factors, work.scores[0, best_label])
 
 
-def _strongest_first(features: StepFeatures, step: int) -> list[StepFeature]:
-    fired = [feature for feature in features(step) if feature.value and feature.weight]
+def strongest_first(features: Iterable[StepFeature]) -> list[StepFeature]:
+    """Those that add something to a score, in order of how much."""
+    fired = [feature for feature in features if feature.value and feature.weight]
     return sorted(fired, key=lambda feature: -abs(feature.value * feature.weight))
 
 
-def _fired_at(work: TrellisWorking, features: StepFeatures, step: int) -> Block | str:
-    fired = _strongest_first(features, step)
-    title = f"Step {step + 1}"
-    if work.label(step):
-        title += f", {work.label(step)}"
+def features_table(title: str, fired: Sequence[StepFeature], labels: list[str]) -> Block | str:
+    """The first few of some features, each with its labels, its value and its weight."""
     if not fired:
         return f"{title}: none."
     if len(fired) > _FEATURES_PER_STEP:
         title += f" (the {_FEATURES_PER_STEP} strongest of {len(fired):,})"
     rows = []
     for feature in fired[:_FEATURES_PER_STEP]:
-        rows.append([feature.name, _labels_of(feature, work.states), feature.value, feature.weight])
+        rows.append([feature.name, _labels_of(feature, labels), feature.value, feature.weight])
     return Table(title, ["feature", "label", "value", "weight"], rows)
 
 
