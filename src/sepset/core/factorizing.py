@@ -1,10 +1,11 @@
 """The distinct values in a column of a frame, and each row's code among them; -1 for a blank.
 
-Each library's own hashing is used, so no Python object is made for a cell.
+Each library's own hashing is used, so no Python object is made for a cell, unless the table is very small.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, compress
+from itertools import chain, compress, count
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
@@ -21,10 +22,17 @@ Factorized: TypeAlias = tuple[list[Any], Array]  # values that cover a column, a
 
 _SAMPLED_ROWS = 1000  # in which a column's values are sought, before the rest is looked up among them
 _FEW_ROWS = 6000  # A lookup for each column takes longer to set up than this many take to do.
+_FEW_CELLS = 3000  # Python looks up this many before Polars has set up one lookup.
 
 
 class PandasColumn(Protocol):
     """The part of a pandas series that is used here."""
+
+    @property
+    def dtype(self) -> object: ...
+
+    @property
+    def array(self) -> "PandasColumn": ...
 
     def factorize(self) -> tuple[Array, Array]: ...
 
@@ -34,13 +42,17 @@ def factorize_array(column: Array) -> Factorized:
     if column.ndim != 1:
         raise InputError(f"a column has one value for each row, and this one has shape {column.shape}")
     values, codes = distinct_values(column)
-    filled = np.array([not is_missing(value) for value in values], bool)
+    filled = [not is_missing(value) for value in values]
+    if all(filled):
+        return values, codes
     recoding = np.where(filled, np.cumsum(filled) - 1, -1)
     return list(compress(values, filled)), recoding[codes]
 
 
 def factorize_pandas(column: PandasColumn) -> Factorized:
     """Factorize a pandas series."""
+    if str(column.dtype) in ("str", "category"):
+        column = column.array  # It does the same, without making an index of the values.
     codes, distinct = column.factorize()
     return with_intervals_spelt(distinct.tolist()), codes
 
@@ -83,11 +95,15 @@ def factorize_polars_text(table: "pl.DataFrame", likely: Mapping[Name, Sequence[
     import polars as pl
 
     by_name = {column.name: column for column in table.get_columns()}
-    columns = {name: by_name[str(name)] for name in likely if by_name[str(name)].dtype == pl.String}
+    columns = {name: by_name[str(name)] for name in likely}
+    textual = (pl.String, pl.Enum, pl.Categorical) if table.height <= _FEW_ROWS else pl.String
+    columns = {name: column for name, column in columns.items() if isinstance(column.dtype, textual)}
     if not columns or not table.height:
         return {}
+    if table.height * len(columns) <= _FEW_CELLS:
+        return {name: _factorize_list(column.to_list()) for name, column in columns.items()}
     if table.height <= _FEW_ROWS:
-        return _factorize_end_to_end(columns, likely)
+        return _factorize_end_to_end({name: column.cast(pl.String) for name, column in columns.items()}, likely)
 
     # By position, as Polars would take a name such as "^a$" or "*" for a pattern.
     positions = {name: position for position, name in enumerate(by_name)}
@@ -111,6 +127,12 @@ def factorize_polars_text(table: "pl.DataFrame", likely: Mapping[Name, Sequence[
 
 def _text_among(values: Iterable[object]) -> list[str]:
     return [value for value in values if isinstance(value, str)]
+
+
+def _factorize_list(cells: list[str | None]) -> Factorized:
+    code_of: dict[str | None, int] = defaultdict(count().__next__, {None: -1})
+    codes = np.fromiter(map(code_of.__getitem__, cells), np.int16, len(cells))
+    return list(code_of)[1:], codes
 
 
 def _factorize_end_to_end(

@@ -101,16 +101,17 @@ class Frame:
         given: Any = table
         self._given = given
         self._is_pandas_frame = self.index is not None and given.ndim == 2
+        self._is_polars_frame = self.kind == "polars" and isinstance(table, sys.modules["polars"].DataFrame)
         if self.kind is None:
             if not is_table(table):
                 refuse_partitioned(table)
                 raise InputError(f"expected a pandas, Polars or Arrow table, not a {type(table).__name__}")
             column_indexes = (pandas_index(column) for column in self._table.values())
             self.index = next((index for index in column_indexes if index is not None), None)
-        if self._is_pandas_frame:  # Its plain columns can be read in less time than wrapping it takes.
+        if self._is_pandas_frame or self._is_polars_frame:  # Plain columns are read in less time than wrapping takes.
             self._is_dict = False
             self.names = list(given.columns)
-            if not given.columns.is_unique:
+            if self._is_pandas_frame and not given.columns.is_unique:
                 _refuse_repeated(self.names)
         else:
             self._is_dict = isinstance(self._table, Mapping)
@@ -124,8 +125,13 @@ class Frame:
         """A Narwhals frame, or a dict of columns. A series is held as a dict of one."""
         return _named_columns(self._given) if self.kind is None else _wrapped(self._given)
 
+    @property
+    def _native_table(self) -> Any:
+        """The frame as its own library has it."""
+        return self._given if self._is_pandas_frame or self._is_polars_frame else self._table.to_native()
+
     def __reduce__(self) -> tuple[type["Frame"], tuple[object]]:
-        table = self._table if self._is_dict else self._table.to_native()
+        table = self._table if self._is_dict else self._native_table
         return Frame, (table,)
 
     def __getitem__(self, name: Name) -> Array:
@@ -152,7 +158,7 @@ class Frame:
     def height(self) -> int:
         """The number of rows. Columns of different lengths are refused."""
         if not self._is_dict:
-            return len(self._table)
+            return len(self._native_table)
         lengths = {len(column) for column in self._table.values()}
         if len(lengths) > 1:
             raise InputError(f"the columns differ in length: {sorted(lengths)}")
@@ -167,13 +173,13 @@ class Frame:
         return self._factorized[name]
 
     def factorize_together(self, likely: Mapping[Name, Sequence[Name]]) -> None:
-        """Prepare `factorized` for several columns at once, where that is faster: for Polars's columns of text.
+        """Prepare `factorized` for several columns at once, where that is faster: for Polars's columns of names.
 
         `likely` gives, for each column, the values that it is expected to hold; none if they are not known.
         """
         if self.kind == "polars" and not self._is_dict:
             pending = {name: values for name, values in likely.items() if name not in self._factorized}
-            self._factorized.update(factorizing.factorize_polars_text(self._table.to_native(), pending))
+            self._factorized.update(factorizing.factorize_polars_text(self._native_table, pending))
 
     def _native(self, name: Name) -> Any:
         """A column as its own library has it."""
@@ -182,7 +188,7 @@ class Frame:
                 column = self._table[name]
                 self._native_columns[name] = column.to_native() if hasattr(column, "to_native") else column
             elif self.kind == "polars":
-                self._native_columns[name] = self._table.to_native().get_column(name)
+                self._native_columns[name] = self._native_table.get_column(name)
             elif self._is_pandas_frame:
                 self._native_columns[name] = self._given[name]
             else:
@@ -203,7 +209,7 @@ class Frame:
         if self._is_dict:
             columns = [self._table[name] for name in names]
             return columns if all(type(column) is list for column in columns) else None
-        table = self._table.to_native()
+        table = self._native_table
         if self.kind == "polars":
             return [table.get_column(name).to_list() for name in names]
         if self.kind == "pandas":
@@ -245,7 +251,7 @@ class Frame:
 
         assert self.kind is not None
         if self.kind == "polars":
-            return self._table.to_native().with_columns(make_frame({str(name): columns[name] for name in columns}))
+            return self._native_table.with_columns(make_frame({str(name): columns[name] for name in columns}))
         # The columns travel under their numbers, as pandas's names need not be strings.
         numbered = {str(number): column for number, column in enumerate(columns.values())}
         added = nw.from_native(make_frame(numbered, self.kind))
@@ -312,7 +318,7 @@ def plain_series_values(series: object) -> Array | None:
             return None
     elif polars is not None and isinstance(series, polars.Series):
         dtype = series.dtype
-        if dtype not in (polars.Float64, polars.Int64, polars.String) or series.null_count():
+        if series.null_count() or not (dtype in (polars.Float64, polars.String) or dtype.is_integer()):
             return None
     else:
         return None

@@ -5,8 +5,9 @@ A name is a string or an integer. Its code is its position in a list of names, a
 """
 
 import difflib
+import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -257,12 +258,18 @@ def distinct_values(values: Array) -> tuple[list[Any], Ints]:
 
     Numbers come sorted, and anything else in the order in which it first appears.
     """
+    if values.dtype.kind in "iu" and values.ndim == 1 and len(values):
+        lowest = values.min()
+        span = int(values.max()) - int(lowest)
+        if span < len(values):  # To mark those that occur is then quicker than to sort.
+            return _factorize_by_lookup(values, lowest, span)
     if values.dtype.kind in "biuf":
         distinct, codes = np.unique(values, return_inverse=True)
         return distinct.tolist(), codes
     entries = values.tolist()
+    code_of: dict[object, int] = defaultdict(itertools.count().__next__)
     try:
-        index = {value: code for code, value in enumerate(dict.fromkeys(entries))}
+        codes = np.fromiter(map(code_of.__getitem__, entries), np.int64, len(entries))
     except TypeError:
         raise InputError("a step holds a list where one value should be; several sequences go in a Sequences") from None
-    return list(index), np.fromiter(map(index.__getitem__, entries), np.int64, len(entries))
+    return list(code_of), codes

@@ -1,7 +1,7 @@
 """From a table's columns to variables: which to leave out, which are numbers, and what states the rest have."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -154,8 +154,11 @@ def _first_bins(column: ColumnNumbers, binning: Binning) -> Bins:
 def _seen_states(name: Name, tally: ColumnTally) -> list[Name]:
     """A column's values as states, sorted."""
     values = tally.values
-    if set(map(type, values)) == {str}:
+    types = set(map(type, values))
+    if types == {str}:
         return sorted(map(str, values))
+    if types == {int}:
+        return names.sorted_names(cast("list[int]", values))
     if any(map(_is_fraction, values)):  # Numbers that are not to be binned are named as they print.
         floats = [value for value in values if isinstance(value, float)]
         in_order = sorted(floats) if len(floats) == len(values) else values

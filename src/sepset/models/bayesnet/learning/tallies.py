@@ -86,7 +86,10 @@ def holds_measurements(frame: Frame, name: Name) -> bool:
     if cells.dtype.kind != "f" or frame.categories(name) is not None:
         return False
     first = Column(name, Content.NUMBERS, cells[:_GLANCED_AT])
-    return len(first.distinct) > 2 * FEW_NUMBERS and not first.is_discrete and not first.is_named_as_time
+    rising = np.sort(first.cells[np.isfinite(first.cells)])
+    distinct = 1 + np.count_nonzero(rising[1:] > rising[:-1])
+    has_fractions = np.count_nonzero(rising > np.floor(rising)) > 0
+    return bool(distinct > 2 * FEW_NUMBERS and has_fractions) and not first.is_named_as_time
 
 
 def tally(frame: Frame, name: Name, weights: Floats | None, blank_marks: Collection[Name | float]) -> ColumnTally:
