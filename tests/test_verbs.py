@@ -8,7 +8,9 @@ import pandas as pd
 import polars as pl
 import pytest
 import typer
-from each_kind import SENTENCES, TAGS, WORDS, made, steps_for
+from each_kind import SENTENCES, TAGS, WORDS, made, series, steps_for, table
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
 
 import sepset as ss
 from sepset import kinds
@@ -18,7 +20,7 @@ COMMANDS = typer.main.get_command(build_app()).commands
 OF_HMM = "sample score decode forecast evaluate"
 OF_CHAIN = "sample score forecast explain"
 OF_FIELD = "sample score query value-of-information explain"
-OF_NETWORK = f"{OF_FIELD} decode evaluate edit compare"
+OF_NETWORK = f"{OF_FIELD} decode evaluate edit compare effect"
 OF_TEXT = "decode evaluate"
 # Besides `show` and `convert`, the lines of `commands` that work for each model. All the others must be refused.
 WORKING = {
@@ -33,8 +35,8 @@ WORKING = {
     "continuous-fitted": OF_CHAIN,
     "birth-death": "explain",
     "matrix-crf": "explain",
-    "bayesnet-fitted": OF_NETWORK,
-    "bayesnet-noisy": OF_NETWORK,
+    "bayesnet-fitted": f"{OF_NETWORK} sensitivity",
+    "bayesnet-noisy": f"{OF_NETWORK} sensitivity",
     "bayesnet-fitted-numbers": OF_NETWORK,
     "dynamic-fitted": f"{OF_HMM} explain",
     "dynamic-numbers": f"{OF_HMM} explain",
@@ -74,6 +76,8 @@ def commands(model, data):
     """A line for each verb, with the least that it needs."""
     variable = next(iter(getattr(model, "variables", ["x"])))
     variable = 0 if isinstance(variable, tuple) else variable
+    cause, effect = next(iter(getattr(model, "edges", [])), "xz") if model.kind == "bayesnet" else "xz"
+    states = getattr(model, "variables", {}).get(effect) if model.kind == "bayesnet" else None
     is_timed = is_in_continuous_time(model)
     target = f"--target {variable}" if model.kind == "bayesnet" else ""
     return {
@@ -85,6 +89,8 @@ def commands(model, data):
         "forecast": f"forecast m.json {data} {'--at 1,2' if is_timed else '-n 2'}",
         "evaluate": f"evaluate m.json {data} {target}",
         "value-of-information": f"value-of-information m.json {variable}",
+        "sensitivity": f"sensitivity m.json {effect}={states[0] if states else 0}",
+        "effect": f"effect m.json {cause} {effect}",
         "solve": "solve m.json",
         "compare": "compare m.json m.json",
         "edit": f"edit m.json --rename {variable}=other -o edited.json",
@@ -131,7 +137,7 @@ def test_each_verb_works_or_is_refused(name, sepset):
         assert outcome.status == 0, (line, outcome.err)
         if "--json" in options_of(verb):
             assert KEYS.get(verb, set()) <= set(sepset(line, "--json").json), line
-        if verb in ("score", "query", "forecast", "evaluate", "solve", "value-of-information"):
+        if verb in ("score", "query", "forecast", "evaluate", "solve", "value-of-information", "sensitivity", "effect"):
             assert sepset(line, "-o out.parquet").status == 0, line
             assert len(pl.read_parquet("out.parquet")), line
     plotted = sepset("show m.json --plot model.svg")
@@ -201,6 +207,92 @@ def test_every_verb_counts_the_steps_that_have_a_value(fit, sepset):
     if kind != "chain":
         assert sepset("evaluate m.json d.csv --json").json["steps"] == 54
         assert "on 54 steps" in sepset("evaluate m.json d.csv").out
+
+
+def test_a_crf_of_matrices_is_told_where_its_answers_are(sepset, examples):
+    model = examples / "matrices.toml"
+    sepset("decode", model, "data.txt").refused("`sepset show MODEL`")
+    assert "The best labelling is" in sepset("show", model).out
+    sepset("score", model, "data.txt").refused("`sepset explain MODEL --path LABELS`")
+
+
+FORECASTING = {
+    "hmm-fitted": (("x", "sky"), {"steps": 3}),
+    "hmm-shared-changes": (("x", "sky"), {"steps": 3}),
+    "hmm-covariates": (("x", "z"), {"steps": 3}),
+    "hmm-durations": (("x",), {"steps": 3}),
+    "hmm-continuous": (("x", "z"), {"at": [1, 2, 4]}),
+    "chain-fitted": (("sky",), {"steps": 3}),
+    "dynamic-numbers": (("x", "z"), {"steps": 3}),
+    "dynamic-fitted": (("x", "sky"), {"steps": 3}),
+}
+
+
+@pytest.mark.parametrize("name", FORECASTING)
+def test_many_sequences_get_the_forecasts_that_each_gets_alone(name, sepset):
+    columns, how_far = FORECASTING[name]
+    model = made(name)
+    ahead = model.forecast(series(*columns), **how_far)
+    frame = ahead.to_frame()
+    assert frame["who"].to_list() == ["007"] * 3 + ["é"] * 3
+    for who, own in zip(("007", "é"), ahead.by_sequence, strict=True):
+        alone = model.forecast(table().filter(who=who), **how_far)
+        assert_frame_equal(frame.filter(who=who).drop("who"), alone.to_frame())
+        assert_frame_equal(own.to_frame(), alone.to_frame())
+        assert ahead.times[who].tolist() == alone.times.tolist()
+        if model.kind != "dynamic":
+            assert_allclose(ahead.probabilities[who], alone.probabilities)
+        if model.kind == "hmm":
+            assert_allclose(ahead.interval("x")[who], alone.interval("x"))
+            assert_allclose(ahead.means["x"][who], alone.means["x"])
+        if name == "hmm-shared-changes":
+            assert_allclose(ahead.levels().median[who], alone.levels().median)
+    assert ahead.to_frame("pandas").columns.tolist() == ahead.to_frame("pyarrow").column_names == frame.columns
+    assert "é" in str(ahead)
+    assert ss.plot(ahead).axes
+
+    ss.save(model, "m.json")
+    table().write_parquet("d.parquet")
+    sepset("forecast m.json d.parquet -o out.parquet", "--at 1,2,4" if "at" in how_far else "-n 3")
+    assert_frame_equal(pl.read_parquet("out.parquet"), frame, check_dtypes=False)
+
+
+def test_many_subjects_are_forecast_from_their_own_last_visits():
+    chain = made("continuous-typed")
+    ahead = chain.forecast(ss.Sequences([["ill", "well"], ["well", "ill"]], names="ab"), at=[1, 5])
+    assert_allclose(ahead.probabilities["b"], chain.distribution([1, 5], "ill"))
+    assert_allclose(ahead.probabilities["a"], chain.distribution([1, 5], "well"))
+    with pytest.raises(ss.InputError, match="subject 'b': no state"):
+        chain.forecast(ss.Sequences([["ill"], [None]], names="ab"), at=1)
+
+
+def test_forecasts_of_many_keep_their_time_zone():
+    hours = pd.date_range("2024-03-30", periods=6, freq="h", tz="Europe/Paris")
+    rows = pd.DataFrame({"who": list("aaabbb"), "at": hours, "sky": list("xyxyxx")})
+    data = ss.Sequences.from_table(rows, by="who", order="at")
+    frame = ss.MarkovChain.fit(data).forecast(data, 1).to_frame("pandas")
+    assert frame["at"].tolist() == [hours[3], hours[-1] + pd.Timedelta(hours=1)]
+
+
+@pytest.mark.parametrize("kind", ["hmm --states 1", "chain", "dynamic"])
+def test_a_forecast_tells_its_steps_from_those_of_the_data(kind, sepset):
+    pl.DataFrame({"step": range(40), "sky": list("aabab") * 8}).write_csv("d.csv")
+    sepset("fit", kind, "d.csv --order step -o m.json")
+    rows = sepset("forecast m.json d.csv -n 2 --json").json["rows"]
+    assert [(row["step"], row["step_in_data"]) for row in rows] == [(1, 40), (2, 41)]
+
+
+def test_adjustment_sets_need_only_a_graph(sepset):
+    edges = [("u", "t"), ("u", "w"), ("w", "y"), ("t", "y")]
+    assert set(ss.adjustment_sets(edges, "t", "y")) == {("u",), ("w",)}
+    assert list(ss.adjustment_sets(iter(edges), "t", "y", hidden="u")) == [("w",)]
+    assert (
+        sepset("effect t y --sets --edges u:t,u:w,w:y,t:y").out.split()
+        == str(ss.adjustment_sets(edges, "t", "y")).split()
+    )
+    for graph, words in (([], "no edges"), ([("a", "y")], "'t'"), ([("t", "y"), ("y", "t")], "cycle")):
+        with pytest.raises(ss.InputError, match=words):
+            ss.adjustment_sets(graph, "t", "y")
 
 
 def test_a_table_for_numbered_variables_is_never_read_one_column_off(sepset):

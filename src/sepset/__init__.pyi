@@ -35,6 +35,7 @@ from .formats.text.template import read_template as read_template
 from .formats.text.word_lists import read_words as read_words
 from .models.bayesnet.annotations import Annotation as Annotation
 from .models.bayesnet.annotations import Annotations as Annotations
+from .models.bayesnet.bare_graph import adjustment_sets as adjustment_sets
 from .models.bayesnet.cpt import CPT as CPT
 from .models.bayesnet.model import BayesNet as BayesNet
 from .models.bayesnet.regressions import Linear as Linear

@@ -121,6 +121,8 @@ class Kind:
     prints_parameters: bool = True
     # What `score` advises when the data has probability zero.
     advice_if_impossible: str | None = None
+    # What to do in place of a verb that is refused for this kind.
+    instead_of: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def file_formats(self) -> list[FileFormat]:
@@ -131,6 +133,9 @@ class Kind:
         """Whether models of this kind have an ability."""
         return ability in self.abilities
 
+
+_EVALUATE_TEXT = "`sepset evaluate MODEL DATA` scores it on text that has the right answers"
+_GRAPHS_IN_PYTHON = "Its input is a `FeatureGraph`, which has no file, so use it from Python"
 
 KINDS = [
     Kind(
@@ -225,6 +230,7 @@ KINDS = [
         explanation="sepset.views.explain.diagram:explain",
         page="sepset.views.explorer.diagram:DiagramPage",
         abilities=(Ability.DECIDES,),
+        instead_of={"decode": "`sepset solve MODEL` gives its best choices"},
     ),
     Kind(
         "dynamic",
@@ -258,6 +264,7 @@ KINDS = [
         explanation="sepset.views.explain.mrf:explain",
         page="sepset.views.explorer.network:NetworkPage",
         abilities=(Ability.MODELS_TABLES,),
+        instead_of={"decode": "`sepset query MODEL --best` gives its likeliest states"},
         advice_if_impossible="`sepset query --rows` names the cells that conflict",
     ),
     Kind(
@@ -272,6 +279,7 @@ KINDS = [
         abilities=(Ability.MODELS_TEXT, Ability.LABELS_STEPS, Ability.RUNS_ON_GPU),
         typed_reader="sepset.tasks.reading:typed_features",
         prints_parameters=False,
+        instead_of={"score": _EVALUATE_TEXT},
     ),
     Kind(
         "graph-crf",
@@ -280,6 +288,7 @@ KINDS = [
         summary="sepset.views.crf.summary",
         plots="sepset.views.crf.plots",
         explanation="sepset.views.explain.graph_crf:explain",
+        instead_of=dict.fromkeys(("decode", "score", "evaluate"), _GRAPHS_IN_PYTHON),
     ),
     Kind(
         "matrix-crf",
@@ -290,6 +299,10 @@ KINDS = [
         explanation="sepset.views.explain.matrix_crf:explain",
         page="sepset.views.explorer.labellings:MatrixPage",
         page_takes_data=False,
+        instead_of={
+            "decode": "Its matrices hold its input, so `sepset show MODEL` gives its best labelling with no data",
+            "score": "Its matrices hold its input, so `sepset explain MODEL --path LABELS` scores a labelling",
+        },
     ),
     Kind(
         "tagger",
@@ -302,6 +315,7 @@ KINDS = [
         fit_commands={"tagger": "sepset.cli.fit_text:tagger"},
         abilities=(Ability.MODELS_TEXT, Ability.LABELS_STEPS, Ability.TAGS_WORDS),
         prints_parameters=False,
+        instead_of={"score": _EVALUATE_TEXT},
     ),
     Kind(
         "segmenter",
@@ -314,6 +328,7 @@ KINDS = [
         fit_commands={"segmenter": "sepset.cli.fit_text:segmenter"},
         abilities=(Ability.MODELS_TEXT, Ability.SEGMENTS_TEXT),
         prints_parameters=False,
+        instead_of={"score": _EVALUATE_TEXT},
     ),
     # A link graph is read from a list of edges, and has no model file.
     Kind(
@@ -326,6 +341,7 @@ KINDS = [
     ),
     # Results that several kinds of model share: the answers of networks and fields, and evaluations.
     Kind("factored", summary="sepset.views.factored.summary", plots="sepset.views.factored.plots"),
+    Kind("forecasts", summary="sepset.views.forecasts", plots="sepset.views.forecasts"),
     Kind("information", summary="sepset.views.information.summary", plots="sepset.views.information.plots"),
     Kind("evaluation", summary="sepset.views.evaluation.summary", plots="sepset.views.evaluation.plots"),
     Kind("numbers", summary="sepset.views.evaluation.numbers", plots="sepset.views.evaluation.number_plots"),

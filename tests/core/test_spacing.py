@@ -121,3 +121,9 @@ def test_dates_that_are_newest_first_are_read_in_time_order(model, column):
         assert fitted.filter(dated[::-1]) == pytest.approx(fitted.filter(dated)[::-1])
     with pytest.raises(ss.InputError, match="newest first"):
         ss.Sequences([dated, dated[::-1]])
+
+
+@pytest.mark.parametrize("times", [[0, np.inf, np.inf], ["0", "1e999", "2"]])
+def test_an_infinite_time_is_refused(times):
+    with pytest.raises(ss.InputError, match=r"row 1: column 't' .* infinite"):
+        ss.Sequences.from_table({"t": times, "x": [1, 2, 3]}, order="t", step=1)

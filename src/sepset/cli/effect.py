@@ -169,16 +169,12 @@ def command(
 
 
 def _sets_of_bare_graph(graph: Graph, treatment: str, outcome: str, limit: int) -> "AdjustmentSets":
-    """The sets depend on no probability, so any network that has the graph's variables will do."""
-    from sepset.models.bayesnet.cpt import CPT
-    from sepset.models.bayesnet.model import BayesNet
+    from sepset.models.bayesnet.bare_graph import adjustment_sets
 
     edges = graph.edge_list(treatment, outcome)
     if edges is None:
         raise InputError(_THREE_NAMES)
-    variables = dict.fromkeys(name for edge in edges for name in edge)
-    net = BayesNet([CPT(name, ["no", "yes"], [0.5, 0.5]) for name in variables])
-    return net.adjustment_sets(treatment, outcome, hidden=options.split(graph.hidden), edges=edges, limit=limit)
+    return adjustment_sets(edges, treatment, outcome, hidden=options.split(graph.hidden), limit=limit)
 
 
 def _names(given: list[str]) -> list[str]:

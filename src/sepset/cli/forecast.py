@@ -35,7 +35,6 @@ def command(
     """Give the distribution of each of the next steps, or at times to come."""
     from sepset.cli import console, series
     from sepset.formats import files
-    from sepset.tasks.forecasting import Forecasts, forecast_each, forecast_each_in_time
     from sepset.tasks.reading import read_covariates
     from sepset.views import dispatch
 
@@ -63,7 +62,7 @@ def command(
     if loaded.kind.can(Ability.REPEATS_A_SLICE):
         from sepset.cli import slices
 
-        forecasts = slices.forecast(
+        ahead = slices.forecast(
             model,
             data_path,
             covariates,
@@ -77,18 +76,22 @@ def command(
     elif data_path is None:
         if start is None and model.initial is None:
             raise InputError("the chain has no initial distribution; give --start STATE, or a file of the steps so far")
-        forecasts = Forecasts([forecast()])
+        ahead = forecast()
     else:
         with files.about(data_path):
             observed = series.read_and_remark(model, data_path, columns.selection(), file.reading())
-            each = forecast_each if at is None else forecast_each_in_time
-            forecasts = each(model, forecast, observed.data, unknown=unknown)
+            if at is None or observed.data.times is not None:
+                model.log_likelihoods(observed.data, unknown=unknown)  # This names the line of any bad value.
+            ahead = forecast(observed.data)
 
-    console.remark(forecasts.notes())
-    if plot and forecasts.histories is not None and len(forecasts.histories) > 1:
-        console.remark([f"the plot is of the first sequence, {forecasts.histories.names[0]!r}"])
-    console.save_picture(plot, lambda: dispatch.plot(forecasts.by_sequence[0]))
-    console.print_rows(forecasts.to_frame(), output, as_json)
+    each = getattr(ahead, "by_sequence", [ahead])
+    if not getattr(each[0], "exact", True):
+        console.remark(["means and intervals come from simulated paths"])
+    console.remark(ahead.notes)
+    if plot and len(each) > 1:
+        console.remark([f"the plot is of the first sequence, {ahead.data.names[0]!r}"])
+    console.save_picture(plot, lambda: dispatch.plot(ahead))
+    console.print_rows(ahead.to_frame(), output, as_json)
 
 
 def _how_far(loaded: ModelFile, steps: int | None, times: list[float] | None) -> dict[str, object]:

@@ -57,7 +57,7 @@ class ModelFile:
         suitable = list(suitable)
         names = [kind.name for kind in suitable]
         if self.kind.name not in names:
-            advice = ""
+            advice = f". {self.kind.instead_of[purpose]}" if purpose in self.kind.instead_of else ""
             if self.kind.can(Ability.REPEATS_A_SLICE) and any(
                 kind.can(Ability.PROBABILITY_TABLES) for kind in suitable
             ):

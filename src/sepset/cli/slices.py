@@ -6,7 +6,6 @@ from sepset.cli import console, options, series
 from sepset.core.names import choose
 from sepset.formats import files
 from sepset.tasks import slices
-from sepset.tasks.forecasting import Forecasts
 from sepset.views import dispatch
 
 if TYPE_CHECKING:
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from sepset.formats.series.selection import Series
     from sepset.models.dynamic.checking import OneStepAhead
     from sepset.models.dynamic.model import DynamicNet
+    from sepset.models.dynamic.results import Forecast
 
 _METHODS = ("viterbi", "posterior", "filter")
 _LEVEL = 0.95  # of the intervals of `decode`
@@ -55,16 +55,16 @@ def forecast(
     default_steps: int,
     level: float,
     unknown: str,
-) -> Forecasts:
+) -> "Forecast":
     """A forecast of each sequence in a file, or from the start. A plan has a row for each step ahead."""
     plan = None if plan_path is None else read(model, plan_path, options.Columns(by=["none"], order="none"), file).data
     steps = steps or (default_steps if plan is None else len(plan.steps))
     if data_path is None:
-        return Forecasts([model.forecast(None, steps, given=plan, level=level, unknown=unknown)])
+        return model.forecast(None, steps, given=plan, level=level, unknown=unknown)
     histories = read(model, data_path, columns, file).data
     with files.about(data_path):
-        each = slices.forecast_each(model, histories, steps, given=plan, level=level, unknown=unknown)
-    return Forecasts(list(each), histories)
+        model.log_likelihoods(histories, unknown=unknown)  # This names the line of any bad value in the file.
+        return model.forecast(histories, steps, given=plan, level=level, unknown=unknown)
 
 
 def evaluate(

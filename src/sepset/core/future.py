@@ -42,7 +42,7 @@ class Future:
 
     def frame(self, columns: Mapping[str, object], kind: str) -> Any:
         """A frame with a row for each step: the times, as its index or its first column, and then `columns`."""
-        if self.index is not None:
+        if self.index is not None and (kind == "pandas" or self.title not in columns):
             return make_frame(columns, kind, self.index)
         times: object = self.times
         zone_name = getattr(self.zone, "key", None)
@@ -51,7 +51,8 @@ class Future:
         elif self.instants is not None:  # The zone has no name that every library knows.
             moments = self.instants.astype("datetime64[us]").tolist()
             times = [moment.replace(tzinfo=UTC).astimezone(self.zone).isoformat() for moment in moments]
-        return make_frame({unused(self.title, columns): times, **columns}, kind)
+        title = f"{self.title}_in_data" if self.title in columns else self.title
+        return make_frame({unused(title, columns): times, **columns}, kind)
 
     @property
     def title(self) -> str:

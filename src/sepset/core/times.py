@@ -54,6 +54,8 @@ def as_times(values: Array, column: object) -> Array:
         values = text_as_times(text.str.strip_chars(), column)
     if values.dtype.kind in "fmM":
         _refuse_blanks(np.isnan(values), column)
+    if values.dtype.kind == "f" and np.isinf(values).any():
+        raise BadValue(int(np.isinf(values).argmax()), f"column {column!r} sets the order, and is infinite")
     return values
 
 

@@ -15,9 +15,8 @@ from sepset.formats.series.arriving import Row
 from sepset.formats.series.selection import Series
 from sepset.formats.tables.writer import beside
 from sepset.models.dynamic.engine import Moments, Observations
-from sepset.models.dynamic.forecasts import Forecasts
 from sepset.models.dynamic.model import DynamicNet
-from sepset.models.dynamic.results import Distributions, Forecast
+from sepset.models.dynamic.results import Distributions
 from sepset.models.dynamic.streaming import DynamicFilter, Number
 from sepset.tasks.streaming import RowDecoder
 
@@ -62,21 +61,6 @@ def with_predictions(observed: Series, columns: Mapping[str, Array]) -> pl.DataF
         pl.Series(title, observed.data.in_row_order(column), nan_to_null=True) for title, column in columns.items()
     ]
     return beside(observed.rows(), in_rows)
-
-
-def forecast_each(
-    model: DynamicNet,
-    histories: Sequences,
-    steps: int,
-    *,
-    given: Sequences | None,
-    level: float,
-    unknown: str,
-) -> list[Forecast]:
-    """A forecast from the end of each sequence."""
-    model.log_likelihoods(histories, unknown=unknown)  # This names the line of any bad value in the file.
-    forecast = model.forecast(histories, steps, given=given, level=level, unknown=unknown)
-    return list(forecast.by_sequence) if isinstance(forecast, Forecasts) else [forecast]
 
 
 class SliceDecoder(RowDecoder[DynamicFilter]):

@@ -15,6 +15,8 @@ from sepset.formats.stored.common import Matrix, Record, read_numbers
 from sepset.models.continuous.fitting.covariates import Covariate
 from sepset.models.continuous.fitting.estimate import Estimate
 
+_LARGEST = 1e150  # whose square is finite
+
 
 class CovariateRecord(Record, kw_only=True):
     """A covariate, with a row of log hazard ratios for each of its terms and a column for each rate."""
@@ -119,8 +121,8 @@ def _read_covariate(record: CovariateRecord) -> Covariate:
 
 def _read_table(values: Matrix, height: int, what: str) -> Floats:
     table = read_numbers(values, what)
-    if table.ndim != 2 or len(table) != height or not np.isfinite(table).all():
-        raise InputError(f"{what} must be {names.counted(height, 'row')} of finite numbers")
+    if table.ndim != 2 or len(table) != height or not (np.abs(table) <= _LARGEST).all():
+        raise InputError(f"{what} must be {names.counted(height, 'row')} of finite numbers, within ±{_LARGEST:g}")
     return table
 
 

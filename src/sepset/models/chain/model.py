@@ -1,7 +1,7 @@
 """The finite Markov chain: P(x_{t+1} = j | x_t = i) = transitions[i, j]."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
@@ -38,6 +38,7 @@ from sepset.models.chain.results import (
 )
 from sepset.models.chain.structure import ChainStructure
 from sepset.models.chain.validation import CheckedTransitions
+from sepset.models.forecasts import Forecasts
 from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
@@ -199,8 +200,8 @@ class MarkovChain(Immutable, Shown):
 
     def forecast(
         self, x: SequenceData | None = None, steps: int = 10, *, start: Start | None = None, unknown: str = "error"
-    ) -> ChainForecast:
-        """The distribution of each of the next symbols.
+    ) -> ChainForecast | Forecasts:
+        """The distribution of each of the next symbols. For several paths, each answer is a `Sequences`.
 
         Args:
             x: The path so far. Only the steps that its final state depends on are read, so a transition that was
@@ -218,9 +219,11 @@ class MarkovChain(Immutable, Shown):
             now = self._start(start)
         else:
             data = as_sequences(x, self.source)
+            path = encode(data, self.symbols, skip_unknown=names.skips_unknown(unknown))
+            if len(data) != 1:
+                return Forecasts.in_steps(partial(self.forecast, steps=steps, unknown=unknown), data)
             sources.append(data.source)
             future = future_of(data, steps)
-            path = encode(data, self.symbols, skip_unknown=names.skips_unknown(unknown))
             ending = paths.ending_of(path, self.order)
             now = paths.distribution_after(self.process, self._naming.state_settled_by(ending), ending.rest)
         distributions = paths.symbol_distributions(self.process, now, steps)

@@ -71,11 +71,11 @@ class PathEnding(NamedTuple):
 def ending_of(path: CodedSequences, order: int) -> PathEnding:
     """From the last `order` steps in a row that are all seen. If there are not so many, from the first that are."""
     codes = path.codes
-    if path.is_complete and len(path.offsets) == 2 and len(codes):
+    if path.is_complete and len(codes):
         return PathEnding(codes[-order:].tolist(), codes[:0], is_whole_path=len(codes) <= order)
     seen = codes != MISSING
-    if len(path.offsets) != 2 or not seen.any():
-        raise InputError("a forecast goes on from one path, with at least one step that is not missing")
+    if not seen.any():
+        raise InputError("a forecast goes on from a path with at least one step that is not missing")
     seen_so_far = offsets_of(seen)
     full_windows = np.flatnonzero(seen_so_far[order:] - seen_so_far[:-order] == order)
     if len(full_windows):

@@ -13,8 +13,6 @@ from sepset.models.continuous.generator import Generator
 
 def distribution_after(chain: Generator, data: Sequences, unit: str | None, *, skip_unknown: bool) -> Floats:
     """The distribution at the last row. If that is blank, it is carried on from the last state that was seen."""
-    if len(data) != 1:
-        raise InputError(f"a forecast goes on from one subject, and the data has {len(data):,}")
     codes = encode(data, chain.naming.states, skip_unknown=skip_unknown).codes
     seen = np.flatnonzero(codes != MISSING)
     if not len(seen):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -25,6 +26,7 @@ from sepset.models.chain.results import CommunicatingClass
 from sepset.models.continuous import ahead, drawing, evolution, validation
 from sepset.models.continuous.generator import Generator
 from sepset.models.continuous.results import ContinuousAbsorption, ContinuousForecast, Histories
+from sepset.models.forecasts import Forecasts
 from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
@@ -121,11 +123,11 @@ class ContinuousChain(Immutable, Shown):
         covariates: Mapping[Name, object] | None = None,
         level: float = 0.95,
         unknown: str = "error",
-    ) -> ContinuousForecast:
-        """The distribution of the state at some times to come.
+    ) -> ContinuousForecast | Forecasts:
+        """The distribution of the state at some times to come. For several subjects, each answer is a `Sequences`.
 
         Args:
-            x: One subject's visits so far. Only the last state that was seen matters.
+            x: The visits so far. Only the last state that was seen matters.
             at: How far ahead to look, from the last row or from the start: one time, or several.
             start: Where the chain is now, in place of visits. By default, `initial`.
             covariates: Their values from now on. By default the last ones in the visits, or else the `baseline`.
@@ -140,6 +142,9 @@ class ContinuousChain(Immutable, Shown):
         skip_unknown = names.skips_unknown(unknown)
         values = dict(covariates or {})
         data = None if x is None else as_sequences(x, self.source)
+        if data is not None and len(data) != 1:
+            of_one = partial(self.forecast, at=at, covariates=covariates, level=level, unknown=unknown)
+            return Forecasts.in_time(of_one, data)
         if data is None:
             now = self._start(start)
         elif self.baseline and data.columns is not None:

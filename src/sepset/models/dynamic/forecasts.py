@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from sepset.core.arrays import Array, Floats
-from sepset.core.frames import make_frame
-from sepset.core.names import Name, decode, unused
+from sepset.core.future import dated_frame
+from sepset.core.names import Name
 from sepset.core.sequences import Sequences, spacing_notes
 from sepset.models.dynamic.engine import Distribution, Mixture, Moments, Observations
 from sepset.models.dynamic.results import Forecast
+from sepset.models.forecasts import by_name, each_alone, stacked_frame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,8 +44,7 @@ class Forecasts(Forecast):
         )
 
     def _arrange(self, by_step: Array) -> Sequences:
-        ahead = Sequences(np.arange(len(by_step)), [self.steps] * len(self.data), names=self.data.names)
-        return ahead.like(by_step)
+        return by_name(by_step, self.data)
 
     @property
     def times(self) -> Any:
@@ -58,24 +58,20 @@ class Forecasts(Forecast):
 
     def to_frame(self, kind: str = "polars") -> Any:
         """One row for each step ahead of each sequence, with its date if the data's times are evenly spaced."""
-        count = len(self.data)
-        columns = {"step": np.tile(np.arange(1, self.steps + 1), count)} | self.columns(self.level)
-        future = self.by_sequence[0].future
-        times = self.times
-        if future is not None and times is not None:
-            columns = {unused(future.title, columns): times.steps} | columns
-        source = self.data.source
-        title = str(source.by[0]) if source is not None and len(source.by) == 1 else "sequence"
-        names = decode(np.arange(count).repeat(self.steps), self.data.names)
-        return make_frame({unused(title, columns): names} | columns, kind)
+        columns = self.columns(self.level)
+        steps = {"step": np.arange(1, self.steps + 1)}
+        frames = []
+        for number, one in enumerate(self.by_sequence):
+            rows = slice(number * self.steps, (number + 1) * self.steps)
+            own = {title: column[rows] for title, column in columns.items()}
+            frames.append(dated_frame(one.future, steps | own, "polars"))
+        return stacked_frame(frames, self.data, kind)
 
 
 def one_by_one(data: Sequences, seen: Observations) -> Iterator[tuple[Sequences, Observations]]:
     """Each sequence alone, under its name, with its encoded values."""
-    for name, (start, stop) in zip(data.names, pairwise(data.offsets.tolist()), strict=True):
-        length = stop - start
-        one = Sequences(np.arange(length), [length], names=[name]).like(data.steps[start:stop], data.columns)
-        yield one, Observations(seen.codes[start:stop], seen.numbers[start:stop], np.array([length]))
+    for one, (start, stop) in zip(each_alone(data), pairwise(data.offsets.tolist()), strict=True):
+        yield one, Observations(seen.codes[start:stop], seen.numbers[start:stop], one.lengths)
 
 
 def _joined(parts: Sequence[Distribution]) -> Distribution:

@@ -16,6 +16,7 @@ from sepset.core.future import Future, dated_frame
 from sepset.core.names import Name
 from sepset.core.sequences import SequenceData, Sequences, spacing_notes
 from sepset.distributions.marginal import Marginal
+from sepset.models.forecasts import Forecasts
 from sepset.models.hmm.levels import LevelForecast, Levels, level_forecasts, scale_notes
 from sepset.models.hmm.narrowing import narrowed
 from sepset.models.hmm.observations import as_columns, as_covariates
@@ -137,6 +138,37 @@ class Forecast(Shown):
             for symbol, probabilities in by_symbol.items():
                 columns[f"p_{name}_{symbol}"] = probabilities
         return columns
+
+
+class HMMForecasts(Forecasts):
+    """The `Forecast` of each of several sequences."""
+
+    @property
+    def exact(self) -> bool:
+        """Whether no paths were simulated."""
+        return bool(self.by_sequence[0].exact)
+
+    @property
+    def means(self) -> dict[Name, Sequences]:
+        """For each column of numbers, each sequence's (steps,)."""
+        return {name: self._joined(one.means[name] for one in self.by_sequence) for name in self.by_sequence[0].means}
+
+    @property
+    def symbols(self) -> dict[Name, dict[Name, Sequences]]:
+        """For each other column, and each of its symbols, each sequence's (steps,) of probabilities."""
+        return {
+            name: {symbol: self._joined(one.symbols[name][symbol] for one in self.by_sequence) for symbol in by_symbol}
+            for name, by_symbol in self.by_sequence[0].symbols.items()
+        }
+
+    def interval(self, column: Name | None = None, level: float | None = None) -> Sequences:
+        """For each sequence, (steps, 2): the ends that leave out equal tails."""
+        return self._joined(one.interval(column, level) for one in self.by_sequence)
+
+    def levels(self, column: Name | None = None, level: float | None = None) -> Levels:
+        """As for one sequence, with a `Sequences` in place of each array."""
+        each = [one.levels(column, level) for one in self.by_sequence]
+        return Levels._make(map(self._joined, zip(*each, strict=True)))
 
 
 def forecast(

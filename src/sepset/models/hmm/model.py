@@ -50,7 +50,7 @@ from sepset.models.hmm.fitting import screening
 from sepset.models.hmm.fitting.fitter import Fitter, HeldOut, StatesWanted
 from sepset.models.hmm.fitting.refitting import refit
 from sepset.models.hmm.fitting.survey import Survey, digest
-from sepset.models.hmm.forecasting import Forecast, forecast
+from sepset.models.hmm.forecasting import Forecast, HMMForecasts, forecast
 from sepset.models.hmm.intervals import Intervals, intervals
 from sepset.models.hmm.mean_stays import mean_stays
 from sepset.models.hmm.parameters import Parameters
@@ -358,15 +358,26 @@ class HMM(StateQueries):
         covariates: SequenceData | None = None,
         seed: int | None = 0,
         unknown: str = "error",
-    ) -> Forecast:
-        """The distribution of the next steps of one sequence.
+    ) -> Forecast | HMMForecasts:
+        """The distribution of the next steps of each sequence. For several, each answer is a `Sequences`.
 
         Their `covariates`, unless given, stay at their last values. A model in continuous time has no steps: `at` says
         how far past the last row to look, or past a `start`, which is a state or a distribution in place of `x`.
         """
         query = self.prepare([] if x is None else x, unknown)
         if len(query.data) != 1:
-            raise InputError(f"forecast takes one sequence at a time, and there are {len(query.data):,}")
+            of_one = partial(
+                self.forecast,
+                steps=steps,
+                at=at,
+                start=start,
+                level=level,
+                covariates=covariates,
+                seed=seed,
+                unknown=unknown,
+            )
+            of_each = HMMForecasts.in_steps if self.rates is None else HMMForecasts.in_time
+            return of_each(of_one, query.data)
         if self.rates is not None or at is not None or start is not None:
             from sepset.models.hmm.continuous.forecasting import forecast_at
 

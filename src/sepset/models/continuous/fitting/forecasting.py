@@ -23,8 +23,6 @@ from sepset.models.continuous.results import ContinuousForecast
 
 def subject_now(data: Sequences, regression: Regression) -> Floats:
     """The distribution at one subject's last row. Over blank rows it is carried on, under each row's covariates."""
-    if len(data) != 1:
-        raise InputError(f"a forecast goes on from one subject, and the data has {len(data):,}")
     visits = read_visits(SequenceShard(data), regression.layout)
     check_changes(visits, regression.pattern)
     known = np.flatnonzero(visits.codes != UNKNOWN)
