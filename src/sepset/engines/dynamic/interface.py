@@ -38,34 +38,36 @@ class InterfaceInference:
         self._widest = max(int(outgoing.max()), len(self._first_message))
         self._first_cell = offsets_of(np.append(len(self._first_message), outgoing[schedule.tree_of_step]))
         self._first_soft = offsets_of(np.array([soft.logs.shape[1] for soft in evidence.soft], np.int64))
+        self._changing_cells = int(self._first_soft[-1]) + self._widest  # of the soft factors and the message
         self._cuts = self._run_starts()
 
     def log_likelihoods(self) -> Floats:
         results = self._results()
-        self._forward(ADVANCE, self._steps(), self._workspace(with_counts=False), results)
+        self._forward(ADVANCE, self._steps(), self._workspace(counted_cells=0), results)
         return self._evidence.batch.totals(results.log_normalisers)
 
     def filter(self, wanted: Sequence[int], with_soft: bool) -> Marginals:
         results = self._results(wanted, with_soft)
         task = FILTER if wanted or with_soft else ADVANCE
-        last_message = self._forward(task, self._steps(), self._workspace(with_soft), results)
+        work = self._workspace(self._changing_cells if with_soft else 0)
+        last_message = self._forward(task, self._steps(), work, results)
         require_possible(results.log_normalisers)
         kept = self._schedule.trees[self._schedule.tree_of_step[-1]].step.kept
         return self._marginals(results, Belief(self._evidence.codes[-1].copy(), tuple(kept.tolist()), last_message))
 
     def smooth(self, wanted: Sequence[int], with_soft: bool) -> Marginals:
         results = self._results(wanted, with_soft)
-        self._there_and_back(SMOOTH, self._steps(), self._workspace(with_counts=True), results)
+        self._there_and_back(SMOOTH, self._steps(), self._workspace(self._changing_cells), results)
         return self._marginals(results, None)
 
     def best(self) -> tuple[Array, Floats]:
         results = self._results()._replace(filled=self._evidence.codes.copy())
-        peaks = self._there_and_back(TRACE_BACK, self._steps(), self._workspace(with_counts=False), results)
+        peaks = self._there_and_back(TRACE_BACK, self._steps(), self._workspace(counted_cells=0), results)
         return results.filled, self._evidence.batch.totals(results.log_normalisers + peaks)
 
     def counts(self, weights: Floats | None) -> Counts:
         results = self._results(with_soft=True)
-        work = self._workspace(with_counts=True)
+        work = self._workspace(counted_cells=None)
         self._there_and_back(SMOOTH, self._steps(weights), work, results)
         network = self._planner.network
         tables = [table.values for table in (*network.first, *network.repeating)]
@@ -155,7 +157,8 @@ class InterfaceInference:
         by_step = np.zeros(0) if weights is None else np.repeat(weights.astype(float), evidence.lengths)
         return Steps(evidence.codes, before, opens, np.ascontiguousarray(soft_logs), self._first_soft, by_step)
 
-    def _workspace(self, with_counts: bool) -> Workspace:
+    def _workspace(self, counted_cells: int | None) -> Workspace:
+        """Buffers in which the posteriors of so many of the tables' last cells are summed; None stands for all."""
         planner = self._planner
         trees = [planned.step.tree for planned in self._schedule.trees]
         cliques = max(len(tree.eliminated) for tree in trees)
@@ -167,7 +170,7 @@ class InterfaceInference:
             stored_in_logs=np.empty(cliques, bool),
             worked_in_logs=np.empty(cliques, bool),
         )
-        tables = planner.new_tables(int(self._first_soft[-1]) + self._widest)
+        tables = planner.new_tables(self._changing_cells)
         first_state = offsets_of(planner.sizes)
         return Workspace(
             tables=tables,
@@ -176,7 +179,7 @@ class InterfaceInference:
             first_indicator=planner.table_cells,
             marginals=np.empty(first_state[-1]),
             separators=np.empty(max(tree.max_incoming_cells for tree in trees)),
-            counts=np.zeros(len(tables.values) if with_counts else 0),
+            counts=np.zeros(len(tables.values) if counted_cells is None else counted_cells),
             posterior=np.empty(self._widest),
             chosen=np.empty(len(planner.sizes), np.int64),
         )

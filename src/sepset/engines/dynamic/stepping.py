@@ -63,7 +63,7 @@ class Workspace(NamedTuple):
     first_indicator: int  # where the factors of the pinned variables start in `tables`, laid out as a slice's states
     marginals: Floats
     separators: Floats
-    counts: Floats  # laid out as `tables` are
+    counts: Floats  # laid out as `tables` are, or as their last cells
     posterior: Floats  # of the interface, on its way back from one step to the one before
     chosen: Ints  # (2 W,)
 
@@ -266,7 +266,7 @@ def _record(step: StepTree, steps: Steps, t: int, incoming_cells: int, work: Wor
     if not len(work.counts):
         return
 
-    first_incoming = step.scopes.offsets[-1]
+    first_incoming = step.scopes.offsets[-1] - (len(work.tables.values) - len(work.counts))
     soft = work.counts[first_incoming - steps.first_soft[-1] : first_incoming]
     if len(results.soft):
         for i in range(len(soft)):

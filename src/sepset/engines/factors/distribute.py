@@ -49,7 +49,7 @@ class PosteriorSums(NamedTuple):
     separators: Floats  # scratch: P(s) for each child of the present clique, end to end
     first_state: Ints  # (V + 1,): where each variable's part of `marginals` starts
     marginals: Floats
-    counts: Floats  # the marginal of each factor, laid out as the tables are; empty if they are not wanted
+    counts: Floats  # the marginal of each factor, laid out as the tables are. If it is shorter, it is of the last ones.
 
 
 @interpretable(lambda scopes, tables, tree, *_: estimated_steps(tree))
@@ -130,6 +130,7 @@ def _sum_posterior(
     cardinality = tree.cardinalities[clique]
     in_logs = messages.worked_in_logs[clique]
     posterior = cursor.product
+    first_counted = max(len(tables.values) - len(counts), 0)
 
     size, outer_axes = open_clique(scopes, tree, messages, clique, cursor)
     for block in range(message_size(tree, clique) // size):
@@ -156,8 +157,8 @@ def _sum_posterior(
                 if operands[k] >= factor_count:
                     start = operand_start(tree, clique, k, state, cursor) + shifts[k]
                     add_to_operand(k, size, total, cursor, separators[start:])
-                elif len(counts):
-                    start = operand_start(tree, clique, k, state, cursor)
+                elif scopes.offsets[operands[k]] >= first_counted:
+                    start = operand_start(tree, clique, k, state, cursor) - first_counted
                     add_to_operand(k, size, total, cursor, counts[start:])
 
 
