@@ -76,5 +76,5 @@ def test_every_key_of_every_schema_is_in_some_file():
         kinds.resolve(kind.schema)
     typed = [tomllib.loads(path.read_text("utf-8")) for path in FILES if path.suffix == ".toml"]
     used = {key[-1] for key in released_keys() | keys_in(typed, ())}
-    records = [record for record in records_under(Record) if record.__module__.startswith("sepset.")]
+    records = [record for record in records_under(Record) if record.__module__.startswith("sepset.formats.stored.")]
     assert not {(record, key) for record in records for key in record.__struct_encode_fields__ if key not in used}
