@@ -74,7 +74,7 @@ def run(
             printer.print(held)
 
 
-def _decoder(loaded: ModelFile, live: StreamOptions, columns: options.Columns, unknown: str) -> "RowDecoder[Any]":
+def _decoder(loaded: ModelFile, live: StreamOptions, columns: options.Columns, unknown: str) -> "RowDecoder[Any, Any]":
     """What answers the lines, for an HMM or for a dynamic network."""
     tracker = _new_or_resumed_filter(loaded, live, loaded.model.stream(live.lag, unknown=unknown))
     if loaded.kind.can(Ability.HIDDEN_STATES):

@@ -63,7 +63,7 @@ def with_predictions(observed: Series, columns: Mapping[str, Array]) -> pl.DataF
     return beside(observed.rows(), in_rows)
 
 
-class SliceDecoder(RowDecoder[DynamicFilter]):
+class SliceDecoder(RowDecoder[DynamicFilter, Mapping[Name, Any]]):
     """For a stream: each variable's likeliest state and probabilities, or its mean and standard deviation."""
 
     def _step(self, row: Row) -> tuple[float, Mapping[Name, Any] | None]:

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from sepset.core.arrays import Floats
 from sepset.core.errors import SepsetError
@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     from sepset.models.hmm.streaming import Filter
 
 Tracker = TypeVar("Tracker", "Filter", "DynamicFilter")
+Posterior = TypeVar("Posterior")  # of one step, as the tracker gives it
 
 
-class RowDecoder(ABC, Generic[Tracker]):
+class RowDecoder(ABC, Generic[Tracker, Posterior]):
     """Feeds rows to a filter, and holds each back until the filter's lag has passed.
 
     A row is answered with its own cells, its surprise, and what a subclass makes of its posterior. Rows of several
@@ -30,11 +31,11 @@ class RowDecoder(ABC, Generic[Tracker]):
         self._waiting: defaultdict[Name | None, deque[dict[str, object]]] = defaultdict(deque)
 
     @abstractmethod
-    def _step(self, row: Row) -> tuple[float, Any]:
+    def _step(self, row: Row) -> tuple[float, Posterior | None]:
         """Give a row to the filter. Returns its surprise, and the posterior of the step that is `lag` before it."""
 
     @abstractmethod
-    def _answers(self, cells: Mapping[str, object], posterior: Any) -> dict[str, object]:
+    def _answers(self, cells: Mapping[str, object], posterior: Posterior) -> dict[str, object]:
         """What is put beside a row's cells."""
 
     def update(self, row: Row) -> dict[str, object] | None:
@@ -47,19 +48,21 @@ class RowDecoder(ABC, Generic[Tracker]):
         waiting.append({**row.cells, unused("surprise", row.cells): surprise})
         if len(waiting) <= self.tracker.lag:
             return None  # A resumed filter first answers for rows that an earlier run printed.
+        assert lagged is not None
         return self._answered(waiting.popleft(), lagged)
 
     def remaining(self) -> Iterator[dict[str, object]]:
         """The rows still held back, answered from the steps that have come."""
         for key, waiting in self._waiting.items():
             if waiting:
-                yield from map(self._answered, waiting, self.tracker.pending(key)[-len(waiting) :])
+                pending = cast("Sequence[Posterior]", self.tracker.pending(key))
+                yield from map(self._answered, waiting, pending[-len(waiting) :])
 
-    def _answered(self, cells: dict[str, object], posterior: object) -> dict[str, object]:
+    def _answered(self, cells: dict[str, object], posterior: Posterior) -> dict[str, object]:
         return cells | {unused(title, cells): value for title, value in self._answers(cells, posterior).items()}
 
 
-class StateDecoder(RowDecoder["Filter"]):
+class StateDecoder(RowDecoder["Filter", Floats]):
     """For an HMM: a row's likeliest state, and the probability of every state."""
 
     def __init__(self, tracker: "Filter", order: Name | None = None) -> None:
