@@ -42,6 +42,8 @@ def factorize_array(column: Array) -> Factorized:
     if column.ndim != 1:
         raise InputError(f"a column has one value for each row, and this one has shape {column.shape}")
     values, codes = distinct_values(column)
+    if column.dtype.kind in "biuf" and values and not is_missing(values[-1]):  # NaN would have been sorted last.
+        return values, codes
     filled = [not is_missing(value) for value in values]
     if all(filled):
         return values, codes

@@ -88,6 +88,8 @@ class Column:
     @classmethod
     def of_codes(cls, name: Name, distinct: Sequence[object], codes: Array) -> Self:
         """A column given as its distinct values and each row's index among them, with -1 for a blank."""
+        if set(map(type, distinct)) <= {int, float}:
+            return cls(name, Content.NUMBERS, np.array([*distinct, np.nan], float)[codes])
         is_blank = np.array([*map(is_missing, distinct), True])
         filled = [value for value in distinct if not is_missing(value)]
         if all(isinstance(value, int | float) and not isinstance(value, bool) for value in filled):

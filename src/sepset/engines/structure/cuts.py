@@ -82,6 +82,8 @@ class Cutter:
         self.codes = ranks.copy()
         self.cardinalities = cardinalities.copy()
         self.penalty = max(math.log(weights.sum()), 1.0) / 2
+        counts = np.arange(len(weights) + 1.0)
+        self._terms = counts * np.log(np.maximum(counts, 1))  # n log n, for the usual counts
         self.cuts: dict[int, Ints] = {}
         self._weight_below = {}  # for each open column, the weight of the rows under each rank, and then of all
         for column in open_columns:
@@ -152,8 +154,10 @@ class Cutter:
 
     def _bin_of_each_row(self, column: int, cuts: Ints) -> Ints:
         ranks = len(self._weight_below[column]) - 1
-        bin_of_rank = np.searchsorted(cuts, np.arange(ranks), "right")
-        return np.asarray(np.append(bin_of_rank, -1)[self.ranks[column]])  # A blank's -1 reads the last entry.
+        bounds = np.concatenate([[0], cuts, [ranks + 1]])
+        bin_of_rank = np.arange(len(cuts) + 1).repeat(bounds[1:] - bounds[:-1])
+        bin_of_rank[-1] = -1  # A blank's -1 reads this entry, which is past the ranks.
+        return np.asarray(bin_of_rank.take(self.ranks[column]))
 
     def _cuts_at(self, column: int, shares: Floats) -> Ints:
         """The distinct cuts that leave nearest to these shares of the rows below them."""
@@ -223,7 +227,8 @@ class Cutter:
             parameters_per_bin = table_rows * (states - 1)
             constant = -_n_log_n(by_state.sum(axis=(0, 1)))
 
-        scores = _interval_terms(joint) - _interval_terms(marginal) - self.penalty * parameters_per_bin
+        scores = _interval_terms(joint, self._terms) - _interval_terms(marginal, self._terms)
+        scores -= self.penalty * parameters_per_bin
         scores[0] += constant + _n_log_n(weights.sum(keepdims=True))  # Every partition has one bin that starts here.
         return scores
 
@@ -265,7 +270,7 @@ def _n_log_n(counts: Floats) -> float:
 
 
 @allocating_kernel
-def _interval_terms(counts: Floats) -> Floats:
+def _interval_terms(counts: Floats, tabulated: Floats) -> Floats:
     """For (blocks, cells) counts: entry (i, j) is the sum of n log n, for n a cell's count in blocks i to j - 1."""
     blocks, cells = counts.shape
     sums = np.zeros((blocks + 1, blocks + 1))
@@ -277,7 +282,11 @@ def _interval_terms(counts: Floats) -> Floats:
             for cell in range(cells):
                 if counts[block, cell] > 0:
                     totals[cell] += counts[block, cell]
-                    term = totals[cell] * math.log(totals[cell])
+                    total = totals[cell]
+                    if total < len(tabulated) and total == math.floor(total):
+                        term = tabulated[int(total)]
+                    else:
+                        term = total * math.log(total)
                     running += term - terms[cell]
                     terms[cell] = term
             sums[first, block + 1] = running

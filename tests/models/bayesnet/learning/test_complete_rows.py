@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 import sepset as ss
+from sepset.models.bayesnet.learning.mixed import newton
 from sepset.models.bayesnet.learning.mixed.fitting import regressions_alone
 from sepset.models.bayesnet.learning.recipe import Recipe
 from sepset.models.bayesnet.learning.shards import TrainingTable
@@ -75,3 +76,13 @@ def test_the_reported_likelihood_is_that_of_the_rows_whatever_is_frozen(table, f
     first, later = ({name: column[part] for name, column in table.items()} for part in (slice(200), slice(200, None)))
     net = ss.BayesNet.fit(first, EDGES, numeric="gaussian").refit(later, freeze=frozen)
     assert net.report.log_likelihood == approx(net.log_likelihood(later))
+
+
+def test_statistics_that_are_summed_in_blocks_are_those_of_all_the_rows(table, monkeypatch):
+    whole = ss.BayesNet.fit(table, EDGES, numeric="gaussian")
+    monkeypatch.setattr(newton, "_ROWS_AT_ONCE", 37)
+    in_blocks = ss.BayesNet.fit(table, EDGES, numeric="gaussian")
+    assert in_blocks.report.log_likelihood == approx(whole.report.log_likelihood)
+    for name in "zc":
+        assert in_blocks.nodes[name].experience == approx(400)
+        assert in_blocks.nodes[name].information.matrices == approx(whole.nodes[name].information.matrices, abs=1e-9)

@@ -60,7 +60,7 @@ class CutSearch:
 
         # With one bin for each rank, the ordinary encoding of a table gives the ranks.
         ranks = {name: _one_bin_each(numeric[name].values[starts]) for name, starts in self._rank_starts.items()}
-        ranked = variables.with_bins(ranks)
+        ranked = _with_ranks(variables, ranks)
         rows = int(np.clip(_SAMPLED_CELLS // len(variables), _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS))
         codes, weights, is_set = table.cases(ranked).sample(rows)
         # Were one heavy observation taken for many cases, it could pay for a bin of its own.
@@ -239,3 +239,10 @@ def _rank_starts(column: ColumnNumbers) -> Ints:
 def _one_bin_each(values: Floats) -> Bins:
     """Bins that start at these rising values."""
     return Bins(cuts=tuple(values[1:].tolist()), medians=tuple(values.tolist()))
+
+
+def _with_ranks(variables: Variables, ranks: Mapping[Name, Bins]) -> Variables:
+    """As `Variables.with_bins`, but the bins are named by number, as to spell thousands of cuts is slow."""
+    numbered = [f"rank {rank}" for rank in range(max(len(bins.medians) for bins in ranks.values()))]
+    states = [numbered[: len(ranks[name].medians)] if name in ranks else own for name, own in variables.items()]
+    return Variables(variables.names, states, variables.labels, {**variables.bins, **ranks}, variables.missing)

@@ -26,6 +26,7 @@ from sepset.engines.structure.numeric.softmax import LogitCases, information
 
 Regression: TypeAlias = LinearNode | SoftmaxNode
 
+_ROWS_AT_ONCE = 8192  # With more, BLAS wakes its threads for products that take only microseconds.
 _MOST_HALVINGS = 30
 _DEPENDENT = 1e-12  # an eigenvalue of the information, beside the largest, that is only rounding
 _ROUNDING = 1e-12  # of a loss
@@ -186,11 +187,11 @@ def _softmax_prior(node: SoftmaxNode) -> Floats:
     return information(np.empty((term_count(node), 0)), np.empty((later_states, 0)), np.empty(0))
 
 
-def _groups(node: Regression, values: Floats) -> Sequence[Ints | slice]:
-    """The rows of each regression."""
-    if not node.given:
-        return [slice(None)]
-    return groups_of(node.configurations(values), len(node.intercepts))
+def _parts(node: Regression, values: Floats) -> Sequence[tuple[int, Ints | slice]]:
+    """The rows of each regression, after its number. Those of a node's only one come a block at a time."""
+    if node.given:
+        return list(enumerate(groups_of(node.configurations(values), len(node.intercepts))))
+    return [(0, slice(first, first + _ROWS_AT_ONCE)) for first in range(0, len(values), _ROWS_AT_ONCE)]
 
 
 def _statistics(rows: Rows, child: int, node: Regression) -> Statistics:
@@ -198,23 +199,23 @@ def _statistics(rows: Rows, child: int, node: Regression) -> Statistics:
     all_weights = rows.weights_for(child)
     present = coefficients(node)
     count, size = present.shape
-    sums = Statistics(np.empty(count), np.empty(count), np.empty((count, size)), np.empty((count, size, size)))
-    for j, group in enumerate(_groups(node, rows.values)):
-        terms = all_terms if isinstance(group, slice) else all_terms.take(group, axis=1)
-        weights = all_weights[group]
-        outcomes = rows.values[:, child][group]
+    sums = Statistics(np.zeros(count), np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size)))
+    for j, part in _parts(node, rows.values):
+        terms = all_terms[:, part] if isinstance(part, slice) else all_terms.take(part, axis=1)
+        weights = all_weights[part]
+        outcomes = rows.values[:, child][part]
         if isinstance(node, LinearNode):
-            errors = outcomes - present[j].dot(terms)
+            errors = outcomes - present[j] @ terms
             residuals = errors * weights
-            sums.losses[j] = residuals @ errors / 2
-            sums.information[j] = (terms * weights) @ terms.T
+            sums.losses[j] += residuals @ errors / 2
+            sums.information[j] += (terms * weights) @ terms.T
         else:
             logit = LogitCases.of(terms, outcomes, weights).at(present[j].reshape(-1, len(terms)))
             residuals = logit.residuals
-            sums.losses[j] = -logit.log_likelihood
-            sums.information[j] = information(terms, logit.probabilities, weights) - _softmax_prior(node)
-        sums.counts[j] = weights.sum()
-        sums.gradients[j] = (residuals @ terms.T).ravel()
+            sums.losses[j] -= logit.log_likelihood
+            sums.information[j] += information(terms, logit.probabilities, weights) - _softmax_prior(node)
+        sums.counts[j] += weights.sum()
+        sums.gradients[j] += (residuals @ terms.T).ravel()
     return sums
 
 
