@@ -52,6 +52,7 @@ def test_alarm_fits_a_laptops_window(browser, public):
     alarm = ss.load(public("bayesnet/alarm.bif"))
     with opened(browser, alarm, {"CVP": "HIGH", "BP": "LOW", "HRBP": "HIGH"}) as page:
         expect(page.locator(".graph .node")).to_have_count(37)
+        expect(page.locator("#movers li")).to_have_count(10)
         page.wait_for_function("() => document.documentElement.scrollHeight <= innerHeight")
 
 

@@ -15,7 +15,7 @@ def test_a_share_never_rounds_to_certainty():
 def test_models_that_have_no_page(examples):
     with pytest.raises(ss.TooLarge, match="a chain of up to"):
         page_for(ss.MarkovChain(np.eye(300)), None)
-    with pytest.raises(ss.InputError, match="a filter has no page"):
+    with pytest.raises(ss.InputError, match="this filter has no page"):
         page_for(ss.load(examples / "boxes.toml").stream(), None)
 
 

@@ -131,6 +131,5 @@ def explain(
     for name in options:
         if name not in accepted:
             choices = names.listed(accepted) or "none"
-            article = "an" if kind.name[0] in "aeiou" else "a"
-            raise InputError(f"explaining {article} {kind.name} takes no {name!r}; its options are {choices}")
+            raise InputError(f"explaining this {kind.name} takes no {name!r}; its options are {choices}")
     return Explanation().extend(working(model, data, **options))

@@ -162,7 +162,7 @@ def page_for(model: object, data: object) -> Page:
     """The page that a model's entry in `sepset.kinds` names."""
     kind = kinds.of(model)
     if kind.page is None:
-        raise InputError(f"a {kind.name} has no page to explore")
+        raise InputError(f"this {kind.name} has no page to explore")
     page_class: Callable[..., Page] = kinds.resolve(kind.page)
     return page_class(model, data) if kind.page_takes_data else page_class(model)
 

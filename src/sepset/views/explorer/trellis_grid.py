@@ -4,7 +4,6 @@ The browser sizes the rows and the columns, so no name or number is ever cut or 
 that it joins.
 """
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -38,7 +37,6 @@ _LONGEST_NUMBER = 13  # characters; a longer run of digits in a caption is a nam
 _LEAST_IN_FULL = 0.001  # Between these, a cell's number has five digits, as in the textbooks; and else three.
 _MOST_IN_FULL = 99_999
 _DARK = 0.65  # the share from which a cell's text is white
-_WITH_EXPONENT = re.compile(r"\d[\d.]*e[-+]\d+")
 
 
 class _Cell(NamedTuple):
@@ -156,14 +154,13 @@ class TrellisGrid:
         return t >= self._step if self._mode == "backward" else t <= self._step
 
     def _formulas(self) -> list[str]:
-        """The present step's cells, worked out, as HTML in which no line can end inside a number."""
+        """The present step's cells, worked out, as HTML."""
         if self._mode == "posterior" and self._answer.working_note:
             return []
         try:
-            formulas = [_FORMULAS[self._mode](self._work, self._step, state).html() for state in self._states]
+            return [_FORMULAS[self._mode](self._work, self._step, state).html() for state in self._states]
         except TooLarge:  # The posteriors need no working.
             return []
-        return [_WITH_EXPONENT.sub(r'<span class="number">\g<0></span>', formula) for formula in formulas]
 
     def _lines_in_use(self, t: int) -> Iterator[_Line]:
         """The transitions into step t, if the present step of the recursion reads them."""
