@@ -15,6 +15,7 @@ from dataclasses import replace
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats, Ints
+from sepset.core.names import Name
 from sepset.core.report import Callback, Progress
 from sepset.engines.structure import cuts
 from sepset.engines.structure.cuts import Cutter, Family, families_of, family_of
