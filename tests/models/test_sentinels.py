@@ -30,6 +30,7 @@ FITS = {
     "equal bins": lambda table: ss.BayesNet.fit(table, bins=3),
     "a dynamic network": ss.DynamicNet.fit,
     "a Gaussian one": lambda table: ss.DynamicNet.fit(table, numeric="gaussian"),
+    "a Kalman smoother": lambda table: ss.DynamicNet.fit(readings(), numeric="gaussian").smooth(table),
 }
 
 
@@ -52,7 +53,7 @@ def test_a_mark_may_be_declared_a_measurement(sepset):
     assert np.isfinite(model.log_likelihood(data))
     for numeric in ("bins", "gaussian"):
         for kind in (ss.BayesNet, ss.DynamicNet):
-            kind.fit(table, numeric=numeric, missing="")
+            kind.fit(table, numeric=numeric, missing="").log_likelihood(table)
             kind.fit(table, numeric=numeric, missing=-999)
     table.to_csv("t.csv", index=False)
     for kind in ("hmm", "bayesnet", "bayesnet --numeric gaussian", "dynamic"):

@@ -11,8 +11,9 @@ from sepset.core.errors import BadValue, ImpossibleEvidence, ImpossibleRow, Inpu
 from sepset.core.frames import Frame, is_table, refuse_partitioned
 from sepset.core.names import Name, listed
 from sepset.core.roles.columns import is_named_as_identifier
+from sepset.core.roles.doubts import ALL_MEASURED
 from sepset.core.roles.subjects import is_word_for_subject
-from sepset.core.sequences import Sequences, Source, as_sequences
+from sepset.core.sequences import Sequences, Source, as_sequences, refuse_sentinels
 from sepset.engines.dynamic.problem import reduce_columns
 from sepset.models.dynamic.engine import Observations
 from sepset.models.dynamic.slices import Slices
@@ -38,6 +39,9 @@ def encode(slices: Slices, given: object, source: Source | None, skip_unknown: b
         if step_of_row is not None:
             codes = _in_step_order(codes, step_of_row, len(data.steps), -1)
             numbers = _in_step_order(numbers, step_of_row, len(data.steps), np.nan)
+    if numbers.size and ALL_MEASURED not in slices.variables.missing:
+        numeric_names = tuple(slices.variables.names[variable] for variable in slices.numeric)
+        refuse_sentinels(data.like(numbers, numeric_names), range(len(numeric_names)), is_query=True)
     observations = Observations(codes, numbers, data.lengths, data.weights)
     with data.explaining():
         spread_constants(slices, observations)
