@@ -6,7 +6,7 @@ met.
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -39,7 +39,7 @@ TableLike: TypeAlias = FrameLike | Mapping[Any, Any]  # a frame, or a dict of co
 
 def frame_kind(value: object) -> str | None:
     """The library that a frame or a series comes from; None for anything else."""
-    if isinstance(value, (np.ndarray, list)):
+    if isinstance(value, (np.ndarray, list, dict)):
         return None
     if not hasattr(type(value), "__getitem__"):  # It may be one of a library's single values, such as pandas's NA.
         return None
@@ -54,7 +54,7 @@ def is_table(value: object) -> bool:
     """Whether `Frame` reads it: a frame, a series, a dict of columns, or an array whose columns have names."""
     if isinstance(value, np.ndarray):
         return value.dtype.names is not None
-    return frame_kind(value) is not None or isinstance(value, Mapping) or _has_named_columns(value)
+    return isinstance(value, (dict, Mapping)) or frame_kind(value) is not None or _has_named_columns(value)
 
 
 def _has_named_columns(array: object) -> bool:
@@ -159,10 +159,10 @@ class Frame:
         """The number of rows. Columns of different lengths are refused."""
         if not self._is_dict:
             return len(self._native_table)
-        lengths = {len(column) for column in self._table.values()}
+        lengths = set(map(len, self._table.values()))
         if len(lengths) > 1:
             raise InputError(f"the columns differ in length: {sorted(lengths)}")
-        return max(lengths, default=0)
+        return lengths.pop() if lengths else 0
 
     def factorized(self, name: Name) -> Factorized:
         """Values that cover a column, and each row's index among them; -1 for a blank. The result is kept."""
@@ -263,7 +263,7 @@ def _named_columns(table: object) -> Mapping[Any, Any]:
     """A dict of columns, a structured array, or a matrix with coordinates, as a dict of columns."""
     if isinstance(table, Mapping):
         for name, column in table.items():
-            if isinstance(column, Iterator) or not hasattr(column, "__len__"):
+            if not hasattr(column, "__len__") or hasattr(column, "__next__"):
                 raise InputError(f"column {name!r} must be a list of values, not a {type(column).__name__}")
         return table
     if isinstance(table, np.ndarray):

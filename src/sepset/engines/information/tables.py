@@ -37,6 +37,8 @@ def _divergence_terms(q: Floats, p: Floats) -> Floats:
     closed_form = q * log_ratio - q + p
 
     is_small = np.abs(q - p) < _SMALL_CHANGE * p
+    if not np.count_nonzero(is_small):
+        return np.where(is_possible, closed_form, 0.0)
     change = np.where(is_small, q - p, 0.0) / divisor
     change[np.abs(change) < _ROUNDING] = 0.0
     series = p * change**2 * (1 / 2 - change * (1 / 6 - change * (1 / 12 - change / 20)))

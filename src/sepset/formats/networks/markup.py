@@ -20,7 +20,9 @@ def parse(data: bytes, encoding: str | None) -> Element:
     if not encoding and declared and not data.isascii():
         encoding = declared[1].decode()
     # The declaration has served, and JavaBayes wrote one that is not XML.
-    text = _DECLARATION.sub(lambda match: match[1], files.decode_text(data, encoding), count=1)
+    text = files.decode_text(data, encoding)
+    if declaration := _DECLARATION.match(text):
+        text = declaration[1] + text[declaration.end() :]
     # The guarded parser is several times slower, and a text that declares no entity gives it nothing to refuse.
     from_text = defusedxml.ElementTree.fromstring if "<!ENTITY" in text else ElementTree.fromstring
     try:
@@ -30,16 +32,21 @@ def parse(data: bytes, encoding: str | None) -> Element:
         raise InputError(message) from None
     except ElementTree.ParseError as error:
         raise InputError(f"this is not valid XML: {error}") from None
-    plain_tags: dict[str, str] = {}
-    for element in root.iter():
-        tag = element.tag
-        if tag not in plain_tags:
-            plain_tags[tag] = tag.rpartition("}")[2].lower()
-        element.tag = plain_tags[tag]
-        for key in list(element.keys()):
-            if not key.islower():
-                element.set(key.lower(), element.attrib.pop(key))
+    _lower_names(root)
     return root
+
+
+def _lower_names(root: Element) -> None:
+    """A file has few distinct names, and mostly needs no change to them."""
+    elements = list(root.iter())
+    plain_tags = {tag: tag.rpartition("}")[2].lower() for tag in {element.tag for element in elements}}
+    if list(plain_tags) != list(plain_tags.values()):
+        for element in elements:
+            element.tag = plain_tags[element.tag]
+    with_attributes = list(filter(Element.keys, elements))
+    if not all(map(str.islower, set().union(*map(Element.keys, with_attributes)))):
+        for element in with_attributes:
+            element.attrib = {key.lower(): text for key, text in element.items()}
 
 
 def texts(element: Element, *tags: str) -> list[str]:
@@ -47,21 +54,17 @@ def texts(element: Element, *tags: str) -> list[str]:
     return [(child.text or "").strip() for child in element if child.tag in tags]
 
 
-def text_of(element: Element, tag: str) -> str:
-    """The text of the child that has this tag; empty if there is none."""
-    return _joined(element, tag, "")
-
-
-def listed_in(element: Element, tag: str) -> str:
-    """The words or numbers in all the children that have this tag, with spaces between them."""
-    return _joined(element, tag, " ")
-
-
-def _joined(element: Element, tag: str, separator: str) -> str:
+def text_of(element: Element, tag: str, separator: str = "") -> str:
+    """The text of the children that have this tag, of which there is mostly one; empty if there is none."""
     children = element.findall(tag)
     if len(children) == 1:
         return (children[0].text or "").strip()
     return separator.join(texts(element, tag)) if children else ""
+
+
+def listed_in(element: Element, tag: str) -> str:
+    """The words or numbers in all the children that have this tag, with spaces between them."""
+    return text_of(element, tag, " ")
 
 
 def escaped(text: object) -> str:

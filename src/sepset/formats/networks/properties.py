@@ -21,7 +21,7 @@ from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.formats.networks.text import lengths, spell_length
 from sepset.formats.stored.annotations import as_fields, from_fields
-from sepset.models.bayesnet.annotations import BLANK, Annotation, Annotations
+from sepset.models.bayesnet.annotations import BLANK, NO_ANNOTATIONS, Annotation, Annotations
 
 PACKED = "sepset"
 POSITION = "position"
@@ -60,6 +60,8 @@ def of_node(annotation: Annotation, dialect: Dialect) -> dict[str, str]:
 
 def of_network(annotations: Annotations, dialect: Dialect) -> dict[str, str]:
     """Those for all that belongs to no node of the file."""
+    if annotations is NO_ANNOTATIONS:
+        return {}
     pairs = {}
     title = annotations.title
     if title and dialect.holds(title):

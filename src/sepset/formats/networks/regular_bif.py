@@ -39,6 +39,7 @@ _ALL_BUT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"()")
 _JSON_ROWS = msgspec.json.Decoder(list[list[float]])
 
 _Names = tuple[str, ...]
+_Family = tuple[_Names, tuple[_Names, ...] | None, int]  # a variable's parents, their states, and its block's number
 
 
 class _Irregular(Exception):
@@ -101,25 +102,35 @@ def _cpts(text: str, states: dict[str, _Names]) -> list[CPT]:
     if brackets != b"()" * (len(brackets) // 2):
         raise _Irregular
 
-    families = {}  # each variable's parents, and the number of its block
+    families: dict[str, _Family] = {}
     shapes: list[tuple[int, ...]] = []
     rows: list[str] = []  # the text of each row's numbers, with a table's last parent changing fastest
     widths = []  # how many numbers each of them should have
     for child, only_row, listing, body, _ in _TABLE.findall(text):
         width = len(states[child])  # Text that is no block has no child.
-        if listing:
-            parents = _names(listing, MAX_PARENTS)
-            parent_states = list(map(states.__getitem__, parents))
-            shape = (*map(len, parent_states), width)
-            row_count = math.prod(shape) // width
-            rows += _rows_in_order(body, parent_states, row_count)
-            widths += [width] * row_count
-        else:
-            parents = ()
-            shape = (width,)
+        if not listing:
+            families[child] = ((), None, len(shapes))
+            shapes.append((width,))
             rows.append(only_row)
             widths.append(width)
-        families[child] = (parents, len(shapes))
+            continue
+        pieces = body.replace(")", "(").split("(")
+        if "," in listing:
+            parents = _names(listing, MAX_PARENTS)
+            parent_states = tuple(map(states.__getitem__, parents))
+            shape = (*map(len, parent_states), width)
+            row_count = math.prod(shape) // width
+        else:
+            parents = (listing.strip(),)
+            parent_states = (states[parents[0]],)
+            row_count = len(parent_states[0])
+            shape = (row_count, width)
+        if len(pieces) != 2 * row_count:
+            raise _Irregular
+        is_in_order = len(parents) == 1 and tuple(pieces[::2]) == parent_states[0]
+        rows += pieces[1::2] if is_in_order else _rows_in_order(pieces, parent_states)
+        widths += [width] * row_count
+        families[child] = (parents, parent_states, len(shapes))
         shapes.append(shape)
     cell_count = sum(widths)
     if not len(shapes) == len(families) == len(states) or cell_count > MAX_CELLS:
@@ -133,21 +144,16 @@ def _cpts(text: str, states: dict[str, _Names]) -> list[CPT]:
         raise _Irregular
     cpts = []
     for name, own_states in states.items():
-        parents, block = families[name]
-        cpts.append(CPT.of_checked(name, own_states, tables[block], parents))
+        parents, of_parents, block = families[name]
+        cpts.append(CPT.of_checked(name, own_states, tables[block], parents, parent_states=of_parents))
     return cpts
 
 
-def _rows_in_order(body: str, parent_states: list[_Names], row_count: int) -> Iterable[str]:
-    """The text after each label of a block such as "no, no) 0.9, 0.1; (yes, no) 0.2, 0.8; ..."."""
-    pieces = body.replace(")", "(").split("(")
-    if len(pieces) != 2 * row_count:
-        raise _Irregular
-    labels = tuple(pieces[::2])
-    if labels == parent_states[0] and len(parent_states) == 1:
-        return pieces[1::2]
-    if body[0] == " ":  # as pgmpy writes them
-        labels = tuple(map(str.strip, labels))
+def _rows_in_order(pieces: list[str], parent_states: tuple[_Names, ...]) -> Iterable[str]:
+    """The rows of a block's labels and rows in turn, such as "no, no", " 0.9, 0.1; ", "yes, no", " 0.2, 0.8;"."""
+    labels = pieces[::2]
+    if pieces[0].startswith(" "):  # as pgmpy writes them
+        labels = list(map(str.strip, labels))
     by_label = dict(zip(labels, pieces[1::2]))  # noqa: B905 - A keyword doubles the cost of a short zip.
     return map(by_label.__getitem__, map(", ".join, product(*parent_states)))
 

@@ -19,13 +19,16 @@ _BETWEEN_LENGTHS = str.maketrans("(),", "   ")
 
 def parse_numbers(text: str) -> Floats:
     """Numbers between spaces or commas."""
-    words = text.replace(",", " ").split()
+    spaced = text.replace(",", " ")
+    is_evenly_spaced = "\n" not in spaced and "  " not in spaced and "\t" not in spaced
+    listing = spaced.strip().replace(" ", ",") if is_evenly_spaced else ",".join(spaced.split())
     try:  # JSON's numbers are parsed three times as fast, and to the same bits.
-        return np.fromiter(_JSON_NUMBERS.decode(f"[{','.join(words)}]"), np.float64, len(words))
+        numbers = _JSON_NUMBERS.decode(f"[{listing}]")
+        return np.fromiter(numbers, np.float64, len(numbers))
     except (msgspec.DecodeError, UnicodeError):
         pass
     try:
-        return np.array(words, np.float64)
+        return np.array(spaced.split(), np.float64)
     except ValueError as error:
         _, _, word = str(error).partition(": ")  # NumPy's message ends with the word that it could not read.
         raise InputError(f"{word[:QUOTED_LENGTH]} is not a number") from None

@@ -47,7 +47,7 @@ def read(data: bytes, encoding: str | None) -> "BayesNet | DynamicNet | Influenc
     if root.tag != "smile" or nodes is None:
         raise InputError("an XDSL file needs <nodes> inside <smile>")
     _refuse_reversed_parents(root)
-    if root.find("dynamic/*") is not None or nodes.find("*[@dynamic='plate']") is not None:
+    if any(map(len, root.findall("dynamic"))) or "plate" in [node.get("dynamic") for node in nodes]:
         from sepset.formats.networks import xdsl_dynamic  # Other networks need not import it.
 
         return xdsl_dynamic.read(root, nodes)

@@ -110,6 +110,8 @@ def needs_turning(model: "BayesNet | InfluenceDiagram") -> set[Name]:
 
 def were_turned(nodes: Element) -> set[Name]:
     """The nodes that were written with their states turned round."""
+    if next(nodes.iter("property"), None) is None:  # This is far quicker than a search by a path.
+        return set()
     return {node.get("id", "") for node in nodes.iterfind(f"*/property[@id='{TURNED}']/..") if node.tag in (TAG, "cpt")}
 
 

@@ -14,6 +14,7 @@ A PROPERTY is mostly "key = text". pyAgrum's key for a comment is `description`,
 """
 
 from collections.abc import Mapping
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element
 
@@ -95,19 +96,20 @@ def _declare(draft: ModelDraft, variable: Element) -> None:
     states = []
     label = ""
     for part in variable:
+        tag = part.tag
         text = (part.text or "").strip()
-        if part.tag in ("outcome", "value"):
+        if tag in ("outcome", "value"):
             states.append(text)
-        elif part.tag == "name":
+        elif tag == "name":
             name += text
-        elif part.tag == "type":
+        elif tag == "type":
             node_types.append(text)
-        elif part.tag == "property" and text.startswith(_LABEL):
+        elif tag == "property" and text.startswith(_LABEL):
             label += text.removeprefix(_LABEL)
 
     if not name:
         raise InputError("a VARIABLE has no NAME")
-    node_type = next((each for each in map(str.lower, node_types) if each not in _CHANCE_TYPES), None)
+    node_type = next(filterfalse(_CHANCE_TYPES.__contains__, map(str.lower, node_types)), None)
     if node_type is None:
         draft.declare(name, states)
     elif node_type == "decision":
@@ -148,8 +150,9 @@ def _define(draft: ModelDraft, definition: Element) -> None:
 
 def _numbers_in(part: Element, child: str) -> Floats:
     """Those of a TABLE inside the element, or else of its own text."""
+    inner = listed_in(part, "table") if len(part) else ""
     try:
-        return parse_numbers(listed_in(part, "table") or part.text or "")
+        return parse_numbers(inner or part.text or "")
     except InputError as error:
         raise InputError(f"in the table of {child!r}, {error}") from None
 

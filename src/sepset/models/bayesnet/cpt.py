@@ -138,6 +138,7 @@ class CPT(Immutable):
         counts: Floats | None = None,
         observed_counts: Floats | None = None,
         backs_off: bool = False,
+        parent_states: tuple[tuple[Name, ...], ...] | None = None,
     ) -> Self:
         """A CPT of parts that a reader or a learner has checked already, and whose arrays are read-only."""
         cpt = cls.__new__(cls)
@@ -152,6 +153,8 @@ class CPT(Immutable):
         fields["counts"] = counts
         fields["observed_counts"] = observed_counts
         fields["backs_off"] = backs_off
+        if parent_states is not None:
+            fields["parent_states"] = parent_states
         return cpt
 
     @classmethod

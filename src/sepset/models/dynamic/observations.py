@@ -43,8 +43,10 @@ def encode(slices: Slices, given: object, source: Source | None, skip_unknown: b
         numeric_names = tuple(slices.variables.names[variable] for variable in slices.numeric)
         refuse_sentinels(data.like(numbers, numeric_names), range(len(numeric_names)), is_query=True)
     observations = Observations(codes, numbers, data.lengths, data.weights)
-    with data.explaining():
+    try:
         spread_constants(slices, observations)
+    except BadValue as error:
+        raise data.explain(error) from None
     return data, observations
 
 
@@ -64,18 +66,20 @@ def encode_rows(slices: Slices, frame: Frame, skip_unknown: bool) -> tuple[Array
     variables = slices.variables
     columns = variables.match_columns(frame.names) if frame.names else {}
     discrete = {variable: column for variable, column in columns.items() if variables.states[variable]}
-    is_long = frame.height >= _MANY_ROWS
-    plain = {
-        variable: _plain_codes(slices, variable, frame, column) for variable, column in discrete.items() if is_long
-    }
+    height = frame.height
+    plain = {}
+    if height >= _MANY_ROWS:
+        plain = {variable: _plain_codes(slices, variable, frame, column) for variable, column in discrete.items()}
     others = {variable: column for variable, column in discrete.items() if plain.get(variable) is None}
-    if plain and not others:
-        codes: Array = np.full((frame.height, len(variables)), -1, np.int16)
-    else:
+    if others:
         codes = variables.encode_columns(frame, others, skip_unknown)
+    else:
+        codes = np.empty((height, len(variables)), np.int16)
+        codes.fill(-1)
     for variable in discrete.keys() - others.keys():
         codes[:, variable] = plain[variable]
-    numbers = np.full((frame.height, len(slices.numeric)), np.nan)
+    numbers = np.empty((height, len(slices.numeric)))
+    numbers.fill(np.nan)
     for position, variable in enumerate(slices.numeric):
         if variable in columns:
             numbers[:, position] = read_numbers(frame, columns[variable], variables.missing, skip_unknown)
@@ -94,7 +98,7 @@ def _plain_codes(slices: Slices, variable: int, frame: Frame, column: Name) -> A
 
 def always_observed(slices: Slices, data: Observations) -> set[int]:
     """The discrete variables that are known at every step, if there are any. A last one is known only at the end."""
-    if not len(data.codes):
+    if not len(data.codes) or len(slices.numeric) == len(slices.variables):
         return set()
     return set(np.flatnonzero(reduce_columns(np.minimum, data.codes)[: slices.in_slice.stop] >= 0).tolist())
 
@@ -139,7 +143,8 @@ def _arranged(slices: Slices, given: object, frame: Frame, source: Source | None
         data = as_sequences(given, replace(source, columns=columns[:1]))  # One column is enough to arrange the rows.
         return data, data.in_row_order(np.arange(len(data.steps)))
 
-    rows = np.arange(frame.height, dtype=np.min_scalar_type(frame.height))
+    height = frame.height
+    rows = np.arange(height, dtype=np.min_scalar_type(height))
     data = Sequences.single(rows)
     data.columns = columns
     data.unsorted_table = frame

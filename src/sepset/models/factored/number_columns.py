@@ -28,10 +28,10 @@ def read_numbers(
         # A row with no value has the index -1, which picks what is appended.
         numbers = np.append(distinct, np.nan)[value_of_row]
         is_wrong = np.append(~is_blank & ~np.isfinite(distinct), False)[value_of_row]
-    if not is_wrong.any():
+    if not np.count_nonzero(is_wrong):
         return numbers
     refused = is_wrong & ~np.asarray(may_be_unknown)
-    if refused.any():
+    if np.count_nonzero(refused):
         row = int(refused.argmax())
         advice = "To take it as a blank, name it in `missing` in a fit, or elsewhere set `unknown` to missing"
         raise BadValue(row, f"in column {column!r}, {str(cells[row])!r} is not a finite number. {advice}")

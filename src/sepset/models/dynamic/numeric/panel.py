@@ -95,7 +95,7 @@ class Panel:
         """The sum over each sequence."""
         lengths = self.data.lengths
         if len(lengths) == 1:
-            return np.array([by_step.sum()])
+            return np.add.reduce(by_step, keepdims=True)
         sums = np.zeros(len(lengths))
         if len(by_step):
             sums[lengths > 0] = np.add.reduceat(by_step, self.offsets[:-1][lengths > 0])

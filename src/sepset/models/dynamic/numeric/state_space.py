@@ -129,8 +129,7 @@ class StateSpace:
         """The regimes that occur in some data."""
         phases = np.minimum(panel.ages, self.slices.order)
         if not (self._switched or self.last_columns):
-            every_phase = np.arange(len(self._phases))
-            return Switching(phases, every_phase, every_phase < 0, {}, {}, None)
+            return Switching(phases, np.arange(len(self._phases)), np.zeros(len(self._phases), bool), {}, {}, None)
 
         keys = np.zeros((2 + len(self._switched), len(panel)), np.int64)
         keys[0] = phases
@@ -193,7 +192,7 @@ class StateSpace:
         """(T, N), with NaN for what is not read."""
         numbers = panel.data.numbers
         if len(self.columns) == numbers.shape[1] and not self.last_columns:
-            return np.require(numbers, np.float64, ["C", "W"])
+            return np.array(numbers, np.float64, order="C", copy=None if numbers.flags.writeable else True)
         values = np.full((len(panel), len(self.columns)), np.nan)
         values[:, : numbers.shape[1]] = numbers
         for column in self.last_columns:

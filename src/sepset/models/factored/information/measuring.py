@@ -6,6 +6,7 @@ that for all of them at once. A numeric target stands in at a few values, which 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress, product
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +22,8 @@ from sepset.models.factored.mixed_results import MixedMarginals
 from sepset.models.factored.results import Answer, Marginals
 
 _BYTES_PER_CELL = 80  # of the targets' states by the candidates' states, with the steps of the sum
+_FEW_STATES = 40  # of all the variables together, in a model whose queries are all overhead
+_SMALL_JOINT_COST = 3
 _AnswerT = TypeVar("_AnswerT", bound=Answer)
 
 
@@ -72,7 +75,7 @@ def _about_states(
     else:
         prior = found.noting(asker.joint(targets, {}), [*discrete, *numeric]).probabilities
     found.prior = prior.reshape(-1)
-    possible = np.flatnonzero(found.prior)
+    (possible,) = found.prior.nonzero()
     if len(possible) == 1 or not (discrete or numeric):
         return
 
@@ -81,10 +84,11 @@ def _about_states(
     check_memory(_BYTES_PER_CELL * prior.size * float(sizes.sum()), what, asker.max_memory, "Name fewer of either")
     first_state = offsets_of(sizes)
     weights = found.prior[possible]
-    suppositions = [dict(zip(targets, cell, strict=True)) for cell in np.argwhere(prior).tolist()]
+    cells = compress(product(*map(range, prior.shape)), found.prior.tolist())
+    suppositions = [dict(zip(targets, cell, strict=True)) for cell in cells]
     if asker.model.is_mixed:
         conditionals = _by_target_state(asker, suppositions, weights, discrete, numeric, found)
-    elif len(discrete) < len(possible):
+    elif len(discrete) * _cost_of_a_joint(asker) < len(possible):
         conditionals = _by_candidate(asker, targets, discrete)[possible]
     else:
         try:
@@ -103,6 +107,12 @@ def _about_states(
         found.joints[candidate] = joint[:, bounds[place] : bounds[place + 1]]
 
 
+def _cost_of_a_joint(asker: Asker) -> int:
+    """That of a joint of two variables, in passes that give all the marginals. A small model's are listed."""
+    variables = asker.model.variables
+    return _SMALL_JOINT_COST if variables.first_state[-1] <= _FEW_STATES else 1
+
+
 def _by_target_state(
     asker: Asker,
     suppositions: Sequence[dict[int, int]],
@@ -115,7 +125,7 @@ def _by_target_state(
     variables = asker.model.variables
     is_asked = np.zeros(len(variables), bool)
     is_asked[list(discrete)] = True
-    cells = np.repeat(is_asked, variables.cardinalities)
+    cells = is_asked.repeat(variables.cardinalities)
     asked = [*discrete, *numeric]
     # A number's own posterior tells whether it is an estimate.
     answers = [found.noting(asker.marginals(asked, supposed), discrete) for supposed in suppositions]
