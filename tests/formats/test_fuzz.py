@@ -12,9 +12,13 @@ from pathlib import Path
 import drawn_cases
 import polars as pl
 import pytest
-from each_kind import EXAMPLES, HIDDEN_RATES, STORED_NOISY, answers, made
+from each_kind import EXAMPLES, HIDDEN_RATES, STORED_NOISY, answers, made, steps_for
 
 import sepset as ss
+from sepset.formats import typed_findings
+from sepset.formats.graphs.columns import EdgeColumns
+from sepset.formats.graphs.reader import read_graph
+from sepset.formats.series import typed, typed_slices
 from sepset.formats.series.arriving import arriving_rows
 from sepset.formats.series.reader import read_series
 from sepset.formats.series.selection import ColumnSelection
@@ -23,8 +27,10 @@ from sepset.formats.series.visits import read_for as read_visits
 from sepset.formats.tables.node_tables import read_node_table
 from sepset.formats.tables.reader import Reading, read_table
 from sepset.formats.tables.writer import write_table
-from sepset.formats.text.corpus import read_corpus
+from sepset.formats.text.corpus import read_corpus, read_parts
+from sepset.formats.text.word_lists import read_phrases
 from sepset.models.bayesnet.typed.heading import Heading
+from sepset.tasks.reading import read_covariates
 
 TRIES = int(os.environ.get("SEPSET_FUZZ", "60"))
 STORED = sorted(path for path in Path(__file__).parent.glob("released/*/*.json") if path.name != "answers.json")
@@ -131,6 +137,41 @@ def corpus(path):
     assert loaded.tags is None or list(map(len, loaded.tags)) == list(map(len, loaded.sentences))
 
 
+def corpus_in_parts(path):
+    for part in read_parts(path):
+        assert part.tags is None or list(map(len, part.tags)) == list(map(len, part.sentences))
+
+
+def name_list(path):
+    assert made("tagger-names").with_names({"pet": read_phrases(path)}).tag([["a", "cat"]])
+
+
+def covariates(path):
+    hmm = made("hmm-covariates")
+    assert str(hmm.forecast(steps_for(hmm), 2, covariates=read_covariates(hmm, str(path), Reading())))
+
+
+def link_matrix(path):
+    graph = read_graph(path, EdgeColumns(), None, Reading(), [], "columns")
+    assert ss.pagerank(graph).scores.sum() == pytest.approx(1)
+
+
+def typed_steps(path):
+    hmm = made("hmm-fitted")
+    hmm.log_likelihood(typed.from_typed(hmm, path.read_text("utf-8")))
+
+
+def typed_variables(path):
+    net = made("dynamic-numbers")
+    net.log_likelihood(typed_slices.from_typed(net, path.read_text("utf-8")))
+
+
+def typed_finding(path):
+    text = path.read_text("utf-8")
+    for net in map(made, ("bayesnet-searched", "bayesnet-fitted-numbers")):
+        net.marginals(["sky"], {"x": typed_findings.read(net.variables, net.variables.position("x"), text)})
+
+
 def template(path):
     assert str(ss.CRF.fit_template(ss.read_template(path), [[["a", "D", "P"], ["b", "N", "Q"]]], max_iter=2))
 
@@ -200,6 +241,15 @@ TEXTS = {
     ),
     "matrix.csv": ("Weather\n,sun,rain\nsun,80%,1/5\nrain,0.4,0.6\n", model),
     "rates.csv": ("from,to,rate\nup,down,0.1\ndown,up,2\ndown,gone,1e-3\n", model),
+    "generator.csv": ("state,up,down\nup,-0.25,1/4\ndown,1.5,-1.5\n", model),
+    "link-matrix.csv": ("page,a,b,c,sum\na,0,1,1,2\nb,1,0,0,1\nc,1,3,0,4\n", link_matrix),
+    "covariates.csv": ("t,z\n1,0.5\n2,-1\n", covariates),
+    "steps.typed": ("1.5,sun\n2,雨\n-1,?\n", typed_steps),
+    "slices.typed": ("x: 1 0.5 ?\nz: 2, -1, 3\n", typed_variables),
+    "bounds.typed": (">=0.2 & <2", typed_finding),
+    "names.txt": ("a cat\nNew York\n云计算\n", name_list),
+    "parts.csv": ("sentence,word,tag\n1,Ann,B-PER\n1,ran,O\n2,so,O\n", corpus_in_parts),
+    "parts.conll": ("-DOCSTART- O\n\nAnn B-PER\nran O\n\nso O\n", corpus_in_parts),
     "node.csv": ("rain,no,yes\nno,0.9,0.1\nyes,0.2,0.8\n", node_table),
     "node-grid.csv": ("rain,no,,yes,\nhose,off,on,off,on\nno,1,.2,.3,.4\nyes,0,.8,.7,.6\n", node_table),
     "visits.csv": ("who,t,state\na,0,well\na,1.5,ill\na,2,dead\nb,0,well\nb,1,\nb,3,well\n", visits),
@@ -257,6 +307,8 @@ TEXTS = {
             "illness.toml",
             "umbrella.toml",
             "clinic.toml",
+            "matrices.toml",
+            "pump-repair.toml",
         )
     },
 }

@@ -40,6 +40,7 @@ def test_a_symmetric_matrix_keeps_its_first_row(saved):
         (",a,b\na,0.5,0.5\nc,1,0\n", "rows are named 'a', 'c'"),
         ("1,0,0\n0,1\n0,0,1\n1,0,0\n", "line 2 has 2 cells"),
         (",a,b\na,0.5,O.5\nb,1,0\n", "line 2: 'O.5' is not a number"),
+        (",a,b\na,n/a,1\nb,1,0\n", "line 2: 'n/a' is not a number$"),
     ],
 )
 def test_a_bad_matrix_is_named(saved, text, message):

@@ -26,3 +26,9 @@ def test_a_negative_rate_is_refused_with_its_line(tmp_path):
     path.write_text("from,to,rate\na,b,-0.1\nb,a,2\n")
     with pytest.raises(ss.InputError, match=r"line 2: .* cannot be negative$"):
         read_chain(path, None, Reading())
+
+
+def test_a_column_of_remarks_is_passed_over(tmp_path):
+    path = tmp_path / "rates.csv"
+    path.write_text("from,to,rate,Remarks\nup,down,0.1,checked\ndown,up,2,\n")
+    assert sorted(ss.load(path).mean_stays()) == [0.5, 10]

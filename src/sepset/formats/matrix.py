@@ -13,7 +13,7 @@ from sepset.formats import files
 from sepset.formats.graphs.columns import EdgeColumns
 from sepset.formats.graphs.headings import named_pairs
 from sepset.formats.graphs.reader import read_graph
-from sepset.formats.graphs.square import as_matrix, read_rows
+from sepset.formats.graphs.square import MatrixRow, as_matrix, is_number, read_rows
 from sepset.formats.tables import reader
 from sepset.models.chain.learning import DENSE_STATES
 from sepset.models.chain.model import MarkovChain
@@ -43,8 +43,7 @@ def read_chain(
 
                 return ContinuousChain(numbers, states, orientation=orientation or "rows")
             return MarkovChain(numbers, states, orientation=orientation or "rows")
-    header = next(row.cells for row in rows if named_pairs(row.cells))
-    rate_column = _rate_column(header)
+    rate_column = _rate_column(rows)
     graph = read_graph(path, EdgeColumns(weight=rate_column), undirected=False, reading=reading, notes=[])
     with files.about(path):
         if rate_column is None:
@@ -52,9 +51,14 @@ def read_chain(
         return _chain_of_rates(graph, rate_column)
 
 
-def _rate_column(header: Sequence[str]) -> str | None:
+def _rate_column(rows: Sequence[MatrixRow]) -> str | None:
     """The heading of a table's rates, if it has those and no other numbers beside from and to."""
-    others = [name for name in header if name and name not in named_pairs(header)[0]]
+    top = next(number for number, row in enumerate(rows) if named_pairs(row.cells))
+    header = rows[top].cells
+    below = [row.cells for row in rows[top + 1 :]]
+    numeric = {name for cells in below for name, cell in zip(header, cells, strict=False) if cell and is_number(cell)}
+    candidates = [name for name in header if name and name not in named_pairs(header)[0]]
+    others = [name for name in candidates if name in numeric or _RATE.fullmatch(name)]
     return others[0] if len(others) == 1 and _RATE.fullmatch(others[0]) else None
 
 

@@ -49,7 +49,8 @@ def read_rows(data: bytes, reading: reader.Reading) -> list[MatrixRow]:
     return [row for row in rows if any(row.cells)]
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, or the blank or the dash that stands for 0."""
     return _NUMBER.fullmatch(cell) is not None
 
 
@@ -111,9 +112,9 @@ def _is_title(row: list[str], below: list[str], last: list[str]) -> bool:
     has_matrix_width = len(last) - 1 <= len(row) <= len(last)  # The names along the top may lack a corner.
     if not has_matrix_width:
         return True
-    if any(map(_is_number, filled)):
+    if any(map(is_number, filled)):
         return False
-    only_words_below = not any(_is_number(cell) for cell in below if cell)
+    only_words_below = not any(is_number(cell) for cell in below if cell)
     return only_words_below or len(filled) == 1
 
 
@@ -144,11 +145,11 @@ def _find_layout(rows: list[MatrixRow]) -> _MatrixLayout:
     if _top_repeats_side(rows):
         return _MatrixLayout(width, has_top_names=True, has_side_names=True)
 
-    has_side_names = not all(_is_number(row.cells[0]) for row in rows[-2:])
+    has_side_names = not all(is_number(row.cells[0]) for row in rows[-2:])
     layout = _MatrixLayout(width, has_top_names=False, has_side_names=has_side_names)
     top = rows[0].cells
     beside_corner = top[1:] or top
-    words_on_top = not all(map(_is_number, beside_corner))
+    words_on_top = not all(map(is_number, beside_corner))
     # Names that are numbers show only in the shape.
     one_row_too_many = len(rows) == layout.size + 1
     return layout._replace(has_top_names=words_on_top or one_row_too_many)
@@ -161,7 +162,7 @@ def _top_repeats_side(rows: list[MatrixRow]) -> bool:
     if len(side) < 2 or side != top[-len(side) :]:
         return False
     # So do those of a symmetric matrix with no names. Names that are numbers are whole, and all differ.
-    corner_is_number = bool(top[0]) and _is_number(top[0])
+    corner_is_number = bool(top[0]) and is_number(top[0])
     could_be_names = len(set(top)) == len(top) and all(map(str.isdecimal, top))
     return could_be_names or not corner_is_number
 
@@ -212,6 +213,8 @@ def _as_numbers(body: list[MatrixRow], layout: _MatrixLayout) -> Floats:
         numbers = _parse_cells(text)
     except BadValue as error:
         cause, _, _ = error.cause.partition(";")  # The advice after it is for tables of data.
+        if "is not a number" in cause:  # The cause may quote only what stands before a slash.
+            cause = f"{text[error.step]!r} is not a number"
         raise InputError(f"line {body[error.step // layout.size].line}: {cause}") from None
     return numbers.reshape(len(body), layout.size)
 

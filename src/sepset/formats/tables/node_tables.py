@@ -1,6 +1,7 @@
 """One node's table from a spreadsheet, in wide or long form or as a grid. The file says what the node's parents are."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,8 +39,22 @@ def read_node_table(
     Each column that names one of the model's `variables` is a parent. A new node's states are those of the file.
     Only a file that makes no table in that way is tried as a grid, since a square one could be either.
     """
-    # Every row is data, even that of a state called "total".
-    reading = replace(reading, header=reading.header is not False, keep_rows=True)
+    reading = replace(reading, header=reading.header is not False)
+    try:  # Every row may be data, even that of a state called "total".
+        return _of_every_row(path, replace(reading, keep_rows=True), name, present, variables)
+    except InputError:
+        with suppress(InputError):  # Titles or totals may stand around the table.
+            return _by_columns(read_table(path, reading), name, present, variables)
+        raise
+
+
+def _of_every_row(
+    path: files.FilePath,
+    reading: Reading,
+    name: Name,
+    present: Heading | None,
+    variables: Mapping[Name, Sequence[Name]],
+) -> NodeTable:
     try:
         return _by_columns(read_table(path, reading), name, present, variables)
     except InputError:
