@@ -247,3 +247,19 @@ def test_a_noisy_or_with_many_causes_stays_factored():
 def test_no_variable_tells_more_than_its_own_entropy():
     far_apart = ss.Linear("x", intercept=[0, 1e7], variance=[1, 1e-12], given=["coin"])
     assert 0.999 < ss.BayesNet([binary("coin", 0.5), far_apart]).value_of_information("x")["coin"] <= 1
+
+
+def test_two_numbers_with_many_modes_match_a_fine_grid():
+    rng = np.random.default_rng(1)
+    means, intercepts, slopes = rng.normal(size=(3, 8)) * [[3], [2], [1]]
+    group = ss.CPT("group", range(8), [1 / 8] * 8)
+    net = ss.BayesNet(
+        [group, ss.Linear("x", means, given="group"), ss.Linear("y", intercepts, {"x": slopes}, 1, "group")]
+    )
+    grid = np.linspace(-25, 25, 501)
+    x, y = grid[:, None, None], grid[None, :, None]
+    joint = (stats.norm.pdf(x, means) * stats.norm.pdf(y, intercepts + slopes * x)).sum(axis=2)
+    joint /= joint.sum()
+    wanted = stats.entropy(joint.sum(axis=0)) + stats.entropy(joint.sum(axis=1)) - stats.entropy(joint.ravel())
+    for target, candidate in ("xy", "yx"):
+        assert net.value_of_information(target, unit="nats")[candidate] == approx(wanted, rel=0.01)

@@ -29,7 +29,7 @@ _SAME_POINT = 1e-9  # in sds of the whole
 
 _HERMITE_POINTS = 12  # for each component of a number that is conditioned on
 _MAX_HERMITE_COMPONENTS = 6
-_QUANTILE_POINTS = 24  # for any other such number
+_QUANTILE_SCORES = np.linspace(-4.5, 4.5, 61)  # for any other such number: about as many points as those have at most
 _LEAST_WEIGHT = 1e-6  # of a point that is worth a query
 
 
@@ -87,7 +87,8 @@ def pooled(weights: Floats, parts: Sequence[Mixture]) -> Mixture:
 def representative_values(mixture: Mixture) -> tuple[Floats, Floats]:
     """Some values of a number, and weights with which a smooth function of them has about its expected value.
 
-    This is the Gauss-Hermite rule of each component; or of many, that of the number's normal scores.
+    This is the Gauss-Hermite rule of each component. Of many, it is the trapezoid rule on the number's normal scores,
+    whose even steps pass over no mode.
     """
     weights, means, variances, *_ = _distinct(mixture)
     if len(weights) <= _MAX_HERMITE_COMPONENTS and not _is_cut(mixture):
@@ -95,7 +96,9 @@ def representative_values(mixture: Mixture) -> tuple[Floats, Floats]:
         values = (means[:, None] + np.sqrt(variances)[:, None] * scores).reshape(-1)
         value_weights = np.outer(weights, score_weights).reshape(-1)
     else:
-        scores, value_weights = _hermite_rule(_QUANTILE_POINTS)
+        scores = _QUANTILE_SCORES
+        value_weights = np.exp(-(scores**2) / 2)
+        value_weights /= value_weights.sum()
         compact = _merged(mixture) if mixture.variances.all() else mixture
         values = np.array([mixtures.quantile(compact, NormalDist().cdf(score)) for score in scores.tolist()])
     distinct_values, places = np.unique(values, return_inverse=True)
