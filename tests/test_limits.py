@@ -159,6 +159,7 @@ TOO_MUCH = {
     "rates to fit": lambda: ss.ContinuousChain.fit(_many_states(300)),
     "histories": lambda: made("continuous-typed").simulate(1e18, subjects=10**10),
     "semi-Markov forecast": lambda: made("hmm-durations").forecast(None, 10**11),
+    "many forecasts": lambda: ss.MarkovChain([[0.5, 0.5], [1, 0]]).forecast(ss.Sequences([[0]] * 10**5), 10**4),
     "dynamic sample": lambda: made("dynamic-fitted").sample(10**11),
     "dynamic forecast": lambda: made("dynamic-fitted").forecast(None, 10**11),
     "dynamic lag": lambda: made("dynamic-fitted").stream(lag=10**11),

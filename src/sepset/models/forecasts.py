@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from sepset.core.arrays import Array
+from sepset.core.checks import MAX_RESULT, check_memory
 from sepset.core.errors import InputError, SepsetError
 from sepset.core.frames import dates_column, make_frame
 from sepset.core.future import futures_of
@@ -17,6 +18,8 @@ from sepset.models.shown import Shown
 
 if TYPE_CHECKING:
     import polars as pl
+
+_COPIES = 3  # of the probabilities: each sequence's own, its frame, and the frame of them all
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +84,9 @@ def _each(forecast: Callable[[Sequences], Any], data: Sequences, *, with_times: 
             if repr(name) in str(error):
                 raise
             raise type(error)(f"{'subject' if with_times else 'sequence'} {name!r}: {error}") from None
+        if len(forecasts) == 1:
+            size = _COPIES * forecasts[0].probabilities.nbytes * len(data)
+            check_memory(size, f"the forecasts of {counted(len(data), 'sequence')}", MAX_RESULT)
     return tuple(forecasts)
 
 
