@@ -14,7 +14,6 @@ from sepset.core.names import Name
 from sepset.core.sequences import Sequences
 from sepset.core.sequences.weights import weighted_sum
 from sepset.models.dynamic.engine import Distribution, Moments, Observations
-from sepset.models.dynamic.learning.tables import step_weights
 from sepset.models.dynamic.predicting import predictions
 from sepset.models.dynamic.results import Distributions, interval_of
 from sepset.models.dynamic.slices import Slices
@@ -91,7 +90,7 @@ def one_step_ahead(
         raise InputError("no sequence has a variable at two steps, so there is no prediction to score")
 
     distributions, is_exact = predictions(model, seen, wanted or scored)
-    weights = step_weights(seen)
+    weights = seen.step_weights
     scores = {
         slices.variables.names[variable]: _score(distribution, _Column.of(slices, seen, variable), weights, level)
         for variable, distribution in distributions.items()
@@ -118,7 +117,7 @@ class _Column(NamedTuple):
     @classmethod
     def of(cls, slices: Slices, seen: Observations, variable: int) -> "_Column":
         values = seen.column(slices, variable)
-        known = np.flatnonzero(~np.isnan(values) & (step_weights(seen) > 0))
+        known = np.flatnonzero(~np.isnan(values) & (seen.step_weights > 0))
         within = np.diff(seen.offsets.searchsorted(known, "right")) == 0
         before = np.full(len(values), np.nan)
         before[known[1:][within]] = values[known[:-1][within]]

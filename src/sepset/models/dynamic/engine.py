@@ -30,6 +30,13 @@ class Observations(NamedTuple):
         """Where each sequence starts, and then the number of steps."""
         return offsets_of(self.lengths)
 
+    @property
+    def step_weights(self) -> Floats:
+        """(steps,): the weight of each step's sequence."""
+        if self.weights is None:
+            return np.ones(len(self.codes))
+        return np.repeat(self.weights.astype(float), self.lengths)
+
     def column(self, slices: "Slices", variable: int) -> Floats:
         """(steps,): a variable's number, or the number of its state; NaN for a blank."""
         if not slices.variables.states[variable]:

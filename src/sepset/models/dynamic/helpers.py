@@ -36,9 +36,7 @@ class WithHelpers:
                     self._add_helper(family, helper)
             else:
                 self._nodes[family.role].append(family.node)
-        roles = (Role.REPEATING, Role.FIRST, Role.SHARED, Role.LAST)
-        repeating, first, shared, last_nodes = (self._nodes[role] for role in roles)
-        self.slices = Slices(repeating, first, shared, last_nodes, own.variables.missing)
+        self.slices = own.with_roles(self._nodes)
         self.places = self.slices.variables.positions(list(own.variables.names))
 
     def _add_helper(self, family: Family, helper: CPT) -> None:

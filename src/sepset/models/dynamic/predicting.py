@@ -150,7 +150,7 @@ def _draw_steps(
         if variable not in slices.in_slice:
             continue
         family = families[variable]
-        node = family.node.arrays(range(len(family.parents)))
+        node = family.arrays()
         cases = np.array([drawn[parent] for parent in family.parents]).reshape(len(family.parents), size).T
         if isinstance(node, LinearNode):
             means = node.predictors(cases)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from sepset.core import names
 from sepset.core.errors import InputError
 from sepset.core.names import Name
+from sepset.engines.mixed.network import NodeArrays
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.dag import DAG
 from sepset.models.bayesnet.regressions import Node
@@ -80,6 +81,10 @@ class Family:
             return False
         return math.prod(self.node.shape) > _WIDE_CELLS
 
+    def arrays(self) -> NodeArrays:
+        """Its node as the engines take it, with the parents numbered by their places."""
+        return self.node.arrays(range(len(self.parents)))
+
     def applies_at(self, step: int) -> bool:
         """Whether it is its variable's node at this step."""
         return self.start <= step and (self.stop is None or step < self.stop)
@@ -126,9 +131,12 @@ class Slices:
         by_role: dict[Role, list[Node]] = {role: [] for role in Role}
         for place, family in enumerate(self.families):
             by_role[family.role].append(nodes.get(place, family.node))
-        roles = (Role.REPEATING, Role.FIRST, Role.SHARED, Role.LAST)
-        repeating, first, shared, last = (by_role[role] for role in roles)
-        return Slices(repeating, first, shared, last, self.variables.missing)
+        return self.with_roles(by_role)
+
+    def with_roles(self, nodes: Mapping[Role, Sequence[Node]]) -> "Slices":
+        """With these nodes in each role, and the same marks for a blank."""
+        missing = self.variables.missing
+        return Slices(nodes[Role.REPEATING], nodes[Role.FIRST], nodes[Role.SHARED], nodes[Role.LAST], missing)
 
     def families_at(self, step: int) -> list[Family]:
         """Each variable's family at a step. That of a shared or last variable is the same at all."""

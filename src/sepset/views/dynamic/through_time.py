@@ -18,7 +18,6 @@ from sepset.core.errors import InputError
 from sepset.core.sequences import Sequences
 from sepset.models.dynamic.checking import OneStepAhead
 from sepset.models.dynamic.engine import Distribution, Moments, Observations
-from sepset.models.dynamic.learning.tables import column_of
 from sepset.models.dynamic.model import DynamicNet
 from sepset.models.dynamic.results import Forecast, Path, Posteriors, interval_of
 from sepset.views.colours import colours, tint
@@ -106,7 +105,7 @@ def forecast(result: Forecast) -> Plot:
         for panel, variable in zip(panels, variables, strict=True):
             if seen:
                 track = _Track.of(history[variable], rows, result.level)
-                _draw(panel, model, variable, before, track, column_of(model.slices, past, variable)[rows], _MEAN)
+                _draw(panel, model, variable, before, track, past.column(model.slices, variable)[rows], _MEAN)
                 panel.axvline(0.5, color=_SEEN, linewidth=1, linestyle="--")
             track = _Track.of(result.distributions[variable], slice(None), result.level)
             _draw(panel, model, variable, ahead, track, np.full(len(ahead), np.nan), _AHEAD)
@@ -143,7 +142,7 @@ def _first_sequence(
         steps = np.arange(rows.stop)
         for panel, variable in zip(panels, variables, strict=True):
             track = _Track.of(distributions[variable], rows, level)
-            _draw(panel, model, variable, steps, track, column_of(model.slices, seen, variable)[rows], _MEAN)
+            _draw(panel, model, variable, steps, track, seen.column(model.slices, variable)[rows], _MEAN)
             panel.set_xlim(-0.5, rows.stop - 0.5)
         _mark_times(panels[-1], None if data.times is None else data.times[rows], data)
     return figure

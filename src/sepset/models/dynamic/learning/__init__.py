@@ -9,6 +9,7 @@ hidden.py       the edges and the starts of variables that have no column
 nodes.py        the nodes of a graph, from steps whose values are known
 openings.py     which variables start otherwise than they go on
 tables.py       the counts of the tables, and the prior of the first slice
-parameters.py   all the parameters of a given graph; report.py says how that went
+parameters.py   all the parameters of a given graph
+noisy.py        the refit of noisy nodes
 numbers.py      EM for a network with numbers; parts.py has its sorts of node, and anchors.py a hidden number's scale
 """

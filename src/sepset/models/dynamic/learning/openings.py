@@ -13,7 +13,6 @@ from sepset.core.names import Name
 from sepset.models.bayesnet.cpt import CPT
 from sepset.models.bayesnet.regressions import Linear
 from sepset.models.dynamic.engine import Observations
-from sepset.models.dynamic.learning.tables import step_weights
 from sepset.models.dynamic.slices import Family, Role, Slices
 
 _FEWEST_CASES = 10  # at the first step, and after it
@@ -22,7 +21,7 @@ _LEAST_VARIANCE = 1e-6  # of standardised residuals, so that a constant has a fi
 
 def opening_apart(slices: Slices, data: Observations) -> list[Name]:
     """The variables that have one node for all the steps, and would be better with another for the first."""
-    weights = step_weights(data)
+    weights = data.step_weights
     is_first = np.zeros(len(weights), bool)
     is_first[data.offsets[:-1]] = True
     if weights[is_first].sum() < _FEWEST_CASES:

@@ -28,10 +28,11 @@ from sepset.models.dynamic.choosing import engine_for
 from sepset.models.dynamic.engine import Engine, Observations
 from sepset.models.dynamic.learning import anchors
 from sepset.models.dynamic.learning.numbers import NumbersProblem
-from sepset.models.dynamic.learning.tables import SliceTables, column_of, step_weights, steps_of
+from sepset.models.dynamic.learning.tables import SliceTables
 from sepset.models.dynamic.numeric.freezing import Freeze, frozen_parts
+from sepset.models.dynamic.numeric.panel import Panel
 from sepset.models.dynamic.numeric.scoring import NoClosedForm
-from sepset.models.dynamic.slices import Family, Role, Slices
+from sepset.models.dynamic.slices import Family, Parent, Role, Slices
 
 _TRIAL = Stopping(40, 1e-5)  # for each of several starts
 _TRIAL_WITH_NUMBERS = Stopping(20, 1e-5)  # Its steps are corrected, and go further.
@@ -166,10 +167,10 @@ def _with_fitted_regressions(slices: Slices, data: Observations, options: Refitt
         slices = problem.slices_of(learned)
         log_likelihood = learned.log_likelihood
         notes = problem.tables.notes_on_unseen_rows(learned.counts, problem.is_frozen)
-    by_columns = data._replace(numbers=np.asfortranarray(data.numbers))  # Each is read once for every child.
+    panel = Panel(slices, data).with_numbers(np.asfortranarray(data.numbers))  # Each is read once for every child.
     for family in slices.families:
         if not isinstance(family.node, CPT):
-            log_likelihood += _log_likelihood_where_seen(slices, family, by_columns)
+            log_likelihood += _log_likelihood_where_seen(family, panel)
     report = FitReport(
         log_likelihood=log_likelihood,
         objective=log_likelihood,
@@ -184,20 +185,18 @@ def _with_fitted_regressions(slices: Slices, data: Observations, options: Refitt
     return SliceFit(slices, report)
 
 
-def _log_likelihood_where_seen(slices: Slices, family: Family, data: Observations) -> float:
-    steps = steps_of(family, data)
-    members = [*family.parents, (family.variable, 0)]
-    lagged_steps = {lag: steps - lag for lag in {lag for _, lag in members}}
-    cases = np.array([column_of(slices, data, variable)[lagged_steps[lag]] for variable, lag in members]).T
+def _log_likelihood_where_seen(family: Family, panel: Panel) -> float:
+    steps = panel.rows_of(family)
+    cases = panel.cases((*family.parents, Parent(family.variable, 0)), steps)
     is_complete = ~np.isnan(cases).any(axis=1)
     if not is_complete.all():
         cases = cases[is_complete]
-    node = family.node.arrays(range(len(family.parents)))
+    node = family.arrays()
     if isinstance(node, LinearNode):
         logs = node.log_densities(cases[:, -1], cases)
     else:
         logs = node.log_probabilities(cases)[np.arange(len(cases)), cases[:, -1].astype(np.int64)]
-    return float(step_weights(data)[steps[is_complete]] @ logs)
+    return float(panel.weights[steps[is_complete]] @ logs)
 
 
 class _Trial(NamedTuple):

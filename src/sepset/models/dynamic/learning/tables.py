@@ -20,35 +20,9 @@ from sepset.models.bayesnet.learning import backoff, results
 from sepset.models.bayesnet.learning.layout import TableLayout, joined
 from sepset.models.bayesnet.learning.priors import TablePrior
 from sepset.models.dynamic.engine import Expectations, Observations
+from sepset.models.dynamic.numeric.panel import Panel
 from sepset.models.dynamic.slices import Family, Role, Slices, earlier
 from sepset.models.factored.variables import Variables
-
-
-def steps_of(family: Family, data: Observations) -> Ints:
-    """The steps at which a family applies."""
-    offsets = data.offsets
-    if family.role is Role.SHARED:
-        return np.asarray(offsets[:-1][data.lengths > 0])
-    if family.role is Role.LAST:
-        return np.asarray(offsets[1:][data.lengths > 0] - 1)
-    ages = np.arange(offsets[-1]) - offsets[:-1].repeat(data.lengths)
-    applies = ages >= family.start
-    if family.stop is not None:
-        applies &= ages < family.stop
-    return np.flatnonzero(applies)
-
-
-def step_weights(data: Observations) -> Floats:
-    """For each step, its sequence's weight."""
-    return np.ones(len(data.codes)) if data.weights is None else data.weights.repeat(data.lengths)
-
-
-def column_of(slices: Slices, data: Observations, variable: int) -> Floats:
-    """A variable's number, or the number of its state, at each step; NaN for a blank."""
-    if variable in slices.numeric:
-        return data.numbers[:, slices.numeric.index(variable)]
-    codes = data.codes[:, variable]
-    return np.where(codes < 0, np.nan, codes)
 
 
 class SliceTables:
@@ -105,7 +79,8 @@ class SliceTables:
 
     def observed_counts(self, data: Observations) -> Floats:
         """Each table's counts, over the steps at which its family has no blank."""
-        return self.cells([self._count(number, data, steps_of(family, data)) for number, family in self._numbered])
+        panel = Panel(self.slices, data)
+        return self.cells([self._count(number, data, panel.rows_of(family)) for number, family in self._numbered])
 
     @property
     def _numbered(self) -> list[tuple[int, Family]]:
@@ -115,7 +90,7 @@ class SliceTables:
         family = self.families[number]
         shape = self.layout.shapes[number]
         cells = np.zeros(len(steps), np.int64)
-        weights = step_weights(data)[steps]
+        weights = data.step_weights[steps]
         for (variable, lag), states in zip([*family.parents, (family.variable, 0)], shape, strict=True):
             codes = data.codes[steps - lag, variable]
             weights = np.where(codes < 0, 0.0, weights)

@@ -50,34 +50,31 @@ class Panel:
     @cached_property
     def weights(self) -> Floats:
         """That of each step's sequence."""
-        if self.data.weights is None:
-            return np.ones(len(self))
-        return np.repeat(self.data.weights.astype(float), self.data.lengths)
+        return self.data.step_weights
 
     def with_numbers(self, numbers: Floats) -> "Panel":
         return Panel(self.slices, self.data._replace(numbers=numbers), self.history)
 
     def column(self, variable: int, lag: int = 0) -> Floats:
         """A variable's value or state `lag` steps before each step, or NaN. It means nothing before the first step."""
-        column = self._stored(self.data.codes, self.data.numbers, variable)
+        column = self.data.column(self.slices, variable)
         if not lag:
             return column
         before = np.full(lag, np.nan)
         if self.history is not None:
-            known = self._stored(self.history.codes, self.history.numbers, variable)
+            _, codes, numbers = self.history
+            known = Observations(codes, numbers, np.array([len(codes)])).column(self.slices, variable)
             before = np.concatenate([before, known])[-lag:]
         return np.concatenate([before, column])[: len(self)]
 
-    def _stored(self, codes: Array, numbers: Floats, variable: int) -> Floats:
-        if self.slices.variables.states[variable]:
-            return np.where(codes[:, variable] < 0, np.nan, codes[:, variable])
-        return numbers[:, self.slices.numeric.index(variable)]
-
     def cases(self, parents: tuple[Parent, ...], rows: Ints) -> Floats:
-        """(rows, parents): the cases that a node's arrays take."""
+        """(rows, parents): the cases that a node's arrays take, at steps that have all those parents."""
         cases = np.empty((len(parents), len(rows)))
-        for place, parent in enumerate(parents):
-            cases[place] = self.column(*parent)[rows]
+        for place, (variable, lag) in enumerate(parents):
+            if lag and self.history is None:  # This spares a copy of the column.
+                cases[place] = self.column(variable)[rows - lag]
+            else:
+                cases[place] = self.column(variable, lag)[rows]
         return cases.T
 
     def rows_of(self, family: Family) -> Ints:

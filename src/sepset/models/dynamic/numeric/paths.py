@@ -34,7 +34,7 @@ class Paths:
         self._slices = slices = space.slices
         self._ahead = ahead
         self._given = np.column_stack([ahead.column(variable) for variable in range(len(slices.variables))])
-        self._nodes = {family: family.node.arrays(range(len(family.parents))) for family in slices.families}
+        self._nodes = {family: family.arrays() for family in slices.families}
         self.count = min(max(_CELLS // len(ahead), _FEWEST_PATHS), _MOST_PATHS)
         self.rng = np.random.default_rng(0)
         self._values: dict[Parent, Floats] = {}

@@ -11,10 +11,7 @@ from sepset.models.dynamic.slices import Role, Slices
 
 def plan_of(slices: Slices) -> Plan:
     """The network's nodes, as the sampler takes them."""
-    drawn = [
-        Drawn(family.variable, family.parents, family.node.arrays(range(len(family.parents))))
-        for family in slices.families
-    ]
+    drawn = [Drawn(family.variable, family.parents, family.arrays()) for family in slices.families]
     places = {family: place for place, family in enumerate(slices.families)}
     schedule = np.empty((slices.order + 1, len(slices.variables), 2), np.int64)
     for step, phase in enumerate(schedule):
