@@ -12,12 +12,14 @@ from sepset.core.jit.interpreting import interpreted
 from sepset.engines.structure import climbing, families
 from sepset.engines.structure.climbing import climb
 from sepset.engines.structure.numeric import moments
+from sepset.engines.structure.numeric.discriminant import discriminant
 from sepset.engines.structure.numeric.gram import Gram, find_gaussian_gains
 from sepset.engines.structure.numeric.independence import MixedTest
 from sepset.engines.structure.numeric.linear import fit_linear
+from sepset.engines.structure.numeric.logit import LogitCases, information
 from sepset.engines.structure.numeric.rows import MixedRows
 from sepset.engines.structure.numeric.scores import MixedScorer
-from sepset.engines.structure.numeric.softmax import LogitCases, fit_softmax, information
+from sepset.engines.structure.numeric.softmax import fit_softmax
 from sepset.engines.structure.rules import GraphRules, parents_of
 
 CARDINALITIES = np.array([2, 0, 3, 0, 0, 2, 0])
@@ -160,13 +162,13 @@ def test_the_changes_of_a_category_follow_the_determinants_of_its_indicators():
         assert gains[v] == approx(150 * (log_spreads[2] - log_spread(toggled((0, 3), v))))
 
 
-@pytest.mark.parametrize(("states", "count", "size"), [(2, 3, 1), (2, 37, 1), (5, 64, 1), (3, 50, 1000)])
+@pytest.mark.parametrize(("states", "count", "size"), [(2, 3, 1), (2, 37, 1), (5, 64, 1), (4, 1100, 1), (3, 50, 1000)])
 def test_a_logit_has_scipys_probabilities_and_the_curvature_of_its_formula(states, count, size):
     rng = np.random.default_rng(0)
-    design = rng.normal(size=(3, count))
+    design = rng.normal(size=(6, count))
     codes = rng.integers(states, size=count)
     weights = rng.random(count)
-    coefficients = size * rng.normal(size=(states - 1, 3))
+    coefficients = size * rng.normal(size=(states - 1, 6))
     logit = LogitCases.of(design, codes, weights).at(coefficients)
 
     logs = special.log_softmax(np.vstack([np.zeros(count), coefficients @ design]), axis=0)
@@ -262,3 +264,16 @@ def test_mixed_tests_keep_their_level():
         assert test.p_values(2, (), np.array([3]))[0] < 0.05
     for of_one_test in np.transpose(p_values):
         assert stats.kstest(of_one_test, "uniform").pvalue > 0.01
+
+
+def test_a_softmax_starts_from_the_discriminant_with_a_tenth_of_the_spread_between_states_left_in():
+    columns, weights = mixed()
+    rows = MixedRows(columns, CARDINALITIES, weights)
+    terms = rows.design([1, 3], [0])[1:]
+    shares = np.bincount(columns[2], weights) / weights.sum()
+    mean = np.average(terms, axis=1, weights=weights)
+    offsets = np.array([np.average(terms, axis=1, weights=weights * (columns[2] == k)) - mean for k in range(3)])
+    within = np.cov(terms, aweights=weights, bias=True) - 0.9 * (offsets.T * shares) @ offsets
+    slopes = np.linalg.solve(within, offsets.T).T
+    expected = np.column_stack([np.log(shares) - (slopes * (offsets / 2 + mean)).sum(axis=1), slopes])
+    assert discriminant(Gram(rows), 2, [1, 3, 0]) == approx(expected[1:] - expected[0])

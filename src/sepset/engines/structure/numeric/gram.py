@@ -49,7 +49,7 @@ class Gram:
         self._firsts = np.empty_like(order)
         self._firsts[order] = self.widths[order].cumsum() - self.widths[order]
         self.means, self.covariance = _moments(rows)
-        self._total = rows.total
+        self.total = rows.total
         self.widest = int(self.widths.max(initial=0))
         self._block = np.empty((self.widest, self.widest))
         self._terms = [range(first, first + width) for first, width in zip(self._firsts, self.widths, strict=True)]
@@ -65,7 +65,7 @@ class Gram:
         work = np.empty((terms + 1, len(self.covariance)))
         scratch = (np.empty(terms, np.int64), work, self._block)
         found = LinearChanges(np.empty(len(self.widths)), np.empty(len(self.widths)))
-        _find_changes(self.covariance, self._firsts, self.widths, np.array(family), self._total, *scratch, *found)
+        _find_changes(self.covariance, self._firsts, self.widths, np.array(family), self.total, *scratch, *found)
         return found
 
     def explained(self, terms: Ints) -> tuple[Floats, Floats]:
@@ -78,7 +78,7 @@ class Gram:
     def noise(self) -> float:
         """How far rounding may move a score: the less of a variance is left, the fewer of its digits are."""
         precisions = np.linalg.inv(self.covariance).diagonal()
-        return float(self._total * _ROUNDING * precisions[self.covariance.diagonal() > DETERMINED].max(initial=1.0))
+        return float(self.total * _ROUNDING * precisions[self.covariance.diagonal() > DETERMINED].max(initial=1.0))
 
 
 def _moments(rows: MixedRows) -> tuple[Floats, Floats]:

@@ -21,9 +21,9 @@ from scipy.special import betainc, chdtrc
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.engines.structure.numeric.gram import DETERMINED
 from sepset.engines.structure.numeric.linear import ROWS_PER_TERM, SPARE_ROWS
+from sepset.engines.structure.numeric.logit import fit_logit, information
 from sepset.engines.structure.numeric.rows import MixedRows
 from sepset.engines.structure.numeric.scores import MOST_COEFFICIENTS, MixedScorer
-from sepset.engines.structure.numeric.softmax import fit_logit, information
 from sepset.engines.structure.pc import GTest
 
 _CLOSE_ENOUGH = 1e-4  # to the greatest log-likelihood of a softmax

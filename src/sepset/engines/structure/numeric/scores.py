@@ -15,18 +15,18 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.core.arrays import Floats
+from sepset.engines.structure.numeric.discriminant import discriminant
 from sepset.engines.structure.numeric.gram import DETERMINED, Gram, LinearChanges, gaussian_log_likelihood
 from sepset.engines.structure.numeric.linear import ROWS_PER_TERM, SPARE_ROWS
+from sepset.engines.structure.numeric.logit import fit_logit
 from sepset.engines.structure.numeric.rows import MixedRows
 from sepset.engines.structure.numeric.separate import SeparateScorer
-from sepset.engines.structure.numeric.softmax import MOST_SOFTMAXES, fit_logit, separate_logits
+from sepset.engines.structure.numeric.softmax import MOST_SOFTMAXES, separate_logits
 from sepset.engines.structure.scores import MOST_COUNTS, Criterion, FamilyScorer
 
 MOST_COEFFICIENTS = 200  # of a softmax that a search proposes
 
 _CLOSE_ENOUGH = 1e-2  # to the greatest log-likelihood of a softmax
-_BETWEEN = 0.9  # the share of the covariance between states that a discriminant takes out
-_FARTHEST_START = 10.0  # from 0, of a coefficient
 _DECIMALS = 4  # of a gain that a tree is chosen by
 _STEPS_OF_A_CELL = 16
 
@@ -182,7 +182,7 @@ class MixedScorer:
         rows = self.rows
         numeric, discrete = rows.split(parents)
         design = rows.design(numeric, discrete)
-        start = self._discriminant(child, [*numeric, *discrete])
+        start = discriminant(self.gram, child, [*numeric, *discrete])
         pooled = fit_logit(design, rows.column(child), rows.weights, start, _CLOSE_ENOUGH)
         score = pooled.log_likelihood - self.penalty * pooled.coefficients.size
 
@@ -203,30 +203,6 @@ class MixedScorer:
                 self._fitted_around.setdefault((child, parents), {})[parent] = self._softmax_scores[smaller]
         return score
 
-    def _discriminant(self, child: int, parents: list[int]) -> Floats:
-        """Where the fit of a softmax starts: the coefficients of linear discriminant analysis, from the Gram matrix.
-
-        The covariance within states is widened a little, or parents that separate them would start it out of reach.
-        """
-        gram = self.gram
-        terms = gram.terms(parents)
-        states = gram.terms([child])
-        shares = np.empty(len(states) + 1)
-        shares[1:] = gram.means[states]
-        shares[0] = 1 - shares[1:].sum()
-        shares = np.maximum(shares, 1 / (self.rows.total + 1))
-        of_terms = gram.covariance.take(terms, axis=1)
-        offsets = np.empty((len(shares), len(terms)))  # of each state's mean
-        offsets[1:] = of_terms[states]
-        offsets[0] = -offsets[1:].sum(axis=0)
-        offsets /= shares[:, None]
-        within = of_terms[terms] - _BETWEEN * (offsets.T * shares) @ offsets
-        slopes = np.linalg.solve(within, offsets.T).T
-        coefficients = np.empty((len(shares), 1 + len(terms)))
-        coefficients[:, 0] = np.log(shares) - np.vecdot(slopes, offsets / 2 + gram.means[terms])
-        coefficients[:, 1:] = slopes
-        return np.asarray(coefficients[1:] - coefficients[0]).clip(-_FARTHEST_START, _FARTHEST_START)
-
     def _advantage_of_shifts(self, child: int, discrete: list[int]) -> float:
         """How much better discrete parents alone score as the shifts of a softmax than in a table."""
         table_score, _ = self._table(child, discrete)
@@ -243,7 +219,9 @@ class MixedScorer:
             examples = examples[counts > 0]
             design = patterns.design([], places, examples)
             codes = patterns.column(own_place)[examples]
-            logit = fit_logit(design, codes, counts[counts > 0], self._discriminant(child, discrete), _CLOSE_ENOUGH)
+            logit = fit_logit(
+                design, codes, counts[counts > 0], discriminant(self.gram, child, discrete), _CLOSE_ENOUGH
+            )
             self._additive_scores[family] = logit.log_likelihood - self.penalty * logit.coefficients.size
         return self._additive_scores[family] - table_score
 

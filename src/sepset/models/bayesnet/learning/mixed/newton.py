@@ -21,8 +21,8 @@ from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.shards import Shards, add
 from sepset.engines.mixed.network import LinearNode, NodeArrays, SoftmaxNode
 from sepset.engines.structure.numeric.linear import LEAST_VARIANCE, ROWS_PER_TERM, SPARE_ROWS
+from sepset.engines.structure.numeric.logit import PRIOR_PRECISION, LogitCases, information
 from sepset.engines.structure.numeric.rows import groups_of
-from sepset.engines.structure.numeric.softmax import LogitCases, information
 
 Regression: TypeAlias = LinearNode | SoftmaxNode
 
@@ -183,8 +183,7 @@ def improved(
 
 def _softmax_prior(node: SoftmaxNode) -> Floats:
     """The information that a softmax has with no rows at all."""
-    later_states = node.intercepts.shape[1] - 1
-    return information(np.empty((term_count(node), 0)), np.empty((later_states, 0)), np.empty(0))
+    return PRIOR_PRECISION * np.eye(coefficient_count(node))
 
 
 def _parts(node: Regression, values: Floats) -> Sequence[tuple[int, Ints | slice]]:
