@@ -3,7 +3,6 @@
 A message about a file that is read does not name it: the caller does that, with `about`.
 """
 
-import codecs
 import gzip
 import io
 import logging
@@ -26,9 +25,6 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 4_000_000_000  # once unpacked
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
-# These are recognised only to be refused. On the few letters of a table, they are too often mistaken for those above.
-_OTHER_ENCODINGS = ["cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "big5"]
-_CLEAR_LEAD = 0.025  # in chardet's confidence. A sign or an accent in a Western table gives another encoding less.
 
 _PLAIN_TEXT = bytes(range(ord(" "), ord("~") + 1)) + b"\t\n\r"  # A file of only these needs no guess.
 _PACKED_HEAD_BYTES = 4096  # which hold gzip's header, and the start of what it packs
@@ -229,19 +225,9 @@ def guess_encoding(data: bytes) -> str:
         return "utf-8"
     import chardet
 
-    candidates = [*ENCODINGS, *_OTHER_ENCODINGS]
-    guesses = chardet.detect_all(data, ignore_threshold=True, include_encodings=candidates, max_bytes=len(data))
-    likeliest = guesses[0]["encoding"]
-    if likeliest is None:
-        raise InputError("this is not a text file, or it holds control characters; if it is text, name its encoding")
-    least_confidence = guesses[0]["confidence"] - _CLEAR_LEAD
-    plausible = [str(guess["encoding"]) for guess in guesses if guess["confidence"] >= least_confidence]
-    encoding = next((name for name in plausible if codecs.lookup(name).name in ENCODINGS), None)
+    encoding = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data))["encoding"]
     if encoding is None:
-        raise InputError(
-            f"the text is not UTF-8, and may be {likeliest}. Name its encoding, as in --encoding {likeliest} "
-            f"(in Python, encoding={likeliest!r}), or save it as UTF-8"
-        )
+        raise InputError("this is not a text file, or it holds control characters; if it is text, name its encoding")
     if not encoding.lower().startswith("utf") and not data.isascii():
         logging.getLogger(__name__).info("Read as %s text; if letters look wrong, pass --encoding.", encoding)
     return encoding

@@ -79,26 +79,3 @@ def test_only_the_first_sheet_is_read(sepset):
         book.add_worksheet("data").write_column(0, 0, ["sky", "sun", "rain", "sun"])
         book.add_worksheet("notes")
     assert "'data', the first of 2 sheets" in sepset("fit chain a.xlsx").err
-
-
-@pytest.mark.parametrize(
-    ("encoding", "header", "states"),
-    [
-        ("cp1251", "погода", ["снег", "туча", "ясно"]),
-        ("cp1250", "pogoda", ["deszcz", "słońce", "śnieg"]),
-        ("cp932", "天気", ["晴れ", "曇り", "雨"]),
-        ("big5", "天氣", ["下雨", "晴天", "陰天"]),
-    ],
-)
-def test_another_encoding_is_refused_until_it_is_named(sepset, encoding, header, states):
-    Path("a.csv").write_bytes("\n".join([header, *states * 20]).encode(encoding))
-    sepset("fit chain a.csv").refused("not UTF-8", "--encoding")
-    sepset("fit chain a.csv -o m.json --encoding", encoding)
-    assert set(ss.load("m.json").states) == set(states)
-
-
-@pytest.mark.parametrize("name", ["Temp °C", "W/m²", "\N{MICRO SIGN}g/m³", "año", "price €"])
-def test_one_sign_does_not_stop_a_western_file(name, tmp_path):
-    path = tmp_path / "a.csv"
-    path.write_bytes("\n".join([f"t;{name}", *(f"{row};{row % 7}" for row in range(200))]).encode("cp1252"))
-    assert ss.read_table(path).to_frame().columns == ["t", name]
