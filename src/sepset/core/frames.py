@@ -226,6 +226,11 @@ class Frame:
         dtype = getattr(column, "dtype", getattr(column, "type", None))
         return getattr(dtype, "time_zone", None) or getattr(dtype, "tz", None)
 
+    def holds_text(self, name: Name) -> bool:
+        """Whether a column's type in pandas or Polars says so. To read such a column makes an object of each cell."""
+        dtype = getattr(self._native(name), "dtype", None)
+        return type(dtype).__name__ in ("String", "StringDtype")
+
     def categories(self, name: Name) -> list[Any] | None:
         """The values that a pandas Categorical or a Polars Enum declares; None for any other column."""
         column = self._native(name)

@@ -26,10 +26,12 @@ class MixedRows:
         self.weights = np.ascontiguousarray(weights, float)
         self.total = float(self.weights.sum())
         self.is_numeric = self.cardinalities == NUMERIC
-        self._is_numeric: list[bool] = self.is_numeric.tolist()  # A list is quicker to index.
         self.numeric = np.flatnonzero(self.is_numeric)
         self.discrete = np.flatnonzero(~self.is_numeric)
         self.places = np.where(self.is_numeric, self.is_numeric.cumsum(), (~self.is_numeric).cumsum()) - 1
+
+        self._states: list[int] = self.cardinalities.tolist()  # Lists are quicker to index.
+        self._places: list[int] = self.places.tolist()
 
         self.centres = np.zeros(len(columns))
         self.scales = np.ones(len(columns))
@@ -56,8 +58,13 @@ class MixedRows:
 
     def column(self, variable: int) -> Array:
         """A variable's codes, or its numbers in standard units."""
-        columns = self.numbers if self._is_numeric[variable] else self.codes
-        return np.asarray(columns[self.places[variable]])
+        columns = self.numbers if self._states[variable] == NUMERIC else self.codes
+        column: Array = columns[self._places[variable]]
+        return column
+
+    def places_of(self, variables: Sequence[int]) -> list[int]:
+        """Where each is among the variables of its own kind."""
+        return [self._places[v] for v in variables]
 
     def release_numbers(self) -> None:
         """Free the numbers' memory, once all that is wanted of them has been found."""
@@ -65,19 +72,19 @@ class MixedRows:
 
     def split(self, variables: Sequence[int]) -> tuple[list[int], list[int]]:
         """Those that are numeric and those that are discrete, each in the order given."""
-        numeric = [v for v in variables if self._is_numeric[v]]
-        discrete = [v for v in variables if not self._is_numeric[v]]
+        numeric = [v for v in variables if self._states[v] == NUMERIC]
+        discrete = [v for v in variables if self._states[v] != NUMERIC]
         return numeric, discrete
 
     def combination_count(self, discrete: Sequence[int]) -> int:
         """How many combinations of states these variables have."""
-        return math.prod(int(self.cardinalities[v]) for v in discrete)
+        return math.prod([self._states[v] for v in discrete])
 
     def combinations(self, discrete: Sequence[int]) -> Ints:
         """Each row's combination of these variables' states. The last variable changes fastest."""
         combinations = np.zeros(len(self.weights), np.int64)
         for v in discrete:
-            combinations *= self.cardinalities[v]
+            combinations *= self._states[v]
             combinations += self.column(v)
         return combinations
 
@@ -87,16 +94,17 @@ class MixedRows:
 
     def design(self, numeric: Sequence[int], discrete: Sequence[int] = (), part: Ints | slice = _ALL) -> Floats:
         """(terms, rows): ones, then the numbers, then an indicator of each discrete variable's states but its first."""
-        indicators = sum(int(self.cardinalities[v]) - 1 for v in discrete)
+        indicators = sum(self._states[v] - 1 for v in discrete)
         design = np.empty((1 + len(numeric) + indicators, len(self.weights[part])))
         design[0] = 1
         for term, v in enumerate(numeric, 1):
             design[term] = self.column(v)[part]
         term = 1 + len(numeric)
         for v in discrete:
-            later_states = np.arange(1, self.cardinalities[v], dtype=np.int16)
-            design[term : term + len(later_states)] = later_states[:, None] == self.column(v)[part]
-            term += len(later_states)
+            codes = self.column(v)[part]
+            for state in range(1, self._states[v]):
+                design[term] = codes == state
+                term += 1
         return design
 
     def shifts(self, coefficients: Floats, discrete: Sequence[int]) -> tuple[Floats, ...]:

@@ -136,24 +136,25 @@ class MixedScorer:
         rows = self.rows
         numeric, discrete = rows.split(parents)
         table_score, table_gains = self._table(child, discrete)
-        score = self._softmax(child, parents) if numeric else table_score
+        score = self._softmax(child, parents, table_score) if numeric else table_score
 
-        later_states = self.gram.widths[child]
+        later_states = self._widths.item(child)
         terms, terms_around = self._terms_around(parents)
         linear_gains = np.minimum(changes.gains, -score)  # No likelihood is over 1.
         around = score + linear_gains - self.penalty * later_states * (terms_around - terms)
         if numeric:
             # Discrete parents are priced as in a table; see `_softmax`.
             ratios = rows.cardinalities[rows.discrete].astype(float)
-            ratios[rows.places[discrete]] **= -1
+            for place in rows.places_of(discrete):
+                ratios[place] = 1 / ratios[place]
             prices = self.penalty * later_states * float(rows.combination_count(discrete)) * (ratios - 1)
             estimates = score + linear_gains[rows.discrete] - prices
             around[rows.discrete] = np.where(table_gains > -math.inf, estimates, -math.inf)
         else:
             around -= self.penalty
-        coefficients = later_states * terms_around
-        is_too_large = (coefficients > MOST_COEFFICIENTS) | (rows.total < ROWS_PER_TERM * coefficients + SPARE_ROWS)
-        around[is_too_large & (terms_around > terms)] = -math.inf
+        most_coefficients = min(MOST_COEFFICIENTS, (rows.total - SPARE_ROWS) / ROWS_PER_TERM)
+        if later_states * (terms + self.gram.widest) > most_coefficients:
+            around[(later_states * terms_around > most_coefficients) & (terms_around > terms)] = -math.inf
 
         if not numeric:
             around[rows.discrete] = score + table_gains
@@ -165,13 +166,13 @@ class MixedScorer:
 
     def _table(self, child: int, discrete: list[int]) -> tuple[float, Floats]:
         """The score of a table, and the gains of the discrete variables; all -inf if it is too large to count."""
-        places = self.rows.places
         if discrete and self.rows.combination_count([*discrete, child]) > MOST_COUNTS:
             return -math.inf, np.full(len(self.rows.discrete), -math.inf)
-        scores = self.counter(int(places[child]), tuple(places[discrete].tolist()))
+        own_place, *places = self.rows.places_of([child, *discrete])
+        scores = self.counter(own_place, tuple(places))
         return scores.score, scores.gains
 
-    def _softmax(self, child: int, parents: tuple[int, ...]) -> float:
+    def _softmax(self, child: int, parents: tuple[int, ...], table_score: float) -> float:
         """Fit a softmax, and return its score.
 
         Its discrete parents may do better as shifts than in a table. That is no merit of its numeric parents, and
@@ -186,7 +187,7 @@ class MixedScorer:
         pooled = fit_logit(design, rows.column(child), rows.weights, start, _CLOSE_ENOUGH)
         score = pooled.log_likelihood - self.penalty * pooled.coefficients.size
 
-        advantage = self._advantage_of_shifts(child, discrete)
+        advantage = self._advantage_of_shifts(child, discrete, table_score)
         if advantage > 0:
             score -= advantage
         elif advantage < 0 and rows.combination_count(discrete) <= MOST_SOFTMAXES:
@@ -203,15 +204,14 @@ class MixedScorer:
                 self._fitted_around.setdefault((child, parents), {})[parent] = self._softmax_scores[smaller]
         return score
 
-    def _advantage_of_shifts(self, child: int, discrete: list[int]) -> float:
+    def _advantage_of_shifts(self, child: int, discrete: list[int], table_score: float) -> float:
         """How much better discrete parents alone score as the shifts of a softmax than in a table."""
-        table_score, _ = self._table(child, discrete)
         if len(discrete) < 2 or table_score == -math.inf:
             return 0.0
         family = (child, tuple(discrete))
         if family not in self._additive_scores:
             patterns, _ = self.rows.patterns
-            *places, own_place = self.rows.places[[*discrete, child]].tolist()
+            *places, own_place = self.rows.places_of([*discrete, child])
             cells = patterns.combinations([*places, own_place])
             counts = np.bincount(cells, patterns.weights).astype(float)
             examples = np.zeros(len(counts), np.int64)  # a pattern of each cell

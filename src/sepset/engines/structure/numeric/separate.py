@@ -27,7 +27,6 @@ class SeparateScorer:
         self._rows = rows
         self._penalty = penalty
         self._summer = MomentSummer(rows)
-        self._places: list[int] = rows.places.tolist()
         self._most_states = int(rows.cardinalities.max())
         self._most_regressions = int(min(MOST_REGRESSIONS, rows.total))
 
@@ -42,8 +41,7 @@ class SeparateScorer:
         if count > self._most_regressions or count * (int(first_state[-1]) + len(around)) * size**2 > MOST_MOMENTS:
             return -math.inf, around
 
-        numbers = [self._places[v] for v in (*numeric, child)]
-        by_state, with_numbers = self._summer(numbers, [self._places[v] for v in discrete], count)
+        by_state, with_numbers = self._summer(rows.places_of([*numeric, child]), rows.places_of(discrete), count)
         work = np.empty((size + 1, size + 1))
         fits = np.empty((min(count * self._most_states, self._most_regressions), 2))
         _score_with_each_category(by_state, first_state, rows.discrete, self._penalty, work, fits, around)

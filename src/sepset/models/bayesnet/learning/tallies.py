@@ -82,8 +82,10 @@ def row_weights(frame: Frame, given: Weights) -> Floats:
 
 def holds_measurements(frame: Frame, name: Name) -> bool:
     """Whether a column's first rows already show many different fractions, which are no times."""
+    if frame.holds_text(name) or frame.categories(name) is not None:
+        return False
     cells = frame[name]
-    if cells.dtype.kind != "f" or frame.categories(name) is not None:
+    if cells.dtype.kind != "f":
         return False
     first = Column(name, Content.NUMBERS, cells[:_GLANCED_AT])
     rising = np.sort(first.cells[np.isfinite(first.cells)])
