@@ -7,9 +7,8 @@ import pytest
 from engines.kalman.test_square_root import exact, random_case
 
 from sepset.core.jit import kernel
-from sepset.core.jit.lanes import LANES
 from sepset.engines.kalman import inference
-from sepset.engines.kalman.panels import PANEL_ROWS, reflect_columns
+from sepset.engines.kalman.panels import panel_for, reflect_columns
 from sepset.engines.kalman.reflections import reflect
 
 
@@ -33,7 +32,7 @@ def test_panels_make_the_same_reflections(seed, is_shuffled):
         rng.shuffle(columns)
     by_panels = singly.copy()
     lengths = np.zeros((2, 48))
-    both_ways(singly, by_panels, 2, columns, np.zeros((PANEL_ROWS + rows, LANES)), np.empty(rows), lengths)
+    both_ways(singly, by_panels, 2, columns, panel_for(70, 48), np.empty(rows), lengths)
     np.testing.assert_allclose(lengths[1], lengths[0], 1e-9)
     assert ((by_panels == 0) == (singly == 0)).all()
     assert (np.abs(by_panels - singly) <= 1e-9 * np.abs(singly).max(axis=1, keepdims=True)).all()

@@ -71,4 +71,6 @@ def test_numbers_are_parsed_to_the_bits_that_python_gives():
     rng = np.random.default_rng(0)
     words = [f"{value:.{rng.integers(1, 25)}e}" for value in rng.random(3000) * 10.0 ** rng.integers(-320, 5, 3000)]
     assert_array_equal(parse_numbers(", ".join(words)), list(map(float, words)))
+    for gap in (" ", ",", "\n", "\t", "\r", "\f", " \r "):
+        assert_array_equal(parse_numbers(f" {gap.join(words)} "), list(map(float, words)))
     assert_array_equal(parse_numbers(".5 1. +2 1e999 007"), [0.5, 1, 2, np.inf, 7])

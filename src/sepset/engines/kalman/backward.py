@@ -7,7 +7,7 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel, subroutine
 from sepset.core.jit.lanes import LANES, load_run, store_run
-from sepset.engines.kalman.panels import gains_by_panels, reflect_columns
+from sepset.engines.kalman.panels import multiply_by_tiles, reflect_columns
 from sepset.engines.kalman.reflections import combine, keep_column, multiply, reflect, sum_squares
 from sepset.engines.kalman.scratch import cut_up
 from sepset.engines.kalman.system import (
@@ -37,18 +37,17 @@ class _Workspace(NamedTuple):
     variances: Floats  # (width,)
     shift: Floats  # (width,)
     saved: Floats  # (K + N,)
-    panel: Floats  # for `reflect_columns`
     old_columns: Ints  # (K,): those of the old z
     lengths: Floats  # (width,): of the columns that were reflected by panels
 
 
 @inline
 def _workspace_in(scratch: Floats, variables: int, carried: int, columns: int) -> _Workspace:
-    matrices, panel, vectors = cut_up(scratch, variables + carried, columns)
+    matrices, vectors = cut_up(scratch, variables + carried, columns)
     old_columns = vectors[0].view(np.int64)
     for i in range(carried):
         old_columns[i] = variables + i
-    return _Workspace(matrices[0], matrices[1], vectors[1], vectors[2], vectors[3], panel, old_columns, vectors[4])
+    return _Workspace(matrices[0], matrices[1], vectors[1], vectors[2], vectors[3], old_columns, vectors[4])
 
 
 @kernel
@@ -61,6 +60,7 @@ def backward(
     track: Track,
     scatter: Scatter,
     scratch: Floats,
+    panel: Floats | None,
 ) -> None:
     """Smooth the steps from `stop` back to `start`. `later` is the smoothed z that the last of them hands on."""
     variables = track.means.shape[1]
@@ -82,7 +82,7 @@ def backward(
                 _add_scatter(work.joint, rows, weight, scatter.sums[steps.regimes[t + 1]])
                 weight = 0.0
             rows = counts[SOURCES] - counts[INNOVATIONS]
-            has_settled = _step_back(stages, counts, variables, later, len(scatter.weights) > 0, work)
+            has_settled = _step_back(stages, counts, variables, later, len(scatter.weights) > 0, work, panel)
         if len(scatter.weights):
             weight += scatter.weights[t]
 
@@ -108,7 +108,13 @@ def _make_standard(later: Belief) -> None:
 
 @inline
 def _step_back(
-    stages: Stages, counts: Ints, variables: int, later: Belief, keeps_joint: bool, work: _Workspace
+    stages: Stages,
+    counts: Ints,
+    variables: int,
+    later: Belief,
+    keeps_joint: bool,
+    work: _Workspace,
+    panel: Floats | None,
 ) -> bool:
     """Find the step's variances, move the factor of `later` to the old z, and say whether it has settled."""
     rank = counts[RANK]
@@ -122,19 +128,21 @@ def _step_back(
         for lane in range(first_lane, stages.columns, LANES):
             store_run(load_run(stages.cells, cell + lane - first_lane), target, row, lane)
         cell += stages.columns - first_lane
-    multiply(later.factor, rank, rank, work.matrix, stages.columns, work.joint)
+    if panel is None:
+        multiply(later.factor, rank, rank, work.matrix, stages.columns, work.joint)
+    else:
+        multiply_by_tiles(later.factor, rank, rank, work.matrix, stages.columns, work.joint)
     sum_squares(work.joint, 0, rows, variables, work.variances)
 
-    by_panels = gains_by_panels(work.joint)
-    if by_panels:
+    if panel is not None:
         old = work.old_columns[: counts[OLD_RANK]]
-        reflect_columns(work.joint, 0, rows, old, keeps_joint, work.panel, work.lengths)
+        reflect_columns(work.joint, 0, rows, old, keeps_joint, panel, work.lengths)
     found = 0
     has_settled = True
     for i in range(counts[OLD_RANK]):
         column = variables + i
         first_lane = 0 if keeps_joint else column - column % LANES
-        if by_panels:
+        if panel is not None:
             deviation = work.lengths[column]
         else:
             deviation = reflect(work.joint, found, rows, column, first_lane, 0.0, work.saved)

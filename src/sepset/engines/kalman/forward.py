@@ -34,6 +34,7 @@ def forward(
     track: Track,
     follows: int,
     scratch: Floats,
+    panel: Floats | None,
 ) -> int:
     """Filter from step `start`, and return the step before which it stopped.
 
@@ -71,7 +72,7 @@ def forward(
             if has_new_effects:
                 find_effects(system, regime, stages.columns, work)
             counts = stages.counts[stage]
-            log_normaliser, has_settled = make_stage(system, regime, belief, counts, stages.columns, work)
+            log_normaliser, has_settled = make_stage(system, regime, belief, counts, stages.columns, work, panel)
             if keeps_stages:
                 free_cell = keep_stage(work.matrix, stages, stage, free_cell)
 

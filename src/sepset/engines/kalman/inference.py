@@ -11,7 +11,7 @@ from sepset.core.jit.lanes import LANES
 from sepset.engines.kalman.backward import Scatter, backward
 from sepset.engines.kalman.forward import forward
 from sepset.engines.kalman.rounding import FACTOR, FACTOR_AND_MEAN, NOTHING
-from sepset.engines.kalman.scratch import scratch_for
+from sepset.engines.kalman.scratch import Scratch, scratch_for
 from sepset.engines.kalman.system import FIRST_CELL, Belief, Stages, Steps, System, Track
 
 STAGE_BYTES = 2**28  # The smoother keeps stages up to this size. Past it, it keeps checkpoints and filters twice.
@@ -96,14 +96,14 @@ def _smooth(system: System, steps: Steps, belief: Belief | None, columns: int, s
     stop = length
     for start, checkpoint in reversed(checkpoints):
         if stop < length:
-            forward(system, steps, start, checkpoint, stages, track, follows, scratch)
-        backward(steps, start, stop, later, stages, track, scatter, scratch)
+            forward(system, steps, start, checkpoint, stages, track, follows, *scratch)
+        backward(steps, start, stop, later, stages, track, scatter, *scratch)
         stop = start
     return _checked(track)
 
 
 def _forward(
-    system: System, steps: Steps, belief: Belief | None, stages: Stages, track: Track, scratch: Floats
+    system: System, steps: Steps, belief: Belief | None, stages: Stages, track: Track, scratch: Scratch
 ) -> tuple[_Checkpoints, int]:
     """Filter all steps, and say whose rounding was followed.
 
@@ -137,14 +137,14 @@ def _whose_rounding(system: System, steps: Steps) -> int:
 
 
 def _pass_forward(
-    system: System, steps: Steps, belief: Belief, stages: Stages, track: Track, follows: int, scratch: Floats
+    system: System, steps: Steps, belief: Belief, stages: Stages, track: Track, follows: int, scratch: Scratch
 ) -> _Checkpoints:
     may_filter_twice = len(stages.counts) < len(track.stages)
     checkpoints = []
     start = 0
     while start < len(steps.values):
         checkpoints.append((start, belief.copy() if may_filter_twice else belief))
-        start = forward(system, steps, start, belief, stages, track, follows, scratch)
+        start = forward(system, steps, start, belief, stages, track, follows, *scratch)
     return checkpoints
 
 

@@ -9,8 +9,6 @@ from sepset.core.arrays import Floats
 from sepset.core.jit import inline
 from sepset.core.jit.lanes import LANES, Lanes, load_run, spread, store_run, where
 
-TILE_ROWS = 8  # runs of lanes that the registers hold at once
-
 _PLACES = np.arange(float(LANES))
 LEAST_SQUARE = 1e-290  # Below this a sum of squares has lost digits to underflow, and counts as 0.
 
@@ -44,7 +42,7 @@ def reflect(matrix: Floats, top: int, stop: int, column: int, first_lane: int, f
     inverse = 1.0 / length
     damping = 1.0 / (length + largest)
     sign = math.copysign(1.0, saved[pivot])
-    products = _weighted_sum(saved, top, stop, matrix, first_lane)
+    products = weighted_sum(saved, top, stop, matrix, first_lane)
     for lane in range(first_lane, matrix.shape[1], LANES):
         gathered = products * inverse
         mirror = mirror_of(gathered, load_run(matrix, pivot, lane) * sign, damping, column - lane)
@@ -71,7 +69,7 @@ def _subtract(mirror: Lanes, weight: float, matrix: Floats, row: int, lane: int)
 
 @inline
 def _subtract_and_sum_next(mirror: Lanes, weights: Floats, first: int, stop: int, matrix: Floats, lane: int) -> Lanes:
-    """Reflect one run of lanes, and return the `_weighted_sum` of the next, whose loads overlap with these stores."""
+    """Reflect one run of lanes, and return the `weighted_sum` of the next, whose loads overlap with these stores."""
     even = spread(0.0)
     odd = spread(0.0)
     for row in range(first, stop - 1, 2):
@@ -89,7 +87,7 @@ def _subtract_and_sum_next(mirror: Lanes, weights: Floats, first: int, stop: int
 
 
 @inline
-def _weighted_sum(weights: Floats, first: int, stop: int, matrix: Floats, lane: int) -> Lanes:
+def weighted_sum(weights: Floats, first: int, stop: int, matrix: Floats, lane: int) -> Lanes:
     """That of `combine`, in one run of lanes. It keeps two sums, so that an addition need not wait for the last."""
     even = spread(0.0)
     odd = spread(0.0)
@@ -99,40 +97,6 @@ def _weighted_sum(weights: Floats, first: int, stop: int, matrix: Floats, lane: 
     if stop > first and (stop - first) % 2:
         even += load_run(matrix, stop - 1, lane) * weights[unsigned(stop - 1)]
     return even + odd
-
-
-@inline
-def weighted_sums(
-    weights: Floats, column: int, first: int, stop: int, matrix: Floats, lane: int, out: Floats, row: int, out_lane: int
-) -> None:
-    """The `_weighted_sum` for each of eight columns of `weights` from `column` on, into rows of `out` from `row` on."""
-    s0 = spread(0.0)
-    s1 = spread(0.0)
-    s2 = spread(0.0)
-    s3 = spread(0.0)
-    s4 = spread(0.0)
-    s5 = spread(0.0)
-    s6 = spread(0.0)
-    s7 = spread(0.0)
-    eight = weights[:, column:]
-    for i in range(unsigned(first), unsigned(stop)):
-        entries = load_run(matrix, i, lane)
-        s0 += entries * eight[i, 0]
-        s1 += entries * eight[i, 1]
-        s2 += entries * eight[i, 2]
-        s3 += entries * eight[i, 3]
-        s4 += entries * eight[i, 4]
-        s5 += entries * eight[i, 5]
-        s6 += entries * eight[i, 6]
-        s7 += entries * eight[i, 7]
-    store_run(s0, out, row, out_lane)
-    store_run(s1, out, row + 1, out_lane)
-    store_run(s2, out, row + 2, out_lane)
-    store_run(s3, out, row + 3, out_lane)
-    store_run(s4, out, row + 4, out_lane)
-    store_run(s5, out, row + 5, out_lane)
-    store_run(s6, out, row + 6, out_lane)
-    store_run(s7, out, row + 7, out_lane)
 
 
 @inline
@@ -156,7 +120,7 @@ def sum_squares(matrix: Floats, top: int, stop: int, columns: int, out: Floats) 
 def combine(weights: Floats, first: int, count: int, matrix: Floats, out: Floats) -> None:
     """out = the sum of weights[i] x matrix[i], for i from `first` to `count`."""
     for lane in range(0, matrix.shape[1], LANES):
-        store_run(_weighted_sum(weights, first, count, matrix, lane), out, lane)
+        store_run(weighted_sum(weights, first, count, matrix, lane), out, lane)
 
 
 @inline
@@ -165,12 +129,9 @@ def multiply(factor: Floats, rank: int, count: int, matrix: Floats, columns: int
 
     One run of lanes is finished before the next, so that it stays in the nearest cache.
     """
-    in_eights = rank - rank % TILE_ROWS
     for lane in range(0, columns, LANES):
-        for row in range(0, in_eights, TILE_ROWS):
-            weighted_sums(factor.T, row, row, count, matrix, lane, out, row, lane)
-        for row in range(in_eights, rank):
-            store_run(_weighted_sum(factor[row], row, count, matrix, lane), out, row, lane)
+        for row in range(rank):
+            store_run(weighted_sum(factor[row], row, count, matrix, lane), out, row, lane)
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 from sepset.core.arrays import Bools, Floats, Ints
 from sepset.core.jit import inline, subroutine
 from sepset.core.jit.lanes import LANES, load_run, store_run
-from sepset.engines.kalman.panels import gains_by_panels, reflect_columns
+from sepset.engines.kalman.panels import multiply_by_tiles, reflect_columns
 from sepset.engines.kalman.reflections import clear, keep_column, multiply, reflect, sum_squares
 from sepset.engines.kalman.rounding import (
     NOTHING,
@@ -57,7 +57,6 @@ class Workspace(NamedTuple):
     errors: Floats  # (K + N, width): an error matrix
     gains: Floats  # (width,): of a reading that the earlier ones fix
     slips: Floats  # (N,): the rounding that this step may add to each mean
-    panel: Floats  # for `reflect_columns`
     readings: Ints  # (N,): the variables that are seen, in the order of the equations
     lengths: Floats  # (N,): of the columns that were reflected by panels
 
@@ -65,7 +64,7 @@ class Workspace(NamedTuple):
 @inline
 def workspace_in(scratch: Floats, variables: int, carried: int, columns: int, follows: int) -> Workspace:
     sources = carried + variables
-    matrices, panel, vectors = cut_up(scratch, sources, columns)
+    matrices, vectors = cut_up(scratch, sources, columns)
     width = matrices.shape[2]
     return Workspace(
         is_seen=vectors[0].view(np.bool_)[:variables],
@@ -83,7 +82,6 @@ def workspace_in(scratch: Floats, variables: int, carried: int, columns: int, fo
         errors=matrices[2],
         gains=vectors[9][:width],
         slips=vectors[10][:variables],
-        panel=panel,
         readings=vectors[11].view(np.int64)[:variables],
         lengths=vectors[12][:variables],
     )
@@ -124,7 +122,7 @@ def find_effects(system: System, regime: int, columns: int, work: Workspace) -> 
 
 @inline
 def make_stage(
-    system: System, regime: int, belief: Belief, counts: Ints, columns: int, work: Workspace
+    system: System, regime: int, belief: Belief, counts: Ints, columns: int, work: Workspace, panel: Floats | None
 ) -> tuple[float, bool]:
     """Fill in a stage, and move the belief's factor past it.
 
@@ -133,15 +131,15 @@ def make_stage(
     variables = len(work.is_seen)
     matrix = work.matrix
     old_rank = belief.rank[0]
-    sources = _lay_out(system, regime, belief, matrix, columns, work)
+    sources = _lay_out(system, regime, belief, columns, work, panel)
     follows_rounding = work.follows != NOTHING
     if follows_rounding:
         _find_floors(system, regime, belief, work)
         lay_out_errors(belief.errors[OF_FACTOR], work.effects, work.floors, work.errors)
 
-    by_panels = gains_by_panels(matrix) and not follows_rounding
-    if by_panels:
-        _reflect_readings(system, regime, sources, work)
+    by_panels = panel is not None and not follows_rounding
+    if panel is not None and by_panels:
+        _reflect_readings(system, regime, sources, work, panel)
 
     is_exact = False
     innovations = 0
@@ -175,8 +173,8 @@ def make_stage(
     if follows_rounding:
         carry_errors(work.errors, system.carried, work.floors, _MOST_GROWTH, belief.errors[OF_FACTOR], work.saved)
 
-    if by_panels:
-        reflect_columns(matrix, innovations, sources, system.carried, True, work.panel, work.lengths)
+    if panel is not None and by_panels:
+        reflect_columns(matrix, innovations, sources, system.carried, True, panel, work.lengths)
     rank = 0
     first_open = 0  # The columns before this one have only zeros left.
     has_settled = True
@@ -205,14 +203,14 @@ def make_stage(
 
 
 @inline
-def _reflect_readings(system: System, regime: int, sources: int, work: Workspace) -> None:
+def _reflect_readings(system: System, regime: int, sources: int, work: Workspace, panel: Floats) -> None:
     """Reflect the column of each reading, by panels."""
     count = 0
     for variable in system.orders[regime]:
         if work.is_seen[variable]:
             work.readings[count] = variable
             count += 1
-    reflect_columns(work.matrix, 0, sources, work.readings[:count], True, work.panel, work.lengths)
+    reflect_columns(work.matrix, 0, sources, work.readings[:count], True, panel, work.lengths)
 
 
 @inline
@@ -231,13 +229,17 @@ def keep_stage(matrix: Floats, stages: Stages, stage: int, first_cell: int) -> i
 
 
 @inline
-def _lay_out(system: System, regime: int, belief: Belief, matrix: Floats, columns: int, work: Workspace) -> int:
+def _lay_out(system: System, regime: int, belief: Belief, columns: int, work: Workspace, panel: Floats | None) -> int:
     """Write a row for each of the old z and for each noise that is not 0, and return how many there are."""
     variables = len(work.is_seen)
     carried = len(system.carried)
+    matrix = work.matrix
     sources = belief.rank[0]
     affected = columns if columns > variables + carried else variables  # The old z's own columns have no effects.
-    multiply(belief.factor, sources, carried, work.effects, affected, matrix)
+    if panel is None:
+        multiply(belief.factor, sources, carried, work.effects, affected, matrix)
+    else:
+        multiply_by_tiles(belief.factor, sources, carried, work.effects, affected, matrix)
     if columns > variables:
         for row in range(sources):
             for lane in range(affected + -affected % LANES, columns, LANES):
