@@ -35,7 +35,7 @@ TWO = ss.Sequences(["ab", "ba"])
         ),
         (lambda: ss.HMM.from_hmmlearn(NUMBERS), "takes a fitted GaussianHMM"),
         (lambda: SYMBOLS.best_paths(TWO, 2), "one sequence at a time"),
-        (lambda: SYMBOLS.forecast(TWO), "and there are 2"),
+        (lambda: SYMBOLS.forecast(ss.Sequences([])), "no sequence to forecast"),
         (lambda: NUMBERS.check([]), "no data to check"),
         (lambda: NUMBERS.refit([]), "no data to learn from"),
         (lambda: NUMBERS.refit(X, checkpoint="fit.json"), "takes a Checkpoint"),

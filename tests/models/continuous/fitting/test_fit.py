@@ -277,7 +277,7 @@ def test_files_and_pickles_keep_everything(chain, tmp_path):
         (["b", None, "a"], (0, 1, 2), {"pattern": "a>b>d"}, r"subject 1, row 5: .* from 'b' \(at row 3\) to 'a'"),
         ("ad", (0, 1), {"pattern": "a>b>d", "exact": True}, "subject 1, row 4: .* in one jump"),
         ("abd", (0, 1, 1), {}, "subject 1, row 5: two states at one time: 'd' here, and 'b' at row 4"),
-        ("ab", (0, np.inf), {}, "subject 1, row 4: the time is inf"),
+        ("ab", (0, np.inf), {}, "row 4: column 'years' .* is infinite"),
         (
             "ab",
             (0, 1),
@@ -293,7 +293,7 @@ def test_files_and_pickles_keep_everything(chain, tmp_path):
     ],
 )
 def test_mistakes_are_named(states, times, options, message):
-    with np.errstate(invalid="ignore"), pytest.raises(ss.InputError, match=message):
+    with pytest.raises(ss.InputError, match=message):
         ss.ContinuousChain.fit(subjects(("abd", (0, 1, 2)), (states, times)), **options)
 
 
