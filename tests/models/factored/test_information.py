@@ -9,6 +9,7 @@ from pytest import approx
 from scipy import integrate, stats
 
 import sepset as ss
+from sepset.models.factored.information import measuring
 from sepset.models.factored.model import FactorModel
 
 
@@ -26,7 +27,9 @@ def pair_table(joint, targets, candidate):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_random_networks_match_enumeration(seed):
+@pytest.mark.parametrize("few_states", [0, 1000], ids=["as if large", "as if small"])
+def test_random_networks_match_enumeration(seed, few_states, monkeypatch):
+    monkeypatch.setattr(measuring, "_FEW_STATES", few_states)
     rng = np.random.default_rng(seed)
     net = random_network(rng, 7, zeros=0.15)
     seen, hinted, forced, *free = rng.permutation(7).tolist()
