@@ -6,7 +6,6 @@ assume that nothing is infinite, and log 0 = -inf is everywhere here.
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -70,9 +69,7 @@ def _compiled(function: Callable[..., Any], *, nogil: bool = True, **options: bo
 
 
 def _with_cache(dispatcher: Dispatcher, function: _Function) -> _Function:
-    # With no writable folder, the kernel is compiled anew in each process.
-    with suppress(RuntimeError):
-        dispatcher._cache = KernelCache(function)
+    dispatcher._cache = KernelCache(function)
     return cast(_Function, dispatcher)
 
 

@@ -11,12 +11,14 @@ import re
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.base import BaseContext
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _SITE = Path(__file__).parents[3]  # the folder that holds the package
@@ -84,14 +86,30 @@ class _VariantFiles:
             draft.unlink(missing_ok=True)
 
 
-class KernelCache(FunctionCache):  # type: ignore[misc]
-    """The disk cache of one kernel. Raises `RuntimeError` if no folder can be written to."""
+class KernelCache(NullCache):  # type: ignore[misc]
+    """The disk cache of one kernel. Its folder is sought on first use, as most kernels that are imported never run."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stem = Path(self.cache_path) / self._impl.filename_base
-        self._cache_file = _VariantFiles(stem, function)
+        self._function = function
+
+    @cached_property
+    def _on_disk(self) -> FunctionCache | None:
+        """None if no folder can be written to. The kernel is then compiled anew in each process."""
+        try:
+            on_disk = FunctionCache(self._function)
+        except RuntimeError:
+            return None
+        on_disk._cache_file = _VariantFiles(Path(on_disk.cache_path) / on_disk._impl.filename_base, self._function)
+        return on_disk
+
+    def load_overload(self, signature: object, context: BaseContext) -> Any:
+        """Numba's own would first import all that it can compile, which takes longer than the rest of a small job."""
+        if self._on_disk is None:
+            return None
+        rtsys.initialize(context)  # Code that is already compiled needs only the allocator.
+        return self._on_disk._load_overload(signature, context)
 
     def save_overload(self, signature: object, code: object) -> None:
-        with suppress(OSError):  # A full disk costs only another compilation.
-            super().save_overload(signature, code)
+        if self._on_disk is not None:
+            with suppress(OSError):  # A full disk costs only another compilation.
+                self._on_disk.save_overload(signature, code)

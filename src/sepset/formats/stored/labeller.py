@@ -2,8 +2,6 @@
 
 from typing import TypeAlias
 
-from scipy import sparse
-
 from sepset.core.checks import as_numbers
 from sepset.core.errors import InputError
 from sepset.core.names import Name
@@ -74,6 +72,8 @@ def _read_crf(record: CRFLabellerRecord, extra_names: tuple[str, ...]) -> TextCR
 
 
 def _read_hmm(record: HMMLabellerRecord) -> TextHMM:
+    from scipy import sparse  # A CRF loads without it.
+
     labels = check_labels(record.labels)
     word_count = len(record.words)
     layout, counts = crf.read_pairs(record.counts, word_count, len(labels))
