@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
-from sepset.core.jit import allocating_kernel, kernel
-from sepset.core.jit.lanes import LANES, lane_sum, load, spread, store, where
+from sepset.core.jit import kernel, subroutine
+from sepset.core.jit.interpreting import interpretable_as_arrays
+from sepset.core.jit.lanes import lane_sum, load, spread, store, where
+from sepset.core.jit.narrow import BFLOAT16, load_widened, store_narrowed, widened
 from sepset.learning.cholesky import Cholesky
-from sepset.learning.narrow import BFLOAT16, narrow, widen, widened
 from sepset.learning.search_points import SearchPoints, pseudo_gradient
 
 _MEMORY = 10  # the pairs (s, y) that H is built from
@@ -16,7 +17,6 @@ _MEMORY = 10  # the pairs (s, y) that H is built from
 # they are kept in the widest type in which they take no more than this, or else in the narrowest.
 _MOST_BYTES_OF_PAIRS = 1 << 25
 _ALLOWANCE_FOR_FLOAT32 = 4  # times that, since with narrower pairs more steps fail and must be tried again
-_ROWS_IN_A_RUN = 64  # of a pair, which are widened at one time
 _LEAST_CURVATURE = 1e-10  # of s . y over y . y; a pair with less would make H nearly singular
 
 
@@ -32,7 +32,7 @@ class InverseHessian:
     """L-BFGS's H, held as the latest pairs of a step s and the change y in the gradient."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
-        self._steps, self._changes = np.empty((2, _MEMORY, math.prod(shape)), _pair_type(math.prod(shape)))
+        self._steps, self._changes = np.empty((2, _MEMORY, *shape), _pair_type(math.prod(shape)))
         self._curvatures = np.empty(_MEMORY)  # s . y
         self._squared_changes = np.empty(_MEMORY)  # y . y
         self._alphas = np.empty(_MEMORY)
@@ -112,7 +112,8 @@ class InverseHessian:
         return min(set(range(_MEMORY)) - set(self._slots))
 
 
-@allocating_kernel
+@interpretable_as_arrays
+@kernel
 def _difference(
     weights: tuple[Floats, ...],
     scales: Floats,
@@ -126,64 +127,45 @@ def _difference(
     It does not matter which point is the newer, as H is the same for (s, y) and (-s, -y).
     """
     curvature = squared_change = spread(0.0)
-    runs = np.empty((2, _ROWS_IN_A_RUN, LANES))
-    flat_runs = runs.reshape(2, -1)
-    for first in range(0, len(scales), _ROWS_IN_A_RUN):
-        stop = min(first + _ROWS_IN_A_RUN, len(scales))
-        for i in range(first, stop):
-            s = (load(weights[1], i) - load(weights[0], i)) / load(scales, i)
-            y = load(gradients[1], i) - load(gradients[0], i)
-            if orthant_wise:
-                y = where(s == 0.0, 0.0, y)  # A weight that is held at 0 is outside the problem being solved.
-            store(s, runs, 0, i - first)
-            store(y, runs, 1, i - first)
-        narrow(flat_runs[0], step[first * LANES : stop * LANES])
-        narrow(flat_runs[1], change[first * LANES : stop * LANES])
+    for i in range(len(scales)):
+        s = (load(weights[1], i) - load(weights[0], i)) / load(scales, i)
+        y = load(gradients[1], i) - load(gradients[0], i)
+        if orthant_wise:
+            y = where(s == 0.0, 0.0, y)  # A weight that is held at 0 is outside the problem being solved.
+        store_narrowed(s, step, i)
+        store_narrowed(y, change, i)
         # H is positive definite only if the sums are of the pair as it is kept.
-        for i in range(stop - first):
-            y = load(runs, 1, i)
-            curvature = curvature + load(runs, 0, i) * y
-            squared_change = squared_change + y * y
+        y = load_widened(change, i)
+        curvature = curvature + load_widened(step, i) * y
+        squared_change = squared_change + y * y
     return lane_sum(curvature), lane_sum(squared_change)
 
 
-@allocating_kernel
+@interpretable_as_arrays
+@kernel
 def _rescale_pair(ratios: Floats, step: Array, change: Array) -> float:
     """Divide s by `ratios` and multiply y by them, which leaves s . y as it was. Returns y . y."""
     squared_change = spread(0.0)
-    runs = np.empty((2, _ROWS_IN_A_RUN, LANES))
-    flat_runs = runs.reshape(2, -1)
-    for first in range(0, len(ratios), _ROWS_IN_A_RUN):
-        stop = min(first + _ROWS_IN_A_RUN, len(ratios))
-        widen(step[first * LANES : stop * LANES], flat_runs[0])
-        widen(change[first * LANES : stop * LANES], flat_runs[1])
-        for i in range(stop - first):
-            y = load(runs, 1, i) * load(ratios, first + i)
-            store(load(runs, 0, i) / load(ratios, first + i), runs, 0, i)
-            store(y, runs, 1, i)
-            squared_change = squared_change + y * y
-        narrow(flat_runs[0], step[first * LANES : stop * LANES])
-        narrow(flat_runs[1], change[first * LANES : stop * LANES])
+    for i in range(len(ratios)):
+        y = load_widened(change, i) * load(ratios, i)
+        store_narrowed(load_widened(step, i) / load(ratios, i), step, i)
+        store_narrowed(y, change, i)
+        squared_change = squared_change + y * y
     return lane_sum(squared_change)
 
 
-@allocating_kernel
+@subroutine
 def _add_and_dot(out: Floats, scale: float, factor: float, vector: Array, against: Array) -> float:
     """Set out = scale out + factor vector, and return its product with `against`, in one pass."""
     total = spread(0.0)
-    runs = np.empty((2, _ROWS_IN_A_RUN, LANES))
-    flat_runs = runs.reshape(2, -1)
-    for first in range(0, len(out), _ROWS_IN_A_RUN):
-        stop = min(first + _ROWS_IN_A_RUN, len(out))
-        widen(vector[first * LANES : stop * LANES], flat_runs[0])
-        widen(against[first * LANES : stop * LANES], flat_runs[1])
-        for i in range(stop - first):
-            value = scale * load(out, first + i) + factor * load(runs, 0, i)
-            store(value, out, first + i)
-            total += value * load(runs, 1, i)
+    for i in range(len(out)):
+        value = scale * load(out, i) + factor * load_widened(vector, i)
+        store(value, out, i)
+        total = total + value * load_widened(against, i)
     return lane_sum(total)
 
 
+@interpretable_as_arrays
 @kernel
 def _downhill(weights: Floats, scales: Floats, gradient: Floats, c1: float, q: Floats) -> float:
     """q = -slope. Returns its squared length."""
@@ -195,7 +177,8 @@ def _downhill(weights: Floats, scales: Floats, gradient: Floats, c1: float, q: F
     return lane_sum(squared_slope)
 
 
-@allocating_kernel
+@interpretable_as_arrays
+@kernel
 def _first_loop(steps: Array, changes: Array, curvatures: Floats, slots: Ints, alphas: Floats, q: Floats) -> None:
     """For each pair, newest first, alpha = s . q / s . y and q -= alpha y.
 
@@ -212,7 +195,8 @@ def _first_loop(steps: Array, changes: Array, curvatures: Floats, slots: Ints, a
     _add_and_dot(q, 1.0, factor, vector, vector)
 
 
-@allocating_kernel
+@interpretable_as_arrays
+@kernel
 def _second_loop(
     gamma: float, steps: Array, changes: Array, curvatures: Floats, slots: Ints, alphas: Floats, q: Floats
 ) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable_as_arrays
 from sepset.core.jit.lanes import LANES, Lanes, lane_sum, load, maximum, minimum, spread, store, where
 
 # `loss(w, gradient)` writes the gradient of f, and returns f.
@@ -102,6 +103,7 @@ def pseudo_gradient(weight: Lanes, smooth: Lanes, l1: Lanes) -> Lanes:
     return where(weight == 0.0, at_zero, smooth + l1 * _sign(weight))
 
 
+@interpretable_as_arrays
 @kernel
 def _penalise(weights: Floats, scales: Floats, c1: float, c2: Floats, gradient: Floats) -> tuple[float, float]:
     """Add the L2 term to `gradient`, and scale it.
@@ -120,6 +122,7 @@ def _penalise(weights: Floats, scales: Floats, c1: float, c2: Floats, gradient: 
     return lane_sum(penalty), lane_sum(squared_slope)
 
 
+@interpretable_as_arrays
 @kernel
 def _take_step(
     weights: Floats, scales: Floats, gradient: Floats, c1: float, direction: Floats, length: float, out: Floats
@@ -135,5 +138,5 @@ def _take_step(
             orthant = where(weight == 0.0, 0.0 - steepest, weight)
             moved = where(moved * orthant > 0.0, moved, 0.0)
         store(moved, out, i)
-        predicted += steepest * (moved - weight) / load(scales, i)
+        predicted = predicted + steepest * (moved - weight) / load(scales, i)
     return lane_sum(predicted)

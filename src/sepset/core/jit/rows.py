@@ -30,13 +30,13 @@ _DOUBLE_BYTES = 8
 _OF_A_ROW = ir.VectorType(ir.DoubleType(), TILE)
 _OF_A_COLUMN = ir.VectorType(ir.DoubleType(), LANES)
 _LANE_NUMBERS = np.arange(LANES)
-_IS_COMPILED = not numba.config.DISABLE_JIT
+IS_COMPILED = not numba.config.DISABLE_JIT  # `interpreting.py` makes it false in its copies of these functions.
 
 
 @inline
 def gather_rows(table: Floats, rows: Ints, lanes: Floats) -> None:
     """lanes[c, lane] = table[rows[lane], c], for each column that `lanes` has."""
-    tiles = len(lanes) // TILE if _IS_COMPILED else 0
+    tiles = len(lanes) // TILE if IS_COMPILED else 0
     for tile in range(tiles):
         _gather_tile(table, rows, TILE * tile, lanes, TILE * tile)
     for column in range(TILE * tiles, len(lanes)):
@@ -47,7 +47,7 @@ def gather_rows(table: Floats, rows: Ints, lanes: Floats) -> None:
 @inline
 def add_to_rows(table: Floats, rows: Ints, lanes: Floats) -> None:
     """table[rows[lane], c] += lanes[c, lane], for each column that `lanes` has. Lanes may share a row."""
-    tiles = len(lanes) // TILE if _IS_COMPILED else 0
+    tiles = len(lanes) // TILE if IS_COMPILED else 0
     for tile in range(tiles):
         _add_tile(table, rows, TILE * tile, lanes, TILE * tile)
     for column in range(TILE * tiles, len(lanes)):
@@ -58,7 +58,7 @@ def add_to_rows(table: Floats, rows: Ints, lanes: Floats) -> None:
 @inline
 def scatter_rows(lanes: Floats, table: Floats, first: int) -> None:
     """table[lane, first + c] = lanes[c, lane]. Whole tiles are copied, so both must have room for the last."""
-    tiles = -(-len(lanes) // TILE) if _IS_COMPILED else 0
+    tiles = -(-len(lanes) // TILE) if IS_COMPILED else 0
     for tile in range(tiles):
         _store_tile(table, _LANE_NUMBERS, first + TILE * tile, lanes, TILE * tile)
     for column in range(TILE * tiles, len(lanes)):
