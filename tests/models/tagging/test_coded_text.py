@@ -70,7 +70,7 @@ def test_each_letter_has_its_own_codes_whether_or_not_they_are_kept(model):
     points = [*range(0x4DF0, 0x4F00), *range(0x9FF0, 0xA010), *range(0xD500, 0xD810), 0x8C48, 0xF900, 0x10FFFF]
     letters = list(map(chr, points))
     codes = LetterBook(coder).pieces("".join(letters), np.array([0, len(letters)])).codes
-    assert codes.tolist() == [[*coder.row(letter), kind_of(letter)] for letter in letters]
+    assert codes.tolist() == [[*coder.rows([letter])[0], kind_of(letter)] for letter in letters]
 
 
 def test_a_tagger_scores_new_text_as_training_would():

@@ -6,7 +6,6 @@ import pytest
 import sepset as ss
 from sepset.formats.text.corpus import read_corpus
 from sepset.models.tagging import collecting, dictionary, templates
-from sepset.models.tagging.codes import rows_of
 from sepset.models.tagging.matching import TemplateMatcher
 from sepset.models.tagging.text import TokenisedText
 
@@ -37,7 +36,7 @@ def test_the_matcher_finds_what_training_named(tagged):
     named, index = collecting.collect(text, templates.WORD_TEMPLATES, extra)
     matcher = TemplateMatcher(templates.WORD_TEMPLATES, list(index), list(extra))
     coder = matcher.coder({dictionary.VIEW: dictionary.view({"the": "DET"})})
-    matched = matcher.rows(rows_of(coder.row, text.types)[text.tokens], text.offsets)
+    matched = matcher.rows(coder.rows(text.types)[text.tokens], text.offsets)
     assert (named.starts.tolist(), named.columns.tolist()) == (matched.starts.tolist(), matched.columns.tolist())
     assert {"suffix2=ly", "lower[-1] lower=a small", "known=DET"} <= set(index)
     assert len(set(index)) == len(index)

@@ -5,8 +5,8 @@ in training. A text is then a matrix with a row for each word and a column for e
 model knows are worked out once, so only a new word costs any work on strings.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, cycle, repeat
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ from sepset.engines.trellis import SequenceBatch
 from sepset.models.tagging.text import as_type, view_of
 
 UNKNOWN = 0  # the code of any value that was not met in training
-_FEW_WORDS = 4
+_FEW_WORDS = 32  # Among so few new words, too few recur to be worth looking for.
 
 ViewFunction: TypeAlias = Callable[[str], str]  # from a word to a value
 
@@ -27,24 +27,21 @@ class Coder(NamedTuple):
     read: Callable[[str], Iterable[str]]  # from a word to its value in each view
     codes: Sequence[dict[str, int]]  # for each view
 
-    def row(self, word: str) -> Iterator[int]:
-        """One word's codes."""
-        return map(dict.get, self.codes, self.read(as_type(word)), repeat(UNKNOWN))
-
-
-def rows_of(row_of: Callable[[str], Iterable[int]], words: Collection[str]) -> Array:
-    """The rows of one word or more, as a matrix."""
-    return np.fromiter(chain.from_iterable(map(row_of, words)), np.int32).reshape(len(words), -1)
+    def rows(self, words: Collection[str]) -> Array:
+        """The codes of some words: (words, views)."""
+        values = chain.from_iterable(map(self.read, map(as_type, words)))
+        codes = map(dict.get, cycle(self.codes), values, repeat(UNKNOWN))
+        return np.fromiter(codes, np.int32, len(words) * len(self.codes)).reshape(len(words), len(self.codes))
 
 
 class CodeBook:
-    """The rows that `row_of` gives, kept for some words. `numbers` has the row of each of those in `rows`."""
+    """The rows that `rows_of` gives, kept for some words. `numbers` has the row of each of those in `rows`."""
 
-    def __init__(self, row_of: Callable[[str], Iterable[int]], words: Iterable[str]) -> None:
-        self._row_of = row_of
+    def __init__(self, rows_of: Callable[[Collection[str]], Array], words: Iterable[str]) -> None:
+        self._rows_of = rows_of
         distinct = dict.fromkeys(chain(" ", words))  # With a space, it is never empty.
         self.numbers = dict(zip(distinct, range(len(distinct)), strict=True))
-        self.rows = rows_of(row_of, distinct)
+        self.rows = rows_of(distinct)
 
     def look_up(self, words: list[str]) -> tuple[Array, list[int]]:
         """The rows of some words, and the places of those that are new, whose rows `fill_in` has yet to write."""
@@ -55,11 +52,10 @@ class CodeBook:
     def fill_in(self, codes: Array, places: list[int], words: list[str]) -> None:
         """Write the rows of new words at their places. Of many, each distinct word's is worked out once."""
         if len(words) <= _FEW_WORDS:
-            for place, word in zip(places, words, strict=True):
-                codes[place] = list(self._row_of(word))
+            codes[places] = self._rows_of(words)
             return
         distinct, numbers = view_of(words)
-        codes[places] = rows_of(self._row_of, distinct).take(numbers, 0)
+        codes[places] = self._rows_of(distinct).take(numbers, 0)
 
 
 class CodedText(NamedTuple):

@@ -3,6 +3,8 @@
 A *piece* is a run of letters between white space. A segmenter labels each piece as a sentence of its own.
 """
 
+from collections.abc import Collection
+from functools import partial
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -67,6 +69,11 @@ class Pieces(NamedTuple):
         return [joined[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
 
+def _rows_with_kinds(coder: Coder, letters: Collection[str]) -> Array:
+    kinds = np.fromiter(map(kind_of, letters), np.int32, len(letters))
+    return np.concatenate([coder.rows(letters), kinds[:, None]], axis=1)
+
+
 class LetterBook:
     """A `CodeBook` for letters, which finds them by their code points. Each one's row ends with its kind."""
 
@@ -77,9 +84,7 @@ class LetterBook:
         is_alike = ~np.char.isnumeric(_PLAIN_LETTERS.view("<U1")) & ~np.isin(_PLAIN_LETTERS, list(map(ord, met)))
         alike = _PLAIN_LETTERS[is_alike]
         stand_in = text_of(alike[:1])
-        self._book = CodeBook(
-            lambda letter: [*coder.row(letter), kind_of(letter)], chain(_USUAL_LETTERS, met, stand_in)
-        )
+        self._book = CodeBook(partial(_rows_with_kinds, coder), chain(_USUAL_LETTERS, met, stand_in))
         points = code_points("".join(self._book.numbers))
         highest = max(int(points.max()), int(_PLAIN_LETTERS[-1]))
         self._numbers = np.full(highest + 2, -1, np.int32)  # The last stands for all higher code points.

@@ -5,7 +5,7 @@ table then gives every attribute, and no name is ever built.
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -85,11 +85,13 @@ class TemplateMatcher:
     def coder(self, supplied: Mapping[str, ViewFunction]) -> Coder:
         """The views in order. One that is neither built in nor `supplied` has its column written by the caller."""
         built_in = [VIEWS.index(name) for name in self.value_codes if name in VIEWS]
-        pick = itemgetter(*built_in, 0, 0)  # The spare ones make it give a tuple, and have no codes to be read by.
+        pick = _picker(built_in)
         extras = [supplied.get(name, _no_value) for name in self.value_codes if name not in VIEWS]
 
         def read(word: str) -> list[str]:
-            values = [view(word) for view in extras]
+            values = []
+            for view in extras:  # A comprehension would add a tenth to the cost of a new word.
+                values.append(view(word))
             values += pick(read_views(word))
             return values
 
@@ -106,6 +108,13 @@ class TemplateMatcher:
         scores = weights.empty_scores(len(codes))
         _score(self._templates, codes, offsets, weights, scores)
         return scores
+
+
+def _picker(places: list[int]) -> Callable[[Sequence[str]], Sequence[str]]:
+    """What takes the values at some places. `itemgetter` is quicker, but gives a sequence only for two or more."""
+    if len(places) > 1:
+        return itemgetter(*places)
+    return lambda values: [values[place] for place in places]
 
 
 def _no_value(word: str) -> str:

@@ -411,7 +411,7 @@ class Tagger(Labeller):
     def _code_book(self) -> CodeBook:
         coder = self.scorer.coder({dictionary.VIEW: dictionary.view(self.tag_dictionary)})
         words = chain(self.scorer.known_words(), self.tag_dictionary, map(str.capitalize, self.tag_dictionary))
-        return CodeBook(coder.row, words)
+        return CodeBook(coder.rows, words)
 
     def _prepare(self, lists: list[list[str]]) -> PreparedText:
         lengths = np.array(list(map(len, lists)), np.int64)
@@ -423,7 +423,7 @@ class Tagger(Labeller):
             raise
         if new_places:
             new_words = [words[place] for place in new_places]
-            if not all(type(word) is str and word.isascii() for word in new_words):
+            if set(map(type, new_words)) != {str} or not "".join(new_words).isascii():
                 check_words(words, lengths)
                 self._reader.refuse_clauses(words, new_words)
             self._code_book.fill_in(codes, new_places, new_words)
