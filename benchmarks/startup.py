@@ -22,7 +22,30 @@ _SMALL_JOBS = [
     "query season.toml -e Flu=yes",
     "fit bayesnet cases.csv",
     "fit tagger tagged.txt",
+    "fit segmenter segmented.txt",
+    "decode tagger.crfsuite features.txt",
+    "sensitivity pump.toml Bearing=worn -e Noise=loud",
+    "solve pump-repair.toml",
+    "query clinic.toml -e pressure=150",
+    "effect clinic.toml smokes pressure",
+    "fit bayesnet people.csv --numeric gaussian",
+    "fit dynamic days.csv --by sequence --order step",
+    "forecast level.json nile.csv --steps 5",
+    "forecast illness.toml --at 1,5,10",
+    "fit chain visits.csv --continuous --by subject --order time -c state",
+    "fit hmm visits.csv --continuous --by subject --order time -c state --exact dead",
+    "fit hmm nile.csv --durations poisson",
+    "decode stays.json nile.csv",
 ]
+# What makes each file that is not among the examples.
+_MAKERS = {
+    "cases.csv": "sample season.toml -n 500 --seed 0",
+    "people.csv": "sample clinic.toml -n 200 --seed 0",
+    "days.csv": "sample umbrella.toml --steps 20 --sequences 5 --seed 0",
+    "visits.csv": "sample illness.toml --at 0:5 --sequences 30 --seed 0",
+    "level.json": "fit dynamic nile.csv -c volume --numeric gaussian",
+    "stays.json": "fit hmm nile.csv --durations poisson",
+}
 _MOMENTS = (0.4, 1, 2, 4, 7, 15)  # seconds into a long fit: while it imports, reads, compiles and iterates
 
 
@@ -33,9 +56,10 @@ def _run(line: str, **settings: str) -> None:
 def command(line: str) -> str:
     """The time of one command. Its cache of compiled code starts empty."""
     with tempfile.TemporaryDirectory() as folder:
-        cases = f"{folder}/cases.csv"
-        _run(f"sample season.toml -n 500 --seed 0 -o {cases}")
-        job = partial(_run, line.replace("cases.csv", cases), NUMBA_CACHE_DIR=folder)
+        for name in _MAKERS.keys() & line.split():
+            _run(f"{_MAKERS[name]} -o {folder}/{name}")
+            line = line.replace(name, f"{folder}/{name}")
+        job = partial(_run, line, NUMBA_CACHE_DIR=folder)
         timing = timed(job, least=4)
     return f"{duration(timing.seconds)}; the first time ever, {duration(timing.first)}"
 

@@ -14,7 +14,7 @@ import typer
 import sepset
 from sepset import kinds
 from sepset.cli.groups import with_groups
-from sepset.core.allowance import interpreting_small_jobs
+from sepset.core.allowance import short_lived
 from sepset.core.errors import SepsetError
 
 # Importing NumPy, Numba and Polars makes many objects and little garbage, and at Python's usual 700, looking for that
@@ -126,7 +126,7 @@ def run(arguments: list[str] | None = None) -> None:
     app = build_app(sys.argv[1:] if arguments is None else arguments)
     try:
         try:
-            with _log_as_remarks(), interpreting_small_jobs():
+            with _log_as_remarks(), short_lived():
                 app(arguments, prog_name="sepset")
         finally:
             sys.stdout.flush()  # A full disk or a closed pipe must show here, where it can be handled.

@@ -74,6 +74,7 @@ def _score_rows_with_blanks(
             store(score, scores, t, k)
 
 
+@interpretable(steps=lambda x, weights, means, moments: 30 * len(x) * means.size)
 @kernel
 def add_moments(x: Floats, weights: Floats, means: Floats, moments: Floats) -> None:
     """moments[n, k, d] += sum_t weights[t, k] (x[t, d] - means[k, d])^n, for n = 0, 1, 2, over filled cells."""

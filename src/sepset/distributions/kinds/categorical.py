@@ -304,6 +304,7 @@ def _has_blanks(seen: Lanes) -> bool:
     return any_lane(where(seen == seen, 0.0, 1.0) > 0.0)
 
 
+@interpretable(steps=lambda x, weights, *_: 3 * weights.size * x.shape[1])
 @kernel
 def _add_counts(x: Floats, weights: Floats, counts: Floats, rows: Ints, filled_weights: Floats) -> None:
     """counts[x[t], k] += weights[t, k]. The last two are scratch."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel, subroutine
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES, load_run, store_run
 from sepset.engines.kalman.panels import multiply_by_tiles, reflect_columns
 from sepset.engines.kalman.reflections import combine, keep_column, multiply, reflect, sum_squares
@@ -21,6 +22,7 @@ from sepset.engines.kalman.system import (
     Stages,
     Steps,
     Track,
+    interpreted_steps,
 )
 
 
@@ -50,6 +52,7 @@ def _workspace_in(scratch: Floats, variables: int, carried: int, columns: int) -
     return _Workspace(matrices[0], matrices[1], vectors[1], vectors[2], vectors[3], old_columns, vectors[4])
 
 
+@interpretable(steps=lambda steps, start, stop, later, *_: interpreted_steps(steps.values[start:stop], later))
 @kernel
 def backward(
     steps: Steps,

@@ -12,6 +12,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints, log_of
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.mixed.network import LinearNode, NodeArrays, TableNode
 
 # The columns of `Plan.nodes`. Its parents are `Plan.links` from _GIVEN up to _END, in three runs.
@@ -75,6 +76,7 @@ def draw(plan: Plan, ages: Ints, rng: np.random.Generator) -> Floats:
     return values
 
 
+@interpretable(steps=lambda plan, ages, values, predictors: 20 * values.size)
 @kernel
 def _draw(plan: Plan, ages: Ints, values: Floats, predictors: Floats) -> None:
     """Replace each standard normal or uniform number in `values` by what it draws."""

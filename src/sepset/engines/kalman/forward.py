@@ -6,6 +6,7 @@ from numpy import uint64 as unsigned  # An index of this type needs no test for 
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, kernel, subroutine
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES, load_run, store_run
 from sepset.engines.kalman.rounding import (
     FACTOR_AND_MEAN,
@@ -18,12 +19,13 @@ from sepset.engines.kalman.rounding import (
     lay_out_errors,
 )
 from sepset.engines.kalman.stages import Workspace, find_effects, keep_stage, make_stage, workspace_in
-from sepset.engines.kalman.system import OF_MEAN, Belief, Stages, Steps, System, Track
+from sepset.engines.kalman.system import OF_MEAN, Belief, Stages, Steps, System, Track, interpreted_steps
 
 _AGREEMENT = 1e-9  # Beyond rounding, a fixed reading may be off by this share of the terms of its equation.
 _MOST_GROWTH = 1 / ROUNDING  # An error past this is as large as the mean itself.
 
 
+@interpretable(steps=lambda system, steps, start, belief, *_: interpreted_steps(steps.values[start:], belief))
 @kernel
 def forward(
     system: System,

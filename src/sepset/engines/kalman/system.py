@@ -80,3 +80,9 @@ class Track(NamedTuple):
     log_densities: Floats  # (T,): of the step's readings, given those before
     pulls: Floats  # (T, K): the mean of the old z, given this step's readings. Only the smoother needs it.
     stages: Ints  # (T,): the stage of each step. Only the smoother needs it.
+
+
+def interpreted_steps(values: Floats, belief: Belief) -> float:
+    """The cost of a pass over some steps' values, in the units of `core.allowance`, if no covariance settles."""
+    length, variables = values.shape
+    return float(40 * length * (variables + len(belief.mean)) ** 2)

@@ -13,6 +13,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.jit import allocating_kernel, inline
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lines import LINE, add_line, load_line, prefetch_line, store_line, zero_line
 from sepset.core.threads import parallel_map
 from sepset.engines.linear.layout import MOST_NARROW_ROWS, WeightLayout
@@ -89,6 +90,7 @@ def _split_run(rows: FeatureRows, layout: WeightLayout, steps: Ints, first_step:
     return _SplitRows(slice(first_step, stop), dense, listed, cells)
 
 
+@interpretable(steps=lambda rows, chosen, *_: 10 * len(rows.columns) * len(chosen) / max(rows.step_count, 1))
 @allocating_kernel
 def _split(rows: FeatureRows, chosen: Ints, weight_starts: Ints, dense_rows: Ints) -> tuple[FeatureRows, FeatureRows]:
     """The `dense` and `listed` of a `_SplitRows`. One pass counts their entries, and a second fills them in."""

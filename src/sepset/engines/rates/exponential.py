@@ -12,6 +12,7 @@ from sepset.engines.rates.tables import by_tables
 _MOST_TABLED_STATES = 40  # Past that, BLAS's products are so much quicker that one time is best squared alone,
 _STATES_PER_TIME = 12  # unless there is a time for every so many states,
 _MOST_STATES_IN_BULK = 200  # up to here.
+_FEW_TIMES = 3  # A command squares for so few even in every iteration of a fit, and so need not compile the tables.
 
 
 def with_diagonal(rates: Floats) -> Floats:
@@ -51,6 +52,8 @@ def transition_matrices(rates: Floats, times: Floats, out: Floats | None = None)
 
 
 def _is_worth_tables(size: int, n_times: int) -> bool:
+    if allowance.is_short_lived() and n_times <= _FEW_TIMES:
+        return False
     if allowance.spend(INTERPRETED_STEPS_PER_TIME * n_times):
         return False
     return size <= _MOST_TABLED_STATES or size <= min(_STATES_PER_TIME * n_times, _MOST_STATES_IN_BULK)

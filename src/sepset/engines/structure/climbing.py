@@ -49,6 +49,7 @@ from sepset.engines.structure.shaking import draw_shakes, orphaning_shakes, shak
 # so on one thread too, so that threads cannot change the result.
 _THREADED_STEPS = 200_000
 _RESTARTS_PER_CALL = 20  # of a smaller job, each from the best graph of those before it
+_FAMILIES_TO_A_PASS = 5  # In a small numeric search, about one in so many families needs new sums over the rows.
 _SWEPT_PER_RESTART = 8  # variables, at the most
 _STEPS_PER_CALL = 1e9  # of counting, between two chances to see Ctrl-C
 _FEWEST_MOVES_PER_CALL = 100
@@ -110,7 +111,8 @@ def climb(
         whole = scorer if isinstance(scorer, MixedScorer) else scorer.whole
         source = NumericSource(scorer, whole, len(start), most_parents)
         search = _Search(None, source, climber, by_child, tabu, start.T.copy())
-        steps = steps_of_a_family = scorer.steps_of_a_family()
+        steps = scorer.steps_of_a_family()
+        steps_of_a_family = steps // _FAMILIES_TO_A_PASS
         swept = min(_SWEPT_PER_RESTART * restarts, len(start))
 
     with as_one_job(_estimated_steps(len(start), steps_of_a_family, tabu, restarts + swept)):

@@ -1,5 +1,6 @@
 """Choosing the back end for a trellis."""
 
+from sepset.core.allowance import is_short_lived
 from sepset.engines.trellis.choosing import runs_in_turn, varying_runs_in_turn
 from sepset.engines.trellis.lanes.inference import LaneInference
 from sepset.engines.trellis.protocol import Inference
@@ -10,6 +11,7 @@ from sepset.engines.trellis.sparse.inference import SparseInference
 from sepset.engines.trellis.trellis import Trellis
 
 _TEXTBOOK_ENTRIES = 300  # of the matrices of all steps. The reference is as quick on so few, and compiles sooner.
+_ENTRIES_OF_A_SMALL_COMMAND = 5000  # On these it takes longer, but a whole fit loses less than the compiler saves.
 _MANY_SEQUENCES = 128  # With matrices from a table, so many are some three times as quick side by side.
 _MOST_VARYING_STATES = 128  # The lanes hold a matrix for each lane of several rows.
 
@@ -29,7 +31,8 @@ def infer(trellis: Trellis, device: str = "cpu") -> Inference:
     if trellis.has_shared_transitions:
         return SerialInference(trellis) if runs_in_turn(trellis) else LaneInference(trellis)
     batch = trellis.batch
-    if batch.states > _MOST_VARYING_STATES or batch.steps * batch.states**2 <= _TEXTBOOK_ENTRIES:
+    most_plain_entries = _ENTRIES_OF_A_SMALL_COMMAND if is_short_lived() else _TEXTBOOK_ENTRIES
+    if batch.states > _MOST_VARYING_STATES or batch.steps * batch.states**2 <= most_plain_entries:
         return ReferenceInference(trellis)
     if trellis.index is not None and len(batch.lengths) >= _MANY_SEQUENCES and not batch.layout.cut_blocks:
         return LaneInference(trellis)

@@ -13,6 +13,7 @@ import numpy as np
 from sepset.core.arrays import Floats, Ints
 from sepset.core.checks import MAX_RESULT, check_memory
 from sepset.core.jit import allocating_kernel, inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.trellis.log_steps import normalise
 
 # The products of two targets cost K^3 a step, and all else K^2. So they are summed only up to so many states.
@@ -84,6 +85,7 @@ class Logit:
         return replace(self, inputs=self.inputs[first_steps]), index
 
 
+@interpretable(steps=lambda intercepts, slopes, inputs, out: out.size * (5 + inputs.shape[1]))
 @kernel
 def _log_softmax_rows(intercepts: Floats, slopes: Floats, inputs: Floats, out: Floats) -> None:
     """out[t, i] = log softmax_j(intercepts[i, j] + slopes[i, j] . inputs[t])."""

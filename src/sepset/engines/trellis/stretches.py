@@ -38,6 +38,7 @@ def pack_stretch(values: Floats, padding: float, out: Floats) -> None:
                 out[row, column, lane] = values[first + lane, column]
 
 
+@interpretable(steps=lambda stretch, out: 2 * out.size)
 @kernel
 def unpack_stretch(stretch: Floats, out: Floats) -> None:
     """Copy the steps of a stretch into flat (steps, width or more) `out`."""

@@ -11,6 +11,7 @@ import numpy as np
 from sepset.core.arrays import Array, Bools, Floats, Ints, offsets_of
 from sepset.core.checks import check_memory
 from sepset.core.jit import allocating_kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.linear.layout import WeightLayout
 from sepset.engines.linear.rows import FeatureRows
 from sepset.models.crf.examples import Examples
@@ -120,6 +121,7 @@ def _with_all_labels(pairs: PairCounts, is_wanted: Bools, label_count: int) -> P
     return pairs._replace(keys=[*pairs.keys, keys], counts=[*pairs.counts, np.zeros(len(keys))])
 
 
+@interpretable(steps=lambda rows, *_: 2 * len(rows.columns))
 @allocating_kernel
 def _attribute_totals(rows: FeatureRows, step_weights: Floats, attribute_count: int) -> tuple[Floats, Floats]:
     """How many values each attribute has, and the sum of their squares."""
@@ -133,6 +135,9 @@ def _attribute_totals(rows: FeatureRows, step_weights: Floats, attribute_count: 
     return entries, squares if len(rows.values) else entries
 
 
+@interpretable(
+    steps=lambda rows, steps, labels, label_count, weights, is_wanted: 6 * len(rows.columns) + len(is_wanted)
+)
 @allocating_kernel
 def _pairs_by_label(
     rows: FeatureRows, steps: Ints, labels: Ints, label_count: int, step_weights: Floats, is_wanted: Bools

@@ -18,6 +18,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from sepset.core import checks, names
+from sepset.core.allowance import compiling
 from sepset.core.arrays import Array, Bools, Floats, Ints
 from sepset.core.errors import InputError
 from sepset.core.names import Name
@@ -285,7 +286,8 @@ def summed_loss(
     shard_losses: Shards[ChainLoss], support: Support, weights: Weights, values: Floats, gradient: Floats
 ) -> float:
     """The loss of all the shards at `values`, which are laid out as `weights` are. It fills `gradient`."""
-    total_loss, total_gradient = shard_losses.sum(ChainLoss.loss_and_gradient, values)
+    with compiling():
+        total_loss, total_gradient = shard_losses.sum(ChainLoss.loss_and_gradient, values)
     gradient[:] = total_gradient
     support.hold_still(weights, gradient)
     _release_if_many(values)
@@ -365,6 +367,8 @@ def _estimate_curvature(
     block = samples.sum(HessianSample.block, places)
     block += np.diag(least_curvatures[places] + _ROUNDING * diagonal[places])
     diagonal += least_curvatures
+    del samples
+    _release_if_many(values)
     return Curvature(diagonal, places, block)
 
 

@@ -10,12 +10,10 @@ z_{t+1} = j | x), and sums them over the data. The M-step reads only those sums:
 An iteration costs O(steps K^2), and never lowers the objective. The loop that repeats the two is `sepset.learning.em`.
 """
 
-import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sepset.core import allowance
 from sepset.core.arrays import Floats
 from sepset.core.errors import InputError
 from sepset.core.sequences.weights import weighted_sum
@@ -69,7 +67,6 @@ class BaumWelch(EMProblem[Parameters, ExpectedCounts]):
     unit = "step"
 
     def __init__(self, data: DataSet, settings: FitSettings) -> None:
-        allowance.spend(math.inf)  # A fit passes over its data too often to do that uncompiled.
         self.data = data
         self.settings = settings
         self.size = data.step_counts.filled

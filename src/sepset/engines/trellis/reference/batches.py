@@ -10,6 +10,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import allocating_kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.trellis.log_steps import subtract_largest
 from sepset.engines.trellis.reference.backward import backward
 from sepset.engines.trellis.reference.forward import forward
@@ -17,6 +18,11 @@ from sepset.engines.trellis.reference.n_best import n_best
 from sepset.engines.trellis.reference.posterior import add_pair_posteriors, state_posteriors
 from sepset.engines.trellis.reference.sampling import sample_backward
 from sepset.engines.trellis.reference.viterbi import viterbi
+
+
+def _interpreted_steps(transitions: Floats, offsets: Ints) -> float:
+    """The cost of one recursion, if it is not compiled."""
+    return float(3 * (offsets[-1] - offsets[0]) * (transitions.shape[1] + 1) ** 2)
 
 
 @allocating_kernel
@@ -42,6 +48,7 @@ def _levelled(scores: Floats, states: int) -> tuple[Floats, Floats]:
     return levelled, peaks
 
 
+@interpretable(steps=lambda start, transitions, scores, offsets, *_: _interpreted_steps(transitions, offsets))
 @allocating_kernel
 def filter_each(
     start: Floats, transitions: Floats, scores: Floats, offsets: Ints, log_filtered: Floats, log_normalisers: Floats
@@ -62,6 +69,7 @@ def filter_each(
     return log_z
 
 
+@interpretable(steps=lambda transitions, scores, offsets, *_: _interpreted_steps(transitions, offsets))
 @allocating_kernel
 def log_beta_each(transitions: Floats, scores: Floats, offsets: Ints, log_beta: Floats) -> None:
     """Fill `log_beta`, (steps, K), with the textbook's log beta, which is not scaled."""
@@ -78,6 +86,7 @@ def log_beta_each(transitions: Floats, scores: Floats, offsets: Ints, log_beta: 
             shift += peaks[t]
 
 
+@interpretable(steps=lambda start, transitions, scores, offsets, *_: 3 * _interpreted_steps(transitions, offsets))
 @allocating_kernel
 def smooth_each(
     start: Floats, transitions: Floats, scores: Floats, offsets: Ints, gamma: Floats, pairs: Floats
@@ -105,6 +114,7 @@ def smooth_each(
     return log_z
 
 
+@interpretable(steps=lambda start, transitions, scores, offsets, *_: _interpreted_steps(transitions, offsets))
 @allocating_kernel
 def viterbi_each(start: Floats, transitions: Floats, scores: Floats, offsets: Ints, paths: Ints) -> Floats:
     """Fill `paths`, (steps,), with the best paths. Returns the score of each."""
@@ -121,6 +131,9 @@ def viterbi_each(start: Floats, transitions: Floats, scores: Floats, offsets: In
     return path_scores
 
 
+@interpretable(
+    steps=lambda start, transitions, scores, offsets, paths: len(paths) * _interpreted_steps(transitions, offsets)
+)
 @allocating_kernel
 def n_best_each(start: Floats, transitions: Floats, scores: Floats, offsets: Ints, paths: Ints) -> Floats:
     """Fill `paths`, (count, steps), best first. Returns their scores: (count, sequences)."""
@@ -141,6 +154,7 @@ def n_best_each(start: Floats, transitions: Floats, scores: Floats, offsets: Int
     return path_scores
 
 
+@interpretable(steps=lambda log_filtered, transitions, offsets, uniforms, paths: 10 * log_filtered.size * len(paths))
 @allocating_kernel
 def sample_each(log_filtered: Floats, transitions: Floats, offsets: Ints, uniforms: Floats, paths: Ints) -> None:
     """Fill `paths`, (count, steps), by one draw for each of `uniforms`, which has that shape too."""

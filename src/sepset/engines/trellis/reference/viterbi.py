@@ -13,9 +13,11 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import allocating_kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.trellis.log_steps import transition_into
 
 
+@interpretable(steps=lambda start, transitions, scores: 2 * scores.size * len(start))
 @allocating_kernel
 def viterbi(start: Floats, transitions: Floats, scores: Floats) -> tuple[Floats, Ints, Ints]:
     """log delta, (T, K); psi, (T, K); and the best path, (T,)."""

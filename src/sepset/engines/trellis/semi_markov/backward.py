@@ -17,6 +17,7 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES, lane_sum, load, load_run, spread, store_run, where
 from sepset.engines.trellis.semi_markov.blocks import hand_to_earlier, row_of_stays, sum_before
 from sepset.engines.trellis.semi_markov.counts import Counts
@@ -41,6 +42,7 @@ from sepset.engines.trellis.semi_markov.workspace import (
     Workspace,
     column_of,
     entry_at,
+    interpreted_steps,
     recorded,
 )
 from sepset.engines.trellis.sparse.wide import EXPONENTS, MANTISSAS, scale
@@ -91,6 +93,7 @@ class Sums(NamedTuple):
         return Counts(self.pairs[:, :states].T.copy(), by_age[ENDED], by_age[CENSORED], self.by_state[_OVERRUNS])
 
 
+@interpretable(steps=lambda transposed, tables, offsets, steps, weights, work, *_: 2 * interpreted_steps(steps, work))
 @kernel
 def backward(
     transposed: Floats,

@@ -2,6 +2,7 @@
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.engines.trellis.semi_markov import wide
 from sepset.engines.trellis.semi_markov.forward import running_sum, tail_at, total_weight, with_tail
 from sepset.engines.trellis.semi_markov.tables import CENSORED, StayTables, duration_of
@@ -13,11 +14,13 @@ from sepset.engines.trellis.semi_markov.workspace import (
     Workspace,
     column_of,
     entry_at,
+    interpreted_steps,
     recorded,
 )
 from sepset.engines.trellis.sparse.wide import EXPONENTS, MANTISSAS
 
 
+@interpretable(steps=lambda tables, offsets, steps, work, *_: interpreted_steps(steps, work))
 @kernel
 def write_filtered(
     tables: StayTables,
@@ -59,6 +62,7 @@ def write_filtered(
         last_total[EXPONENTS] = before[1]
 
 
+@interpretable(steps=lambda tables, offsets, steps, work, *_: interpreted_steps(steps, work))
 @kernel
 def write_predicted(tables: StayTables, offsets: Ints, steps: int, work: Workspace, predicted: Floats) -> None:
     """Fill a stretch's P(state | the steps before), which is its filtered distribution had the step scored 0."""
@@ -82,6 +86,7 @@ def write_predicted(tables: StayTables, offsets: Ints, steps: int, work: Workspa
                 predicted[t, k] = share((alpha[MANTISSAS, k], alpha[EXPONENTS, k]), total)
 
 
+@interpretable(steps=lambda tables, offsets, steps, work, log_ages: 20 * log_ages.size)
 @kernel
 def write_last_ages(tables: StayTables, offsets: Ints, steps: int, work: Workspace, log_ages: Floats) -> None:
     """Fill `log_ages`, (sequences, K, M) of -inf, for the sequences that end in a stretch."""

@@ -18,6 +18,7 @@ import math
 
 from sepset.core.arrays import Floats, Ints
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import (
     LANES,
     Lanes,
@@ -43,6 +44,7 @@ from sepset.engines.trellis.semi_markov.workspace import (
     Workspace,
     column_of,
     entry_at,
+    interpreted_steps,
     record,
     recorded,
 )
@@ -62,6 +64,7 @@ def step_peaks(scores: Floats, row: int) -> Lanes:
     return where(peak > -math.inf, peak, 0.0)
 
 
+@interpretable(steps=lambda steps, floor, scores, peaks: 10 * steps * scores.shape[2])
 @kernel
 def exponentiate(steps: int, floor: float, scores: Floats, peaks: Floats) -> bool:
     """Turn a stretch of scores, less each step's largest, into wide numbers.
@@ -82,6 +85,7 @@ def exponentiate(steps: int, floor: float, scores: Floats, peaks: Floats) -> boo
     return drops_any
 
 
+@interpretable(steps=lambda start, matrix, tables, offsets, steps, work, totals: interpreted_steps(steps, work))
 @kernel
 def forward(
     start: Floats,

@@ -12,6 +12,7 @@ import numpy as np
 
 from sepset.core.arrays import Array, Floats, Ints
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES, lane_max, load, load_run, maximum, spread, store_run, where
 from sepset.engines.trellis.semi_markov.forward import LEVELLED, PEAKS, step_peaks
 from sepset.engines.trellis.semi_markov.tables import (
@@ -23,7 +24,7 @@ from sepset.engines.trellis.semi_markov.tables import (
     oldest_ages,
     reachable_tails,
 )
-from sepset.engines.trellis.semi_markov.workspace import Workspace
+from sepset.engines.trellis.semi_markov.workspace import Workspace, interpreted_steps
 from sepset.engines.trellis.stays import LogDurations
 
 _LARGE = 4096.0  # A log P up to this costs an entry under 1e-12.
@@ -72,6 +73,7 @@ def _rows_up_to(age: int) -> int:
     return (age + LANES - 2) // LANES
 
 
+@interpretable(steps=lambda start, matrix, tables, offsets, steps, work, *_: interpreted_steps(steps, work) / 2)
 @kernel
 def viterbi(
     start: Floats,
@@ -189,6 +191,7 @@ def _change_state(matrix: Floats, vectors: Floats) -> None:
         store_run(sources, vectors, _SOURCES, first)
 
 
+@interpretable(steps=lambda offsets, pointers, path: len(pointers))
 @kernel
 def backtrace(offsets: Ints, pointers: Array, path: Ints) -> None:
     """Fill `path` for some whole sequences."""

@@ -72,6 +72,13 @@ def history(longest: int) -> int:
     return in_whole_rows(longest)
 
 
+def interpreted_steps(steps: int, work: Workspace) -> float:
+    """The cost of a pass over a stretch, in the units of `core.allowance`, if it is not compiled."""
+    states = work.records.shape[1]
+    window_rows = min(steps, work.entries.shape[2] - len(work.peaks)) / LANES
+    return float(steps * states * (100 + 5 * states + 15 * window_rows))
+
+
 class _Loan(NamedTuple):
     buffer: Floats
     size: tuple[int, int, int]  # its steps, states and history

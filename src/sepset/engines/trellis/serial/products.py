@@ -5,6 +5,7 @@ Registers cannot be indexed, which is why the partial results are written out as
 
 from sepset.core.arrays import Floats
 from sepset.core.jit import inline, kernel
+from sepset.core.jit.interpreting import interpretable
 from sepset.core.jit.lanes import LANES, Lanes, load, load_run, maximum, spread, store_run
 from sepset.engines.trellis.serial.transitions import ROWS_AT_ONCE, WEIGHTS
 
@@ -44,6 +45,7 @@ def max_sum(panel: Floats, row: Floats) -> Lanes:
     return maximum(maximum(max_0, max_1), maximum(max_2, max_3))
 
 
+@interpretable(steps=lambda matrices, alpha, ratios, steps, pairs: 5 * (steps + 5) * pairs.size / LANES)
 @kernel
 def add_pair_sums(matrices: Floats, alpha: Floats, ratios: Floats, steps: int, pairs: Floats) -> None:
     """pairs[i, j] += A[i, j] times the sum over t < steps - 1 of alpha[t, i] ratios[t + 1, j]. `pairs` is padded."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.core.allowance import interpreting_small_jobs, spend
+from sepset.core.allowance import compiling, interpreting_small_jobs, spend
 from sepset.core.arrays import Bools, Floats, Ints, distinct_rows, log_of
 from sepset.core.report import Callback
 from sepset.core.shards import InMemory
@@ -91,7 +91,7 @@ class StructureSearch(GraphSearch):
         layout = TableLayout(self._variables, all_parents(arcs))
         # In a short-lived process, counting would use up the allowance for uncompiled work, though it compiles in a
         # moment. Planning a junction tree takes seconds to compile and few steps, so each graph has its own allowance.
-        with interpreting_small_jobs(0):
+        with compiling():
             start = initial_tables(layout, observed_counts(guide, layout.scopes), self._rng)
             counter = CaseCounter(self._cases, layout.scopes)
         problem = TablesProblem(layout, InMemory(counter), counter.totals().weight, one_case_a_row(layout))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias, cast
 import numpy as np
 
 from sepset.core import checks, names
+from sepset.core.allowance import compiling
 from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import InputError
 from sepset.core.names import Name, counted
@@ -244,8 +245,9 @@ class Fitter:
         if self.durations is None:
             return peak
         further_starts = 0 if _is_fully_labelled(problem.data) else self.restarts // 2
-        duration_search = self.durations.search(problem, template, self.em, stage)
-        return duration_search.peak(peak, further_starts, checks.generator(self.seed))
+        with compiling():
+            duration_search = self.durations.search(problem, template, self.em, stage)
+            return duration_search.peak(peak, further_starts, checks.generator(self.seed))
 
     def _full_template(self, template: Parameters, peak: Peak) -> Parameters:
         """With any durations, whose table has the size that the search gave it."""
@@ -254,8 +256,10 @@ class Fitter:
     def _find_plain_peak(self, problem: BaumWelch, template: Parameters, stage: str) -> Peak:
         if _is_fully_labelled(problem.data):
             return Peak(self._from_labels(problem, template))
-        peak = search(problem, template, self.em, self.restarts, checks.generator(self.seed), stage, self.form.guesses)
-        return peak._replace(run=finishing.without_residue(peak.run, problem))
+        rng = checks.generator(self.seed)
+        with compiling():
+            peak = search(problem, template, self.em, self.restarts, rng, stage, self.form.guesses)
+            return peak._replace(run=finishing.without_residue(peak.run, problem))
 
     def _from_labels(self, problem: BaumWelch, template: Parameters) -> HMMRun:
         """By counting; and then by EM, where the counts do not give the maximum at once."""

@@ -1,9 +1,11 @@
 """A fit from a model that is given: one run of Baum-Welch, in which the states keep their order."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
 from sepset.core import checks, names
+from sepset.core.allowance import compiling
 from sepset.core.errors import InputError
 from sepset.core.names import Name
 from sepset.core.report import FitReport
@@ -39,7 +41,9 @@ def refit(
     settings = encoded.fit_settings(checks.non_negative(smoothing, "smoothing"), frozen)
     problem = BaumWelch(encoded, replace(settings, shared=sharing))
 
-    with journalled(em.journal, partial(digest, data), start.estimates(), sorted(frozen), sharing, smoothing, em):
+    journal = journalled(em.journal, partial(digest, data), start.estimates(), sorted(frozen), sharing, smoothing, em)
+    is_one_step = em.stopping.max_iter <= 1  # as in a worked example
+    with journal, nullcontext() if is_one_step else compiling():
         run = with_room(em.run(problem, start), problem, em, "longer stays")
     run = without_residue(run, problem)
     report = report_on(run, problem, start, states, data.source)
