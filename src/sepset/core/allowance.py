@@ -1,7 +1,7 @@
 """How much work a short-lived process may do in plain Python, before its kernels are worth compiling.
 
-Compiling a query's kernels takes seconds. A textbook-sized job is over far sooner than that with no compiled code at all.
-`core.jit.interpreting` spends what is allowed here.
+Compiling a query's kernels takes seconds. A textbook-sized job is over far sooner than that with no compiled code at
+all. `core.jit.interpreting` spends what is allowed here.
 """
 
 import math
