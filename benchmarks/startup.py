@@ -33,7 +33,7 @@ _SMALL_JOBS = [
     "forecast level.json nile.csv --steps 5",
     "forecast illness.toml --at 1,5,10",
     "fit chain visits.csv --continuous --by subject --order time -c state",
-    "fit hmm visits.csv --continuous --by subject --order time -c state --exact dead",
+    "fit hmm visits.csv --continuous --by subject --order time -c state",
     "fit hmm nile.csv --durations poisson",
     "decode stays.json nile.csv",
 ]
