@@ -71,6 +71,12 @@ def test_a_gaussian_dynamic_network_is_scored_with_nothing_compiled(tmp_path, ex
     assert json.loads(printed)["log_likelihood"] == pytest.approx(expected, rel=1e-12)
 
 
+def test_a_crf_labels_a_few_sentences_with_nothing_compiled(tmp_path, examples, sepset):
+    line = f"decode {examples / 'tagger.crfsuite'} {examples / 'features.txt'}"
+    assert run_afresh(line, tmp_path).stdout == sepset(line).out
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
 def test_a_small_tagger_is_trained_with_no_compiled_optimiser_and_then_from_the_cache(tmp_path, examples):
     line = f"fit tagger {examples / 'tagged.txt'} -o tagger.json"
     assert "Compiling" in run_afresh(line, tmp_path).stderr

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sepset.core import checks
+from sepset.core.allowance import is_short_lived
 from sepset.core.arrays import Floats, Ints, frozen, offsets_of
 from sepset.core.errors import InputError
 from sepset.core.frames import make_frame
@@ -42,6 +43,9 @@ from sepset.models.labelling.labels import LabelPairs, check_labels
 
 _C1 = 0.0  # the usual penalties, which are CRFsuite's
 _C2 = 1.0
+
+_FEW_ATTRIBUTES = 100_000  # which go into a dict in a hundredth of a second
+_FEW_STEPS = 200  # whose scores are summed within the allowance for uncompiled work
 
 
 class CRF(LinearChain):
@@ -306,11 +310,15 @@ class CRF(LinearChain):
         weights.check_size(batch.steps)
         if weights.has_edge_weights:
             return data, weights.trellis_of_rows(self._rows(data), batch)
-        steps = data.step_objects() if self.template is None else None
+        steps = None if self.template is not None or self._is_small_command(data) else data.step_objects()
         scores = None if steps is None else self._plain_scores(steps)
         if scores is None:
             scores = self._state_table.scores(self._rows(data))
         return data, weights.trellis_of_scores(batch, scores)
+
+    def _is_small_command(self, data: Sequences) -> bool:
+        """Whether Python would look up the features sooner than the kernels that read objects could be compiled."""
+        return is_short_lived() and len(self.attributes) <= _FEW_ATTRIBUTES and data.lengths.sum() <= _FEW_STEPS
 
     def _plain_scores(self, steps: list[object]) -> Floats | None:
         """The state scores of plain steps. None for others, and if all are 0, so that `_rows` may look for a cause."""
@@ -323,7 +331,7 @@ class CRF(LinearChain):
 
     def _rows(self, data: Sequences) -> FeatureRows:
         if self.template is not None:
-            rows = self.template.find(data, self._name_table)
+            rows = None if self._is_small_command(data) else self.template.find(data, self._name_table)
             return self.template.encode(data, self.attribute_index, grow=False) if rows is None else rows
         rows = self.form.encode(data, self.attribute_index, grow=False)
         if rows.step_count and not len(rows.columns):
