@@ -56,7 +56,9 @@ class InverseHessian:
     def set_block(self, places: Ints, block: Floats) -> None:
         """Start H from the inverse of a block of the Hessian, for the weights at `places`."""
         self._block_places = places
-        self._block = Cholesky(block) if len(places) else None
+        self._block = None  # which makes room for the next
+        if len(places):
+            self._block = Cholesky(block)
         if self.has_pairs:
             self._set_gamma(self._slots[0])
 

@@ -78,7 +78,7 @@ class Curvature(NamedTuple):
 
     diagonal: Floats  # for all the weights; the optimiser writes over it
     places: Ints  # (M,): the weights of the block
-    block: Floats  # (M, M)
+    block: Floats  # (M, M); it writes over this too
 
 
 class _Stop(NamedTuple):
@@ -144,7 +144,10 @@ def _start_from(estimate: Curvature, points: SearchPoints, inverse_hessian: Inve
     scales = np.reciprocal(np.sqrt(estimate.diagonal, out=estimate.diagonal), out=estimate.diagonal)
     inverse_hessian.rescale(points, scales)
     block_scales = scales[estimate.places]
-    inverse_hessian.set_block(estimate.places, estimate.block * block_scales * block_scales[:, None])
+    block = estimate.block
+    block *= block_scales
+    block *= block_scales[:, None]
+    inverse_hessian.set_block(estimate.places, block)
     return height._replace(squared_slope=inverse_hessian.aim_downhill(points))
 
 

@@ -164,7 +164,7 @@ class HessianSample(NamedTuple):
         states = _Places.of(self.weights.state_layout, first=0)
         edges = _Places.of(self.weights.edge_layout, first=len(states.labels))
         size = len(self.weights.values)
-        row_in_block = np.full(size, -1, np.int32)
+        row_in_block = np.full(size, -1, np.int16)  # A block with more rows would not fit in memory.
         row_in_block[places] = np.arange(len(places))
         block = np.zeros((len(places), len(places)))
         difference = np.zeros(size)

@@ -364,8 +364,8 @@ def _estimate_curvature(
     diagonal = np.require(samples.sum(HessianSample.diagonal), requirements="W")  # A cluster's may be read-only.
     places = _steepest(diagonal, least_curvatures, values != 0, block_size)
     _release_if_many(values)
-    block = samples.sum(HessianSample.block, places)
-    block += np.diag(least_curvatures[places] + _ROUNDING * diagonal[places])
+    block = np.require(samples.sum(HessianSample.block, places), requirements="W")
+    block[np.diag_indices(len(places))] += least_curvatures[places] + _ROUNDING * diagonal[places]
     diagonal += least_curvatures
     del samples
     _release_if_many(values)
