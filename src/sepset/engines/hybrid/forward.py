@@ -5,6 +5,7 @@ from typing import cast
 import numpy as np
 
 from sepset.core.arrays import Bools, Floats
+from sepset.core.errors import InputError
 from sepset.engines.hybrid.query import Query
 from sepset.engines.mixed.network import LinearNode, MixedNetwork, SoftmaxNode, TableNode
 
@@ -42,8 +43,12 @@ def gaussians(network: MixedNetwork, variable: int, cases: Floats) -> tuple[Floa
 def draw_variable(network: MixedNetwork, variable: int, cases: Floats, noise: Floats) -> None:
     """Fill a variable's column, from (N,) standard normals if it is a number and otherwise from uniforms in [0, 1)."""
     if network.is_numeric[variable]:
-        means, variances = gaussians(network, variable, cases)
-        cases[:, variable] = means + np.sqrt(variances) * noise
+        try:
+            with np.errstate(over="raise"):
+                means, variances = gaussians(network, variable, cases)
+                cases[:, variable] = means + np.sqrt(variances) * noise
+        except FloatingPointError:
+            raise InputError("a drawn number is past 1e308, the limit of arithmetic; check the slopes") from None
         return
     node = network.nodes[variable]
     if isinstance(node, TableNode):

@@ -22,6 +22,7 @@ from sepset.models.hmm.durations.family import MAX_DURATION, Family
 from sepset.models.hmm.durations.free import FreeFamily
 from sepset.models.shown import Shown
 
+_LARGEST_SIZE = 1e100  # far past what is Poisson in effect, and short of overflow
 _LEFT_TO_THE_TAIL = 1e-12  # the share of stays beyond a table whose size is not given
 _SHOWN_IN_A_FRAME = 0.999  # of each state's stays, at the least
 _ROUNDING = 1e-12
@@ -99,6 +100,7 @@ class Durations(Immutable, Shown):
         size_of_each = _for_each_state(labels.bare(sizes, "sizes"), "sizes", len(excess))
         if name not in FIXED_SIZES:
             _refuse_unless((size_of_each > 0) & (size_of_each < np.inf), size_of_each, "sizes", "above 0, and finite")
+            _refuse_unless(size_of_each <= _LARGEST_SIZE, size_of_each, "sizes", f"up to {_LARGEST_SIZE:g}")
 
         family = CountFamily(name, excess, size_of_each, least, longest or least, longest is not None, endless=endless)
         return cls.from_parameters(family.covering(_LEFT_TO_THE_TAIL), labels.found.get("state"))
