@@ -167,6 +167,9 @@ TOO_MUCH = {
     "draws of numbers": lambda: made("bayesnet-typed-numbers").marginals(["ill"], samples=10**12),
     "steep softmax": lambda: ss.Softmax("c", [0, 1], [0, 0], {"x": [0, 1e308]}),
     "draws that overflow": lambda: ss.BayesNet([ss.Linear("x", 9), ss.Linear("y", 0, {"x": 1e308})]).sample(5),
+    "a variance that overflows": lambda: str(
+        ss.BayesNet([ss.CPT("c", [0, 1], [0.5, 0.5]), ss.Linear("x", 0, shifts={"c": [0, 1e200]})]).marginals()
+    ),
     "size of a stay's distribution": lambda: ss.Durations.negative_binomial([3, 4], [2, 1e308]),
     "diagram sample": lambda: made("influence-typed").sample(10**11),
     "best tags": lambda: made("tagger-names").best_tags(["a"] * 60, 10**11),

@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from sepset.core.arrays import Floats
+from sepset.core.errors import InputError
 from sepset.engines.mixed.answers import Mixture
 from sepset.engines.mixed.normal import log_normal_density, log_normal_mass, truncated_moments
 
@@ -39,7 +40,11 @@ def moments(mixture: Mixture) -> tuple[float, float]:
     origin = means[weights.argmax()]  # Sums of distances from it keep their digits, however large the values are.
     distances = means - origin
     centre = weights @ distances
-    return float(origin + centre), float(weights @ (variances + (distances - centre) ** 2))
+    try:
+        with np.errstate(over="raise"):
+            return float(origin + centre), float(weights @ (variances + (distances - centre) ** 2))
+    except FloatingPointError:
+        raise InputError("a variance is past 1e308, the limit of arithmetic; use larger units") from None
 
 
 def mass(mixture: Mixture, low: float, high: float) -> float:
