@@ -35,7 +35,7 @@ from sepset.engines.factors.graph import FactorTables, Scopes
 from sepset.engines.factors.junction_tree import JunctionTree, estimated_steps
 
 # The least normal number is about exp(-708). Stopping short of it allows for a division by a sum of many cells.
-_MAX_DEPTH = 660.0
+MAX_DEPTH = 660.0
 
 
 @interpretable(lambda scopes, tables, tree, *_: estimated_steps(tree))
@@ -74,7 +74,7 @@ def _choose_arithmetic(tables: FactorTables, tree: JunctionTree, messages: Messa
     for operand in operands:
         depth += tables.depths[operand] if operand < factor_count else messages.depths[operand - factor_count]
     # A maximum is always taken in logs, where it needs no exponential.
-    in_logs = tree.maximise[clique] or depth > _MAX_DEPTH
+    in_logs = tree.maximise[clique] or depth > MAX_DEPTH
     messages.worked_in_logs[clique] = in_logs
 
     for operand in operands:

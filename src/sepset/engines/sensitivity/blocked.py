@@ -27,6 +27,7 @@ from sepset.engines.factors.clique import (
     open_clique,
     operand_start,
 )
+from sepset.engines.factors.collect import MAX_DEPTH
 from sepset.engines.factors.graph import FactorTables, Scopes
 from sepset.engines.factors.junction_tree import NO_VARIABLE, JunctionTree, estimated_steps
 from sepset.engines.sensitivity.arithmetic import (
@@ -39,8 +40,6 @@ from sepset.engines.sensitivity.arithmetic import (
     nothing,
     over,
 )
-
-_MAX_DEPTH = 660.0  # The least normal number is about exp(-708).
 
 
 class Gradients(NamedTuple):
@@ -113,7 +112,7 @@ def _choose_arithmetic(
         operand = tree.operands[k]
         depth += tables.depths[operand] if operand < factor_count else messages.depths[operand - factor_count]
 
-    in_logs = depth > _MAX_DEPTH
+    in_logs = depth > MAX_DEPTH
     messages.worked_in_logs[clique] = in_logs
     for side in range(SIDES):
         convert(gradients.values[side, gradients.first[own] : gradients.first[own + 1]], came_in_logs, in_logs)

@@ -41,8 +41,8 @@ CURVE = np.dtype(
 )
 
 _ROUNDING = 4e-15  # Two products that differ by no more than this share are taken to be equal.
-_MAX_DEPTH = 340.0  # A product of two weights that are each over exp(-this) is a normal number.
-_LEAST_WEIGHT = math.exp(-_MAX_DEPTH)
+_MAX_PAIR_DEPTH = 340.0  # A product of two weights that are each over exp(-this) is a normal number.
+_LEAST_WEIGHT = math.exp(-_MAX_PAIR_DEPTH)
 _LARGEST_LOG = 700.0
 
 
@@ -139,7 +139,7 @@ def _share_one_scale(table: Floats, holds: Floats, fails: Floats, log_odds_scale
         return came_in_logs
     depth = largest - min(least_holds + log_odds_scale, least_fails) - math.log(least_entry)
 
-    in_logs = came_in_logs or depth > _MAX_DEPTH
+    in_logs = came_in_logs or depth > _MAX_PAIR_DEPTH
     _rescale(holds, log_odds_scale - largest, came_in_logs, in_logs)
     _rescale(fails, -largest, came_in_logs, in_logs)
     return in_logs
@@ -273,7 +273,7 @@ def _fit_curve(
     larger = max(rising, falling)
     smaller = min(rising, falling)
     # A log has the rounding errors of the large logs that it was summed from, however small it is itself.
-    rounding = _ROUNDING * (_MAX_DEPTH + abs(larger) if in_logs else larger)
+    rounding = _ROUNDING * (_MAX_PAIR_DEPTH + abs(larger) if in_logs else larger)
     if not larger - smaller > rounding:
         return False
     gap = larger + math.log(-math.expm1(smaller - larger)) if in_logs else larger - smaller
