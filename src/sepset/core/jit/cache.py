@@ -106,7 +106,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
         """Numba's own would first import all that it can compile, which takes longer than the rest of a small job."""
         if self._on_disk is None:
             return None
-        rtsys.initialize(context)  # Code that is already compiled needs only the allocator.
+        # Our compiled code needs only the allocator. To hash strings it would need `numba.cpython.hashing` too.
+        rtsys.initialize(context)
         return self._on_disk._load_overload(signature, context)
 
     def save_overload(self, signature: object, code: object) -> None:
