@@ -6,6 +6,7 @@ of their squares.
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -78,6 +79,8 @@ def fit_factors(
         scope_names = [variables.names[variable] for variable in scope]
         factors.append(Factor(scope_names, log_values=logs.reshape(variables.cardinalities[scope])))
     report = minimum.report(frame.height, _notes(loss, rows.size))
+    if loss.method != "pseudo":
+        report = replace(report, parameters=_free_parameters(variables, numbered_scopes))
     return FittedField(variables, factors, report)
 
 
