@@ -60,8 +60,10 @@ def test_every_form_of_one_sequence_gives_one_answer():
 
 def test_a_used_model_pickles_as_a_new_one_and_serves_threads():
     model = random_model(np.random.default_rng(2), 20, "gaussian")
+    size_when_new = len(pickle.dumps(model))
     sequences = [model.sample(steps, seed=steps).values for steps in range(1, 200)]
     wanted = [model.log_likelihood(x) for x in sequences]
+    assert len(pickle.dumps(model)) - size_when_new < model.transitions.nbytes
     copy = pickle.loads(pickle.dumps(model))
     with ThreadPoolExecutor(4) as pool:
         assert_array_equal(list(pool.map(copy.log_likelihood, sequences)), wanted)

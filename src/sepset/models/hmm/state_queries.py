@@ -10,7 +10,7 @@ import numpy as np
 from sepset.core import checks, names
 from sepset.core.arrays import Floats, Ints
 from sepset.core.errors import InputError
-from sepset.core.immutable import Immutable
+from sepset.core.immutable import Immutable, KeepsCaches
 from sepset.core.names import Name
 from sepset.core.sequences import (
     SequenceData,
@@ -32,16 +32,13 @@ from sepset.models.hmm.transform import Transform
 from sepset.models.shown import Shown
 
 
-class StateQueries(Immutable, Shown):
+class StateQueries(Immutable, KeepsCaches, Shown):
     """The half of `HMM` that runs the trellis. One short sequence takes a `Shortcut`, and all else a `Query`."""
 
     states: tuple[Name, ...]
     parameters: Parameters
     source: Source | None
     transformer: Transform | None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_shortcut"}
 
     @cached_property
     def _shortcut(self) -> Shortcut:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 import numpy as np
 
 from sepset.core.arrays import Array, Bools, Floats, Ints, frozen, log_of
+from sepset.core.immutable import KeepsCaches
 from sepset.core.names import Name
 from sepset.core.sequences import Sequences
 from sepset.distributions import tables
@@ -48,7 +49,7 @@ class TransitionCounts(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Transitions:
+class Transitions(KeepsCaches):
     """With no names and no checks. Zeros stay zero through every re-estimation.
 
     A kind that varies from step to step reads *inputs*: an array with a row for each step, and here with no columns.
