@@ -34,12 +34,21 @@ def _pyagrum(net: ss.BayesNet) -> Callable[[], list[float]]:
         ss.save(net, path)
         theirs = pyagrum.loadBN(path)
 
-    def ask() -> list[float]:
+    others = [name for name in net.variables if name != "v0"]
+
+    def with_one_engine() -> list[float]:
         engine = pyagrum.LazyPropagation(theirs)
-        others = [name for name in net.variables if name != "v0"]
         return [pyagrum.InformationTheory(engine, "v0", name).mutualInformationXY() for name in others]
 
-    return ask
+    def with_an_engine_each() -> list[float]:
+        queries = (pyagrum.InformationTheory(pyagrum.LazyPropagation(theirs), "v0", name) for name in others)
+        return [query.mutualInformationXY() for query in queries]
+
+    try:
+        with_one_engine()
+    except pyagrum.UndefinedElement:  # One engine is the faster way, but it fails on about half of these networks.
+        return with_an_engine_each
+    return with_one_engine
 
 
 def _agree(ours: list[float], theirs: list[float]) -> bool:
